@@ -7,7 +7,7 @@ import structlog
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from db import admission, channels, heartbeats, polls
+from db import admission, channels, heartbeats, plans, polls
 from db.budgets import Quotas
 from db.cipher import Cipher
 from db.credentials import StoredTokens
@@ -43,6 +43,9 @@ class PollActivities:
     async def find_due_channels(self, tick: TierTick) -> DueChannels:
         now = datetime.now(UTC)
         until = tick.until or now + self.polling.tick
+        if tick.until is None:
+            async with self.db.transaction() as tx:
+                await plans.refresh(tx, self.platforms, self.polling, now)
         async with self.db.transaction() as tx:
             probes = []
             if tick.until is None:

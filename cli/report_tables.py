@@ -41,10 +41,11 @@ def _show_channels(report: RevisitReport, limit: int) -> None:
     output.table(
         f"Gaps between polls: {len(shown):,} of {report.channels_polled:,} channels, worst first",
         ("Channel", "Tier"),
-        ("Target", "Mean gap", "Longest gap", "Overdue", "Polls", "Failures"),
+        ("Interval", "Mean gap", "Longest gap", "Overdue", "Polls", "Failures"),
         (
             (
-                *(c.channel, c.tier, span(c.target_seconds), span(c.mean_gap_seconds)),
+                *(c.channel, c.tier, span(c.interval_seconds or c.target_seconds)),
+                span(c.mean_gap_seconds),
                 *(span(c.max_gap_seconds), span(c.overdue_seconds or None), c.polls, c.failures),
             )
             for c in shown

@@ -1,7 +1,8 @@
 """Which of the channels that are due a tick may poll, when a platform's quota is short.
 
 Slots are not moved. A stretched tier starts fewer polls a tick, the most overdue first, so the
-spending stays even and a change of limit or fleet takes effect at the next tick.
+spending stays even and a change of limit or fleet takes effect at the next tick. The adaptive
+policy's slots already fit the quota.
 """
 
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, and_, false, func, or_, select, true, tuple_
 
-from db import budgets
+from db import budgets, plans
 from db.budgets import Standing
 from db.channels import in_tier
 from db.database import Transaction
@@ -27,16 +28,16 @@ _NEVER_POLLED = channels.c.last_polled_at.is_(None) & (channels.c.failures == 0)
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class Outlook:
     fleet: Mapping[Tier, int]
     stretch: Stretch
     # Of each of the platform's limits. A pause is kept with the first.
     standings: list[Standing]
 
 
-async def plans(
+async def outlooks(
     tx: Transaction, platforms: Platforms, polling: Polling, now: datetime
-) -> dict[str, Plan]:
+) -> dict[str, Outlook]:
     """For each polled platform that has channels and a quota."""
     active = in_tier(Tier.ACTIVE, polling, now).label("active")
     polled = select(channels.c.platform, active).where(channels.c.next_poll_at.is_not(None))
@@ -52,8 +53,12 @@ async def plans(
             standings = {lim.budget: await budgets.standing(tx, lim, now) for lim in limits}
             left = {budget: standing.left_unhurried for budget, standing in standings.items()}
             resets_at = limits[0].day_ends(now)
-            stretch = stretching.fit(fleet, source.calls_per_day, left, polling, now, resets_at)
-            found[name] = Plan(fleet, stretch, list(standings.values()))
+            if polling.adaptive:
+                plan = await plans.current(tx, name)
+                stretch = Stretch.evenly(plan.stretch if plan else 1)
+            else:
+                stretch = stretching.fit(fleet, source.calls_per_day, left, polling, now, resets_at)
+            found[name] = Outlook(fleet, stretch, list(standings.values()))
     return found
 
 
@@ -62,16 +67,16 @@ async def for_tick(
 ) -> list[Admission]:
     """One for each platform whose due channels may not all be polled."""
     admissions = []
-    for name, plan in (await plans(tx, platforms, polling, now)).items():
+    for name, outlook in (await outlooks(tx, platforms, polling, now)).items():
         due = (channels.c.platform == name) & (channels.c.next_poll_at < now + polling.tick)
-        first, by = plan.standings[0], plan.stretch.of(tier)
+        first, by = outlook.standings[0], outlook.stretch.of(tier)
         if first.paused_since:
             probe = await _probe(tx, due, tier, first, polling, now)
             admissions.append(Admission(name, probe=probe))
-        elif min(standing.left_unhurried for standing in plan.standings) <= 0:
+        elif min(standing.left_unhurried for standing in outlook.standings) <= 0:
             admissions.append(Admission(name, requested=first.left > 0))
-        elif by > 1:
-            share = stretching.polls_this_tick(plan.fleet.get(tier, 0), tier, by, polling, now)
+        elif by > 1 and not polling.adaptive:
+            share = stretching.polls_this_tick(outlook.fleet.get(tier, 0), tier, by, polling, now)
             in_line = (due, in_tier(tier, polling, now), ~_REQUESTED, ~_NEVER_POLLED)
             query = select(*_ORDER).where(*in_line).order_by(*_ORDER).limit(share)
             rows = (await tx.execute(query)).all()

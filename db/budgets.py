@@ -27,10 +27,10 @@ async def standing(tx: Transaction, limit: DailyLimit, now: datetime) -> Standin
     calls = limit.calls or 0
     row = (await tx.execute(select(budgets).where(budgets.c.name == limit.budget))).first()
     if row is None:
-        return Standing(calls, calls - limit.reserved_calls)
+        return Standing(calls, limit.scheduled_calls)
     today = row.day_started == limit.day_started(now)
     left = calls - row.spent * today
-    unhurried = min(left, calls - limit.reserved_calls - row.spent_unhurried * today)
+    unhurried = min(left, limit.scheduled_calls - row.spent_unhurried * today)
     return Standing(left, unhurried, row.paused_since, row.next_at, row.probed_channel)
 
 
@@ -104,7 +104,7 @@ class Quotas:
         spent_unhurried = case((today, budgets.c.spent_unhurried), else_=0) + unhurried
         allowed = spent <= calls
         if not self.hurried:
-            allowed &= spent_unhurried <= calls - limit.reserved_calls
+            allowed &= spent_unhurried <= limit.scheduled_calls
         # One statement, so that the limit holds across any number of workers.
         taken = await tx.scalar(
             insert(budgets)

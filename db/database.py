@@ -34,6 +34,7 @@ class Lock(IntEnum):
     SHOP_TOKENS = 0x500_0004
     MONITOR_SCHEDULE = 0x500_0005
     ALERTS = 0x500_0006
+    PLANS = 0x500_0007
 
 
 class Database:

@@ -90,8 +90,15 @@ async def store(
         rows = [{"order_id": id_, "logged_at": now, "body": raw} for id_, raw in payloads.items()]
         await tx.execute(upsert(order_payloads), rows)
     await tallies.add(tx, tallies.ORDER_COPIES, turned_away, now)
-    if placed := [record.order.placed_at for record in records.values() if record.order]:
-        await channels.save(tx, channel.with_order(max(placed), polling, now))
+    placed = [
+        order.placed_at
+        for id_, record in records.items()
+        # An account's other channel may have stored it first.
+        if (order := record.order)
+        and (before[id_].order is None or channel.is_latest_order(order.placed_at))
+    ]
+    if placed:
+        await channels.save(tx, channel.with_orders(placed, polling, now))
     return Stored(before, records, imported, stale, tied)
 
 

@@ -6,11 +6,10 @@ from typing import Any
 
 from sqlalchemy import Select, insert, select, tuple_, update
 
-from db import admission, orders, tallies
+from db import admission, orders, plans, tallies
 from db import channels as channel_rows
 from db.database import Transaction
 from db.tables import channels, polls
-from domain.channels import Channel
 from domain.orders import FoundBy
 from domain.polls import Claim, OrderPage
 from domain.tiers import Polling
@@ -87,11 +86,12 @@ async def finish(
     # A channel that was paused and resumed during the fetch has still to catch up.
     behind = before.catching_up and not claim.channel.catching_up
     again = row.wants_fresh_fetch or behind
+    scheduled = await plans.scheduled(tx, before, polling, now)
     channel = replace(
-        before,
+        scheduled,
         last_error=None,
         last_polled_at=claim.started_at,
-        next_poll_at=now if again else _next_slot(before, polling, now),
+        next_poll_at=now if again else scheduled.next_poll_at,
         catching_up=behind,
     )
     await channel_rows.save(
@@ -126,7 +126,8 @@ async def fail(
         return
     channel = replace(channel_rows.from_row(row), last_error=reason)
     if retry_in is not None:
-        soonest = min(now + retry_in, _next_slot(channel, polling, now))
+        slot = (await plans.scheduled(tx, channel, polling, now)).next_poll_at
+        soonest = min(now + retry_in, slot or now)
         channel = replace(channel, next_poll_at=max(soonest, not_before))
     await channel_rows.save(tx, channel, failures=row.failures + 1)
 
@@ -164,7 +165,3 @@ async def _still_claimed(tx: Transaction, claim: Claim) -> Any:
         .with_for_update(key_share=True)
     )
     return rows.first()
-
-
-def _next_slot(channel: Channel, polling: Polling, now: datetime) -> datetime:
-    return polling.next_slot(channel.key, channel.tier(polling, now), now)

@@ -63,6 +63,7 @@ async def revisit(
             channels.c.key.label("channel"),
             tier.label("tier"),
             target.label("target_seconds"),
+            channels.c.interval_seconds,
             func.coalesce(measured.c.polls, 0).label("polls"),
             func.coalesce(measured.c.failures, 0).label("failures"),
             measured.c.mean_gap.label("mean_gap_seconds"),
@@ -105,8 +106,8 @@ def _seconds_since(instant: ColumnElement[datetime], now: datetime) -> ColumnEle
 async def stretches(
     tx: Transaction, platforms: Platforms, polling: Polling, now: datetime
 ) -> dict[str, Stretch]:
-    plans = await admission.plans(tx, platforms, polling, now)
-    return {name: plan.stretch for name, plan in plans.items() if plan.stretch != Stretch()}
+    outlooks = await admission.outlooks(tx, platforms, polling, now)
+    return {name: each.stretch for name, each in outlooks.items() if each.stretch != Stretch()}
 
 
 async def calls(

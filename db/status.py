@@ -48,6 +48,7 @@ class Checkup:
         return Status(
             at=now,
             grace_seconds=self._grace.total_seconds(),
+            adaptive=self.polling.adaptive,
             channels={(platform, state): count for platform, state, count in counted},
             tiers=tiers,
             overdue=await self._overdue(tx, tiers, now),

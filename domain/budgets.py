@@ -30,6 +30,10 @@ class DailyLimit:
     def reserved_calls(self) -> int:
         return int((self.calls or 0) * self.reserve)
 
+    @property
+    def scheduled_calls(self) -> int:
+        return (self.calls or 0) - self.reserved_calls
+
     def day_started(self, now: datetime) -> datetime:
         local = now.astimezone(self.resets_in)
         return local.replace(hour=0, minute=0, second=0, microsecond=0, fold=0).astimezone(UTC)

@@ -1,5 +1,6 @@
 """A channel is one seller's account on one platform."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -7,6 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
+from domain import demand
 from domain.errors import Conflict
 from domain.tiers import Polling, Tier
 from domain.values import LONG_AGO, Instant, Name, Record, Submitted
@@ -79,6 +81,7 @@ class ChannelView(Record):
     state: State
     last_polled_at: datetime | None
     next_poll_at: datetime | None
+    interval_seconds: float | None = Field(None, description="Under the adaptive policy, just now.")
     last_error: str | None
 
 
@@ -97,6 +100,7 @@ class Channel:
     portfolio_only: bool = False
     catalogue: Catalogue = Catalogue.NONE
     last_order_at: datetime | None = None
+    order_weight: float = 0
     mode: Mode = Mode.LIVE
     import_from: datetime | None = None
     state: State = State.CONNECTED
@@ -104,6 +108,8 @@ class Channel:
     # None while the channel is not polled, for whatever reason.
     next_poll_at: datetime | None = None
     last_polled_at: datetime | None = None
+    slot_at: datetime | None = None
+    interval_seconds: float | None = None
     # Another system has been shipping, and nobody has said up to when.
     awaits_cutover: bool = False
     # Stored orders may have been shipped or cancelled while the channel was not being read.
@@ -134,9 +140,16 @@ class Channel:
     def stopped(self, state: State, reason: str | None) -> "Channel":
         return replace(self, state=state, last_error=reason, next_poll_at=None, catching_up=True)
 
-    def with_order(self, placed_at: datetime, polling: Polling, now: datetime) -> "Channel":
-        latest = max(placed_at, self.last_order_at or placed_at)
-        return _promoted(self, replace(self, last_order_at=latest), polling, now)
+    def orders_per_day(self, now: datetime) -> float:
+        times = (self.last_order_at or LONG_AGO, self.connected_at, now)
+        last_order_at, connected_at, at = (time.timestamp() for time in times)
+        return float(demand.orders_per_day(self.order_weight, last_order_at, connected_at, at))
+
+    def is_latest_order(self, placed_at: datetime) -> bool:
+        return self.last_order_at is None or placed_at > self.last_order_at
+
+    def with_orders(self, placed: Iterable[datetime], polling: Polling, now: datetime) -> "Channel":
+        return _promoted(self, _counting(self, placed), polling, now)
 
     def patched(self, patch: ChannelPatch) -> dict[str, Any]:
         """The fields of a ChannelSpec that would make this change and no other."""
@@ -161,15 +174,14 @@ def configure(
     """The channel once `spec` is applied. Applying the same spec again changes nothing."""
     if (spec.platform, spec.shop) != (before.platform, before.shop):
         raise Conflict(f"Channel {before.key} cannot move to another platform or shop.")
-    order_times = [at for at in (spec.last_order_at, before.last_order_at) if at]
+    told_of = [at for at in [spec.last_order_at] if at and before.is_latest_order(at)]
     after = replace(
-        before,
+        _counting(before, told_of),
         customer=spec.customer,
         app=spec.app,
         portfolio_only=bool(spec.portfolio_only),
         catalogue=spec.catalogue or Catalogue.NONE,
         connected_at=spec.connected_at or before.connected_at,
-        last_order_at=max(order_times, default=None),
         mode=spec.mode,
         # Dropping it by omission would import all that the other system is shipping.
         import_from=(
@@ -215,10 +227,18 @@ def _awaits_cutover(before: Channel, spec: ChannelSpec) -> bool:
     return before.awaits_cutover or enters_shadow or (withdrawn and before.mode is Mode.SHADOW)
 
 
+def _counting(channel: Channel, placed: Iterable[datetime]) -> Channel:
+    weight, latest = channel.order_weight, channel.last_order_at
+    for at in placed:
+        weight = demand.with_order(weight, (latest or at).timestamp(), at.timestamp())
+        latest = max(at, latest or at)
+    return replace(channel, order_weight=weight, last_order_at=latest)
+
+
 def _promoted(before: Channel, after: Channel, polling: Polling, now: datetime) -> Channel:
     """A channel that changes tier does not wait out its old tier's slot."""
     tier = after.tier(polling, now)
-    if after.next_poll_at is None or tier is before.tier(polling, now):
+    if polling.adaptive or after.next_poll_at is None or tier is before.tier(polling, now):
         return after
     slot = polling.next_slot(after.key, tier, now)
     return replace(after, next_poll_at=min(after.next_poll_at, slot))

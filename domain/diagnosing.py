@@ -7,7 +7,7 @@ from domain.alerts import Alerts
 from domain.endpoints import EndpointStanding
 from domain.findings import Finding, Trouble, fault, warning
 from domain.monitors import NOT_LISTED
-from domain.reports import MonitorRevisit
+from domain.reports import BudgetCalls, MonitorRevisit
 from domain.status import Status
 from domain.story import duration, when
 from domain.stretching import MOST, Stretch
@@ -53,13 +53,19 @@ def _of_budgets(status: Status) -> Iterator[Finding]:
                 f"Paused since {when(budget.paused_since)}: the platform's quota is spent.",
                 "It resumes by itself. If other programs share it, lower its setting.",
             )
-        elif budget.budget in status.quotas and budget.calls >= _NEARLY_SPENT * limit:
+        elif budget.budget in status.quotas and budget.calls >= _nearly_spent(budget, status):
             level = fault if budget.calls >= limit else warning
             yield level(
                 kind, subject, f"{budget.calls:,} of today's {limit:,} calls are made.", higher
             )
     for platform, stretch in status.calls.stretched.items():
         yield warning(kind, f"platform {platform}", tell_stretch(stretch), higher)
+
+
+def _nearly_spent(budget: BudgetCalls, status: Status) -> float:
+    """The adaptive policy means to spend all but the reserve."""
+    limit = budget.limit or 0
+    return limit - (1 - _NEARLY_SPENT) * (budget.reserve if status.adaptive else limit)
 
 
 def _of_channels(status: Status) -> Iterator[Finding]:
@@ -194,9 +200,14 @@ def _of_alerts(status: Status) -> Iterator[Finding]:
 def tell_stretch(stretch: Stretch) -> str:
     if stretch.quiet >= MOST:
         return "The day's calls for scheduled polls are spent. They resume when the quota is reset."
-    active = f"active ones {stretch.active:.1f} times" if stretch.active > 1 else "active ones not"
+    if stretch.active == stretch.quiet:
+        return (
+            "The quota cannot cover even the slowest interval. "
+            f"Every channel is stretched to {stretch.quiet:.2f} times that."
+        )
+    active = f"active ones {stretch.active:.2f} times" if stretch.active > 1 else "active ones not"
     return (
-        f"To fit the quota, quiet channels are stretched {stretch.quiet:.1f} times, and {active}."
+        f"To fit the quota, quiet channels are stretched {stretch.quiet:.2f} times, and {active}."
     )
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from domain.channels import Channel
 from domain.orders import FoundBy, Sighting
 from domain.retries import backoff
-from domain.tiers import Polling
+from domain.tiers import Polling, Tier
 from domain.values import LONG_AGO
 
 # The first failures in a row are retried by the poll's own workflow, later ones by the schedule.
@@ -43,7 +43,7 @@ class OrderPage:
 
 def retry_delay(failures: int, retry_after_seconds: float, polling: Polling) -> timedelta:
     """By default 1 s, 4 s, 16 s, 64 s and so on, unless the platform asked for longer."""
-    longest = max(polling.quiet_day_every_seconds, polling.quiet_night_every_seconds)
+    longest = max(polling.intervals(Tier.QUIET))
     seconds = backoff(polling.first_retry_seconds, 4, failures, longest)
     return timedelta(seconds=max(seconds, asked_pause(retry_after_seconds)))
 

@@ -56,7 +56,8 @@ class WaitPoint(Record):
 class ChannelRevisit(Record):
     channel: str
     tier: Tier
-    target_seconds: float = Field(description="The tier's longest interval, with any stretch.")
+    target_seconds: float = Field(description="Its longest interval, with any stretch.")
+    interval_seconds: float | None = Field(description="Under the adaptive policy, just now.")
     polls: int
     failures: int
     mean_gap_seconds: float | None

@@ -49,6 +49,7 @@ class ScheduleStanding:
 class Status:
     at: datetime
     grace_seconds: float
+    adaptive: bool
     # By platform and state.
     channels: dict[tuple[str, str], int]
     tiers: list[TierStanding]

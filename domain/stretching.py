@@ -21,12 +21,16 @@ class Stretch(Record):
     active: float = Field(1, description="How many times its interval an active channel waits.")
     quiet: float = 1
 
+    @classmethod
+    def evenly(cls, times: float) -> "Stretch":
+        return cls(active=times, quiet=times)
+
     def of(self, tier: Tier) -> float:
         return self.active if tier is Tier.ACTIVE else self.quiet
 
 
 def fit(
-    fleet: Mapping[Tier, int],
+    fleet: Mapping[Tier, float],
     calls_per_day: Callable[[float], Mapping[str, float]],
     left: Mapping[str, int],
     polling: Polling,

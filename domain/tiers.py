@@ -17,11 +17,14 @@ class Tier(StrEnum):
 
 
 class Polling(Section):
-    policy: Literal["tiers"] = "tiers"
+    policy: Literal["tiers", "adaptive"] = "tiers"
     tick_seconds: Seconds = 60
     active_every_seconds: Seconds = 900
     quiet_day_every_seconds: Seconds = 3600
     quiet_night_every_seconds: Seconds = 7200
+    fastest_every_seconds: Seconds = 60
+    slowest_every_seconds: Seconds = 7200
+    replan_every_seconds: Seconds = 3600
     day_starts: time = time(6)
     day_ends: time = time(18)
     active_after_order_seconds: Seconds = 30 * DAY_SECONDS
@@ -36,9 +39,25 @@ class Polling(Section):
             raise ValueError("day_starts and day_ends are in UTC, and take no offset")
         return self
 
+    @model_validator(mode="after")
+    def _fastest_is_not_slower(self) -> Self:
+        if self.fastest_every_seconds > self.slowest_every_seconds:
+            raise ValueError("fastest_every_seconds must not be over slowest_every_seconds")
+        return self
+
     @property
     def tick(self) -> timedelta:
         return schedule_interval(self.tick_seconds)
+
+    @property
+    def adaptive(self) -> bool:
+        return self.policy == "adaptive"
+
+    @property
+    def adaptive_range(self) -> tuple[float, float]:
+        """The fastest and the slowest interval. A tick starts one poll of a channel at most."""
+        tick = self.tick.total_seconds()
+        return max(self.fastest_every_seconds, tick), max(self.slowest_every_seconds, tick)
 
     @property
     def day_start_seconds(self) -> int:
@@ -54,13 +73,19 @@ class Polling(Section):
     def active_if_connected_after(self, now: datetime) -> datetime:
         return now - timedelta(seconds=self.active_after_connect_seconds)
 
+    def active_until(self, connected_at: datetime, last_order_at: datetime | None) -> datetime:
+        as_new = connected_at + timedelta(seconds=self.active_after_connect_seconds)
+        if last_order_at is None:
+            return as_new
+        return max(as_new, last_order_at + timedelta(seconds=self.active_after_order_seconds))
+
     def tier(self, connected_at: datetime, last_order_at: datetime | None, now: datetime) -> Tier:
-        sells = last_order_at is not None and last_order_at > self.active_if_ordered_after(now)
-        is_new = connected_at > self.active_if_connected_after(now)
-        return Tier.ACTIVE if sells or is_new else Tier.QUIET
+        return Tier.ACTIVE if now < self.active_until(connected_at, last_order_at) else Tier.QUIET
 
     def intervals(self, tier: Tier) -> tuple[float, float]:
-        """Seconds between polls by day and by night."""
+        """Seconds between polls by day and by night. The adaptive policy only promises as much."""
+        if self.adaptive:
+            return self.adaptive_range[1], self.adaptive_range[1]
         if tier is Tier.ACTIVE:
             return self.active_every_seconds, self.active_every_seconds
         return self.quiet_day_every_seconds, self.quiet_night_every_seconds
@@ -85,14 +110,18 @@ class Polling(Section):
         A poll also serves a slot up to one tick ahead. That is what lets a visit hurry a waiting
         poll instead of adding a second one.
         """
+        ahead = min(self.tick, timedelta(seconds=min(self.intervals(tier)) / 2))
+        return self.slot_after(key, tier, polled_at + ahead)
+
+    def slots_between(self, key: str, tier: Tier, start: datetime, end: datetime) -> int:
+        first, last = (self._clock(tier, at.timestamp()) - phase(key) for at in (start, end))
+        return math.floor(last) - math.floor(first)
+
+    def slot_after(self, key: str, tier: Tier, at: datetime) -> datetime:
         by_day, by_night = self.intervals(tier)
         day, per_day = self.day_length_seconds, self.polls_per_day(tier)
-        served_until = polled_at.timestamp() + min(
-            self.tick.total_seconds(), by_day / 2, by_night / 2
-        )
-
         # Slots are one poll apart, so no gap at dawn or dusk is longer than the longer interval.
-        clock, offset = self._clock(tier, served_until), phase(key)
+        clock, offset = self._clock(tier, at.timestamp()), phase(key)
         days, polls = divmod(math.floor(clock - offset) + 1 + offset, per_day)
         seconds = min(polls, day / by_day) * by_day + max(polls - day / by_day, 0) * by_night
         return datetime.fromtimestamp(days * DAY_SECONDS + self.day_start_seconds + seconds, UTC)

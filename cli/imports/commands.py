@@ -154,15 +154,17 @@ def _note_ignored(sheet: Sheet) -> None:
 def _show_needs(fleet: Iterable[Channel], services: Services, now: datetime) -> None:
     tiers, needs = calls_per_day(fleet, services.platforms, services.settings.polling, now)
     limits = [limit for limit in services.platforms.limits if limit.budget in needs]
+    whom = f"{tiers['active']:,} active and {tiers['quiet']:,} quiet channels"
+    if services.settings.polling.adaptive:
+        whom = f"{tiers.total():,} channels at the slowest interval"
     output.table(
-        f"Calls a day for {tiers['active']:,} active and {tiers['quiet']:,} quiet channels, "
-        "before visits and retries",
+        f"Calls a day for {whom}, before visits and retries",
         ("Budget",),
         ("Needed", "Limit", "Reserve", ""),
         (
             (
                 *(lim.budget, (need := round(needs[lim.budget])), lim.calls, lim.reserved_calls),
-                "over: polls will be stretched" * (need > lim.calls - lim.reserved_calls),
+                "over: polls will be stretched" * (need > lim.scheduled_calls),
             )
             for lim in limits
             if lim.calls

@@ -14,7 +14,7 @@ from sqlalchemy import (
     text,
 )
 
-from db.tables.columns import Id, Instant, channel_key, metadata, required, serial
+from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
 
 # Kept: a closed channel still owns its orders.
 channels = Table(
@@ -31,12 +31,17 @@ channels = Table(
     required("added_at", Instant),
     required("installed_at", Instant),
     Column("last_order_at", Instant),
+    # Its decayed count of orders, as it stood at the last.
+    required("order_weight", Double, server_default="0"),
     required("mode", Text),
     Column("import_from", Instant),
     required("state", Text),
     Column("last_error", Text),
     Column("next_poll_at", Instant),
     Column("last_polled_at", Instant),
+    # The adaptive policy's. A request or a retry moves next_poll_at, and leaves the slot.
+    Column("slot_at", Instant),
+    Column("interval_seconds", Double),
     required("awaits_cutover", Boolean),
     required("catching_up", Boolean),
     Column("cursor", Instant),
@@ -55,6 +60,16 @@ channels = Table(
     Index("channels_due", "next_poll_at", "key", postgresql_where=text("next_poll_at IS NOT NULL")),
     Index("channels_by_customer", "customer"),
     Index("channels_by_shop", "shop"),
+)
+
+# One row for each polled platform, while the policy is adaptive.
+plans = Table(
+    "plans",
+    metadata,
+    Column("platform", Text, primary_key=True),
+    # The settings that it was made under.
+    required("terms", Document),
+    required("plan", Document),
 )
 
 # Deleted when the channel is closed.
