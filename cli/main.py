@@ -10,6 +10,7 @@ import typer
 from cli import deliveries, inbox, orders, reports, shops
 from cli.doctor.command import doctor
 from cli.imports import commands as imports
+from cli.simulate.command import simulate
 from runtime import process
 from runtime.services import Services
 
@@ -90,6 +91,7 @@ app.command()(orders.poll)
 app.command()(orders.why)
 app.command()(shops.reconcile)
 app.command()(doctor)
+app.command()(simulate)
 app.add_typer(inbox.app, name="inbox")
 app.add_typer(deliveries.app, name="deliveries")
 app.add_typer(shops.privacy_app, name="privacy")

@@ -39,7 +39,8 @@ def configure(settings: Settings) -> None:
     )
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
     # Below these levels the libraries log URLs and headers, or repeat what Sooner has logged.
-    for name in ("alembic", "asyncio", "httpcore", "httpx", "sqlalchemy", "temporalio", "uvicorn"):
+    talkative = ("alembic", "asyncio", "httpcore", "httpx", "matplotlib", "sqlalchemy", "uvicorn")
+    for name in (*talkative, "temporalio"):
         logging.getLogger(name).setLevel(logging.WARNING)
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     # Even its errors can quote a target's URL. Its own record of a send does not need the log.

@@ -62,7 +62,7 @@ def _year_first(match: re.Match[str], order: DateOrder | None) -> str:
     if order is None and int(first) != int(second):
         raise ValueError(
             f"{match[0]!r} could have its day or its month first. "
-            f"{_EXAMPLE}, or import with --dates dmy or --dates mdy"
+            f"{_EXAMPLE}, or give --dates dmy or --dates mdy"
         )
     day, month = (first, second) if order is DateOrder.DAY_FIRST else (second, first)
     if int(month) > 12:
