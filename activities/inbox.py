@@ -12,6 +12,7 @@ from db import inbox_batches, notices
 from db.database import Database, Transaction, failure_in_brief, savepoint
 from db.inbox_batches import Row, Verdict
 from domain import work
+from domain.accounts import AccountNotice
 from domain.errors import DatabaseUnavailable, Misconfigured
 from domain.inbox import Outcome, Unusable
 from domain.notices import Notice
@@ -62,6 +63,7 @@ class InboxActivities:
             batch = _Batch(tx, self.platforms, self.polling, datetime.now(UTC))
             await batch.apply(rows)
             await inbox_batches.settle(tx, rows, batch.verdicts, self.retries, batch.now)
+        self.signals.hurry_polls(batch.hurried)
         self.signals.wake_soon(map(work.refetch_job, batch.refetching))
         return len(rows)
 
@@ -74,6 +76,7 @@ class _Batch:
     now: datetime
     verdicts: dict[int, Verdict] = field(default_factory=dict)
     refetching: set[str] = field(default_factory=set)
+    hurried: set[str] = field(default_factory=set)
     _failing: set[tuple[str, str]] = field(default_factory=set)
 
     async def apply(self, rows: list[Row]) -> None:
@@ -109,10 +112,11 @@ class _Batch:
         for row, notice in readable:
             outcome = applied.outcomes[row.id]
             problem = notice.problem if isinstance(notice, Sighting) else None
-            is_private = isinstance(notice, PrivacyRequest)
+            is_private = isinstance(notice, PrivacyRequest | AccountNotice)
             verdicts[row.id] = Verdict(outcome, problem, forget_body=is_private)
         self.verdicts |= verdicts
         self.refetching |= applied.refetching
+        self.hurried |= applied.hurried
 
     def _read(self, row: Row) -> Notice:
         webhooks = self.platforms[row.delivery.platform].webhooks

@@ -7,15 +7,23 @@ import structlog
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from db import admission, channels, heartbeats, plans, polls
+from activities.subscribing import subscribe
+from db import admission, channels, heartbeats, plans, polls, refusals
 from db.budgets import Quotas
 from db.cipher import Cipher
 from db.credentials import StoredTokens
 from db.database import Database
-from domain.errors import AccessRevoked, Misconfigured, OverBudget, PlatformUnavailable, QuotaSpent
+from domain.errors import (
+    AccessRevoked,
+    Misconfigured,
+    OverBudget,
+    PlatformUnavailable,
+    QuotaSpent,
+    SoonerError,
+)
 from domain.orders import FoundBy
 from domain.platforms import Access, Platforms
-from domain.polls import QUICK_TRIES, Claim, asked_pause, retry_delay
+from domain.polls import QUICK_TRIES, Claim, asked_pause, refusal_retry_delay, retry_delay
 from domain.tiers import Polling
 from domain.work import (
     ChannelPoll,
@@ -45,6 +53,8 @@ class PollActivities:
         until = tick.until or now + self.polling.tick
         if tick.until is None:
             async with self.db.transaction() as tx:
+                await refusals.retry_under_new_keys(tx, self.platforms, self.polling, now)
+            async with self.db.transaction() as tx:
                 await plans.refresh(tx, self.platforms, self.polling, now)
         async with self.db.transaction() as tx:
             probes = []
@@ -73,13 +83,15 @@ class PollActivities:
             reached = max(claim.started_at, poll.slot or claim.started_at)
             await quotas.try_to_probe(tx, poll.channel, self.polling.tick, reached)
         try:
-            return await self._fetch(claim, tokens, quotas)
+            result = await self._fetch(claim, tokens, quotas)
         except (OverBudget, QuotaSpent) as error:
             return await self._defer(claim, quotas, error)
         except AccessRevoked as error:
-            return await self._park(claim, tokens, str(error))
+            return await self._park(claim, tokens, error)
         except (PlatformUnavailable, Misconfigured) as error:
             raise await self._fail(claim, error) from None
+        await self._subscribe_if_new(claim, tokens)
+        return result
 
     async def _fetch(self, claim: Claim, tokens: StoredTokens, quotas: Quotas) -> PollResult:
         source = self.platforms[claim.channel.platform].order_source
@@ -96,13 +108,28 @@ class PollActivities:
             seen += len(page.sightings)
             imported += new
         async with self.db.transaction() as tx:
-            again = await polls.finish(tx, claim, page.as_of, self.polling, datetime.now(UTC))
+            now = datetime.now(UTC)
+            again_at = await polls.finish(tx, claim, page.as_of, self.polling, now)
             if quotas.probing:
                 await quotas.resume(tx)
         (log.info if imported else log.debug)(
             "poll.done", channel=claim.channel.key, by=claim.found_by, seen=seen, imported=imported
         )
-        return PollResult(PollOutcome.POLLED, seen, imported, again)
+        if again_at and again_at > now:
+            return PollResult(PollOutcome.POLLED, seen, imported, again_at=again_at)
+        return PollResult(PollOutcome.POLLED, seen, imported, again=bool(again_at))
+
+    async def _subscribe_if_new(self, claim: Claim, tokens: StoredTokens) -> None:
+        """It never fails the poll. A later one tries again."""
+        key, platform = claim.channel.key, self.platforms[claim.channel.platform]
+        pushes = platform.push and not platform.push.why_off
+        if pushes and claim.channel.awaits_subscription(claim.started_at):
+            try:
+                async with self.db.transaction() as tx:
+                    channel = await channels.get(tx, key)
+                await subscribe(self.db, platform, channel, tokens)
+            except SoonerError as error:
+                log.warning("subscription.failed", channel=key, reason=str(error))
 
     async def _defer(
         self, claim: Claim, quotas: Quotas, error: OverBudget | QuotaSpent
@@ -119,10 +146,16 @@ class PollActivities:
                 log.warning("polls.paused", platform=claim.channel.platform, reason=str(error))
         return PollResult(PollOutcome.DEFERRED)
 
-    async def _park(self, claim: Claim, tokens: StoredTokens, reason: str) -> PollResult:
-        key = claim.channel.key
+    async def _park(self, claim: Claim, tokens: StoredTokens, error: AccessRevoked) -> PollResult:
+        key, reason, now = claim.channel.key, str(error), datetime.now(UTC)
         async with self.db.transaction() as tx:
-            if not await channels.park(tx, key, tokens, reason, self.polling, datetime.now(UTC)):
+            if ours := await refusals.excuse(tx, claim.channel, tokens, error, self.polling, now):
+                delay = refusal_retry_delay(claim.failures + 1, self.polling)
+                await polls.fail(
+                    tx, claim, str(ours), self.polling, now, retry_in=delay, not_before=now + delay
+                )
+                return PollResult(PollOutcome.FAILED)
+            if not await channels.park(tx, key, tokens, reason, self.polling, now):
                 return PollResult(PollOutcome.FAILED, again=True)
             await polls.log(tx, claim, PollOutcome.PARKED)
         log.warning("poll.parked", channel=key, reason=reason)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cli import deliveries, inbox, orders, reports, shops
+from cli import deliveries, inbox, orders, push, reports, shops
 from cli.doctor.command import doctor
 from cli.imports import commands as imports
 from cli.simulate.command import simulate
@@ -90,6 +90,7 @@ def key() -> None:
 app.command()(orders.poll)
 app.command()(orders.why)
 app.command()(shops.reconcile)
+app.command()(push.subscribe)
 app.command()(doctor)
 app.command()(simulate)
 app.add_typer(inbox.app, name="inbox")

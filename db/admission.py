@@ -17,6 +17,7 @@ from db.channels import in_tier
 from db.database import Transaction
 from db.tables import channels
 from domain import stretching
+from domain.budgets import poll_quotas
 from domain.platforms import Platforms
 from domain.stretching import Stretch
 from domain.tiers import Polling, Tier
@@ -49,7 +50,7 @@ async def outlooks(
     found = {}
     for name, fleet in fleets.items():
         source = platforms[name].order_source
-        if source and (limits := [limit for limit in platforms[name].limits if limit.calls]):
+        if source and (limits := poll_quotas(platforms[name].limits)):
             standings = {lim.budget: await budgets.standing(tx, lim, now) for lim in limits}
             left = {budget: standing.left_unhurried for budget, standing in standings.items()}
             resets_at = limits[0].day_ends(now)

@@ -53,7 +53,8 @@ class Quotas:
         now = datetime.now(UTC)
         async with self.db.transaction() as tx:
             if limit.calls is not None:
-                await self._refuse_if_paused(tx)
+                if not limit.aside:
+                    await self._refuse_if_paused(tx)
                 await self._take_one(tx, limit, limit.calls, now)
             await tallies.add(tx, budget, {self.job: 1}, now)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from pydantic import ValidationError
@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from db import channels, credentials, erasures, events, inbox, orders, reconciliations
 from db.cipher import Cipher
 from db.database import Transaction
+from domain.accounts import Account
 from domain.channels import Channel, ChannelPatch, ChannelSpec, State, configure
 from domain.errors import InvalidInput, SoonerError
 from domain.events import EventType
@@ -44,13 +45,21 @@ class ChannelSetup:
     polling: Polling
     cipher: Cipher
 
-    async def patch(self, tx: Transaction, key: str, patch: ChannelPatch, now: datetime) -> Change:
+    async def patch(
+        self,
+        tx: Transaction,
+        key: str,
+        patch: ChannelPatch,
+        now: datetime,
+        *,
+        account: Account | None = None,
+    ) -> Change:
         channel = await channels.get(tx, key, lock=True)
         try:
             spec = ChannelSpec(**channel.patched(patch))
         except ValidationError as error:
             raise InvalidInput.of(error) from None
-        [change] = await self.put(tx, {key: spec}, now)
+        [change] = await self.put(tx, {key: spec}, now, account=account)
         return change
 
     async def put(
@@ -60,7 +69,9 @@ class ChannelSetup:
         now: datetime,
         *,
         connected_by_default: datetime | None = None,
+        account: Account | None = None,
     ) -> list[Change]:
+        """`account` is the one that the credentials are known to be of."""
         specs = {}
         # In the order of their keys, so that two bulk loads cannot deadlock.
         for key in sorted(given):
@@ -87,6 +98,8 @@ class ChannelSetup:
                     polling=self.polling,
                     now=now,
                 )
+            if account:
+                after = replace(after, account_id=account.id, account_name=account.name)
             changes.append(Change(None if key in created else stored[key], after, is_new))
         await self._write(tx, changes, specs, now)
         return changes

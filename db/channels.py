@@ -4,7 +4,7 @@ Whatever judges a channel's orders locks the channel first. That puts polls, por
 mode changes in one order, so that none of them works from rules that another has just replaced.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
@@ -17,6 +17,7 @@ from db.credentials import StoredTokens
 from db.database import Transaction
 from db.statements import among, filters
 from db.tables import channels
+from domain.accounts import Push
 from domain.channels import Catalogue, Channel, Mode, State
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
@@ -29,6 +30,7 @@ _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 def from_row(row: Any) -> Channel:
     values = {name: getattr(row, name) for name in _FIELDS}
     values.update(mode=Mode(row.mode), state=State(row.state), catalogue=Catalogue(row.catalogue))
+    values["push"] = row.push and Push(row.push)
     return Channel(**values)
 
 
@@ -54,8 +56,14 @@ async def get_many(
     return {row.key: from_row(row) for row in rows}
 
 
-async def lock_by_shop(tx: Transaction, shops: Iterable[str]) -> list[Channel]:
-    query = select(channels).where(among(channels.c.shop, shops)).order_by(channels.c.key)
+async def lock_concerned(
+    tx: Transaction, shops: Iterable[str], aliases: Collection[str] = ()
+) -> list[Channel]:
+    """The channels of these shops, and of any account that has one of these ids or names."""
+    concerned = among(channels.c.shop, shops)
+    if aliases:
+        concerned |= among(channels.c.account_id, aliases) | among(channels.c.account_name, aliases)
+    query = select(channels).where(concerned).order_by(channels.c.key)
     return [from_row(row) for row in await tx.execute(query.with_for_update(key_share=True))]
 
 
@@ -97,13 +105,19 @@ async def park(
     channel = await get(tx, key, lock=True)
     if await refused.replaced(tx):
         return False
-    if channel.state is State.CONNECTED:
-        parked = channel.stopped(State.NEEDS_ATTENTION, reason)
+    await stop_for_credentials(tx, channel, reason, polling, now)
+    return True
+
+
+async def stop_for_credentials(
+    tx: Transaction, locked: Channel, reason: str, polling: Polling, now: datetime
+) -> None:
+    if locked.state is State.CONNECTED:
+        parked = locked.stopped(State.NEEDS_ATTENTION, reason)
         await save(tx, parked, requested_by=None)
         await events.append(
             tx, [news(EventType.CHANNEL_NEEDS_ATTENTION, parked, polling, now)], now
         )
-    return True
 
 
 async def uninstall(

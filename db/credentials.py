@@ -4,9 +4,10 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 
 from db.cipher import Cipher
 from db.database import Database, Lock, Transaction, lock
@@ -36,6 +37,9 @@ async def submit(tx: Transaction, cipher: Cipher, by_channel: Mapping[str, Any])
             "current": sealed,
             "access_token": None,
             "access_token_until": None,
+            "granted_at": None,
+            "refused_at": None,
+            "refused_application": None,
         }
         for channel, value in by_channel.items()
     ]
@@ -92,14 +96,26 @@ class StoredTokens:
 
     async def keep(self, token: AccessToken) -> None:
         async with self._db.transaction() as tx:
-            await tx.execute(
-                update(credentials)
-                .where(self._same_version)
-                .values(
-                    access_token=self._cipher.seal(token.value), access_token_until=token.use_until
-                )
+            await self.keep_in(tx, token)
+
+    async def keep_in(self, tx: Transaction, token: AccessToken) -> None:
+        await tx.execute(
+            update(credentials)
+            .where(self._same_version)
+            .values(
+                access_token=self._cipher.seal(token.value),
+                access_token_until=token.use_until,
+                granted_at=datetime.now(UTC),
+                refused_at=None,
+                refused_application=None,
             )
+        )
         self._token = token
+
+    async def note_refusal(self, tx: Transaction, application: str, now: datetime) -> None:
+        since = func.coalesce(credentials.c.refused_at, now)
+        noted = {"refused_at": since, "refused_application": application}
+        await tx.execute(update(credentials).where(self._same_version).values(noted))
 
     async def renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
         # A grant spends the refresh token, so its reply must be stored even if the caller is gone.

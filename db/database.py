@@ -35,6 +35,9 @@ class Lock(IntEnum):
     MONITOR_SCHEDULE = 0x500_0005
     ALERTS = 0x500_0006
     PLANS = 0x500_0007
+    CONSENTS = 0x500_0008
+    REFUSALS = 0x500_0009
+    BUYERS = 0x500_000A
 
 
 class Database:
@@ -97,12 +100,13 @@ async def savepoint(tx: Transaction) -> AsyncIterator[None]:
             yield
 
 
-async def lock(tx: Transaction, name: Lock, which: int | str = 0) -> None:
+async def lock(tx: Transaction, name: Lock, which: int | str = 0, *, shared: bool = False) -> None:
     """Held until the transaction ends."""
     if isinstance(which, str):
         # The second key is a signed 32-bit number.
         which = zlib.crc32(which.encode()) >> 1
-    await tx.execute(select(func.pg_advisory_xact_lock(int(name), which)))
+    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+    await tx.execute(select(take(int(name), which)))
 
 
 async def plan_afresh(tx: Transaction) -> None:

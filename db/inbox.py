@@ -17,7 +17,7 @@ from domain.notices import Kind
 
 # Literals, so that prepared statements can use the partial indexes.
 PENDING = inbox.c.state == text("'pending'")
-_SET_ASIDE = inbox.c.state.not_in([literal_column("'pending'"), literal_column("'done'")])
+SET_ASIDE = inbox.c.state.not_in([literal_column("'pending'"), literal_column("'done'")])
 
 _TRUSTED_FOR = timedelta(hours=1)
 _TAKEN_IN = [*(field.name for field in fields(Delivery)), "lane"]
@@ -72,7 +72,7 @@ async def replay(tx: Transaction, ids: Sequence[int] | None, shop: str | None) -
             raise NotFound(f"There is no inbox row {id_}.")
         if states[id_] == RowState.DONE:
             raise Conflict(f"Inbox row {id_} is done, so there is nothing to replay.")
-    return await _make_pending(tx, _SET_ASIDE, named)
+    return await _make_pending(tx, SET_ASIDE, named)
 
 
 async def dismiss(tx: Transaction, row_id: int) -> None:
@@ -111,7 +111,7 @@ async def backlog(tx: Transaction) -> tuple[int, datetime | None]:
 
 
 async def set_aside(tx: Transaction) -> Counter[str]:
-    query = select(inbox.c.state, func.count()).where(_SET_ASIDE).group_by(inbox.c.state)
+    query = select(inbox.c.state, func.count()).where(SET_ASIDE).group_by(inbox.c.state)
     return Counter({state: count for state, count in await tx.execute(query)})  # noqa: C416
 
 

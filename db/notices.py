@@ -1,13 +1,14 @@
 """Applying what webhooks say to products, orders and channels, many at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from db import channels, orders, privacy, products, refetches
+from db import accounts, channels, orders, privacy, products, refetches
 from db.database import Transaction
 from db.inbox_batches import Row
+from domain.accounts import AccountNotice
 from domain.channels import Catalogue, Channel
 from domain.inbox import Outcome, most_telling, why_waiting
 from domain.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
@@ -23,13 +24,18 @@ class Applied:
     outcomes: dict[int, Outcome]
     # The channels that now have something to ask their platform for.
     refetching: set[str]
+    # And those that are now due for a poll.
+    hurried: set[str]
 
 
 async def apply(
     tx: Transaction, notices: Sequence[tuple[Row, Notice]], polling: Polling, now: datetime
 ) -> Applied:
     batch = _Batch(tx, polling, now)
-    shops = await _shops(tx, [row for row, _ in notices])
+    of_accounts = [(row, notice) for row, notice in notices if isinstance(notice, AccountNotice)]
+    aliases = {alias for _, notice in of_accounts for alias in notice.account.aliases}
+    # Every channel is locked here, at once and in order, so that lanes cannot deadlock.
+    shops = await _shops(tx, [row for row, _ in notices], aliases)
     for row, notice in notices:
         if isinstance(notice, CatalogueNews | Sighting | Refetch):
             batch.route(row, notice, shops[row.delivery.platform, row.delivery.shop])
@@ -38,9 +44,15 @@ async def apply(
     for row, notice in notices:
         if isinstance(notice, Uninstall | PrivacyRequest):
             batch.outcomes[row.id].append(await _change_shop(tx, row, notice, polling, now))
+    hurried = set()
+    for row, notice in of_accounts:
+        outcomes = await accounts.apply(tx, notice, row.delivery, polling, now)
+        batch.outcomes[row.id] += outcomes.values()
+        hurried |= {key for key, outcome in outcomes.items() if outcome is Outcome.REFETCH}
     return Applied(
         {id_: most_telling(outcomes) for id_, outcomes in batch.outcomes.items()},
         {channel for channel, _ in batch.wanted},
+        hurried,
     )
 
 
@@ -136,9 +148,11 @@ async def _change_shop(
     return Outcome.APPLIED if any(stopped) else Outcome.STALE
 
 
-async def _shops(tx: Transaction, rows: list[Row]) -> dict[tuple[str, str | None], list[Channel]]:
+async def _shops(
+    tx: Transaction, rows: list[Row], aliases: Collection[str] = ()
+) -> dict[tuple[str, str | None], list[Channel]]:
     shops: dict[tuple[str, str | None], list[Channel]] = defaultdict(list)
-    for channel in await channels.lock_by_shop(tx, {row.delivery.shop for row in rows}):
+    for channel in await channels.lock_concerned(tx, {row.delivery.shop for row in rows}, aliases):
         shops[channel.platform, channel.shop].append(channel)
     return shops
 

@@ -11,7 +11,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, select, text
 
 from db import channels, erasures, events, handovers, order_rows, portfolio, tallies
-from db.database import Transaction
+from db.database import Lock, Transaction, lock
 from db.order_rows import Records
 from db.statements import among, batches, upsert
 from db.tables import order_payloads, orders
@@ -53,6 +53,9 @@ async def store(
     imported_elsewhere: Mapping[str, datetime] | None = None,
 ) -> Stored:
     now = discovery.at
+    if channel.shop is None:
+        # A buyer's erasure locks a shop's channels. Without a shop, it could be any channel.
+        await lock(tx, Lock.BUYERS, channel.platform, shared=True)
     before = await order_rows.lock_or_create(
         tx, channel, (sighting.platform_order_id for sighting in sightings), now
     )

@@ -1,7 +1,6 @@
 """The adaptive policy's plan for each platform, and the slots that follow from it."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -15,7 +14,7 @@ from db.statements import among, as_arrays, unnested, upsert
 from db.tables import channels, orders, plans
 from domain import adaptive, demand
 from domain.adaptive import Allowance, Plan
-from domain.budgets import DailyLimit
+from domain.budgets import poll_quotas
 from domain.channels import Channel
 from domain.demand import Floats
 from domain.platforms import Platform, Platforms
@@ -87,7 +86,10 @@ async def _replan(
     weight, last_order_at, connected_at = np.array(columns)
     rates = demand.orders_per_day(weight, last_order_at, connected_at, now.timestamp())
     rhythm = demand.rhythm(await _orders_by_hour(tx, name, now))
-    allowances, resets_at = await _allowances(tx, platform, now), _quotas(platform)[0].day_ends(now)
+    allowances, resets_at = (
+        await _allowances(tx, platform, now),
+        poll_quotas(platform.limits)[0].day_ends(now),
+    )
     plan = adaptive.make_plan(rates, rhythm, allowances, polling, now, resets_at)
     await _retime(tx, dict(zip(keys, plan.interval(rates).tolist(), strict=True)), now)
     return plan
@@ -120,7 +122,7 @@ async def _allowances(tx: Transaction, platform: Platform, now: datetime) -> lis
             (await budgets.standing(tx, limit, now)).left_unhurried,
             most[limit.budget],
         )
-        for limit in _quotas(platform)
+        for limit in poll_quotas(platform.limits)
     ]
 
 
@@ -163,12 +165,8 @@ async def _return_to_tiers(tx: Transaction, polling: Polling, now: datetime) -> 
     )
 
 
-def _quotas(platform: Platform) -> Sequence[DailyLimit]:
-    return [limit for limit in platform.limits if limit.calls]
-
-
 def _terms(platform: Platform, polling: Polling) -> list[float]:
-    calls = [limit.scheduled_calls for limit in _quotas(platform)]
+    calls = [limit.scheduled_calls for limit in poll_quotas(platform.limits)]
     return [*polling.adaptive_range, polling.replan_every_seconds, *calls]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Select, insert, select, tuple_, update
 
-from db import admission, orders, plans, tallies
+from db import admission, orders, plans, pushes, tallies
 from db import channels as channel_rows
 from db.database import Transaction
 from db.tables import channels, polls
@@ -68,6 +68,9 @@ async def store_page(
     channel = await channel_rows.get(tx, claim.channel.key, lock=True)
     if not channel.running:
         return None
+    if page.account_name and page.account_name not in channel.account.aliases:
+        channel = replace(channel, account_name=page.account_name)
+        await channel_rows.save(tx, channel)
     # The tier that made these orders wait, before the first of them promoted the channel.
     tier = claim.channel.tier(polling, claim.started_at)
     discovery = Discovery(claim.found_by, tier, now, backlog=claim.cursor is None)
@@ -77,21 +80,23 @@ async def store_page(
 
 async def finish(
     tx: Transaction, claim: Claim, as_of: datetime, polling: Polling, now: datetime
-) -> bool:
-    """Move the cursor and the slot on. Returns whether a request is still unserved."""
+) -> datetime | None:
+    """Move the cursor and the slot on. If a request is still unserved, returns when to poll."""
     if (row := await _still_claimed(tx, claim)) is None:
-        return False
+        return None
     swept = claim.changed_since(polling) is None
     before = channel_rows.from_row(row)
     # A channel that was paused and resumed during the fetch has still to catch up.
     behind = before.catching_up and not claim.channel.catching_up
-    again = row.wants_fresh_fetch or behind
+    awaited, again_at = row.awaited, now if row.wants_fresh_fetch or behind else None
+    if awaited and not again_at:
+        awaited, again_at = await pushes.after_poll(tx, before, awaited, polling, now)
     scheduled = await plans.scheduled(tx, before, polling, now)
     channel = replace(
         scheduled,
         last_error=None,
         last_polled_at=claim.started_at,
-        next_poll_at=now if again else scheduled.next_poll_at,
+        next_poll_at=again_at or scheduled.next_poll_at,
         catching_up=behind,
     )
     await channel_rows.save(
@@ -101,13 +106,14 @@ async def finish(
         cursor=(claim.cursor or as_of) if swept else as_of,
         swept_at=claim.started_at if swept else row.swept_at,
         failures=0,
-        requested_by=row.requested_by if again else None,
+        requested_by=row.requested_by if again_at else None,
+        awaited=awaited or None,
     )
     if before.catching_up:
         await orders.judge_again(tx, channel, now)
     previous = before.last_polled_at
     await log(tx, claim, PollOutcome.POLLED, claim.started_at - previous if previous else None)
-    return bool(again)
+    return again_at
 
 
 async def fail(

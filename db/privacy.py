@@ -1,21 +1,27 @@
 """Meeting privacy requests. The caller has locked the shop's channels."""
 
+import hashlib
+import json
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
 
 from db import channels, erasures, events, order_rows, portfolio, reconciliations
-from db.database import Transaction
+from db.database import Lock, Transaction, lock
+from db.inbox import SET_ASIDE
 from db.statements import among, batches
 from db.tables import events as event_rows
 from db.tables import inbox, order_payloads, orders, privacy_requests
+from domain.accounts import Account
 from domain.channels import Channel, State
 from domain.errors import Conflict, NotFound
 from domain.events import Announcement, EventType
 from domain.inbox import Delivery, RowState
 from domain.notices import Kind
+from domain.order_records import SkipReason
 from domain.privacy import (
     WHOLE_SHOP,
     Demand,
@@ -26,6 +32,13 @@ from domain.privacy import (
     buyer_mark,
 )
 from domain.products import ProductView
+
+# eBay tells of every account that is deleted, some 1,500 a day.
+OF_A_STRANGER = (
+    (privacy_requests.c.demand == Demand.ERASE_ACCOUNT)
+    & (func.cardinality(privacy_requests.c.channels) == 0)
+    & (func.cardinality(privacy_requests.c.platform_order_ids) == 0)
+)
 
 
 async def meet(
@@ -66,11 +79,37 @@ async def meet(
     return True
 
 
+async def erase_account(
+    tx: Transaction, account: Account, delivery: Delivery, own: Sequence[Channel], now: datetime
+) -> None:
+    """As the buyer on any channel, and as the seller of its own."""
+    platform, marks = delivery.platform, [str(buyer_mark(alias)) for alias in account.aliases]
+    await lock(tx, Lock.BUYERS, platform)
+    held = (orders.c.platform == platform) & (orders.c.scope == "")
+    unread = await _unreadable_orders_naming(tx, platform, account)
+    records = await order_rows.lock(
+        tx, held, among(orders.c.buyer, marks) | among(orders.c.id, unread)
+    )
+    ids = sorted(record.platform_order_id for record in records.values())
+    await erasures.mark(tx, platform, "", [*marks, *map(Kind.ORDER.named, ids)], now)
+    if records:
+        await order_rows.save(tx, {id_: r.without_buyer(now) for id_, r in records.items()})
+        await erasures.scrub(tx, platform, "", records)
+    else:
+        # Nearly all are strangers. Only a row that was set aside can still have its body.
+        await erasures.blank_marked_rows(tx, _rows_of(platform, ""), SET_ASIDE)
+    for channel in own:
+        await _erase_seller(tx, channel, now)
+    request = PrivacyRequest(Demand.ERASE_ACCOUNT, account.id)
+    await _record(tx, request, delivery, own, ids, now, account.name)
+
+
 async def page(
     tx: Transaction, *, after: int = 0, limit: int | None = None
 ) -> list[PrivacyRequestView]:
     id_ = privacy_requests.c.id
-    rows = await tx.execute(select(privacy_requests).where(id_ > after).order_by(id_).limit(limit))
+    query = select(privacy_requests).where(id_ > after, ~OF_A_STRANGER)
+    rows = await tx.execute(query.order_by(id_).limit(limit))
     return [PrivacyRequestView(**row) for row in rows.mappings()]
 
 
@@ -127,6 +166,29 @@ async def _erase_shop(tx: Transaction, delivery: Delivery, now: datetime) -> Non
     await erasures.mark(tx, delivery.platform, delivery.shop, [WHOLE_SHOP], now)
     await erasures.blank_marked_rows(tx, _rows_of(delivery.platform, delivery.shop))
     held = (orders.c.platform == delivery.platform) & (orders.c.scope == delivery.shop)
+    await _erase_orders(tx, held, now)
+
+
+async def _erase_seller(tx: Transaction, channel: Channel, now: datetime) -> None:
+    nameless = {"account_id": None, "account_name": None}
+    await channels.save(tx, replace(channel, account_id=None, account_name=None), awaited=None)
+    await _erase_channel(tx, channel)
+    await _erase_orders(tx, orders.c.channel == channel.key, now)
+    about_it = (event_rows.c.channel == channel.key) & event_rows.c.type.startswith("channel.")
+    await events.rewrite(tx, about_it, lambda _, data: data | nameless)
+
+
+async def _unreadable_orders_naming(tx: Transaction, platform: str, account: Account) -> list[int]:
+    """Their buyer is not known, but their logged payload has the name."""
+    quoted = [json.dumps(alias).encode() for alias in account.aliases]
+    named = or_(*(func.pg_catalog.position(order_payloads.c.body, name) > 0 for name in quoted))
+    unreadable = (orders.c.skip_reason == SkipReason.UNREADABLE, orders.c.platform == platform)
+    return list(
+        await tx.scalars(select(orders.c.id).join(order_payloads).where(*unreadable, named))
+    )
+
+
+async def _erase_orders(tx: Transaction, held: ColumnElement[bool], now: datetime) -> None:
     never_taken = orders.c.imported_at.is_(None) & orders.c.imported_elsewhere_at.is_(None)
     await tx.execute(delete(orders).where(held, never_taken))
     for batch in batches((await tx.scalars(select(orders.c.id).where(held))).all()):
@@ -155,6 +217,7 @@ async def _record(
     concerned: Sequence[Channel],
     order_ids: Sequence[str],
     now: datetime,
+    name: str | None = None,
 ) -> None:
     keys = [channel.key for channel in concerned]
     stored = await tx.execute(
@@ -171,7 +234,8 @@ async def _record(
         )
         .returning(privacy_requests)
     )
-    news = PrivacyNews(**stored.mappings().one(), buyer_id=request.buyer_id)
+    hashed = name and hashlib.sha256(name.encode()).hexdigest()
+    news = PrivacyNews(**stored.mappings().one(), buyer_id=request.buyer_id, name_sha256=hashed)
     wants_export = request.demand is Demand.EXPORT_BUYER
     type_ = EventType.DATA_REQUESTED if wants_export else EventType.ERASURE_REQUESTED
     await events.append(tx, [Announcement(type_, news.key, next(iter(keys), ""), news)], now)

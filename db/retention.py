@@ -5,13 +5,15 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, delete, select, tuple_
 
-from db import feed, tallies
+from db import feed, privacy, tallies
 from db.database import Database
 from db.tables import (
+    consents,
     detections,
     inbox,
     order_payloads,
     polls,
+    privacy_requests,
     products,
     turn_holds,
     turn_waiters,
@@ -20,6 +22,7 @@ from db.tables import (
 from domain.inbox import RowState
 from domain.retention import Retention
 from domain.tiers import Polling
+from domain.values import DAY_SECONDS
 from domain.work import Pruned
 
 BATCH_ROWS = 5000
@@ -43,6 +46,12 @@ async def prune_once(
         (inbox, ~done & older(settled_at, retention.inbox_unapplied_seconds)),
         (products, older(products.c.gone_at, retention.tombstones_seconds)),
         (detections, older(detections.c.detected_at, retention.detections_seconds)),
+        # A seller who comes back late is still sent on, and told why.
+        (consents, older(consents.c.expires_at, DAY_SECONDS)),
+        (
+            privacy_requests,
+            privacy.OF_A_STRANGER & older(privacy_requests.c.received_at, retention.events_seconds),
+        ),
         (turn_waiters, turn_waiters.c.lease_until < now),
         (turn_holds, turn_holds.c.lease_until < now),
     ]

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
-from db import endpoints, handovers, heartbeats, reports, stock_reports
+from db import endpoints, handovers, heartbeats, refusals, reports, stock_reports, subscriptions
 from db.channels import in_tier
 from db.database import Transaction
 from db.tables import channels, polls, reconciliations
@@ -53,6 +53,8 @@ class Checkup:
             tiers=tiers,
             overdue=await self._overdue(tx, tiers, now),
             parked=await _parked(tx),
+            refused={name: n for name in self.platforms if (n := await refusals.wave(tx, name))},
+            unpushed=await subscriptions.unpushed(tx),
             unreconciled=await _unreconciled(tx),
             monitors=monitors,
             watches=watches,

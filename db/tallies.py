@@ -19,7 +19,9 @@ INBOX = "inbox"
 POLLS = "polls"
 DELIVERIES = "deliveries"
 ALERTS = "alerts"
-GATES = (VISITS, POLLS, ORDER_COPIES, REFETCHES, DELIVERIES, ALERTS)
+PUSHES = "pushes"
+CONSENTS = "consents"
+GATES = (VISITS, PUSHES, CONSENTS, POLLS, ORDER_COPIES, REFETCHES, DELIVERIES, ALERTS)
 
 _ADD = insert(tallies).on_conflict_do_update(
     index_elements=tallies.primary_key,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from typing import Protocol
 from zoneinfo import ZoneInfo
 
 from domain.values import DAY_SECONDS
@@ -17,6 +18,11 @@ class Priority(StrEnum):
     BATCH = "batch"
 
 
+class Budget(Protocol):
+    async def spend(self, budget: str) -> None:
+        """Account for one HTTP call that is about to be made. Raises OverBudget."""
+
+
 @dataclass(frozen=True, slots=True)
 class DailyLimit:
     budget: str
@@ -25,6 +31,8 @@ class DailyLimit:
     resets_in: ZoneInfo
     # The share that scheduled work may not touch.
     reserve: float = 0
+    # Polls do not spend it, so they are not fitted to it, and their pause does not hold it.
+    aside: bool = False
 
     @property
     def reserved_calls(self) -> int:
@@ -41,6 +49,11 @@ class DailyLimit:
     def day_ends(self, now: datetime) -> datetime:
         # A day has from 23 to 25 hours.
         return self.day_started(self.day_started(now) + timedelta(hours=26))
+
+
+def poll_quotas(limits: Sequence[DailyLimit]) -> list[DailyLimit]:
+    """Those that a platform's polls must fit into."""
+    return [limit for limit in limits if limit.calls and not limit.aside]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
 from pydantic import Field
 
 from domain import demand
+from domain.accounts import Account, Push
 from domain.errors import Conflict
 from domain.tiers import Polling, Tier
 from domain.values import LONG_AGO, Instant, Name, Record, Submitted
+
+_PUSH_RETRY = timedelta(hours=1)
 
 
 class Mode(StrEnum):
@@ -71,6 +74,9 @@ class ChannelView(Record):
     customer: str
     shop: str | None
     app: str | None
+    account_id: str | None = Field(None, description="The platform's id of the seller, if known.")
+    account_name: str | None = None
+    push: Push | None = Field(None, description="Null until it has been checked.")
     portfolio_only: bool
     catalogue: Catalogue
     connected_at: datetime
@@ -97,6 +103,10 @@ class Channel:
     installed_at: datetime = LONG_AGO
     shop: str | None = None
     app: str | None = None
+    account_id: str | None = None
+    account_name: str | None = None
+    push: Push | None = None
+    push_checked_at: datetime | None = None
     portfolio_only: bool = False
     catalogue: Catalogue = Catalogue.NONE
     last_order_at: datetime | None = None
@@ -133,6 +143,19 @@ class Channel:
     def order_scope(self) -> str:
         """Where order ids are unique: in the shop if there is one, else on the whole platform."""
         return self.shop or ""
+
+    @property
+    def account(self) -> Account:
+        return Account(self.account_id, self.account_name)
+
+    def belongs_to(self, account: Account) -> bool:
+        if self.account_id and account.id:
+            return self.account_id == account.id
+        return bool(self.account.aliases & account.aliases)
+
+    def awaits_subscription(self, now: datetime) -> bool:
+        rested = now - (self.push_checked_at or LONG_AGO) >= _PUSH_RETRY
+        return rested and self.push in (None, Push.READY)
 
     def tier(self, polling: Polling, now: datetime) -> Tier:
         return polling.tier(self.connected_at, self.last_order_at, now)
@@ -196,6 +219,8 @@ def configure(
         )
     if installed_at := _installed_at(before, after, new_credentials, now):
         after = replace(after, state=State.CONNECTED, last_error=None, installed_at=installed_at)
+        # A new grant has scopes of its own, and may be another account's.
+        after = replace(after, push=None, push_checked_at=None)
 
     if not after.running:
         return after.stopped(after.state, after.last_error)

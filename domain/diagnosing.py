@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from domain.accounts import Push
 from domain.alerts import Alerts
 from domain.endpoints import EndpointStanding
 from domain.findings import Finding, Trouble, fault, warning
@@ -20,6 +21,7 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
     return [
         *_of_schedules(status),
         *_of_budgets(status),
+        *_of_grants(status),
         *_of_channels(status),
         *_of_inbox(status, limits),
         *_of_handing_on(status, limits),
@@ -68,13 +70,47 @@ def _nearly_spent(budget: BudgetCalls, status: Status) -> float:
     return limit - (1 - _NEARLY_SPENT) * (budget.reserve if status.adaptive else limit)
 
 
+def _of_grants(status: Status) -> Iterator[Finding]:
+    for platform, count in status.refused.items():
+        yield fault(
+            Trouble.TOKENS_REFUSED,
+            f"platform {platform}",
+            f"It refused the tokens of {count:,} sellers at once (invalid_grant). That points to "
+            "Sooner's settings and not to the sellers, so none of them is parked.",
+            "See that the client id and the API's URL are those that the tokens were granted for.",
+        )
+    for channel in status.unpushed:
+        if channel.why is Push.NO_SCOPE:
+            yield warning(
+                Trouble.NO_PUSH,
+                f"channel {channel.channel}",
+                "Its grant lacks a scope for push, so its orders wait for a poll.",
+                "Have the seller connect again, by a link from POST /v1/consents.",
+            )
+    for why, problem, option in (
+        (Push.READY, "Not yet subscribed to push", ""),
+        (Push.ELSEWHERE, "Pushed to another destination", " --move"),
+    ):
+        for platform in sorted({channel.platform for channel in status.unpushed}):
+            if keys := [
+                c.channel for c in status.unpushed if (c.platform, c.why) == (platform, why)
+            ]:
+                yield warning(
+                    Trouble.NO_PUSH,
+                    f"platform {platform}",
+                    f"{problem}: {_some(keys, 'channel')}.",
+                    f"Run: sooner subscribe {platform}{option}",
+                )
+
+
 def _of_channels(status: Status) -> Iterator[Finding]:
     for parked in status.parked:
         yield fault(
             Trouble.NEEDS_RECONNECTING,
             f"channel {parked.channel}",
             parked.reason or "Its credentials were refused.",
-            "PUT new credentials. To end this alert without any, pause or close the channel.",
+            "PUT new credentials, or have the seller connect again. To end this alert without "
+            "either, pause or close the channel.",
         )
     for shop in status.unreconciled:
         yield warning(

@@ -11,6 +11,7 @@ SoonerError
         QuotaSpent          but no other call would fare better just now
     OverBudget              Sooner's own budget refused a call, so it was not made
     AccessRevoked           only new credentials will help
+        TokenRefused        unless the application's own keys are wrong
     AccessDenied            the credentials are good, but do not cover this
     BadSignature            a webhook is not from its platform
 
@@ -85,6 +86,12 @@ class OverBudget(_Temporary):
 
 class AccessRevoked(SoonerError):
     pass
+
+
+class TokenRefused(AccessRevoked):
+    def __init__(self, message: str, *, application: str) -> None:
+        super().__init__(message)
+        self.application = application
 
 
 class AccessDenied(SoonerError):

@@ -13,6 +13,7 @@ from domain.values import Record
 class Trouble(StrEnum):
     # The operator is alerted to these.
     NEEDS_RECONNECTING = "needs_reconnecting"
+    TOKENS_REFUSED = "tokens_refused"
     CHANNELS_OVERDUE = "channels_overdue"
     RECONCILIATION_FAILING = "reconciliation_failing"
     WATCHES_OVERDUE = "watches_overdue"
@@ -26,11 +27,13 @@ class Trouble(StrEnum):
     # These are only shown.
     MONITOR_OVERRUNS = "monitor_overruns"
     WATCHES_MISSED = "watches_missed"
+    NO_PUSH = "no_push"
     SETUP = "setup"
 
     @property
     def alerts(self) -> bool:
-        return self not in (Trouble.MONITOR_OVERRUNS, Trouble.WATCHES_MISSED, Trouble.SETUP)
+        shown = (Trouble.MONITOR_OVERRUNS, Trouble.WATCHES_MISSED, Trouble.NO_PUSH, Trouble.SETUP)
+        return self not in shown
 
 
 class Finding(Record):

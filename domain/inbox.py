@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from domain.budgets import Budget
 from domain.channels import Channel, Mode, State
 from domain.errors import SoonerError
 from domain.values import Record
@@ -35,6 +36,8 @@ class Outcome(StrEnum):
     STALE = "stale"
     OTHER_CATALOGUE = "other_catalogue"
     ERASED = "erased"
+    NOT_POLLED = "not_polled"
+    UNKNOWN_ACCOUNT = "unknown_account"
 
     UNKNOWN_SHOP = "unknown_shop"
     PAUSED = "paused"
@@ -78,6 +81,8 @@ class Incoming:
     headers: Mapping[str, str] = field(repr=False)
     body: bytes = field(repr=False)
     received_at: datetime
+    # For any call that checking the signature takes.
+    budget: Budget
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from domain.accounts import AccountNotice
 from domain.channels import Catalogue
 from domain.orders import Sighting
 from domain.privacy import PrivacyRequest
@@ -38,4 +39,4 @@ class Uninstall:
     pass
 
 
-Notice = CatalogueNews | Sighting | Refetch | Uninstall | PrivacyRequest
+Notice = CatalogueNews | Sighting | Refetch | Uninstall | PrivacyRequest | AccountNotice

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol
 
-from domain.budgets import DailyLimit
+from domain.accounts import Account, Push
+from domain.budgets import Budget, DailyLimit
 from domain.channels import Channel, ChannelSpec
 from domain.errors import InvalidInput
 from domain.inbox import Delivery, Incoming
@@ -29,9 +30,13 @@ class Renewal:
     credentials: Mapping[str, Any] = field(repr=False)
 
 
-class Budget(Protocol):
-    async def spend(self, budget: str) -> None:
-        """Account for one HTTP call that is about to be made. Raises OverBudget."""
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """What a seller's consent gives."""
+
+    credentials: dict[str, Any] = field(repr=False)
+    token: AccessToken
+    account: Account
 
 
 class TokenStore(Protocol):
@@ -73,6 +78,10 @@ class OrderSource(Protocol):
 
 
 class Webhooks(Protocol):
+    @property
+    def refusal_status(self) -> int:
+        """The HTTP status that the platform expects for a bad signature."""
+
     async def accept(self, incoming: Incoming) -> Delivery:
         """Raises BadSignature. Whatever is well signed is accepted, readable or not."""
 
@@ -101,6 +110,34 @@ class ShopSource(Protocol):
     async def products_using(self, access: Access, stock_item_id: str) -> list[str]: ...
 
 
+class ConsentFlow(Protocol):
+    @property
+    def application(self) -> str | None:
+        """Tells the application that tokens are granted to from any other."""
+
+    def link(self, state: str) -> str: ...
+
+    async def redeem(self, code: str, budget: Budget) -> Grant: ...
+
+
+class PushService(Protocol):
+    """Subscriptions to the webhooks of a platform that names accounts in them."""
+
+    @property
+    def why_off(self) -> str | None: ...
+
+    def answer_challenge(self, query: Mapping[str, str]) -> dict[str, str]: ...
+
+    def set_up(self, budget: Budget, email: str | None, *, move: bool) -> AsyncIterator[str]:
+        """The application's own part. Yields what the operator should know."""
+
+    async def identify(self, access: Access) -> Account | None:
+        """None if the grant does not cover that."""
+
+    async def subscribe(self, access: Access, *, move: bool) -> Push:
+        """A subscription that sends to another system is taken over only with `move`."""
+
+
 class Platform(Protocol):
     @property
     def credential_names(self) -> Sequence[str]: ...
@@ -119,6 +156,13 @@ class Platform(Protocol):
     @property
     def shop_source(self) -> ShopSource | None:
         """None if the platform is not reconciled."""
+
+    @property
+    def consent(self) -> ConsentFlow | None:
+        """None if the user's own app gets the credentials."""
+
+    @property
+    def push(self) -> PushService | None: ...
 
     @property
     def why_off(self) -> str | None:

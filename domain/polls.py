@@ -11,6 +11,7 @@ from domain.values import LONG_AGO
 
 # The first failures in a row are retried by the poll's own workflow, later ones by the schedule.
 QUICK_TRIES = 3
+_PUSH_RETRIES = 4
 _LONGEST_RETRY_AFTER_SECONDS = 3600
 
 
@@ -39,6 +40,8 @@ class OrderPage:
     sightings: list[Sighting]
     # The platform's own clock when the reading began.
     as_of: datetime
+    # The seller's, if the orders tell it.
+    account_name: str | None = None
 
 
 def retry_delay(failures: int, retry_after_seconds: float, polling: Polling) -> timedelta:
@@ -46,6 +49,16 @@ def retry_delay(failures: int, retry_after_seconds: float, polling: Polling) -> 
     longest = max(polling.intervals(Tier.QUIET))
     seconds = backoff(polling.first_retry_seconds, 4, failures, longest)
     return timedelta(seconds=max(seconds, asked_pause(retry_after_seconds)))
+
+
+def push_retry_delay(polls: int, polling: Polling) -> timedelta | None:
+    """After that many polls have missed an order. By default 1 s, 4 s, 16 s, 64 s, then none."""
+    return retry_delay(polls, 0, polling) if polls <= _PUSH_RETRIES else None
+
+
+def refusal_retry_delay(failures: int, polling: Polling) -> timedelta:
+    """From 64 s on, since a whole fleet's tries are taken from the cap on refreshes."""
+    return retry_delay(failures + 3, 0, polling)
 
 
 def asked_pause(retry_after_seconds: float) -> float:

@@ -17,6 +17,8 @@ WHOLE_SHOP = "shop"
 class Demand(StrEnum):
     ERASE_BUYER = "erase_buyer"
     ERASE_SHOP = "erase_shop"
+    # As a buyer and as a seller, on a platform that has no shops.
+    ERASE_ACCOUNT = "erase_account"
     EXPORT_BUYER = "export_buyer"
 
 
@@ -47,6 +49,7 @@ class PrivacyRequestView(Record):
 
 class PrivacyNews(PrivacyRequestView):
     buyer_id: str | None = Field(description="The platform's id. Only the event has it.")
+    name_sha256: str | None = Field(None, description="Of a deleted account's user name, in hex.")
 
 
 class Export(Record):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from domain.accounts import Push
 from domain.endpoints import EndpointStanding
 from domain.monitors import NOT_LISTED
 from domain.reports import CallsReport, InboxReport, MonitorRevisit, WatchRevisit
@@ -38,6 +39,13 @@ class Overdue(Troubled):
 
 
 @dataclass(frozen=True, slots=True)
+class Unpushed:
+    channel: str
+    platform: str
+    why: Push
+
+
+@dataclass(frozen=True, slots=True)
 class ScheduleStanding:
     id: str
     every_seconds: float
@@ -56,6 +64,9 @@ class Status:
     # The longest unpolled first.
     overdue: list[Overdue]
     parked: list[Troubled]
+    # By platform: how many channels' tokens were refused at once.
+    refused: dict[str, int]
+    unpushed: list[Unpushed]
     unreconciled: list[Troubled]
     monitors: list[MonitorRevisit]
     watches: list[WatchRevisit]

@@ -83,6 +83,8 @@ class PollResult:
     orders_imported: int = 0
     # A request that this poll could not serve came in while it ran.
     again: bool = False
+    # An order that the platform told of is not listed yet.
+    again_at: datetime | None = None
 
 
 @dataclass(frozen=True)

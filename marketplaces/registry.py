@@ -26,7 +26,8 @@ class PlatformSettings(BaseModel):
 
 def platforms(settings: PlatformSettings, http: httpx.AsyncClient) -> Platforms:
     return Platforms(
-        ebay=Ebay(settings.ebay, http), shopify=Shopify(settings.shopify, settings.public_url, http)
+        ebay=Ebay(settings.ebay, settings.public_url, http),
+        shopify=Shopify(settings.shopify, settings.public_url, http),
     )
 
 

@@ -20,18 +20,25 @@ def main(
 ) -> None:
     stand_ins, url = StandIns(), f"http://127.0.0.1:{port}"
     shopify = stand_ins.shopify
-    shopify.courier = Courier(httpx.AsyncClient(trust_env=False), shopify.client_secret)
+    ebay, http = stand_ins.ebay, httpx.AsyncClient(trust_env=False)
+    sooner_url = f"http://127.0.0.1:{sooner_port}"
+    shopify.courier = Courier(http, shopify.client_secret)
+    ebay.notifier.http, ebay.accepted_url = http, f"{sooner_url}/consents/ebay/callback"
     stand_ins.pager.before_reply = _show
     stand_ins.receiver.answer = _show_event
     settings = stand_ins.listening_at(url) | {
         "SOONER_SHOPIFY__SUBSCRIBE_TO": "all",
-        "SOONER_PUBLIC_URL": f"http://127.0.0.1:{sooner_port}",
+        "SOONER_EBAY__VERIFICATION_TOKEN": "the-stand-in-takes-any-token-of-this-length",
+        "SOONER_PUBLIC_URL": sooner_url,
     }
     for name, value in settings.items():
         typer.echo(f"export {name}={shlex.quote(value)}")
     typer.echo(
         "# An eBay seller's refresh token is the seller's NAME. To place an order:\n"
         f"#   curl -X POST '{url}/stand-in/sellers/NAME/orders?sku=MUG-BLUE'\n"
+        "# To withdraw a seller's access, and to delete a buyer's or a seller's account:\n"
+        f"#   curl -X DELETE '{url}/stand-in/sellers/NAME/access'\n"
+        f"#   curl -X DELETE '{url}/stand-in/users/NAME'\n"
         "# NAME.myshopify.com has the access token shpat_NAME. To set stock, and to order:\n"
         f"#   curl -X POST '{url}/shopify/stand-in/shops/NAME/stock/MUG-BLUE?quantity=3'\n"
         f"#   curl -X POST '{url}/shopify/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"

@@ -46,6 +46,7 @@ class StandIns:
             "SOONER_EBAY__API_URL": url,
             "SOONER_EBAY__CLIENT_ID": self.ebay.client_id,
             "SOONER_EBAY__CLIENT_SECRET": self.ebay.client_secret,
+            "SOONER_EBAY__RU_NAME": self.ebay.ru_name,
             "SOONER_EBAY__CALLS_PER_DAY": str(self.ebay.limits["orders"]),
             "SOONER_EBAY__REFRESHES_PER_DAY": str(self.ebay.limits["token"]),
             "SOONER_SHOPIFY__ADMIN_URL": f"{url}/shopify/{{shop}}",

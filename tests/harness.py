@@ -38,6 +38,7 @@ from runtime.relay import keep_relaying
 from runtime.services import Services, open_services
 from runtime.web_server import build_backend
 from scheduling.client import connect_when_up
+from simulator.ebay.notifier import Notification
 from simulator.stand_ins import StandIns
 from web.app import create_app
 from web.context import Backend
@@ -137,6 +138,10 @@ class Api:
         return await self.call("PUT", f"/v1/channels/{key}", channel)
 
     async def post_webhook(self, webhook, secret=None, path="/webhooks/shopify"):
+        if isinstance(webhook, Notification):
+            return await self.api.post(
+                "/webhooks/ebay", content=webhook.body, headers=webhook.headers
+            )
         headers = webhook.headers(secret or self.stand_ins.shopify.client_secret)
         return await self.api.post(path, content=webhook.body, headers=headers)
 

@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from web import (
     budgets,
     channels,
+    consents,
     endpoints,
     errors,
     events,
@@ -41,6 +42,7 @@ def create_app(backend: Backend) -> FastAPI:
         health,
         metrics,
         channels,
+        consents,
         portfolio,
         orders,
         products,
@@ -54,5 +56,6 @@ def create_app(backend: Backend) -> FastAPI:
         reports,
     ):
         app.include_router(subject.router)
+    app.include_router(consents.for_sellers)
     dashboard.install(app)
     return app

@@ -9,7 +9,6 @@ from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from domain.errors import (
-    BadSignature,
     Conflict,
     CursorLost,
     InvalidInput,
@@ -19,7 +18,7 @@ from domain.errors import (
 )
 from domain.values import Record
 
-_STATUSES = {BadSignature: 401, InvalidInput: 422, NotFound: 404, Conflict: 409, OverBudget: 429}
+_STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, OverBudget: 429}
 _MOST_FAULTS = 5
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -32,7 +32,7 @@ class Intake:
         self._waiting: deque[_Waiting] = deque()
         self._writer: asyncio.Task[None] | None = None
         # Kept in memory for a moment, so that a stranger's requests cost no write each.
-        self._uncounted: Counter[str] = Counter()
+        self._uncounted: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._reporting = asyncio.Lock()
 
     async def commit(self, delivery: Delivery) -> None:
@@ -48,8 +48,8 @@ class Intake:
         self.count("not_committed")
         raise DatabaseUnavailable("The webhook could not be stored. Send it again.")
 
-    def count(self, outcome: str) -> None:
-        self._uncounted[outcome] += 1
+    def count(self, outcome: str, gate: str = tallies.INBOX) -> None:
+        self._uncounted[gate][outcome] += 1
 
     async def keep_watch(self) -> None:
         """Report the counts, and that webhooks can be taken. A gap in that is an outage."""
@@ -64,10 +64,11 @@ class Intake:
 
     async def report_counts(self) -> None:
         async with self._reporting:
-            if counts := self._uncounted.copy():
-                async with self._db.transaction() as tx:
-                    await tallies.add(tx, tallies.INBOX, counts, datetime.now(UTC))
-                self._uncounted -= counts
+            for gate in list(self._uncounted):
+                if counts := self._uncounted[gate].copy():
+                    async with self._db.transaction() as tx:
+                        await tallies.add(tx, gate, counts, datetime.now(UTC))
+                    self._uncounted[gate] -= counts
 
     async def beat(self, now: datetime) -> None:
         longest_gap = 2 * self._tick + timedelta(seconds=_REPORT_EVERY_SECONDS)
@@ -101,6 +102,6 @@ class Intake:
             reason = str(error) if isinstance(error, SoonerError) else failure_in_brief(error)
             log.warning("intake.not_committed", webhooks=len(deliveries), reason=reason)
             return False
-        self._uncounted += Counter(duplicate=len(deliveries) - new.total())
+        self._uncounted[tallies.INBOX] += Counter(duplicate=len(deliveries) - new.total())
         self._signals.wake_lanes(new)
         return True

@@ -8,7 +8,7 @@ import structlog
 from fastapi import Response
 from pydantic import Field
 
-from db import channels
+from db import channels, refusals
 from db.budgets import Quotas
 from db.credentials import StoredTokens
 from domain.channels import State
@@ -45,8 +45,11 @@ async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
             value = await platform.access_token(Access(channel, tokens, quotas))
         except AccessRevoked as error:
             async with sooner.db.transaction() as tx:
-                await channels.park(tx, key, tokens, str(error), sooner.polling, datetime.now(UTC))
-            raise Conflict(f"Channel {key} has no token: {error}") from None
+                now = datetime.now(UTC)
+                ours = await refusals.excuse(tx, channel, tokens, error, sooner.polling, now)
+                if not ours:
+                    await channels.park(tx, key, tokens, str(error), sooner.polling, now)
+            raise ours or Conflict(f"Channel {key} has no token: {error}") from None
 
     structlog.get_logger().info("token.lent", channel=key)
     response.headers["Cache-Control"] = "no-store"

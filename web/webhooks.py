@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from domain.errors import BadSignature, NotFound
+from db.budgets import Quotas
+from domain.errors import BadSignature, NotFound, SoonerError
 from domain.inbox import MAX_BODY_BYTES, Incoming
 from web.access import limited
 from web.context import backend_of
@@ -25,10 +26,14 @@ async def receive(request: Request) -> Response:
                 headers=request.headers,
                 body=await limited(request, MAX_BODY_BYTES).body(),
                 received_at=datetime.now(UTC),
+                budget=Quotas(sooner.db, sooner.platforms[name].limits, "webhooks"),
             )
         )
-    except (BadSignature, HTTPException) as refusal:
-        sooner.intake.count("bad_signature" if isinstance(refusal, BadSignature) else "too_large")
+    except BadSignature as refusal:
+        sooner.intake.count("bad_signature")
+        raise HTTPException(webhooks.refusal_status, str(refusal)) from None
+    except (SoonerError, HTTPException) as refusal:
+        sooner.intake.count("not_verified" if isinstance(refusal, SoonerError) else "too_large")
         raise
     except ClientDisconnect:
         return Response(status_code=400)
@@ -36,7 +41,15 @@ async def receive(request: Request) -> Response:
     return Response()
 
 
+async def answer_challenge(request: Request) -> Response:
+    platforms, name = backend_of(request).platforms, request.path_params["platform"]
+    if name not in platforms or not (push := platforms[name].push):
+        raise HTTPException(405, headers={"Allow": "POST"})
+    return JSONResponse(push.answer_challenge(request.query_params))
+
+
 routes = [
     Route("/webhooks/{platform}", receive, methods=["POST"]),
     Route("/webhooks/{platform}/{name}", receive, methods=["POST"]),
+    Route("/webhooks/{platform}", answer_challenge),
 ]

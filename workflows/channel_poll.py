@@ -24,9 +24,9 @@ class ChannelPollWorkflow:
 
     @workflow.run
     async def run(self, poll: ChannelPoll) -> PollResult:
-        if poll.slot:
-            await self._wait_for(poll.slot)
         while True:
+            if poll.slot:
+                await self._wait_for(poll.slot)
             # Cleared before the activity, so that a signal which comes during it is not lost.
             # The database decides whether that signal still needs a fetch.
             hurried, self._hurried = self._hurried, False
@@ -35,13 +35,17 @@ class ChannelPollWorkflow:
             except ActivityError:
                 if not self._hurried:
                     raise
+                poll = ChannelPoll(poll.channel)
             else:
-                if not (result.again or self._hurried):
+                if not (result.again or result.again_at or self._hurried):
                     return result
-            poll = ChannelPoll(poll.channel)
+                poll = ChannelPoll(poll.channel, result.again_at)
+            # A seller whose orders never stop would keep one run going.
+            if workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(ChannelPoll(poll.channel) if self._hurried else poll)
 
     async def _wait_for(self, slot: datetime) -> None:
-        if (wait := slot - workflow.now()) > timedelta(0):
+        if (wait := slot - workflow.now()) > timedelta(0) and not self._hurried:
             with suppress(TimeoutError):
                 await workflow.wait_condition(
                     lambda: self._hurried, timeout=wait, timeout_summary="Wait for the slot"

@@ -16,6 +16,7 @@ from cli.imports.commands import Dates, Encoding
 from cli.imports.times import DateOrder, read_time
 from cli.simulate.traces import read_sellers, trace_of
 from db import history
+from domain.budgets import poll_quotas
 from domain.diagnosing import tell_stretch
 from domain.errors import InvalidInput
 from domain.platforms import Platform
@@ -140,9 +141,12 @@ class _Simulator:
         for score in scores:
             if score.stretch:
                 yield f"{score.policy}: {tell_stretch(score.stretch)}"
+            if self.trace.scored_days < 1:
+                # A busy hour may well run ahead of the day's mean.
+                continue
             each = source.calls_per_day(score.calls_per_day / channels)
-            for limit in self.platform.limits:
-                if limit.calls and (need := each[limit.budget] * channels) > limit.scheduled_calls:
+            for limit in poll_quotas(self.platform.limits):
+                if (need := each[limit.budget] * channels) > limit.scheduled_calls:
                     yield (
                         f"{score.policy}: it takes about {need:,.0f} a day from the budget "
                         f"{limit.budget}, which allows the schedule {limit.scheduled_calls:,}."

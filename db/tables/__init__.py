@@ -6,7 +6,15 @@ Text from marketplaces is kept in `json` or `bytea`, since `text` and `jsonb` re
 from db.tables.columns import metadata
 from db.tables.of_alerts import alerts, heartbeats
 from db.tables.of_budgets import budgets, tallies, turn_holds, turn_waiters
-from db.tables.of_channels import channels, credentials, plans, polls, portfolio_items, visits
+from db.tables.of_channels import (
+    channels,
+    consents,
+    credentials,
+    plans,
+    polls,
+    portfolio_items,
+    visits,
+)
 from db.tables.of_events import deliveries, endpoints, events, feed
 from db.tables.of_monitors import detections, monitors, notifications, patrols, watches
 from db.tables.of_orders import erasures, handovers, order_payloads, orders, privacy_requests
@@ -16,6 +24,7 @@ __all__ = [
     "alerts",
     "budgets",
     "channels",
+    "consents",
     "credentials",
     "deliveries",
     "detections",

@@ -25,6 +25,10 @@ channels = Table(
     required("customer", Id),
     Column("shop", Id),
     Column("app", Text),
+    Column("account_id", Id),
+    Column("account_name", Id),
+    Column("push", Text),
+    Column("push_checked_at", Instant),
     required("portfolio_only", Boolean),
     required("catalogue", Text),
     required("connected_at", Instant),
@@ -52,6 +56,8 @@ channels = Table(
     Column("requested_by", Text),
     # A request came in that a fetch already running cannot serve.
     required("wants_fresh_fetch", Boolean, server_default="false"),
+    # The orders that a push told of and no poll has found, each with the polls that missed it.
+    Column("awaited", Document),
     # Selection looks at next_poll_at alone, so this is what keeps stopped channels unpolled.
     CheckConstraint(
         "next_poll_at IS NULL OR (state = 'connected' AND mode <> 'paused')",
@@ -60,6 +66,10 @@ channels = Table(
     Index("channels_due", "next_poll_at", "key", postgresql_where=text("next_poll_at IS NOT NULL")),
     Index("channels_by_customer", "customer"),
     Index("channels_by_shop", "shop"),
+    *(
+        Index(f"channels_by_{name}", name, postgresql_where=text(f"{name} IS NOT NULL"))
+        for name in ("account_id", "account_name")
+    ),
 )
 
 # One row for each polled platform, while the policy is adaptive.
@@ -83,6 +93,22 @@ credentials = Table(
     required("current", LargeBinary),
     Column("access_token", LargeBinary),
     Column("access_token_until", Instant),
+    Column("granted_at", Instant),
+    # Since when the refresh token has been refused, and to which application.
+    Column("refused_at", Instant),
+    Column("refused_application", Text),
+    Index("credentials_refused", "refused_at", postgresql_where=text("refused_at IS NOT NULL")),
+)
+
+# A row is deleted when its seller comes back, and otherwise pruned.
+consents = Table(
+    "consents",
+    metadata,
+    # Hashed, so that a reader of the database cannot use it.
+    Column("state", LargeBinary, primary_key=True),
+    required("platform", Text),
+    required("request", Document),
+    required("expires_at", Instant),
 )
 
 # Kept: the user replaces or deletes items.

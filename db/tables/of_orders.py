@@ -116,7 +116,8 @@ erasures = Table(
     required("erased_at", Instant),
 )
 
-# Kept: the record that each was met. It holds ids, and nobody's details.
+# Kept: the record that each was met. It holds ids, and nobody's details. Deletions of accounts that
+# Sooner never knew are pruned.
 privacy_requests = Table(
     "privacy_requests",
     metadata,

@@ -3,23 +3,15 @@
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
-import httpx
-
-from domain.errors import AccessRevoked, PlatformUnavailable, QuotaSpent
+from domain.errors import AccessRevoked, PlatformUnavailable
 from domain.platforms import Access
 from domain.polls import OrderPage
 from domain.values import DAY_SECONDS
-from marketplaces.ebay.orders import read_order
-from marketplaces.ebay.settings import EbaySettings
-from marketplaces.ebay.tokens import (
-    EXPIRY_MARGIN_SECONDS,
-    REFRESH_BUDGET,
-    TOKEN_LIFETIME_SECONDS,
-    Tokens,
-)
-from marketplaces.http import Reply, exchange
-
-CALL_BUDGET = "ebay"
+from marketplaces.ebay import budgets
+from marketplaces.ebay.orders import read_order, seller_of
+from marketplaces.ebay.rest import MISSING_SCOPE, Rest, error_id, raise_if_failed
+from marketplaces.ebay.tokens import EXPIRY_MARGIN_SECONDS, TOKEN_LIFETIME_SECONDS
+from marketplaces.http import Reply
 
 _PAGE_SIZE = 200
 _MAX_PAGES = 500
@@ -27,20 +19,19 @@ _MAX_READINGS = 3
 _UNFULFILLED = "orderfulfillmentstatus:{NOT_STARTED|IN_PROGRESS}"
 # eBay refuses a range of over two years.
 _FURTHEST_REACH = timedelta(days=720)
-_MISSING_SCOPE = 1100
-_QUOTA_SPENT = 2001
 
 
 class EbayOrders:
-    def __init__(self, settings: EbaySettings, http: httpx.AsyncClient) -> None:
-        self._settings = settings
-        self._http = http
-        self._tokens = Tokens(settings, http)
+    def __init__(self, rest: Rest) -> None:
+        self._rest, self._settings = rest, rest.settings
 
     def calls_per_day(self, polls_per_day: float) -> dict[str, float]:
         # At most: a token is replaced only by a poll that finds it expired.
         tokens_per_day = DAY_SECONDS / (TOKEN_LIFETIME_SECONDS - EXPIRY_MARGIN_SECONDS)
-        return {CALL_BUDGET: polls_per_day, REFRESH_BUDGET: min(polls_per_day, tokens_per_day)}
+        return {
+            budgets.ORDERS: polls_per_day,
+            budgets.REFRESHES: min(polls_per_day, tokens_per_day),
+        }
 
     async def pages(
         self, access: Access, changed_since: datetime | None
@@ -62,7 +53,7 @@ class EbayOrders:
                 seen.update(sighting.platform_order_id for sighting in sightings)
                 expected = max(expected, _total(reply))
                 pages += 1
-                yield OrderPage(sightings, as_of)
+                yield OrderPage(sightings, as_of, seller_of(_orders(reply)))
             if pages == 1 or len(seen) >= expected or len(seen) == known:
                 return
         raise PlatformUnavailable("eBay's list of orders kept changing while it was read.")
@@ -92,46 +83,22 @@ class EbayOrders:
         raise PlatformUnavailable(f"eBay's list of orders ran past {_MAX_PAGES} pages.")
 
     async def _get(self, access: Access, query: dict[str, str | int]) -> Reply:
-        cached = self._tokens.cached(access)
-        reply = await self._call(access, cached or await self._tokens.refresh(access), query)
-        if reply.status == 401 and cached:
-            reply = await self._call(access, await self._tokens.refresh(access), query)
+        url = self._settings.url("/sell/fulfillment/v1/order")
+        reply = await self._rest.as_seller(access, budgets.ORDERS, "GET", url, params=query)
         _raise_unless_listing(reply)
         return reply
 
-    async def _call(self, access: Access, token: str, query: dict[str, str | int]) -> Reply:
-        await access.budget.spend(CALL_BUDGET)
-        return await exchange(
-            self._http,
-            "eBay",
-            self._settings.timeout_seconds,
-            "GET",
-            self._settings.url("/sell/fulfillment/v1/order"),
-            params=query,
-            headers={"Authorization": f"Bearer {token}"},
-        )
-
 
 def _raise_unless_listing(reply: Reply) -> None:
-    errors = reply.body.get("errors")
-    match errors:
-        case [{"errorId": int(error_id)}, *_]:
-            detail = f" with error {error_id}"
-        case _:
-            error_id, detail = 0, " with errors" if errors else ""
-    if reply.status == 403 and error_id == _MISSING_SCOPE:
+    if reply.status == 403 and error_id(reply) == MISSING_SCOPE:
         raise AccessRevoked(
             "The seller's grant does not cover orders (eBay error 1100). "
             "The seller must connect the account again."
         )
-    if reply.status != 200 or errors:
-        spent = reply.status == 429 and error_id == _QUOTA_SPENT
-        raise (QuotaSpent if spent else PlatformUnavailable)(
-            f"eBay answered {reply.status}{detail}.", retry_after_seconds=reply.retry_after_seconds
-        )
+    raise_if_failed(reply)
     # The specification requires no field, so a total of 0 without `orders` is an honest "none".
     if not (isinstance(reply.body.get("orders"), list) or reply.body.get("total") == 0):
-        raise PlatformUnavailable("eBay answered 200, but not with a list of orders.")
+        raise PlatformUnavailable(f"eBay answered {reply.status}, but not with a list of orders.")
 
 
 def _orders(reply: Reply) -> list[object]:

@@ -7,11 +7,11 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
 from domain.orders import Address, Line, Order, Sighting, Status
 from domain.values import Instant, Money, Name, OptionalText, Text
+from marketplaces.ebay.rest import Shape
 from marketplaces.fields import Incidental
 from marketplaces.sightings import sight
 
@@ -19,16 +19,12 @@ _PAID = ("PAID", "PARTIALLY_REFUNDED")
 _UNIT_PRICE_PLACES = Decimal("0.0001")
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class _Amount(_Part):
+class _Amount(Shape):
     value: Money
     currency: Text
 
 
-class _PostalAddress(_Part):
+class _PostalAddress(Shape):
     address_line1: OptionalText = None
     address_line2: OptionalText = None
     city: OptionalText = None
@@ -38,11 +34,11 @@ class _PostalAddress(_Part):
     country_code: OptionalText = None
 
 
-class _Phone(_Part):
+class _Phone(Shape):
     phone_number: OptionalText = None
 
 
-class _Contact(_Part):
+class _Contact(Shape):
     full_name: OptionalText = None
     company_name: OptionalText = None
     email: OptionalText = None
@@ -50,22 +46,22 @@ class _Contact(_Part):
     contact_address: _PostalAddress | None = None
 
 
-class _ShippingStep(_Part):
+class _ShippingStep(Shape):
     ship_to: _Contact | None = None
     ship_to_reference_id: OptionalText = None
     shipping_service_code: OptionalText = None
 
 
-class _Instruction(_Part):
+class _Instruction(Shape):
     fulfillment_instructions_type: OptionalText = None
     shipping_step: _ShippingStep | None = None
 
 
-class _LineInstructions(_Part):
+class _LineInstructions(Shape):
     ship_by_date: Instant | None = None
 
 
-class _LineItem(_Part):
+class _LineItem(Shape):
     line_item_id: Text
     legacy_item_id: OptionalText = None
     legacy_variation_id: OptionalText = None
@@ -77,27 +73,27 @@ class _LineItem(_Part):
     line_item_fulfillment_instructions: Incidental[_LineInstructions] = None
 
 
-class _Payment(_Part):
+class _Payment(Shape):
     payment_date: Instant | None = None
 
 
-class _Payments(_Part):
+class _Payments(Shape):
     payments: list[_Payment] = Field(default_factory=list)
 
 
-class _Cancellation(_Part):
+class _Cancellation(Shape):
     cancel_state: OptionalText = None
 
 
-class _Pricing(_Part):
+class _Pricing(Shape):
     total: _Amount
 
 
-class _Buyer(_Part):
+class _Buyer(Shape):
     username: OptionalText = None
 
 
-class _Order(_Part):
+class _Order(Shape):
     order_id: Name
     creation_date: Instant
     last_modified_date: Instant | None = None
@@ -110,6 +106,15 @@ class _Order(_Part):
     buyer_checkout_notes: OptionalText = None
     fulfillment_start_instructions: list[_Instruction] | None = None
     line_items: list[_LineItem] = Field(min_length=1)
+
+
+class _Sale(Shape):
+    seller_id: Incidental[Name] = None
+
+
+def seller_of(payloads: list[Any]) -> str | None:
+    sales = (_Sale.model_validate(each) for each in payloads if isinstance(each, dict))
+    return next((sale.seller_id for sale in sales if sale.seller_id), None)
 
 
 def read_order(payload: Any, observed_at: datetime) -> Sighting:

@@ -2,25 +2,24 @@
 
 from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import httpx
-from pydantic import Field, ValidationError
+from pydantic import Field, HttpUrl, ValidationError
 
-from domain.budgets import DailyLimit
 from domain.channels import Catalogue, ChannelSpec
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
 from domain.values import Record
-from marketplaces.ebay.client import CALL_BUDGET, EbayOrders
+from marketplaces.ebay import budgets
+from marketplaces.ebay.client import EbayOrders
+from marketplaces.ebay.consent import EbayConsent
+from marketplaces.ebay.notifications import EbayNotifications
 from marketplaces.ebay.orders import read_order
+from marketplaces.ebay.rest import Rest
 from marketplaces.ebay.settings import EbaySettings
-from marketplaces.ebay.tokens import OFF, REFRESH_BUDGET, Tokens
-
-_QUOTA_ZONE = ZoneInfo("America/Los_Angeles")
-# A visit mostly finds a token, or gets the one that the next poll would have needed.
-_REFRESH_RESERVE = 0.01
+from marketplaces.ebay.subscriptions import EbayPush
+from marketplaces.ebay.tokens import OFF
 
 
 class _Credentials(Record):
@@ -31,17 +30,19 @@ class _Credentials(Record):
 
 class Ebay:
     credential_names = tuple(_Credentials.model_fields)
-    webhooks = None
     shop_source = None
 
-    def __init__(self, settings: EbaySettings, http: httpx.AsyncClient) -> None:
-        self._tokens = Tokens(settings, http)
-        self.why_off = None if settings.client_id and settings.client_secret else OFF
-        self.order_source = EbayOrders(settings, http)
-        self.limits = (
-            DailyLimit(CALL_BUDGET, settings.calls_per_day, _QUOTA_ZONE, settings.visit_reserve),
-            DailyLimit(REFRESH_BUDGET, settings.refreshes_per_day, _QUOTA_ZONE, _REFRESH_RESERVE),
-        )
+    def __init__(
+        self, settings: EbaySettings, public_url: HttpUrl | None, http: httpx.AsyncClient
+    ) -> None:
+        rest = Rest(settings, http)
+        self._tokens = rest.tokens
+        self.why_off = None if settings.application else OFF
+        self.limits = budgets.limits(settings)
+        self.order_source = EbayOrders(rest)
+        self.webhooks = EbayNotifications(rest)
+        self.consent = EbayConsent(rest)
+        self.push = EbayPush(rest, self.consent, public_url)
 
     async def access_token(self, access: Access) -> str:
         return self._tokens.cached(access) or await self._tokens.refresh(access)

@@ -1,19 +1,64 @@
-from pydantic import Field, HttpUrl, PositiveInt, SecretStr
+import re
+
+from pydantic import Field, HttpUrl, PositiveInt, SecretStr, field_validator
 
 from domain.values import Seconds, Section
+
+SCOPE = "https://api.ebay.com/oauth/api_scope"
 
 
 class EbaySettings(Section):
     client_id: str | None = None
     client_secret: SecretStr | None = None
+    ru_name: str | None = None
+    verification_token: SecretStr | None = None
+    scopes: str = (
+        "sell.fulfillment.readonly commerce.identity.readonly commerce.notification.subscription"
+    )
     api_url: HttpUrl = HttpUrl("https://api.ebay.com")
+    auth_url: HttpUrl | None = None
+    identity_url: HttpUrl | None = None
     calls_per_day: PositiveInt = 100_000
     refreshes_per_day: PositiveInt = 50_000
-    # The share of the calls that scheduled polls leave to visits.
+    notification_calls_per_day: PositiveInt = 10_000
+    identity_calls_per_day: PositiveInt = 5_000
+    # The share of the calls that scheduled polls leave to visits and pushes.
     visit_reserve: float = Field(0.1, ge=0, lt=1)
     timeout_seconds: Seconds = 20
     # eBay can list an order some time after its last change, and publishes no bound.
     overlap_seconds: Seconds = 600
 
+    @field_validator("verification_token")
+    @classmethod
+    def _as_ebay_demands(cls, token: SecretStr | None) -> SecretStr | None:
+        if token and not re.fullmatch(r"[A-Za-z0-9_-]{32,80}", token.get_secret_value()):
+            raise ValueError("must be 32 to 80 letters, digits, - or _")
+        return token
+
+    @property
+    def application(self) -> str | None:
+        """Tells one keyset from another. None while eBay is off."""
+        return (
+            f"{self.client_id} at {self.url('')}" if self.client_id and self.client_secret else None
+        )
+
+    @property
+    def scope_urls(self) -> list[str]:
+        names = self.scopes.replace(",", " ").split()
+        return [name if "://" in name else f"{SCOPE}/{name}" for name in names]
+
     def url(self, path: str) -> str:
         return str(self.api_url).rstrip("/") + path
+
+    def auth(self, path: str) -> str:
+        return self._beside_the_api(self.auth_url, "auth") + path
+
+    def identity(self, path: str) -> str:
+        return self._beside_the_api(self.identity_url, "apiz") + path
+
+    def _beside_the_api(self, given: HttpUrl | None, name: str) -> str:
+        """By default it follows the API to the sandbox, or to a stand-in."""
+        default = re.sub(
+            r"^https://api(?=(\.sandbox)?\.ebay\.com$)", f"https://{name}", self.url("")
+        )
+        return str(given or default).rstrip("/")

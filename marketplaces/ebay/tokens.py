@@ -1,16 +1,18 @@
-"""Sellers' access tokens. Refreshes have a daily cap, so a token is used while it lasts."""
+"""Access tokens. Each kind of grant has a daily cap, so a token is used while it lasts."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import httpx
 from pydantic import BaseModel, Field, ValidationError
 
-from domain.errors import AccessRevoked, Misconfigured, PlatformUnavailable, QuotaSpent
+from domain.budgets import Budget
+from domain.errors import Misconfigured, PlatformUnavailable, QuotaSpent, TokenRefused
 from domain.platforms import Access, AccessToken
-from marketplaces.ebay.settings import EbaySettings
+from marketplaces.ebay import budgets
+from marketplaces.ebay.settings import SCOPE, EbaySettings
 from marketplaces.http import exchange
 
-REFRESH_BUDGET = "ebay_refreshes"
 OFF = "eBay is off. Set SOONER_EBAY__CLIENT_ID and SOONER_EBAY__CLIENT_SECRET."
 TOKEN_LIFETIME_SECONDS = 7200
 EXPIRY_MARGIN_SECONDS = 60
@@ -19,28 +21,58 @@ EXPIRY_MARGIN_SECONDS = 60
 class _Grant(BaseModel):
     access_token: str = Field(pattern=r"^[!-~]+$")
     expires_in: float = Field(TOKEN_LIFETIME_SECONDS, gt=0, lt=10**9)
+    refresh_token: str | None = None
 
 
 class Tokens:
     def __init__(self, settings: EbaySettings, http: httpx.AsyncClient) -> None:
         self._settings = settings
         self._http = http
+        self._applications: AccessToken | None = None
+        self._minting = asyncio.Lock()
 
     @staticmethod
     def cached(access: Access) -> str | None:
-        token = access.tokens.access_token
-        return token.value if token and token.use_until > datetime.now(UTC) else None
+        return _unless_expired(access.tokens.access_token)
 
     async def refresh(self, access: Access) -> str:
         """It needs no lock: eBay keeps the refresh token, and earlier access tokens, valid."""
+        refresh_token = access.tokens.credentials["refresh_token"]
+        token, _ = await self._grant(
+            access.budget, budgets.REFRESHES, "refresh_token", refresh_token=refresh_token
+        )
+        await access.tokens.keep(token)
+        return token.value
+
+    async def redeem(self, code: str, ru_name: str, budget: Budget) -> tuple[AccessToken, str]:
+        """A seller's first access token, and the refresh token."""
+        try:
+            token, refresh_token = await self._grant(
+                budget, budgets.CONSENTS, "authorization_code", code=code, redirect_uri=ru_name
+            )
+        except TokenRefused:
+            raise PlatformUnavailable("eBay refused the consent's code (invalid_grant).") from None
+        if not refresh_token:
+            raise PlatformUnavailable("eBay's token service gave no refresh token.")
+        return token, refresh_token
+
+    async def of_application(self, budget: Budget, *, refused: str | None = None) -> str:
+        """Each process keeps one of its own."""
+        async with self._minting:
+            if (known := _unless_expired(self._applications)) and known != refused:
+                return known
+            self._applications, _ = await self._grant(
+                budget, budgets.APPLICATION_TOKENS, "client_credentials", scope=SCOPE
+            )
+            return self._applications.value
+
+    async def _grant(
+        self, budget: Budget, spent_from: str, grant_type: str, **form: str
+    ) -> tuple[AccessToken, str | None]:
         settings = self._settings
         if not (settings.client_id and settings.client_secret):
             raise Misconfigured(OFF)
-        form = {
-            "grant_type": "refresh_token",
-            "refresh_token": access.tokens.credentials["refresh_token"],
-        }
-        await access.budget.spend(REFRESH_BUDGET)
+        await budget.spend(spent_from)
         reply = await exchange(
             self._http,
             "eBay's token service",
@@ -48,13 +80,14 @@ class Tokens:
             "POST",
             settings.url("/identity/v1/oauth2/token"),
             auth=(settings.client_id, settings.client_secret.get_secret_value()),
-            data=form,
+            data={"grant_type": grant_type, **form},
         )
         match reply.status, reply.body.get("error"):
             case 400 | 401, "invalid_grant":
-                raise AccessRevoked(
+                raise TokenRefused(
                     "eBay refused the refresh token (invalid_grant). "
-                    "The seller must connect the account again."
+                    "The seller must connect the account again.",
+                    application=settings.application or "",
                 )
             case 400 | 401, "invalid_client":
                 raise Misconfigured(
@@ -68,7 +101,9 @@ class Tokens:
                 retry_after_seconds=reply.retry_after_seconds,
             ) from None
         lifetime = grant.expires_in - min(EXPIRY_MARGIN_SECONDS, grant.expires_in / 10)
-        await access.tokens.keep(
-            AccessToken(grant.access_token, reply.asked_at + timedelta(seconds=lifetime))
-        )
-        return grant.access_token
+        token = AccessToken(grant.access_token, reply.asked_at + timedelta(seconds=lifetime))
+        return token, grant.refresh_token
+
+
+def _unless_expired(token: AccessToken | None) -> str | None:
+    return token.value if token and token.use_until > datetime.now(UTC) else None

@@ -29,6 +29,8 @@ class Shopify:
     # Shopify limits the cost of queries a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
     order_source = None
+    consent = None
+    push = None
 
     def __init__(
         self, settings: ShopifySettings, public_url: HttpUrl | None, http: httpx.AsyncClient

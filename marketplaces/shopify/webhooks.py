@@ -49,6 +49,8 @@ class _Privacy(BaseModel):
 
 
 class ShopifyWebhooks:
+    refusal_status = 401
+
     def __init__(self, settings: ShopifySettings) -> None:
         self._secrets = [
             (name, secret.get_secret_value().encode())

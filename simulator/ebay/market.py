@@ -1,5 +1,6 @@
 """The stand-in eBay's state: its sellers and their orders, its dials, and its ledger."""
 
+import hashlib
 import itertools
 import secrets
 from collections import Counter, defaultdict, deque
@@ -10,10 +11,24 @@ from enum import StrEnum
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from simulator.ebay.orders import Item, Sale, new_sale
+from simulator.ebay.notifier import Notification, Notifier
+from simulator.ebay.orders import Item, Sale, new_sale, timestamp
 
-Resource = Literal["orders", "token"]
+Resource = Literal["orders", "token", "other_grants", "identity", "notifications"]
 
+SCOPE = "https://api.ebay.com/oauth/api_scope"
+# Holds the application's own tokens. No user can have this name.
+APPLICATION = "(application)"
+_USUAL_SCOPES = {
+    "sell.fulfillment",
+    "commerce.identity.readonly",
+    "commerce.notification.subscription",
+}
+_USUAL_LIMITS: dict[Resource, int] = {
+    "other_grants": 1000,
+    "identity": 5000,
+    "notifications": 10_000,
+}
 _REFRESH_PREFIX = "v^1.1#i^1#r^1#"
 
 
@@ -43,6 +58,11 @@ class Call:
 class Ebay:
     client_id: str = "stand-in-client"
     client_secret: str = "stand-in-secret"
+    # The client that sellers gave their grants to.
+    tokens_are_of: str = "stand-in-client"
+    ru_name: str = "Stand_In-StandIn-Sooner-abcde"
+    # What the developer portal has for that RuName.
+    accepted_url: str = "http://127.0.0.1:8000/consents/ebay/callback"
     latency_seconds: float = 0
     clock_ahead: timedelta = timedelta(0)
     token_lifetime_seconds: int = 7200
@@ -58,11 +78,18 @@ class Ebay:
     # Runs after a page of orders is made and before it is sent.
     before_reply: Callable[[Call], Awaitable[None]] | None = None
     revoked: set[str] = field(default_factory=set)
-    without_scope: set[str] = field(default_factory=set)
+    # By seller, less the common prefix. Any other seller has granted all that Sooner can use.
+    scopes: dict[str, set[str]] = field(default_factory=dict)
+    # Orders that exist, but that getOrders does not show yet.
+    unlisted: set[str] = field(default_factory=set)
+    notifier: Notifier = field(default_factory=Notifier)
 
     sales: dict[str, list[Sale]] = field(default_factory=lambda: defaultdict(list))
     calls: list[Call] = field(default_factory=list)
     access_tokens: dict[str, tuple[str, datetime]] = field(default_factory=dict)
+    codes: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
+    # The refresh tokens that each seller's consents have given.
+    consented: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     _spent: Counter[tuple[Resource, date]] = field(default_factory=Counter)
     _numbers: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
 
@@ -74,7 +101,41 @@ class Ebay:
     ) -> Sale:
         sale = new_sale(next(self._numbers), seller, items or [Item()], self.now() - ago, paid=paid)
         self.sales[seller].append(sale)
+        if paid and seller in self.notifier.subscriptions:
+            self.confirm(sale)
         return sale
+
+    def confirm(self, sale: Sale) -> Notification:
+        lines = [
+            {
+                "orderLineItemId": line["lineItemId"],
+                "listingId": line["legacyItemId"],
+                "quantity": line["quantity"],
+            }
+            for line in sale.payload["lineItems"]
+        ]
+        order = {"orderId": sale.order_id, "orderLineItems": lines}
+        data = {"user": self.user(sale.seller), "order": order}
+        return self.notifier.publish("ORDER_CONFIRMATION", sale.seller, data)
+
+    def withdraw_access(self, seller: str) -> Notification:
+        for refresh_token in (seller, self.refresh_token(seller), *self.consented[seller]):
+            self.revoke(refresh_token)
+        told = {"revokeReason": "REVOKED_BY_USER", "revocationDate": timestamp(self.now())}
+        return self.notifier.publish("AUTHORIZATION_REVOCATION", seller, self._ids(seller) | told)
+
+    def delete_account(self, name: str) -> Notification:
+        return self.notifier.publish("MARKETPLACE_ACCOUNT_DELETION", name, self._ids(name))
+
+    @staticmethod
+    def user(name: str) -> dict[str, str]:
+        return {"userId": hashlib.sha1(name.encode()).hexdigest()[:11], "username": name}
+
+    def _ids(self, name: str) -> dict[str, str]:
+        return self.user(name) | {"eiasToken": f"nY+{hashlib.md5(name.encode()).hexdigest()}=="}
+
+    def scopes_of(self, holder: str) -> set[str]:
+        return {""} if holder == APPLICATION else self.scopes.get(holder, _USUAL_SCOPES)
 
     @staticmethod
     def refresh_token(seller: str, grant: int = 1) -> str:
@@ -117,7 +178,7 @@ class Ebay:
         self.calls.append(call)
         quota = resource, self.now().astimezone(ZoneInfo("America/Los_Angeles")).date()
         self._spent[quota] += 1
-        if self._spent[quota] > self.limits[resource]:
+        if self._spent[quota] > (_USUAL_LIMITS | self.limits)[resource]:
             return call, Fault.QUOTA
         return call, self.faults[resource].popleft() if self.faults[resource] else Fault.NONE
 

@@ -14,6 +14,7 @@ from domain.stretching import Stretch
 from domain.tiers import Polling, Tier
 from domain.work import TierTick
 from marketplaces.ebay.client import EbayOrders
+from marketplaces.ebay.rest import Rest
 from marketplaces.ebay.settings import EbaySettings
 from simulator.ebay.market import Fault
 from tests.harness import ago
@@ -21,7 +22,7 @@ from tests.harness import ago
 PACIFIC = ZoneInfo("America/Los_Angeles")
 RESET = datetime(2026, 12, 1, 8, tzinfo=UTC)
 POLLING = Polling()
-NEEDS = EbayOrders(EbaySettings(), None).calls_per_day
+NEEDS = EbayOrders(Rest(EbaySettings(), None)).calls_per_day
 
 
 def fit(active, quiet, calls=90_000, refreshes=49_500, now=RESET):

@@ -77,7 +77,7 @@ async def test_a_dead_refresh_token_parks_its_channel_until_new_credentials_come
 
 async def test_a_grant_without_the_scope_parks_its_channel(sooner, ebay):
     await sooner.connect()
-    ebay.without_scope.add("shop")
+    ebay.scopes["shop"] = set()
 
     assert (await sooner.poll()).outcome is PollOutcome.PARKED
     assert "1100" in (await sooner.channel())["last_error"]
@@ -85,7 +85,7 @@ async def test_a_grant_without_the_scope_parks_its_channel(sooner, ebay):
 
 async def test_credentials_that_arrive_during_a_doomed_poll_are_not_parked(sooner, ebay):
     await sooner.connect()
-    ebay.without_scope.add("shop")
+    ebay.scopes["shop"] = set()
     release = hold_replies(ebay)
     poll = asyncio.create_task(sooner.poll())
     await eventually(ebay.asked)

@@ -25,7 +25,7 @@ async def check(sooner):
 async def refuse_tokens(sooner, *sellers):
     for seller in sellers:
         await sooner.connect(seller)
-        sooner.stand_ins.ebay.revoke(sooner.stand_ins.ebay.refresh_token(seller))
+        sooner.stand_ins.ebay.scopes[seller] = set()
         await sooner.poll(seller)
 
 

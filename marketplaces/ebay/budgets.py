@@ -1,0 +1,30 @@
+"""eBay's daily limits: one for each API, and one for each kind of grant."""
+
+from zoneinfo import ZoneInfo
+
+from domain.budgets import DailyLimit
+from marketplaces.ebay.settings import EbaySettings
+
+ORDERS = "ebay"
+REFRESHES = "ebay_refreshes"
+NOTIFICATIONS = "ebay_notifications"
+IDENTITY = "ebay_identity"
+CONSENTS = "ebay_consents"
+APPLICATION_TOKENS = "ebay_application_tokens"
+
+_ZONE = ZoneInfo("America/Los_Angeles")
+# A visit mostly finds a token, or gets the one that the next poll would have needed.
+_REFRESH_RESERVE = 0.01
+# Subscribing a fleet must leave calls for looking up keys, and for sellers who connect.
+_RESERVE = 0.1
+
+
+def limits(settings: EbaySettings) -> tuple[DailyLimit, ...]:
+    return (
+        DailyLimit(ORDERS, settings.calls_per_day, _ZONE, settings.visit_reserve),
+        DailyLimit(REFRESHES, settings.refreshes_per_day, _ZONE, _REFRESH_RESERVE),
+        DailyLimit(NOTIFICATIONS, settings.notification_calls_per_day, _ZONE, _RESERVE, aside=True),
+        DailyLimit(IDENTITY, settings.identity_calls_per_day, _ZONE, _RESERVE, aside=True),
+        DailyLimit(CONSENTS, 10_000, _ZONE, aside=True),
+        DailyLimit(APPLICATION_TOKENS, 1_000, _ZONE, aside=True),
+    )

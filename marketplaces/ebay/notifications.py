@@ -1,0 +1,118 @@
+"""eBay's notifications: checking one at the door, and reading it later."""
+
+import hashlib
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from domain.accounts import Account, AccountDeletion, OrderPlaced, Revocation
+from domain.errors import BadSignature, InvalidInput
+from domain.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
+from domain.notices import Kind, Notice
+from domain.values import Instant, Name
+from marketplaces.ebay.rest import Rest
+from marketplaces.ebay.signatures import Signatures
+from marketplaces.ebay.tokens import OFF
+from marketplaces.fields import Incidental, at
+from marketplaces.http import parse_json
+
+ORDER_CONFIRMATION = "ORDER_CONFIRMATION"
+REVOCATION = "AUTHORIZATION_REVOCATION"
+DELETION = "MARKETPLACE_ACCOUNT_DELETION"
+TOPICS = (ORDER_CONFIRMATION, REVOCATION, DELETION)
+
+_REASONS = {
+    "REVOKED_BY_APP": "The application gave up its access.",
+    "REVOKED_BY_USER": "The seller withdrew access.",
+    "REVOKED_BY_EBAY": "eBay withdrew access.",
+    "PASSWORD_CHANGE": "The seller's password was changed, which ends access.",
+}
+
+
+def _optional(*paths: str) -> Any:
+    return at(*(f"notification.{path}" for path in paths), default=None)
+
+
+class _Notification(BaseModel):
+    """Any JSON object reads as one, so that whatever is signed can be stored."""
+
+    topic: Incidental[Name] = at("metadata.topic", default=None)
+    id: Incidental[Name] = _optional("notificationId")
+    event_at: Incidental[Instant] = _optional("eventDate")
+    user_id: Incidental[Name] = _optional("data.user.userId", "data.userId")
+    username: Incidental[Name] = _optional("data.user.username", "data.username")
+    order_id: Incidental[Name] = _optional("data.order.orderId")
+    revoked_at: Incidental[Instant] = _optional("data.revocationDate")
+    reason: Incidental[Name] = _optional("data.revokeReason")
+
+
+class EbayNotifications:
+    # As eBay's own libraries answer.
+    refusal_status = 412
+
+    def __init__(self, rest: Rest) -> None:
+        self._is_on = rest.settings.application is not None
+        self._signatures = Signatures(rest)
+
+    async def accept(self, incoming: Incoming) -> Delivery:
+        if not self._is_on:
+            raise BadSignature(OFF)
+        signature = incoming.headers.get("x-ebay-signature", "")
+        await self._signatures.verify(signature, incoming.body, incoming.budget)
+        try:
+            told = _parse(incoming.body)
+        except Unusable:
+            told = _Notification()
+        delivery_id = told.id or hashlib.sha256(incoming.body).hexdigest()
+        seller = told.topic in (ORDER_CONFIRMATION, REVOCATION) and (told.user_id or told.username)
+        return Delivery(
+            platform=incoming.platform,
+            # It shares out the lanes, and outlives an erasure, so it must not tell whose it is.
+            shop=f"seller-{hashlib.sha256(seller.encode()).hexdigest()[:8]}" if seller else "",
+            delivery_id=delivery_id,
+            app=None,
+            topic=told.topic or "",
+            resource=_resource(told, delivery_id),
+            buyer=None,
+            triggered_at=told.event_at or incoming.received_at,
+            received_at=incoming.received_at,
+            body=incoming.body,
+        )
+
+    def read(self, delivery: Delivery) -> Notice:
+        told = _parse(delivery.body)
+        account = Account(told.user_id, told.username)
+        if told.topic not in TOPICS:
+            raise Unusable(Outcome.UNKNOWN_TOPIC, "Sooner does not follow this topic.")
+        if told.topic == ORDER_CONFIRMATION:
+            if told.order_id is None:
+                raise Unusable(Outcome.UNREADABLE, "It names no order.")
+            return OrderPlaced(account, told.order_id)
+        if not account.aliases:
+            raise Unusable(Outcome.UNREADABLE, "It names no user.")
+        if told.topic == DELETION:
+            return AccountDeletion(account)
+        reason = _REASONS.get(told.reason or "", "eBay says that access was withdrawn.")
+        return Revocation(
+            account,
+            told.revoked_at or delivery.triggered_at,
+            f"{reason} The seller must connect the account again.",
+        )
+
+
+def _parse(body: bytes) -> _Notification:
+    try:
+        return _Notification.model_validate(parse_json(body))
+    except ValidationError as error:
+        raise Unusable(Outcome.UNREADABLE, str(InvalidInput.of(error))) from None
+    except ValueError:
+        raise Unusable(Outcome.NOT_JSON, "The body is not JSON.") from None
+
+
+def _resource(told: _Notification, delivery_id: str) -> str:
+    if told.topic == ORDER_CONFIRMATION and told.order_id:
+        return Kind.ORDER.named(told.order_id)
+    # Any erasure blanks the unnamed rows that were of no use. A dead deletion must stay to be seen.
+    return (
+        f"notice:{delivery_id}" if told.topic in (DELETION, REVOCATION) else UNNAMED + delivery_id
+    )

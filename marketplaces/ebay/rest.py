@@ -1,0 +1,89 @@
+"""A call to one of eBay's REST APIs, as a seller or as the application."""
+
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from domain.budgets import Budget
+from domain.errors import PlatformUnavailable, QuotaSpent
+from domain.platforms import Access
+from marketplaces.ebay.settings import EbaySettings
+from marketplaces.ebay.tokens import Tokens
+from marketplaces.http import Reply, exchange
+
+MISSING_SCOPE = 1100
+_QUOTA_SPENT = 2001
+
+
+class Shape(BaseModel):
+    """A part of one of eBay's payloads."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+S = TypeVar("S", bound=Shape)
+
+
+class Rest:
+    def __init__(self, settings: EbaySettings, http: httpx.AsyncClient) -> None:
+        self.settings = settings
+        self.tokens = Tokens(settings, http)
+        self._http = http
+
+    async def as_seller(
+        self, access: Access, spent_from: str, method: str, url: str, **options: Any
+    ) -> Reply:
+        cached = self.tokens.cached(access)
+        token = cached or await self.tokens.refresh(access)
+        reply = await self.call(token, access.budget, spent_from, method, url, **options)
+        if reply.status == 401 and cached:
+            token = await self.tokens.refresh(access)
+            return await self.call(token, access.budget, spent_from, method, url, **options)
+        return reply
+
+    async def as_application(
+        self, budget: Budget, spent_from: str, method: str, url: str, **options: Any
+    ) -> Reply:
+        token = await self.tokens.of_application(budget)
+        reply = await self.call(token, budget, spent_from, method, url, **options)
+        if reply.status == 401:
+            token = await self.tokens.of_application(budget, refused=token)
+            return await self.call(token, budget, spent_from, method, url, **options)
+        return reply
+
+    async def call(
+        self, token: str, budget: Budget, spent_from: str, method: str, url: str, **options: Any
+    ) -> Reply:
+        await budget.spend(spent_from)
+        timeout, headers = self.settings.timeout_seconds, {"Authorization": f"Bearer {token}"}
+        return await exchange(self._http, "eBay", timeout, method, url, headers=headers, **options)
+
+
+def error_id(reply: Reply) -> int | None:
+    match reply.body.get("errors"):
+        case [{"errorId": int(number)}, *_]:
+            return number
+    return None
+
+
+def raise_if_failed(reply: Reply) -> None:
+    """eBay has been seen to send errors with a 200."""
+    errors, number = reply.body.get("errors"), error_id(reply)
+    if reply.status not in (200, 201, 204) or errors:
+        detail = f" with error {number}" if number else " with errors" if errors else ""
+        spent = reply.status == 429 and number == _QUOTA_SPENT
+        raise (QuotaSpent if spent else PlatformUnavailable)(
+            f"eBay answered {reply.status}{detail}.", retry_after_seconds=reply.retry_after_seconds
+        )
+
+
+def read(reply: Reply, shape: type[S]) -> S:
+    raise_if_failed(reply)
+    try:
+        if reply.body:
+            return shape.model_validate(reply.body)
+    except ValidationError:
+        pass
+    raise PlatformUnavailable(f"eBay answered {reply.status}, but not with what was asked for.")
