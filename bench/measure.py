@@ -75,12 +75,14 @@ async def temporal_actions(running: Sandbox, since: datetime) -> int:
     return total
 
 
-async def command(running: Sandbox, *arguments: str | Path) -> None:
+async def command(running: Sandbox, *arguments: str | Path) -> bytes:
     process = await asyncio.create_subprocess_exec(
-        *SOONER, *arguments, env=running.env, stdout=asyncio.subprocess.DEVNULL
+        *SOONER, *arguments, env=running.env, stdout=asyncio.subprocess.PIPE
     )
-    if await process.wait():
+    printed, _ = await process.communicate()
+    if process.returncode:
         raise SystemExit(f"sooner {arguments[0]} failed.")
+    return printed
 
 
 async def until(condition: Callable[[], object], timeout: float = 3600) -> None:
