@@ -1,5 +1,7 @@
 """One real PostgreSQL and one real Temporal for the run, and a fresh database for each test."""
 
+import asyncio
+import gc
 import os
 import uuid
 from contextlib import AsyncExitStack
@@ -26,6 +28,10 @@ from simulator.stand_ins import StandIns
 from simulator.stock.amazon import Amazon
 from simulator.stock.rakuten import Rakuten
 from tests.harness import API_KEY, SUPPORT_KEY, open_sooner
+
+# As in Sooner's own processes: by default, much of the time goes into collecting the modules.
+gc.freeze()
+gc.set_threshold(20_000)
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -79,8 +85,16 @@ async def temporal_server(tmp_path_factory, embedded):
         yield server
 
 
+@pytest.fixture(scope="session")
+async def in_background(postgres_server):
+    """For tidying up, which is mostly waiting, and which the next test need not wait for."""
+    chores = []
+    yield lambda chore: chores.append(asyncio.create_task(chore))
+    await asyncio.gather(*chores)
+
+
 @pytest.fixture
-async def new_database(postgres_server):
+async def new_database(postgres_server, in_background):
     admin = await asyncpg.connect(postgres_server.address)
     names = []
 
@@ -89,10 +103,13 @@ async def new_database(postgres_server):
         await admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return postgres_server.address.replace("/postgres?", f"/{name}?")
 
+    async def drop():
+        for name in names:
+            await admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        await admin.close()
+
     yield create
-    for name in names:
-        await admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-    await admin.close()
+    in_background(drop())
 
 
 @pytest.fixture
@@ -151,14 +168,21 @@ def shop(shopify):
 
 
 @pytest.fixture
-async def start(new_database, temporal_server, stand_ins, tmp_path, monkeypatch):
+async def stand_in_settings(stand_ins, in_background):
+    serving = AsyncExitStack()
+    yield await serving.enter_async_context(served(stand_ins))
+    in_background(serving.aclose())
+
+
+@pytest.fixture
+async def start(new_database, temporal_server, stand_ins, stand_in_settings, tmp_path, monkeypatch):
     """Starts a Sooner in this process, with settings such as `polling__tick_seconds=1`.
 
     Those started by one test share their database and stand-ins, as two processes would.
     """
     monkeypatch.chdir(tmp_path)
     async with AsyncExitStack() as cleanup:
-        base = await cleanup.enter_async_context(served(stand_ins)) | {
+        base = stand_in_settings | {
             "SOONER_HOME": str(tmp_path),
             "SOONER_DATABASE_URL": await new_database(),
             "SOONER_API_KEY": API_KEY,
