@@ -59,10 +59,13 @@ def list_requests() -> None:
 
     output.table(
         "Privacy requests",
-        ("Request", "Received", "Demand", "Shop"),
+        ("Request", "Received", "Demand", "Shop", "Channels"),
         ("Orders",),
         (
-            (str(r.id), when(r.received_at), r.demand, r.shop, len(r.platform_order_ids))
+            (
+                *(str(r.id), when(r.received_at), r.demand, r.shop or r.platform),
+                *(", ".join(r.channels), len(r.platform_order_ids)),
+            )
             for r in process.run(read)
         ),
     )

@@ -23,7 +23,7 @@ async def begin(
     """Returns the state and its expiry. What would fail after the seller has agreed fails here."""
     customers = await _customers(tx, request)
     check_unambiguous(request, customers)
-    if request.channel not in [channel.key for channel in customers]:
+    if not (request.only_mends and any(request.channel in (None, c.key) for c in customers)):
         platform.accept(_new_spec(request))
     state, expires_at = secrets.token_urlsafe(32), now + timedelta(seconds=request.valid_seconds)
     row = {"state": _hashed(state), "request": request, "expires_at": expires_at}
@@ -47,7 +47,9 @@ async def connect(
     # Two links that are followed at once must not make two channels.
     await lock(tx, Lock.CONSENTS, request.customer)
     known = channel_to_mend(request, grant.account, await _customers(tx, request))
-    if known and known.account_id not in (None, grant.account.id):
+    if known and known.account.aliases and not known.belongs_to(grant.account):
+        return None
+    if not known and request.only_mends:
         return None
     if known:
         patch = ChannelPatch(credentials=grant.credentials)

@@ -16,7 +16,7 @@ from domain.inbox import UNNAMED, Outcome, RowState
 from domain.notices import Kind
 from domain.order_records import OrderRecord
 from domain.orders import BUYERS_FIELDS
-from domain.privacy import WHOLE_SHOP, buyer_mark
+from domain.privacy import WHOLE_SHOP
 
 _IS_DONE = inbox.c.state == RowState.DONE
 _HAS_NO_USE = _IS_DONE | (inbox.c.state == RowState.IGNORED)
@@ -69,7 +69,7 @@ async def covered(tx: Transaction, channel: Channel, records: Records, now: date
         order = records[id_].order
         if itself in erased_at or shop in erased_at:
             found.append(id_)
-        elif order and buyer in erased_at and order.placed_at <= erased_at[buyer]:
+        elif buyer in erased_at and (order is None or order.placed_at <= erased_at[buyer]):
             found.append(id_)
             traced[id_] = records[id_]
     if traced:
@@ -111,5 +111,4 @@ async def lift_from_shops(tx: Transaction, connected: Sequence[Channel]) -> None
 
 
 def _subjects(record: OrderRecord) -> tuple[str, str | None, str]:
-    buyer = buyer_mark(record.order.buyer_id) if record.order else None
-    return Kind.ORDER.named(record.platform_order_id), buyer, WHOLE_SHOP
+    return Kind.ORDER.named(record.platform_order_id), record.buyer, WHOLE_SHOP

@@ -36,6 +36,12 @@ async def apply(
     aliases = {alias for _, notice in of_accounts for alias in notice.account.aliases}
     # Every channel is locked here, at once and in order, so that lanes cannot deadlock.
     shops = await _shops(tx, [row for row, _ in notices], aliases)
+    # First, since a deletion waits for polls, which may be waiting for what the rest would lock.
+    hurried = set()
+    for row, told in of_accounts:
+        outcomes = await accounts.apply(tx, told, row.delivery, polling, now)
+        batch.outcomes[row.id] += outcomes.values()
+        hurried |= {key for key, outcome in outcomes.items() if outcome is Outcome.REFETCH}
     for row, notice in notices:
         if isinstance(notice, CatalogueNews | Sighting | Refetch):
             batch.route(row, notice, shops[row.delivery.platform, row.delivery.shop])
@@ -44,11 +50,6 @@ async def apply(
     for row, notice in notices:
         if isinstance(notice, Uninstall | PrivacyRequest):
             batch.outcomes[row.id].append(await _change_shop(tx, row, notice, polling, now))
-    hurried = set()
-    for row, notice in of_accounts:
-        outcomes = await accounts.apply(tx, notice, row.delivery, polling, now)
-        batch.outcomes[row.id] += outcomes.values()
-        hurried |= {key for key, outcome in outcomes.items() if outcome is Outcome.REFETCH}
     return Applied(
         {id_: most_telling(outcomes) for id_, outcomes in batch.outcomes.items()},
         {channel for channel, _ in batch.wanted},

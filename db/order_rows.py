@@ -14,7 +14,6 @@ from db.tables import order_payloads, orders
 from domain.channels import Channel
 from domain.order_records import OrderRecord, SkipReason, Step
 from domain.orders import FoundBy, Order
-from domain.privacy import buyer_mark
 from domain.tiers import Tier
 
 _PLAIN_FIELDS = [field.name for field in fields(OrderRecord) if field.name != "order"]
@@ -93,7 +92,6 @@ def _values(record: OrderRecord) -> dict[str, Any]:
         "status": record.status,
         "platform_order_created_at": record.order and record.order.placed_at,
         "number": record.order and record.order.number,
-        "buyer": record.order and buyer_mark(record.order.buyer_id),
     }
 
 

@@ -28,7 +28,11 @@ _RETIME = (
     update(channels)
     .where(channels.c.key == _NEW.c.key)
     .values(
-        next_poll_at=case((_AWAITS_SLOT, _NEW.c.slot_at), else_=channels.c.next_poll_at),
+        next_poll_at=case(
+            (_AWAITS_SLOT, _NEW.c.slot_at),
+            (channels.c.slot_at.is_(None), func.least(channels.c.next_poll_at, _NEW.c.slot_at)),
+            else_=channels.c.next_poll_at,
+        ),
         slot_at=_NEW.c.slot_at,
         interval_seconds=_NEW.c.interval_seconds,
     )
@@ -105,7 +109,9 @@ async def _retime(tx: Transaction, intervals: dict[str, float], now: datetime) -
     ):
         if interval == intervals[key]:
             continue
-        if slot and slot > now:
+        if slot is None:
+            slot = now + timedelta(seconds=phase(key) * intervals[key])
+        elif slot > now:
             moved = adaptive.retimed(slot.timestamp(), interval, intervals[key], now.timestamp())
             slot = _instant(moved)
         rows.append({"key": key, "slot_at": slot, "interval_seconds": intervals[key]})

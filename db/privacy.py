@@ -1,13 +1,12 @@
 """Meeting privacy requests. The caller has locked the shop's channels."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from db import channels, erasures, events, order_rows, portfolio, reconciliations
 from db.database import Lock, Transaction, lock
@@ -21,7 +20,6 @@ from domain.errors import Conflict, NotFound
 from domain.events import Announcement, EventType
 from domain.inbox import Delivery, RowState
 from domain.notices import Kind
-from domain.order_records import SkipReason
 from domain.privacy import (
     WHOLE_SHOP,
     Demand,
@@ -86,10 +84,7 @@ async def erase_account(
     platform, marks = delivery.platform, [str(buyer_mark(alias)) for alias in account.aliases]
     await lock(tx, Lock.BUYERS, platform)
     held = (orders.c.platform == platform) & (orders.c.scope == "")
-    unread = await _unreadable_orders_naming(tx, platform, account)
-    records = await order_rows.lock(
-        tx, held, among(orders.c.buyer, marks) | among(orders.c.id, unread)
-    )
+    records = await order_rows.lock(tx, held, among(orders.c.buyer, marks))
     ids = sorted(record.platform_order_id for record in records.values())
     await erasures.mark(tx, platform, "", [*marks, *map(Kind.ORDER.named, ids)], now)
     if records:
@@ -176,16 +171,6 @@ async def _erase_seller(tx: Transaction, channel: Channel, now: datetime) -> Non
     await _erase_orders(tx, orders.c.channel == channel.key, now)
     about_it = (event_rows.c.channel == channel.key) & event_rows.c.type.startswith("channel.")
     await events.rewrite(tx, about_it, lambda _, data: data | nameless)
-
-
-async def _unreadable_orders_naming(tx: Transaction, platform: str, account: Account) -> list[int]:
-    """Their buyer is not known, but their logged payload has the name."""
-    quoted = [json.dumps(alias).encode() for alias in account.aliases]
-    named = or_(*(func.pg_catalog.position(order_payloads.c.body, name) > 0 for name in quoted))
-    unreadable = (orders.c.skip_reason == SkipReason.UNREADABLE, orders.c.platform == platform)
-    return list(
-        await tx.scalars(select(orders.c.id).join(order_payloads).where(*unreadable, named))
-    )
 
 
 async def _erase_orders(tx: Transaction, held: ColumnElement[bool], now: datetime) -> None:

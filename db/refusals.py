@@ -23,6 +23,8 @@ from domain.tiers import Polling
 _MANY = 5
 # Time enough for every channel's token to run out, and its next poll to come.
 _AT_ONCE = timedelta(hours=6)
+# After this, one token that works is proof enough of the keys.
+_BENEFIT_OF_DOUBT = timedelta(days=1)
 
 _REFUSED_AT = credentials.c.refused_at
 _HELD = credentials.join(channels)
@@ -48,7 +50,7 @@ async def excuse(
     # Channels before credentials, and in the order of their keys, as every writer locks them.
     locked = await channel_rows.get_many(tx, [channel.key, *parked], lock=True)
     await tokens.note_refusal(tx, error.application, now)
-    if not await wave(tx, channel.platform):
+    if not await wave(tx, channel.platform, now):
         return None
     await _start_again(tx, [locked[key] for key in parked], polling, now)
     return Misconfigured(
@@ -56,7 +58,7 @@ async def excuse(
     )
 
 
-async def wave(tx: Transaction, platform: str) -> int:
+async def wave(tx: Transaction, platform: str, now: datetime) -> int:
     """How many channels were refused at once, if they outnumber those served since. Else 0."""
     its = channels.c.platform == platform
     latest = select(func.max(_REFUSED_AT)).select_from(_HELD).where(its).scalar_subquery()
@@ -64,12 +66,16 @@ async def wave(tx: Transaction, platform: str) -> int:
     refusals = (await tx.scalars(recent.order_by(_REFUSED_AT.desc()))).all()
     if len(refusals) < _MANY:
         return 0
+
+    async def served_since(at: datetime) -> int:
+        query = select(func.count()).select_from(_HELD).where(its, credentials.c.granted_at > at)
+        return await tx.scalar(query) or 0
+
+    if now - refusals[0] > _BENEFIT_OF_DOUBT and await served_since(refusals[0]):
+        return 0
     # The last few show a wave's beginning. All of them show it while a few tokens do work.
     for count in (_MANY, len(refusals)):
-        since = credentials.c.granted_at > refusals[count - 1]
-        if count > (
-            await tx.scalar(select(func.count()).select_from(_HELD).where(its, since)) or 0
-        ):
+        if count > await served_since(refusals[count - 1]):
             return len(refusals)
     return 0
 

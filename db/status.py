@@ -26,6 +26,7 @@ _POLLED = channels.c.next_poll_at.is_not(None)
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
 )
+_FAILING = _TROUBLED.where(_POLLED, channels.c.failures >= QUICK_TRIES)
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,9 @@ class Checkup:
             channels={(platform, state): count for platform, state, count in counted},
             tiers=tiers,
             overdue=await self._overdue(tx, tiers, now),
+            failing=[Troubled(*row) for row in await tx.execute(_FAILING)],
             parked=await _parked(tx),
-            refused={name: n for name in self.platforms if (n := await refusals.wave(tx, name))},
+            refused={p: n for p in self.platforms if (n := await refusals.wave(tx, p, now))},
             unpushed=await subscriptions.unpushed(tx),
             unreconciled=await _unreconciled(tx),
             monitors=monitors,

@@ -220,7 +220,7 @@ def configure(
     if installed_at := _installed_at(before, after, new_credentials, now):
         after = replace(after, state=State.CONNECTED, last_error=None, installed_at=installed_at)
         # A new grant has scopes of its own, and may be another account's.
-        after = replace(after, push=None, push_checked_at=None)
+        after = replace(after, account_id=None, account_name=None, push=None, push_checked_at=None)
 
     if not after.running:
         return after.stopped(after.state, after.last_error)

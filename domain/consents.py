@@ -20,9 +20,13 @@ class ConsentRequest(Submitted):
     return_url: HttpUrl | None = Field(None, description="Where the seller is sent afterwards.")
     channel: Key | None = Field(None, description="The one to mend, or the key for a new one.")
     valid_seconds: float = Field(3600, gt=0, le=7 * DAY_SECONDS)
-    portfolio_only: bool | None = None
+    portfolio_only: bool | None = Field(None, description="Without it, no channel is created.")
     mode: Mode = Mode.LIVE
     import_from: Instant | None = None
+
+    @property
+    def only_mends(self) -> bool:
+        return self.portfolio_only is None
 
 
 class ConsentLink(Record):

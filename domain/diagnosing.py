@@ -23,6 +23,7 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
         *_of_budgets(status),
         *_of_grants(status),
         *_of_channels(status),
+        *_of_failing_polls(status),
         *_of_inbox(status, limits),
         *_of_handing_on(status, limits),
         *_of_monitors(status),
@@ -137,8 +138,30 @@ def _of_channels(status: Status) -> Iterator[Finding]:
         )
 
 
+def _of_failing_polls(status: Status) -> Iterator[Finding]:
+    overdue, failing = {channel.channel for channel in status.overdue}, defaultdict(list)
+    for channel in status.failing:
+        if channel.channel not in overdue and channel.platform not in status.refused:
+            failing[channel.platform].append(channel)
+    for platform, channels in failing.items():
+        [(error, _)] = Counter(channel.reason for channel in channels).most_common(1)
+        yield warning(
+            Trouble.POLLS_FAILING,
+            f"platform {platform}",
+            f"Polls keep failing for {_some([c.channel for c in channels], 'channel')}: {error}",
+            "Mend the cause. They are tried again by themselves, or at once by `sooner poll`.",
+        )
+
+
 def _of_inbox(status: Status, limits: Alerts) -> Iterator[Finding]:
     inbox = status.inbox
+    if unverified := inbox.outcomes.get("not_verified"):
+        yield warning(
+            Trouble.SETUP,
+            "webhooks",
+            f"In the last day, {_counted(unverified, 'webhook')} could not be verified.",
+            "The log has the reason, unless a stranger was naming made-up keys.",
+        )
     if inbox.dead:
         yield fault(
             Trouble.DEAD_ROWS,

@@ -27,13 +27,22 @@ class Trouble(StrEnum):
     # These are only shown.
     MONITOR_OVERRUNS = "monitor_overruns"
     WATCHES_MISSED = "watches_missed"
+    POLLS_FAILING = "polls_failing"
     NO_PUSH = "no_push"
     SETUP = "setup"
 
     @property
     def alerts(self) -> bool:
-        shown = (Trouble.MONITOR_OVERRUNS, Trouble.WATCHES_MISSED, Trouble.NO_PUSH, Trouble.SETUP)
-        return self not in shown
+        return self not in _ONLY_SHOWN
+
+
+_ONLY_SHOWN = (
+    Trouble.MONITOR_OVERRUNS,
+    Trouble.WATCHES_MISSED,
+    Trouble.POLLS_FAILING,
+    Trouble.NO_PUSH,
+    Trouble.SETUP,
+)
 
 
 class Finding(Record):

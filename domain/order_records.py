@@ -66,6 +66,8 @@ class OrderRecord:
     seen_by: tuple[str, ...] = ()
     order: Order | None = field(default=None, repr=False)
     observed_at: datetime | None = None
+    # The buyer's mark, by which an erasure finds it.
+    buyer: str | None = None
     # Why the latest copy could not be read.
     problem: str | None = None
     # Product by line id, fixed at import.
@@ -114,11 +116,11 @@ class OrderRecord:
 
     def without_buyer(self, now: datetime) -> "OrderRecord":
         order = self.order.without_buyer() if self.order else None
-        return replace(self, order=order, erased_at=self.erased_at or now)
+        return replace(self, order=order, buyer=None, erased_at=self.erased_at or now)
 
     def bare(self, now: datetime) -> "OrderRecord":
         """No more than the proof that it must not be imported again."""
-        return replace(self, order=None, observed_at=None, products={}, erased_at=now)
+        return replace(self, order=None, observed_at=None, buyer=None, products={}, erased_at=now)
 
     def view(self) -> OrderView:
         view = OrderView(

@@ -109,6 +109,8 @@ class Sighting:
     raw: bytes = field(repr=False)
     order: Order | None = field(default=None, repr=False)
     problem: str | None = None
+    # Of one that is unreadable, so that an erasure still finds its payload.
+    buyer_id: str | None = field(default=None, repr=False)
     removed: bool = False
     # The platform sent it because the order had just been placed.
     just_placed: bool = False

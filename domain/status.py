@@ -63,6 +63,7 @@ class Status:
     tiers: list[TierStanding]
     # The longest unpolled first.
     overdue: list[Overdue]
+    failing: list[Troubled]
     parked: list[Troubled]
     # By platform: how many channels' tokens were refused at once.
     refused: dict[str, int]

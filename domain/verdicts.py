@@ -9,6 +9,7 @@ from domain.events import EventType
 from domain.order_records import OrderRecord, SkipReason, Step
 from domain.orders import FoundBy, Order, Sighting, Status
 from domain.portfolio import Portfolio
+from domain.privacy import buyer_mark
 from domain.tiers import Polling, Tier
 
 _DORMANT_AFTER = timedelta(days=30)
@@ -56,12 +57,15 @@ def absorb(record: OrderRecord, sighting: Sighting, discovery: Discovery) -> Ord
         at = sighting.observed_at
         return replace(record, removed_at=max(at, record.removed_at or at))
     if sighting.order is None:
-        return replace(record, problem=sighting.problem)
+        return replace(
+            record, problem=sighting.problem, buyer=record.buyer or buyer_mark(sighting.buyer_id)
+        )
     known = record.order
     order = sighting.order.over(known) if known else sighting.order
     if known and sighting.blind_to_holds:
         order = _keeping_holds(order, known)
     record = replace(record, order=order, observed_at=sighting.observed_at, problem=None)
+    record = replace(record, buyer=buyer_mark(order.buyer_id))
     if known is None:
         # A shop that was erased has come back. Its markers say what must stay erased.
         record = replace(record, erased_at=None)

@@ -46,7 +46,12 @@ async def create_consent_link(request: ConsentRequest, sooner: Sooner, now: Now)
 
 @for_sellers.get("/consents/{platform}/callback")
 async def callback(
-    platform: str, sooner: Sooner, now: Now, state: str = "", code: str = ""
+    platform: str,
+    sooner: Sooner,
+    now: Now,
+    state: str = "",
+    code: str = "",
+    error: str = "access_denied",
 ) -> Response:
     _flow(sooner, platform)
     async with sooner.db.transaction() as tx:
@@ -56,8 +61,10 @@ async def callback(
         return PlainTextResponse(f"This link is used up or unknown. {_TRY_AGAIN}", 400, _PRIVATE)
 
     request, expires_at = taken
-    if expires_at < now or not code:
-        ending, key = Ending.EXPIRED if code else Ending.DECLINED, None
+    if not code:
+        ending, key = Ending.DECLINED if error == "access_denied" else Ending.FAILED, None
+    elif expires_at < now:
+        ending, key = Ending.EXPIRED, None
     else:
         ending, key = await _connect(sooner, request, code)
     sooner.intake.count(ending, tallies.CONSENTS)

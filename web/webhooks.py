@@ -2,13 +2,14 @@
 
 from datetime import UTC, datetime
 
+import structlog
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from db.budgets import Quotas
-from domain.errors import BadSignature, NotFound, SoonerError
+from domain.errors import BadSignature, NotFound, OverBudget, SoonerError
 from domain.inbox import MAX_BODY_BYTES, Incoming
 from web.access import limited
 from web.context import backend_of
@@ -32,8 +33,14 @@ async def receive(request: Request) -> Response:
     except BadSignature as refusal:
         sooner.intake.count("bad_signature")
         raise HTTPException(webhooks.refusal_status, str(refusal)) from None
-    except (SoonerError, HTTPException) as refusal:
-        sooner.intake.count("not_verified" if isinstance(refusal, SoonerError) else "too_large")
+    except SoonerError as error:
+        sooner.intake.count("not_verified")
+        # Anybody can bring about the other, and as often as they like.
+        if not isinstance(error, OverBudget):
+            structlog.get_logger().warning("webhook.not_verified", platform=name, reason=str(error))
+        raise
+    except HTTPException:
+        sooner.intake.count("too_large")
         raise
     except ClientDisconnect:
         return Response(status_code=400)

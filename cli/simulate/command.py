@@ -24,6 +24,7 @@ from domain.replay import hourly, tiers
 from domain.replay.adaptive import AdaptiveReplay
 from domain.replay.trace import Score, Trace
 from domain.story import when
+from domain.stretching import MOST
 from domain.tiers import Polling
 from domain.values import DAY_SECONDS, in_utc
 from runtime import process
@@ -139,7 +140,9 @@ class _Simulator:
         source, channels = self.platform.order_source, len(self.trace.sellers)
         assert source
         for score in scores:
-            if score.stretch:
+            if score.stretch and score.stretch.quiet >= MOST:
+                yield f"{score.policy}: on some days the calls ran out, and polling stopped."
+            elif score.stretch:
                 yield f"{score.policy}: {tell_stretch(score.stretch)}"
             if self.trace.scored_days < 1:
                 # A busy hour may well run ahead of the day's mean.

@@ -45,7 +45,8 @@ def trace_of(
     if not placed:
         raise InvalidInput("There are no orders to replay.")
     first, last = min(placed), max(placed)
-    scored_from = start.timestamp() if start else _midnight(first)
+    connected_at = min(seller.connected_at for seller in sellers)
+    scored_from = start.timestamp() if start else max(_midnight(first), connected_at)
     ends_at = end.timestamp() if end else _midnight(last) + DAY_SECONDS
     if scored_from >= ends_at:
         raise InvalidInput(

@@ -40,7 +40,7 @@ class AdaptiveReplay:
 
     def run(self) -> Score:
         trace, stretch = self._trace, 1.0
-        now = trace.starts_at
+        now = max(trace.starts_at, float(self._connected_at.min()))
         while now < trace.ends_at or self._next_order_at.min() < trace.ends_at:
             day = self._limit.day_started(datetime.fromtimestamp(now, UTC))
             plan = self._replan(now, day)

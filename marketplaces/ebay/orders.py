@@ -3,6 +3,7 @@
 The specification requires no field and lists no values, so only what shipping needs is required.
 """
 
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -110,6 +111,7 @@ class _Order(Shape):
 
 class _Sale(Shape):
     seller_id: Incidental[Name] = None
+    buyer: Incidental[_Buyer] = None
 
 
 def seller_of(payloads: list[Any]) -> str | None:
@@ -118,7 +120,14 @@ def seller_of(payloads: list[Any]) -> str | None:
 
 
 def read_order(payload: Any, observed_at: datetime) -> Sighting:
-    return sight(payload, "orderId", _read, observed_at)
+    sighting = sight(payload, "orderId", _read, observed_at)
+    if (
+        sighting.problem
+        and isinstance(payload, dict)
+        and (buyer := _Sale.model_validate(payload).buyer)
+    ):
+        return replace(sighting, buyer_id=buyer.username)
+    return sighting
 
 
 def _read(payload: Any) -> Order:

@@ -144,3 +144,21 @@ async def test_what_would_fail_after_the_seller_agreed_is_refused_first(
     reply = await sooner.api.post("/v1/consents", json=REQUEST | fields)
 
     assert (reply.status_code, told in reply.text) == (status, True)
+
+
+async def test_a_channel_that_is_known_by_name_alone_takes_only_that_account(sooner, ebay):
+    ebay.sell("mugmaker")
+    await sooner.connect("mugs", "mugmaker")
+    await sooner.poll("mugs")
+
+    assert (await consent(sooner, "other", channel="mugs"))["status"] == "other_account"
+    assert (await consent(sooner, "other", portfolio_only=None))["status"] == "other_account"
+    assert (await consent(sooner, portfolio_only=None))["channel"] == "mugs"
+
+
+async def test_a_fault_at_ebay_is_not_told_as_the_sellers_refusal(sooner):
+    declined = httpx.URL(await at_ebay(await link(sooner), decline=1))
+
+    back = await come_back(sooner, declined.copy_set_param("error", "server_error"))
+
+    assert back["status"] == "failed"

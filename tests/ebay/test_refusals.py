@@ -2,6 +2,9 @@
 
 import asyncio
 
+import pytest
+from temporalio.exceptions import ApplicationError
+
 from domain.tiers import Tier
 from domain.work import TierTick
 from tests.harness import ago, instant
@@ -58,13 +61,16 @@ async def test_dead_tokens_among_more_that_work_are_parked(sooner, ebay):
     assert await states(sooner) == ["needs_attention"] * 6 + ["connected"] * 12
 
 
-async def test_a_few_that_work_do_not_hide_a_fleet_that_is_refused(sooner, ebay):
+async def test_a_few_that_work_hide_no_refused_fleet_until_a_day_has_passed(sooner, ebay):
     for key in FLEET:
         ebay.revoke(ebay.refresh_token(key))
 
     await poll_all(sooner, [*FLEET, *"abcdef", *FLEET])
 
     assert set(await states(sooner)) == {"connected"}
+    await sooner.sql("UPDATE credentials SET refused_at = refused_at - interval '25 hours'")
+    await poll_all(sooner, FLEET)
+    assert await states(sooner) == ["connected"] * 6 + ["needs_attention"] * 8
 
 
 async def test_even_a_lone_channel_gets_another_try_under_other_keys_unless_it_was_revoked(
@@ -84,3 +90,18 @@ async def test_even_a_lone_channel_gets_another_try_under_other_keys_unless_it_w
     await right.polls.find_due_channels(TierTick(Tier.ACTIVE))
 
     assert await states(right) == ["needs_attention", "connected"]
+
+
+async def test_doctor_tells_of_keys_that_ebay_refuses_before_any_channel_is_overdue(start, ebay):
+    sooner = await start(ebay__client_secret="wrong")
+    await sooner.connect()
+    for _ in range(3):
+        with pytest.raises(ApplicationError):
+            await sooner.poll()
+    await sooner.post_webhook(ebay.delete_account("somebody"))
+    await sooner.backend.intake.report_counts()
+
+    told = (await sooner.command("doctor")).stdout
+
+    assert "keep failing for 1 channel (shop): eBay refused SOONER_EBAY__CLIENT_ID" in told
+    assert "1 webhook could not be verified" in told

@@ -132,6 +132,14 @@ async def test_spending_all_but_the_reserve_is_no_cause_for_a_warning(start):
     assert "995 of today's 1,000" in (await sooner.command("doctor")).stdout
 
 
+async def test_leaving_tiers_takes_effect_at_the_next_tick(start):
+    tiered = await start()
+    await fleet(tiered, "shop")
+    await tiered.sql("UPDATE channels SET next_poll_at = :at", at=ago(hours=-2))
+
+    assert await tick(await start(**ADAPTIVE)) == ["shop"]
+
+
 async def test_going_back_to_tiers_strands_no_channel_at_a_far_slot(start):
     sooner = await start(**ADAPTIVE)
     await fleet(sooner, "shop")

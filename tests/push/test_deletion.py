@@ -49,14 +49,15 @@ async def test_an_order_that_is_first_seen_afterwards_is_stored_without_its_buye
 
 
 async def test_the_payload_of_an_order_that_could_not_be_read_is_erased_too(sooner, ebay):
-    del ebay.sell("shop").payload["pricingSummary"]
-    del ebay.sell("shop").payload["pricingSummary"]
+    for _ in range(3):
+        del ebay.sell("shop").payload["pricingSummary"]
+    await sooner.deliver(ebay.delete_account("buyer_3"))
     await sooner.connect()
     await sooner.poll()
 
     await sooner.deliver(ebay.delete_account("buyer_1"))
 
-    assert await held(sooner, *DETAILS, "Sample Buyer 2") == ["Sample Buyer 2"]
+    assert await held(sooner, *DETAILS, "Sample Buyer 2", "Sample Buyer 3") == ["Sample Buyer 2"]
 
 
 async def test_an_erasure_waits_for_a_poll_that_is_storing_the_buyer(sooner, ebay):
@@ -123,3 +124,17 @@ async def test_a_stranger_is_announced_and_then_forgotten_but_for_a_marker(soone
     settings, later = sooner.services.settings, datetime.now(UTC) + timedelta(days=400)
     await retention.prune_once(sooner.services.db, settings.retention, settings.polling, later)
     assert await sooner.scalar("SELECT count(*) FROM privacy_requests") == 0
+
+
+async def test_a_channel_that_was_given_another_accounts_token_is_that_accounts(sooner, ebay):
+    await sooner.connect("shop", "former")
+    await sooner.poll()
+    ebay.scopes["present"] = {"sell.fulfillment"}
+    ebay.sell("present")
+    await sooner.connect("shop", "present")
+    await sooner.poll()
+
+    await sooner.deliver(ebay.delete_account("former"))
+    assert (await sooner.channel())["state"] == "connected"
+    await sooner.deliver(ebay.delete_account("present"))
+    assert (await sooner.channel())["state"] == "closed"

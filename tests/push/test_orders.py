@@ -1,6 +1,5 @@
 """ORDER_CONFIRMATION, and AUTHORIZATION_REVOCATION."""
 
-from datetime import UTC, datetime
 
 from tests.harness import eventually, instant
 from tests.push.conftest import PUSH
@@ -121,8 +120,9 @@ async def test_a_revocation_from_before_the_present_grant_parks_nobody(sooner, e
     await connected(sooner)
     late = ebay.withdraw_access("shop")
     await sooner.patch(credentials={"refresh_token": ebay.refresh_token("shop", 2)})
+    await sooner.poll()
 
     await sooner.deliver(late)
 
     assert await sooner.outcomes() == ["stale"]
-    assert instant((await sooner.channel())["next_poll_at"]) <= datetime.now(UTC)
+    assert (await sooner.channel())["state"] == "connected"

@@ -91,3 +91,14 @@ async def test_without_a_file_it_replays_the_installations_own_orders(sooner, eb
 
     assert {score["orders"] for score in scores.values()} == {2}
     assert scores["adaptive"]["calls_per_day"] == pytest.approx(2 * 1440, 0.01)
+
+
+@pytest.mark.parametrize("options", [(), ("--from", ago(days=2).isoformat())], ids=["all", "from"])
+async def test_an_installation_that_is_new_today_can_be_replayed(sooner, ebay, options):
+    await sooner.connect(connected_at=ago(minutes=5))
+    ebay.sell("shop")
+    await sooner.poll()
+
+    ran = await sooner.command("simulate", "--policy", "adaptive", "--json", *options)
+
+    assert json.loads(ran.stdout)["orders"] == 1
