@@ -1,6 +1,5 @@
 """ORDER_CONFIRMATION, and AUTHORIZATION_REVOCATION."""
 
-
 from tests.harness import eventually, instant
 from tests.push.conftest import PUSH
 
