@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, and_, false, func, or_, select, true, tupl
 
 from db import budgets, plans
 from db.budgets import Standing
-from db.channels import in_tier
+from db.channels import POLLED, in_tier
 from db.database import Transaction
 from db.tables import channels
 from domain import stretching
@@ -41,7 +41,7 @@ async def outlooks(
 ) -> dict[str, Outlook]:
     """For each polled platform that has channels and a quota."""
     active = in_tier(Tier.ACTIVE, polling, now).label("active")
-    polled = select(channels.c.platform, active).where(channels.c.next_poll_at.is_not(None))
+    polled = select(channels.c.platform, active).where(POLLED)
     tiers = polled.subquery()
     fleets: dict[str, dict[Tier, int]] = {}
     for name, is_active, count in await tx.execute(select(tiers, func.count()).group_by(*tiers.c)):

@@ -23,6 +23,8 @@ from domain.errors import NotFound
 from domain.events import Announcement, EventType
 from domain.tiers import Polling, Tier
 
+POLLED = channels.c.next_poll_at.is_not(None)
+
 _FIELDS = [field.name for field in fields(Channel)]
 _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
-from sqlalchemy import ColumnElement, Double, Integer, case, cast, delete, func, select, update
+from sqlalchemy import Integer, case, cast, delete, func, select, update
 
 from db import budgets
-from db.channels import in_tier
+from db.channels import POLLED, in_tier
 from db.database import Lock, Transaction, lock
-from db.statements import among, as_arrays, unnested, upsert
+from db.statements import among, as_arrays, in_seconds, unnested, upsert
 from db.tables import channels, orders, plans
 from domain import adaptive, demand
 from domain.adaptive import Allowance, Plan
@@ -19,8 +19,8 @@ from domain.channels import Channel
 from domain.demand import Floats
 from domain.platforms import Platform, Platforms
 from domain.tiers import Polling, Tier, phase
+from domain.values import from_unix
 
-_POLLED = channels.c.next_poll_at.is_not(None)
 _NEW = unnested(channels, "key", "slot_at", "interval_seconds")
 # A channel that was asked for, or is being tried again, keeps the time that it has.
 _AWAITS_SLOT = channels.c.next_poll_at == channels.c.slot_at
@@ -52,16 +52,17 @@ async def scheduled(tx: Transaction, channel: Channel, polling: Polling, now: da
     plan, at = await current(tx, channel.platform), now.timestamp()
     interval = plan.interval(channel.orders_per_day(now)) if plan else polling.adaptive_range[1]
     last = channel.slot_at.timestamp() if channel.slot_at else at + phase(channel.key) * interval
-    slot = _instant(adaptive.next_slot(last, interval, at, polling.tick.total_seconds()))
+    slot = from_unix(adaptive.next_slot(last, interval, at, polling.tick.total_seconds()))
     return replace(channel, next_poll_at=slot, slot_at=slot, interval_seconds=float(interval))
 
 
 async def refresh(tx: Transaction, platforms: Platforms, polling: Polling, now: datetime) -> None:
     """Replan where a plan has expired, or no longer suits the fleet or the settings."""
     if not polling.adaptive:
-        return await _return_to_tiers(tx, polling, now)
+        await _return_to_tiers(tx, polling, now)
+        return
     await lock(tx, Lock.PLANS)
-    paces = select(channels.c.platform, func.sum(1 / channels.c.interval_seconds)).where(_POLLED)
+    paces = select(channels.c.platform, func.sum(1 / channels.c.interval_seconds)).where(POLLED)
     stored = {row.platform: row for row in await tx.execute(select(plans))}
     for name, pace in await tx.execute(paces.group_by(channels.c.platform)):
         terms = _terms(platforms[name], polling)
@@ -71,17 +72,16 @@ async def refresh(tx: Transaction, platforms: Platforms, polling: Polling, now: 
                 continue
         if new := await _replan(tx, name, platforms[name], polling, now):
             await tx.execute(upsert(plans), {"platform": name, "terms": terms, "plan": new})
-    return None
 
 
 async def _replan(
     tx: Transaction, name: str, platform: Platform, polling: Polling, now: datetime
 ) -> Plan | None:
-    its = (_POLLED, channels.c.platform == name)
+    its = (POLLED, channels.c.platform == name)
     numbers = (
         channels.c.order_weight,
-        func.coalesce(_seconds(channels.c.last_order_at), 0),
-        _seconds(channels.c.connected_at),
+        func.coalesce(in_seconds(channels.c.last_order_at), 0),
+        in_seconds(channels.c.connected_at),
     )
     fleet = (await tx.execute(select(channels.c.key, *numbers).where(*its))).all()
     if not fleet:
@@ -90,10 +90,8 @@ async def _replan(
     weight, last_order_at, connected_at = np.array(columns)
     rates = demand.orders_per_day(weight, last_order_at, connected_at, now.timestamp())
     rhythm = demand.rhythm(await _orders_by_hour(tx, name, now))
-    allowances, resets_at = (
-        await _allowances(tx, platform, now),
-        poll_quotas(platform.limits)[0].day_ends(now),
-    )
+    allowances = await _allowances(tx, platform, now)
+    resets_at = poll_quotas(platform.limits)[0].day_ends(now)
     plan = adaptive.make_plan(rates, rhythm, allowances, polling, now, resets_at)
     await _retime(tx, dict(zip(keys, plan.interval(rates).tolist(), strict=True)), now)
     return plan
@@ -102,7 +100,7 @@ async def _replan(
 async def _retime(tx: Transaction, intervals: dict[str, float], now: datetime) -> None:
     """A channel that is locked is passed over. Its next poll, or the next plan, sets it right."""
     query = select(channels.c.key, channels.c.slot_at, channels.c.interval_seconds)
-    free = query.where(among(channels.c.key, intervals), _POLLED)
+    free = query.where(among(channels.c.key, intervals), POLLED)
     rows = []
     for key, slot, interval in await tx.execute(
         free.with_for_update(key_share=True, skip_locked=True)
@@ -113,7 +111,7 @@ async def _retime(tx: Transaction, intervals: dict[str, float], now: datetime) -
             slot = now + timedelta(seconds=phase(key) * intervals[key])
         elif slot > now:
             moved = adaptive.retimed(slot.timestamp(), interval, intervals[key], now.timestamp())
-            slot = _instant(moved)
+            slot = from_unix(moved)
         rows.append({"key": key, "slot_at": slot, "interval_seconds": intervals[key]})
     if rows:
         await tx.execute(_RETIME, as_arrays(rows))
@@ -174,11 +172,3 @@ async def _return_to_tiers(tx: Transaction, polling: Polling, now: datetime) -> 
 def _terms(platform: Platform, polling: Polling) -> list[float]:
     calls = [limit.scheduled_calls for limit in poll_quotas(platform.limits)]
     return [*polling.adaptive_range, polling.replan_every_seconds, *calls]
-
-
-def _seconds(instant: ColumnElement[datetime]) -> ColumnElement[float]:
-    return func.date_part("epoch", instant, type_=Double)
-
-
-def _instant(timestamp: float) -> datetime:
-    return datetime.fromtimestamp(float(timestamp), UTC)

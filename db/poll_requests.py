@@ -11,19 +11,18 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db import channels as channel_rows
 from db import tallies
+from db.channels import POLLED
 from db.database import Transaction
 from db.tables import channels, visits
 from domain.errors import Conflict
 from domain.orders import FoundBy
 from domain.tiers import Polling
 
-_POLLED = channels.c.next_poll_at.is_not(None)
-
 
 async def visit(tx: Transaction, customer: str, polling: Polling, now: datetime) -> list[str]:
     """Returns the channels to signal: none inside the customer's cooldown."""
     theirs = channels.c.customer == customer
-    if not await tx.scalar(select(exists().where(theirs, _POLLED))):
+    if not await tx.scalar(select(exists().where(theirs, POLLED))):
         outcome, keys = "nothing_to_poll", []
     elif await _start_cooldown(tx, customer, polling, now):
         outcome, keys = "polled", await _make_due(tx, theirs, FoundBy.VISIT, now)
@@ -56,7 +55,7 @@ async def _make_due(
 ) -> list[str]:
     locked = (
         select(channels.c.key)
-        .where(which, _POLLED)
+        .where(which, POLLED)
         .order_by(channels.c.key)
         .with_for_update(key_share=True)
     )

@@ -8,6 +8,7 @@ from sqlalchemy import Select, insert, select, tuple_, update
 
 from db import admission, orders, plans, pushes, tallies
 from db import channels as channel_rows
+from db.channels import POLLED
 from db.database import Transaction
 from db.tables import channels, polls
 from domain.orders import FoundBy
@@ -41,7 +42,7 @@ async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | No
     """None if the channel is stopped, or another poll has served this slot and every request."""
     # The slot counts as reached, even if this machine's clock is behind Temporal's.
     slot_reached = channels.c.next_poll_at <= max(now, poll.slot or now)
-    requested = channels.c.next_poll_at.is_not(None) & channels.c.requested_by.is_not(None)
+    requested = POLLED & channels.c.requested_by.is_not(None)
     rows = await tx.execute(
         update(channels)
         .where(channels.c.key == poll.channel, slot_reached | requested)
@@ -166,7 +167,7 @@ async def _still_claimed(tx: Transaction, claim: Claim) -> Any:
         .where(
             channels.c.key == claim.channel.key,
             channels.c.claim == claim.number,
-            channels.c.next_poll_at.is_not(None),
+            POLLED,
         )
         .with_for_update(key_share=True)
     )

@@ -46,7 +46,7 @@ async def excuse(
         return None
     await lock(tx, Lock.REFUSALS)
     its = channels.c.platform == channel.platform
-    parked = await _keys(tx, its, now - _AT_ONCE < _REFUSED_AT, channels.c.next_poll_at.is_(None))
+    parked = await _keys(tx, its, now - _AT_ONCE < _REFUSED_AT, ~channel_rows.POLLED)
     # Channels before credentials, and in the order of their keys, as every writer locks them.
     locked = await channel_rows.get_many(tx, [channel.key, *parked], lock=True)
     await tokens.note_refusal(tx, error.application, now)

@@ -7,8 +7,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Double, case, func, select
 
 from db import admission, budgets, inbox, reconciliations, refetches, stock_reports, tallies
-from db.channels import in_tier
+from db.channels import POLLED, in_tier
 from db.database import Transaction
+from db.statements import in_seconds
 from db.tables import channels, polls
 from domain.inbox import RowState
 from domain.monitors import StockSources
@@ -54,10 +55,9 @@ async def revisit(
     stretched = await stretches(tx, platforms, polling, now)
     tier = case((in_tier(Tier.ACTIVE, polling, now), Tier.ACTIVE), else_=Tier.QUIET)
     target = _target_seconds(tier, polling, stretched)
-    overdue = func.greatest(0, _seconds_since(channels.c.next_poll_at, now))
-    open_gap = _seconds_since(channels.c.last_polled_at, now)
+    overdue = func.greatest(0, in_seconds(now - channels.c.next_poll_at))
+    open_gap = in_seconds(now - channels.c.last_polled_at)
     lateness = func.greatest(measured.c.max_gap, open_gap, overdue, type_=Double) / target
-    polled = channels.c.next_poll_at.is_not(None)
     rows = await tx.execute(
         select(
             channels.c.key.label("channel"),
@@ -72,14 +72,14 @@ async def revisit(
             overdue.label("overdue_seconds"),
         )
         .outerjoin(measured, measured.c.channel == channels.c.key)
-        .where(polled)
+        .where(POLLED)
         .order_by(lateness.desc(), channels.c.key)
         .limit(limit)
     )
     monitors, watches = await stock_reports.revisits(tx, now)
     return RevisitReport(
         since=since,
-        channels_polled=await tx.scalar(select(func.count()).where(polled)) or 0,
+        channels_polled=await tx.scalar(select(func.count()).where(POLLED)) or 0,
         channels=[ChannelRevisit(**row) for row in rows.mappings()],
         stretched=stretched,
         monitors=monitors,
@@ -97,10 +97,6 @@ def _target_seconds(
         return under(Stretch())
     by_platform = {platform: under(stretch) for platform, stretch in stretched.items()}
     return case(by_platform, value=channels.c.platform, else_=under(Stretch()))
-
-
-def _seconds_since(instant: ColumnElement[datetime], now: datetime) -> ColumnElement[float]:
-    return func.date_part("epoch", now - instant, type_=Double)
 
 
 async def stretches(

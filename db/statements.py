@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from sqlalchemy import (
     Column,
     ColumnElement,
+    Double,
     Table,
     TableValuedAlias,
     any_,
@@ -22,6 +23,11 @@ T = TypeVar("T")
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """Like IN, but one prepared statement serves any number of values."""
     return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+def in_seconds(time: ColumnElement[Any]) -> ColumnElement[float]:
+    """A span's length, or an instant in Unix seconds."""
+    return func.date_part("epoch", time, type_=Double)
 
 
 def filters(table: Table, equal: Mapping[str, object]) -> list[ColumnElement[bool]]:

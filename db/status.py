@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import func, select
 
 from db import endpoints, handovers, heartbeats, refusals, reports, stock_reports, subscriptions
-from db.channels import in_tier
+from db.channels import POLLED, in_tier
 from db.database import Transaction
 from db.tables import channels, polls, reconciliations
 from domain.channels import Mode, State
@@ -22,11 +22,10 @@ from domain.values import DAY_SECONDS
 # However short the quota is, a channel that has gone unpolled for a day is late.
 _LONGEST_TARGET_SECONDS = DAY_SECONDS
 
-_POLLED = channels.c.next_poll_at.is_not(None)
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
 )
-_FAILING = _TROUBLED.where(_POLLED, channels.c.failures >= QUICK_TRIES)
+_FAILING = _TROUBLED.where(POLLED, channels.c.failures >= QUICK_TRIES)
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class Checkup:
         for tier in Tier:
             longest = max(self.polling.intervals(tier))
             recent = polls.c.started_at > now - timedelta(seconds=longest)
-            its = (_POLLED, in_tier(tier, self.polling, now))
+            its = (POLLED, in_tier(tier, self.polling, now))
             sizes = select(channels.c.platform, func.count()).where(*its)
             measured = (
                 select(
@@ -113,7 +112,7 @@ class Checkup:
             failing = (channels.c.failures >= QUICK_TRIES) & (since < now - target - self._grace)
             rows = await tx.execute(
                 _TROUBLED.add_columns(since).where(
-                    _POLLED,
+                    POLLED,
                     channels.c.platform == standing.platform,
                     in_tier(standing.tier, self.polling, now),
                     behind | failing,

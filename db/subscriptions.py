@@ -6,18 +6,17 @@ from datetime import datetime
 from sqlalchemy import select
 
 from db import channels as channel_rows
+from db.channels import POLLED
 from db.credentials import StoredTokens
 from db.database import Transaction
 from db.tables import channels
 from domain.accounts import Account, Push
 from domain.status import Unpushed
 
-_POLLED = channels.c.next_poll_at.is_not(None)
-
 
 async def in_turn(tx: Transaction, platform: str) -> list[str]:
     """The polled channels, those longest unchecked first, so that a run cut short can go on."""
-    query = select(channels.c.key).where(_POLLED, channels.c.platform == platform)
+    query = select(channels.c.key).where(POLLED, channels.c.platform == platform)
     order = (channels.c.push_checked_at.nulls_first(), channels.c.key)
     return list(await tx.scalars(query.order_by(*order)))
 
@@ -41,7 +40,7 @@ async def note(
 
 async def unpushed(tx: Transaction) -> list[Unpushed]:
     query = select(channels.c.key, channels.c.platform, channels.c.push).where(
-        _POLLED, channels.c.push != Push.SUBSCRIBED
+        POLLED, channels.c.push != Push.SUBSCRIBED
     )
     rows = await tx.execute(query.order_by(channels.c.key))
     return [Unpushed(key, platform, Push(push)) for key, platform, push in rows]

@@ -80,6 +80,7 @@ def _of_grants(status: Status) -> Iterator[Finding]:
             "Sooner's settings and not to the sellers, so none of them is parked.",
             "See that the client id and the API's URL are those that the tokens were granted for.",
         )
+    unsubscribed = defaultdict(list)
     for channel in status.unpushed:
         if channel.why is Push.NO_SCOPE:
             yield warning(
@@ -88,20 +89,16 @@ def _of_grants(status: Status) -> Iterator[Finding]:
                 "Its grant lacks a scope for push, so its orders wait for a poll.",
                 "Have the seller connect again, by a link from POST /v1/consents.",
             )
-    for why, problem, option in (
-        (Push.READY, "Not yet subscribed to push", ""),
-        (Push.ELSEWHERE, "Pushed to another destination", " --move"),
-    ):
-        for platform in sorted({channel.platform for channel in status.unpushed}):
-            if keys := [
-                c.channel for c in status.unpushed if (c.platform, c.why) == (platform, why)
-            ]:
-                yield warning(
-                    Trouble.NO_PUSH,
-                    f"platform {platform}",
-                    f"{problem}: {_some(keys, 'channel')}.",
-                    f"Run: sooner subscribe {platform}{option}",
-                )
+        else:
+            unsubscribed[channel.why is Push.ELSEWHERE, channel.platform].append(channel.channel)
+    for (elsewhere, platform), keys in sorted(unsubscribed.items()):
+        problem = "Pushed to another destination" if elsewhere else "Not yet subscribed to push"
+        yield warning(
+            Trouble.NO_PUSH,
+            f"platform {platform}",
+            f"{problem}: {_some(keys, 'channel')}.",
+            f"Run: sooner subscribe {platform}{' --move' * elsewhere}",
+        )
 
 
 def _of_channels(status: Status) -> Iterator[Finding]:

@@ -63,6 +63,10 @@ def inert(text: str) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).translate(_FULL_WIDTH)
 
 
+def from_unix(seconds: float) -> datetime:
+    return datetime.fromtimestamp(float(seconds), UTC)
+
+
 def in_utc(instant: datetime) -> datetime:
     # Date arithmetic overflows near the ends of the calendar.
     if not 1970 <= instant.year < 9000:

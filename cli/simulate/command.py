@@ -26,7 +26,7 @@ from domain.replay.trace import Score, Trace
 from domain.story import when
 from domain.stretching import MOST
 from domain.tiers import Polling
-from domain.values import DAY_SECONDS, in_utc
+from domain.values import DAY_SECONDS, from_unix, in_utc
 from runtime import process
 from runtime.services import Services
 
@@ -115,7 +115,7 @@ class _Simulator:
     @property
     def title(self) -> str:
         start, end = (
-            when(datetime.fromtimestamp(at, UTC)).removesuffix(" 00:00:00 UTC")
+            when(from_unix(at)).removesuffix(" 00:00:00 UTC")
             for at in (self.trace.scored_from, self.trace.ends_at)
         )
         return f"{len(self.trace.sellers):,} channels, from {start} to {end}"

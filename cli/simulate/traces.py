@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from cli.imports.sheet import Columns, read_sheet
 from cli.imports.times import DateOrder, order_shown_by, read_time
 from domain.errors import InvalidInput
 from domain.replay.trace import Seller, Trace
-from domain.values import DAY_SECONDS, in_utc
+from domain.values import DAY_SECONDS, from_unix, in_utc
 
 MOST_CHANNELS = 200_000
 _MOST_DAYS = 3 * 366
@@ -82,4 +82,4 @@ def _midnight(timestamp: float) -> float:
 
 
 def _day(timestamp: float) -> str:
-    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d}"
+    return f"{from_unix(timestamp):%Y-%m-%d}"

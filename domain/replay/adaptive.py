@@ -7,7 +7,7 @@ so they are counted and not stepped through.
 import heapq
 import math
 from collections import Counter, deque
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from domain.budgets import DailyLimit
 from domain.replay.trace import Ledger, Score, Trace
 from domain.stretching import Stretch
 from domain.tiers import Polling, phase
+from domain.values import from_unix
 
 
 class AdaptiveReplay:
@@ -42,7 +43,7 @@ class AdaptiveReplay:
         trace, stretch = self._trace, 1.0
         now = max(trace.starts_at, float(self._connected_at.min()))
         while now < trace.ends_at or self._next_order_at.min() < trace.ends_at:
-            day = self._limit.day_started(datetime.fromtimestamp(now, UTC))
+            day = self._limit.day_started(from_unix(now))
             plan = self._replan(now, day)
             edges = [edge for edge in (trace.scored_from, trace.ends_at) if edge > now]
             until, calls = self._poll(plan, min([plan.expires_at.timestamp(), *edges]))
@@ -65,7 +66,7 @@ class AdaptiveReplay:
             demand.rhythm(self._seen_by_hour),
             [Allowance(calls, calls - self.calls_by_day[day])],
             self._polling,
-            datetime.fromtimestamp(now, UTC),
+            from_unix(now),
             self._limit.day_ends(day),
         )
         interval = plan.interval(rates)

@@ -1,13 +1,13 @@
 """Replaying the tiers policy, a channel at a time. Polls that find nothing are only counted."""
 
 from collections import Counter, deque
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from domain import stretching
 from domain.replay.trace import Ledger, Score, Seller, Trace
 from domain.stretching import Stretch
 from domain.tiers import Polling, Tier
-from domain.values import LONG_AGO
+from domain.values import LONG_AGO, from_unix
 
 
 def replay(trace: Trace, polling: Polling, calls_per_day: int | None) -> Score:
@@ -34,10 +34,10 @@ def _replay(trace: Trace, polling: Polling) -> tuple[Ledger, Counter[Tier]]:
 
 def _follow(seller: Seller, ledger: Ledger, polling: Polling) -> Counter[Tier]:
     trace, calls = ledger.trace, Counter[Tier]()
-    scored_from, ends_at = _instant(trace.scored_from), _instant(trace.ends_at)
-    connected_at, last_order_at = _instant(seller.connected_at), None
-    unseen = deque(map(_instant, seller.orders))
-    polled_at = max(_instant(trace.starts_at), connected_at)
+    scored_from, ends_at = from_unix(trace.scored_from), from_unix(trace.ends_at)
+    connected_at, last_order_at = from_unix(seller.connected_at), None
+    unseen = deque(map(from_unix, seller.orders))
+    polled_at = max(from_unix(trace.starts_at), connected_at)
     while unseen or polled_at < ends_at:
         tier = polling.tier(connected_at, last_order_at, polled_at)
         # On to the first poll after which something can have changed.
@@ -66,7 +66,3 @@ def _stretched(polling: Polling, stretch: Stretch) -> Polling:
             "quiet_night_every_seconds": polling.quiet_night_every_seconds * stretch.quiet,
         }
     )
-
-
-def _instant(timestamp: float) -> datetime:
-    return datetime.fromtimestamp(timestamp, UTC)
