@@ -4,7 +4,7 @@ import asyncio
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
@@ -23,13 +23,16 @@ _tls = cache(httpx.create_ssl_context)
 class Reply:
     status: int
     headers: httpx.Headers = field(repr=False)
-    # Empty unless the body was a JSON object.
-    body: dict[str, Any] = field(repr=False)
+    # None unless the body was JSON.
+    document: Any = field(repr=False)
     asked_at: datetime
+    # The same moment by the platform's own clock, where it tells.
+    as_of: datetime
 
     @property
-    def server_time(self) -> datetime | None:
-        return http_date(self.headers.get("date", ""))
+    def body(self) -> dict[str, Any]:
+        """Empty unless it was a JSON object."""
+        return self.document if isinstance(self.document, dict) else {}
 
     @property
     def retry_after_seconds(self) -> float:
@@ -72,9 +75,15 @@ async def exchange(
         # Its own message can quote a header, and so a token.
         reason = type(error).__name__
         raise PlatformUnavailable(f"{platform} could not be reached ({reason}).") from None
-    body = None
+    document = None
     with suppress(ValueError):
-        body = parse_json(bytes(content))
-    return Reply(
-        response.status_code, response.headers, body if isinstance(body, dict) else {}, asked_at
-    )
+        document = parse_json(bytes(content))
+    as_of = _clock_when_asked(response.headers, asked_at)
+    return Reply(response.status_code, response.headers, document, asked_at, as_of)
+
+
+def _clock_when_asked(headers: httpx.Headers, asked_at: datetime) -> datetime:
+    """The Date header tells when the reply was sent, which can be well after it was made."""
+    if (sent := http_date(headers.get("date", ""))) is None:
+        return asked_at
+    return sent - timedelta(seconds=int((datetime.now(UTC) - asked_at).total_seconds()))

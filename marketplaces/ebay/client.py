@@ -48,7 +48,7 @@ class EbayOrders:
         for _ in range(_MAX_READINGS):
             known, pages = len(seen), 0
             async for reply in self._read_through(access, criterion):
-                as_of = as_of or _clock_when_asked(reply)
+                as_of = as_of or reply.as_of
                 sightings = [read_order(order, reply.asked_at) for order in _orders(reply)]
                 seen.update(sighting.platform_order_id for sighting in sightings)
                 expected = max(expected, _total(reply))
@@ -109,10 +109,3 @@ def _orders(reply: Reply) -> list[object]:
 def _total(reply: Reply) -> int:
     total = reply.body.get("total")
     return total if isinstance(total, int) else 0
-
-
-def _clock_when_asked(reply: Reply) -> datetime:
-    """The Date header tells when the reply was sent, which can be well after the list was made."""
-    if (sent := reply.server_time) is None:
-        return reply.asked_at
-    return sent - timedelta(seconds=int((datetime.now(UTC) - reply.asked_at).total_seconds()))
