@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 import httpx
+from pydantic import HttpUrl
 
 from domain.errors import PlatformUnavailable
 from domain.retries import asked_wait, http_date
@@ -45,6 +47,14 @@ def parse_json(text: bytes | str) -> Any:
         return json.loads(text, parse_float=str, parse_constant=str)
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
+
+
+def below(base: HttpUrl | str, path: str) -> str:
+    return str(base).rstrip("/") + path
+
+
+def webhook_url(public_url: HttpUrl | str, platform: str, name: str | None = None) -> str:
+    return below(public_url, f"/webhooks/{platform}" + (f"/{quote(name, safe='')}" if name else ""))
 
 
 def new_client() -> httpx.AsyncClient:

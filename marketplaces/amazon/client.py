@@ -16,7 +16,7 @@ from domain.monitors import Found, Terms, Turns
 from domain.values import DAY_SECONDS
 from marketplaces.amazon.items import RESOURCES, read_offers
 from marketplaces.amazon.settings import AmazonSettings
-from marketplaces.http import Reply, exchange
+from marketplaces.http import Reply, below, exchange
 from marketplaces.offers import telling
 
 TOKEN_BUDGET = "amazon_tokens"
@@ -73,7 +73,7 @@ class Amazon:
             "Amazon",
             settings.timeout_seconds,
             "POST",
-            str(settings.api_url).rstrip("/") + "/catalog/v1/getItems",
+            below(settings.api_url, "/catalog/v1/getItems"),
             json={
                 "partnerTag": settings.partner_tag,
                 "itemIds": list(codes),

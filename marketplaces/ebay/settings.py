@@ -3,6 +3,7 @@ import re
 from pydantic import Field, HttpUrl, PositiveInt, SecretStr, field_validator
 
 from domain.values import Seconds, Section
+from marketplaces.http import below
 
 SCOPE = "https://api.ebay.com/oauth/api_scope"
 
@@ -48,17 +49,14 @@ class EbaySettings(Section):
         return [name if "://" in name else f"{SCOPE}/{name}" for name in names]
 
     def url(self, path: str) -> str:
-        return str(self.api_url).rstrip("/") + path
+        return below(self.api_url, path)
 
     def auth(self, path: str) -> str:
-        return self._beside_the_api(self.auth_url, "auth") + path
+        return below(self.auth_url or self._beside_the_api("auth"), path)
 
     def identity(self, path: str) -> str:
-        return self._beside_the_api(self.identity_url, "apiz") + path
+        return below(self.identity_url or self._beside_the_api("apiz"), path)
 
-    def _beside_the_api(self, given: HttpUrl | None, name: str) -> str:
-        """By default it follows the API to the sandbox, or to a stand-in."""
-        default = re.sub(
-            r"^https://api(?=(\.sandbox)?\.ebay\.com$)", f"https://{name}", self.url("")
-        )
-        return str(given or default).rstrip("/")
+    def _beside_the_api(self, name: str) -> str:
+        """By default another host follows the API to the sandbox, or to a stand-in."""
+        return re.sub(r"^https://api(?=(\.sandbox)?\.ebay\.com$)", f"https://{name}", self.url(""))

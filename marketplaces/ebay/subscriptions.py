@@ -22,7 +22,7 @@ from marketplaces.ebay.notifications import DELETION, ORDER_CONFIRMATION, TOPICS
 from marketplaces.ebay.rest import Rest, Shape, error_id, raise_if_failed, read
 from marketplaces.ebay.tokens import OFF
 from marketplaces.fields import at
-from marketplaces.http import Reply
+from marketplaces.http import Reply, webhook_url
 
 _ENABLED = "ENABLED"
 _ALREADY_SUBSCRIBED = 195012
@@ -85,7 +85,7 @@ class _Target:
 class EbayPush:
     def __init__(self, rest: Rest, consent: EbayConsent, public_url: HttpUrl | None) -> None:
         self._rest, self._consent, settings = rest, consent, rest.settings
-        self._endpoint = f"{str(public_url).rstrip('/')}/webhooks/ebay"
+        self._endpoint = webhook_url(public_url or "", "ebay")
         self._token = settings.verification_token and settings.verification_token.get_secret_value()
         self._lacking = None
         if not (self._token and public_url):

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from domain.budgets import GapLimit
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitors import Found, Offer, Terms, Turns
-from marketplaces.http import Reply, exchange
+from marketplaces.http import Reply, below, exchange
 from marketplaces.offers import telling
 from marketplaces.rakuten.settings import RakutenSettings
 
@@ -66,7 +66,7 @@ class RakutenSearch:
             "Rakuten",
             settings.timeout_seconds,
             "GET",
-            str(settings.api_url).rstrip("/") + path,
+            below(settings.api_url, path),
             params=query | common,
             headers=headers,
             extensions=telling(turns),

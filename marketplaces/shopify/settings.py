@@ -4,6 +4,7 @@ from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import NoDecode
 
 from domain.values import Seconds, Section
+from marketplaces.http import below
 from marketplaces.shopify.topics import SUBSCRIBABLE
 
 
@@ -40,4 +41,4 @@ class ShopifySettings(App):
         return {"": self, **self.apps}
 
     def url(self, shop: str | None, path: str) -> str:
-        return self.admin_url.replace("{shop}", shop or "").rstrip("/") + path
+        return below(self.admin_url.replace("{shop}", shop or ""), path)

@@ -15,6 +15,7 @@ from domain.platforms import Access
 from domain.products import ProductCopy, ProductNews, ProductRemoval
 from domain.reconciliation import Scan, Subscribed
 from marketplaces.fields import at
+from marketplaces.http import webhook_url
 from marketplaces.shopify import queries, topics
 from marketplaces.shopify.admin import Admin, Answer, unexpected
 from marketplaces.shopify.orders import read_order
@@ -72,9 +73,7 @@ class ShopifyShop:
             return Subscribed()
         if self._public_url is None:
             return Subscribed(problems=("To subscribe to webhooks, set SOONER_PUBLIC_URL.",))
-        uri = f"{str(self._public_url).rstrip('/')}/webhooks/shopify/{channel.app or ''}".rstrip(
-            "/"
-        )
+        uri = webhook_url(self._public_url, "shopify", channel.app)
         existing = await self._subscribed(access, uri)
         missing = [topic for topic in wanted if topics.in_graphql(topic) not in existing]
         problems = [
