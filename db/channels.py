@@ -13,14 +13,17 @@ from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db import credentials, events, products, refetches
+from db.cipher import Cipher
 from db.credentials import StoredTokens
 from db.database import Transaction
 from db.statements import among, filters
 from db.tables import channels
+from db.tables import credentials as credential_rows
 from domain.accounts import Push
 from domain.channels import Catalogue, Channel, Mode, State
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
+from domain.inbox import Addressee
 from domain.tiers import Polling, Tier
 
 POLLED = channels.c.next_poll_at.is_not(None)
@@ -56,6 +59,14 @@ async def get_many(
     query = select(channels).where(among(channels.c.key, keys)).order_by(channels.c.key)
     rows = await tx.execute(query.with_for_update(key_share=True) if lock else query)
     return {row.key: from_row(row) for row in rows}
+
+
+async def addressee(tx: Transaction, cipher: Cipher, platform: str, key: str) -> Addressee | None:
+    """A closed channel has no credentials, and so is none."""
+    query = select(channels, credential_rows.c.current).join(credential_rows)
+    found = await tx.execute(query.where(channels.c.key == key, channels.c.platform == platform))
+    row = found.first()
+    return Addressee(from_row(row), cipher.unseal(row.current)) if row else None
 
 
 async def lock_concerned(

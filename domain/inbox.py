@@ -1,10 +1,11 @@
 """A webhook on its way: from the request, to an inbox row, to an outcome."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from domain.budgets import Budget
 from domain.channels import Channel, Mode, State
@@ -73,6 +74,12 @@ class Unusable(SoonerError):
         self.outcome = outcome
 
 
+@dataclass(frozen=True, slots=True)
+class Addressee:
+    channel: Channel
+    credentials: Mapping[str, Any] = field(repr=False)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Incoming:
     platform: str
@@ -83,6 +90,8 @@ class Incoming:
     received_at: datetime
     # For any call that checking the signature takes.
     budget: Budget
+    # Looks up the platform's open channel whose key is `name`.
+    addressee: Callable[[], Awaitable[Addressee | None]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

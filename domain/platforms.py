@@ -82,8 +82,11 @@ class Webhooks(Protocol):
     def refusal_status(self) -> int:
         """The HTTP status that the platform expects for a bad signature."""
 
-    async def accept(self, incoming: Incoming) -> Delivery:
-        """Raises BadSignature. Whatever is well signed is accepted, readable or not."""
+    async def accept(self, incoming: Incoming) -> Delivery | None:
+        """Raises BadSignature. Whatever is well signed is accepted, readable or not.
+
+        None for a ping, which is answered and not kept.
+        """
 
     def read(self, delivery: Delivery) -> Notice:
         """Raises Unusable."""

@@ -1,33 +1,41 @@
 """The platforms' door. It is a plain route: FastAPI's own would cost more than the commit."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 import structlog
+from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from db import channels
 from db.budgets import Quotas
 from domain.errors import BadSignature, NotFound, OverBudget, SoonerError
-from domain.inbox import MAX_BODY_BYTES, Incoming
+from domain.inbox import MAX_BODY_BYTES, Addressee, Incoming
+from domain.values import Key
 from web.access import limited
-from web.context import backend_of
+from web.context import Backend, backend_of
+
+_KEY = TypeAdapter(Key)
 
 
 async def receive(request: Request) -> Response:
     sooner, name = backend_of(request), request.path_params["platform"]
     if name not in sooner.platforms or not (webhooks := sooner.platforms[name].webhooks):
         raise NotFound("No platform of that name sends webhooks.")
+    called = request.path_params.get("name")
     try:
         delivery = await webhooks.accept(
             Incoming(
                 platform=name,
-                name=request.path_params.get("name"),
+                name=called,
                 headers=request.headers,
                 body=await limited(request, MAX_BODY_BYTES).body(),
                 received_at=datetime.now(UTC),
                 budget=Quotas(sooner.db, sooner.platforms[name].limits, "webhooks"),
+                addressee=partial(_addressee, sooner, name, called),
             )
         )
     except BadSignature as refusal:
@@ -44,8 +52,20 @@ async def receive(request: Request) -> Response:
         raise
     except ClientDisconnect:
         return Response(status_code=400)
-    await sooner.intake.commit(delivery)
+    if delivery:
+        await sooner.intake.commit(delivery)
+    else:
+        sooner.intake.count("ping")
     return Response()
+
+
+async def _addressee(sooner: Backend, platform: str, name: str | None) -> Addressee | None:
+    try:
+        key = _KEY.validate_python(name)
+    except ValidationError:
+        return None
+    async with sooner.db.transaction() as tx:
+        return await channels.addressee(tx, sooner.cipher, platform, key)
 
 
 async def answer_challenge(request: Request) -> Response:
