@@ -3,18 +3,18 @@
 import hashlib
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from domain.accounts import Account, AccountDeletion, OrderPlaced, Revocation
-from domain.errors import BadSignature, InvalidInput
+from domain.errors import BadSignature
 from domain.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
 from domain.notices import Kind, Notice
 from domain.values import Instant, Name
+from marketplaces.deliveries import or_unreadable, parse_body
 from marketplaces.ebay.rest import Rest
 from marketplaces.ebay.signatures import Signatures
 from marketplaces.ebay.tokens import OFF
 from marketplaces.fields import Incidental, at
-from marketplaces.http import parse_json
 
 ORDER_CONFIRMATION = "ORDER_CONFIRMATION"
 REVOCATION = "AUTHORIZATION_REVOCATION"
@@ -101,12 +101,8 @@ class EbayNotifications:
 
 
 def _parse(body: bytes) -> _Notification:
-    try:
-        return _Notification.model_validate(parse_json(body))
-    except ValidationError as error:
-        raise Unusable(Outcome.UNREADABLE, str(InvalidInput.of(error))) from None
-    except ValueError:
-        raise Unusable(Outcome.NOT_JSON, "The body is not JSON.") from None
+    with or_unreadable():
+        return _Notification.model_validate(parse_body(body))
 
 
 def _resource(told: _Notification, delivery_id: str) -> str:

@@ -8,12 +8,13 @@ import httpx
 from pydantic import BaseModel, HttpUrl, ValidationError
 
 from domain.channels import Catalogue
-from domain.errors import AccessDenied, InvalidInput, PlatformUnavailable
-from domain.inbox import Outcome, Unusable
+from domain.errors import AccessDenied, PlatformUnavailable
+from domain.inbox import Unusable
 from domain.orders import Sighting
 from domain.platforms import Access
 from domain.products import ProductCopy, ProductNews, ProductRemoval
 from domain.reconciliation import Scan, Subscribed
+from marketplaces.deliveries import or_unreadable
 from marketplaces.fields import at
 from marketplaces.http import webhook_url
 from marketplaces.shopify import queries, topics
@@ -139,10 +140,8 @@ class ShopifyShop:
         catalogue, asked_at = access.channel.catalogue, answer.asked_at
         by_search = searched_at and catalogue is Catalogue.LISTINGS
         listed_at = self._less_lag(searched_at) if searched_at and by_search else asked_at
-        try:
+        with or_unreadable():
             return read_product(answer.root, catalogue, asked_at, listed_at=listed_at, fetched=True)
-        except ValidationError as error:
-            raise Unusable(Outcome.UNREADABLE, str(InvalidInput.of(error))[:300]) from None
 
     def _less_lag(self, searched_at: datetime) -> datetime:
         """Only a search tells what is listed, and it may not yet know what a webhook has told."""

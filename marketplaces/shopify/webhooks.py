@@ -1,8 +1,6 @@
 """Shopify's webhooks: checking one at the door, and reading it later."""
 
-import base64
 import hashlib
-import hmac
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -11,13 +9,14 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from domain.channels import Catalogue
-from domain.errors import BadSignature, InvalidInput
+from domain.errors import BadSignature
 from domain.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
 from domain.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
 from domain.orders import Sighting
 from domain.privacy import Demand, PrivacyRequest, buyer_mark
 from domain.products import ProductRemoval
 from domain.values import Instant
+from marketplaces.deliveries import LONGEST_HEADER, is_signed, or_unreadable, parse_body
 from marketplaces.fields import Incidental, at
 from marketplaces.http import parse_json
 from marketplaces.shopify import topics
@@ -27,7 +26,6 @@ from marketplaces.shopify.settings import ShopifySettings
 from marketplaces.shopify.shapes import Id
 
 _INSTANT = TypeAdapter(Instant)
-_LONGEST_HEADER = 200
 _KINDS = {
     **dict.fromkeys((*topics.LISTINGS, *topics.PRODUCTS), Kind.PRODUCT),
     **dict.fromkeys(topics.INVENTORY, Kind.STOCK_ITEM),
@@ -65,16 +63,16 @@ class ShopifyWebhooks:
         def header(name: str) -> str:
             return incoming.headers.get(f"x-shopify-{name}", "").strip()
 
-        topic = header("topic").lower()[:_LONGEST_HEADER]
+        topic = header("topic").lower()[:LONGEST_HEADER]
         delivery_id = header("webhook-id")
-        if not 0 < len(delivery_id) <= _LONGEST_HEADER:
+        if not 0 < len(delivery_id) <= LONGEST_HEADER:
             # Not the event's id alone, which one action shares among topics and resources.
             parts = f"{delivery_id} {topic} {header('triggered-at')} {header('event-id')} "
             delivery_id = hashlib.sha256(parts.encode() + incoming.body).hexdigest()
         resource, buyer = _subject(topic, incoming.body)
         return Delivery(
             platform=incoming.platform,
-            shop=header("shop-domain").lower()[:_LONGEST_HEADER],
+            shop=header("shop-domain").lower()[:LONGEST_HEADER],
             delivery_id=delivery_id,
             app=app if topic in topics.ABOUT_ONE_APP else None,
             topic=topic,
@@ -86,23 +84,15 @@ class ShopifyWebhooks:
         )
 
     def read(self, delivery: Delivery) -> Notice:
-        try:
-            body = parse_json(delivery.body)
-        except ValueError:
-            raise Unusable(Outcome.NOT_JSON, "The body is not JSON.") from None
-        try:
-            return _notice(delivery, body)
-        except ValidationError as error:
-            raise Unusable(Outcome.UNREADABLE, str(InvalidInput.of(error))[:300]) from None
+        with or_unreadable():
+            return _notice(delivery, parse_body(delivery.body))
 
     def _signer(self, incoming: Incoming) -> str:
-        """The signature is over the bytes as they came. Parsing and writing would change them."""
-        given = incoming.headers.get("x-shopify-hmac-sha256", "").strip().encode()
+        given = incoming.headers.get("x-shopify-hmac-sha256", "")
         for app, secret in self._secrets:
-            if incoming.name is None or incoming.name.lower() == app:
-                digest = hmac.digest(secret, incoming.body, "sha256")
-                if hmac.compare_digest(base64.b64encode(digest), given):
-                    return app
+            may_be_its = incoming.name is None or incoming.name.lower() == app
+            if may_be_its and is_signed(incoming.body, secret, given):
+                return app
         raise BadSignature("The signature is not that of any Shopify app in the settings.")
 
 

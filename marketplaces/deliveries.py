@@ -1,0 +1,36 @@
+"""What platforms' webhooks have in common: an HMAC, and a body of JSON."""
+
+import base64
+import hmac
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import ValidationError
+
+from domain.errors import InvalidInput
+from domain.inbox import Outcome, Unusable
+from marketplaces.http import parse_json
+
+LONGEST_HEADER = 200
+
+
+def is_signed(body: bytes, secret: bytes, signature: str) -> bool:
+    """The signature is over the bytes as they came. Parsing and writing would change them."""
+    expected = base64.b64encode(hmac.digest(secret, body, "sha256"))
+    return hmac.compare_digest(expected, signature.strip().encode())
+
+
+def parse_body(body: bytes) -> Any:
+    try:
+        return parse_json(body)
+    except ValueError:
+        raise Unusable(Outcome.NOT_JSON, "The body is not JSON.") from None
+
+
+@contextmanager
+def or_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise Unusable(Outcome.UNREADABLE, str(InvalidInput.of(error))[:300]) from None
