@@ -111,8 +111,8 @@ class ReconcileActivities:
                 await _catch_up(tx, channel.key, now)
                 # The release of a hold may not count as a change to its order.
                 held = await orders.on_hold(tx, channel.key, now - _HELD_ORDERS_CHECKED)
-                doubts += [(channel.key, Refetch(Kind.ORDER, id_)) for id_ in held]
-            await refetches.request(tx, doubts, now)
+                doubts += [Refetch(Kind.ORDER, id_) for id_ in held]
+            await refetches.request(tx, [(channel.key, what) for what in doubts], now)
             more = await reconciliations.advance(tx, channel.key, run, self.nightly, now)
         if doubts:
             self.signals.wake_soon([work.refetch_job(channel.key)])
@@ -122,20 +122,22 @@ class ReconcileActivities:
 
     async def _repair(
         self, tx: Transaction, channel: Channel, reading: _Reading
-    ) -> tuple[Counter[str], list[tuple[str, Refetch]]]:
+    ) -> tuple[Counter[str], list[Refetch]]:
         drift: Counter[str] = Counter()
+        doubts = []
         if reading.orders:
             stored = await self.shops.store_orders(tx, channel, reading.orders, FoundBy.RECONCILE)
             drift["orders_added"] = sum(not record.steps for record in stored.before.values())
             drift["orders_changed"] = len(stored.changed()) - drift["orders_added"]
+            doubts += [Refetch(Kind.ORDER, id_) for id_ in stored.in_doubt]
         results = await self.shops.store_products(tx, channel, reading.products)
         drift.update(merged.change.value for merged in results if merged.change)
-        doubts = [
-            (channel.key, Refetch(Kind.PRODUCT, news.platform_product_id))
+        doubts += [
+            Refetch(Kind.PRODUCT, news.platform_product_id)
             for news, merged in zip(reading.products, results, strict=True)
             if merged.in_doubt
         ]
-        drift["products_in_doubt"] = len(doubts)
+        drift["products_in_doubt"] = sum(merged.in_doubt for merged in results)
         return drift, doubts
 
     async def _fail(self, step: Step, error: PlatformUnavailable | Misconfigured) -> Progress:

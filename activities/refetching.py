@@ -75,17 +75,20 @@ class RefetchActivities:
         self, tx: Transaction, channel: Channel, wanted: Wanted, found: _Found
     ) -> None:
         now = datetime.now(UTC)
+        in_doubt = False
         if isinstance(found, Sighting):
-            await self.shops.store_orders(tx, channel, [found], FoundBy.PUSH)
+            stored = await self.shops.store_orders(tx, channel, [found], FoundBy.PUSH)
+            in_doubt = bool(stored.in_doubt)
         elif isinstance(found, ProductNews):
             [merged] = await self.shops.store_products(tx, channel, [found])
-            if merged.in_doubt:
-                await refetches.try_again(tx, wanted, self.retries, now)
-                return
+            in_doubt = merged.in_doubt
         elif found:
             users = [(channel.key, Refetch(Kind.PRODUCT, id_)) for id_ in found]
             await refetches.request(tx, users, now)
-        await refetches.settle(tx, wanted, "fetched" if found else "not_found", now)
+        if in_doubt:
+            await refetches.try_again(tx, wanted, self.retries, now)
+        else:
+            await refetches.settle(tx, wanted, "fetched" if found else "not_found", now)
 
     async def _fail(self, wanted: Wanted, error: Exception) -> None:
         log.warning("refetch.failed", channel=wanted.channel, reason=str(error))

@@ -88,7 +88,8 @@ class _Batch:
     async def write(self) -> None:
         await self._write_products()
         for channel, sighted in self._orders.items():
-            await self._write_orders(channel, sighted)
+            if sighted := list(self._unquestioned(channel, sighted)):
+                await self._write_orders(channel, sighted)
         await refetches.request(self.tx, self.wanted, self.now)
 
     def _takers(self, row: Row, shop: list[Channel]) -> Iterator[Channel]:
@@ -105,6 +106,16 @@ class _Batch:
         # One that cannot ask is reconciled when it gets new credentials.
         if channel.running:
             self.wanted.add((channel.key, what))
+
+    def _unquestioned(
+        self, channel: Channel, sighted: list[tuple[Row, Sighting]]
+    ) -> Iterator[tuple[Row, Sighting]]:
+        """An order that another row says to ask about may be gone, so only the answer counts."""
+        for row, sighting in sighted:
+            if (channel.key, Refetch(Kind.ORDER, sighting.platform_order_id)) in self.wanted:
+                self.outcomes[row.id].append(Outcome.REFETCH)
+            else:
+                yield row, sighting
 
     async def _write_products(self) -> None:
         offered = [(channel.key, news) for _, channel, news in self._products]

@@ -33,6 +33,8 @@ class Stored:
     stale: set[int]
     # The orders of which two different copies claimed the same second.
     tied: set[str]
+    # Those of them whose copy was turned away, though it may have been the later one.
+    in_doubt: set[str]
 
     def changed(self) -> list[OrderRecord]:
         """Those that were new, or that now look different."""
@@ -63,12 +65,12 @@ async def store(
     records = dict(before)
     payloads: dict[int, bytes] = {}
     turned_away: Counter[str] = Counter()
-    stale, tied = set(), set()
+    stale, tied = set(), {}
     for place, sighting in enumerate(sightings):
         id_ = row_ids[sighting.platform_order_id]
         record = records[id_]
         if verdicts.ties(record, sighting):
-            tied.add(sighting.platform_order_id)
+            tied[place] = sighting.platform_order_id
         if verdicts.is_stale(record, sighting):
             stale.add(place)
             turned_away["older_copy"] += 1
@@ -102,7 +104,8 @@ async def store(
     ]
     if placed:
         await channels.save(tx, channel.with_orders(placed, polling, now))
-    return Stored(before, records, imported, stale, tied)
+    in_doubt = {id_ for place, id_ in tied.items() if place in stale}
+    return Stored(before, records, imported, stale, set(tied.values()), in_doubt)
 
 
 async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:

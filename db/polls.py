@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Select, insert, select, tuple_, update
 
-from db import admission, orders, plans, pushes, tallies
+from db import admission, orders, plans, poll_requests, pushes, tallies
 from db import channels as channel_rows
 from db.channels import POLLED
 from db.database import Transaction
@@ -76,6 +76,9 @@ async def store_page(
     tier = claim.channel.tier(polling, claim.started_at)
     discovery = Discovery(claim.found_by, tier, now, backlog=claim.cursor is None)
     stored = await orders.store(tx, channel, page.sightings, discovery, polling)
+    if stored.in_doubt:
+        # A copy of the same second came during the fetch. Only a later fetch can tell.
+        await poll_requests.request(tx, channel.key, FoundBy.PUSH, now)
     return stored.imported
 
 

@@ -114,5 +114,7 @@ class Sighting:
     removed: bool = False
     # The platform sent it because the order had just been placed.
     just_placed: bool = False
+    # It may have been made at any time before `observed_at`, so that breaks no tie.
+    undated: bool = False
     # It counts a line that is on hold as one to ship, unless the whole order is.
     blind_to_holds: bool = False

@@ -83,13 +83,17 @@ def merge(before: ProductRecord, news: ProductNews, now: datetime, *, fetched: b
         removed_at = max(news.removed_at, before.removed_at or news.removed_at)
         after = before.model_copy(update={"removed_at": removed_at})
         stale, unclear = after.live, False
+    elif news.undated and _ties(before, news):
+        after, stale, unclear = before, True, True
     else:
         if fetched:
             news = _overruling(before, news)
         after = _with_copy(before, news, None if fetched else now)
-        outdated = fetched and _looks_older(before, news) and _differs(before, news)
-        stale = after.version != news.version or not after.live
-        unclear = _ties(before, news) or not (stale or _tells_all(news, after))
+        overruled, tied = after.version != news.version, _ties(before, news)
+        if fetched and overruled:
+            outdated = tied or (_looks_older(before, news) and _differs(before, news))
+        stale = overruled or not after.live
+        unclear = tied or not (stale or _tells_all(news, after))
     if fetched:
         # It was overruled by a webhook from just before it, which the platform may lag behind.
         in_doubt = outdated or after.live is isinstance(news, ProductRemoval)

@@ -60,6 +60,8 @@ class ProductCopy:
     variants: tuple[VariantCopy, ...]
     # False if the platform may have cut the list of variants short.
     whole: bool
+    # It may have been made at any time before it was observed, so that breaks no tie.
+    undated: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,9 @@ class Discovery:
 def is_stale(record: OrderRecord, sighting: Sighting) -> bool:
     if record.order is None or record.observed_at is None or sighting.removed:
         return False
+    if sighting.undated and sighting.order and ties(record, sighting):
+        # The platform will be asked. Until then the only safe change is one that ships nothing.
+        return record.imported or sighting.order.shippable or not record.order.shippable
     # An unreadable copy has no version to trust, so only the time of its fetch counts.
     modified_at = (sighting.order or record.order).modified_at
     return (modified_at, sighting.observed_at) < (record.order.modified_at, record.observed_at)
