@@ -50,6 +50,10 @@ class Line(Record):
     quantity_to_ship: int = Field(ge=0)
     unit_price: Money
 
+    def over(self, known: Self) -> Self:
+        names = ("listing_id", "variation_id", "sku")
+        return self.model_copy(update={n: getattr(self, n) or getattr(known, n) for n in names})
+
 
 BUYERS_FIELDS = ("buyer_id", "ship_to", "buyer_note")
 
@@ -72,27 +76,16 @@ class Order(Fetched):
     ship_by: Instant | None = None
     shipping_service: OptionalText = None
     buyer_note: OptionalText = None
-    lines: tuple[Line, ...] = Field(min_length=1)
+    lines: tuple[Line, ...]
 
     @property
     def shippable(self) -> bool:
         return self.paid and self.status is Status.OPEN
 
     def over(self, known: Self) -> Self:
-        """A line also keeps its listing, which a platform forgets when the product is deleted."""
-        listings = {
-            line.line_id: {"listing_id": line.listing_id, "variation_id": line.variation_id}
-            for line in known.lines
-        }
-        lines = tuple(
-            line.model_copy(
-                update={
-                    name: getattr(line, name) or id_
-                    for name, id_ in listings.get(line.line_id, {}).items()
-                }
-            )
-            for line in self.lines
-        )
+        """A line also keeps what names its product, which a platform forgets once that is gone."""
+        earlier = {line.line_id: line for line in known.lines}
+        lines = tuple(line.over(earlier.get(line.line_id, line)) for line in self.lines)
         return super().over(known).model_copy(update={"lines": lines})
 
     def without_buyer(self) -> Self:

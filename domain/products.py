@@ -37,7 +37,7 @@ class Variant(Record):
     platform_variant_id: str
     title: str
     sku: str | None
-    price: Money
+    price: Money | None
     quantity: int | None
     available: bool = Field(description="It can be bought. Untracked stock is available.")
 

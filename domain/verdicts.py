@@ -73,7 +73,7 @@ def absorb(record: OrderRecord, sighting: Sighting, discovery: Discovery) -> Ord
         # A shop that was erased has come back. Its markers say what must stay erased.
         record = replace(record, erased_at=None)
     predates = not (known or sighting.just_placed) and _predates(order, discovery)
-    if predates and order.modified_at - order.placed_at > _DORMANT_AFTER:
+    if predates and order.modified_at - (order.paid_at or order.placed_at) > _DORMANT_AFTER:
         record = replace(record, dormant=True)
     if record.found_at or record.removed or not order.shippable:
         return record
@@ -165,7 +165,7 @@ def _skip_reason(
     if not order.paid:
         return SkipReason.UNPAID
     ours = [line for line in order.lines if line.line_id in products or not channel.portfolio_only]
-    if not ours:
+    if order.lines and not ours:
         return SkipReason.NOT_IN_PORTFOLIO
     if not any(line.quantity_to_ship for line in ours):
         return SkipReason.ALREADY_SHIPPED
