@@ -14,6 +14,7 @@ from db.cipher import Cipher
 from db.credentials import StoredTokens
 from db.database import Database
 from domain.errors import (
+    AccessDenied,
     AccessRevoked,
     Misconfigured,
     OverBudget,
@@ -88,7 +89,7 @@ class PollActivities:
             return await self._defer(claim, quotas, error)
         except AccessRevoked as error:
             return await self._park(claim, tokens, error)
-        except (PlatformUnavailable, Misconfigured) as error:
+        except (PlatformUnavailable, AccessDenied, Misconfigured) as error:
             raise await self._fail(claim, error) from None
         await self._subscribe_if_new(claim, tokens)
         return result
@@ -162,7 +163,7 @@ class PollActivities:
         return PollResult(PollOutcome.PARKED)
 
     async def _fail(
-        self, claim: Claim, error: PlatformUnavailable | Misconfigured
+        self, claim: Claim, error: PlatformUnavailable | AccessDenied | Misconfigured
     ) -> ApplicationError:
         """The count of failures is the channel's, so back-off carries on from run to run."""
         now, failures = datetime.now(UTC), claim.failures + 1

@@ -61,7 +61,7 @@ async def unapplied(tx: Transaction, resource: str, shop: str | None) -> list[In
 
 async def replay(tx: Transaction, ids: Sequence[int] | None, shop: str | None) -> Counter[int]:
     """These rows, or else all that are dead. The version guards see that no harm comes of it."""
-    of_shop = [inbox.c.shop == shop.lower()] if shop else []
+    of_shop = [func.lower(inbox.c.shop) == shop.lower()] if shop else []
     if ids is None:
         return await _make_pending(tx, _in(RowState.DEAD), *of_shop)
     named = among(inbox.c.id, ids)

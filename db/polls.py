@@ -74,7 +74,11 @@ async def store_page(
         await channel_rows.save(tx, channel)
     # The tier that made these orders wait, before the first of them promoted the channel.
     tier = claim.channel.tier(polling, claim.started_at)
-    discovery = Discovery(claim.found_by, tier, now, backlog=claim.cursor is None)
+    if channel.shop:
+        # As for its webhooks and its reconciliation, so that it does not matter which comes first.
+        discovery = Discovery(claim.found_by, tier, now, backlog_before=channel.added_at)
+    else:
+        discovery = Discovery(claim.found_by, tier, now, backlog=claim.cursor is None)
     stored = await orders.store(tx, channel, page.sightings, discovery, polling)
     if stored.in_doubt:
         # A copy of the same second came during the fetch. Only a later fetch can tell.

@@ -186,7 +186,9 @@ async def _want(
 
 
 async def _tell_channel(tx: Transaction, key: str, error: str | None) -> None:
-    await channel_rows.save(tx, replace(await channel_rows.get(tx, key), last_error=error))
+    """A polled channel's `last_error` is its polls'."""
+    if not (channel := await channel_rows.get(tx, key)).next_poll_at:
+        await channel_rows.save(tx, replace(channel, last_error=error))
 
 
 async def _locked(tx: Transaction, key: str) -> Any:

@@ -134,7 +134,8 @@ async def _parked(tx: Transaction) -> list[Troubled]:
 async def _unreconciled(tx: Transaction) -> list[Troubled]:
     """An error without failures is a stage that the platform refused."""
     runs = reconciliations.c
-    query = _TROUBLED.join_from(channels, reconciliations).where(
+    troubled = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, runs.last_error)
+    query = troubled.join_from(channels, reconciliations).where(
         channels.c.state == State.CONNECTED,
         channels.c.mode != Mode.PAUSED,
         runs.last_error.is_not(None),

@@ -92,9 +92,10 @@ async def matching(
 
 async def tell_channel(tx: Transaction, channel: Channel, now: datetime) -> list[str]:
     """When its platform was last asked for orders, and will next be."""
-    if reconciliation := await reconciliations.find(tx, channel.key):
-        return story.tell_reconciled(channel, reconciliation)
-    return story.tell_polled(channel, now)
+    if (reconciliation := await reconciliations.find(tx, channel.key)) is None:
+        return story.tell_polled(channel, now)
+    polled = story.tell_polled(channel, now) if channel.next_poll_at else []
+    return [*polled, *story.tell_reconciled(channel, reconciliation)]
 
 
 async def _tell_unseen(tx: Transaction, channel: Channel | None, now: datetime) -> list[str]:

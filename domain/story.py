@@ -122,8 +122,8 @@ def tell_reconciled(channel: Channel, reconciliation: Reconciliation) -> list[st
         if last
         else f"Channel {channel.key} is sent its orders, and has yet to be compared with its shop."
     ]
-    if channel.last_error:
-        story.append(f"The latest try failed: {channel.last_error}")
+    if reconciliation.last_error:
+        story.append(f"The latest try failed: {reconciliation.last_error}")
     if channel.why_stopped:
         return [*story, f"No comparison is planned: {channel.why_stopped}."]
     due = "under way" if reconciliation.running else f"due at {when(reconciliation.due_at)}"
