@@ -90,8 +90,13 @@ async def _replan(
     weight, last_order_at, connected_at = np.array(columns)
     rates = demand.orders_per_day(weight, last_order_at, connected_at, now.timestamp())
     rhythm = demand.rhythm(await _orders_by_hour(tx, name, now))
-    allowances = await _allowances(tx, platform, now)
-    resets_at = poll_quotas(platform.limits)[0].day_ends(now)
+    if quotas := poll_quotas(platform.limits):
+        allowances, resets_at = await _allowances(tx, platform, now), quotas[0].day_ends(now)
+    else:
+        active = select(func.count()).where(*its, in_tier(Tier.ACTIVE, polling, now))
+        count = await tx.scalar(active) or 0
+        tiers = {Tier.ACTIVE: count, Tier.QUIET: len(fleet) - count}
+        allowances, resets_at = [adaptive.as_tiers_take(tiers, polling)], now + timedelta(days=1)
     plan = adaptive.make_plan(rates, rhythm, allowances, polling, now, resets_at)
     await _retime(tx, dict(zip(keys, plan.interval(rates).tolist(), strict=True)), now)
     return plan

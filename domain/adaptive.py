@@ -5,7 +5,7 @@ all waits least. A pace is polls a second.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from domain.demand import HOUR_SECONDS, Floats, Numbers, hour_of_day
 from domain.stretching import MOST
-from domain.tiers import Polling
+from domain.tiers import Polling, Tier
 from domain.values import DAY_SECONDS, Record
 
 # The share of a day's calls that is left unplanned, for what happens in the day's last hour.
@@ -31,6 +31,16 @@ class Allowance:
     left_today: float
     # A channel takes one for each poll, but no more than this a day: a token serves many polls.
     most_per_channel: float = math.inf
+
+
+def as_tiers_take(fleet: Mapping[Tier, int], polling: Polling) -> Allowance:
+    """For a platform without a quota, whose every channel would else be polled at its fastest."""
+    tiers = polling.model_copy(update={"policy": "tiers"})
+    calls = sum(
+        channels * max(tiers.polls_per_day(tier), polling.polls_per_day(tier))
+        for tier, channels in fleet.items()
+    )
+    return Allowance(calls, calls)
 
 
 class Plan(Record):

@@ -164,9 +164,8 @@ def _show_needs(fleet: Iterable[Channel], services: Services, now: datetime) -> 
         (
             (
                 *(lim.budget, (need := round(needs[lim.budget])), lim.calls, lim.reserved_calls),
-                "over: polls will be stretched" * (need > lim.scheduled_calls),
+                "over: polls will be stretched" * (bool(lim.calls) and need > lim.scheduled_calls),
             )
             for lim in limits
-            if lim.calls
         ),
     )

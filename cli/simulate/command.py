@@ -127,6 +127,8 @@ class _Simulator:
             return tiers.replay(self.trace, self.polling, calls_per_day)
         quota = self.platform.limits[0]
         limit = replace(quota, calls=calls_per_day or quota.scheduled_calls, reserve=0)
+        if not limit.calls:
+            limit = replace(limit, calls=round(self.score(Policy.TIERS, None).calls_per_day))
         return AdaptiveReplay(self.trace, self.polling, limit).run()
 
     def curve(self) -> list[Score]:
