@@ -19,14 +19,14 @@ from domain.inbox import Unusable
 from domain.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
 from domain.products import ProductNews, ProductRemoval
-from domain.reconciliation import Nightly, Run, Stage
+from domain.reconciliation import Cause, Nightly, Run, Stage
 from domain.work import ChannelRef, Progress
 from scheduling.signals import Signals
 
 log = structlog.get_logger()
 
 _CHECKS_A_STEP = 20
-_HELD_ORDERS_CHECKED = timedelta(days=60)
+_ORDERS_CHECKED_BY_ID = timedelta(days=60)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +53,9 @@ class ReconcileActivities:
                 return Progress.until(step, datetime.now(UTC))
             shop = await self.shops.open(tx, step.channel, "reconcile")
         try:
-            return await self._store(step, await self._read(shop, step.run))
+            return await self._store(shop, step, await self._read(shop, step.run))
         except AccessDenied as error:
-            return await self._store(step, _Reading(step.run.denied(str(error)), denied=True))
+            return await self._store(shop, step, _Reading(step.run.denied(str(error)), denied=True))
         except AccessRevoked as error:
             await self.shops.park(shop, error)
             return Progress(again_in_seconds=0)
@@ -66,8 +66,11 @@ class ReconcileActivities:
         source, access = shop.source, shop.access
         match run.stage:
             case Stage.SUBSCRIPTIONS:
-                made = await source.subscribe(access)
-                drift = {"subscriptions_added": made.created}
+                made = await source.subscribe(access, anew=run.cause is Cause.CONNECTED)
+                drift = {
+                    "subscriptions_added": made.created,
+                    "subscriptions_restored": made.restored,
+                }
                 return _Reading(run.noting(*made.problems, drift=drift).going_on())
             case Stage.ORDERS:
                 sighted = await source.orders(access, run.orders_since, run.cursor)
@@ -99,7 +102,7 @@ class ReconcileActivities:
             run.going_on(ids[-1] if len(ids) == _CHECKS_A_STEP else None), products=news
         )
 
-    async def _store(self, step: Step, reading: _Reading) -> Progress:
+    async def _store(self, shop: Shop, step: Step, reading: _Reading) -> Progress:
         async with self.db.transaction() as tx:
             if (channel := await reconciliations.still_claimed(tx, step)) is None:
                 return Progress(again_in_seconds=0)
@@ -109,9 +112,7 @@ class ReconcileActivities:
             if compared and not reading.denied:
                 await reconciliations.note_orders_compared(tx, channel.key, run.started_at)
                 await _catch_up(tx, channel.key, now)
-                # The release of a hold may not count as a change to its order.
-                held = await orders.on_hold(tx, channel.key, now - _HELD_ORDERS_CHECKED)
-                doubts += [Refetch(Kind.ORDER, id_) for id_ in held]
+                doubts += await _unlisted_orders(tx, shop, run)
             await refetches.request(tx, [(channel.key, what) for what in doubts], now)
             more = await reconciliations.advance(tx, channel.key, run, self.nightly, now)
         if doubts:
@@ -150,6 +151,16 @@ class ReconcileActivities:
                 tx, step, str(error), asked, self.nightly, datetime.now(UTC)
             )
         return Progress(again_in_seconds=delay.total_seconds())
+
+
+async def _unlisted_orders(tx: Transaction, shop: Shop, run: Run) -> list[Refetch]:
+    """Neither a deletion nor the release of a hold need count as a change to its order."""
+    key, since = shop.access.channel.key, run.started_at - _ORDERS_CHECKED_BY_ID
+    if shop.source.lists_open_orders:
+        ids = await orders.open_and_unseen(tx, shop.access.channel, run.started_at, since)
+    else:
+        ids = await orders.on_hold(tx, key, since)
+    return [Refetch(Kind.ORDER, id_) for id_ in ids]
 
 
 async def _catch_up(tx: Transaction, key: str, now: datetime) -> None:

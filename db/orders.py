@@ -8,18 +8,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, select, text
+from sqlalchemy import ColumnElement, func, select, text
 
 from db import channels, erasures, events, handovers, order_rows, portfolio, tallies
 from db.database import Lock, Transaction, lock
 from db.order_rows import Records
 from db.statements import among, batches, upsert
+from db.tables import channels as channel_rows
 from db.tables import order_payloads, orders
 from domain import verdicts
 from domain.channels import Channel
 from domain.events import Announcement, EventType
 from domain.order_records import OrderRecord, SkipReason
-from domain.orders import Sighting
+from domain.orders import Sighting, Status
 from domain.tiers import Polling
 from domain.verdicts import Discovery
 
@@ -129,6 +130,23 @@ async def on_hold(tx: Transaction, channel: str, placed_since: datetime) -> list
         *_undecided(channel),
         orders.c.skip_reason == SkipReason.ALREADY_SHIPPED,
         orders.c.platform_order_created_at >= placed_since,
+    )
+    return list(await tx.scalars(query))
+
+
+async def open_and_unseen(
+    tx: Transaction, channel: Channel, since: datetime, first_seen_since: datetime
+) -> list[str]:
+    """The open orders, other than unpaid ones, of which no copy has come since then."""
+    # Any of a shop's channels may hold an order, and the index is by holder.
+    holders = select(channel_rows.c.key).where(channel_rows.c.shop == channel.shop)
+    query = select(orders.c.platform_order_id).where(
+        orders.c.channel.in_(holders),
+        order_rows.of_channel(channel),
+        orders.c.status == Status.OPEN,
+        orders.c.skip_reason.is_distinct_from(SkipReason.UNPAID),
+        orders.c.first_seen_at >= first_seen_since,
+        func.coalesce(orders.c.observed_at, orders.c.first_seen_at) < since,
     )
     return list(await tx.scalars(query))
 

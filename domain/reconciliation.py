@@ -81,6 +81,8 @@ class Scan(Generic[Item]):
 class Subscribed:
     created: int = 0
     problems: tuple[str, ...] = ()
+    # Those that the platform had switched off.
+    restored: int = 0
 
 
 class Run(Record):
