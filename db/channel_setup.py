@@ -11,8 +11,8 @@ from db import channels, credentials, erasures, events, inbox, orders, reconcili
 from db.cipher import Cipher
 from db.database import Transaction
 from domain.accounts import Account
-from domain.channels import Channel, ChannelPatch, ChannelSpec, State, configure
-from domain.errors import InvalidInput, SoonerError
+from domain.channels import Channel, ChannelPatch, ChannelSpec, State, configure, other_address
+from domain.errors import Conflict, InvalidInput, SoonerError
 from domain.events import EventType
 from domain.platforms import Platforms
 from domain.tiers import Polling
@@ -101,6 +101,7 @@ class ChannelSetup:
             if account:
                 after = replace(after, account_id=account.id, account_name=account.name)
             changes.append(Change(None if key in created else stored[key], after, is_new))
+        await _refuse_doubles(tx, [change.after for change in changes if change.connects])
         await self._write(tx, changes, specs, now)
         return changes
 
@@ -138,6 +139,19 @@ class ChannelSetup:
         """Whether the change replays the shop's waiting webhooks, and has it reconciled."""
         reconciled = self.platforms[change.after.platform].shop_source is not None
         return reconciled and change.may_have_missed_webhooks
+
+
+async def _refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
+    """Order ids are kept by shop, so one shop under two addresses would be imported twice."""
+    by_alias = {alias: channel for channel in connecting if (alias := other_address(channel.shop))}
+    for double in await channels.of_shops(tx, by_alias):
+        channel = by_alias[double.order_scope]
+        if double.state is not State.CLOSED or (double.last_order_at and not channel.import_from):
+            with _blaming(channel.key):
+                raise Conflict(
+                    f"Channel {double.key} has this shop as {double.shop}. Use that address, or "
+                    "close that channel and give this one an import_from."
+                )
 
 
 def _blank(key: str, spec: ChannelSpec, connected_at: datetime, now: datetime) -> Channel:

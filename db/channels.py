@@ -69,6 +69,11 @@ async def addressee(tx: Transaction, cipher: Cipher, platform: str, key: str) ->
     return Addressee(from_row(row), cipher.unseal(row.current)) if row else None
 
 
+async def of_shops(tx: Transaction, shops: Iterable[str]) -> list[Channel]:
+    query = select(channels).where(among(channels.c.shop, shops))
+    return [from_row(row) for row in await tx.execute(query)]
+
+
 async def lock_concerned(
     tx: Transaction, shops: Iterable[str], aliases: Collection[str] = ()
 ) -> list[Channel]:

@@ -185,6 +185,13 @@ class Channel:
         return ChannelView(tier=tier, **shown)
 
 
+def other_address(shop: str | None) -> str | None:
+    """A shop that is named by a URL usually answers both with `www.` and without."""
+    if shop is None or "://" not in shop:
+        return None
+    return shop.replace(*(("://www.", "://") if "://www." in shop else ("://", "://www.")), 1)
+
+
 def configure(
     before: Channel,
     spec: ChannelSpec,
