@@ -5,10 +5,11 @@ import random
 
 import httpx
 
+from simulator.couriers import Chaos
 from simulator.shopify.goods import Product, Variant
 from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop
-from simulator.shopify.webhooks import Chaos, Courier
+from simulator.shopify.webhooks import Courier
 
 SHOPS = 4
 
@@ -35,7 +36,7 @@ async def trade(shopify: Shopify) -> None:
     chance = random.Random(2)
     async with httpx.AsyncClient(trust_env=False) as http:
         chaos = Chaos(dropped=0.25, duplicated=0.2, late=0.3)
-        shopify.courier = Courier(http, shopify.client_secret, chaos)
+        shopify.courier = Courier(http, shopify.client_secret, chaos=chaos)
         try:
             while True:
                 await asyncio.sleep(chance.uniform(0.5, 2.0))

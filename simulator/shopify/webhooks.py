@@ -3,16 +3,16 @@
 import asyncio
 import base64
 import hmac
-import random
 import uuid
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 import httpx
 
+from simulator.couriers import Rounds
 from simulator.shopify.goods import now
 
 _TRIES = 9
@@ -41,57 +41,19 @@ class Webhook:
 
 
 @dataclass
-class Chaos:
-    """The chance of each mishap. Lateness is what reorders."""
-
-    dropped: float = 0
-    duplicated: float = 0
-    late: float = 0
-    latest_seconds: float = 3
-    chance: random.Random = field(default_factory=lambda: random.Random(1))
-
-    def delays(self) -> list[float]:
-        """When each copy of one webhook is sent."""
-        if self.chance.random() < self.dropped:
-            return []
-        copies = 1 + (self.chance.random() < self.duplicated)
-        return [
-            self.chance.uniform(0, self.latest_seconds) * (self.chance.random() < self.late)
-            for _ in range(copies)
-        ]
-
-
-@dataclass
-class Courier:
+class Courier(Rounds):
     http: httpx.AsyncClient
     secret: str
-    chaos: Chaos = field(default_factory=Chaos)
     first_retry_seconds: float = 0.5
-    counts: Counter[str] = field(default_factory=Counter)
     acknowledged: set[str] = field(default_factory=set)
-    _on_the_way: set[asyncio.Task[None]] = field(default_factory=set)
 
     def send(self, webhook: Webhook, urls: Iterable[str]) -> None:
         for url in urls:
-            delays = self.chaos.delays()
-            self.counts["dropped"] += not delays
-            self.counts["duplicated"] += len(delays) > 1
-            for delay in delays:
-                self.counts["late"] += delay > 0
-                task = asyncio.create_task(self._deliver(webhook, url, delay))
-                self._on_the_way.add(task)
-                task.add_done_callback(self._on_the_way.discard)
+            self.carry(partial(self._deliver, webhook, url))
 
-    async def finish(self) -> None:
-        await asyncio.gather(*self._on_the_way)
-
-    def stop(self) -> None:
-        for task in self._on_the_way:
-            task.cancel()
-
-    async def _deliver(self, webhook: Webhook, url: str, delay: float) -> None:
+    async def _deliver(self, webhook: Webhook, url: str) -> None:
         for attempt in range(_TRIES):
-            await asyncio.sleep(self.first_retry_seconds * 2 ** (attempt - 1) if attempt else delay)
+            await asyncio.sleep(self.first_retry_seconds * 2 ** (attempt - 1) if attempt else 0)
             with suppress(httpx.HTTPError):
                 headers = webhook.headers(self.secret)
                 reply = await self.http.post(url, content=webhook.body, headers=headers, timeout=5)
