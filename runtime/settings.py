@@ -177,7 +177,8 @@ def _extras(model: BaseModel) -> Iterator[tuple[str, ...]]:
         elif isinstance(value, BaseModel):
             yield from ((name, *path) for path in _extras(value))
         elif isinstance(value, dict):
-            yield from ((name, k, *path) for k, part in value.items() for path in _extras(part))
+            parts = ((key, part) for key, part in value.items() if isinstance(part, BaseModel))
+            yield from ((name, key, *path) for key, part in parts for path in _extras(part))
 
 
 def _without_secrets(value: Any) -> Any:
