@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 from urllib.parse import quote
 
@@ -62,6 +63,8 @@ def new_client() -> httpx.AsyncClient:
     return httpx.AsyncClient(
         timeout=None,
         verify=_tls(),
+        # One client serves every channel, so it keeps nothing that a reply sets.
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=50),
         headers={"User-Agent": "Sooner", "Accept": "application/json"},
     )
