@@ -14,12 +14,15 @@ from marketplaces.rakuten.ichiba import Ichiba
 from marketplaces.rakuten.settings import RakutenSettings
 from marketplaces.shopify.platform import Shopify
 from marketplaces.shopify.settings import ShopifySettings
+from marketplaces.woocommerce.platform import WooCommerce
+from marketplaces.woocommerce.settings import WooCommerceSettings
 
 
 class PlatformSettings(BaseModel):
     public_url: HttpUrl | None = None
     ebay: EbaySettings = EbaySettings()
     shopify: ShopifySettings = ShopifySettings()
+    woocommerce: WooCommerceSettings = WooCommerceSettings()
     rakuten: RakutenSettings = RakutenSettings()
     amazon: AmazonSettings = AmazonSettings()
 
@@ -28,6 +31,7 @@ def platforms(settings: PlatformSettings, http: httpx.AsyncClient) -> Platforms:
     return Platforms(
         ebay=Ebay(settings.ebay, settings.public_url, http),
         shopify=Shopify(settings.shopify, settings.public_url, http),
+        woocommerce=WooCommerce(settings.woocommerce, settings.public_url, http),
     )
 
 

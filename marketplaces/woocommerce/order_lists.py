@@ -1,0 +1,119 @@
+"""Reading a shop's orders: its lists for a poll or a reconciliation, and one by its id."""
+
+from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic import BaseModel
+
+from domain.errors import PlatformUnavailable
+from domain.orders import Sighting
+from domain.platforms import Access
+from domain.polls import OrderPage
+from domain.reconciliation import Scan
+from domain.values import Record
+from marketplaces.fields import Incidental, at
+from marketplaces.woocommerce.orders import lacks_refunded_lines, read_order
+from marketplaces.woocommerce.rest import CALL_BUDGET, MAX_PAGES, Page, Rest, latest_time
+from marketplaces.woocommerce.settings import WooCommerceSettings
+from marketplaces.woocommerce.shapes import Gmt
+
+# An order that changes while its page is built keeps its place there, but shows its new time.
+# So the next page starts from the earliest of this many last times.
+_STEP_BACK = 10
+
+
+class _Place(Record):
+    """In one list, by time of change. An offset would skip an order when an earlier one changed."""
+
+    status: str
+    after: datetime | None = None
+    # Over 1 only within a second in which more orders changed than a page holds.
+    page: int = 1
+
+    def query(self) -> dict[str, object]:
+        query: dict[str, object] = {"status": self.status, "orderby": "modified", "order": "asc"}
+        if self.after:
+            # Without a zone: given one, even Z, a shop before 11.3 shifts it by its own offset.
+            after = f"{self.after.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
+            query |= {"modified_after": after, "dates_are_gmt": "true"}
+        return query
+
+    def past(self, page: Page) -> "_Place":
+        times = [t for item in page.items[-_STEP_BACK:] if (t := _Dated(**item).modified_at)]
+        # The bound leaves out its own second.
+        after = min(times) - timedelta(seconds=1) if times else None
+        if after and (self.after is None or after > self.after):
+            return _Place(status=self.status, after=after)
+        return self.model_copy(update={"page": self.page + 1})
+
+
+class _Dated(BaseModel):
+    modified_at: Incidental[Gmt] = at("date_modified_gmt", default=None)
+
+
+class _Cursor(Record):
+    # The lists that are left, the first of them perhaps begun.
+    places: Sequence[_Place]
+
+
+_TO_SHIP = _Place(status="processing")
+
+
+def _changed(since: datetime) -> list[_Place]:
+    """`any` leaves out the trash, even if both are asked for at once."""
+    return [_Place(status=status, after=since) for status in ("any", "trash")]
+
+
+class OrderLists:
+    def __init__(self, rest: Rest, settings: WooCommerceSettings) -> None:
+        self._rest, self._settings = rest, settings
+
+    def calls_per_day(self, polls_per_day: float) -> dict[str, float]:
+        return {CALL_BUDGET: 2 * polls_per_day}
+
+    async def pages(
+        self, access: Access, changed_since: datetime | None
+    ) -> AsyncIterator[OrderPage]:
+        overlap = timedelta(seconds=self._settings.overlap_seconds)
+        places = _changed(changed_since - overlap) if changed_since else [_TO_SHIP]
+        as_of = None
+        for _ in range(MAX_PAGES):
+            page, places = await self._step(access, places)
+            as_of = as_of or page.reply.as_of
+            yield OrderPage(await self._sightings(access, page), as_of)
+            if not places:
+                return
+        raise PlatformUnavailable(f"The shop's list of orders ran past {MAX_PAGES} pages.")
+
+    async def scan(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
+        begun = cursor and _Cursor.model_validate_json(cursor).places
+        page, places = await self._step(access, begun or [*_changed(since), _TO_SHIP])
+        cursor = _Cursor(places=places).model_dump_json() if places else None
+        return Scan(await self._sightings(access, page), cursor)
+
+    async def one(self, access: Access, id_: str) -> Sighting | None:
+        if not id_.isdecimal():
+            return None
+        payload, reply = await self._rest.one(access, "orders", id_)
+        if payload is None:
+            gone_at = latest_time(reply)
+            return Sighting(platform_order_id=id_, observed_at=gone_at, raw=b"{}", removed=True)
+        return await self._sighting(access, payload, reply.asked_at)
+
+    async def _step(self, access: Access, places: Sequence[_Place]) -> tuple[Page, list[_Place]]:
+        place, *later = places
+        page = await self._rest.page(access, "orders", place.page, **place.query())
+        return page, later if page.is_last else [place.past(page), *later]
+
+    async def _sightings(self, access: Access, page: Page) -> list[Sighting]:
+        return [await self._sighting(access, item, page.reply.asked_at) for item in page.items]
+
+    async def _sighting(
+        self, access: Access, payload: dict[str, Any], asked_at: datetime
+    ) -> Sighting:
+        sighting = read_order(payload, asked_at, self._settings)
+        if sighting.order and lacks_refunded_lines(payload, self._settings):
+            refunds = await self._rest.every(access, f"orders/{sighting.platform_order_id}/refunds")
+            return read_order(payload | {"refunds": refunds}, asked_at, self._settings)
+        return sighting

@@ -1,0 +1,148 @@
+"""A call to a shop's REST API. Whatever is not plainly the answer is a failure."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+import httpx
+from pydantic import StringConstraints
+
+from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable
+from domain.platforms import Access
+from domain.values import Submitted
+from marketplaces.http import Reply, exchange
+from marketplaces.woocommerce.settings import WooCommerceSettings
+
+CALL_BUDGET = "woocommerce"
+PAGE_SIZE = 100
+MAX_PAGES = 2000
+
+# WordPress takes a key that WooCommerce does not know for a user's name, and refuses it as one.
+_REFUSED_KEY = re.compile(r"woocommerce_rest_\w+|invalid_username|incorrect_password")
+_NO_SUCH_ID = re.compile(r"woocommerce_rest_\w+_invalid_id")
+
+_Secret = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+
+class Credentials(Submitted):
+    consumer_key: _Secret
+    consumer_secret: _Secret
+    webhook_secret: _Secret
+    # For a host that drops the Authorization header. Its access log then has the keys.
+    keys_in_url: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: list[dict[str, Any]]
+    # A page can be short, or empty, without being the last.
+    is_last: bool
+    total: str | None
+    reply: Reply
+
+
+class Rest:
+    def __init__(self, settings: WooCommerceSettings, http: httpx.AsyncClient) -> None:
+        self._timeout = settings.timeout_seconds
+        self._http = http
+
+    async def page(self, access: Access, path: str, number: int, **query: object) -> Page:
+        query = {"per_page": PAGE_SIZE, "page": number} | query
+        reply = await self._call(access, "GET", path, query)
+        items, pages = _array(reply), reply.headers.get("x-wp-totalpages", "")
+        if not re.fullmatch(r"[0-9]{1,9}", pages):
+            raise PlatformUnavailable("The shop's list came without its X-WP-TotalPages header.")
+        if number > MAX_PAGES:
+            raise PlatformUnavailable(f"A list of the shop's ran past {MAX_PAGES} pages.")
+        return Page(items, number >= int(pages), reply.headers.get("x-wp-total"), reply)
+
+    async def every(self, access: Access, path: str) -> list[dict[str, Any]]:
+        """A short list, whole. If its length changes between pages, an item may have slipped by."""
+        pages: list[Page] = []
+        while not (pages and pages[-1].is_last):
+            pages.append(await self.page(access, path, len(pages) + 1, orderby="id", order="asc"))
+            if pages[-1].total != pages[0].total:
+                raise PlatformUnavailable("A list of the shop's changed while it was read.")
+        return [item for page in pages for item in page.items]
+
+    async def one(self, access: Access, path: str, id_: str) -> tuple[dict[str, Any] | None, Reply]:
+        """None only if WooCommerce itself says that there is none: a host's 404 proves nothing."""
+        reply = await self._call(access, "GET", f"{path}/{id_}", {})
+        if reply.status == 404 and is_about_no_such_id(reply.body):
+            return None, reply
+        if reply.status != 200 or str(reply.body.get("id")) != id_:
+            raise _failure(reply)
+        return reply.body, reply
+
+    async def write(self, access: Access, path: str, **fields: object) -> None:
+        """By POST, which WordPress takes for an update too. Many hosts block PUT."""
+        reply = await self._call(access, "POST", path, {}, json=fields)
+        if reply.status not in (200, 201) or "id" not in reply.body:
+            raise _failure(reply)
+
+    async def _call(
+        self, access: Access, method: str, path: str, query: dict[str, object], **options: Any
+    ) -> Reply:
+        keys = Credentials(**access.tokens.credentials)
+        if keys.keys_in_url:
+            query = query | keys.model_dump(include={"consumer_key", "consumer_secret"})
+        else:
+            options["auth"] = (keys.consumer_key, keys.consumer_secret)
+        url = f"{access.channel.shop}/wp-json/wc/v3/{path}"
+        await access.budget.spend(CALL_BUDGET)
+        # No redirect is followed: the keys go to the shop's own address and no other.
+        options |= {"params": query, "headers": {"Cache-Control": "no-cache"}}
+        reply = await exchange(self._http, "The shop", self._timeout, method, url, **options)
+        _raise_if_refused(reply, method)
+        return reply
+
+
+def is_about_no_such_id(body: object) -> bool:
+    return bool(_NO_SUCH_ID.fullmatch(_code(body)))
+
+
+def latest_time(reply: Reply) -> datetime:
+    """The shop's clock dates its changes. If it is ahead, ours would seem to come before them."""
+    return max(reply.asked_at, reply.as_of)
+
+
+def _code(body: object) -> str:
+    """An error's code, which unlike its message is fit for a log."""
+    code = body.get("code") if isinstance(body, dict) else None
+    return code if isinstance(code, str) and re.fullmatch(r"\w{1,80}", code, re.ASCII) else ""
+
+
+def _array(reply: Reply) -> list[dict[str, Any]]:
+    items = reply.document
+    if reply.status == 200 and isinstance(items, list) and all(isinstance(i, dict) for i in items):
+        return items
+    raise _failure(reply)
+
+
+def _raise_if_refused(reply: Reply, method: str) -> None:
+    """A firewall's or a plugin's refusal says nothing of the keys, and is left to be retried."""
+    if reply.status not in (401, 403) or not _REFUSED_KEY.fullmatch(code := _code(reply.body)):
+        return
+    if method != "GET":
+        raise AccessDenied(f"The shop's key may not write ({code}).")
+    if reply.status == 403:
+        raise AccessDenied(f"The user who owns the shop's key may not read this ({code}).")
+    raise AccessRevoked(
+        f"The shop refused its key ({code}). Make a new one. If it is good, the shop's host drops "
+        "the Authorization header: set keys_in_url in the credentials."
+    )
+
+
+def _failure(reply: Reply) -> PlatformUnavailable:
+    if 300 <= reply.status < 400:
+        what = "a redirect. The channel's shop must be the address that it ends at"
+    elif reply.document is None:
+        what = "something other than JSON, such as an error page"
+    else:
+        what = _code(reply.body) or "something other than what was asked for"
+    hint = " Check its address, and that its permalinks are not Plain." * (reply.status == 404)
+    return PlatformUnavailable(
+        f"The shop answered {reply.status} with {what}.{hint}",
+        retry_after_seconds=reply.retry_after_seconds,
+    )

@@ -1,0 +1,47 @@
+from enum import StrEnum
+
+from pydantic import Field, field_validator
+
+from domain.values import Seconds, Section
+
+
+class CoreStatus(StrEnum):
+    PENDING = "pending"
+    PROCESSING = "processing"
+    ON_HOLD = "on-hold"
+    COMPLETED = "completed"
+    CANCELLED = "cancelled"
+    REFUNDED = "refunded"
+    FAILED = "failed"
+    TRASH = "trash"
+
+
+_KNOWN = {
+    **{status.value: status for status in CoreStatus},
+    **dict.fromkeys(("checkout-draft", "auto-draft", "draft"), CoreStatus.PENDING),
+    # Those of the usual plugins for tracking parcels.
+    **dict.fromkeys(("shipped", "delivered"), CoreStatus.COMPLETED),
+}
+
+
+class WooCommerceSettings(Section):
+    # Each status that a plugin adds, with the one of WooCommerce's own that it counts as.
+    statuses: dict[str, CoreStatus] = Field(default_factory=dict)
+    timeout_seconds: Seconds = 30
+    # An order is dated before it is saved, and a proxy's clock need not be the shop's.
+    overlap_seconds: Seconds = 600
+
+    @field_validator("statuses", mode="before")
+    @classmethod
+    def _as_slugs(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {_slug(name): _slug(str(meaning)) for name, meaning in given.items()}
+
+    def meaning(self, status: str) -> CoreStatus | None:
+        return self.statuses.get(_slug(status)) or _KNOWN.get(_slug(status))
+
+
+def _slug(status: str) -> str:
+    """A variable's name can hold no hyphen."""
+    return status.strip().lower().replace("_", "-").removeprefix("wc-")

@@ -1,0 +1,73 @@
+"""What a reconciliation or a refetch asks of a shop."""
+
+from datetime import datetime
+
+from domain.inbox import Unusable
+from domain.orders import Sighting
+from domain.platforms import Access
+from domain.products import ProductCopy, ProductNews, ProductRemoval
+from domain.reconciliation import Scan, Subscribed
+from marketplaces.deliveries import or_unreadable
+from marketplaces.http import Reply
+from marketplaces.woocommerce.order_lists import OrderLists
+from marketplaces.woocommerce.products import Product
+from marketplaces.woocommerce.rest import Rest, latest_time
+from marketplaces.woocommerce.subscriptions import Subscriptions
+
+# Each may take a call of its own for its variations, and a failure repeats the page.
+_PRODUCTS_A_PAGE = 25
+
+
+class WooCommerceShop:
+    lists_open_orders = True
+
+    def __init__(self, rest: Rest, orders: OrderLists, subscriptions: Subscriptions) -> None:
+        self._rest, self._orders, self._subscriptions = rest, orders, subscriptions
+
+    async def subscribe(self, access: Access, *, anew: bool) -> Subscribed:
+        return await self._subscriptions.mend(access, anew=anew)
+
+    async def orders(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
+        return await self._orders.scan(access, since, cursor)
+
+    async def order(self, access: Access, platform_order_id: str) -> Sighting | None:
+        return await self._orders.one(access, platform_order_id)
+
+    async def products(self, access: Access, cursor: str | None) -> Scan[ProductCopy]:
+        number = int(cursor or 1)
+        page = await self._rest.page(
+            access, "products", number, per_page=_PRODUCTS_A_PAGE, orderby="id", order="asc"
+        )
+        copies, unreadable = [], 0
+        for payload in page.items:
+            try:
+                copies.append(await self._copy(access, _product(payload), page.reply))
+            except Unusable:
+                unreadable += 1
+        return Scan(copies, None if page.is_last else str(number + 1), unreadable)
+
+    async def product(self, access: Access, platform_product_id: str) -> ProductNews:
+        """Given a variation's id, which a deletion's webhook can be, it tells of the product."""
+        id_ = platform_product_id
+        payload, reply = await self._rest.one(access, "products", id_)
+        if payload and (variation := _product(payload)).is_variation:
+            id_ = str(variation.parent_id)
+            payload, reply = await self._rest.one(access, "products", id_)
+        if payload is None or (product := _product(payload)).status == "trash":
+            return ProductRemoval(id_, latest_time(reply))
+        return await self._copy(access, product, reply)
+
+    async def products_using(self, access: Access, stock_item_id: str) -> list[str]:
+        """Stock is part of its product, so no webhook names an item of it."""
+        return []
+
+    async def _copy(self, access: Access, product: Product, reply: Reply) -> ProductCopy:
+        path = f"products/{product.id}/variations"
+        variations = await self._rest.every(access, path) if product.varies else []
+        with or_unreadable():
+            return product.copy_of(reply.asked_at, variations, listed_at=latest_time(reply))
+
+
+def _product(payload: object) -> Product:
+    with or_unreadable():
+        return Product.model_validate(payload)
