@@ -12,6 +12,7 @@ from simulator.pager import Page
 from simulator.receiver import Delivery
 from simulator.shopify.webhooks import Courier
 from simulator.stand_ins import StandIns
+from simulator.woocommerce import webhooks as woocommerce
 
 
 def main(
@@ -23,6 +24,7 @@ def main(
     ebay, http = stand_ins.ebay, httpx.AsyncClient(trust_env=False)
     sooner_url = f"http://127.0.0.1:{sooner_port}"
     shopify.courier = Courier(http, shopify.client_secret)
+    stand_ins.woocommerce.courier = woocommerce.Courier(http)
     ebay.notifier.http, ebay.accepted_url = http, f"{sooner_url}/consents/ebay/callback"
     stand_ins.pager.before_reply = _show
     stand_ins.receiver.answer = _show_event
@@ -42,6 +44,10 @@ def main(
         "# NAME.myshopify.com has the access token shpat_NAME. To set stock, and to order:\n"
         f"#   curl -X POST '{url}/shopify/stand-in/shops/NAME/stock/MUG-BLUE?quantity=3'\n"
         f"#   curl -X POST '{url}/shopify/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
+        f"# {url}/woocommerce/NAME has the keys ck_NAME and cs_NAME. Likewise, and to trash:\n"
+        f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/stock/MUG-BLUE?quantity=3'\n"
+        f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
+        f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/orders/ID/trash'\n"
         "# To stock a box of cards at Rakuten, or likewise under /amazon:\n"
         f"#   curl -X POST '{url}/rakuten/stand-in/items/CODE?price=5400&in_stock=true'\n"
         f"# Notifications to {stand_ins.pager.url()} are printed here.\n"

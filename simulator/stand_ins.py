@@ -15,12 +15,15 @@ from simulator.shopify.market import Shopify
 from simulator.stock import amazon, rakuten
 from simulator.stock.amazon import Amazon
 from simulator.stock.rakuten import Rakuten
+from simulator.woocommerce import server as woocommerce
+from simulator.woocommerce.shop import WooCommerce
 
 
 @dataclass
 class StandIns:
     ebay: Ebay = field(default_factory=Ebay)
     shopify: Shopify = field(default_factory=Shopify)
+    woocommerce: WooCommerce = field(default_factory=WooCommerce)
     rakuten: Rakuten = field(default_factory=Rakuten)
     amazon: Amazon = field(default_factory=Amazon)
     pager: Pager = field(default_factory=Pager)
@@ -30,6 +33,7 @@ class StandIns:
         return Starlette(
             routes=[
                 Mount("/shopify", shopify.create_app(self.shopify)),
+                Mount("/woocommerce", woocommerce.create_app(self.woocommerce)),
                 Mount("/rakuten", rakuten.create_app(self.rakuten)),
                 Mount("/amazon", amazon.create_app(self.amazon)),
                 Mount("/pager", pager.create_app(self.pager)),
@@ -42,6 +46,7 @@ class StandIns:
         """Returns the settings that point Sooner at them."""
         self.pager.address = f"{url.removeprefix('http://')}/pager"
         self.receiver.address = f"{url}/receiver"
+        self.woocommerce.address = f"{url}/woocommerce"
         return {
             "SOONER_EBAY__API_URL": url,
             "SOONER_EBAY__CLIENT_ID": self.ebay.client_id,

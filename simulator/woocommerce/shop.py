@@ -1,0 +1,103 @@
+"""The stand-in WooCommerce shops. Whatever happens in one returns the webhook that it causes."""
+
+import json
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from starlette.responses import Response
+
+from simulator.woocommerce.goods import Order, Post, Product, now
+from simulator.woocommerce.webhooks import Courier, Subscription, Webhook
+
+
+@dataclass
+class Call:
+    shop: str
+    method: str
+    path: str
+    query: dict[str, str]
+    status: int = 0
+
+
+@dataclass
+class WooCommerce:
+    address: str = ""
+    latency_seconds: float = 0
+    shops: dict[str, "Shop"] = field(default_factory=dict)
+    calls: list[Call] = field(default_factory=list)
+    # Without one, webhooks are only returned to whoever caused them.
+    courier: Courier | None = None
+    # Awaited once a reply is made, and before it is sent.
+    before_reply: Callable[[Call], Awaitable[None]] | None = None
+
+    def shop(self, name: str) -> "Shop":
+        """Opened at first use."""
+        if name not in self.shops:
+            self.shops[name] = Shop(self, name, (f"ck_{name}", f"cs_{name}"))
+        return self.shops[name]
+
+
+@dataclass
+class Shop:
+    host: WooCommerce
+    name: str
+    keys: tuple[str, str]
+    may_write: bool = True
+    drops_authorization: bool = False
+    # Some versions leave an order's time of change as it was.
+    dates_the_trash: bool = True
+    orders: dict[int, Order] = field(default_factory=dict)
+    # Variations too.
+    products: dict[int, Product] = field(default_factory=dict)
+    subscriptions: dict[int, Subscription] = field(default_factory=dict)
+    # For the coming calls: what the web server sends in WordPress's place, or None to behave.
+    faults: deque[Response | None] = field(default_factory=deque)
+
+    @property
+    def url(self) -> str:
+        return f"{self.host.address}/{self.name}"
+
+    def credentials(self) -> dict[str, str]:
+        key, secret = self.keys
+        return {"consumer_key": key, "consumer_secret": secret, "webhook_secret": f"wh_{self.name}"}
+
+    def place(self, order: Order) -> Webhook:
+        self.orders[order.id] = order
+        return self.emit("order.created", order.body())
+
+    def add(self, product: Product) -> Webhook:
+        self.products |= {each.id: each for each in (product, *product.variations)}
+        return self.emit("product.created", product.body())
+
+    def edit(self, post: Post, **changes: Any) -> Webhook:
+        vars(post).update({"modified_at": now()} | changes)
+        return self.emit(f"{_resource(post)}.updated", post.body())
+
+    def trash(self, post: Post) -> Webhook:
+        post.before_trash, post.status = post.status, "trash"
+        post.modified_at = now() if self.dates_the_trash else post.modified_at
+        return self.emit(f"{_resource(post)}.deleted", {"id": post.id})
+
+    def restore(self, post: Post) -> Webhook:
+        post.status, post.modified_at = post.before_trash, now()
+        return self.emit(f"{_resource(post)}.restored", post.body())
+
+    def delete(self, post: Post) -> Webhook:
+        """For good."""
+        del (self.orders if isinstance(post, Order) else self.products)[post.id]
+        return self.emit(f"{_resource(post)}.deleted", {"id": post.id})
+
+    def emit(self, topic: str, body: Any) -> Webhook:
+        # As PHP writes it.
+        text = json.dumps(body, separators=(",", ":")).replace("/", r"\/")
+        webhook = Webhook(self.url, topic, text.encode())
+        for subscription in self.subscriptions.values():
+            if self.host.courier and (subscription.topic, subscription.status) == (topic, "active"):
+                self.host.courier.send(webhook, subscription)
+        return webhook
+
+
+def _resource(post: Post) -> str:
+    return "order" if isinstance(post, Order) else "product"
