@@ -10,7 +10,7 @@ import httpx
 from cli import output
 from cli import report_tables as reports
 from cli.children import free_port
-from cli.demo import sellers, shelves, shops
+from cli.demo import sellers, shelves, shops, woocommerce
 from cli.sandbox import sandbox
 from domain.reports import (
     CallsReport,
@@ -61,19 +61,24 @@ async def demo(settings: Settings, seconds: float | None) -> None:
             f"  Commands     SOONER_HOME={running.home.path} sooner report wait",
             "",
             f"Connecting {sellers.ACTIVE_CHANNELS} active and {sellers.QUIET_CHANNELS} quiet eBay "
-            f"channels, and {shops.SHOPS} Shopify shops. Time is sped up: active channels are "
-            "polled every 15 s and quiet ones every few minutes. The shops' webhooks come late, "
-            "twice or never, and the night's reconciliation comes every 20 s. A monitor patrols "
+            f"channels, {shops.SHOPS} Shopify shops and a WooCommerce shop. Time is sped up: "
+            "active channels are polled every 15 s and quiet ones every few minutes. The shops' "
+            "webhooks come late, twice or never, and the night's reconciliation comes every 20 s. "
+            "A monitor patrols "
             f"{shelves.WATCHES} boxes of cards at Rakuten, within its real limit.",
         )
         endpoint = stand_ins.receiver.endpoint()
         (await api.put("/v1/endpoints/warehouse", json=endpoint)).raise_for_status()
         await shops.connect(api, shopify)
+        await woocommerce.connect(api, stand_ins.woocommerce)
         await sellers.connect(api, ebay)
         await shelves.watch(api, stand_ins.rakuten, stand_ins.pager)
         output.say("Events, as your system would read them from /v1/events. Ctrl-C stops.", "")
         trading = asyncio.gather(
-            sellers.trade(api, ebay), shops.trade(shopify), shelves.trade(stand_ins.rakuten)
+            sellers.trade(api, ebay),
+            shops.trade(shopify),
+            woocommerce.trade(stand_ins.woocommerce),
+            shelves.trade(stand_ins.rakuten),
         )
         try:
             await _follow_feed(api, until=time.monotonic() + seconds if seconds else float("inf"))
