@@ -21,6 +21,7 @@ from marketplaces.woocommerce.shapes import Gmt
 # An order that changes while its page is built keeps its place there, but shows its new time.
 # So the next page starts from the earliest of this many last times.
 _STEP_BACK = 10
+_SECOND = timedelta(seconds=1)
 
 
 class _Place(Record):
@@ -28,39 +29,70 @@ class _Place(Record):
 
     status: str
     after: datetime | None = None
-    # Over 1 only within a second in which more orders changed than a page holds.
+    # Over 1 only after a page whose times lead no further, such as an empty one.
     page: int = 1
 
     def query(self) -> dict[str, object]:
-        query: dict[str, object] = {"status": self.status, "orderby": "modified", "order": "asc"}
-        if self.after:
-            # Without a zone: given one, even Z, a shop before 11.3 shifts it by its own offset.
-            after = f"{self.after.astimezone(UTC):%Y-%m-%dT%H:%M:%S}"
-            query |= {"modified_after": after, "dates_are_gmt": "true"}
-        return query
+        return {"status": self.status, "orderby": "modified", "order": "asc"} | _within(self.after)
 
-    def past(self, page: Page) -> "_Place":
+    def left_after(self, page: Page) -> list["_Part"]:
+        if page.is_last:
+            return []
         times = [t for item in page.items[-_STEP_BACK:] if (t := _Dated(**item).modified_at)]
         # The bound leaves out its own second.
-        after = min(times) - timedelta(seconds=1) if times else None
-        if after and (self.after is None or after > self.after):
-            return _Place(status=self.status, after=after)
-        return self.model_copy(update={"page": self.page + 1})
+        if not times or (self.after and min(times) <= self.after):
+            return [self.model_copy(update={"page": self.page + 1})]
+        if self.after and min(times) <= self.after + _SECOND:
+            crowded = _CrowdedSecond(status=self.status, at=min(times))
+            return [crowded, _Place(status=self.status, after=crowded.at)]
+        return [_Place(status=self.status, after=min(times) - _SECOND)]
+
+
+class _CrowdedSecond(Record):
+    """One in which a page of orders changed, so that only offsets can tell them apart.
+
+    Orders can only leave it, which moves the rest to earlier pages. So it is read backwards.
+    """
+
+    status: str
+    at: datetime
+    page: int = 1
+    counted: bool = False
+
+    def query(self) -> dict[str, object]:
+        bounds = _within(self.at - _SECOND, self.at + _SECOND)
+        return {"status": self.status, "orderby": "id", "order": "asc"} | bounds
+
+    def left_after(self, page: Page) -> list["_Part"]:
+        if not self.counted and page.is_last:
+            return []
+        following = self.page - 1 if self.counted else page.pages
+        return [self.model_copy(update={"page": following, "counted": True})] if following else []
+
+
+def _within(after: datetime | None, before: datetime | None = None) -> dict[str, object]:
+    """Without a zone: given one, even Z, a shop before 11.3 shifts it by its own offset."""
+    bounds = {"modified_after": after, "modified_before": before}
+    query = {name: f"{t.astimezone(UTC):%Y-%m-%dT%H:%M:%S}" for name, t in bounds.items() if t}
+    return {**query, "dates_are_gmt": "true"}
 
 
 class _Dated(BaseModel):
     modified_at: Incidental[Gmt] = at("date_modified_gmt", default=None)
 
 
+_Part = _Place | _CrowdedSecond
+
+
 class _Cursor(Record):
-    # The lists that are left, the first of them perhaps begun.
-    places: Sequence[_Place]
+    # What is left to read, the first of it perhaps begun.
+    places: Sequence[_Part]
 
 
 _TO_SHIP = _Place(status="processing")
 
 
-def _changed(since: datetime) -> list[_Place]:
+def _changed(since: datetime) -> list[_Part]:
     """`any` leaves out the trash, even if both are asked for at once."""
     return [_Place(status=status, after=since) for status in ("any", "trash")]
 
@@ -76,7 +108,7 @@ class OrderLists:
         self, access: Access, changed_since: datetime | None
     ) -> AsyncIterator[OrderPage]:
         overlap = timedelta(seconds=self._settings.overlap_seconds)
-        places = _changed(changed_since - overlap) if changed_since else [_TO_SHIP]
+        places: list[_Part] = _changed(changed_since - overlap) if changed_since else [_TO_SHIP]
         as_of = None
         for _ in range(MAX_PAGES):
             page, places = await self._step(access, places)
@@ -101,10 +133,10 @@ class OrderLists:
             return Sighting(platform_order_id=id_, observed_at=gone_at, raw=b"{}", removed=True)
         return await self._sighting(access, payload, reply.asked_at)
 
-    async def _step(self, access: Access, places: Sequence[_Place]) -> tuple[Page, list[_Place]]:
+    async def _step(self, access: Access, places: Sequence[_Part]) -> tuple[Page, list[_Part]]:
         place, *later = places
         page = await self._rest.page(access, "orders", place.page, **place.query())
-        return page, later if page.is_last else [place.past(page), *later]
+        return page, [*place.left_after(page), *later]
 
     async def _sightings(self, access: Access, page: Page) -> list[Sighting]:
         return [await self._sighting(access, item, page.reply.asked_at) for item in page.items]

@@ -36,10 +36,15 @@ class Credentials(Submitted):
 @dataclass(frozen=True, slots=True)
 class Page:
     items: list[dict[str, Any]]
-    # A page can be short, or empty, without being the last.
-    is_last: bool
+    number: int
+    pages: int
     total: str | None
     reply: Reply
+
+    @property
+    def is_last(self) -> bool:
+        """A page can be short, or empty, without being the last."""
+        return self.number >= self.pages
 
 
 class Rest:
@@ -55,7 +60,7 @@ class Rest:
             raise PlatformUnavailable("The shop's list came without its X-WP-TotalPages header.")
         if number > MAX_PAGES:
             raise PlatformUnavailable(f"A list of the shop's ran past {MAX_PAGES} pages.")
-        return Page(items, number >= int(pages), reply.headers.get("x-wp-total"), reply)
+        return Page(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
 
     async def every(self, access: Access, path: str) -> list[dict[str, Any]]:
         """A short list, whole. If its length changes between pages, an item may have slipped by."""

@@ -74,14 +74,16 @@ def _selected(posts: Iterable[P], query: Query) -> list[P]:
     else:
         found = [post for post in posts if post.status in statuses]
     if "modified_after" in query:
-        found = [post for post in found if post.modified_at > _bound(query)]
+        found = [post for post in found if post.modified_at > _bound(query, "after")]
+    if "modified_before" in query:
+        found = [post for post in found if post.modified_at < _bound(query, "before")]
     ordering = _ORDERINGS[query.get("orderby", "date")]
     return sorted(found, key=ordering, reverse=query.get("order", "desc") == "desc")
 
 
-def _bound(query: Query) -> datetime:
+def _bound(query: Query, side: str) -> datetime:
     """WordPress turns a time with a zone into local time, whichever column it is compared with."""
-    given = datetime.fromisoformat(query["modified_after"])
+    given = datetime.fromisoformat(query[f"modified_{side}"])
     as_written = given + OFFSET if given.tzinfo else given.replace(tzinfo=UTC)
     return as_written if query.get("dates_are_gmt") == "true" else as_written - OFFSET
 
