@@ -40,6 +40,7 @@ from runtime.web_server import build_backend
 from scheduling.client import connect_when_up
 from simulator.ebay.notifier import Notification
 from simulator.stand_ins import StandIns
+from simulator.woocommerce import webhooks as woocommerce
 from web.app import create_app
 from web.context import Backend
 from worker import build_workers
@@ -137,13 +138,30 @@ class Api:
         } | {name: v.isoformat() if isinstance(v, datetime) else v for name, v in fields.items()}
         return await self.call("PUT", f"/v1/channels/{key}", channel)
 
-    async def post_webhook(self, webhook, secret=None, path="/webhooks/shopify"):
+    async def connect_woo(self, key="shop", name=None, **fields):
+        shop = self.stand_ins.woocommerce.shop(name or key)
+        channel = {
+            "platform": "woocommerce",
+            "customer": "acme",
+            "shop": shop.url,
+            "credentials": shop.credentials(),
+        } | {name: v.isoformat() if isinstance(v, datetime) else v for name, v in fields.items()}
+        return await self.call("PUT", f"/v1/channels/{key}", channel)
+
+    async def post_webhook(self, webhook, secret=None, path=None):
+        if isinstance(webhook, woocommerce.Webhook):
+            name = webhook.source.rpartition("/")[2]
+            headers = webhook.headers(secret or f"wh_{name}")
+            path = path or f"/webhooks/woocommerce/{name}"
+            return await self.api.post(path, content=webhook.body, headers=headers)
         if isinstance(webhook, Notification):
             return await self.api.post(
                 "/webhooks/ebay", content=webhook.body, headers=webhook.headers
             )
         headers = webhook.headers(secret or self.stand_ins.shopify.client_secret)
-        return await self.api.post(path, content=webhook.body, headers=headers)
+        return await self.api.post(
+            path or "/webhooks/shopify", content=webhook.body, headers=headers
+        )
 
     async def send(self, *sent, **options):
         """Webhooks, or the lists of them that a stand-in shop returns."""

@@ -74,4 +74,4 @@ def _address(shop: str | None) -> str:
     # The keys travel as they are.
     if url.scheme != "https" and not _LOOPBACK.fullmatch(url.host or ""):
         raise InvalidInput("must be an https:// address", field="shop")
-    return re.sub(r"(/wp-(json|admin)(/.*)?|[/?#]+)$", "", str(url))
+    return re.sub(r"(/+wp-(json|admin)(/.*)?|[/?#]+)$", "", str(url))
