@@ -9,18 +9,21 @@ from sqlalchemy import func, select
 from db import endpoints, handovers, heartbeats, refusals, reports, stock_reports, subscriptions
 from db.channels import POLLED, in_tier
 from db.database import Transaction
-from db.tables import channels, polls, reconciliations
+from db.tables import channels, orders, polls, reconciliations
 from domain.channels import Mode, State
 from domain.monitors import StockSources
+from domain.order_records import SkipReason
 from domain.platforms import Platforms
 from domain.polls import QUICK_TRIES
-from domain.status import GRACE_TICKS, Overdue, Status, TierStanding, Troubled
+from domain.status import GRACE_TICKS, Overdue, Status, TierStanding, Troubled, Unreadable
 from domain.stretching import Stretch
 from domain.tiers import Polling, Tier
 from domain.values import DAY_SECONDS
 
 # However short the quota is, a channel that has gone unpolled for a day is late.
 _LONGEST_TARGET_SECONDS = DAY_SECONDS
+# An order that no readable copy ever replaces must not raise its alert for good.
+_UNREADABLE_TOLD_FOR = timedelta(days=3)
 
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
@@ -66,6 +69,7 @@ class Checkup:
             endpoints=await endpoints.standings(tx, now),
             untaken=untaken,
             untaken_seconds=max(0, (now - oldest).total_seconds()) if oldest else None,
+            unreadable=await _unreadable(tx, now),
         )
 
     @property
@@ -142,3 +146,12 @@ async def _unreconciled(tx: Transaction) -> list[Troubled]:
         ~runs.failures.between(1, QUICK_TRIES - 1),
     )
     return [Troubled(*row) for row in await tx.execute(query)]
+
+
+async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
+    query = select(orders.c.platform, func.count(), func.min(orders.c.problem)).where(
+        orders.c.skip_reason == SkipReason.UNREADABLE,
+        orders.c.first_seen_at > now - _UNREADABLE_TOLD_FOR,
+    )
+    rows = await tx.execute(query.group_by(orders.c.platform).order_by(orders.c.platform))
+    return [Unreadable(*row) for row in rows]

@@ -25,6 +25,7 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
         *_of_channels(status),
         *_of_failing_polls(status),
         *_of_inbox(status, limits),
+        *_of_orders(status),
         *_of_handing_on(status, limits),
         *_of_monitors(status),
         *_of_alerts(status),
@@ -172,6 +173,18 @@ def _of_inbox(status: Status, limits: Alerts) -> Iterator[Finding]:
             "inbox",
             f"{_counted(inbox.pending, 'webhook')} pending, the oldest for {duration(oldest)}.",
             "See that a worker is running. `sooner inbox list pending` shows any that are failing.",
+        )
+
+
+def _of_orders(status: Status) -> Iterator[Finding]:
+    for held in status.unreadable:
+        yield warning(
+            Trouble.ORDERS_UNREADABLE,
+            f"platform {held.platform}",
+            f"{_counted(held.orders, 'order')} could not be read, and so not imported: "
+            f"{held.problem}",
+            "GET /v1/orders?skip_reason=unreadable lists them. Mend the cause, then run "
+            "`sooner reconcile` on their channels.",
         )
 
 

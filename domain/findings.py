@@ -23,6 +23,7 @@ class Trouble(StrEnum):
     OLD_BACKLOG = "old_backlog"
     ENDPOINT_FAILING = "endpoint_failing"
     ORDERS_NOT_TAKEN = "orders_not_taken"
+    ORDERS_UNREADABLE = "orders_unreadable"
     MONITOR_FAILING = "monitor_failing"
     # These are only shown.
     MONITOR_OVERRUNS = "monitor_overruns"

@@ -39,6 +39,14 @@ class Overdue(Troubled):
 
 
 @dataclass(frozen=True, slots=True)
+class Unreadable:
+    platform: str
+    orders: int
+    # Of one of them.
+    problem: str
+
+
+@dataclass(frozen=True, slots=True)
 class Unpushed:
     channel: str
     platform: str
@@ -80,6 +88,7 @@ class Status:
     # The imported orders that the user's system has not taken, and the longest wait of those.
     untaken: int
     untaken_seconds: float | None
+    unreadable: list[Unreadable]
 
     def overdue_watches(self) -> list[WatchRevisit]:
         """Those unseen for three times their usual gap. One never seen is its monitor's error."""

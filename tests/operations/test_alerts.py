@@ -8,6 +8,7 @@ from temporalio.exceptions import ApplicationError
 from runtime import watchdog
 from simulator.ebay.market import Fault
 from simulator.shopify.goods import Product
+from simulator.woocommerce.goods import Order
 from tests.dashboard.helpers import kill_a_row
 from tests.events.helpers import announce, answering, give_up, put_endpoint, send_due
 from tests.harness import eventually
@@ -113,6 +114,16 @@ async def orders_not_taken(sooner):
     await sooner.get("/v1/events", after=(await sooner.get("/v1/events"))["next"])
 
 
+async def orders_unreadable(sooner):
+    shop = sooner.stand_ins.woocommerce.shop("shop")
+    shop.place(order := Order(status="packing"))
+    await sooner.connect_woo()
+    await sooner.reconcile()
+    yield "1 order could not be read, and so not imported: status: 'packing' is not in"
+    shop.edit(order, status="completed")
+    await sooner.reconcile()
+
+
 @pytest.mark.parametrize(
     "trouble",
     [
@@ -125,6 +136,7 @@ async def orders_not_taken(sooner):
         old_backlog,
         endpoint_failing,
         orders_not_taken,
+        orders_unreadable,
     ],
 )
 async def test_each_trouble_is_told_once_and_then_its_end(sooner, pager, trouble):

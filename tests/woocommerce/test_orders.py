@@ -158,3 +158,18 @@ async def test_an_old_order_is_new_only_if_it_has_just_been_paid(sooner, shop):
 
     assert (await sooner.order(touched))["skip_reason"] == "handled_elsewhere"
     assert (await sooner.order(paid))["imported"]
+
+
+async def test_an_order_held_for_its_status_is_imported_once_that_is_mapped(sooner, shop, start):
+    long_ago = ago(days=10).replace(microsecond=0)
+    await sooner.reconcile()
+    await sooner.deliver(
+        shop.place(order := Order(status="packing", created_at=long_ago, modified_at=long_ago))
+    )
+    assert (await sooner.order(order))["skip_reason"] == "unreadable"
+
+    mended = await start(woocommerce__statuses__packing="processing")
+    await mended.reconcile()
+    await mended.refetch()
+
+    assert await sooner.event_types() == ["order.imported"]
