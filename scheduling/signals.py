@@ -6,6 +6,7 @@ lost, so nobody waits for Temporal here.
 
 import asyncio
 from collections.abc import Coroutine, Iterable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -30,6 +31,7 @@ class Signals:
         self._client = client
         self._sending: set[asyncio.Task[object]] = set()
         self._unannounced: dict[work.Job, int] = {}
+        self._flushing = asyncio.Event()
 
     def hurry_polls(self, channels: Iterable[str]) -> None:
         for channel in channels:
@@ -70,14 +72,21 @@ class Signals:
         )
 
     async def flush(self) -> None:
-        await asyncio.gather(*self._sending)
+        """Send what is held back, without waiting out the gaps."""
+        self._flushing.set()
+        try:
+            await asyncio.gather(*self._sending)
+        finally:
+            self._flushing.clear()
 
     async def _wake_while_wanted(self, job: work.Job) -> None:
         try:
             while rows := self._unannounced[job]:
                 self._unannounced[job] = 0
                 await self.wake(job)
-                await asyncio.sleep(_BURST_GAP_SECONDS if rows >= _BURST_ROWS else _GAP_SECONDS)
+                gap = _BURST_GAP_SECONDS if rows >= _BURST_ROWS else _GAP_SECONDS
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._flushing.wait(), gap)
         finally:
             del self._unannounced[job]
 

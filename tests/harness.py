@@ -17,6 +17,7 @@ from unittest import mock
 
 import httpx
 import pytest
+from pydantic_core import to_jsonable_python
 from sqlalchemy import text
 from starlette.datastructures import State
 from typer.testing import CliRunner
@@ -120,7 +121,7 @@ class Api:
             "customer": "acme",
             "credentials": {"refresh_token": self.stand_ins.ebay.refresh_token(seller)},
             "portfolio_only": False,
-        } | {name: v.isoformat() if isinstance(v, datetime) else v for name, v in fields.items()}
+        } | to_jsonable_python(fields)
 
     async def connect(self, key="shop", seller=None, **fields):
         return await self.call(
@@ -135,7 +136,7 @@ class Api:
             "shop": shop.domain,
             "catalogue": "products",
             "credentials": {"access_token": shop.lasting_token},
-        } | {name: v.isoformat() if isinstance(v, datetime) else v for name, v in fields.items()}
+        } | to_jsonable_python(fields)
         return await self.call("PUT", f"/v1/channels/{key}", channel)
 
     async def connect_woo(self, key="shop", name=None, **fields):
@@ -145,7 +146,7 @@ class Api:
             "customer": "acme",
             "shop": shop.url,
             "credentials": shop.credentials(),
-        } | {name: v.isoformat() if isinstance(v, datetime) else v for name, v in fields.items()}
+        } | to_jsonable_python(fields)
         return await self.call("PUT", f"/v1/channels/{key}", channel)
 
     async def post_webhook(self, webhook, secret=None, path=None):
@@ -186,8 +187,7 @@ class Api:
         return await self.get(f"/v1/channels/{key}/reconciliation")
 
     async def patch(self, key="shop", **fields):
-        body = {name: v.isoformat() if isinstance(v, datetime) else v for name, v in fields.items()}
-        return await self.call("PATCH", f"/v1/channels/{key}", body)
+        return await self.call("PATCH", f"/v1/channels/{key}", to_jsonable_python(fields))
 
     async def channel(self, key="shop"):
         return await self.get(f"/v1/channels/{key}")
