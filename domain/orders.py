@@ -80,7 +80,8 @@ class Order(Fetched):
 
     @property
     def shippable(self) -> bool:
-        return self.paid and self.status is Status.OPEN
+        waiting = any(line.quantity_to_ship for line in self.lines)
+        return self.paid and self.status is Status.OPEN and waiting
 
     def over(self, known: Self) -> Self:
         """A line also keeps what names its product, which a platform forgets once that is gone."""
@@ -109,5 +110,7 @@ class Sighting:
     just_placed: bool = False
     # It may have been made at any time before `observed_at`, so that breaks no tie.
     undated: bool = False
+    # Its platform lists all that is to be shipped, so this is no less so for being old.
+    of_any_age: bool = False
     # It counts a line that is on hold as one to ship, unless the whole order is.
     blind_to_holds: bool = False

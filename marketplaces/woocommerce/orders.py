@@ -1,6 +1,7 @@
 """WooCommerce's order, read into ours."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
@@ -93,7 +94,7 @@ class _Order(BaseModel):
 
 
 def read_order(payload: Any, observed_at: datetime, settings: WooCommerceSettings) -> Sighting:
-    return sight(payload, "id", partial(_read, settings), observed_at)
+    return replace(sight(payload, "id", partial(_read, settings), observed_at), of_any_age=True)
 
 
 def lacks_refunded_lines(payload: dict[str, Any], settings: WooCommerceSettings) -> bool:
