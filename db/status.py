@@ -9,10 +9,9 @@ from sqlalchemy import func, select
 from db import endpoints, handovers, heartbeats, refusals, reports, stock_reports, subscriptions
 from db.channels import POLLED, in_tier
 from db.database import Transaction
-from db.tables import channels, orders, polls, reconciliations
+from db.tables import channels, order_payloads, orders, polls, reconciliations
 from domain.channels import Mode, State
 from domain.monitors import StockSources
-from domain.order_records import SkipReason
 from domain.platforms import Platforms
 from domain.polls import QUICK_TRIES
 from domain.status import GRACE_TICKS, Overdue, Status, TierStanding, Troubled, Unreadable
@@ -149,9 +148,13 @@ async def _unreconciled(tx: Transaction) -> list[Troubled]:
 
 
 async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
-    query = select(orders.c.platform, func.count(), func.min(orders.c.problem)).where(
-        orders.c.skip_reason == SkipReason.UNREADABLE,
-        orders.c.first_seen_at > now - _UNREADABLE_TOLD_FOR,
+    """Imported ones too. An order's payload is logged when it becomes unreadable."""
+    example = orders.c.platform_order_id + " (" + orders.c.problem + ")"
+    query = (
+        select(orders.c.platform, func.count(), func.min(example))
+        .join_from(orders, order_payloads)
+        .where(orders.c.problem.is_not(None), orders.c.removed_at.is_(None))
+        .where(order_payloads.c.logged_at > now - _UNREADABLE_TOLD_FOR)
     )
     rows = await tx.execute(query.group_by(orders.c.platform).order_by(orders.c.platform))
     return [Unreadable(*row) for row in rows]

@@ -181,10 +181,9 @@ def _of_orders(status: Status) -> Iterator[Finding]:
         yield warning(
             Trouble.ORDERS_UNREADABLE,
             f"platform {held.platform}",
-            f"{_counted(held.orders, 'order')} could not be read, and so not imported: "
-            f"{held.problem}",
-            "GET /v1/orders?skip_reason=unreadable lists them. Mend the cause, then run "
-            "`sooner reconcile` on their channels.",
+            f"The latest copy of {_counted(held.orders, 'order')} could not be read, such as "
+            f"{held.example}.",
+            "`sooner why` tells more. Mend the cause, then run `sooner reconcile` on the channel.",
         )
 
 

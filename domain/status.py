@@ -42,8 +42,8 @@ class Overdue(Troubled):
 class Unreadable:
     platform: str
     orders: int
-    # Of one of them.
-    problem: str
+    # One of their ids, with its problem.
+    example: str
 
 
 @dataclass(frozen=True, slots=True)

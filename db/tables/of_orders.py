@@ -63,6 +63,7 @@ orders = Table(
     ),
     Index("orders_by_status", "status", "id"),
     Index("orders_skipped", "skip_reason", "id", postgresql_where=text("skip_reason IS NOT NULL")),
+    Index("orders_unreadable", "id", postgresql_where=text("problem IS NOT NULL")),
     Index("orders_by_number", "number", postgresql_where=text("number IS NOT NULL")),
     Index("orders_by_buyer", "buyer", postgresql_where=text("buyer IS NOT NULL")),
     Index(

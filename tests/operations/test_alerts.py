@@ -116,12 +116,15 @@ async def orders_not_taken(sooner):
 
 async def orders_unreadable(sooner):
     shop = sooner.stand_ins.woocommerce.shop("shop")
-    shop.place(order := Order(status="packing"))
+    shop.place(imported := Order()), shop.place(held := Order(status="packing"))
     await sooner.connect_woo()
-    await sooner.reconcile()
-    yield "1 order could not be read, and so not imported: status: 'packing' is not in"
-    shop.edit(order, status="completed")
-    await sooner.reconcile()
+    await sooner.poll()
+    shop.edit(imported, status="fraud-hold")
+    await sooner.poll()
+    assert "could not be read" in (await sooner.command("why", imported.order_id)).stdout
+    yield "2 orders could not be read, such as"
+    shop.edit(imported, status="cancelled"), shop.edit(held, status="completed")
+    await sooner.poll()
 
 
 @pytest.mark.parametrize(
