@@ -19,7 +19,7 @@ from domain.inbox import Unusable
 from domain.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
 from domain.products import ProductNews, ProductRemoval
-from domain.reconciliation import Cause, Nightly, Run, Stage
+from domain.reconciliation import Nightly, Run, Stage
 from domain.work import ChannelRef, Progress
 from scheduling.signals import Signals
 
@@ -66,7 +66,7 @@ class ReconcileActivities:
         source, access = shop.source, shop.access
         match run.stage:
             case Stage.SUBSCRIPTIONS:
-                made = await source.subscribe(access, anew=run.cause is Cause.CONNECTED)
+                made = await source.subscribe(access)
                 drift = {
                     "subscriptions_added": made.created,
                     "subscriptions_restored": made.restored,
@@ -112,7 +112,8 @@ class ReconcileActivities:
             if compared and not reading.denied:
                 await reconciliations.note_orders_compared(tx, channel.key, run.started_at)
                 await _catch_up(tx, channel.key, now)
-                doubts += await _unlisted_orders(tx, shop, run)
+                unlisted = await _unlisted_orders(tx, shop, run)
+                run, doubts = run.noting(checked={"orders_by_id": len(unlisted)}), doubts + unlisted
             await refetches.request(tx, [(channel.key, what) for what in doubts], now)
             more = await reconciliations.advance(tx, channel.key, run, self.nightly, now)
         if doubts:

@@ -99,11 +99,8 @@ class ShopSource(Protocol):
     def lists_open_orders(self) -> bool:
         """Whether `orders` also gives every order that is to be shipped, however old."""
 
-    async def subscribe(self, access: Access, *, anew: bool) -> Subscribed:
-        """Register the webhooks that the channel should have and has not.
-
-        `anew` if its credentials may have changed since the last time.
-        """
+    async def subscribe(self, access: Access) -> Subscribed:
+        """Register the webhooks that the channel should have and has not."""
 
     async def orders(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
         """Those changed since then."""

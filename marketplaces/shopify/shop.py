@@ -67,7 +67,7 @@ class ShopifyShop:
         self._admin = Admin(settings, http)
         self._app_ids: dict[str, tuple[datetime, str]] = {}
 
-    async def subscribe(self, access: Access, *, anew: bool) -> Subscribed:
+    async def subscribe(self, access: Access) -> Subscribed:
         channel = access.channel
         wanted = [
             t for t in topics.OF_USE_TO[channel.catalogue] if t in self._settings.subscribe_to

@@ -14,7 +14,14 @@ from domain.reconciliation import Scan
 from domain.values import Record
 from marketplaces.fields import Incidental, at
 from marketplaces.woocommerce.orders import lacks_refunded_lines, read_order
-from marketplaces.woocommerce.rest import CALL_BUDGET, MAX_PAGES, Page, Rest, latest_time
+from marketplaces.woocommerce.rest import (
+    CALL_BUDGET,
+    MAX_PAGES,
+    NoSuchStatus,
+    Page,
+    Rest,
+    latest_time,
+)
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shapes import Gmt
 
@@ -89,9 +96,6 @@ class _Cursor(Record):
     places: Sequence[_Part]
 
 
-_TO_SHIP = _Place(status="processing")
-
-
 def _changed(since: datetime) -> list[_Part]:
     """`any` leaves out the trash, even if both are asked for at once."""
     return [_Place(status=status, after=since) for status in ("any", "trash")]
@@ -108,21 +112,28 @@ class OrderLists:
         self, access: Access, changed_since: datetime | None
     ) -> AsyncIterator[OrderPage]:
         overlap = timedelta(seconds=self._settings.overlap_seconds)
-        places: list[_Part] = _changed(changed_since - overlap) if changed_since else [_TO_SHIP]
-        as_of = None
+        places = _changed(changed_since - overlap) if changed_since else self._to_ship()
+        as_of, left_out = None, []
         for _ in range(MAX_PAGES):
             page, places = await self._step(access, places)
             as_of = as_of or page.reply.as_of
-            yield OrderPage(await self._sightings(access, page), as_of)
+            sightings, failures = await self._sightings(access, page)
+            left_out += failures
+            yield OrderPage(sightings, as_of)
             if not places:
-                return
-        raise PlatformUnavailable(f"The shop's list of orders ran past {MAX_PAGES} pages.")
+                break
+        else:
+            raise PlatformUnavailable(f"The shop's list of orders ran past {MAX_PAGES} pages.")
+        # Only now, so that the other orders are stored, and yet the cursor stays.
+        if left_out:
+            raise left_out[0]
 
     async def scan(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
         begun = cursor and _Cursor.model_validate_json(cursor).places
-        page, places = await self._step(access, begun or [*_changed(since), _TO_SHIP])
+        page, places = await self._step(access, begun or [*_changed(since), *self._to_ship()])
         cursor = _Cursor(places=places).model_dump_json() if places else None
-        return Scan(await self._sightings(access, page), cursor)
+        sightings, failures = await self._sightings(access, page)
+        return Scan(sightings, cursor, unreadable=len(failures))
 
     async def one(self, access: Access, id_: str) -> Sighting | None:
         if not id_.isdecimal():
@@ -133,13 +144,33 @@ class OrderLists:
             return Sighting(platform_order_id=id_, observed_at=gone_at, raw=b"{}", removed=True)
         return await self._sighting(access, payload, reply.asked_at)
 
+    def _to_ship(self) -> list[_Part]:
+        """One list each, since a shop refuses a whole request for one status that it lacks."""
+        return [_Place(status=s) for s in (*self._settings.plugins_to_ship(), "processing")]
+
     async def _step(self, access: Access, places: Sequence[_Part]) -> tuple[Page, list[_Part]]:
         place, *later = places
-        page = await self._rest.page(access, "orders", place.page, **place.query())
+        try:
+            page = await self._rest.page(access, "orders", place.page, **place.query())
+        except NoSuchStatus:
+            if not later or place.status not in self._settings.plugins_to_ship():
+                raise
+            return await self._step(access, later)
         return page, [*place.left_after(page), *later]
 
-    async def _sightings(self, access: Access, page: Page) -> list[Sighting]:
-        return [await self._sighting(access, item, page.reply.asked_at) for item in page.items]
+    async def _sightings(
+        self, access: Access, page: Page
+    ) -> tuple[list[Sighting], list[PlatformUnavailable]]:
+        """Those that could be had whole, and why each of the others could not."""
+        sightings, failures = [], []
+        for item in page.items:
+            try:
+                sightings.append(await self._sighting(access, item, page.reply.asked_at))
+            except PlatformUnavailable as error:
+                if error.retry_after_seconds:
+                    raise
+                failures.append(PlatformUnavailable(f"Order {item['id']}'s refunds: {error}"))
+        return sightings, failures
 
     async def _sighting(
         self, access: Access, payload: dict[str, Any], asked_at: datetime

@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import httpx
-from pydantic import StringConstraints
+from pydantic import BaseModel, StringConstraints
 
 from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable
 from domain.platforms import Access
 from domain.values import Submitted
+from marketplaces.fields import Incidental, at
 from marketplaces.http import Reply, exchange
 from marketplaces.woocommerce.settings import WooCommerceSettings
 
@@ -25,12 +26,20 @@ _NO_SUCH_ID = re.compile(r"woocommerce_rest_\w+_invalid_id")
 _Secret = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
 
+class NoSuchStatus(PlatformUnavailable):
+    pass
+
+
 class Credentials(Submitted):
     consumer_key: _Secret
     consumer_secret: _Secret
     webhook_secret: _Secret
     # For a host that drops the Authorization header. Its access log then has the keys.
     keys_in_url: bool = False
+
+
+class _Refusal(BaseModel):
+    status: Incidental[str] = at("data.params.status", default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +64,8 @@ class Rest:
     async def page(self, access: Access, path: str, number: int, **query: object) -> Page:
         query = {"per_page": PAGE_SIZE, "page": number} | query
         reply = await self._call(access, "GET", path, query)
+        if _code(reply.body) == "rest_invalid_param" and _Refusal(**reply.body).status:
+            raise NoSuchStatus("The shop does not know a status that it was asked for.")
         items, pages = _array(reply), reply.headers.get("x-wp-totalpages", "")
         if not re.fullmatch(r"[0-9]{1,9}", pages):
             raise PlatformUnavailable("The shop's list came without its X-WP-TotalPages header.")

@@ -38,6 +38,11 @@ class WooCommerceSettings(Section):
             return given
         return {_slug(name): _slug(str(meaning)) for name, meaning in given.items()}
 
+    def plugins_to_ship(self) -> list[str]:
+        """The plugins' statuses that count as `processing`, in each spelling that they may have."""
+        names = [name for name, core in self.statuses.items() if core is CoreStatus.PROCESSING]
+        return sorted({*names, *(name.replace("-", "_") for name in names)})
+
     def meaning(self, status: str) -> CoreStatus | None:
         return self.statuses.get(_slug(status)) or _KNOWN.get(_slug(status))
 

@@ -24,8 +24,8 @@ class WooCommerceShop:
     def __init__(self, rest: Rest, orders: OrderLists, subscriptions: Subscriptions) -> None:
         self._rest, self._orders, self._subscriptions = rest, orders, subscriptions
 
-    async def subscribe(self, access: Access, *, anew: bool) -> Subscribed:
-        return await self._subscriptions.mend(access, anew=anew)
+    async def subscribe(self, access: Access) -> Subscribed:
+        return await self._subscriptions.mend(access)
 
     async def orders(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
         return await self._orders.scan(access, since, cursor)

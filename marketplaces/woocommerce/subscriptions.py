@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import unquote
 
 from pydantic import BaseModel, HttpUrl, TypeAdapter, ValidationError
@@ -33,41 +34,54 @@ class Subscriptions:
     def __init__(self, rest: Rest, public_url: HttpUrl | None) -> None:
         self._rest, self._public_url = rest, public_url
 
-    async def mend(self, access: Access, *, anew: bool) -> Subscribed:
-        resources = ["order"] + ["product"] * (access.channel.catalogue is Catalogue.PRODUCTS)
-        topics = [f"{resource}.{event}" for resource in resources for event in EVENTS]
-        ours = [hook for hook in await self._listed(access) if self._is_ours(access, hook)]
-        ours = [hook for hook in ours if hook.topic in topics]
-        missing = [topic for topic in topics if topic not in {hook.topic for hook in ours}]
-
-        problems = [f"Its owner has paused {h.topic}." for h in ours if h.status == "paused"]
-        if missing and not self._public_url:
-            problems.append(f"No webhook sends {', '.join(missing)}. Set SOONER_PUBLIC_URL.")
+    async def mend(self, access: Access) -> Subscribed:
         done: Counter[str] = Counter()
+        problems: list[str] = []
         try:
-            for kind, path, fields in self._repairs(access, ours, missing, anew):
+            ours, missing = await self._survey(access)
+            problems += [f"Its owner has paused {h.topic}." for h in ours if h.status == "paused"]
+            if missing and not self._public_url:
+                problems.append(f"No webhook sends {', '.join(missing)}. Set SOONER_PUBLIC_URL.")
+            for kind, path, fields in self._repairs(access, ours, missing):
                 await self._rest.write(access, path, **fields)
                 done[kind] += 1
+            await self._sign(access, [hook for hook in ours if hook.status != "disabled"])
         except (AccessDenied, PlatformUnavailable) as error:
-            # A host that blocks writes must not keep the orders from being compared.
+            # A host that blocks these routes must not keep the orders from being compared.
             problems.append(f"Its webhooks could not be set up. {error}")
         return Subscribed(done["created"], tuple(problems), done["restored"])
 
+    async def _survey(self, access: Access) -> tuple[list[_Webhook], list[str]]:
+        """The channel's webhooks, and the topics that none of them sends."""
+        resources = ["order"] + ["product"] * (access.channel.catalogue is Catalogue.PRODUCTS)
+        topics = [f"{resource}.{event}" for resource in resources for event in EVENTS]
+        listed = await self._listed(access)
+        ours = [hook for hook in listed if hook.topic in topics and self._is_ours(access, hook)]
+        return ours, [topic for topic in topics if topic not in {hook.topic for hook in ours}]
+
     def _repairs(
-        self, access: Access, ours: list[_Webhook], missing: list[str], anew: bool
+        self, access: Access, ours: list[_Webhook], missing: list[str]
     ) -> Iterator[_Repair]:
-        # Without its own address, Sooner cannot be sure that a webhook is not another's.
-        secret = Credentials(**access.tokens.credentials).webhook_secret
-        signing = {"secret": secret} if self._public_url else {}
+        signing = self._signing(access)
         for hook in ours:
             if hook.status == "disabled":
                 yield "restored", f"webhooks/{hook.id}", {"status": "active"} | signing
-            elif anew and signing:
-                # The shop never shows a secret, so there is no telling whether it has this one.
-                yield "signed", f"webhooks/{hook.id}", signing
         for topic in missing if self._public_url else ():
             made = {"name": f"Sooner: {topic}", "topic": topic, "delivery_url": self._url(access)}
             yield "created", "webhooks", made | signing
+
+    async def _sign(self, access: Access, hooks: list[_Webhook]) -> None:
+        """At every run, since the shop never shows which secret a webhook has."""
+        signing = self._signing(access)
+        # With a read-only key, they are its owner's to keep.
+        with suppress(AccessDenied):
+            for hook in hooks if signing else ():
+                await self._rest.write(access, f"webhooks/{hook.id}", **signing)
+
+    def _signing(self, access: Access) -> dict[str, str]:
+        """Without its own address, Sooner cannot be sure that a webhook is not another's."""
+        secret = Credentials(**access.tokens.credentials).webhook_secret
+        return {"secret": secret} if self._public_url else {}
 
     async def _listed(self, access: Access) -> list[_Webhook]:
         try:

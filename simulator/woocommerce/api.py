@@ -15,6 +15,7 @@ from simulator.woocommerce.webhooks import Subscription
 P = TypeVar("P", bound=Post)
 Query = Mapping[str, str]
 
+_STATUSES = {"pending", "processing", "on-hold", "completed", "cancelled", "refunded", "failed"}
 _ORDERINGS: dict[str, Callable[[Post], Any]] = {
     "id": lambda post: post.id,
     "date": lambda post: (post.created_at, post.id),
@@ -22,14 +23,17 @@ _ORDERINGS: dict[str, Callable[[Post], Any]] = {
 }
 
 
-def error(status: int, code: str) -> Response:
-    return JSONResponse({"code": code, "message": "Refused.", "data": {"status": status}}, status)
+def error(status: int, code: str, **more: object) -> Response:
+    data = {"status": status} | more
+    return JSONResponse({"code": code, "message": "Refused.", "data": data}, status)
 
 
 def read(shop: Shop, path: str, query: Query) -> Response:
     id_ = int(found[0]) if (found := re.search(r"\d+", path)) else 0
     order, product = shop.orders.get(id_), shop.products.get(id_)
     match path.split("/"):
+        case ["orders"] if not _knows(shop, query.get("status", "any")):
+            return error(400, "rest_invalid_param", params={"status": "status[0] is not one of"})
         case ["orders"]:
             return _page(_selected(shop.orders.values(), query), query, lambda o: o.body())
         case ["orders", *_] if order is None:
@@ -65,6 +69,10 @@ async def write(shop: Shop, path: str, fields: dict[str, str]) -> Response:
             vars(subscription).update(fields)
             return JSONResponse(subscription.body())
     return error(404, "rest_no_route")
+
+
+def _knows(shop: Shop, statuses: str) -> bool:
+    return set(statuses.split(",")) <= {"any", "trash", *_STATUSES, *shop.statuses}
 
 
 def _selected(posts: Iterable[P], query: Query) -> list[P]:

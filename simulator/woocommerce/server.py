@@ -18,7 +18,8 @@ def create_app(host: WooCommerce) -> Starlette:
     async def serve(request: Request) -> Response:
         shop, path = host.shop(request.path_params["shop"]), request.path_params["path"]
         call = Call(shop.name, request.method, path, dict(request.query_params))
-        response = (shop.faults.popleft() if shop.faults else None) or _refusal(shop, request)
+        response = shop.faults.popleft() if shop.faults else shop.blocked.get(path)
+        response = response or _refusal(shop, request)
         if response is None and request.method == "GET":
             response = api.read(shop, path, call.query)
         response = response or await api.write(shop, path, await request.json())

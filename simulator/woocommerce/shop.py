@@ -48,12 +48,16 @@ class Shop:
     drops_authorization: bool = False
     # Some versions leave an order's time of change as it was.
     dates_the_trash: bool = True
+    # Those that its plugins add.
+    statuses: set[str] = field(default_factory=set)
     orders: dict[int, Order] = field(default_factory=dict)
     # Variations too.
     products: dict[int, Product] = field(default_factory=dict)
     subscriptions: dict[int, Subscription] = field(default_factory=dict)
     # For the coming calls: what the web server sends in WordPress's place, or None to behave.
     faults: deque[Response | None] = field(default_factory=deque)
+    # Likewise by route, for every call.
+    blocked: dict[str, Response] = field(default_factory=dict)
 
     @property
     def url(self) -> str:

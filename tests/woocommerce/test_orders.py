@@ -150,16 +150,6 @@ async def test_an_order_of_fees_alone_is_no_trouble_and_a_line_keeps_its_sku(soo
     assert await sooner.event_types() == ["order.imported"]
 
 
-async def test_an_old_order_is_new_only_if_it_has_just_been_paid(sooner, shop):
-    touched, paid = (Order(created_at=ago(days=90), paid_at=at) for at in (ago(days=90), now()))
-    shop.place(touched), shop.place(paid)
-
-    await sooner.poll()
-
-    assert (await sooner.order(touched))["skip_reason"] == "handled_elsewhere"
-    assert (await sooner.order(paid))["imported"]
-
-
 async def test_an_order_held_for_its_status_is_imported_once_that_is_mapped(sooner, shop, start):
     long_ago = ago(days=10).replace(microsecond=0)
     await sooner.reconcile()

@@ -1,5 +1,6 @@
 import json
 import random
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -10,7 +11,7 @@ from domain.tiers import Tier
 from domain.work import TierTick
 from marketplaces.http import new_client
 from simulator.woocommerce.api import error
-from simulator.woocommerce.goods import Order, now
+from simulator.woocommerce.goods import Line, Order, now
 from tests.dashboard.helpers import read, sign_in
 from tests.harness import ago, eventually, instant
 
@@ -180,3 +181,49 @@ async def test_a_visit_polls_it_and_the_order_is_reported_like_any(namespace, st
     assert "was imported" in await read(browser, "/search", q=(await sooner.order(order))["key"])
     page = await read(browser, "/channels/shop")
     assert all(told in page for told in ("was last checked", "was last compared", "Poll now"))
+
+
+async def test_an_old_order_is_to_be_shipped_however_lately_it_was_touched(sooner, shop):
+    old = {"created_at": ago(days=45), "paid_at": ago(days=45)}
+    shop.place(Order(**old)), shop.place(held := Order(status="on-hold", **old))
+    await sooner.poll()
+    assert "ready to ship" not in (await sooner.command("why", held.order_id)).stdout
+
+    shop.edit(held, status="processing")
+    await sooner.poll()
+
+    assert await sooner.event_types() == ["order.imported"] * 2
+    assert (await sooner.order(held))["wait_seconds"] < 600
+
+
+@pytest.mark.parametrize("reader", ["poll", "reconcile"])
+async def test_a_plugins_status_is_swept_too_in_the_shops_that_have_it(start, shop, reader):
+    sooner = await start(
+        woocommerce__statuses__ready_to_ship="processing",
+        woocommerce__statuses__another_shops="processing",
+    )
+    shop.statuses = {"ready-to-ship"}
+    for status in ("ready-to-ship", "processing"):
+        shop.place(Order(status=status, created_at=ago(days=35), modified_at=ago(days=35)))
+    await sooner.connect_woo()
+
+    await getattr(sooner, reader)()
+
+    assert await sooner.event_types() == ["order.imported"] * 2
+
+
+@pytest.mark.parametrize("reader", ["poll", "reconcile"])
+async def test_an_order_whose_refunds_cannot_be_had_holds_up_no_other(sooner, shop, reader):
+    refunded = Order([Line(quantity=2, refunded=1)])
+    shop.place(Order()), shop.place(refunded), shop.place(Order())
+    shop.blocked[f"orders/{refunded.id}/refunds"] = HTMLResponse("Critical error", 500)
+
+    with suppress(ApplicationError):
+        await getattr(sooner, reader)()
+    assert len(await sooner.orders(imported=True)) == 2
+    if reader == "poll":
+        assert f"Order {refunded.id}'s refunds" in (await sooner.channel())["last_error"]
+
+    shop.blocked.clear()
+    await sooner.poll()
+    assert (await sooner.order(refunded))["lines"][0]["quantity_to_ship"] == 1

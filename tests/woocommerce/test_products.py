@@ -72,8 +72,7 @@ async def test_reconciliation_repairs_what_no_webhook_told(sooner, shop):
 async def test_an_error_page_removes_nothing_and_a_poll_does_not_hide_it(sooner, shop):
     await sooner.deliver(shop.add(Product()))
     await sooner.reconcile()
-    # The webhooks, and the three lists of orders, are served.
-    shop.faults += [None] * 4 + [HTMLResponse("<h1>Maintenance</h1>")]
+    shop.blocked["products"] = HTMLResponse("<h1>Maintenance</h1>")
 
     state = await sooner.reconcile()
     await sooner.poll()

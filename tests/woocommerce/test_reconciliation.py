@@ -1,4 +1,5 @@
 import httpx
+from starlette.responses import HTMLResponse, Response
 
 from simulator.woocommerce.goods import Order
 from simulator.woocommerce.webhooks import Courier, Subscription
@@ -48,9 +49,11 @@ async def test_anothers_webhook_and_a_paused_one_are_left_off(sooner, shop):
     assert last["drift"] == {"subscriptions_added": 3}
 
 
-async def test_a_new_secret_is_given_to_the_shop(sooner, shop):
+async def test_a_new_secret_is_given_to_the_shop_even_if_the_first_try_fails(sooner, shop):
     await sooner.reconcile()
     await sooner.patch(credentials=shop.credentials() | {"webhook_secret": "rotated"})
+    shop.faults.extend([None, None, Response(status_code=503)])
+    assert "503" in (await sooner.reconcile())["last"]["problems"][0]
 
     await sooner.reconcile()
 
@@ -76,6 +79,22 @@ async def test_a_key_that_may_only_read_is_reported_and_the_rest_goes_on(sooner,
 
     assert "may not write" in last["problems"][0]
     assert (last["drift"], (await sooner.channel())["state"]) == ({"orders_added": 1}, "connected")
+
+
+async def test_webhooks_made_by_hand_need_no_key_that_may_write(sooner, shop):
+    await sooner.reconcile()
+    shop.may_write = False
+
+    assert (await sooner.reconcile())["last"]["problems"] == []
+
+
+async def test_a_host_that_hides_its_webhooks_is_compared_all_the_same(sooner, shop):
+    shop.blocked["webhooks"] = HTMLResponse("Forbidden", 403)
+    shop.place(Order())
+
+    last = (await sooner.reconcile())["last"]
+
+    assert ("403" in last["problems"][0], last["drift"]) == (True, {"orders_added": 1})
 
 
 async def test_an_open_order_that_vanished_unannounced_is_asked_for(sooner, shop):
