@@ -37,15 +37,19 @@ class Subscriptions:
     async def mend(self, access: Access) -> Subscribed:
         done: Counter[str] = Counter()
         problems: list[str] = []
+        # Without its own address, Sooner cannot be sure that a webhook is not another's.
+        secret = Credentials(**access.tokens.credentials).webhook_secret
+        signing = {"secret": secret} if self._public_url else {}
         try:
             ours, missing = await self._survey(access)
             problems += [f"Its owner has paused {h.topic}." for h in ours if h.status == "paused"]
             if missing and not self._public_url:
                 problems.append(f"No webhook sends {', '.join(missing)}. Set SOONER_PUBLIC_URL.")
             for kind, path, fields in self._repairs(access, ours, missing):
-                await self._rest.write(access, path, **fields)
+                await self._rest.write(access, path, **fields, **signing)
                 done[kind] += 1
-            await self._sign(access, [hook for hook in ours if hook.status != "disabled"])
+            if signing:
+                await self._sign(access, [h for h in ours if h.status != "disabled"], secret)
         except (AccessDenied, PlatformUnavailable) as error:
             # A host that blocks these routes must not keep the orders from being compared.
             problems.append(f"Its webhooks could not be set up. {error}")
@@ -62,26 +66,19 @@ class Subscriptions:
     def _repairs(
         self, access: Access, ours: list[_Webhook], missing: list[str]
     ) -> Iterator[_Repair]:
-        signing = self._signing(access)
         for hook in ours:
             if hook.status == "disabled":
-                yield "restored", f"webhooks/{hook.id}", {"status": "active"} | signing
+                yield "restored", f"webhooks/{hook.id}", {"status": "active"}
         for topic in missing if self._public_url else ():
             made = {"name": f"Sooner: {topic}", "topic": topic, "delivery_url": self._url(access)}
-            yield "created", "webhooks", made | signing
+            yield "created", "webhooks", made
 
-    async def _sign(self, access: Access, hooks: list[_Webhook]) -> None:
+    async def _sign(self, access: Access, hooks: list[_Webhook], secret: str) -> None:
         """At every run, since the shop never shows which secret a webhook has."""
-        signing = self._signing(access)
         # With a read-only key, they are its owner's to keep.
         with suppress(AccessDenied):
-            for hook in hooks if signing else ():
-                await self._rest.write(access, f"webhooks/{hook.id}", **signing)
-
-    def _signing(self, access: Access) -> dict[str, str]:
-        """Without its own address, Sooner cannot be sure that a webhook is not another's."""
-        secret = Credentials(**access.tokens.credentials).webhook_secret
-        return {"secret": secret} if self._public_url else {}
+            for hook in hooks:
+                await self._rest.write(access, f"webhooks/{hook.id}", secret=secret)
 
     async def _listed(self, access: Access) -> list[_Webhook]:
         try:
