@@ -73,8 +73,8 @@ def absorb(record: OrderRecord, sighting: Sighting, discovery: Discovery) -> Ord
         # A shop that was erased has come back. Its markers say what must stay erased.
         record = replace(record, erased_at=None)
     predates = not (known or sighting.just_placed) and _predates(order, discovery)
-    untouched_for = order.modified_at - (order.paid_at or order.placed_at)
-    if predates and untouched_for > _DORMANT_AFTER and not sighting.of_any_age:
+    age_at_change = order.modified_at - (order.paid_at or order.placed_at)
+    if predates and age_at_change > _DORMANT_AFTER and not sighting.of_any_age:
         record = replace(record, dormant=True)
     if record.found_at or record.removed or not order.shippable:
         return record
