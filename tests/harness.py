@@ -130,24 +130,16 @@ class Api:
 
     async def connect_shop(self, key="shop", name=None, **fields):
         shop = self.stand_ins.shopify.shop(name or key)
-        channel = {
-            "platform": "shopify",
-            "customer": "acme",
-            "shop": shop.domain,
-            "catalogue": "products",
-            "credentials": {"access_token": shop.lasting_token},
-        } | to_jsonable_python(fields)
-        return await self.call("PUT", f"/v1/channels/{key}", channel)
+        tokens, fields = {"access_token": shop.lasting_token}, {"catalogue": "products"} | fields
+        return await self._put_shop(key, "shopify", shop.domain, tokens, fields)
 
     async def connect_woo(self, key="shop", name=None, **fields):
         shop = self.stand_ins.woocommerce.shop(name or key)
-        channel = {
-            "platform": "woocommerce",
-            "customer": "acme",
-            "shop": shop.url,
-            "credentials": shop.credentials(),
-        } | to_jsonable_python(fields)
-        return await self.call("PUT", f"/v1/channels/{key}", channel)
+        return await self._put_shop(key, "woocommerce", shop.url, shop.credentials(), fields)
+
+    async def _put_shop(self, key, platform, shop, credentials, fields):
+        usual = {"platform": platform, "customer": "acme", "shop": shop, "credentials": credentials}
+        return await self.call("PUT", f"/v1/channels/{key}", usual | to_jsonable_python(fields))
 
     async def post_webhook(self, webhook, secret=None, path=None):
         if isinstance(webhook, woocommerce.Webhook):
