@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -17,6 +18,7 @@ from domain.errors import PlatformUnavailable
 from domain.retries import asked_wait, http_date
 
 MAX_REPLY_BYTES = 64 * 2**20
+_CALLS_A_CLIENT = 8
 
 # Reading the certificates takes longer than most calls.
 _tls = cache(httpx.create_ssl_context)
@@ -58,41 +60,62 @@ def webhook_url(public_url: HttpUrl | str, platform: str, name: str | None = Non
     return below(public_url, f"/webhooks/{platform}" + (f"/{quote(name, safe='')}" if name else ""))
 
 
-def new_client() -> httpx.AsyncClient:
+class Connections:
+    """Spread over several clients, since httpx goes through a whole pool for each request."""
+
+    def __init__(self) -> None:
+        self._in_flight: dict[httpx.AsyncClient, int] = {}
+
+    async def exchange(
+        self, platform: str, timeout: float, method: str, url: str, **options: Any
+    ) -> Reply:
+        asked_at = datetime.now(UTC)
+        content = bytearray()
+        try:
+            # One deadline for it all: httpx's own timeouts let a reply trickle in for ever.
+            async with asyncio.timeout(timeout), self._stream(method, url, **options) as response:
+                async for chunk in response.aiter_bytes():
+                    content += chunk
+                    if len(content) > MAX_REPLY_BYTES:
+                        raise PlatformUnavailable(f"{platform} sent a reply of over 64 MB.")
+        except TimeoutError:
+            raise PlatformUnavailable(f"{platform} did not answer within {timeout:g} s.") from None
+        except httpx.HTTPError as error:
+            # Its own message can quote a header, and so a token.
+            reason = type(error).__name__
+            raise PlatformUnavailable(f"{platform} could not be reached ({reason}).") from None
+        document = None
+        with suppress(ValueError):
+            document = parse_json(bytes(content))
+        as_of = _clock_when_asked(response.headers, asked_at)
+        return Reply(response.status_code, response.headers, document, asked_at, as_of)
+
+    async def aclose(self) -> None:
+        for client in self._in_flight:
+            await client.aclose()
+
+    @asynccontextmanager
+    async def _stream(self, method: str, url: str, **options: Any) -> AsyncIterator[httpx.Response]:
+        roomy = (client for client, calls in self._in_flight.items() if calls < _CALLS_A_CLIENT)
+        client = next(roomy, None) or _new_client()
+        self._in_flight[client] = self._in_flight.get(client, 0) + 1
+        try:
+            async with client.stream(method, url, **options) as response:
+                yield response
+        finally:
+            self._in_flight[client] -= 1
+
+
+def _new_client() -> httpx.AsyncClient:
     # `exchange` sets the deadline, and the worker's slots bound the connections.
     return httpx.AsyncClient(
         timeout=None,
         verify=_tls(),
-        # One client serves every channel, so it keeps nothing that a reply sets.
+        # A client serves many channels, so it keeps nothing that a reply sets.
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=50),
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
         headers={"User-Agent": "Sooner", "Accept": "application/json"},
     )
-
-
-async def exchange(
-    client: httpx.AsyncClient, platform: str, timeout: float, method: str, url: str, **options: Any
-) -> Reply:
-    asked_at = datetime.now(UTC)
-    content = bytearray()
-    try:
-        # One deadline for it all: httpx's own timeouts let a reply trickle in for ever.
-        async with asyncio.timeout(timeout), client.stream(method, url, **options) as response:
-            async for chunk in response.aiter_bytes():
-                content += chunk
-                if len(content) > MAX_REPLY_BYTES:
-                    raise PlatformUnavailable(f"{platform} sent a reply of over 64 MB.")
-    except TimeoutError:
-        raise PlatformUnavailable(f"{platform} did not answer within {timeout:g} s.") from None
-    except httpx.HTTPError as error:
-        # Its own message can quote a header, and so a token.
-        reason = type(error).__name__
-        raise PlatformUnavailable(f"{platform} could not be reached ({reason}).") from None
-    document = None
-    with suppress(ValueError):
-        document = parse_json(bytes(content))
-    as_of = _clock_when_asked(response.headers, asked_at)
-    return Reply(response.status_code, response.headers, document, asked_at, as_of)
 
 
 def _clock_when_asked(headers: httpx.Headers, asked_at: datetime) -> datetime:

@@ -1,6 +1,5 @@
 """The platforms that Sooner knows. Nothing outside a platform's own folder names it but this."""
 
-import httpx
 from pydantic import BaseModel, HttpUrl
 
 from domain.monitors import StockSources
@@ -9,6 +8,7 @@ from marketplaces.amazon.client import Amazon
 from marketplaces.amazon.settings import AmazonSettings
 from marketplaces.ebay.platform import Ebay
 from marketplaces.ebay.settings import EbaySettings
+from marketplaces.http import Connections
 from marketplaces.rakuten.books import Books
 from marketplaces.rakuten.ichiba import Ichiba
 from marketplaces.rakuten.settings import RakutenSettings
@@ -27,7 +27,7 @@ class PlatformSettings(BaseModel):
     amazon: AmazonSettings = AmazonSettings()
 
 
-def platforms(settings: PlatformSettings, http: httpx.AsyncClient) -> Platforms:
+def platforms(settings: PlatformSettings, http: Connections) -> Platforms:
     return Platforms(
         ebay=Ebay(settings.ebay, settings.public_url, http),
         shopify=Shopify(settings.shopify, settings.public_url, http),
@@ -35,7 +35,7 @@ def platforms(settings: PlatformSettings, http: httpx.AsyncClient) -> Platforms:
     )
 
 
-def stock_sources(settings: PlatformSettings, http: httpx.AsyncClient) -> StockSources:
+def stock_sources(settings: PlatformSettings, http: Connections) -> StockSources:
     return StockSources(
         rakuten_ichiba=Ichiba(settings.rakuten, http),
         rakuten_books=Books(settings.rakuten, http),

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 
-import httpx
 from temporalio.client import Client
 
 from db import monitors
@@ -15,7 +14,8 @@ from db.database import Database
 from db.status import Checkup
 from domain.monitors import StockSources
 from domain.platforms import Platforms
-from marketplaces import http, registry
+from marketplaces import registry
+from marketplaces.http import Connections
 from outbound.notifications import AppriseNotifier
 from runtime.settings import Settings
 from scheduling import client, patrol_schedules, schedules
@@ -47,8 +47,8 @@ class Services:
         return Cipher(self.settings.secret("secret_key"))
 
     @cached_property
-    def _http(self) -> httpx.AsyncClient:
-        connections = http.new_client()
+    def _http(self) -> Connections:
+        connections = Connections()
         self._cleanup.push_async_callback(connections.aclose)
         return connections
 

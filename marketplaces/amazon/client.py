@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
-import httpx
 from pydantic import BaseModel, Field, ValidationError
 
 from domain.budgets import DailyLimit, GapLimit
@@ -16,7 +15,7 @@ from domain.monitors import Found, Terms, Turns
 from domain.values import DAY_SECONDS
 from marketplaces.amazon.items import RESOURCES, read_offers
 from marketplaces.amazon.settings import AmazonSettings
-from marketplaces.http import Reply, below, exchange
+from marketplaces.http import Connections, Reply, below
 from marketplaces.offers import telling
 
 TOKEN_BUDGET = "amazon_tokens"
@@ -33,7 +32,7 @@ class Amazon:
     codes_a_call = 10
     searches = None
 
-    def __init__(self, settings: AmazonSettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, settings: AmazonSettings, http: Connections) -> None:
         self._settings = settings
         self._http = http
         self._token, self._token_until = "", 0.0
@@ -68,8 +67,7 @@ class Amazon:
         version = ", Version 2.3" if settings.credential_version == "2.3" else ""
         token = await self._access_token(turns)
         await turns.take()
-        return await exchange(
-            self._http,
+        return await self._http.exchange(
             "Amazon",
             settings.timeout_seconds,
             "POST",
@@ -107,8 +105,7 @@ class Amazon:
             "scope": "creatorsapi/default" if older else "creatorsapi::default",
         }
         await turns.count(TOKEN_BUDGET)
-        reply = await exchange(
-            self._http,
+        reply = await self._http.exchange(
             "Amazon's token service",
             settings.timeout_seconds,
             "POST",

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any
 
-import httpx
 from pydantic import Field, HttpUrl, ValidationError
 
 from domain.channels import Catalogue, ChannelSpec
@@ -20,6 +19,7 @@ from marketplaces.ebay.rest import Rest
 from marketplaces.ebay.settings import EbaySettings
 from marketplaces.ebay.subscriptions import EbayPush
 from marketplaces.ebay.tokens import OFF
+from marketplaces.http import Connections
 
 
 class _Credentials(Record):
@@ -33,7 +33,7 @@ class Ebay:
     shop_source = None
 
     def __init__(
-        self, settings: EbaySettings, public_url: HttpUrl | None, http: httpx.AsyncClient
+        self, settings: EbaySettings, public_url: HttpUrl | None, http: Connections
     ) -> None:
         rest = Rest(settings, http)
         self._tokens = rest.tokens

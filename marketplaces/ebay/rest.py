@@ -2,7 +2,6 @@
 
 from typing import Any, TypeVar
 
-import httpx
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
@@ -11,7 +10,7 @@ from domain.errors import PlatformUnavailable, QuotaSpent
 from domain.platforms import Access
 from marketplaces.ebay.settings import EbaySettings
 from marketplaces.ebay.tokens import Tokens
-from marketplaces.http import Reply, exchange
+from marketplaces.http import Connections, Reply
 
 MISSING_SCOPE = 1100
 _QUOTA_SPENT = 2001
@@ -27,7 +26,7 @@ S = TypeVar("S", bound=Shape)
 
 
 class Rest:
-    def __init__(self, settings: EbaySettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, settings: EbaySettings, http: Connections) -> None:
         self.settings = settings
         self.tokens = Tokens(settings, http)
         self._http = http
@@ -58,7 +57,7 @@ class Rest:
     ) -> Reply:
         await budget.spend(spent_from)
         timeout, headers = self.settings.timeout_seconds, {"Authorization": f"Bearer {token}"}
-        return await exchange(self._http, "eBay", timeout, method, url, headers=headers, **options)
+        return await self._http.exchange("eBay", timeout, method, url, headers=headers, **options)
 
 
 def error_id(reply: Reply) -> int | None:

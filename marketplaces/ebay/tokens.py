@@ -3,7 +3,6 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
-import httpx
 from pydantic import BaseModel, Field, ValidationError
 
 from domain.budgets import Budget
@@ -11,7 +10,7 @@ from domain.errors import Misconfigured, PlatformUnavailable, QuotaSpent, TokenR
 from domain.platforms import Access, AccessToken
 from marketplaces.ebay import budgets
 from marketplaces.ebay.settings import SCOPE, EbaySettings
-from marketplaces.http import exchange
+from marketplaces.http import Connections
 
 OFF = "eBay is off. Set SOONER_EBAY__CLIENT_ID and SOONER_EBAY__CLIENT_SECRET."
 TOKEN_LIFETIME_SECONDS = 7200
@@ -25,7 +24,7 @@ class _Grant(BaseModel):
 
 
 class Tokens:
-    def __init__(self, settings: EbaySettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, settings: EbaySettings, http: Connections) -> None:
         self._settings = settings
         self._http = http
         self._applications: AccessToken | None = None
@@ -73,8 +72,7 @@ class Tokens:
         if not (settings.client_id and settings.client_secret):
             raise Misconfigured(OFF)
         await budget.spend(spent_from)
-        reply = await exchange(
-            self._http,
+        reply = await self._http.exchange(
             "eBay's token service",
             settings.timeout_seconds,
             "POST",

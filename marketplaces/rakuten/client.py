@@ -6,13 +6,12 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-import httpx
 from pydantic import ValidationError
 
 from domain.budgets import GapLimit
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitors import Found, Offer, Terms, Turns
-from marketplaces.http import Reply, below, exchange
+from marketplaces.http import Connections, Reply, below
 from marketplaces.offers import telling
 from marketplaces.rakuten.settings import RakutenSettings
 
@@ -31,7 +30,7 @@ class RakutenSearch:
     codes_a_call = 1
     codes_a_search = _PAGE_SIZE
 
-    def __init__(self, settings: RakutenSettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, settings: RakutenSettings, http: Connections) -> None:
         self._settings = settings
         self._http = http
         self.limit = GapLimit(
@@ -61,8 +60,7 @@ class RakutenSearch:
             headers |= {"Origin": origin, "Referer": str(site)}
         common = {"applicationId": settings.application_id, "formatVersion": 2, "hits": _PAGE_SIZE}
         await turns.take()
-        reply = await exchange(
-            self._http,
+        reply = await self._http.exchange(
             "Rakuten",
             settings.timeout_seconds,
             "GET",

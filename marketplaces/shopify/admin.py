@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-import httpx
 from pydantic import BaseModel, ValidationError
 
 from domain.errors import AccessDenied, PlatformUnavailable
 from domain.platforms import Access
 from marketplaces.fields import Incidental, at
-from marketplaces.http import Reply, exchange
+from marketplaces.http import Connections, Reply
 from marketplaces.shopify.pacing import Cost, Pace
 from marketplaces.shopify.queries import Query
 from marketplaces.shopify.settings import ShopifySettings
@@ -51,7 +50,7 @@ class Answer:
 
 
 class Admin:
-    def __init__(self, settings: ShopifySettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, settings: ShopifySettings, http: Connections) -> None:
         self._settings = settings
         self._http = http
         self._tokens = Tokens(settings, http)
@@ -95,8 +94,7 @@ class Admin:
         async def call(token: str) -> Reply:
             await access.budget.spend(CALL_BUDGET)
             path = f"/admin/api/{self._settings.api_version}/graphql.json"
-            return await exchange(
-                self._http,
+            return await self._http.exchange(
                 "Shopify",
                 self._settings.timeout_seconds,
                 "POST",

@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import httpx
 from pydantic import HttpUrl, ValidationError
 
 from domain.budgets import DailyLimit
@@ -13,6 +12,7 @@ from domain.channels import ChannelSpec
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
+from marketplaces.http import Connections
 from marketplaces.shopify.orders import read_order
 from marketplaces.shopify.settings import ShopifySettings
 from marketplaces.shopify.shop import ShopifyShop
@@ -33,7 +33,7 @@ class Shopify:
     push = None
 
     def __init__(
-        self, settings: ShopifySettings, public_url: HttpUrl | None, http: httpx.AsyncClient
+        self, settings: ShopifySettings, public_url: HttpUrl | None, http: Connections
     ) -> None:
         self._apps = settings.apps
         self._tokens = Tokens(settings, http)

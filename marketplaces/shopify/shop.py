@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
-import httpx
 from pydantic import BaseModel, HttpUrl, ValidationError
 
 from domain.channels import Catalogue
@@ -16,7 +15,7 @@ from domain.products import ProductCopy, ProductNews, ProductRemoval
 from domain.reconciliation import Scan, Subscribed
 from marketplaces.deliveries import or_unreadable
 from marketplaces.fields import at
-from marketplaces.http import webhook_url
+from marketplaces.http import Connections, webhook_url
 from marketplaces.shopify import queries, topics
 from marketplaces.shopify.admin import Admin, Answer, unexpected
 from marketplaces.shopify.orders import read_order
@@ -60,7 +59,7 @@ class ShopifyShop:
     lists_open_orders = False
 
     def __init__(
-        self, settings: ShopifySettings, public_url: HttpUrl | None, http: httpx.AsyncClient
+        self, settings: ShopifySettings, public_url: HttpUrl | None, http: Connections
     ) -> None:
         self._settings = settings
         self._public_url = public_url

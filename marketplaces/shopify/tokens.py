@@ -5,13 +5,12 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, Literal, Self
 
-import httpx
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from domain.errors import AccessRevoked, Misconfigured, PlatformUnavailable
 from domain.platforms import Access, AccessToken, Renewal
 from domain.values import Record
-from marketplaces.http import Reply, exchange
+from marketplaces.http import Connections, Reply
 from marketplaces.shopify.settings import App, ShopifySettings
 
 CALL_BUDGET = "shopify"
@@ -42,7 +41,7 @@ class _Grant(BaseModel):
 
 
 class Tokens:
-    def __init__(self, settings: ShopifySettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, settings: ShopifySettings, http: Connections) -> None:
         self._settings = settings
         self._http = http
 
@@ -69,8 +68,7 @@ class Tokens:
         else:
             form |= {"grant_type": "client_credentials"}
         await access.budget.spend(CALL_BUDGET)
-        reply = await exchange(
-            self._http,
+        reply = await self._http.exchange(
             "Shopify's token service",
             self._settings.timeout_seconds,
             "POST",

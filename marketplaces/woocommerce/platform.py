@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import httpx
 from pydantic import HttpUrl, ValidationError
 
 from domain.budgets import DailyLimit
@@ -13,6 +12,7 @@ from domain.channels import Catalogue, ChannelSpec
 from domain.errors import Conflict, InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
+from marketplaces.http import Connections
 from marketplaces.woocommerce.order_lists import OrderLists
 from marketplaces.woocommerce.orders import read_order
 from marketplaces.woocommerce.rest import CALL_BUDGET, Credentials, Rest
@@ -33,7 +33,7 @@ class WooCommerce:
     why_off = None
 
     def __init__(
-        self, settings: WooCommerceSettings, public_url: HttpUrl | None, http: httpx.AsyncClient
+        self, settings: WooCommerceSettings, public_url: HttpUrl | None, http: Connections
     ) -> None:
         self._settings, rest = settings, Rest(settings, http)
         self.order_source = OrderLists(rest, settings)

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
-import httpx
 from pydantic import BaseModel, StringConstraints
 
 from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable
 from domain.platforms import Access
 from domain.values import Submitted
 from marketplaces.fields import Incidental, at
-from marketplaces.http import Reply, exchange
+from marketplaces.http import Connections, Reply
 from marketplaces.woocommerce.settings import WooCommerceSettings
 
 CALL_BUDGET = "woocommerce"
@@ -57,7 +56,7 @@ class Page:
 
 
 class Rest:
-    def __init__(self, settings: WooCommerceSettings, http: httpx.AsyncClient) -> None:
+    def __init__(self, settings: WooCommerceSettings, http: Connections) -> None:
         self._timeout = settings.timeout_seconds
         self._http = http
 
@@ -109,7 +108,7 @@ class Rest:
         await access.budget.spend(CALL_BUDGET)
         # No redirect is followed: the keys go to the shop's own address and no other.
         options |= {"params": query, "headers": {"Cache-Control": "no-cache"}}
-        reply = await exchange(self._http, "The shop", self._timeout, method, url, **options)
+        reply = await self._http.exchange("The shop", self._timeout, method, url, **options)
         _raise_if_refused(reply, method)
         return reply
 

@@ -1,15 +1,18 @@
 import json
 import random
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from datetime import timedelta
 
 import pytest
+from starlette.applications import Starlette
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse
+from starlette.routing import Route
 from temporalio.exceptions import ApplicationError
 
 from domain.tiers import Tier
 from domain.work import TierTick
-from marketplaces.http import new_client
+from marketplaces.http import Connections
+from runtime.web_server import serving
 from simulator.woocommerce.api import error
 from simulator.woocommerce.goods import Line, Order, now
 from tests.dashboard.helpers import read, sign_in
@@ -138,13 +141,17 @@ async def test_a_refused_key_parks_the_channel_and_names_the_way_round(sooner, s
     assert not any(secret in stored for secret in ("cs_shop", "wh_shop"))
 
 
-async def test_no_cookie_is_kept(shop):
-    shop.faults.append(JSONResponse([], headers={"Set-Cookie": "PHPSESSID=1"}))
+async def test_no_cookie_is_kept():
+    async def echo(request):
+        return JSONResponse(request.cookies, headers={"Set-Cookie": "PHPSESSID=1"})
 
-    async with new_client() as http:
-        reply = await http.get(f"{shop.url}/wp-json/wc/v3/orders")
+    async with (
+        serving(Starlette(routes=[Route("/", echo)])) as url,
+        aclosing(Connections()) as http,
+    ):
+        replies = [await http.exchange("A shop", 60, "GET", url) for _ in range(2)]
 
-    assert (dict(reply.cookies), dict(http.cookies)) == ({"PHPSESSID": "1"}, {})
+    assert [(r.document, r.headers["set-cookie"]) for r in replies] == [({}, "PHPSESSID=1")] * 2
 
 
 async def test_without_a_quota_adaptive_makes_the_calls_that_tiers_would(start, shop, tmp_path):
