@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import ColumnElement, case, func, select, update
+from sqlalchemy import ColumnElement, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db import tallies
@@ -12,6 +12,32 @@ from db.database import Database, Transaction
 from db.tables import budgets
 from domain.budgets import DailyLimit
 from domain.errors import OverBudget
+
+# A worker whose clock is behind must not turn the day back.
+_TODAY = "(budgets.day_started >= :day) IS TRUE"
+_SPENT = f"budgets.spent * ({_TODAY})::int + 1"
+_SPENT_UNHURRIED = f"budgets.spent_unhurried * ({_TODAY})::int + :unhurried"
+# One statement, so that the limit holds across any number of workers, and none waits long for it.
+_SPEND = text(f"""
+    WITH paused AS (
+        SELECT FROM budgets WHERE name = :paused_by AND paused_since IS NOT NULL
+    ),
+    taken AS (
+        INSERT INTO budgets (name, day_started, spent, spent_unhurried)
+        SELECT :budget, :day, 1, :unhurried WHERE NOT EXISTS (TABLE paused)
+        ON CONFLICT (name) DO UPDATE SET
+            day_started = greatest(budgets.day_started, :day),
+            spent = {_SPENT},
+            spent_unhurried = {_SPENT_UNHURRIED}
+        WHERE {_SPENT} <= :calls AND (:unhurried = 0 OR {_SPENT_UNHURRIED} <= :scheduled_calls)
+        RETURNING name
+    ),
+    counted AS (
+        INSERT INTO tallies (hour, subject, label, total) SELECT :hour, name, :job, 1 FROM taken
+        ON CONFLICT (hour, subject, label) DO UPDATE SET total = tallies.total + 1
+    )
+    SELECT EXISTS (TABLE paused), EXISTS (TABLE taken)
+""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +77,29 @@ class Quotas:
     async def spend(self, budget: str) -> None:
         limit = next(limit for limit in self.limits if limit.budget == budget)
         now = datetime.now(UTC)
-        async with self.db.transaction() as tx:
-            if limit.calls is not None:
-                if not limit.aside:
-                    await self._refuse_if_paused(tx)
-                await self._take_one(tx, limit, limit.calls, now)
-            await tallies.add(tx, budget, {self.job: 1}, now)
+        async with self.db.one_statement() as tx:
+            if limit.calls is None:
+                await tallies.add(tx, budget, {self.job: 1}, now)
+                return
+            call = {
+                "budget": budget,
+                "job": self.job,
+                "hour": tallies.hour_of(now),
+                "day": limit.day_started(now),
+                "calls": limit.calls,
+                "scheduled_calls": limit.scheduled_calls,
+                "unhurried": int(not self.hurried),
+                "paused_by": None if limit.aside or self.probing else self.limits[0].budget,
+            }
+            paused, taken = (await tx.execute(_SPEND, call)).one()
+        if paused:
+            raise OverBudget("The platform has said that its quota is spent, so calls are paused.")
+        if not taken:
+            whose = "" if self.hurried else " for scheduled work"
+            raise OverBudget(
+                f"Today's calls{whose} in the budget {budget} are spent.",
+                retry_after_seconds=(limit.day_ends(now) - now).total_seconds(),
+            )
 
     async def try_to_probe(
         self, tx: Transaction, channel: str, every: timedelta, now: datetime
@@ -88,42 +131,3 @@ class Quotas:
     @property
     def _platform(self) -> ColumnElement[bool]:
         return budgets.c.name == self.limits[0].budget
-
-    async def _refuse_if_paused(self, tx: Transaction) -> None:
-        if not self.probing and await tx.scalar(
-            select(budgets.c.paused_since).where(self._platform)
-        ):
-            raise OverBudget("The platform has said that its quota is spent, so calls are paused.")
-
-    async def _take_one(
-        self, tx: Transaction, limit: DailyLimit, calls: int, now: datetime
-    ) -> None:
-        day, unhurried = limit.day_started(now), int(not self.hurried)
-        # A worker whose clock is behind must not turn the day back.
-        today = budgets.c.day_started >= day
-        spent = case((today, budgets.c.spent), else_=0) + 1
-        spent_unhurried = case((today, budgets.c.spent_unhurried), else_=0) + unhurried
-        allowed = spent <= calls
-        if not self.hurried:
-            allowed &= spent_unhurried <= limit.scheduled_calls
-        # One statement, so that the limit holds across any number of workers.
-        taken = await tx.scalar(
-            insert(budgets)
-            .values(name=limit.budget, day_started=day, spent=1, spent_unhurried=unhurried)
-            .on_conflict_do_update(
-                index_elements=["name"],
-                set_={
-                    "day_started": func.greatest(budgets.c.day_started, day),
-                    "spent": spent,
-                    "spent_unhurried": spent_unhurried,
-                },
-                where=allowed,
-            )
-            .returning(budgets.c.name)
-        )
-        if taken is None:
-            whose = "" if self.hurried else " for scheduled work"
-            raise OverBudget(
-                f"Today's calls{whose} in the budget {limit.budget} are spent.",
-                retry_after_seconds=(limit.day_ends(now) - now).total_seconds(),
-            )

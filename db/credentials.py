@@ -95,7 +95,7 @@ class StoredTokens:
         return self._token
 
     async def keep(self, token: AccessToken) -> None:
-        async with self._db.transaction() as tx:
+        async with self._db.one_statement() as tx:
             await self.keep_in(tx, token)
 
     async def keep_in(self, tx: Transaction, token: AccessToken) -> None:

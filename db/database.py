@@ -57,6 +57,7 @@ class Database:
             json_deserializer=from_json,
         )
         event.listen(self._engine.sync_engine, "checkout", _replace_if_closed)
+        self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         self._slow_turns = asyncio.Semaphore(max(1, pool_size // 3))
 
     @asynccontextmanager
@@ -65,6 +66,13 @@ class Database:
         with _in_our_errors():
             async with self._engine.begin() as tx:
                 yield tx
+
+    @asynccontextmanager
+    async def one_statement(self) -> AsyncIterator[Transaction]:
+        """Commits as it runs. That saves two round trips, during which its locks would be held."""
+        with _in_our_errors():
+            async with self._autocommitting.connect() as connection:
+                yield connection
 
     @asynccontextmanager
     async def slow_transaction(self) -> AsyncIterator[Transaction]:

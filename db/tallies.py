@@ -30,7 +30,7 @@ _ADD = insert(tallies).on_conflict_do_update(
 
 
 async def add(tx: Transaction, subject: str, counts: Mapping[str, int], now: datetime) -> None:
-    hour = _hour(now)
+    hour = hour_of(now)
     rows = [
         {"hour": hour, "subject": subject, "label": label, "total": count}
         for label, count in sorted(counts.items())
@@ -42,7 +42,7 @@ async def add(tx: Transaction, subject: str, counts: Mapping[str, int], now: dat
 async def totals(tx: Transaction, since: datetime, *subjects: str) -> dict[str, dict[str, int]]:
     query = (
         select(tallies.c.subject, tallies.c.label, func.sum(tallies.c.total))
-        .where(tallies.c.hour >= _hour(since), among(tallies.c.subject, subjects))
+        .where(tallies.c.hour >= hour_of(since), among(tallies.c.subject, subjects))
         .group_by(tallies.c.subject, tallies.c.label)
         .order_by(tallies.c.subject, tallies.c.label)
     )
@@ -66,5 +66,5 @@ async def merge_old(tx: Transaction, before: datetime, limit: int) -> int:
     return len(rows)
 
 
-def _hour(instant: datetime) -> datetime:
+def hour_of(instant: datetime) -> datetime:
     return instant.replace(minute=0, second=0, microsecond=0)

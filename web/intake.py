@@ -96,7 +96,7 @@ class Intake:
 
     async def _write(self, deliveries: list[Delivery]) -> bool:
         try:
-            async with asyncio.timeout(_COMMIT_TIMEOUT_SECONDS), self._db.transaction() as tx:
+            async with asyncio.timeout(_COMMIT_TIMEOUT_SECONDS), self._db.one_statement() as tx:
                 new = await inbox.take_in(tx, deliveries)
         except Exception as error:
             reason = str(error) if isinstance(error, SoonerError) else failure_in_brief(error)
