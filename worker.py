@@ -7,7 +7,7 @@ from typing import Any
 
 import structlog
 from temporalio.client import Client
-from temporalio.worker import Worker
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities.delivering import DeliverActivities
 from activities.guard import ActivityGuard
@@ -75,6 +75,8 @@ def build_workers(services: Services, temporal: Client) -> list[Worker]:
             activities=activities,
             max_concurrent_activities=slots,
             interceptors=[ActivityGuard()],
+            # The sandbox imports a workflow anew for each run. The replay tests keep it on.
+            workflow_runner=UnsandboxedWorkflowRunner(),
             graceful_shutdown_timeout=timedelta(seconds=5),
             # How long a workflow's next step waits for a worker that has died.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),

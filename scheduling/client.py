@@ -11,7 +11,8 @@ from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
-from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.contrib.pydantic import PydanticPayloadConverter
+from temporalio.converter import CompositePayloadConverter, DataConverter
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import (
     LogForwardingConfig,
@@ -27,13 +28,25 @@ from temporalio.service import RPCError
 TEMPORAL_ERRORS = (RPCError, RuntimeError, TimeoutError)
 PROBE_TIMEOUT = timedelta(seconds=2)
 
+_CONVERTERS = PydanticPayloadConverter().converters.values()
+
+
+class _SharedConverter(CompositePayloadConverter):
+    """The SDK makes one for each run. Pydantic's own would build its validators anew each time."""
+
+    def __init__(self) -> None:
+        super().__init__(*_CONVERTERS)
+
+
+DATA_CONVERTER = DataConverter(payload_converter_class=_SharedConverter)
+
 
 async def connect(address: str, *, lazy: bool = True, metrics_at: str | None = None) -> Client:
     """A lazy connection is made at first use, so that a process can start without Temporal."""
     config = ClientConfig.load_client_connect_config()
     config["target_host"] = address
     return await Client.connect(
-        **config, data_converter=pydantic_data_converter, runtime=_runtime(metrics_at), lazy=lazy
+        **config, data_converter=DATA_CONVERTER, runtime=_runtime(metrics_at), lazy=lazy
     )
 
 
