@@ -4,13 +4,15 @@ import asyncio
 import os
 import platform
 import statistics
+import subprocess
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+import asyncpg
 import psutil
 from temporalio.api.enums.v1 import EventType
 from temporalio.client import Client
@@ -76,13 +78,24 @@ async def temporal_actions(running: Sandbox, since: datetime) -> int:
 
 
 async def command(running: Sandbox, *arguments: str | Path) -> bytes:
-    process = await asyncio.create_subprocess_exec(
-        *SOONER, *arguments, env=running.env, stdout=asyncio.subprocess.PIPE
-    )
+    return await output_of([*SOONER, *arguments], running.env)
+
+
+async def output_of(program: Sequence[str | Path], env: Mapping[str, str]) -> bytes:
+    process = await asyncio.create_subprocess_exec(*program, env=env, stdout=subprocess.PIPE)
     printed, _ = await process.communicate()
     if process.returncode:
-        raise SystemExit(f"sooner {arguments[0]} failed.")
+        raise SystemExit(f"{' '.join(map(str, program))} failed.")
     return printed
+
+
+@asynccontextmanager
+async def database_of(running: Sandbox) -> AsyncIterator[asyncpg.Connection]:
+    connection = await asyncpg.connect(running.home.published()["database_url"])
+    try:
+        yield connection
+    finally:
+        await connection.close()
 
 
 async def until(condition: Callable[[], object], timeout: float = 3600) -> None:

@@ -1,15 +1,19 @@
 """A fleet that is overdue all at once, and how soon a visit reaches eBay, idle and meanwhile.
 
-python -m bench.polls [--channels 2637] [--latency 0.8]
+python -m bench.polls [--channels 2637] [--latency 0.8] [--no-peer]
 """
 
 import asyncio
+import sys
 from collections import Counter
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import typer
+import uvloop
 
 from bench import measure
+from bench.measure import Usage
 from cli.sandbox import Sandbox, sandbox
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
@@ -18,7 +22,7 @@ VISITORS = [f"visitor-{number}" for number in range(20)]
 
 # No slot comes round during the run, so that a second call for a channel is a fault.
 SETTINGS = {
-    "SOONER_POLLING__TICK_SECONDS": "60",
+    "SOONER_POLLING__TICK_SECONDS": "20",
     "SOONER_POLLING__ACTIVE_EVERY_SECONDS": "300000000",
     "SOONER_POLLING__QUIET_DAY_EVERY_SECONDS": "300000000",
     "SOONER_POLLING__QUIET_NIGHT_EVERY_SECONDS": "300000000",
@@ -53,20 +57,23 @@ async def visits_until(running: Sandbox, ebay: Ebay, enough: asyncio.Event) -> l
     return delays
 
 
-async def run(channels: int, latency: float) -> None:
+@dataclass(frozen=True)
+class Swept:
+    polls_a_second: float
+    usage: Usage
+    # Seconds from a visit to its call.
+    idle_visits: list[float]
+    busy_visits: list[float]
+    empty_children_a_second: float | None
+
+
+async def run(channels: int, latency: float = 0.8, *, peer: bool = True) -> Swept:
     ebay = Ebay(latency_seconds=latency, limits={"orders": 10**7, "token": 10**7})
     fleet = [f"seller-{number}" for number in range(channels)]
+    print(f"{channels:,} overdue channels, {latency:g} s a call, on {measure.machine()}")
     async with sandbox(StandIns(ebay), SETTINGS) as running:
-        await load_fleet(running, ebay, VISITORS)
-        for seller in VISITORS:
-            await running.api.post("/v1/visits", json={"customer": seller})
-        # A visit during a fetch merges with it, and would have no call of its own to measure.
-        while await _never_polled(running, ebay, []):
-            await asyncio.sleep(0.5)
-        idle = []
-        for seller in VISITORS * 3:
-            idle.append(await visit(running, ebay, seller))
-            await asyncio.sleep(0.2)
+        idle = await _idle_visits(running, ebay)
+        empty = await _empty_children_a_second(running, channels) if peer else None
 
         for seller in fleet[::50]:
             ebay.sell(seller)
@@ -76,8 +83,7 @@ async def run(channels: int, latency: float) -> None:
         swept = asyncio.Event()
         visiting = asyncio.create_task(visits_until(running, ebay, swept))
         async with measure.usage_of(running) as usage:
-            while await _never_polled(running, ebay, fleet):
-                await asyncio.sleep(0.5)
+            await until_polled(running, ebay, fleet, first)
         swept.set()
         busy = await visiting
         orders = (await running.api.get("/v1/orders?imported=true&limit=1000")).json()["items"]
@@ -85,26 +91,55 @@ async def run(channels: int, latency: float) -> None:
     calls = [call for call in ebay.asked() if call.seller not in VISITORS]
     seconds = (calls[-1].at - ebay.calls[first].at).total_seconds() + latency
     repeats = Counter(Counter(call.seller for call in calls).values())
-    print(f"{channels:,} overdue channels, {latency:g} s a call, on {measure.machine()}")
     print(f"  {channels / seconds:.1f} polls a second ({seconds:.0f} s), each with a token refresh")
     print(f"  channels by number of calls: {dict(repeats)}; {len(orders)} orders imported")
     usage.show()
-    print(f"Visit to eBay call, idle ({len(idle)}): {measure.spread(idle)}")
-    print(f"Visit to eBay call, during the sweep ({len(busy)}): {measure.spread(busy)}")
+    print(f"  visit to eBay call, idle ({len(idle)}): {measure.spread(idle)}")
+    print(f"  visit to eBay call, during the sweep ({len(busy)}): {measure.spread(busy)}")
     if repeats != {1: channels} or len(orders) != len(fleet[::50]):
         raise SystemExit("A channel was not polled exactly once, or an order is missing.")
+    return Swept(channels / seconds, usage, idle, busy, empty)
 
 
-async def _never_polled(running: Sandbox, ebay: Ebay, fleet: list[str]) -> bool:
-    # The ledger is asked first, since the report would take processor time from the sweep.
-    if len({call.seller for call in ebay.asked()}) < len(fleet) + len(VISITORS):
-        return True
-    report = (await running.api.get("/v1/reports/revisit")).json()
-    return any(channel["last_polled_at"] is None for channel in report["channels"])
+async def until_polled(running: Sandbox, ebay: Ebay, sellers: list[str], first_call: int) -> None:
+    # The ledger is asked first, since the database would take processor time from the sweep.
+    left = set(sellers)
+    while left:
+        await asyncio.sleep(0.5)
+        new, first_call = ebay.calls[first_call:], len(ebay.calls)
+        left -= {call.seller for call in new if call.resource == "orders"}
+    async with measure.database_of(running) as db:
+        while await db.fetchval("SELECT count(*) FROM channels WHERE last_polled_at IS NULL"):
+            await asyncio.sleep(0.2)
 
 
-def main(channels: int = 2637, latency: float = 0.8) -> None:
-    asyncio.run(run(channels, latency))
+async def _idle_visits(running: Sandbox, ebay: Ebay) -> list[float]:
+    await load_fleet(running, ebay, VISITORS)
+    for seller in VISITORS:
+        await running.api.post("/v1/visits", json={"customer": seller})
+    # A visit during a fetch merges with it, and would have no call of its own to measure.
+    await until_polled(running, ebay, VISITORS, 0)
+    delays = []
+    for seller in VISITORS * 3:
+        delays.append(await visit(running, ebay, seller))
+        await asyncio.sleep(0.2)
+    return delays
+
+
+async def _empty_children_a_second(running: Sandbox, children: int) -> float:
+    address = running.home.published()["temporal_address"]
+    async with measure.usage_of(running) as usage:
+        printed = await measure.output_of(
+            [sys.executable, "-m", "bench.peers.empty_workflow", address, str(children)],
+            running.env,
+        )
+    print(f"  {float(printed):.1f} empty child workflows a second, with one activity each")
+    print(f"  temporal took {usage.cpu_seconds['temporal']:.1f} s of processor time for those")
+    return float(printed)
+
+
+def main(channels: int = 2637, latency: float = 0.8, peer: bool = True) -> None:
+    uvloop.run(run(channels, latency, peer=peer))
 
 
 if __name__ == "__main__":

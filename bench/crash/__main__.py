@@ -1,0 +1,69 @@
+"""python -m bench.crash [--seed 1] [--kills 100] [--broken NAME]..."""
+
+import asyncio
+import shutil
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench import measure
+from bench.crash import checks
+from bench.crash.breaking import BREAKS
+from bench.crash.proof import Options, Outcome, prove
+
+_FAULTS_SHOWN = 5
+
+
+def main(
+    seed: int = Options.seed,
+    kills: Annotated[int, typer.Option(min=1)] = Options.kills,
+    changes_a_second: Annotated[float, typer.Option(min=0.1)] = Options.changes_a_second,
+    settle_seconds: float = Options.settle_seconds,
+    broken: Annotated[
+        list[str] | None, typer.Option(help=f"Break Sooner on purpose: all, {', '.join(BREAKS)}.")
+    ] = None,
+    keep: Annotated[bool, typer.Option(help="Keep the logs of a run that passes.")] = False,
+) -> None:
+    """Kill Sooner's parts under load, and hold the result against the stand-ins' ledgers."""
+    breaks = list(BREAKS) if broken == ["all"] else broken or []
+    if unknown := set(breaks) - BREAKS.keys():
+        raise typer.BadParameter(f"{unknown.pop()} is none of {', '.join(BREAKS)}.")
+    options = Options(
+        seed, kills, changes_a_second=changes_a_second, settle_seconds=settle_seconds, broken=breaks
+    )
+    folder, began = Path(tempfile.mkdtemp(prefix="sooner-crash-")), time.monotonic()
+    print(f"Seed {seed}, {kills} kills, on {measure.machine()}. The logs are in {folder}.")
+    outcome = asyncio.run(prove(folder, options))
+    print(f"It took {(time.monotonic() - began) / 60:.1f} minutes.")
+    show(outcome)
+    if outcome.faults:
+        raise typer.Exit(1)
+    if not keep:
+        shutil.rmtree(folder)
+
+
+def show(outcome: Outcome) -> None:
+    ledgers, told = outcome.evidence.ledgers, outcome.evidence.told
+    imported = told.reports["funnel"]["orders"]["imported"]
+    print(f"  orders: {dict(Counter(o.platform for o in ledgers.orders))}, {imported:,} imported")
+    print(f"  {len(ledgers.acknowledged):,} webhooks acknowledged")
+    print(f"  {len(ledgers.calls):,} calls to the stand-ins; mishaps: {dict(outcome.mishaps)}")
+    repeats = len(ledgers.received) - len({event["id"] for event in ledgers.received})
+    print(f"  {len(told.events):,} events, and {repeats:,} repeats at the endpoint")
+    print(f"  {told.reports['funnel']['delivered']:,} restocks notified")
+    print(f"  parked for a lost token, alerted and connected again: {outcome.parked}")
+    print(f"  checked {outcome.settled_in_seconds:.0f} s after the last kill")
+    for check in checks.CHECKS:
+        found = outcome.faults.get(check.__name__, [])
+        verdict = f"FAILED {len(found):,} times" if found else "held"
+        print(f"{check.__name__.replace('_', ' ').capitalize()}: {verdict}")
+        for fault in found[:_FAULTS_SHOWN]:
+            print(f"  {fault}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

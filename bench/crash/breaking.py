@@ -1,0 +1,63 @@
+"""Sooner with a safeguard taken out, to show that the checks notice.
+
+python -m bench.crash.breaking NAME,NAME COMMAND
+"""
+
+import asyncio
+import logging
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+from unittest.mock import AsyncMock, patch
+
+from cli.main import main
+from db import turns
+from domain.events import EventType
+from domain.product_records import ProductRecord, merge
+from domain.verdicts import announcement
+from outbound.webhooks import WebhookSender
+from runtime.logs import configure
+from web.intake import Intake
+
+_commit, _send = Intake.commit, WebhookSender.send
+_in_background: list[asyncio.Task[None]] = []
+
+
+async def _acknowledge_first(*arguments: Any) -> None:
+    _in_background.append(asyncio.create_task(_commit(*arguments)))
+
+
+def _import_at_each_change(*records: Any) -> EventType | None:
+    return announcement(*records) and EventType.ORDER_IMPORTED
+
+
+def _last_write_wins(_before: ProductRecord, *arguments: Any, **options: Any) -> Any:
+    return merge(ProductRecord(), *arguments, **options)
+
+
+async def _take_any_answer(*arguments: Any) -> Any:
+    return replace(await _send(*arguments), status=204, error=None)
+
+
+def _log_everything(settings: Any) -> None:
+    configure(settings)
+    logging.getLogger("httpx").setLevel(logging.INFO)
+
+
+# In the order of the checks that they should fail.
+BREAKS: dict[str, Callable[[], Any]] = {
+    "acknowledge-first": lambda: patch.object(Intake, "commit", _acknowledge_first),
+    "import-again": lambda: patch("domain.verdicts.announcement", _import_at_each_change),
+    "last-write-wins": lambda: patch("db.products.merge", _last_write_wins),
+    "no-turns": lambda: patch.object(turns.SharedTurns, "take", AsyncMock()),
+    "take-any-answer": lambda: patch.object(WebhookSender, "send", _take_any_answer),
+    "no-handovers": lambda: patch("db.handovers._end", AsyncMock()),
+    "no-repair": lambda: patch("scheduling.schedules.repair", AsyncMock()),
+    "log-urls": lambda: patch("runtime.logs.configure", _log_everything),
+}
+
+if __name__ == "__main__":
+    for name in sys.argv.pop(1).split(","):
+        BREAKS[name]().start()
+    main()

@@ -1,0 +1,117 @@
+"""What the stand-ins' ledgers say happened, beside what Sooner says."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import asyncpg
+import httpx
+
+from bench.crash import leaks
+from bench.crash.cluster import Cluster
+from bench.crash.market import Market, Order
+from bench.crash.mishaps import Arrival, Mishaps
+from simulator.pager import Page
+
+Json = dict[str, Any]
+
+# As `receipt` names them. A notification's body is not kept, and a shop's delivery has no id.
+_RECEIPTS = """
+    SELECT CASE platform WHEN 'woocommerce' THEN encode(sha256(body), 'hex') ELSE delivery_id END
+    FROM inbox
+"""
+
+
+@dataclass
+class Ledgers:
+    orders: list[Order]
+    quantities: dict[tuple[str, str], int | None]
+    shelves: dict[str, bool]
+    acknowledged: set[str]
+    calls: list[Arrival]
+    # The events that the endpoint accepted, repeats included, and those that a reader was given.
+    received: list[Json]
+    read: list[Json]
+    pages: list[Page]
+
+
+@dataclass
+class Told:
+    orders: list[Json]
+    products: list[Json]
+    events: list[Json]
+    channels: list[Json]
+    monitors: list[Json]
+    endpoint: Json
+    receipts: set[str]
+    reports: dict[str, Json]
+
+
+@dataclass
+class Evidence:
+    ledgers: Ledgers
+    told: Told
+    # When the kills and the mishaps had ended.
+    calm_since: datetime
+    private: re.Pattern[bytes]
+    # They are large, so they are read once, at the end.
+    places: dict[str, bytes] = field(default_factory=dict)
+
+
+async def gather(
+    cluster: Cluster, market: Market, mishaps: Mishaps, read: list[Json], calm_since: datetime
+) -> Evidence:
+    """Sooner is asked last, so that it has had the chance to know all that a ledger holds."""
+    ledgers = Ledgers(
+        orders=list(market.orders),
+        quantities=dict(market.quantities()),
+        shelves=market.shelves(),
+        acknowledged=set(filter(None, map(receipt, cluster.balancer.acknowledged))),
+        calls=list(mishaps.arrivals),
+        received=market.stand_ins.receiver.accepted(),
+        read=list(read),
+        pages=list(market.stand_ins.pager.pages),
+    )
+    api, db = cluster.api, await asyncpg.connect(cluster.servers["postgres"].address)
+    try:
+        receipts = {row[0] for row in await db.fetch(_RECEIPTS)}
+    finally:
+        await db.close()
+    names = ("orders", "products", "events", "channels", "monitors")
+    told = Told(
+        **{name: await _listed(api, f"/v1/{name}") for name in names},
+        endpoint=await _get(api, "/v1/endpoints/erp"),
+        receipts=receipts,
+        reports={
+            name: await _get(api, f"/v1/reports/{name}")
+            for name in ("inbox", "funnel", "calls", "drift")
+        },
+    )
+    return Evidence(ledgers, told, calm_since, leaks.private_things(market.stand_ins, cluster))
+
+
+def receipt(webhook: httpx.Request) -> str | None:
+    """None for a challenge or a ping, which hold nothing to keep."""
+    if "x-shopify-webhook-id" in webhook.headers:
+        return webhook.headers["x-shopify-webhook-id"]
+    if "x-ebay-signature" in webhook.headers:
+        return str(json.loads(webhook.content)["notification"]["notificationId"])
+    if "x-wc-webhook-signature" in webhook.headers:
+        return hashlib.sha256(webhook.content).hexdigest()
+    return None
+
+
+async def _listed(api: httpx.AsyncClient, path: str) -> list[Json]:
+    page = await _get(api, path, limit=1000)
+    items: list[Json] = list(page["items"])
+    while page["items"] and page["next"]:
+        page = await _get(api, path, limit=1000, after=page["next"])
+        items += page["items"]
+    return items
+
+
+async def _get(api: httpx.AsyncClient, path: str, **query: str | int) -> Json:
+    return dict((await api.get(path, params=query)).raise_for_status().json())

@@ -1,0 +1,154 @@
+"""One run of the crash proof: load and kills, then calm, then the checks."""
+
+import asyncio
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+import httpx
+
+from bench import measure
+from bench.crash import checks, evidence, kills, leaks, market
+from bench.crash.cluster import Cluster, cluster
+from bench.crash.evidence import Evidence, Json
+from bench.crash.kills import Killer
+from bench.crash.market import Market
+from bench.crash.mishaps import Mishaps
+from cli.children import SOONER
+from runtime.web_server import serving
+
+MISHAP_RATE = 0.08
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int = 1
+    kills: int = 100
+    apart_seconds: tuple[float, float] = (5, 20)
+    changes_a_second: float = 5
+    # How long Sooner has to set everything right, once all is calm.
+    settle_seconds: float = 300
+    broken: Sequence[str] = ()
+
+
+@dataclass
+class Outcome:
+    evidence: Evidence
+    faults: dict[str, list[str]]
+    mishaps: Counter[str]
+    parked: list[str]
+    settled_in_seconds: float
+
+
+@dataclass
+class _Run:
+    options: Options
+    cluster: Cluster
+    market: Market
+    mishaps: Mishaps
+    killer: Killer
+    read: list[Json] = field(default_factory=list)
+    parked: list[str] = field(default_factory=list)
+    # What was seen to be wrong on the way, and would not show at the end.
+    seen: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    async def storm(self, stand_ins_url: str) -> None:
+        options = self.options
+        self.mishaps.rate = MISHAP_RATE
+        async with asyncio.TaskGroup() as tasks:
+            load = [
+                tasks.create_task(self.market.trade(options.changes_a_second)),
+                tasks.create_task(self.market.call_in(stand_ins_url)),
+            ]
+            chance = random.Random(options.seed)
+            await self.killer.carry_out(kills.plan(chance, options.kills, options.apart_seconds))
+            for task in load:
+                task.cancel()
+        self.mishaps.rate = 0
+
+    async def settle(self) -> Outcome:
+        calm_since, began = datetime.now(UTC), time.monotonic()
+        while True:
+            await asyncio.sleep(2)
+            out_of_time = time.monotonic() - began > self.options.settle_seconds
+            try:
+                it = await evidence.gather(
+                    self.cluster, self.market, self.mishaps, self.read, calm_since
+                )
+            except httpx.HTTPError:
+                # The last to be killed may still be starting.
+                if out_of_time:
+                    raise
+                continue
+            if out_of_time or not checks.faults(it):
+                break
+        it.places = await leaks.public_places(self.cluster)
+        found = checks.faults(it)
+        for name in {*self.killer.crashed, *self.cluster.ended_by_themselves()}:
+            self.seen["nothing_is_stuck"].append(f"{name} ended by itself.")
+        for promise, told in self.seen.items():
+            found[promise] = [*told, *found.get(promise, [])]
+        return Outcome(it, found, self.mishaps.counts, self.parked, time.monotonic() - began)
+
+    async def follow_feed(self) -> None:
+        """With the support key, whose reading does not count as a delivery."""
+        key = {"Authorization": f"Bearer {self.cluster.env['SOONER_SUPPORT_KEY']}"}
+        cursor = ""
+        while True:
+            await asyncio.sleep(0.2)
+            with suppress(httpx.HTTPError):
+                query: dict[str, str | int] = {"after": cursor, "wait": 5, "limit": 1000}
+                reply = await self.cluster.api.get("/v1/events", params=query, headers=key)
+                page = reply.raise_for_status().json()
+                self.read += page["items"]
+                cursor = page["next"]
+
+    async def answer_alerts(self) -> None:
+        """As an operator would: a parked shop is connected again, but only once it is alerted."""
+        pages, answered = self.market.stand_ins.pager.pages, 0
+        while True:
+            await asyncio.sleep(1)
+            alerts, heard = [p for p in pages[answered:] if p.target == "operator"], len(pages)
+            with suppress(httpx.HTTPError):
+                for key in market.ROTATING:
+                    if any(f"channel {key}" in page.title + page.message for page in alerts):
+                        await self._reconnect_if_parked(key)
+                answered = heard
+
+    async def _reconnect_if_parked(self, key: str) -> None:
+        channel = (await self.cluster.api.get(f"/v1/channels/{key}")).raise_for_status().json()
+        if channel["state"] == "needs_attention":
+            if channel["shop"] not in self.killer.may_have_lost_token:
+                self.seen["nothing_is_stuck"].append(f"{key} lost its token, but not in a kill.")
+            await self.market.connect_shop(key)
+            self.parked.append(key)
+
+
+async def prove(folder: Path, options: Options) -> Outcome:
+    """The servers' data and every process's log are left in the folder."""
+    stand_ins = market.new_stand_ins()
+    mishaps = Mishaps(stand_ins.create_app(), random.Random(options.seed))
+    async with AsyncExitStack() as running:
+        url = await running.enter_async_context(serving(mishaps))
+        settings = stand_ins.listening_at(url) | market.SETTINGS | {"no_proxy": "127.0.0.1"}
+        settings["SOONER_ALERTS__NOTIFY"] = stand_ins.pager.url("operator")
+        sooner = await running.enter_async_context(cluster(folder, settings, options.broken))
+        run = _Run(
+            options,
+            sooner,
+            Market(stand_ins, sooner.api, random.Random(options.seed)),
+            mishaps,
+            Killer(sooner, stand_ins.shopify, options.apart_seconds[1]),
+        )
+        for job in (mishaps.keep_time, run.follow_feed, run.answer_alerts):
+            running.callback(asyncio.create_task(job()).cancel)
+        await run.market.open()
+        running.callback(run.market.close)
+        await measure.output_of([*SOONER, "subscribe", "--email=ops@example.com"], sooner.env)
+        await run.storm(url)
+        return await run.settle()

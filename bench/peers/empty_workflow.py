@@ -1,0 +1,86 @@
+"""The least that Temporal can be asked to do for a poll: a child workflow with one activity.
+
+python -m bench.peers.empty_workflow ADDRESS CHILDREN
+"""
+
+import asyncio
+import time
+from datetime import timedelta
+
+from temporalio import activity, workflow
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+with workflow.unsafe.imports_passed_through():
+    import typer
+    import uvloop
+
+    from activities.polling import PAGE_SIZE
+
+_QUEUE = "empty"
+
+
+class Counting:
+    def __init__(self, expected: int) -> None:
+        self.left = expected
+        self.finished = asyncio.Event()
+
+    @activity.defn
+    async def nothing(self) -> None:
+        self.left -= 1
+        if not self.left:
+            self.finished.set()
+
+
+@workflow.defn
+class EmptyChild:
+    @workflow.run
+    async def run(self) -> None:
+        await workflow.execute_activity_method(
+            Counting.nothing, start_to_close_timeout=timedelta(minutes=1)
+        )
+
+
+@workflow.defn
+class EmptyParent:
+    """Starts its children in pages, as a tier does."""
+
+    @workflow.run
+    async def run(self, left: int) -> None:
+        page = range(max(0, left - PAGE_SIZE), left)
+        await asyncio.gather(*(self._start(number) for number in page))
+        if page.start:
+            workflow.continue_as_new(page.start)
+
+    async def _start(self, number: int) -> None:
+        await workflow.start_child_workflow(
+            EmptyChild.run,
+            id=f"empty-{number}",
+            parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+        )
+
+
+async def children_a_second(address: str, children: int) -> float:
+    client, counting = await Client.connect(address), Counting(children)
+    async with Worker(
+        client,
+        task_queue=_QUEUE,
+        workflows=[EmptyParent, EmptyChild],
+        activities=[counting.nothing],
+    ):
+        began = time.perf_counter()
+        await client.start_workflow(EmptyParent.run, children, id="empty", task_queue=_QUEUE)
+        await counting.finished.wait()
+        seconds = time.perf_counter() - began
+        # Or the server would still be closing them during what is measured next.
+        while (await client.count_workflows(f"TaskQueue = '{_QUEUE}' AND CloseTime IS NULL")).count:
+            await asyncio.sleep(0.2)
+    return children / seconds
+
+
+def main(address: str, children: int) -> None:
+    print(uvloop.run(children_a_second(address, children)))
+
+
+if __name__ == "__main__":
+    typer.run(main)

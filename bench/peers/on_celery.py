@@ -1,0 +1,31 @@
+"""FastAPI, with Celery on Redis."""
+
+import os
+from functools import cache
+
+import psycopg
+from celery import Celery
+from fastapi import FastAPI, Request, Response
+
+from bench.peers import writes
+
+queue = Celery(broker=os.environ.get("PEER_REDIS_URL"))
+queue.conf.update(task_acks_late=True, task_ignore_result=True)
+web = FastAPI()
+
+
+@cache
+def _database() -> psycopg.Connection:
+    return psycopg.connect(writes.DATABASE_URL, autocommit=True)
+
+
+@queue.task(autoretry_for=[psycopg.Error], retry_backoff=True, max_retries=10)
+def apply(shop: str, triggered_at: str, body: str) -> None:
+    _database().execute(writes.STORE, writes.values(shop, triggered_at, body))
+
+
+@web.post("/webhooks/shopify")
+async def receive(request: Request) -> Response:
+    # It blocks the loop, but for less time than a hop to a thread takes.
+    apply.delay(**await writes.checked(request))
+    return Response()
