@@ -27,6 +27,7 @@ from domain.platforms import Access, Platforms
 from domain.polls import QUICK_TRIES, Claim, asked_pause, refusal_retry_delay, retry_delay
 from domain.tiers import Polling
 from domain.work import (
+    LONGEST_TICK,
     ChannelPoll,
     DueChannels,
     PollOutcome,
@@ -59,17 +60,17 @@ class PollActivities:
                 await plans.refresh(tx, self.platforms, self.polling, now)
         async with self.db.transaction() as tx:
             probes = []
+            await heartbeats.beat(tx, tier_schedule_id(tick.tier), now)
             if tick.until is None:
-                await heartbeats.beat(tx, tier_schedule_id(tick.tier), now)
                 admissions = await admission.for_tick(
                     tx, tick.tier, self.platforms, self.polling, now
                 )
                 tick = replace(tick, admissions=admissions)
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
             due = await polls.due(tx, tick, until, self.polling, now, PAGE_SIZE + 1)
-        return DueChannels(
-            [*probes, *due[:PAGE_SIZE]], until, len(due) > PAGE_SIZE, tick.admissions
-        )
+        in_time = now - (until - self.polling.tick) < LONGEST_TICK
+        more = len(due) > PAGE_SIZE and in_time
+        return DueChannels([*probes, *due[:PAGE_SIZE]], until, more, tick.admissions)
 
     @activity.defn
     async def poll_channel(self, poll: ChannelPoll) -> PollResult:

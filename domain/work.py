@@ -5,7 +5,7 @@ and counts. A new field needs a default, or runs in flight could not be read.
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from domain.tiers import Tier
@@ -34,6 +34,9 @@ WAKE_SIGNAL = "wake"
 
 # Temporal serves a backlog from priority 1 down to 5, and the default is 3.
 HURRIED_PRIORITY = 1
+
+# A tier that is far behind hands on to the next tick after this, which fits it to the quota anew.
+LONGEST_TICK = timedelta(minutes=4)
 
 
 def poll_workflow_id(channel: str) -> str:

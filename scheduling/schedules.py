@@ -34,6 +34,7 @@ from scheduling.client import PROBE_TIMEOUT, TEMPORAL_ERRORS
 log = structlog.get_logger()
 
 CHECK_EVERY = timedelta(minutes=1)
+_LEAST_BETWEEN_CHECKS = timedelta(seconds=10)
 _CHECK_TIMEOUT = timedelta(seconds=10)
 # Tells Sooner's own pause from an operator's, which it must not lift.
 _OUR_PAUSE = "Its mode in Sooner is paused."
@@ -87,7 +88,8 @@ def wanted(polling: Polling, retention: Retention) -> list[Recurring]:
             args=[work.TierTick(tier)],
             queue=work.POLL_QUEUE,
             every=polling.tick,
-            timeout=timedelta(minutes=5),
+            timeout=work.LONGEST_TICK + timedelta(minutes=1),
+            back_to_back=True,
         )
         for tier in Tier
     ]
@@ -142,13 +144,14 @@ async def keep_alive(
     client: Client, fixed: Sequence[Recurring], stored: Callable[[], Awaitable[Sequence[Recurring]]]
 ) -> None:
     """Runs outside Temporal, so that even the loss of its whole store costs only a minute."""
+    every = min(CHECK_EVERY, *(max(job.every, _LEAST_BETWEEN_CHECKS) for job in fixed))
     while True:
         try:
             await repair(client, fixed, datetime.now(UTC))
             await repair(client, await stored(), datetime.now(UTC))
         except (*TEMPORAL_ERRORS, SoonerError) as error:
             log.warning("schedules.check_failed", error=type(error).__name__)
-        await asyncio.sleep(CHECK_EVERY.total_seconds())
+        await asyncio.sleep(every.total_seconds())
 
 
 async def repair(client: Client, jobs: Sequence[Recurring], now: datetime) -> list[str]:

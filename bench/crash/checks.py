@@ -147,7 +147,7 @@ def no_secret_leaks(it: Evidence) -> Iterator[str]:
     for place, text in it.places.items():
         if _FOUND_IN[place] not in text:
             yield f"The {place} could not be read, so finding nothing there proves nothing."
-        for found in set(match[0] for match in it.private.finditer(text)):
+        for found in {match[0] for match in it.private.finditer(text)}:
             yield f"The {place} hold {found.decode()!r}."
 
 
