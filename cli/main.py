@@ -7,12 +7,11 @@ from typing import Annotated
 
 import typer
 
-from cli import deliveries, inbox, orders, push, reports, shops
+from cli import deliveries, inbox, keys, orders, push, reports, shops
 from cli.doctor.command import doctor
 from cli.imports import commands as imports
 from cli.simulate.command import simulate
 from runtime import process
-from runtime.services import Services
 
 app = typer.Typer(
     help="Gets marketplace orders into your own system: early, once and in order.",
@@ -77,16 +76,8 @@ def sync() -> None:
     starter.main()
 
 
-@app.command()
-def key() -> None:
-    """Print the API key."""
-
-    async def read(services: Services) -> str:
-        return services.settings.secret("api_key")
-
-    typer.echo(process.run(read))
-
-
+app.command()(keys.key)
+app.command()(keys.reseal)
 app.command()(orders.poll)
 app.command()(orders.why)
 app.command()(shops.reconcile)

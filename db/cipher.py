@@ -4,7 +4,7 @@ import base64
 import json
 from typing import Any
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
@@ -12,22 +12,39 @@ from domain.errors import Misconfigured
 
 
 class Cipher:
-    def __init__(self, secret_key: str) -> None:
-        self._secret_key = secret_key.encode()
-        self._fernet = Fernet(base64.urlsafe_b64encode(self.derive("credentials")))
+    def __init__(self, secret_key: str, previous_key: str | None = None) -> None:
+        self._secret_key = secret_key
+        self._current = _fernet(secret_key)
+        self._either = MultiFernet([self._current, _fernet(previous_key or secret_key)])
 
     def derive(self, purpose: str) -> bytes:
         """A key of its own for each purpose."""
-        keys = HKDF(SHA256(), length=32, salt=None, info=f"sooner {purpose}".encode())
-        return keys.derive(self._secret_key)
+        return _derived(self._secret_key, purpose)
 
     def seal(self, value: Any) -> bytes:
-        return self._fernet.encrypt(json.dumps(value).encode())
+        return self._current.encrypt(json.dumps(value).encode())
 
     def unseal(self, sealed: bytes) -> Any:
         try:
-            return json.loads(self._fernet.decrypt(sealed))
+            return json.loads(self._either.decrypt(sealed))
         except InvalidToken:
             raise Misconfigured(
                 "SOONER_SECRET_KEY is not the key that encrypted the stored credentials."
             ) from None
+
+    def resealed(self, sealed: bytes) -> bytes:
+        """The same bytes, if they are under the current key already."""
+        try:
+            self._current.decrypt(sealed)
+        except InvalidToken:
+            return self.seal(self.unseal(sealed))
+        return sealed
+
+
+def _fernet(key: str) -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(_derived(key, "credentials")))
+
+
+def _derived(key: str, purpose: str) -> bytes:
+    keys = HKDF(SHA256(), length=32, salt=None, info=f"sooner {purpose}".encode())
+    return keys.derive(key.encode())

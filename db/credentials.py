@@ -124,11 +124,11 @@ class StoredTokens:
     async def _renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
         async with self._db.slow_transaction() as tx:
             rows = await self._lock_shop(tx)
-            seen, mine = self._row, rows.get(self._row.channel)
-            if mine is None or mine.version != seen.version:
+            seen, mine = self.access_token, rows.get(self._row.channel)
+            if mine is None or mine.version != self._row.version:
                 raise PlatformUnavailable("The credentials were replaced while they were in use.")
             self._row, self._token = mine, None
-            if mine.access_token != seen.access_token and (token := self.access_token):
+            if (token := self.access_token) and token != seen:
                 return token
             spent = self.credentials
             renewal = await grant(spent)

@@ -44,7 +44,10 @@ class Services:
 
     @cached_property
     def cipher(self) -> Cipher:
-        return Cipher(self.settings.secret("secret_key"))
+        previous = self.settings.previous_secret_key
+        return Cipher(
+            self.settings.secret("secret_key"), previous.get_secret_value() if previous else None
+        )
 
     @cached_property
     def _http(self) -> Connections:

@@ -54,6 +54,8 @@ class Settings(BaseSettings, PlatformSettings):
     support_key: SecretStr | None = None
     token_key: SecretStr | None = None
     secret_key: SecretStr | None = None
+    # It only decrypts, while the key is being changed.
+    previous_secret_key: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "console"] = "auto"
     concurrent_polls: int = Field(100, ge=1)
@@ -61,6 +63,10 @@ class Settings(BaseSettings, PlatformSettings):
     worker_metrics_address: str | None = Field(None, pattern=r"^([\d.]+|\[[\da-f:]+\]):\d{1,5}$")
     # Whether /readyz also waits for the schedules and a worker. `sooner up` turns it on.
     ready_needs_worker: bool = False
+    # After SIGTERM: how long /readyz says so while requests are still taken, for a proxy to notice.
+    stop_notice_seconds: float = Field(0, ge=0, le=3600)
+    # And how long requests and activities that have begun then get to finish.
+    stop_grace_seconds: float = Field(20, ge=0, le=3600)
     polling: Polling = Polling()
     inbox: Retries = Retries()
     reconcile: Nightly = Nightly()

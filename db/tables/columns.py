@@ -9,6 +9,7 @@ from sqlalchemy import (
     DateTime,
     ForeignKey,
     Identity,
+    LargeBinary,
     MetaData,
     Text,
 )
@@ -29,6 +30,11 @@ Document = JSON(none_as_null=True)
 
 def required(name: str, *args: Any, **options: Any) -> Column[Any]:
     return Column(name, *args, nullable=False, **options)
+
+
+def sealed(name: str, *, nullable: bool = False) -> Column[bytes]:
+    """An encrypted one. The mark is how a change of key finds it."""
+    return Column(name, LargeBinary, nullable=nullable, info={"sealed": True})
 
 
 def serial() -> Column[int]:

@@ -14,7 +14,7 @@ from sqlalchemy import (
     text,
 )
 
-from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
+from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, sealed, serial
 
 # Kept: a closed channel still owns its orders.
 channels = Table(
@@ -89,9 +89,9 @@ credentials = Table(
     channel_key(primary_key=True),
     # Changes when the user submits new credentials, and not when they are refreshed.
     required("version", BigInteger),
-    required("submitted", LargeBinary),
-    required("current", LargeBinary),
-    Column("access_token", LargeBinary),
+    sealed("submitted"),
+    sealed("current"),
+    sealed("access_token", nullable=True),
     Column("access_token_until", Instant),
     Column("granted_at", Instant),
     # Since when the refresh token has been refused, and to which application.

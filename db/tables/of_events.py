@@ -7,14 +7,13 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
-    LargeBinary,
     Table,
     Text,
     text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from db.tables.columns import Document, Id, Instant, metadata, required, serial
+from db.tables.columns import Document, Id, Instant, metadata, required, sealed, serial
 
 # Pruned, the oldest first.
 events = Table(
@@ -45,7 +44,7 @@ endpoints = Table(
     metadata,
     Column("key", Id, primary_key=True),
     Column("types", ARRAY(Text)),
-    required("destination", LargeBinary),
+    sealed("destination"),
     # Counts the claims, so that an attempt which was given up for dead stops sending.
     required("claim", BigInteger, server_default="0"),
     Column("disabled_at", Instant),

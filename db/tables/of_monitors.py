@@ -10,14 +10,13 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
-    LargeBinary,
     Numeric,
     Table,
     Text,
     text,
 )
 
-from db.tables.columns import Document, Id, Instant, metadata, required, serial
+from db.tables.columns import Document, Id, Instant, metadata, required, sealed, serial
 
 
 def _monitor(**options: Any) -> Column[Any]:
@@ -37,7 +36,7 @@ monitors = Table(
     required("mode", Text),
     # Each target's id and scheme. Their URLs are secrets, and are encrypted.
     required("targets", Document),
-    required("target_urls", LargeBinary),
+    sealed("target_urls"),
     # While these two differ, Temporal's schedule has yet to be told of a change.
     required("version", BigInteger, server_default="1"),
     required("scheduled_version", BigInteger, server_default="0"),

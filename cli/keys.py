@@ -1,0 +1,34 @@
+"""`sooner key` and `sooner reseal`."""
+
+import typer
+
+from db import sealed
+from domain.errors import Misconfigured
+from runtime import process
+from runtime.services import Services
+
+
+def key() -> None:
+    """Print the API key."""
+
+    async def read(services: Services) -> str:
+        return services.settings.secret("api_key")
+
+    typer.echo(process.run(read))
+
+
+def reseal() -> None:
+    """Encrypt under SOONER_SECRET_KEY whatever is still under SOONER_PREVIOUS_SECRET_KEY."""
+
+    async def run(services: Services) -> None:
+        moved, unreadable = await sealed.reseal(services.db, services.cipher)
+        typer.echo(f"Encrypted anew: {moved:,}.")
+        if unreadable:
+            where = ", ".join(f"{count:,} in {table}" for table, count in unreadable.items())
+            raise Misconfigured(
+                "Neither SOONER_SECRET_KEY nor SOONER_PREVIOUS_SECRET_KEY opens some secrets "
+                f"({where}). They are left as they were."
+            )
+        typer.echo("Every stored secret is under SOONER_SECRET_KEY.")
+
+    process.run(run)
