@@ -1,16 +1,21 @@
 # Sooner in production form. Copy .env.example to .env, then:
 #   docker compose up --build --detach --scale worker=2
+# Or, to see it at work against simulated marketplaces:
+#   docker compose --profile demo up --build demo
 name: sooner
 
 x-sooner: &sooner
   build: .
   env_file: .env
+  # The notice and the grace, and time for a token that is being renewed.
+  stop_grace_period: 45s
   environment:
     SOONER_DATABASE_URL: postgresql://sooner:${POSTGRES_PASSWORD:?set it in .env}@postgresql/sooner
     SOONER_API_KEY: ${SOONER_API_KEY:?set it in .env}
     SOONER_SECRET_KEY: ${SOONER_SECRET_KEY:?set it in .env}
     SOONER_HOST: 0.0.0.0
     SOONER_PORT: "8000"
+    SOONER_STOP_NOTICE_SECONDS: ${SOONER_STOP_NOTICE_SECONDS:-3}
     SOONER_TEMPORAL_UI_URL: ${SOONER_TEMPORAL_UI_URL:-http://127.0.0.1:8233}
     SOONER_WORKER_METRICS_ADDRESS: 0.0.0.0:9464
     TEMPORAL_ADDRESS: temporal:7233
@@ -128,8 +133,18 @@ services:
     <<: *sooner
     command: [worker]
     restart: unless-stopped
-    stop_grace_period: 30s
     depends_on: *set-up
+
+  # It takes nothing from .env and brings its own servers, so it cannot touch your data.
+  demo:
+    build: .
+    profiles: [demo]
+    command: [demo]
+    init: true
+    environment:
+      SOONER_HOST: 0.0.0.0
+      SOONER_PORT: "8001"
+    ports: ["127.0.0.1:8001:8001"]
 
 volumes:
   postgresql:

@@ -48,11 +48,10 @@ BATCH_SLOTS = 20
 PATROL_SLOTS = 200
 
 
-def build_workers(services: Services, temporal: Client) -> list[Worker]:
+def build_workers(services: Services, temporal: Client, signals: Signals) -> list[Worker]:
     settings, db = services.settings, services.db
     polling = PollActivities(db, services.cipher, services.platforms, settings.polling)
     pruning = PruneActivities(db, settings.retention, settings.polling)
-    signals = Signals(temporal)
     shops = Shops(db, services.cipher, services.platforms, settings.polling)
     inbox = InboxActivities(db, services.platforms, signals, settings.polling, settings.inbox)
     refetching = RefetchActivities(db, shops, settings.inbox)
@@ -77,7 +76,7 @@ def build_workers(services: Services, temporal: Client) -> list[Worker]:
             interceptors=[ActivityGuard()],
             # The sandbox imports a workflow anew for each run. The replay tests keep it on.
             workflow_runner=UnsandboxedWorkflowRunner(),
-            graceful_shutdown_timeout=timedelta(seconds=5),
+            graceful_shutdown_timeout=timedelta(seconds=settings.stop_grace_seconds),
             # How long a workflow's next step waits for a worker that has died.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
         )
@@ -118,18 +117,24 @@ async def work_until_cancelled(services: Services) -> None:
     temporal = await connect_when_up(
         settings.temporal(), metrics_at=settings.worker_metrics_address
     )
-    workers = build_workers(services, temporal)
+    signals = Signals(temporal)
+    workers = build_workers(services, temporal, signals)
     log.info("worker.started")
-    async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(watchdog.keep_checking(services))
-        tasks.create_task(relay.keep_relaying(services.db, services.bell, Signals(temporal)))
-        tasks.create_task(
-            schedules.keep_alive(temporal, services.schedules, services.patrol_schedules)
-        )
-        if not all(source.why_off for source in services.sources.values()):
-            tasks.create_task(services.notifier.warm_up())
-        for worker in workers:
-            tasks.create_task(worker.run())
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(watchdog.keep_checking(services))
+            tasks.create_task(relay.keep_relaying(services.db, services.bell, signals))
+            tasks.create_task(
+                schedules.keep_alive(temporal, services.schedules, services.patrol_schedules)
+            )
+            if not all(source.why_off for source in services.sources.values()):
+                tasks.create_task(services.notifier.warm_up())
+            # Once cancelled, each takes no more work, and waits for what it has begun.
+            for worker in workers:
+                tasks.create_task(worker.run())
+    finally:
+        await signals.flush()
+        log.info("worker.stopped")
 
 
 def main() -> None:

@@ -1,13 +1,13 @@
 """Sending one endpoint its events: in order for each subject, and many subjects at once."""
 
 import asyncio
-import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import structlog
 from temporalio import activity
 
+from activities.shifts import Shift
 from db import sending
 from db.cipher import Cipher
 from db.database import Database
@@ -18,7 +18,7 @@ from outbound.webhooks import open_sender
 
 log = structlog.get_logger()
 
-_TURN_SECONDS = 60
+_SHIFT_SECONDS = 60
 # The subjects that are in hand at once, sending or waiting for a connection.
 _SUBJECTS = 200
 # Answers are noted, and more is taken, this often. A slow answer so delays only its own subject.
@@ -45,7 +45,7 @@ class DeliverActivities:
                 await lane.abandon()
 
     async def _send_what_is_due(self, lane: "_Lane") -> Progress:
-        key, done, until = lane.claim.endpoint, 0, time.monotonic() + _TURN_SECONDS
+        key, done, shift = lane.claim.endpoint, 0, Shift(_SHIFT_SECONDS)
         while True:
             tried, now = lane.collect(), datetime.now(UTC)
             async with self.db.transaction() as tx:
@@ -53,7 +53,7 @@ class DeliverActivities:
                 if health is None:
                     break
                 done += sum(answer.error is None for _, answer in tried)
-                lane.halted |= not is_open(health, now) or time.monotonic() > until
+                lane.halted |= not is_open(health, now) or shift.over
                 room = (1 if is_down(health) else _SUBJECTS) - len(lane.busy)
                 runs = []
                 if room > 0 and not lane.halted:

@@ -1,13 +1,13 @@
 """Draining one lane of the inbox. It calls no platform, so no slow shop can hold a lane up."""
 
 import asyncio
-import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import structlog
 from temporalio import activity
 
+from activities.shifts import Shift
 from db import inbox_batches, notices
 from db.database import Database, Transaction, failure_in_brief, savepoint
 from db.inbox_batches import Row, Verdict
@@ -26,7 +26,7 @@ from scheduling.signals import Signals
 
 log = structlog.get_logger()
 
-_TURN_SECONDS = 10
+_SHIFT_SECONDS = 10
 # After a batch that was not full, rows get this long to gather for the next.
 _GATHER_SECONDS = 0.05
 
@@ -41,8 +41,8 @@ class InboxActivities:
 
     @activity.defn
     async def drain_lane(self, lane: Lane) -> Progress:
-        done, until = 0, time.monotonic() + _TURN_SECONDS
-        while time.monotonic() < until:
+        done, shift = 0, Shift(_SHIFT_SECONDS)
+        while not shift.over:
             looked_at = datetime.now(UTC)
             taken = await self.apply_batch(lane.number)
             if not taken:

@@ -1,12 +1,12 @@
 """Sending one target its notifications."""
 
-import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import structlog
 from temporalio import activity
 
+from activities.shifts import Shift
 from db import detections, monitors
 from db.cipher import Cipher
 from db.database import Database
@@ -17,7 +17,7 @@ from domain.work import Progress, TargetRef
 
 log = structlog.get_logger()
 
-_TURN_SECONDS = 30
+_SHIFT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class NotifyActivities:
     @activity.defn
     async def notify_target(self, of: TargetRef) -> Progress:
         lease = timedelta(seconds=self.alerting.timeout_seconds + 5)
-        done, until = 0, time.monotonic() + _TURN_SECONDS
-        while time.monotonic() < until:
+        done, shift = 0, Shift(_SHIFT_SECONDS)
+        while not shift.over:
             now = datetime.now(UTC)
             async with self.db.transaction() as tx:
                 attempt = await detections.begin_attempt(tx, of.target, lease, now)

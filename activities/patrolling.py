@@ -8,7 +8,9 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from temporalio import activity
 from temporalio.client import Client
+from temporalio.exceptions import ApplicationError
 
+from activities.shifts import worker_is_stopping
 from db import monitors, patrols
 from db.database import Database
 from db.patrols import Run
@@ -79,6 +81,8 @@ class _Walk:
         while self._failures < _FAILURES_IN_A_ROW and not complete:
             if datetime.now(UTC) - self.run.started_at > LONGEST_RUN:
                 break
+            if worker_is_stopping():
+                raise ApplicationError("The worker is stopping. Another goes on from here.")
             async with self.using.db.transaction() as tx:
                 if await patrols.still_claimed(tx, self.run) is None:
                     return Patrolled(self.seen)

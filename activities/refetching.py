@@ -1,6 +1,5 @@
 """Asking a shop for what its webhooks left open."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -8,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from temporalio import activity
 
+from activities.shifts import Shift
 from activities.shops import Shop, Shops
 from db import channels, refetches
 from db.database import Database, Transaction
@@ -24,7 +24,7 @@ from domain.work import ChannelRef, Progress
 
 log = structlog.get_logger()
 
-_TURN_SECONDS = 10
+_SHIFT_SECONDS = 10
 
 # For a stock item, the products that use it.
 _Found = Sighting | ProductNews | Sequence[str] | None
@@ -38,8 +38,8 @@ class RefetchActivities:
 
     @activity.defn
     async def refetch(self, of: ChannelRef) -> Progress:
-        done, until = 0, time.monotonic() + _TURN_SECONDS
-        while time.monotonic() < until:
+        done, shift = 0, Shift(_SHIFT_SECONDS)
+        while not shift.over:
             now = datetime.now(UTC)
             async with self.db.transaction() as tx:
                 channel = await channels.get(tx, of.channel, lock=True)

@@ -20,6 +20,9 @@ from runtime.services import open_services
 from runtime.settings import Settings
 from starter import sync_schedules
 
+# What a role gets to end in, beyond its own grace, before it is killed.
+_EXIT_SECONDS = 10
+
 
 async def up(settings: Settings) -> None:
     """Runs until it is cancelled, and then stops everything in the reverse order."""
@@ -28,7 +31,11 @@ async def up(settings: Settings) -> None:
         running.enter_context(home.occupied())
         # They are processes of their own, so that a busy worker cannot delay an answer.
         env = dict(os.environ)
-        roles = [Child(role, home, [*SOONER, role], env=env) for role in ("worker", "web")]
+        patience = settings.stop_notice_seconds + settings.stop_grace_seconds + _EXIT_SECONDS
+        roles = [
+            Child(role, home, [*SOONER, role], env=env, stop_timeout=patience)
+            for role in ("worker", "web")
+        ]
         await _stop(roles)
         web_server.listen(settings.host, settings.port).close()
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 import zlib
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from enum import IntEnum
 from typing import Any
 
@@ -58,7 +58,8 @@ class Database:
         )
         event.listen(self._engine.sync_engine, "checkout", _replace_if_closed)
         self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
-        self._slow_turns = asyncio.Semaphore(max(1, pool_size // 3))
+        self._most_slow = max(1, pool_size // 3)
+        self._slow_turns = asyncio.Semaphore(self._most_slow)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
@@ -91,7 +92,11 @@ class Database:
                 connection.terminate()
 
     async def close(self) -> None:
-        await self._engine.dispose()
+        # A slow transaction may hold a token that its platform will not give again.
+        async with AsyncExitStack() as turns:
+            for _ in range(self._most_slow):
+                await turns.enter_async_context(self._slow_turns)
+            await self._engine.dispose()
 
     async def _connect(self) -> asyncpg.Connection:
         name = {"application_name": "sooner"}

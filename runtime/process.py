@@ -7,6 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+import structlog
 import uvloop
 
 from domain.errors import SoonerError
@@ -43,6 +44,7 @@ async def until_stopped(job: Awaitable[object]) -> None:
 
     def stop() -> None:
         if not task.cancelling():
+            structlog.get_logger().info("process.stopping")
             task.cancel()
 
     for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -1,6 +1,7 @@
 """Serving the web application."""
 
 import asyncio
+import math
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -49,11 +50,15 @@ async def serve_until_cancelled(services: Services) -> None:
     settings = services.settings
     backend = await build_backend(services)
     try:
-        async with serving(create_app(backend), settings.host, settings.port) as url:
+        async with serving(
+            create_app(backend), settings.host, settings.port, settings.stop_grace_seconds
+        ) as url:
             structlog.get_logger().info("web.started", url=url)
             try:
                 await asyncio.gather(backend.intake.keep_watch(), watchdog.keep_checking(services))
             finally:
+                backend.stopping.set()
+                await asyncio.sleep(settings.stop_notice_seconds)
                 # Readers who are waiting for events get their answer before the server stops.
                 await backend.bell.close()
     finally:
@@ -79,8 +84,10 @@ def url_of(host: str, port: int) -> str:
 
 
 @asynccontextmanager
-async def serving(app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
-    """Yields the URL. Requests in flight get a few seconds to finish when the block ends."""
+async def serving(
+    app: ASGIApp, host: str = "127.0.0.1", port: int = 0, grace_seconds: float = 5
+) -> AsyncIterator[str]:
+    """Yields the URL. Requests in flight get the grace to finish when the block ends."""
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -90,7 +97,7 @@ async def serving(app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> Async
         # A stand-in sends its own, by its own clock.
         date_header=False,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=5,
+        timeout_graceful_shutdown=math.ceil(grace_seconds),
     )
     server = _Server(config)
     with listen(host, port) as listener:

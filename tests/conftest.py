@@ -188,6 +188,7 @@ async def start(new_database, temporal_server, stand_ins, stand_in_settings, tmp
             "SOONER_API_KEY": API_KEY,
             "SOONER_SUPPORT_KEY": SUPPORT_KEY,
             "SOONER_SECRET_KEY": "the test's secret key",
+            "SOONER_STOP_GRACE_SECONDS": "0",
             "SOONER_RAKUTEN__CALL_GAP_SECONDS": "0.03",
             "SOONER_RAKUTEN__TIMEOUT_SECONDS": "100",
             "SOONER_AMAZON__TIMEOUT_SECONDS": "100",

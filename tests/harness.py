@@ -39,6 +39,7 @@ from runtime.relay import keep_relaying
 from runtime.services import Services, open_services
 from runtime.web_server import build_backend
 from scheduling.client import connect_when_up
+from scheduling.signals import Signals
 from simulator.ebay.notifier import Notification
 from simulator.stand_ins import StandIns
 from simulator.woocommerce import webhooks as woocommerce
@@ -292,7 +293,7 @@ class Sooner(Api):
     async def working(self):
         temporal = await connect_when_up(self.services.settings.temporal())
         async with AsyncExitStack() as running:
-            for worker in build_workers(self.services, temporal):
+            for worker in build_workers(self.services, temporal, Signals(temporal)):
                 await running.enter_async_context(worker)
             s = self.services
             relaying = asyncio.create_task(keep_relaying(s.db, s.bell, self.backend.signals))

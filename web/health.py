@@ -21,6 +21,9 @@ async def alive() -> dict[str, bool]:
 
 @router.get("/readyz", responses={503: {"description": "Some part is not ready."}})
 async def ready(sooner: Sooner, response: Response) -> dict[str, bool]:
+    if sooner.stopping.is_set():
+        response.status_code = 503
+        return {"staying": False}
     checks = {"database": _database_is_ready(sooner.db), "temporal": client.is_up(sooner.temporal)}
     if sooner.awaited_schedules:
         checks["schedules"] = schedules.all_exist(sooner.temporal, sooner.awaited_schedules)

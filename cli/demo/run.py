@@ -44,7 +44,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
     ebay = Ebay(latency_seconds=0.2, limits={"orders": 10**7, "token": 10**7})
     shopify = Shopify(latency_seconds=0.1)
     stand_ins = StandIns(ebay, shopify)
-    chosen = {"SOONER_PORT": str(free_port(settings.port))}
+    chosen = {"SOONER_HOST": settings.host, "SOONER_PORT": str(free_port(settings.port))}
     if settings.api_key:
         chosen["SOONER_API_KEY"] = settings.secret("api_key")
     for name, path in settings.shareable().get("embedded", {}).items():

@@ -77,3 +77,10 @@ async def test_a_time_at_the_end_of_the_calendar_is_refused(sooner):
     reply = await sooner.api.get("/v1/reports/wait", params={"split_at": "0001-01-01T00:00+10:00"})
 
     assert reply.status_code == 422
+
+
+async def test_a_process_that_is_stopping_is_not_ready_and_still_answers(sooner):
+    sooner.backend.stopping.set()
+
+    assert (await sooner.api.get("/readyz")).status_code == 503
+    assert (await sooner.api.get("/v1/channels")).status_code == 200
