@@ -217,7 +217,7 @@ class Market:
     async def _watch(self, source: str, codes: list[str]) -> None:
         shelves = self.stand_ins.amazon if source == "amazon" else self.stand_ins.rakuten
         for code in codes:
-            shelves.stock(code, title=f"{code} BOX")
+            shelves.stock(code, title=f"{code} BOX", in_stock=code == codes[0])
         monitor = {
             "source": source,
             "priority": "urgent",

@@ -1,0 +1,88 @@
+"""A short run of the crash proof, and that each of its checks notices what it is there for."""
+
+import copy
+import random
+from dataclasses import replace
+
+import pytest
+
+from bench.crash import checks, kills
+from bench.crash.breaking import BREAKS
+from bench.crash.proof import Options, prove
+
+
+def first(events, type_):
+    return next(event for event in events if event["type"] == type_)
+
+
+def announce_again(it, type_, **changes):
+    again = copy.deepcopy(first(it.told.events, type_)) | {"id": len(it.told.events) + 1}
+    again["data"] |= changes
+    it.told.events.append(again)
+
+
+def call_again(it, path, times=1):
+    it.ledgers.calls += [[c for c in it.ledgers.calls if c.path.startswith(path)][-1]] * times
+
+
+def call_too_soon(it):
+    last = [call for call in it.ledgers.calls if call.path.startswith("/rakuten/")][-1]
+    it.ledgers.calls += [replace(last, after=last.by + at, by=last.by + at) for at in (9, 9.5)]
+
+
+# Each with its check, and a part of what that must then say.
+FORGERIES = [
+    (lambda it: it.told.receipts.clear(), checks.nothing_is_lost, "was acknowledged"),
+    (lambda it: it.told.orders.pop(), checks.nothing_is_lost, "unseen here"),
+    (lambda it: it.told.events.clear(), checks.nothing_is_lost, "was not imported"),
+    (lambda it: it.told.products.pop(), checks.nothing_is_lost, "None here"),
+    (lambda it: announce_again(it, "order.imported"), checks.no_order_is_imported_twice, "2 times"),
+    (
+        lambda it: announce_again(it, "product.updated", variants=[{"quantity": 0}]),
+        checks.no_state_goes_backwards,
+        "in the feed",
+    ),
+    (lambda it: it.ledgers.received.reverse(), checks.no_state_goes_backwards, "in the endpoint"),
+    (call_too_soon, checks.no_budget_is_exceeded, "came within"),
+    (lambda it: call_again(it, "/commerce/identity/", 50), checks.no_budget_is_exceeded, "limit"),
+    (lambda it: call_again(it, "/sell/", 500), checks.no_budget_is_exceeded, "counted"),
+    (lambda it: it.ledgers.received.clear(), checks.every_event_is_delivered, "did not reach"),
+    (lambda it: it.ledgers.read.pop(0), checks.every_event_is_delivered, "A reader"),
+    (lambda it: it.ledgers.pages.clear(), checks.every_event_is_delivered, "notified less"),
+    (lambda it: it.ledgers.orders.pop(), checks.the_funnels_add_up, "orders seen"),
+    (lambda it: it.told.reports["inbox"].update(dead=1), checks.nothing_is_stuck, "dead"),
+    (lambda it: it.told.channels[0].update(last_polled_at=None), checks.nothing_is_stuck, "polled"),
+    (lambda it: it.places.update(logs=b"shprt_1"), checks.no_secret_leaks, "hold 'shprt_'"),
+    (lambda it: it.places.update(histories=b""), checks.no_secret_leaks, "could not be read"),
+]
+
+
+async def test_every_promise_holds_through_a_kill_of_each_kind_and_a_wipe(tmp_path):
+    outcome = await prove(tmp_path, Options(kills=4, apart_seconds=(5, 8), settle_seconds=200))
+
+    assert outcome.faults == {}
+    assert {order.platform for order in outcome.evidence.ledgers.orders} == {
+        "ebay",
+        "shopify",
+        "woocommerce",
+    }
+    assert outcome.mishaps.total() > 0
+    assert list(tmp_path.glob("wiped-temporal.db"))
+    assert {check for _, check, _ in FORGERIES} == set(checks.CHECKS)
+    for forge, check, said in FORGERIES:
+        forge(forged := copy.deepcopy(outcome.evidence))
+        assert said in " ".join(check(forged))
+
+
+def test_a_seed_gives_one_plan_with_one_wipe_and_every_victim():
+    plan = kills.plan(random.Random(7), 100, (5, 20))
+
+    assert plan == kills.plan(random.Random(7), 100, (5, 20))
+    assert [kill.victim for kill in plan if kill.wipes] == ["temporal"]
+    assert len({kill.victim for kill in plan}) == 6
+
+
+@pytest.mark.parametrize("name", BREAKS)
+def test_each_break_still_has_a_safeguard_to_take_out(name):
+    with BREAKS[name]() as stand_in:
+        assert callable(stand_in)
