@@ -27,7 +27,7 @@ def configure(settings: Settings) -> None:
     ]
     structlog.configure(
         processors=[*common, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
-        logger_factory=structlog.stdlib.LoggerFactory(),
+        logger_factory=lambda *_: logging.getLogger("sooner"),
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
     )
     handler = logging.StreamHandler()
@@ -37,14 +37,14 @@ def configure(settings: Settings) -> None:
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, renderer],
         )
     )
-    logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
-    # Below these levels the libraries log URLs and headers, or repeat what Sooner has logged.
-    talkative = ("alembic", "asyncio", "httpcore", "httpx", "matplotlib", "sqlalchemy", "uvicorn")
-    for name in (*talkative, "temporalio"):
-        logging.getLogger(name).setLevel(logging.WARNING)
+    level = logging.getLevelNamesMapping()[settings.log_level.upper()]
+    logging.getLogger("sooner").setLevel(level)
+    # Below a warning, libraries log URLs and headers, or repeat what Sooner has logged.
+    logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
-    # Even its errors can quote a target's URL. Its own record of a send does not need the log.
-    logging.getLogger("apprise").propagate = False
+    # These send notifications, and even their warnings can quote a target's URL.
+    for name in ("apprise", "urllib3"):
+        logging.getLogger(name).propagate = False
 
     for name in settings.unknown_names():
         structlog.get_logger().warning("settings.unknown_name", name=name)

@@ -4,6 +4,7 @@ from datetime import time
 
 import pytest
 import structlog
+import urllib3
 
 from domain.errors import Misconfigured, PlatformUnavailable
 from runtime import logs, settings
@@ -97,3 +98,19 @@ def test_logs_are_json_and_quote_no_librarys_error_message(capsys, monkeypatch):
     for line in (ours, theirs):
         assert line["exception"].endswith("eBay answered 500.\ncaused by\nValueError")
         assert address not in str(line)
+
+
+def test_the_debug_level_is_sooners_own_and_opens_no_librarys_log(capsys, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    monkeypatch.setenv("SOONER_LOG_LEVEL", "debug")
+    logs.configure(settings.load())
+    try:
+        structlog.get_logger().debug("poll.done")
+        logging.getLogger("any.library").info("POST /secret")
+        urllib3.connection.log.warning("Bad headers (url=/secret)")
+    finally:
+        structlog.reset_defaults()
+
+    assert [json.loads(line)["event"] for line in capsys.readouterr().err.splitlines()] == [
+        "poll.done"
+    ]
