@@ -13,9 +13,9 @@ from marketplaces.ebay.rest import MISSING_SCOPE, Rest, error_id, raise_if_faile
 from marketplaces.ebay.tokens import EXPIRY_MARGIN_SECONDS, TOKEN_LIFETIME_SECONDS
 from marketplaces.http import Reply
 
-_PAGE_SIZE = 200
+# One for each reading of a list, so that no two have the same gaps between their pages.
+_PAGE_SIZES = (200, 191, 181, 173)
 _MAX_PAGES = 500
-_MAX_READINGS = 3
 _UNFULFILLED = "orderfulfillmentstatus:{NOT_STARTED|IN_PROGRESS}"
 # eBay refuses a range of over two years.
 _FURTHEST_REACH = timedelta(days=720)
@@ -39,22 +39,24 @@ class EbayOrders:
         """Offsets index a live list in no promised order, so an order can slip between pages.
 
         The sign of that is fewer distinct orders than eBay's `total`. The list is then read again,
-        until the count is met or a whole reading brings nothing new.
+        until the count is met or a whole reading brings nothing new. Orders also leave the list of
+        the unfulfilled, and one that has left can make up the count, so that list is read twice.
         """
         criterion = self._criterion(changed_since)
         as_of = None
         seen: set[str] = set()
         expected = 0
-        for _ in range(_MAX_READINGS):
+        for reading, size in enumerate(_PAGE_SIZES):
             known, pages = len(seen), 0
-            async for reply in self._read_through(access, criterion):
+            async for reply in self._read_through(access, criterion, size):
                 as_of = as_of or reply.as_of
                 sightings = [read_order(order, reply.asked_at) for order in _orders(reply)]
                 seen.update(sighting.platform_order_id for sighting in sightings)
                 expected = max(expected, _total(reply))
                 pages += 1
                 yield OrderPage(sightings, as_of, seller_of(_orders(reply)))
-            if pages == 1 or len(seen) >= expected or len(seen) == known:
+            counted = len(seen) >= expected and (reading > 0 or criterion != _UNFULFILLED)
+            if pages == 1 or counted or len(seen) == known:
                 return
         raise PlatformUnavailable("eBay's list of orders kept changing while it was read.")
 
@@ -66,23 +68,25 @@ class EbayOrders:
         # The end stays open, since eBay refuses one that is in the future by its own clock.
         return f"lastmodifieddate:[{start:%Y-%m-%dT%H:%M:%S}.000Z..]"
 
-    async def _read_through(self, access: Access, criterion: str) -> AsyncIterator[Reply]:
+    async def _read_through(
+        self, access: Access, criterion: str, size: int
+    ) -> AsyncIterator[Reply]:
+        # Without that field group, `total` lacks the tax that eBay collects.
+        query = {"filter": criterion, "fieldGroups": "TAX_BREAKDOWN", "limit": str(size)}
         offset = 0
         for _ in range(_MAX_PAGES):
             # The `next` link is not followed: a token goes to the configured host and no other.
-            reply = await self._get(
-                access, {"filter": criterion, "limit": _PAGE_SIZE, "offset": offset}
-            )
-            listed = len(_orders(reply))
-            if not listed and (reply.body.get("next") or _total(reply) > offset):
+            reply = await self._get(access, query | {"offset": str(offset)})
+            offset += len(_orders(reply))
+            more = reply.body.get("next") or _total(reply) > offset
+            if more and not _orders(reply):
                 raise PlatformUnavailable("eBay sent an empty page before the end of the list.")
             yield reply
-            if not reply.body.get("next"):
+            if not more:
                 return
-            offset += listed
         raise PlatformUnavailable(f"eBay's list of orders ran past {_MAX_PAGES} pages.")
 
-    async def _get(self, access: Access, query: dict[str, str | int]) -> Reply:
+    async def _get(self, access: Access, query: dict[str, str]) -> Reply:
         url = self._settings.url("/sell/fulfillment/v1/order")
         reply = await self._rest.as_seller(access, budgets.ORDERS, "GET", url, params=query)
         _raise_unless_listing(reply)

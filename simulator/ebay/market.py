@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from simulator.ebay.notifier import Notification, Notifier
 from simulator.ebay.orders import Item, Sale, new_sale, timestamp
 
-Resource = Literal["orders", "token", "other_grants", "identity", "notifications"]
+Resource = Literal["orders", "token", "consents", "application_tokens", "identity", "notifications"]
 
 SCOPE = "https://api.ebay.com/oauth/api_scope"
 # Holds the application's own tokens. No user can have this name.
@@ -25,7 +25,8 @@ _USUAL_SCOPES = {
     "commerce.notification.subscription",
 }
 _USUAL_LIMITS: dict[Resource, int] = {
-    "other_grants": 1000,
+    "consents": 10_000,
+    "application_tokens": 1000,
     "identity": 5000,
     "notifications": 10_000,
 }
@@ -87,7 +88,8 @@ class Ebay:
     sales: dict[str, list[Sale]] = field(default_factory=lambda: defaultdict(list))
     calls: list[Call] = field(default_factory=list)
     access_tokens: dict[str, tuple[str, datetime]] = field(default_factory=dict)
-    codes: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
+    # Each with its seller, its scopes and its end.
+    codes: dict[str, tuple[str, set[str], datetime]] = field(default_factory=dict)
     # The refresh tokens that each seller's consents have given.
     consented: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     _spent: Counter[tuple[Resource, date]] = field(default_factory=Counter)

@@ -3,6 +3,7 @@
 import base64
 import html
 import secrets
+from datetime import timedelta
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import Request
@@ -10,8 +11,13 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Route
 
 from simulator.ebay.exchanges import answered, faulty, sent
-from simulator.ebay.market import APPLICATION, SCOPE, Ebay
+from simulator.ebay.market import APPLICATION, SCOPE, Ebay, Resource
 
+_CODE_SECONDS = 299
+_QUOTAS: dict[str, Resource] = {
+    "authorization_code": "consents",
+    "client_credentials": "application_tokens",
+}
 _PAGE = """<!doctype html><title>Stand-in eBay</title><form>{hidden}
 <label>Seller's name <input name="seller" autofocus></label>
 <button>Agree</button> <button name="decline" value="1">Decline</button></form>"""
@@ -31,8 +37,9 @@ def routes(ebay: Ebay) -> list[Route]:
             back["error"] = "access_denied"
         elif seller := query.get("seller"):
             code = f"v^1.1#i^1#c^1#{secrets.token_urlsafe(24)}+/="
-            ebay.codes[code] = seller, {s.removeprefix(SCOPE).removeprefix("/") for s in scopes}
-            back |= {"code": code, "expires_in": "299"}
+            granted = {scope.removeprefix(SCOPE).removeprefix("/") for scope in scopes}
+            ebay.codes[code] = seller, granted, ebay.now() + timedelta(seconds=_CODE_SECONDS)
+            back |= {"code": code, "expires_in": str(_CODE_SECONDS)}
         else:
             fields = [(html.escape(name), html.escape(value)) for name, value in query.items()]
             hidden = "".join(f'<input type="hidden" name="{n}" value="{v}">' for n, v in fields)
@@ -41,9 +48,8 @@ def routes(ebay: Ebay) -> list[Route]:
 
     async def token(request: Request) -> Response:
         form = dict(parse_qsl((await request.body()).decode()))
-        refreshes = form.get("grant_type") not in ("authorization_code", "client_credentials")
         seller = ebay.seller_granting(form.get("refresh_token", ""))
-        call, fault = ebay.note("token" if refreshes else "other_grants", seller, {})
+        call, fault = ebay.note(_QUOTAS.get(form.get("grant_type", ""), "token"), seller, {})
         response = await faulty(ebay, request, fault) or _grant(ebay, request, form, seller)
         return await sent(ebay, call, response)
 
@@ -69,9 +75,9 @@ def _grant(ebay: Ebay, request: Request, form: dict[str, str], seller: str | Non
                 return _oauth_error(400, "invalid_grant", "the refresh token is not valid")
         case "authorization_code":
             consent = ebay.codes.pop(form.get("code", ""), None)
-            if consent is None or form.get("redirect_uri") != ebay.ru_name:
+            if not consent or consent[2] < ebay.now() or form.get("redirect_uri") != ebay.ru_name:
                 return _oauth_error(400, "invalid_grant", "the grant code is not valid")
-            seller, ebay.scopes[consent[0]] = consent
+            seller, ebay.scopes[consent[0]], _ = consent
             refresh_token = ebay.refresh_token(seller, secrets.randbits(32))
             ebay.consented[seller].append(refresh_token)
             more = {"refresh_token": refresh_token, "refresh_token_expires_in": 47_304_000}

@@ -26,6 +26,16 @@ class Sale:
     created_at: datetime
     modified_at: datetime
     payload: dict[str, Any] = field(repr=False)
+    # What eBay itself collects from the buyer and remits.
+    collected_tax: Decimal = Decimal()
+
+    def listed(self, field_groups: str | None) -> dict[str, Any]:
+        if not (self.collected_tax and field_groups == "TAX_BREAKDOWN"):
+            return self.payload
+        pricing = self.payload["pricingSummary"]
+        total = Decimal(pricing["total"]["value"]) + self.collected_tax
+        taxed = {"tax": _amount(self.collected_tax), "total": _amount(total)}
+        return self.payload | {"pricingSummary": pricing | taxed}
 
     def change(self, at: datetime, **fields: Any) -> None:
         self.modified_at = whole_seconds(at)

@@ -62,4 +62,5 @@ def _page(ebay: Ebay, request: Request, seller: str) -> dict[str, Any]:
         page["next"] = link(offset + limit)
     if offset:
         page["prev"] = link(max(0, offset - limit))
-    return page | {"orders": [sale.payload for sale in found[offset : offset + limit]]}
+    groups = request.query_params.get("fieldGroups")
+    return page | {"orders": [sale.listed(groups) for sale in found[offset : offset + limit]]}

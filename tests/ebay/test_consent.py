@@ -70,7 +70,7 @@ async def test_a_state_works_once_and_a_made_up_one_never(sooner):
 async def test_a_seller_is_told_why_nothing_was_connected(sooner, ebay):
     declined = await come_back(sooner, await at_ebay(await link(sooner), decline=1))
     expired = await consent(sooner, valid_seconds=1e-6)
-    ebay.faults["other_grants"].append(Fault.SERVER_ERROR)
+    ebay.faults["consents"].append(Fault.SERVER_ERROR)
     failed = await consent(sooner)
 
     assert [back["status"] for back in (declined, expired, failed)] == [

@@ -1,5 +1,6 @@
 import random
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from temporalio.exceptions import ApplicationError
@@ -78,7 +79,7 @@ async def test_every_page_is_read_in_whatever_order_it_comes(sooner, ebay, order
 
     await sooner.poll()
 
-    assert [call.query["offset"] for call in ebay.asked()] == ["0", "200", "400"]
+    assert [int(call.query["offset"]) for call in ebay.asked()] == [0, 200, 400, 0, 191, 382]
     imported = [event["data"]["platform_order_id"] for event in await sooner.events()]
     assert sorted(imported) == sorted(sale.order_id for sale in sales)
 
@@ -95,6 +96,46 @@ async def test_an_order_that_slips_between_pages_is_found_by_reading_again(soone
     await sooner.poll()
 
     assert len(await sooner.orders()) == 5
+
+
+async def test_a_new_order_does_not_hide_one_that_slipped_out_of_a_sweep(sooner, ebay):
+    await sooner.connect()
+    sales = [ebay.sell("shop", ago=timedelta(days=5 - n)) for n in range(3)]
+    ebay.largest_page, ebay.sort_key = 2, lambda sale: sale.created_at
+
+    async def ship_one_and_sell_one(_call):
+        ebay.before_reply = None
+        sales[0].ship(ebay.now())
+        ebay.sell("shop")
+
+    ebay.before_reply = ship_one_and_sell_one
+    await sooner.poll()
+
+    assert (await sooner.order(sales[2]))["imported"]
+
+
+async def test_two_orders_that_always_swap_at_the_end_of_a_page_are_both_found(sooner, ebay):
+    await sooner.connect()
+    await sooner.poll()
+    sales = [ebay.sell("shop") for _ in range(201)]
+    places = {sale.order_id: place for place, sale in enumerate(sales)}
+
+    def tied(sale):
+        place, on_first_page = places[sale.order_id], ebay.asked()[-1].query["offset"] == "0"
+        return place if on_first_page or place < 199 else 399 - place
+
+    ebay.sort_key = tied
+
+    assert (await sooner.poll()).orders_imported == 201
+
+
+async def test_the_total_has_the_tax_that_ebay_collects(sooner, ebay):
+    await sooner.connect()
+    (sale := ebay.sell("shop")).collected_tax = Decimal("1.28")
+
+    await sooner.poll()
+
+    assert (await sooner.order(sale))["total"] == "17.28"
 
 
 async def test_a_failed_page_keeps_the_cursor_and_the_orders_already_read(sooner, ebay):

@@ -70,7 +70,7 @@ async def test_a_burst_shares_one_token_and_one_look_up_and_a_repeat_is_stored_o
     sent = [ebay.delete_account(f"user-{number}") for number in range(10)]
 
     assert set(await asyncio.gather(*(status(sooner, each) for each in sent * 2))) == {200}
-    assert (len(ebay.asked("other_grants")), len(ebay.asked("notifications"))) == (1, 1)
+    assert (len(ebay.asked("application_tokens")), len(ebay.asked("notifications"))) == (1, 1)
     assert len(await sooner.rows()) == 10
 
 
