@@ -20,7 +20,7 @@ from db.tables import reconciliations as runs
 from domain.channels import Channel, Mode, State
 from domain.errors import Conflict, NotFound
 from domain.orders import FoundBy
-from domain.reconciliation import FAILURES_A_RUN, Cause, Nightly, Reconciliation, Run
+from domain.reconciliation import FAILURES_A_RUN, Cause, Nightly, Reconciliation, Run, Stage
 
 _RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
 _OF_RUNNING_CHANNEL = runs.c.channel.in_(select(channels.c.key).where(_RUNNING))
@@ -132,7 +132,10 @@ async def fail(
     failures = (await _locked(tx, key)).failures + 1
     delay = nightly.retry_delay(failures, retry_after)
     await _set(tx, key, failures=failures, last_error=reason, due_at=now + delay)
-    if failures % FAILURES_A_RUN == 0:
+    if failures % FAILURES_A_RUN == 0 and step.run.stage is Stage.SUBSCRIPTIONS:
+        # Without its webhooks, a shop needs the comparison all the more.
+        await _set(tx, key, running=step.run.denied(reason))
+    elif failures % FAILURES_A_RUN == 0:
         await _set(tx, key, running=None, wanted=step.run.cause)
     await _tell_channel(tx, key, reason)
     return delay

@@ -75,6 +75,8 @@ class Scan(Generic[Item]):
     unreadable: int = 0
     # The fields that the platform does not let this app read.
     withheld: frozenset[str] = frozenset()
+    # Why the list may lack items.
+    caveat: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +124,8 @@ class Run(Record):
         withheld = [f"The app may not read {name} of {noun}." for name in sorted(page.withheld)]
         unreadable = [f"Some {noun} could not be read."] * bool(page.unreadable)
         checked = {noun: len(page.items), f"{noun}_unreadable": page.unreadable}
-        return self.noting(*withheld, *unreadable, checked=checked).going_on(page.cursor)
+        problems = filter(None, [*withheld, *unreadable, page.caveat])
+        return self.noting(*problems, checked=checked).going_on(page.cursor)
 
     def denied(self, problem: str) -> "Run":
         """Past a stage that the app may not read. Without a complete scan nothing is missing."""

@@ -15,13 +15,12 @@ from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
 from marketplaces.shopify.pacing import Cost, Pace
 from marketplaces.shopify.queries import Query
+from marketplaces.shopify.refusals import raise_if_shut, refused, shut
 from marketplaces.shopify.settings import ShopifySettings
-from marketplaces.shopify.tokens import CALL_BUDGET, Tokens, refused
+from marketplaces.shopify.tokens import CALL_BUDGET, Tokens
 
 _MAX_CALLS = 12
 _LONGEST_WAIT_SECONDS = 30
-_SHUT_SHOP_RETRY_SECONDS = 3600
-_SHUT = {402: "frozen for an unpaid bill", 404: "not found", 423: "locked"}
 
 
 class _Error(BaseModel):
@@ -84,7 +83,7 @@ class Admin:
                 allowed = _still_allowed(allowed, envelope.errors)
                 learnt = True
             elif "SHOP_INACTIVE" in codes:
-                raise _shut("inactive")
+                raise shut("inactive")
             else:
                 named = sorted(code for code in codes if re.fullmatch(r"\w{1,40}", code))
                 raise PlatformUnavailable(f"Shopify answered with errors {named}.")
@@ -127,8 +126,7 @@ def _opened(reply: Reply) -> _Envelope:
         raise refused("a token that does not expire (403)")
     if reply.status == 403:
         raise AccessDenied("Shopify answered 403: a scope is missing, or the shop is unavailable.")
-    if reply.status in _SHUT:
-        raise _shut(f"{_SHUT[reply.status]} ({reply.status})")
+    raise_if_shut(reply)
     if reply.status != 200:
         raise PlatformUnavailable(
             f"Shopify answered {reply.status}.", retry_after_seconds=reply.retry_after_seconds
@@ -158,9 +156,3 @@ def _still_allowed(allowed: set[str], errors: list[_Error]) -> set[str]:
         None
     }
     return allowed - denied if denied else set()
-
-
-def _shut(state: str) -> PlatformUnavailable:
-    return PlatformUnavailable(
-        f"The shop is {state}.", retry_after_seconds=_SHUT_SHOP_RETRY_SECONDS
-    )

@@ -14,7 +14,7 @@ from marketplaces.sightings import sight
 
 _PAID = ("paid", "partially_refunded")
 # Only GraphQL has these words. A webhook says the same by a `fulfillable_quantity` of 0.
-_HELD = ("on_hold", "scheduled")
+_HELD = ("on_hold", "scheduled", "in_progress", "pending_fulfillment")
 
 
 class _Address(BaseModel):
@@ -49,7 +49,8 @@ class _Order(BaseModel):
     test: bool = False
     created_at: Instant = at("created_at", "createdAt")
     updated_at: Instant = at("updated_at", "updatedAt")
-    cancelled_at: Instant | None = at("cancelled_at", "cancelledAt", default=None)
+    # A subscription can trim the body. One that cannot tell of a cancellation is fetched instead.
+    cancelled_at: Instant | None = at("cancelled_at", "cancelledAt")
     closed_at: Instant | None = at("closed_at", "closedAt", default=None)
     payment: Word | None = at("financial_status", "displayFinancialStatus", default=None)
     fulfillment: Word | None = at("fulfillment_status", "displayFulfillmentStatus", default=None)

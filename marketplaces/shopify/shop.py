@@ -29,6 +29,8 @@ Shape = TypeVar("Shape", bound=BaseModel)
 # Spelt out, since the schema names `active` as the default.
 _EVERY_STATUS = "status:active,archived,draft,unlisted"
 _MAX_PAGES = 2048
+_ORDERS_SHOWN = timedelta(days=60)
+_TOO_OLD = "Unless the app has read_all_orders, Shopify has left out the orders older than 60 days."
 
 
 class _Page(BaseModel):
@@ -95,7 +97,8 @@ class ShopifyShop:
                 sightings.append(read_order(node, answer.asked_at))
             elif whole := await self.order(access, _shaped(_Named, node).id):
                 sightings.append(whole)
-        return Scan(sightings, page.cursor_after(cursor), withheld=answer.withheld)
+        caveat = _TOO_OLD if answer.asked_at - since > _ORDERS_SHOWN else None
+        return Scan(sightings, page.cursor_after(cursor), withheld=answer.withheld, caveat=caveat)
 
     async def products(self, access: Access, cursor: str | None) -> Scan[ProductCopy]:
         search = await self._catalogue_filter(access)

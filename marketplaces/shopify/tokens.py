@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from domain.errors import AccessRevoked, Misconfigured, PlatformUnavailable
+from domain.errors import Misconfigured, PlatformUnavailable
 from domain.platforms import Access, AccessToken, Renewal
 from domain.values import Record
 from marketplaces.http import Connections, Reply
+from marketplaces.shopify.refusals import raise_if_shut, refused
 from marketplaces.shopify.settings import App, ShopifySettings
 
 CALL_BUDGET = "shopify"
@@ -83,11 +84,8 @@ class Tokens:
         )
 
 
-def refused(what: str) -> AccessRevoked:
-    return AccessRevoked(f"Shopify refused {what}. The merchant must connect the shop again.")
-
-
 def _granted(reply: Reply, prefix: str) -> _Grant:
+    raise_if_shut(reply)
     error = reply.body.get("error") if reply.status in (400, 401) else None
     if error == "invalid_client":
         raise Misconfigured(f"Shopify refused {prefix}CLIENT_ID and CLIENT_SECRET ({error}).")

@@ -155,6 +155,6 @@ def _line(of: Order, it: Line) -> Body:
         "price": it.price,
         "quantity": it.quantity,
         "current_quantity": 0 if of.cancelled_at else it.quantity,
-        "fulfillable_quantity": 0 if of.on_hold else of.unfulfilled(it),
+        "fulfillable_quantity": 0 if of.on_hold or of.with_a_service else of.unfulfilled(it),
         "fulfillment_status": "fulfilled" if of.fulfilled else None,
     }

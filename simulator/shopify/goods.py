@@ -74,6 +74,8 @@ class Order:
     payment: str = "paid"
     fulfilled: bool = False
     on_hold: bool = False
+    # A fulfilment service has been asked to ship it.
+    with_a_service: bool = False
     test: bool = False
     cancelled_at: datetime | None = None
     id: int = field(default_factory=new_id)

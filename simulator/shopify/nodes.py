@@ -138,7 +138,12 @@ class Root:
         for name in ("name", "address1", "address2", "zip", "phone"):
             address[name] = self._needing(CUSTOMER_DATA, address[name])
         address["phone"] = self._needing(CUSTOMER_PHONES, address["phone"])
-        fulfillment = "FULFILLED" if it.fulfilled else "ON_HOLD" if it.on_hold else "UNFULFILLED"
+        states = {
+            "FULFILLED": it.fulfilled,
+            "ON_HOLD": it.on_hold,
+            "IN_PROGRESS": it.with_a_service,
+        }
+        fulfillment = next((name for name, holds in states.items() if holds), "UNFULFILLED")
         return {
             "id": _gid("Order", it.id),
             "legacyResourceId": str(it.id),

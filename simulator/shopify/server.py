@@ -23,13 +23,15 @@ def create_app(shopify: Shopify) -> Starlette:
         shop = shopify.shop(request.path_params["shop"])
         form = dict(parse_qsl((await request.body()).decode()))
         call = Call(shop.domain, form.get("grant_type", ""), {})
+        if shop.shut_with:
+            return await _sent(shopify, call, JSONResponse({"errors": "Shut."}, shop.shut_with))
         return await _sent(shopify, call, _grant(shopify, shop, form))
 
     async def query(request: Request) -> Response:
         shop, asked = shopify.shop(request.path_params["shop"]), await request.json()
         name = re.search(r"(?:query|mutation) (\w+)", asked["query"])
         call = Call(shop.domain, name[1] if name else "", asked.get("variables") or {})
-        fault = shop.faults.popleft() if shop.faults else None
+        fault = shop.faults.popleft() if shop.faults else shop.shut_with
         if shop.tokens.get(request.headers.get("x-shopify-access-token", ""), 0) < time.time():
             fault = 401
         if isinstance(fault, int):

@@ -47,6 +47,8 @@ class Shop:
     refresh_token: str | None = field(default_factory=lambda: f"shprt_{secrets.token_hex(8)}")
     # For the coming calls: an HTTP status, a whole body to send under 200, or None to behave.
     faults: deque[int | dict[str, Any] | None] = field(default_factory=deque)
+    # The status of every answer, while it is frozen or locked.
+    shut_with: int | None = None
     # Products that searches do not list yet.
     unindexed: set[int] = field(default_factory=set)
 

@@ -247,3 +247,15 @@ async def test_a_fetch_keeps_a_held_line_held_and_finds_a_silent_release(sooner,
 
     assert (await sooner.reconcile())["last"]["checked"]["orders"] == 2
     assert [line["quantity_to_ship"] for line in (await sooner.order(partly))["lines"]] == [1, 0]
+
+
+async def test_a_body_that_was_trimmed_of_the_cancellation_ships_nothing(sooner, shop):
+    created = shop.place(order := shop.order(cancelled_at=ago()))[0]
+    body = {k: v for k, v in json.loads(created.body).items() if k != "cancelled_at"}
+    body["line_items"][0]["fulfillable_quantity"] = 1
+
+    await sooner.deliver(replace(created, body=json.dumps(body).encode()))
+    await sooner.refetch()
+
+    assert (await sooner.order(order))["skip_reason"] == "cancelled"
+    assert await sooner.events() == []

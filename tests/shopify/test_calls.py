@@ -125,6 +125,16 @@ async def test_only_the_shops_own_fault_parks_it(start, shopify, secret, state, 
     assert (channel["state"], said in channel["last_error"]) == (state, True)
 
 
+async def test_a_frozen_shop_is_left_for_an_hour_even_if_a_token_is_asked_for_first(sooner, shop):
+    await sooner.connect_shop(credentials={"grant_type": "client_credentials"})
+    shop.shut_with = 402
+
+    await sooner.reconcile_step()
+
+    assert (await sooner.reconcile_step()).again_in_seconds == 3600
+    assert "frozen" in (await sooner.channel())["last_error"]
+
+
 async def test_a_change_during_a_refetch_causes_another(sooner, shopify, shop):
     await sooner.connect_shop()
     product = Product()

@@ -299,6 +299,37 @@ async def test_subscriptions_are_registered_and_restored(start, sooner, shop):
     assert shop.subscriptions[1:] == ours
 
 
+async def test_a_subscription_that_keeps_failing_does_not_keep_the_orders_out(start, sooner, shop):
+    sooner = await start(shopify__subscribe_to="orders/create", public_url=PUBLIC_URL)
+    shop.place(order := shop.order())
+    shop.faults.extend([500] * FAILURES_A_RUN)
+    while shop.faults:
+        await sooner.reconcile_step()
+        await sooner.sql("UPDATE reconciliations SET due_at = now()")
+
+    done = await sooner.reconcile()
+
+    assert done["last"]["problems"] == ["subscriptions: Shopify answered 500."]
+    assert (await sooner.order(order))["imported"]
+
+
+async def test_a_load_from_before_what_shopify_shows_says_so(sooner):
+    await sooner.connect_shop("early", import_from=ago(days=90))
+
+    [problem] = (await sooner.reconcile("early"))["last"]["problems"]
+
+    assert "read_all_orders" in problem
+
+
+async def test_a_fetch_does_not_import_what_a_fulfilment_service_has(sooner, shop):
+    await sooner.deliver(shop.place(order := shop.order(with_a_service=True)))
+
+    await sooner.reconcile()
+    await sooner.refetch()
+
+    assert (await sooner.order(order))["skip_reason"] == "already_shipped"
+
+
 async def test_after_an_outage_it_does_not_wait_for_the_night(sooner):
     await sooner.reconcile()
     await sooner.sql("UPDATE reconciliations SET due_at = now() + interval '9 hours'")
