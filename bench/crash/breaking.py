@@ -48,11 +48,12 @@ def _log_everything(settings: Any) -> None:
 # In the order of the checks that they should fail.
 BREAKS: dict[str, Callable[[], Any]] = {
     "acknowledge-first": lambda: patch.object(Intake, "commit", _acknowledge_first),
+    # The handovers' key refuses the second import, unless they are taken out too.
     "import-again": lambda: patch("domain.verdicts.announcement", _import_at_each_change),
     "last-write-wins": lambda: patch("db.products.merge", _last_write_wins),
     "no-turns": lambda: patch.object(turns.SharedTurns, "take", AsyncMock()),
     "take-any-answer": lambda: patch.object(WebhookSender, "send", _take_any_answer),
-    "no-handovers": lambda: patch("db.handovers._end", AsyncMock()),
+    "no-handovers": lambda: patch("db.handovers.begin", AsyncMock()),
     "no-repair": lambda: patch("scheduling.schedules.repair", AsyncMock()),
     "log-urls": lambda: patch("runtime.logs.configure", _log_everything),
 }
