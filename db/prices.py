@@ -8,12 +8,9 @@ from sqlalchemy import Table, bindparam, select, update
 
 from db.database import Transaction
 from db.tables import detections, events, watches
-from domain.restocks import EXPIRED_REASON
+from domain.restocks import EXPIRED_REASON, WatchState
 
 BATCH_ROWS = 2000
-
-# After so long, finding it in stock is a first sighting again.
-_UNSEEN = {"offer": None, "screening": None, "standing": None}
 
 
 async def blank_expired(tx: Transaction, before: datetime) -> bool:
@@ -23,7 +20,7 @@ async def blank_expired(tx: Transaction, before: datetime) -> bool:
             tx,
             watches,
             before,
-            lambda row: {"state": row.state | _UNSEEN},
+            lambda row: {"state": WatchState.model_validate(row.state).blanked()},
         ),
         await _blank(
             tx,

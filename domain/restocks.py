@@ -56,6 +56,8 @@ class WatchState(Record):
     screening: Screening | None = None
     # What was done about its being buyable. A detection is a change of this.
     standing: Standing = None
+    # The feed's last word is "available", but the sighting that it rests on has been blanked.
+    lapsed_in_feed: bool = False
     alerts: tuple[datetime, ...] = ()
     seen_at: datetime | None = None
     gaps_seconds: tuple[float, ...] = ()
@@ -65,6 +67,15 @@ class WatchState(Record):
     def missed(self, reason: str) -> "WatchState":
         """Its stock stays as it was last seen."""
         return self.model_copy(update={"misses": self.misses + 1, "last_error": reason})
+
+    def blanked(self) -> "WatchState":
+        """After so long, finding it in stock is a first sighting again."""
+        unseen = dict.fromkeys(("offer", "screening", "standing"))
+        return self.model_copy(update=unseen | {"lapsed_in_feed": self.in_feed})
+
+    @property
+    def in_feed(self) -> bool:
+        return self.lapsed_in_feed or self.standing in _IN_FEED
 
     def turn_at(self, now: datetime) -> datetime | None:
         """The longest unseen goes first, but one that can never be seen must not always."""
@@ -118,7 +129,7 @@ class Judge:
         again = standing in _IN_FEED and not damped and self._is_better(before, offer, screening)
         if standing in _IN_FEED and (again or not was_in_feed):
             event, alerts = EventType.STOCK_AVAILABLE, (*alerts, now)
-        elif was_in_feed and standing not in (*_IN_FEED, Drop.SHADOW):
+        elif before.in_feed and standing not in (*_IN_FEED, Drop.SHADOW):
             event = EventType.STOCK_UNAVAILABLE
         gap = [round((now - before.seen_at).total_seconds(), 3)] if before.seen_at else []
         state = WatchState(

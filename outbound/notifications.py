@@ -50,6 +50,8 @@ def _sender(url: str) -> "Apprise":
     if target := Apprise.instantiate(url):
         # An optional target's failure would be told as a success.
         target.optional = False
+        # A redirected POST becomes a GET without the message, which would count as delivered.
+        target.redirects = False
         sender.add(target)
     return sender
 

@@ -37,10 +37,15 @@ def create_app(pager: Pager) -> Starlette:
     async def receive(request: Request) -> Response:
         target, body = request.path_params["target"], await request.json()
         if pager.faults[target]:
-            return Response(status_code=pager.faults[target].popleft())
+            return Response(None, pager.faults[target].popleft(), {"Location": "sign-in"})
         pager.pages.append(page := Page(time.monotonic(), target, body["title"], body["message"]))
         if pager.before_reply:
             await pager.before_reply(page)
         return Response()
 
-    return Starlette(routes=[Route("/{target}", receive, methods=["POST"])])
+    async def sign_in(_: Request) -> Response:
+        return Response("Who are you?")
+
+    return Starlette(
+        routes=[Route("/{target}", receive, methods=["POST"]), Route("/sign-in", sign_in)]
+    )

@@ -20,21 +20,27 @@ RESOURCES = [
 # Without underscores, since Amazon spells some of them both ways.
 _BUYABLE = ("INSTOCK", "INSTOCKSCARCE", "PREORDER", "LEADTIME", "AVAILABLEDATE")
 _SOLD_OUT = ("OUTOFSTOCK", "UNAVAILABLE")
+_SECOND_HAND = ("used", "refurbished", "collectible")
 
 
 class _Listing(BaseModel):
-    availability: str = at("availability.type", default="UNKNOWN")
+    availability: Incidental[str] = at("availability.type", default=None)
     price: Incidental[Money] = at("price.money.amount", default=None)
-    condition: str = at("condition.value", default="New")
+    condition: Incidental[str] = at("condition.value", default=None)
 
     @property
     def stock(self) -> str:
-        return self.availability.replace("_", "").upper()
+        return (self.availability or "").replace("_", "").upper()
+
+    @property
+    def is_new(self) -> bool:
+        """Only new ones are asked for, so a condition that we do not know is taken for that."""
+        return (self.condition or "").lower() not in _SECOND_HAND
 
 
 class _Item(BaseModel):
     asin: str
-    title: Title = at("itemInfo.title.displayValue", default="")
+    title: Incidental[Title] = at("itemInfo.title.displayValue", default=None)
     url: Link = at("detailPageURL", default=None)
     listings: list[_Listing] | None = at("offersV2.listings", default=None)
 
@@ -62,7 +68,7 @@ def read_offers(body: dict[str, Any]) -> dict[str, Offer]:
 
 
 def _offer(item: _Item) -> Offer | None:
-    new = [listing for listing in item.listings or () if listing.condition.lower() == "new"]
+    new = [listing for listing in item.listings or () if listing.is_new]
     buyable = [listing for listing in new if listing.stock in _BUYABLE]
     if not buyable and any(listing.stock not in _SOLD_OUT for listing in new):
         # A state that we do not know is no proof of either.

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, Self
 
+import structlog
 from pydantic import BaseModel, Field
 
 from domain.monitors import Found, Offer, Turns
@@ -24,7 +25,7 @@ class _Item(BaseModel):
     title: Title
     url: Link = Field(None, alias="itemUrl")
     price: Incidental[int] = Field(None, alias="itemPrice")
-    availability: Text
+    availability: Incidental[Text] = None
 
 
 class Books(RakutenSearch):
@@ -53,5 +54,7 @@ class Books(RakutenSearch):
 def _read(payload: Any) -> tuple[str, Offer]:
     item = _Item.model_validate(payload)
     buyable = item.availability in _ORDERABLE
+    if not buyable and item.availability:
+        structlog.get_logger().info("stock.unknown_state", state=item.availability[:20])
     offer = Offer(title=item.title, url=item.url, price=item.price or None, buyable=buyable)
     return item.jan or item.isbn, offer

@@ -92,7 +92,8 @@ async def test_every_link_works_and_all_text_stays_text(browser):
             seen[path] = await source(browser, path)
             links = map(html.unescape, re.findall('(?:href|src)="(.*?)"', seen[path]))
             # Any other host would be asked for here, and fail.
-            ahead += [link for link in links if not link.startswith("http://temporal.test/")]
+            outside = ("http://temporal.test/", "https://item.rakuten.example/")
+            ahead += [link for link in links if not link.startswith(outside)]
             assert all(link.startswith("/") for link in ahead)
 
     assert [path for path, page in seen.items() if "<script" in page] == []

@@ -258,3 +258,27 @@ async def test_an_item_that_comes_back_after_a_day_unseen_is_announced_again(soo
     await look(sooner)
 
     assert len(pager.pages) == 2
+
+
+async def test_an_item_that_has_gone_after_a_day_unseen_is_taken_out_of_the_feed(sooner):
+    await put_monitor(sooner, CODE)
+    await see(sooner, in_stock=True)
+    async with sooner.services.db.transaction() as tx:
+        await prices.blank_expired(tx, ago(days=-1))
+
+    await see(sooner, in_stock=False)
+    await look(sooner)
+
+    assert await sooner.event_types("stock.") == ["stock.available", "stock.unavailable"]
+
+
+async def test_a_target_that_redirects_has_not_taken_the_notification(sooner, pager):
+    await put_monitor(sooner, CODE)
+    pager.faults["phone"].append(302)
+
+    await see(sooner, in_stock=True)
+    assert await fates(sooner) == ["in_flight"]
+
+    await skip_back_off(sooner)
+    await notify(sooner)
+    assert len(pager.pages) == 1

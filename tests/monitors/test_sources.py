@@ -86,6 +86,34 @@ async def test_rakutens_recorded_answers_are_read(sooner, rakuten, source, name,
     assert (await states(sooner), (await shown(sooner))["last_error"]) == ([state], None)
 
 
+@pytest.mark.parametrize(
+    ("condition", "state"), [("Unknown", "available"), (None, "available"), ("Used", "sold_out")]
+)
+async def test_at_amazon_only_a_known_fault_rules_a_listing_out(sooner, amazon, condition, state):
+    listing = {"availability": {"type": "IN_STOCK"}, "condition": {"value": condition}}
+    blank = {"availability": {"type": None}, "condition": {"value": condition}}
+    item = {
+        "itemInfo": {"title": {"displayValue": None}},
+        "offersV2": {"listings": [blank, listing]},
+    }
+    amazon.faults.append({"itemsResult": {"items": [item | {"asin": "B000000001"}]}})
+    await put_monitor(sooner, "B000000001", source="amazon")
+
+    await patrol(sooner)
+
+    assert await states(sooner) == [state]
+
+
+@pytest.mark.parametrize("said", [{"availability": "11"}, {"availability": None}, {}])
+async def test_a_book_that_is_listed_but_not_as_orderable_is_sold_out(sooner, rakuten, said):
+    rakuten.faults.append({"Items": [{"jan": "4521000000001", "title": "BOX"} | said]})
+    await put_monitor(sooner, "4521000000001", source="rakuten_books")
+
+    await patrol(sooner)
+
+    assert await states(sooner) == ["sold_out"]
+
+
 async def test_the_older_envelope_and_a_price_without_tax_are_read(sooner, rakuten):
     item = {
         "itemCode": "a:1",

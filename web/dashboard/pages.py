@@ -157,6 +157,7 @@ async def monitor(key: Key, request: Request, sooner: Sooner, now: Now) -> Respo
         watches=watches[: 2 * _ROWS],
         gaps={watch.code: watch.mean_gap_seconds for watch in gaps},
         detections=latest,
+        credit=sooner.sources[found.source].terms.credit,
     )
 
 
