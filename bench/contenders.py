@@ -3,11 +3,10 @@
 import asyncio
 import os
 import shutil
-import signal
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,17 +50,6 @@ class Contender:
     async def quantities(self) -> dict[int, int]:
         rows = await self.db.fetch(f"SELECT platform_product_id, {self.quantity} FROM products")
         return {int(id_): int(quantity) for id_, quantity in rows}
-
-    @contextmanager
-    def worker_frozen(self) -> Iterator[None]:
-        processes = [self.worker, *self.worker.children()]
-        for process in processes:
-            process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            for process in processes:
-                process.send_signal(signal.SIGCONT)
 
 
 @asynccontextmanager

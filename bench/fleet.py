@@ -1,5 +1,6 @@
 """A large installation, made by copying a few rows that Sooner itself has stored."""
 
+import asyncio
 from dataclasses import dataclass
 
 import asyncpg
@@ -24,8 +25,7 @@ class Fleet:
         await self._channels()
         await self._orders()
         await self._polls()
-        await self.db.execute("VACUUM ANALYZE")
-        await self.db.execute("CHECKPOINT")
+        await _settle(self.db)
 
     async def fall_behind(self) -> None:
         """Every channel is overdue, as after an outage."""
@@ -35,7 +35,8 @@ class Fleet:
 
     async def _channels(self) -> None:
         long_ago = "now() - interval '1 year'"
-        await self._copy(
+        await _copy(
+            self.db,
             tables.channels,
             self.sellers,
             f"key = '{SAMPLE_SELLER}'",
@@ -45,7 +46,8 @@ class Fleet:
             last_order_at=f"CASE WHEN n % {ACTIVE_ONE_IN} = 0 THEN now() ELSE {long_ago} END",
             next_poll_at="now() + interval '1 hour'",
         )
-        await self._copy(
+        await _copy(
+            self.db,
             tables.channels,
             self.shops,
             f"key = '{SAMPLE_SHOP}'",
@@ -53,8 +55,12 @@ class Fleet:
             customer="'customer-' || n",
             shop="'shop-' || n || '.myshopify.com'",
         )
-        await self._copy(
-            tables.reconciliations, self.shops, f"channel = '{SAMPLE_SHOP}'", channel="'shop-' || n"
+        await _copy(
+            self.db,
+            tables.reconciliations,
+            self.shops,
+            f"channel = '{SAMPLE_SHOP}'",
+            channel="'shop-' || n",
         )
 
     async def _orders(self) -> None:
@@ -62,7 +68,8 @@ class Fleet:
         seller = f"'seller-' || {ACTIVE_ONE_IN} * (1 + n % {self.sellers // ACTIVE_ONE_IN})"
         skipped, key = f"n % {SKIPPED_ONE_IN} = 0", "'order:ebay:order-' || n"
         head = await self.db.fetchval("SELECT max(position) FROM events")
-        await self._copy(
+        await _copy(
+            self.db,
             tables.orders,
             self.orders,
             "imported_at IS NOT NULL",
@@ -79,7 +86,8 @@ class Fleet:
             wait_counts=f"NOT {skipped}",
             buyer="md5(n::text)",
         )
-        await self._copy(
+        await _copy(
+            self.db,
             tables.events,
             self.orders,
             f"type = 'order.imported' AND NOT {skipped}",
@@ -88,7 +96,8 @@ class Fleet:
             channel=seller,
             occurred_at=at,
         )
-        await self._copy(
+        await _copy(
+            self.db,
             tables.handovers,
             self.orders,
             f"NOT {skipped}",
@@ -111,12 +120,43 @@ class Fleet:
                  LATERAL generate_series(1 + 0 * quarter, {self.sellers}) n
             WHERE n % {ACTIVE_ONE_IN} = 0 OR (n + quarter) % 4 = 0""")
 
-    async def _copy(self, table: Table, count: int, sample: str, **changed: str) -> None:
-        """The conditions and the changes are SQL, in which `n` counts the copies."""
-        values = {c.name: changed.get(c.name, f'"{c.name}"') for c in table.c if not c.identity}
-        copied = await self.db.execute(f"""
-            INSERT INTO {table.name} ({", ".join(f'"{name}"' for name in values)})
-            SELECT {", ".join(values.values())}
-            FROM {table.name}, generate_series(1, {count}) n WHERE {sample}""")
-        if copied == "INSERT 0 0":
-            raise SystemExit(f"There is no sample in {table.name}.")
+
+async def keep_webhooks(db: asyncpg.Connection, count: int) -> None:
+    """Rows and their events, as if the one product webhook so far had come that often in a day."""
+    at = f"now() - interval '1 day' * (1 - n::float / {count})"
+    while await db.fetchval("SELECT count(*) FROM events WHERE position IS NULL"):
+        await asyncio.sleep(0.2)
+    head = await db.fetchval("SELECT max(position) FROM events")
+    shop = "'shop-' || n % 200 || '.myshopify.com'"
+    await _copy(
+        db,
+        tables.inbox,
+        count,
+        "true",
+        shop=shop,
+        delivery_id="gen_random_uuid()",
+        received_at=at,
+        settled_at=at,
+    )
+    await _copy(
+        db, tables.events, count, "type = 'product.updated'", position=f"{head} + n", occurred_at=at
+    )
+    await _settle(db)
+
+
+async def _settle(db: asyncpg.Connection) -> None:
+    await db.execute("VACUUM ANALYZE")
+    await db.execute("CHECKPOINT")
+
+
+async def _copy(
+    db: asyncpg.Connection, table: Table, count: int, sample: str, **changed: str
+) -> None:
+    """The conditions and the changes are SQL, in which `n` counts the copies."""
+    values = {c.name: changed.get(c.name, f'"{c.name}"') for c in table.c if not c.identity}
+    copied = await db.execute(f"""
+        INSERT INTO {table.name} ({", ".join(f'"{name}"' for name in values)})
+        SELECT {", ".join(values.values())}
+        FROM {table.name}, generate_series(1, {count}) n WHERE {sample}""")
+    if copied == "INSERT 0 0":
+        raise SystemExit(f"There is no sample in {table.name}.")

@@ -3,11 +3,12 @@
 import asyncio
 import os
 import platform
+import signal
 import statistics
 import subprocess
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +16,7 @@ from pathlib import Path
 import asyncpg
 import psutil
 from temporalio.api.enums.v1 import EventType
-from temporalio.client import Client
+from temporalio.client import Client, ScheduleHandle
 
 from cli.children import SOONER
 from cli.sandbox import Sandbox
@@ -36,6 +37,14 @@ class Usage:
     peak_megabytes: dict[str, float] = field(default_factory=dict)
     cpu_seconds: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def total_cpu_seconds(self) -> float:
+        return sum(self.cpu_seconds.values())
+
+    @property
+    def largest_megabytes(self) -> float:
+        return max(self.peak_megabytes.values())
+
     def show(self) -> None:
         for name in self.cpu_seconds:
             memory, cpu = self.peak_megabytes[name], self.cpu_seconds[name]
@@ -44,29 +53,68 @@ class Usage:
 
 @asynccontextmanager
 async def usage_of(running: Sandbox) -> AsyncIterator[Usage]:
-    """Memory is each part's main process, sampled. Processor time includes its children."""
+    """Memory is each part's largest process, sampled. Processor time is that of them all."""
     processes = {name: found for name in PARTS if (found := running.home.process(name))}
-    usage, before = Usage(), {name: _cpu_seconds(p) for name, p in processes.items()}
+    processes["up"] = psutil.Process(running.up.pid)
+    usage, before = Usage(), {name: _cpu_seconds(name, p) for name, p in processes.items()}
 
     async def sample() -> None:
         while True:
             for name, process in processes.items():
-                megabytes = process.memory_info().rss / 1e6
+                megabytes = max(_megabytes(p) for p in _family(name, process))
                 usage.peak_megabytes[name] = max(usage.peak_megabytes.get(name, 0), megabytes)
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(1)
 
     sampling = asyncio.create_task(sample())
     try:
         yield usage
     finally:
         sampling.cancel()
-    usage.cpu_seconds = {name: _cpu_seconds(p) - before[name] for name, p in processes.items()}
+    usage.cpu_seconds = {
+        name: _cpu_seconds(name, p) - before[name] for name, p in processes.items()
+    }
+
+
+async def temporal_of(running: Sandbox) -> Client:
+    return await Client.connect(running.home.published()["temporal_address"])
+
+
+async def pause_schedules(running: Sandbox) -> list[ScheduleHandle]:
+    """Those that call the platforms."""
+    client = await temporal_of(running)
+    handles = [
+        client.get_schedule_handle(id_) for id_ in ("tier-active", "tier-quiet", "reconcile")
+    ]
+    for handle in handles:
+        await handle.pause()
+    return handles
+
+
+@asynccontextmanager
+async def schedules_paused(running: Sandbox) -> AsyncIterator[None]:
+    """Afterwards each runs at once, and does not wait for its tick."""
+    handles = await pause_schedules(running)
+    yield
+    for handle in handles:
+        await handle.unpause()
+        await handle.trigger()
+
+
+@contextmanager
+def frozen(process: psutil.Process) -> Iterator[None]:
+    processes = [process, *process.children()]
+    for each in processes:
+        each.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for each in processes:
+            each.send_signal(signal.SIGCONT)
 
 
 async def temporal_actions(running: Sandbox, since: datetime) -> int:
     """The starts, signals, activities and timers of every workflow since then."""
-    client = await Client.connect(running.home.published()["temporal_address"])
-    total = 0
+    client, total = await temporal_of(running), 0
     async for run in client.list_workflows():
         if run.close_time is None or run.close_time >= since:
             handle = client.get_workflow_handle(run.id, run_id=run.run_id)
@@ -118,5 +166,15 @@ def machine() -> str:
     return f"{os.cpu_count()} cores, {models[0] if models else platform.processor()}"
 
 
-def _cpu_seconds(process: psutil.Process) -> float:
-    return sum(sum(p.cpu_times()[:4]) for p in (process, *process.children()))
+def _family(name: str, process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children()] if name == "postgres" else [process]
+
+
+def _megabytes(process: psutil.Process) -> float:
+    with suppress(psutil.NoSuchProcess):
+        return process.memory_info().rss / 1e6
+    return 0
+
+
+def _cpu_seconds(name: str, process: psutil.Process) -> float:
+    return sum(sum(p.cpu_times()[:4]) for p in _family(name, process))

@@ -7,10 +7,8 @@ import asyncio
 import statistics
 import time
 
-import asyncpg
 import httpx
 import typer
-from temporalio.client import Client
 
 from bench import measure
 from bench.fleet import SAMPLE_SELLER, SAMPLE_SHOP, Fleet
@@ -57,13 +55,6 @@ async def store_samples(running: Sandbox, stand_ins: StandIns) -> str:
     return str((await api.get("/v1/monitors")).json()["items"][0]["key"])
 
 
-async def pause_schedules(running: Sandbox) -> None:
-    """The copies have no credentials to be polled with."""
-    client = await Client.connect(running.home.published()["temporal_address"])
-    for name in ("tier-active", "tier-quiet", "reconcile"):
-        await client.get_schedule_handle(name).pause()
-
-
 async def time_page(api: httpx.AsyncClient, path: str, tries: int = TRIES) -> float:
     seconds = []
     for _ in range(tries):
@@ -79,11 +70,11 @@ async def time_page(api: httpx.AsyncClient, path: str, tries: int = TRIES) -> fl
 
 async def run(orders: int, sellers: int, shops: int) -> None:
     stand_ins = StandIns(Ebay(limits={"orders": 10**7, "token": 10**7}))
-    async with sandbox(stand_ins, {}) as running:
+    async with sandbox(stand_ins, {}) as running, measure.database_of(running) as db:
         api = running.api
         monitor = await store_samples(running, stand_ins)
-        await pause_schedules(running)
-        db = await asyncpg.connect(running.home.published()["database_url"])
+        # The copies have no credentials to be polled with.
+        await measure.pause_schedules(running)
         fleet = Fleet(db, sellers, shops, orders)
         await fleet.fill()
         polls = await db.fetchval("SELECT count(*) FROM polls")
@@ -100,7 +91,6 @@ async def run(orders: int, sellers: int, shops: int) -> None:
         await fleet.fall_behind()
         worst += [await time_page(api, path) for path in ("/", "/v1/reports/revisit")]
         print(f"The worst of all: {max(worst):.2f} s")
-        await db.close()
 
 
 def main(orders: int = 1_000_000, sellers: int = 26_000, shops: int = 2000) -> None:

@@ -22,7 +22,6 @@ VISITORS = [f"visitor-{number}" for number in range(20)]
 
 # No slot comes round during the run, so that a second call for a channel is a fault.
 SETTINGS = {
-    "SOONER_POLLING__TICK_SECONDS": "20",
     "SOONER_POLLING__ACTIVE_EVERY_SECONDS": "300000000",
     "SOONER_POLLING__QUIET_DAY_EVERY_SECONDS": "300000000",
     "SOONER_POLLING__QUIET_NIGHT_EVERY_SECONDS": "300000000",
@@ -77,8 +76,9 @@ async def run(channels: int, latency: float = 0.8, *, peer: bool = True) -> Swep
 
         for seller in fleet[::50]:
             ebay.sell(seller)
-        await load_fleet(running, ebay, fleet)
-        first = len(ebay.calls)
+        async with measure.schedules_paused(running):
+            await load_fleet(running, ebay, fleet)
+            first = len(ebay.calls)
         await measure.until(lambda: len(ebay.calls) > first)
         swept = asyncio.Event()
         visiting = asyncio.create_task(visits_until(running, ebay, swept))

@@ -88,7 +88,7 @@ class Race:
     async def run_all(self, name: str, contender: Contender) -> None:
         await self.time_applying(name, contender)
         await self.count_wrong(name, contender)
-        with contender.worker_frozen():
+        with measure.frozen(contender.worker):
             await self.time_acknowledging(name, contender.url)
 
     def _burst(self, size: int) -> list[bytes]:

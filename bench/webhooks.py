@@ -1,20 +1,20 @@
 """A burst of product webhooks, from the first sent to the last applied, and then lone ones.
 
-python -m bench.webhooks [--webhooks 10000] [--shops 200] [--connections 64]
+python -m bench.webhooks [--webhooks 10000] [--kept 0] [--shops 200] [--connections 64] [--no-lone]
 """
 
 import asyncio
-import signal
 import statistics
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import typer
 import uvloop
 
-from bench import measure, sending
+from bench import fleet, measure, sending
+from bench.measure import Usage
 from bench.shops import burst, connect, new_product, restock
 from cli.sandbox import Sandbox, sandbox
 from domain.inbox import lane_of
@@ -24,31 +24,37 @@ from simulator.shopify.shop import Shop
 from simulator.shopify.webhooks import Webhook
 from simulator.stand_ins import StandIns
 
-PRODUCTS_A_SHOP = 10
+CHANGES_A_PRODUCT = 5
 BACKLOG = 20_000
 LONE_WEBHOOKS = 20
+
+
+@dataclass(frozen=True)
+class Burst:
+    applied_a_second: float
+    usage: Usage
 
 
 async def pending(running: Sandbox) -> int:
     return int((await running.api.get("/v1/reports/inbox")).json()["pending"])
 
 
+async def outcomes_of(running: Sandbox) -> Counter[str]:
+    return Counter((await running.api.get("/v1/reports/inbox")).json()["outcomes"])
+
+
 async def until_applied(running: Sandbox) -> None:
-    while await pending(running):
-        await asyncio.sleep(0.1)
+    async with measure.database_of(running) as db:
+        while await db.fetchval("SELECT EXISTS (SELECT FROM inbox WHERE state = 'pending')"):
+            await asyncio.sleep(0.05)
 
 
 async def product_events(running: Sandbox) -> int:
-    total, cursor = 0, ""
-    while True:
-        feed = (await running.api.get("/v1/events", params={"after": cursor, "limit": 1000})).json()
-        if not feed["items"]:
-            return total
-        total += sum(event["type"] == "product.updated" for event in feed["items"])
-        cursor = feed["next"]
+    async with measure.database_of(running) as db:
+        return int(await db.fetchval("SELECT count(*) FROM events WHERE type = 'product.updated'"))
 
 
-async def lone(running: Sandbox, shopify: Shopify, shop: Shop, product: Product) -> float:
+async def time_one(running: Sandbox, shopify: Shopify, shop: Shop, product: Product) -> float:
     """Seconds from sending one webhook until /v1/products shows it."""
     webhook, sent = restock(shop, product), time.perf_counter()
     headers = webhook.headers(shopify.client_secret)
@@ -61,19 +67,9 @@ async def lone(running: Sandbox, shopify: Shopify, shop: Shop, product: Product)
         await asyncio.sleep(0.01)
 
 
-@contextmanager
-def worker_frozen(running: Sandbox) -> Iterator[None]:
-    worker = running.home.process("worker")
-    assert worker, "it was ready"
-    worker.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        worker.send_signal(signal.SIGCONT)
-
-
-async def time_burst(running: Sandbox, secret: str, webhooks: list[Webhook], lines: int) -> None:
+async def time_burst(running: Sandbox, secret: str, webhooks: list[Webhook], lines: int) -> Burst:
     requests = [sending.request(webhook, secret) for webhook in webhooks]
+    earlier, earlier_events = await outcomes_of(running), await product_events(running)
     began, clock = datetime.now(UTC), time.perf_counter()
     async with measure.usage_of(running) as usage:
         acknowledged = await sending.send_all(running.api.base_url, requests, lines)
@@ -81,23 +77,20 @@ async def time_burst(running: Sandbox, secret: str, webhooks: list[Webhook], lin
         await until_applied(running)
         applied_in = time.perf_counter() - clock
     actions = await measure.temporal_actions(running, began)
-    outcomes = (await running.api.get("/v1/reports/inbox")).json()["outcomes"]
-    events, total = await product_events(running), len(webhooks)
+    outcomes = await outcomes_of(running) - earlier
+    events, total = await product_events(running) - earlier_events, len(webhooks)
     cuts = statistics.quantiles(acknowledged, n=100)
     print(
         f"  acknowledged {total / sent_in:,.0f} a second: median {cuts[49] * 1000:.0f} ms, ", end=""
     )
     print(f"p99 {cuts[98] * 1000:.0f} ms, worst {max(acknowledged) * 1000:.0f} ms")
     print(f"  applied {total / applied_in:,.0f} a second, end to end ({applied_in:.1f} s)")
-    print(f"  outcomes {outcomes}; {events:,} events")
+    print(f"  outcomes {dict(outcomes)}; {events:,} events")
     print(f"  {actions} Temporal actions: one for {total / actions:.0f} webhooks")
     usage.show()
-    if (
-        sum(outcomes.values()) != total
-        or events != outcomes.get("applied")
-        or events < 0.99 * total
-    ):
+    if outcomes.total() != total or events != outcomes["applied"] or events < 0.99 * total:
         raise SystemExit("A webhook or an event is missing.")
+    return Burst(total / applied_in, usage)
 
 
 async def time_lone(running: Sandbox, shopify: Shopify, shops: list[Shop], lines: int) -> None:
@@ -107,39 +100,55 @@ async def time_lone(running: Sandbox, shopify: Shopify, shops: list[Shop], lines
     idle = []
     for _ in range(LONE_WEBHOOKS):
         await asyncio.sleep(0.5)
-        idle.append(await lone(running, shopify, quiet, product))
+        idle.append(await time_one(running, shopify, quiet, product))
     print(f"A lone webhook to /v1/products, idle ({len(idle)}): {measure.spread(idle)}")
 
     # More than the backlog, so that it still stands while the first lone ones are timed.
     backlog = burst([busy], BACKLOG + 5000, 1000)
-    with worker_frozen(running):
+    worker = running.home.process("worker")
+    assert worker, "it was ready"
+    with measure.frozen(worker):
         requests = [sending.request(webhook, shopify.client_secret) for webhook in backlog]
         await sending.send_all(running.api.base_url, requests, lines)
     behind, waiting = [], []
     while left := await pending(running):
         waiting.append(left)
-        behind.append(await lone(running, shopify, quiet, product))
+        behind.append(await time_one(running, shopify, quiet, product))
     deep = [seconds for seconds, left in zip(behind, waiting, strict=True) if left >= BACKLOG]
     print(f"The same behind another shop's backlog ({len(behind)}): {measure.spread(behind)}")
     print(f"  with {BACKLOG:,} or more waiting ({len(deep)}): worst {max(deep):.3f} s")
 
 
-async def run(webhooks: int, shop_count: int, connections: int) -> None:
+async def run(
+    webhooks: int, kept: int = 0, shop_count: int = 200, connections: int = 64, *, lone: bool = True
+) -> Burst:
     shopify = Shopify()
     shops = [shopify.shop(f"shop-{number}") for number in range(shop_count)]
-    sent = burst(shops, webhooks, PRODUCTS_A_SHOP)
+    sent = burst(shops, webhooks, max(1, webhooks // CHANGES_A_PRODUCT // shop_count))
     async with sandbox(StandIns(shopify=shopify), {}) as running:
         await connect(running, shops)
+        await time_one(running, shopify, shops[0], new_product(0))
+        if kept:
+            async with measure.database_of(running) as db:
+                await fleet.keep_webhooks(db, kept)
         print(
-            f"{webhooks:,} webhooks of {len(sent[0].body):,} bytes over {shop_count} shops, "
-            f"on {connections} connections, on {measure.machine()}"
+            f"{webhooks:,} webhooks of {len(sent[0].body):,} bytes over {shop_count} shops and "
+            f"{kept:,} kept rows, on {connections} connections, on {measure.machine()}"
         )
-        await time_burst(running, shopify.client_secret, sent, connections)
-        await time_lone(running, shopify, shops, connections)
+        result = await time_burst(running, shopify.client_secret, sent, connections)
+        if lone:
+            await time_lone(running, shopify, shops, connections)
+    return result
 
 
-def main(webhooks: int = 10_000, shops: int = 200, connections: int = 64) -> None:
-    uvloop.run(run(webhooks, shops, connections))
+def main(
+    webhooks: int = 10_000,
+    kept: int = 0,
+    shops: int = 200,
+    connections: int = 64,
+    lone: bool = True,
+) -> None:
+    uvloop.run(run(webhooks, kept, shops, connections, lone=lone))
 
 
 if __name__ == "__main__":

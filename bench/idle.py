@@ -1,0 +1,64 @@
+"""What a fleet costs when nothing happens: every setting is the default, and no order comes.
+
+python -m bench.idle [--channels 2637] [--seconds 300]
+"""
+
+import asyncio
+import time
+
+import typer
+
+from bench import measure
+from bench.polls import load_fleet
+from cli.sandbox import sandbox
+from domain.tiers import Polling
+from simulator.ebay.market import Ebay
+from simulator.stand_ins import StandIns
+
+ACTIVE_ONE_IN = 20
+
+# As by day, long after they were connected: each tier's slots are spread over its interval.
+_SETTLE = f"""
+    UPDATE channels SET
+        connected_at = now() - interval '1 year',
+        last_order_at = CASE WHEN active THEN now() END,
+        cursor = now(), swept_at = now(), last_polled_at = now(),
+        next_poll_at = now() + place * interval '1 s' * CASE WHEN active THEN $1::float ELSE $2 END
+    FROM (
+        SELECT key, row_number() OVER (ORDER BY key) % {ACTIVE_ONE_IN} = 0 AS active,
+               cume_dist() OVER (ORDER BY key) AS place
+        FROM channels
+    ) AS fleet
+    WHERE channels.key = fleet.key
+"""
+
+
+async def run(channels: int = 2637, seconds: float = 300) -> float:
+    """The share of one core that Sooner and its servers take."""
+    ebay, polling = Ebay(latency_seconds=0.8), Polling()
+    print(f"{channels:,} channels at rest for {seconds:g} s, on {measure.machine()}")
+    async with sandbox(StandIns(ebay), {}) as running:
+        async with measure.schedules_paused(running), measure.database_of(running) as db:
+            await load_fleet(running, ebay, [f"seller-{number}" for number in range(channels)])
+            await db.execute(_SETTLE, polling.active_every_seconds, polling.quiet_day_every_seconds)
+        # The first tick finds a backlog, and the second has the usual work.
+        await measure.until(ebay.asked)
+        await asyncio.sleep(polling.tick_seconds / 2)
+        before, began = len(ebay.asked()), time.monotonic()
+        async with measure.usage_of(running) as usage:
+            await asyncio.sleep(seconds)
+        polls, seconds = len(ebay.asked()) - before, time.monotonic() - began
+    share = usage.total_cpu_seconds / seconds
+    print(f"  {share:.1%} of one core, with {polls / seconds:.2f} polls a second")
+    usage.show()
+    if polls < 0.9 * seconds * channels / polling.quiet_day_every_seconds:
+        raise SystemExit("The channels were not polled as often as they should be.")
+    return share
+
+
+def main(channels: int = 2637, seconds: float = 300) -> None:
+    asyncio.run(run(channels, seconds))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,88 @@
+"""Every target of speed, in one run of about 40 minutes. It fails if any is missed.
+
+python -m bench.targets
+"""
+
+import statistics
+from dataclasses import dataclass
+
+import typer
+import uvloop
+
+from bench import idle, polls, race, webhooks
+
+CHANNELS, WEBHOOKS, KEPT_ROWS = 2637, 10_000, 1_000_000
+
+
+@dataclass(frozen=True)
+class Target:
+    what: str
+    measured: float
+    at_least: float = 0
+    at_most: float = float("inf")
+
+    @property
+    def met(self) -> bool:
+        return self.at_least <= self.measured <= self.at_most
+
+    def __str__(self) -> str:
+        bound = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
+        return f"{self.what:<54}{self.measured:8.2f}  {bound:<14}{'met' if self.met else 'MISSED'}"
+
+
+async def against_peers() -> list[Target]:
+    results = await race.run(WEBHOOKS)
+    applied, acknowledged = (
+        {name: rates["Sooner"] / rate for name, rate in rates.items()}
+        for rates in (results.applied, results.acknowledged)
+    )
+    return [
+        Target("Webhooks applied, times Celery's", applied["Celery"], at_least=3),
+        Target("Webhooks applied, times Procrastinate's", applied["Procrastinate"], at_least=5),
+        Target("Acknowledged, times storing nothing", acknowledged["Nothing stored"], 0.45),
+        Target("Acknowledged, times Celery's", acknowledged["Celery"], at_least=1.8),
+    ]
+
+
+async def of_polls() -> list[Target]:
+    usual, large = await polls.run(CHANNELS), await polls.run(10 * CHANNELS, peer=False)
+    assert usual.empty_children_a_second
+    share = usual.polls_a_second / usual.empty_children_a_second
+    cost = usual.polls_a_second / large.polls_a_second
+    return [
+        Target("Polls, times an empty child workflow's", share, at_least=0.7),
+        Target("Visit to eBay call, p95 in seconds", _p95(usual.idle_visits), at_most=0.25),
+        Target("The same during the sweep", _p95(usual.busy_visits), at_most=2),
+        Target("Time a poll at ten times the size, times the usual", cost, at_most=1.3),
+        Target("Its largest process, in MB", large.usage.largest_megabytes, at_most=500),
+    ]
+
+
+async def of_webhooks() -> list[Target]:
+    usual = await webhooks.run(WEBHOOKS, lone=False)
+    large = await webhooks.run(10 * WEBHOOKS, kept=KEPT_ROWS, lone=False)
+    cost = usual.applied_a_second / large.applied_a_second
+    return [
+        Target("Time a webhook at ten times the size, times the usual", cost, at_most=1.3),
+        Target("Its largest process, in MB", large.usage.largest_megabytes, at_most=500),
+    ]
+
+
+async def at_rest() -> list[Target]:
+    return [Target("Idle, in % of one core", 100 * await idle.run(CHANNELS), at_most=15)]
+
+
+def _p95(seconds: list[float]) -> float:
+    return statistics.quantiles(seconds, n=20, method="inclusive")[18]
+
+
+def main() -> None:
+    parts = (against_peers, of_webhooks, at_rest, of_polls)
+    targets = [target for part in parts for target in uvloop.run(part())]
+    print(*targets, sep="\n")
+    if not all(target.met for target in targets):
+        raise typer.Exit(1)
+
+
+if __name__ == "__main__":
+    typer.run(main)
