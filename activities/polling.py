@@ -38,8 +38,9 @@ from domain.work import (
 
 log = structlog.get_logger()
 
-# Temporal begins a workflow's runs a second apart, so this also paces a sweep.
-PAGE_SIZE = 100
+# Each child costs Temporal more, the more its parent has. But Temporal begins a workflow's runs a
+# second apart, so this is also the most polls that a tier can start in a second.
+PAGE_SIZE = 50
 
 
 @dataclass(frozen=True)

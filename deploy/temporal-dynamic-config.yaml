@@ -1,2 +1,3 @@
-# The server needs this file to exist. Sooner runs on the defaults.
-{}
+# A worker with a free slot is handed its workflow's activity without a trip through the queue.
+system.enableActivityEagerExecution:
+  - value: true

@@ -15,9 +15,9 @@ with workflow.unsafe.imports_passed_through():
     import typer
     import uvloop
 
-    from activities.polling import PAGE_SIZE
-
 _QUEUE = "empty"
+# Quicker than a tier's 50, whose one page a second would hold these back.
+_PAGE_SIZE = 100
 
 
 class Counting:
@@ -47,7 +47,7 @@ class EmptyParent:
 
     @workflow.run
     async def run(self, left: int) -> None:
-        page = range(max(0, left - PAGE_SIZE), left)
+        page = range(max(0, left - _PAGE_SIZE), left)
         await asyncio.gather(*(self._start(number) for number in page))
         if page.start:
             workflow.continue_as_new(page.start)

@@ -16,6 +16,16 @@ from scheduling import client
 USUAL_PORT = 7233
 USUAL_UI_PORT = 8233
 
+_TUNING = (
+    # A worker with a free slot is handed its workflow's activity without a trip through the queue.
+    "system.enableActivityEagerExecution=true",
+    # More partitions would only pass tasks to each other, within one process.
+    "matching.numTaskqueueReadPartitions=1",
+    "matching.numTaskqueueWritePartitions=1",
+    # By default it keeps 128,000 finished polls in memory.
+    "history.hostLevelCacheMaxSize=1000",
+)
+
 
 @asynccontextmanager
 async def temporal(
@@ -36,6 +46,7 @@ async def temporal(
                 # Several times faster. What a power cut could lose, PostgreSQL still has.
                 *("--sqlite-pragma=journal_mode=WAL", "--sqlite-pragma=synchronous=NORMAL"),
                 f"--namespace={os.environ.get('TEMPORAL_NAMESPACE') or 'default'}",
+                *(f"--dynamic-config-value={value}" for value in _TUNING),
                 *extra_options,
             ],
             env=environment_without("SOONER_", "TEMPORAL_"),
