@@ -106,7 +106,10 @@ class _Doctor:
             async with self.services.db.transaction() as tx:
                 await credentials.check_key(tx, self.services.cipher)
         except Misconfigured as error:
-            remedy = "Put the old key back. If it is lost, PUT each channel's credentials again."
+            remedy = (
+                "Set SOONER_PREVIOUS_SECRET_KEY to the old key, and run: sooner reseal. "
+                "If it is lost, PUT each channel's credentials again."
+            )
             self._note("credentials", fault(Trouble.SETUP, "credentials", str(error), remedy))
         self._note("credentials")
 

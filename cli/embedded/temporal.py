@@ -22,7 +22,7 @@ _TUNING = (
     # More partitions would only pass tasks to each other, within one process.
     "matching.numTaskqueueReadPartitions=1",
     "matching.numTaskqueueWritePartitions=1",
-    # By default it keeps 128,000 finished polls in memory.
+    # By default, finished polls pile up in its memory.
     "history.hostLevelCacheMaxSize=1000",
 )
 

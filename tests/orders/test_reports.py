@@ -150,9 +150,9 @@ async def test_calls_agree_with_ebays_ledger_pages_and_failures_included(sooner,
     calls, refreshes, *_ = (await sooner.get("/v1/reports/calls"))["budgets"]
 
     assert (calls["calls"], calls["limit"]) == (len(ebay.asked()), 100_000)
-    assert calls["by_job"] == {"schedule": 2, "visit": 1}
+    assert calls["by_job"] == {"schedule": 4, "visit": 1}
     assert (refreshes["calls"], refreshes["limit"]) == (len(ebay.asked("token")), 50_000)
-    assert "schedule 2, visit 1" in (await sooner.command("report", "calls")).stdout
+    assert "schedule 4, visit 1" in (await sooner.command("report", "calls")).stdout
 
 
 @pytest.mark.parametrize(

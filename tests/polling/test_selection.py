@@ -1,10 +1,11 @@
 from itertools import product
+from unittest import mock
 
 from sqlalchemy.dialects import postgresql
 
 from db import polls
 from domain.tiers import Tier
-from domain.work import TierTick
+from domain.work import LONGEST_TICK, TierTick
 from tests.harness import ago, instant
 
 
@@ -90,3 +91,20 @@ async def test_a_change_to_an_old_order_promotes_nobody(sooner, ebay):
 
     assert (await sooner.poll()).orders_seen == 1
     assert (await sooner.channel())["tier"] == "quiet"
+
+
+async def test_a_tick_that_is_far_behind_shows_signs_of_life_and_makes_way_in_time(sooner):
+    for key in ("a", "b", "c"):
+        await sooner.connect(key)
+
+    async def goes_on(began):
+        with mock.patch("activities.polling.PAGE_SIZE", 1):
+            first = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
+            await sooner.sql("DELETE FROM heartbeats")
+            later = TierTick(Tier.ACTIVE, until=first.until - began, admissions=first.admissions)
+            page = await sooner.polls.find_due_channels(later)
+        assert (len(page.polls), await sooner.scalar("SELECT count(*) FROM heartbeats")) == (1, 1)
+        return page.more
+
+    await sooner.sql("UPDATE channels SET next_poll_at = :at", at=ago(hours=1))
+    assert [await goes_on(LONGEST_TICK * share) for share in (0.5, 1)] == [True, False]

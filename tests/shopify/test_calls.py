@@ -100,6 +100,24 @@ async def test_a_refresh_is_stored_even_if_its_caller_is_cancelled(sooner, shopi
     assert (await sooner.quantities(), len(shopify.asked("refresh_token"))) == ([7], 1)
 
 
+async def test_a_process_that_stops_waits_for_a_refresh_that_has_begun(start, shopify, shop):
+    stopping, next_one = await start(), await start()
+    await stopping.connect_shop(credentials={"refresh_token": shop.refresh_token})
+    await doubt(stopping, shop)
+    release = hold_replies(shopify)
+    caller = asyncio.create_task(stopping.refetch())
+    await eventually(lambda: shopify.asked("refresh_token"))
+    caller.cancel()
+
+    closing = asyncio.create_task(stopping.services.db.close())
+    await next_one.channel()
+    assert not closing.done()
+    release.set()
+    await closing
+
+    assert await next_one.scalar("SELECT access_token IS NOT NULL FROM credentials")
+
+
 async def test_client_credentials_are_asked_for_again_when_they_expire(sooner, shopify):
     await sooner.connect_shop(credentials={"grant_type": "client_credentials"})
     await sooner.reconcile()

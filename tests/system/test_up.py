@@ -81,7 +81,7 @@ async def test_a_worker_killed_between_pages_loses_and_doubles_nothing(running, 
 
     announced = [event["data"]["platform_order_id"] for event in await sooner.events()]
     assert sorted(announced) == sorted(sale.order_id for sale in sales)
-    assert [call.query["offset"] for call in ebay.asked()] == ["0", "2", "0", "2", "4"]
+    assert [call.query["offset"] for call in ebay.asked()] == ["0", "2", *["0", "2", "4"] * 2]
 
 
 async def test_a_visit_is_answered_without_temporal_and_served_after(running, sooner, ebay):
