@@ -21,6 +21,9 @@ def reseal() -> None:
     """Encrypt under SOONER_SECRET_KEY whatever is still under SOONER_PREVIOUS_SECRET_KEY."""
 
     async def run(services: Services) -> None:
+        if not services.settings.previous_secret_key:
+            # In a shell that knows only the old key, everything would look done.
+            raise Misconfigured("Set SOONER_PREVIOUS_SECRET_KEY to the key that is being replaced.")
         moved, unreadable = await sealed.reseal(services.db, services.cipher)
         typer.echo(f"Encrypted anew: {moved:,}.")
         if unreadable:

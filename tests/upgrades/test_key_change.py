@@ -69,11 +69,17 @@ async def test_processes_on_either_side_of_the_swap_read_each_others_secrets(old
 async def test_without_the_old_key_nothing_is_changed_and_the_cause_is_named(old, start):
     before = await old.everything_stored()
 
-    result = await (await start(secret_key=NEW)).command("reseal")
+    result = await (await start(secret_key=NEW, previous_secret_key="another")).command("reseal")
 
     assert "SOONER_PREVIOUS_SECRET_KEY" in str(result.exception)
     assert "6 in credentials" in str(result.exception)
     assert await old.everything_stored() == before
+
+
+async def test_a_shell_that_knows_only_the_old_key_does_not_report_success(sooner):
+    result = await sooner.command("reseal")
+
+    assert "Set SOONER_PREVIOUS_SECRET_KEY" in str(result.exception)
 
 
 async def test_a_resealed_token_is_not_taken_for_a_renewed_one(old, start):
