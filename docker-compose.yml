@@ -1,6 +1,6 @@
 # Sooner in production form. Copy .env.example to .env, then:
 #   docker compose up --build --detach --scale worker=2
-# Or, to see it at work against simulated marketplaces:
+# Or, with the same .env, to see it at work against simulated marketplaces:
 #   docker compose --profile demo up --build demo
 name: sooner
 

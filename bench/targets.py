@@ -1,4 +1,4 @@
-"""Every target of speed, in one run of about 40 minutes. It fails if any is missed.
+"""Every target of speed, in one run of about 50 minutes. It fails if any is missed.
 
 python -m bench.targets
 """
