@@ -17,7 +17,7 @@ from redis.asyncio import Redis
 
 from bench import measure
 from bench.peers import writes
-from bench.shops import connect
+from bench.shops import any_pending, connect
 from cli.children import Child, free_port
 from cli.embedded.postgres import postgres
 from cli.sandbox import Sandbox, sandbox
@@ -59,14 +59,12 @@ async def sooner(shopify: Shopify) -> AsyncIterator[tuple[Contender, Sandbox]]:
         measure.database_of(running) as db,
     ):
         await connect(running, list(shopify.shops.values()))
-        worker = running.home.process("worker")
-        assert worker, "it was ready"
         yield (
             Contender(
                 running.api.base_url,
                 db,
-                worker,
-                lambda: db.fetchval("SELECT EXISTS (SELECT FROM inbox WHERE state = 'pending')"),
+                measure.worker_of(running),
+                lambda: any_pending(db),
                 "record -> 'variants' -> 0 -> 'variant' ->> 'quantity'",
             ),
             running,

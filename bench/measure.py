@@ -100,6 +100,12 @@ async def schedules_paused(running: Sandbox) -> AsyncIterator[None]:
         await handle.trigger()
 
 
+def worker_of(running: Sandbox) -> psutil.Process:
+    worker = running.home.process("worker")
+    assert worker, "it was ready"
+    return worker
+
+
 @contextmanager
 def frozen(process: psutil.Process) -> Iterator[None]:
     processes = [process, *process.children()]
@@ -154,9 +160,13 @@ async def until(condition: Callable[[], object], timeout: float = 3600) -> None:
         await asyncio.sleep(0.02)
 
 
+def p95(seconds: Sequence[float]) -> float:
+    return statistics.quantiles(seconds, n=20, method="inclusive")[18]
+
+
 def spread(seconds: Sequence[float]) -> str:
-    cuts = statistics.quantiles(seconds, n=20, method="inclusive")
-    return f"median {cuts[9]:.3f} s, p95 {cuts[18]:.3f} s, worst {max(seconds):.3f} s"
+    median = statistics.median(seconds)
+    return f"median {median:.3f} s, p95 {p95(seconds):.3f} s, worst {max(seconds):.3f} s"
 
 
 def machine() -> str:

@@ -15,7 +15,7 @@ import typer
 
 from bench import contenders, measure, sending
 from bench.contenders import Contender
-from bench.shops import burst, new_product, restock
+from bench.shops import burst, new_product, product_events, restock
 from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop
 from simulator.shopify.webhooks import Webhook
@@ -57,13 +57,13 @@ class Race:
     async def time_applying(self, name: str, contender: Contender) -> None:
         rates = []
         for size in [WARM_UP, *[self.webhooks] * self.rounds]:
-            requests, before = self._burst(size), await _product_events(contender)
+            requests, before = self._burst(size), await product_events(contender.db)
             began = time.perf_counter()
             await sending.send_all(contender.url, requests, CONNECTIONS)
             await contender.until_done()
             rates.append(size / (time.perf_counter() - began))
             # One may be overtaken by its product's next, and so rightly be passed over.
-            if not 0.99 * size <= await _product_events(contender) - before <= size:
+            if not 0.99 * size <= await product_events(contender.db) - before <= size:
                 raise SystemExit(f"{name} did not apply each webhook once.")
         self.results.applied[name] = _median(f"{name}, applied", rates[1:])
 
@@ -127,11 +127,6 @@ async def run(webhooks: int = 10_000, rounds: int = 3) -> Results:
         async with peer(shopify.client_secret, guarded=False) as contender:
             await race.count_wrong(f"{name} without a version guard", contender)
     return race.results
-
-
-async def _product_events(contender: Contender) -> int:
-    query = "SELECT count(*) FROM events WHERE type = 'product.updated'"
-    return int(await contender.db.fetchval(query))
 
 
 def _median(what: str, rates: Sequence[float]) -> float:

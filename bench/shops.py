@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+import asyncpg
+
 from bench import measure
 from cli.sandbox import Sandbox
 from simulator.shopify import bodies
@@ -39,6 +41,14 @@ def restock(shop: Shop, product: Product) -> Webhook:
 def burst(shops: Sequence[Shop], size: int, products_a_shop: int) -> list[Webhook]:
     stock = [(shop, new_product(n)) for n in range(products_a_shop) for shop in shops]
     return [restock(*stock[number % len(stock)]) for number in range(size)]
+
+
+async def any_pending(db: asyncpg.Connection) -> bool:
+    return bool(await db.fetchval("SELECT EXISTS (SELECT FROM inbox WHERE state = 'pending')"))
+
+
+async def product_events(db: asyncpg.Connection) -> int:
+    return int(await db.fetchval("SELECT count(*) FROM events WHERE type = 'product.updated'"))
 
 
 async def connect(running: Sandbox, shops: list[Shop]) -> None:

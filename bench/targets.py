@@ -3,13 +3,13 @@
 python -m bench.targets
 """
 
-import statistics
 from dataclasses import dataclass
 
 import typer
 import uvloop
 
 from bench import idle, polls, race, webhooks
+from bench.measure import p95
 
 CHANNELS, WEBHOOKS, KEPT_ROWS = 2637, 10_000, 1_000_000
 
@@ -51,8 +51,8 @@ async def of_polls() -> list[Target]:
     cost = usual.polls_a_second / large.polls_a_second
     return [
         Target("Polls, times an empty child workflow's", share, at_least=0.7),
-        Target("Visit to eBay call, p95 in seconds", _p95(usual.idle_visits), at_most=0.25),
-        Target("The same during the sweep", _p95(usual.busy_visits), at_most=2),
+        Target("Visit to eBay call, p95 in seconds", p95(usual.idle_visits), at_most=0.25),
+        Target("The same during the sweep", p95(usual.busy_visits), at_most=2),
         Target("Time a poll at ten times the size, times the usual", cost, at_most=1.3),
         Target("Its largest process, in MB", large.usage.largest_megabytes, at_most=500),
     ]
@@ -70,10 +70,6 @@ async def of_webhooks() -> list[Target]:
 
 async def at_rest() -> list[Target]:
     return [Target("Idle, in % of one core", 100 * await idle.run(CHANNELS), at_most=15)]
-
-
-def _p95(seconds: list[float]) -> float:
-    return statistics.quantiles(seconds, n=20, method="inclusive")[18]
 
 
 def main() -> None:

@@ -10,12 +10,13 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import asyncpg
 import typer
 import uvloop
 
 from bench import fleet, measure, sending
 from bench.measure import Usage
-from bench.shops import burst, connect, new_product, restock
+from bench.shops import any_pending, burst, connect, new_product, product_events, restock
 from cli.sandbox import Sandbox, sandbox
 from domain.inbox import lane_of
 from simulator.shopify.goods import Product
@@ -43,17 +44,6 @@ async def outcomes_of(running: Sandbox) -> Counter[str]:
     return Counter((await running.api.get("/v1/reports/inbox")).json()["outcomes"])
 
 
-async def until_applied(running: Sandbox) -> None:
-    async with measure.database_of(running) as db:
-        while await db.fetchval("SELECT EXISTS (SELECT FROM inbox WHERE state = 'pending')"):
-            await asyncio.sleep(0.05)
-
-
-async def product_events(running: Sandbox) -> int:
-    async with measure.database_of(running) as db:
-        return int(await db.fetchval("SELECT count(*) FROM events WHERE type = 'product.updated'"))
-
-
 async def time_one(running: Sandbox, shopify: Shopify, shop: Shop, product: Product) -> float:
     """Seconds from sending one webhook until /v1/products shows it."""
     webhook, sent = restock(shop, product), time.perf_counter()
@@ -67,18 +57,21 @@ async def time_one(running: Sandbox, shopify: Shopify, shop: Shop, product: Prod
         await asyncio.sleep(0.01)
 
 
-async def time_burst(running: Sandbox, secret: str, webhooks: list[Webhook], lines: int) -> Burst:
+async def time_burst(
+    running: Sandbox, db: asyncpg.Connection, secret: str, webhooks: list[Webhook], lines: int
+) -> Burst:
     requests = [sending.request(webhook, secret) for webhook in webhooks]
-    earlier, earlier_events = await outcomes_of(running), await product_events(running)
+    earlier, earlier_events = await outcomes_of(running), await product_events(db)
     began, clock = datetime.now(UTC), time.perf_counter()
     async with measure.usage_of(running) as usage:
         acknowledged = await sending.send_all(running.api.base_url, requests, lines)
         sent_in = time.perf_counter() - clock
-        await until_applied(running)
+        while await any_pending(db):
+            await asyncio.sleep(0.05)
         applied_in = time.perf_counter() - clock
     actions = await measure.temporal_actions(running, began)
     outcomes = await outcomes_of(running) - earlier
-    events, total = await product_events(running) - earlier_events, len(webhooks)
+    events, total = await product_events(db) - earlier_events, len(webhooks)
     cuts = statistics.quantiles(acknowledged, n=100)
     print(
         f"  acknowledged {total / sent_in:,.0f} a second: median {cuts[49] * 1000:.0f} ms, ", end=""
@@ -105,9 +98,7 @@ async def time_lone(running: Sandbox, shopify: Shopify, shops: list[Shop], lines
 
     # More than the backlog, so that it still stands while the first lone ones are timed.
     backlog = burst([busy], BACKLOG + 5000, 1000)
-    worker = running.home.process("worker")
-    assert worker, "it was ready"
-    with measure.frozen(worker):
+    with measure.frozen(measure.worker_of(running)):
         requests = [sending.request(webhook, shopify.client_secret) for webhook in backlog]
         await sending.send_all(running.api.base_url, requests, lines)
     behind, waiting = [], []
@@ -125,17 +116,19 @@ async def run(
     shopify = Shopify()
     shops = [shopify.shop(f"shop-{number}") for number in range(shop_count)]
     sent = burst(shops, webhooks, max(1, webhooks // CHANGES_A_PRODUCT // shop_count))
-    async with sandbox(StandIns(shopify=shopify), {}) as running:
+    async with (
+        sandbox(StandIns(shopify=shopify), {}) as running,
+        measure.database_of(running) as db,
+    ):
         await connect(running, shops)
         await time_one(running, shopify, shops[0], new_product(0))
         if kept:
-            async with measure.database_of(running) as db:
-                await fleet.keep_webhooks(db, kept)
+            await fleet.keep_webhooks(db, kept)
         print(
             f"{webhooks:,} webhooks of {len(sent[0].body):,} bytes over {shop_count} shops and "
             f"{kept:,} kept rows, on {connections} connections, on {measure.machine()}"
         )
-        result = await time_burst(running, shopify.client_secret, sent, connections)
+        result = await time_burst(running, db, shopify.client_secret, sent, connections)
         if lone:
             await time_lone(running, shopify, shops, connections)
     return result

@@ -86,14 +86,20 @@ async def test_workers_share_one_refresh_and_the_rotated_token_is_kept(start, sh
     assert "shpat_" not in stored
 
 
-async def test_a_refresh_is_stored_even_if_its_caller_is_cancelled(sooner, shopify, shop):
+async def abandon_a_refresh(sooner, shopify, shop):
+    """Shopify has granted it, and holds its reply until the event that is returned is set."""
     await sooner.connect_shop(credentials={"refresh_token": shop.refresh_token})
     await doubt(sooner, shop)
     release = hold_replies(shopify)
     caller = asyncio.create_task(sooner.refetch())
     await eventually(lambda: shopify.asked("refresh_token"))
-
     caller.cancel()
+    return release
+
+
+async def test_a_refresh_is_stored_even_if_its_caller_is_cancelled(sooner, shopify, shop):
+    release = await abandon_a_refresh(sooner, shopify, shop)
+
     release.set()
     await sooner.refetch()
 
@@ -102,12 +108,7 @@ async def test_a_refresh_is_stored_even_if_its_caller_is_cancelled(sooner, shopi
 
 async def test_a_process_that_stops_waits_for_a_refresh_that_has_begun(start, shopify, shop):
     stopping, next_one = await start(), await start()
-    await stopping.connect_shop(credentials={"refresh_token": shop.refresh_token})
-    await doubt(stopping, shop)
-    release = hold_replies(shopify)
-    caller = asyncio.create_task(stopping.refetch())
-    await eventually(lambda: shopify.asked("refresh_token"))
-    caller.cancel()
+    release = await abandon_a_refresh(stopping, shopify, shop)
 
     closing = asyncio.create_task(stopping.services.db.close())
     await next_one.channel()
