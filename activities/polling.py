@@ -101,18 +101,22 @@ class PollActivities:
         assert source, "only a polled platform's channels are ever due"
         access = Access(claim.channel, tokens, quotas)
         seen = imported = 0
-        async for page in source.pages(access, claim.changed_since(self.polling)):
-            if not page.sightings:
-                continue
-            async with self.db.transaction() as tx:
-                new = await polls.store_page(tx, claim, page, self.polling, datetime.now(UTC))
-            if new is None:
-                return PollResult(PollOutcome.NOT_DUE, seen, imported)
-            seen += len(page.sightings)
-            imported += new
+        last_pages = []
+        for changed_since in claim.lists(self.polling):
+            async for page in source.pages(access, changed_since):
+                if not page.sightings:
+                    continue
+                async with self.db.transaction() as tx:
+                    new = await polls.store_page(tx, claim, page, self.polling, datetime.now(UTC))
+                if new is None:
+                    return PollResult(PollOutcome.NOT_DUE, seen, imported)
+                seen += len(page.sightings)
+                imported += new
+            last_pages.append(page)
+        as_of, missing = last_pages[0].as_of, max(page.missing for page in last_pages)
         async with self.db.transaction() as tx:
             now = datetime.now(UTC)
-            again_at = await polls.finish(tx, claim, page.as_of, self.polling, now)
+            again_at = await polls.finish(tx, claim, as_of, self.polling, now, missing)
             if quotas.probing:
                 await quotas.resume(tx)
         (log.info if imported else log.debug)(

@@ -155,12 +155,12 @@ class ReconcileActivities:
 
 
 async def _unlisted_orders(tx: Transaction, shop: Shop, run: Run) -> list[Refetch]:
-    """Neither a deletion nor the release of a hold need count as a change to its order."""
+    """Neither a deletion, a hold nor its release need count as a change to its order."""
     key, since = shop.access.channel.key, run.started_at - _ORDERS_CHECKED_BY_ID
     if shop.source.lists_open_orders:
         ids = await orders.open_and_unseen(tx, shop.access.channel, run.started_at, since)
     else:
-        ids = await orders.on_hold(tx, key, since)
+        ids = await orders.on_hold(tx, key, since, run.started_at)
     return [Refetch(Kind.ORDER, id_) for id_ in ids]
 
 

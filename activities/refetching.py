@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 _SHIFT_SECONDS = 10
 
-# For a stock item, the products that use it.
+# For a stock item, the products that use it. For a part of an order, that order.
 _Found = Sighting | ProductNews | Sequence[str] | None
 
 
@@ -83,8 +83,8 @@ class RefetchActivities:
             [merged] = await self.shops.store_products(tx, channel, [found])
             in_doubt = merged.in_doubt
         elif found:
-            users = [(channel.key, Refetch(Kind.PRODUCT, id_)) for id_ in found]
-            await refetches.request(tx, users, now)
+            kind = Kind.PRODUCT if wanted.what.kind.in_catalogue else Kind.ORDER
+            await refetches.request(tx, [(channel.key, Refetch(kind, id_)) for id_ in found], now)
         if in_doubt:
             await refetches.try_again(tx, wanted, self.retries, now)
         else:
@@ -108,6 +108,8 @@ class RefetchActivities:
 async def _fetch(shop: Shop, what: Refetch) -> _Found:
     if what.kind is Kind.ORDER:
         return await shop.source.order(shop.access, what.platform_id)
+    if what.kind is Kind.ORDER_PART:
+        return await shop.source.orders_having(shop.access, what.platform_id)
     if shop.access.channel.catalogue is Catalogue.NONE:
         return None
     if what.kind is Kind.PRODUCT:

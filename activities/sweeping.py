@@ -16,6 +16,7 @@ from db import (
     prices,
     reconciliations,
     refetches,
+    rejudging,
 )
 from db.database import Database, Transaction
 from db.statements import batches
@@ -27,6 +28,7 @@ from scheduling.signals import Signals
 # The rest are still due at the next tick.
 _CHANNELS_A_SWEEP = 500
 _SIGNALS_AT_ONCE = 10
+_REJUDGING_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class SweepActivities:
             woken += sum(await asyncio.gather(*map(self.signals.wake, batch)))
         if sweep.subject is Swept.MONITORS:
             await self._tidy_monitors()
+        if sweep.subject is Swept.INBOX:
+            await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
         return woken
 
     async def _tidy_monitors(self) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cli import deliveries, inbox, keys, orders, push, reports, shops
+from cli import deliveries, exports, inbox, keys, orders, push, reports, shops
 from cli.doctor.command import doctor
 from cli.imports import commands as imports
 from cli.simulate.command import simulate
@@ -89,6 +89,7 @@ app.add_typer(deliveries.app, name="deliveries")
 app.add_typer(shops.privacy_app, name="privacy")
 app.add_typer(schedules, name="schedules")
 app.add_typer(imports.app, name="import")
+app.add_typer(exports.app, name="export")
 app.add_typer(reports.app, name="report")
 
 

@@ -8,7 +8,7 @@ import typer
 from pydantic import BaseModel
 
 from cli import output
-from cli.imports.times import read_time
+from cli.imports.times import time_option
 from cli.output import AsJson
 from cli.report_tables import (
     show_calls,
@@ -28,15 +28,9 @@ app = typer.Typer(help="Measurements.", no_args_is_help=True)
 Report = TypeVar("Report", bound=BaseModel)
 
 
-def _time(text: str) -> datetime:
-    try:
-        return read_time(text)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
-
-
 Since = Annotated[
-    datetime | None, typer.Option(parser=_time, metavar="DATE", help="Leave out what is earlier.")
+    datetime | None,
+    typer.Option(parser=time_option, metavar="DATE", help="Leave out what is earlier."),
 ]
 ChannelLimit = Annotated[int, typer.Option(min=1, help="Rows to list. JSON has them all.")]
 
@@ -46,7 +40,9 @@ def wait(
     since: Since = None,
     split_at: Annotated[
         datetime | None,
-        typer.Option(parser=_time, metavar="DATE", help="Compare orders placed before and after."),
+        typer.Option(
+            parser=time_option, metavar="DATE", help="Compare orders placed before and after."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -2,16 +2,33 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pydantic import ValidationError
 
-from db import channels, credentials, erasures, events, inbox, orders, reconciliations
+from db import (
+    channels,
+    credentials,
+    erasures,
+    events,
+    inbox,
+    orders,
+    reconciliations,
+    shared_portfolio,
+)
 from db.cipher import Cipher
 from db.database import Transaction
 from domain.accounts import Account
-from domain.channels import Channel, ChannelPatch, ChannelSpec, State, configure, other_address
+from domain.channels import (
+    Channel,
+    ChannelDefaults,
+    ChannelPatch,
+    ChannelSpec,
+    State,
+    configure,
+    other_address,
+)
 from domain.errors import Conflict, InvalidInput, SoonerError
 from domain.events import EventType
 from domain.platforms import Platforms
@@ -30,6 +47,10 @@ class Change:
         return self.after.state is State.CONNECTED and not was_connected
 
     @property
+    def joins_shared_portfolio(self) -> bool:
+        return self.after.shared_portfolio and not (self.before and self.before.shared_portfolio)
+
+    @property
     def may_have_missed_webhooks(self) -> bool:
         before, after = self.before, self.after
         if not after.running:
@@ -44,6 +65,7 @@ class ChannelSetup:
     platforms: Platforms
     polling: Polling
     cipher: Cipher
+    defaults: ChannelDefaults = field(default_factory=ChannelDefaults)
 
     async def patch(
         self,
@@ -76,7 +98,7 @@ class ChannelSetup:
         # In the order of their keys, so that two bulk loads cannot deadlock.
         for key in sorted(given):
             with _blaming(key):
-                specs[key] = self.platforms[given[key].platform].accept(given[key])
+                specs[key] = self._accepted(given[key])
         blanks = [
             _blank(key, spec, connected_by_default or now, now) for key, spec in specs.items()
         ]
@@ -105,6 +127,12 @@ class ChannelSetup:
         await self._write(tx, changes, specs, now)
         return changes
 
+    def _accepted(self, given: ChannelSpec) -> ChannelSpec:
+        spec = self.platforms[given.platform].accept(given)
+        if spec.portfolio_only is None:
+            return spec.model_copy(update={"portfolio_only": self.defaults.portfolio_only})
+        return spec
+
     async def _write(
         self,
         tx: Transaction,
@@ -112,6 +140,8 @@ class ChannelSetup:
         specs: Mapping[str, ChannelSpec],
         now: datetime,
     ) -> None:
+        if any(change.joins_shared_portfolio for change in changes):
+            await shared_portfolio.hold_still(tx)
         renewed = [c.after for c in changes if c.new_credentials]
         await credentials.submit(
             tx, self.cipher, {c.key: specs[c.key].credentials for c in renewed}
@@ -166,7 +196,8 @@ def _blank(key: str, spec: ChannelSpec, connected_at: datetime, now: datetime) -
 
 
 def _rules(channel: Channel) -> tuple[object, ...]:
-    return channel.mode, channel.import_from, channel.portfolio_only
+    matching = channel.portfolio_only, channel.shared_portfolio
+    return channel.mode, channel.import_from, channel.ship_unpaid, matching
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from domain.channels import Catalogue, Channel, Mode, State
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
 from domain.inbox import Addressee
+from domain.orders import Unpaid
 from domain.tiers import Polling, Tier
 
 POLLED = channels.c.next_poll_at.is_not(None)
@@ -35,6 +36,7 @@ _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 def from_row(row: Any) -> Channel:
     values = {name: getattr(row, name) for name in _FIELDS}
     values.update(mode=Mode(row.mode), state=State(row.state), catalogue=Catalogue(row.catalogue))
+    values["ship_unpaid"] = tuple(map(Unpaid, row.ship_unpaid))
     values["push"] = row.push and Push(row.push)
     return Channel(**values)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import asyncpg
 from pydantic_core import from_json, to_json
-from sqlalchemy import event, exc, func, select
+from sqlalchemy import ColumnElement, event, exc, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from domain.errors import DatabaseUnavailable, Misconfigured
@@ -38,6 +38,8 @@ class Lock(IntEnum):
     CONSENTS = 0x500_0008
     REFUSALS = 0x500_0009
     BUYERS = 0x500_000A
+    SHARED_PORTFOLIO = 0x500_000B
+    SHOP_ORDERS = 0x500_000C
 
 
 class Database:
@@ -113,13 +115,21 @@ async def savepoint(tx: Transaction) -> AsyncIterator[None]:
             yield
 
 
-async def lock(tx: Transaction, name: Lock, which: int | str = 0, *, shared: bool = False) -> None:
+async def lock(
+    tx: Transaction,
+    name: Lock,
+    which: int | str = 0,
+    *,
+    shared: bool = False,
+    only_if: ColumnElement[bool] | None = None,
+) -> None:
     """Held until the transaction ends."""
     if isinstance(which, str):
         # The second key is a signed 32-bit number.
         which = zlib.crc32(which.encode()) >> 1
     take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-    await tx.execute(select(take(int(name), which)))
+    taking = select(take(int(name), which))
+    await tx.execute(taking if only_if is None else taking.where(only_if))
 
 
 async def plan_afresh(tx: Transaction) -> None:

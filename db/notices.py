@@ -26,6 +26,8 @@ class Applied:
     refetching: set[str]
     # And those that are now due for a poll.
     hurried: set[str]
+    # The rows that are about an order whose buyer's details have expired.
+    expired: set[int] = field(default_factory=set)
 
 
 async def apply(
@@ -54,6 +56,7 @@ async def apply(
         {id_: most_telling(outcomes) for id_, outcomes in batch.outcomes.items()},
         {channel for channel, _ in batch.wanted},
         hurried,
+        batch.expired,
     )
 
 
@@ -64,6 +67,7 @@ class _Batch:
     now: datetime
     outcomes: dict[int, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
     wanted: set[tuple[str, Refetch]] = field(default_factory=set)
+    expired: set[int] = field(default_factory=set)
     _products: list[tuple[Row, Channel, ProductNews]] = field(default_factory=list)
     _orders: dict[Channel, list[tuple[Row, Sighting]]] = field(
         default_factory=lambda: defaultdict(list)
@@ -130,6 +134,7 @@ class _Batch:
         sightings = [sighting for _, sighting in sighted]
         stored = await orders.store(self.tx, channel, sightings, discovery, self.polling)
         changed = {record.platform_order_id for record in stored.changed()}
+        expired = {r.platform_order_id for r in stored.records.values() if r.expired_at}
         for place, (row, sighting) in enumerate(sighted):
             stale, id_ = place in stored.stale, sighting.platform_order_id
             outcome = _outcome(id_ in changed and not stale, stale)
@@ -137,8 +142,10 @@ class _Batch:
             unread = sighting.problem and not stale
             self.outcomes[row.id].append(Outcome.UNREADABLE if unread else outcome)
             # The platform's other way of telling an order may be readable where this was not.
-            if id_ in stored.tied or sighting.problem:
+            if id_ in stored.tied or sighting.problem or sighting.incomplete:
                 self._ask(channel, Refetch(Kind.ORDER, id_))
+            if id_ in expired:
+                self.expired.add(row.id)
 
 
 async def _change_shop(
@@ -172,7 +179,7 @@ async def _shops(
 def _follows(channel: Channel, notice: CatalogueNews | Refetch) -> bool:
     if isinstance(notice, CatalogueNews):
         return notice.catalogue is channel.catalogue
-    return notice.kind is Kind.ORDER or channel.catalogue is not Catalogue.NONE
+    return not notice.kind.in_catalogue or channel.catalogue is not Catalogue.NONE
 
 
 def _outcome(changed: bool, stale: bool) -> Outcome:

@@ -8,15 +8,18 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from db.database import Transaction
+from db.database import Transaction, plan_afresh
 from db.statements import among, filters
-from db.tables import order_payloads, orders
+from db.tables import channels, order_payloads, orders
 from domain.channels import Channel
+from domain.order_filters import OrderFilter
 from domain.order_records import OrderRecord, SkipReason, Step
-from domain.orders import FoundBy, Order
+from domain.orders import EDITION, FoundBy, Order
 from domain.tiers import Tier
 
-_PLAIN_FIELDS = [field.name for field in fields(OrderRecord) if field.name != "order"]
+_PLAIN_FIELDS = [field.name for field in fields(OrderRecord) if field.name in orders.c]
+_CUSTOMER = select(channels.c.customer).where(channels.c.key == orders.c.channel)
+_RECORDS = select(orders, _CUSTOMER.scalar_subquery().label("customer"))
 _SAVE = update(orders).where(orders.c.id == bindparam("saved_id"))
 
 Records = dict[int, OrderRecord]
@@ -51,7 +54,7 @@ def of_channel(channel: Channel) -> ColumnElement[bool]:
 
 
 async def lock(tx: Transaction, *conditions: ColumnElement[bool]) -> Records:
-    query = select(orders).where(*conditions).order_by(orders.c.id)
+    query = _RECORDS.where(*conditions).order_by(orders.c.id)
     return {row.id: _record(row) for row in await tx.execute(query.with_for_update(key_share=True))}
 
 
@@ -68,16 +71,33 @@ async def page(
     imported: bool | None = None,
     **equal: object,
 ) -> Sequence[tuple[int, OrderRecord]]:
-    wanted = filters(orders, equal)
-    if imported is not None:
-        reason = orders.c.skip_reason
-        wanted.append(reason.is_(None) if imported else reason.is_not(None))
-    query = select(orders).where(orders.c.id > after, *wanted).order_by(orders.c.id).limit(limit)
-    return [(row.id, _record(row)) for row in await tx.execute(query)]
+    return await _page(tx, [*filters(orders, equal), *_by_verdict(imported)], after, limit)
+
+
+async def filtered(
+    tx: Transaction, wanted: OrderFilter, after: int, limit: int
+) -> Sequence[tuple[int, OrderRecord]]:
+    equal = {name: value for name, value in wanted if name in orders.c}
+    conditions = [
+        *filters(orders, equal),
+        *_by_verdict(wanted.imported),
+        *_within(orders.c.platform_order_created_at, wanted.placed_from, wanted.placed_to),
+        *_within(orders.c.imported_at, wanted.imported_from, wanted.imported_to),
+    ]
+    if wanted.customer:
+        theirs = select(channels.c.key).where(channels.c.customer == wanted.customer)
+        conditions.append(orders.c.channel.in_(theirs))
+    # The best index depends on how wide the times are.
+    await plan_afresh(tx)
+    return await _page(tx, conditions, after, limit)
+
+
+async def read(tx: Transaction, *conditions: ColumnElement[bool]) -> list[OrderRecord]:
+    return [record for _, record in await _page(tx, conditions, 0, None)]
 
 
 async def latest(tx: Transaction, channel: str, limit: int) -> list[OrderRecord]:
-    query = select(orders).where(orders.c.channel == channel).order_by(orders.c.id.desc())
+    query = _RECORDS.where(orders.c.channel == channel).order_by(orders.c.id.desc())
     return [_record(row) for row in await tx.execute(query.limit(limit))]
 
 
@@ -86,19 +106,42 @@ async def logged_payload(tx: Transaction, order_id: int) -> bytes | None:
     return (await tx.scalars(query)).one_or_none()
 
 
+async def _page(
+    tx: Transaction, conditions: Sequence[ColumnElement[bool]], after: int, limit: int | None
+) -> list[tuple[int, OrderRecord]]:
+    query = _RECORDS.where(orders.c.id > after, *conditions).order_by(orders.c.id).limit(limit)
+    return [(row.id, _record(row)) for row in await tx.execute(query)]
+
+
+def _by_verdict(imported: bool | None) -> list[ColumnElement[bool]]:
+    reason = orders.c.skip_reason
+    return [] if imported is None else [reason.is_(None) if imported else reason.is_not(None)]
+
+
+def _within(
+    time: ColumnElement[Any], start: datetime | None, end: datetime | None
+) -> list[ColumnElement[bool]]:
+    return [*([time >= start] if start else []), *([time < end] if end else [])]
+
+
 def _values(record: OrderRecord) -> dict[str, Any]:
+    order = record.order
     return {name: getattr(record, name) for name in _PLAIN_FIELDS} | {
-        "facts": record.order,
+        "facts": order,
         "status": record.status,
-        "platform_order_created_at": record.order and record.order.placed_at,
-        "number": record.order and record.order.number,
+        "platform_order_created_at": order and order.placed_at,
+        "number": order and order.number,
+        "parent_order_id": order and order.parent_order_id,
+        "held": order.is_held if order and order.edition == EDITION else None,
     }
 
 
 def _record(row: Any) -> OrderRecord:
     values = {name: getattr(row, name) for name in _PLAIN_FIELDS}
     values.update(
-        order=row.facts and Order.model_validate(row.facts),
+        customer=row.customer,
+        # The first edition did not name itself.
+        order=row.facts and Order.model_validate({"edition": 1} | row.facts),
         seen_by=tuple(row.seen_by),
         steps=tuple(Step.model_validate(step) for step in row.steps),
         skip_reason=row.skip_reason and SkipReason(row.skip_reason),

@@ -5,12 +5,12 @@ Every function here takes a channel that the transaction has locked.
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, select, text
+from sqlalchemy import Select, func, select, text
 
-from db import channels, erasures, events, handovers, order_rows, portfolio, tallies
+from db import channels, erasures, judging, order_rows, products, tallies
 from db.database import Lock, Transaction, lock
 from db.order_rows import Records
 from db.statements import among, batches, upsert
@@ -18,11 +18,14 @@ from db.tables import channels as channel_rows
 from db.tables import order_payloads, orders
 from domain import verdicts
 from domain.channels import Channel
-from domain.events import Announcement, EventType
 from domain.order_records import OrderRecord, SkipReason
-from domain.orders import Sighting, Status
+from domain.orders import Sighting
 from domain.tiers import Polling
 from domain.verdicts import Discovery
+
+# A literal, so that a prepared statement can use the partial indexes.
+_OPEN = orders.c.status == text("'open'")
+UNDECIDED = orders.c.imported_at.is_(None) & orders.c.imported_elsewhere_at.is_(None) & _OPEN
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,7 @@ class Stored:
         return [
             record
             for id_, record in self.records.items()
-            if not self.before[id_].steps or record.view() != self.before[id_].view()
+            if not self.before[id_].steps or verdicts.has_changed(self.before[id_], record)
         ]
 
 
@@ -59,6 +62,10 @@ async def store(
     if channel.shop is None:
         # A buyer's erasure locks a shop's channels. Without a shop, it could be any channel.
         await lock(tx, Lock.BUYERS, channel.platform, shared=True)
+    else:
+        sightings = await _with_virtual_goods(tx, channel.shop, sightings)
+        if any(sighting.order is None or sighting.order.splittable for sighting in sightings):
+            await judging.lock_shop(tx, channel)
     before = await order_rows.lock_or_create(
         tx, channel, (sighting.platform_order_id for sighting in sightings), now
     )
@@ -82,7 +89,9 @@ async def store(
         # The log has one payload an order: its first, or the one that somebody will have to debug.
         if not record.steps or newly_unreadable:
             payloads[id_] = sighting.raw
-        records[id_] = verdicts.absorb(record, sighting, discovery)
+        records[id_] = verdicts.absorb(record, sighting, discovery, channel.ship_unpaid)
+        if records[id_].expired_at:
+            payloads.pop(id_, None)
     for order_id, imported_at in (imported_elsewhere or {}).items():
         id_ = row_ids[order_id]
         known = before[id_] if before[id_].imported else records[id_]
@@ -91,7 +100,7 @@ async def store(
         records[id_] = records[id_].without_buyer(now)
         payloads.pop(id_, None)
 
-    records, imported = await _judge(tx, channel, before, records, now)
+    records, imported = await judging.judge(tx, channel, before, records, now)
     if payloads:
         rows = [{"order_id": id_, "logged_at": now, "body": raw} for id_, raw in payloads.items()]
         await tx.execute(upsert(order_payloads), rows)
@@ -114,51 +123,50 @@ async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
     if channel.catching_up or not channel.running:
         # What is stored may be out of date. The poll that catches up calls this again.
         return 0
-    undecided = _undecided(channel.key)
-    ids = (await tx.scalars(select(orders.c.id).where(*undecided).order_by(orders.c.id))).all()
+    undecided = select(orders.c.id).where(orders.c.seen_by.contains([channel.key]), UNDECIDED)
+    ids = (await tx.scalars(undecided.order_by(orders.c.id))).all()
+    if ids and channel.shop:
+        await judging.lock_shop(tx, channel)
     total = 0
     for batch in batches(ids):
         records = await order_rows.lock(tx, among(orders.c.id, batch))
-        _, imported = await _judge(tx, channel, records, records, now)
+        _, imported = await judging.judge(tx, channel, records, records, now)
         total += imported
     return total
 
 
-async def on_hold(tx: Transaction, channel: str, placed_since: datetime) -> list[str]:
-    """The open orders that were left out because nothing in them was waiting to be shipped."""
-    query = select(orders.c.platform_order_id).where(
-        *_undecided(channel),
-        orders.c.skip_reason == SkipReason.ALREADY_SHIPPED,
-        orders.c.platform_order_created_at >= placed_since,
+async def on_hold(
+    tx: Transaction, channel: str, placed_since: datetime, unseen_since: datetime | None = None
+) -> list[str]:
+    """The open orders with units on hold, and recent imported ones, which may have been put so."""
+    may_be_held = orders.c.held.is_(None) & (orders.c.skip_reason == SkipReason.ALREADY_SHIPPED)
+    is_ours = orders.c.skip_reason.is_distinct_from(SkipReason.HANDLED_ELSEWHERE)
+    recent = orders.c.imported_at.is_not(None) & (
+        orders.c.platform_order_created_at >= placed_since
     )
-    return list(await tx.scalars(query))
+    query = _open_in_shop(await channels.get(tx, channel), unseen_since)
+    return list(await tx.scalars(query.where(is_ours, orders.c.held | may_be_held | recent)))
 
 
 async def open_and_unseen(
     tx: Transaction, channel: Channel, since: datetime, first_seen_since: datetime
 ) -> list[str]:
     """The open orders, other than unpaid ones, of which no copy has come since then."""
-    # Any of a shop's channels may hold an order, and the index is by holder.
-    holders = select(channel_rows.c.key).where(channel_rows.c.shop == channel.shop)
-    query = select(orders.c.platform_order_id).where(
-        orders.c.channel.in_(holders),
-        order_rows.of_channel(channel),
-        orders.c.status == Status.OPEN,
+    query = _open_in_shop(channel, since).where(
         orders.c.skip_reason.is_distinct_from(SkipReason.UNPAID),
         orders.c.first_seen_at >= first_seen_since,
-        func.coalesce(orders.c.observed_at, orders.c.first_seen_at) < since,
     )
     return list(await tx.scalars(query))
 
 
-def _undecided(channel: str) -> tuple[ColumnElement[bool], ...]:
-    return (
-        orders.c.seen_by.contains([channel]),
-        orders.c.imported_at.is_(None),
-        orders.c.imported_elsewhere_at.is_(None),
-        # A literal, so that a prepared statement can use the partial index.
-        orders.c.status == text("'open'"),
+def _open_in_shop(channel: Channel, unseen_since: datetime | None) -> Select[str]:
+    # Any of a shop's channels may hold an order, and the index is by holder.
+    holders = select(channel_rows.c.key).where(channel_rows.c.shop == channel.shop)
+    query = select(orders.c.platform_order_id).where(
+        orders.c.channel.in_(holders), order_rows.of_channel(channel), _OPEN
     )
+    seen_at = func.coalesce(orders.c.observed_at, orders.c.first_seen_at)
+    return query.where(seen_at < unseen_since) if unseen_since else query
 
 
 async def assign_past_tiers(tx: Transaction, keys: Iterable[str], polling: Polling) -> None:
@@ -187,25 +195,12 @@ async def assign_past_tiers(tx: Transaction, keys: Iterable[str], polling: Polli
     )
 
 
-async def _judge(
-    tx: Transaction, channel: Channel, before: Records, records: Records, now: datetime
-) -> tuple[Records, int]:
-    undecided = [r.order for r in records.values() if r.order and not r.imported]
-    products = await portfolio.covering(tx, channel.key, undecided)
-    after = {id_: verdicts.judge(record, channel, products, now) for id_, record in records.items()}
-    changed = {id_: record for id_, record in after.items() if record != before[id_]}
-    news = [
-        Announcement(type_, record.key, record.channel, record.view())
-        for id_, record in sorted(changed.items(), key=lambda item: _placed(item[1], now))
-        if (type_ := verdicts.announcement(before[id_], record))
-    ]
-    await order_rows.save(tx, changed)
-    await events.append(tx, news, now)
-    keys = {event.key for event in news if event.type is EventType.ORDER_IMPORTED}
-    await handovers.begin(tx, [record for record in changed.values() if record.key in keys], now)
-    return after, len(keys)
-
-
-def _placed(record: OrderRecord, default: datetime) -> datetime:
-    """Orders found together are announced oldest first, however the platform listed them."""
-    return record.order.placed_at if record.order else default
+async def _with_virtual_goods(
+    tx: Transaction, shop: str, sightings: Sequence[Sighting]
+) -> Sequence[Sighting]:
+    """Where an order does not say which lines need shipping, the shop's catalogue may."""
+    lines = (line for sighting in sightings if sighting.order for line in sighting.order.lines)
+    untold = (line.listing_id for line in lines if line.requires_shipping is None)
+    if not (virtual := await products.virtual(tx, shop, untold)):
+        return sightings
+    return [replace(s, order=s.order and s.order.with_virtual(virtual)) for s in sightings]

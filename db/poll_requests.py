@@ -6,7 +6,7 @@ simply overdue, and the next tick starts its poll.
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, exists, func, select, update
+from sqlalchemy import ColumnElement, case, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db import channels as channel_rows
@@ -59,7 +59,9 @@ async def _make_due(
         .order_by(channels.c.key)
         .with_for_update(key_share=True)
     )
-    asked: dict[str, object] = {"requested_by": by, "wants_fresh_fetch": True}
+    # A poll by hand asks for more than any other, so no later request replaces it.
+    asker = case((channels.c.requested_by == FoundBy.MANUAL, FoundBy.MANUAL.value), else_=by.value)
+    asked: dict[str, object] = {"requested_by": asker, "wants_fresh_fetch": True}
     if by is FoundBy.VISIT:
         # A visit merges with a fetch that is running. Other requests name something specific,
         # which that fetch may have missed.

@@ -59,6 +59,7 @@ async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | No
         cursor=row.cursor,
         swept_at=row.swept_at,
         failures=row.failures,
+        short_since=row.short_since,
     )
 
 
@@ -87,12 +88,16 @@ async def store_page(
 
 
 async def finish(
-    tx: Transaction, claim: Claim, as_of: datetime, polling: Polling, now: datetime
+    tx: Transaction,
+    claim: Claim,
+    as_of: datetime,
+    polling: Polling,
+    now: datetime,
+    missing: int = 0,
 ) -> datetime | None:
     """Move the cursor and the slot on. If a request is still unserved, returns when to poll."""
     if (row := await _still_claimed(tx, claim)) is None:
         return None
-    swept = claim.changed_since(polling) is None
     before = channel_rows.from_row(row)
     # A channel that was paused and resumed during the fetch has still to catch up.
     behind = before.catching_up and not claim.channel.catching_up
@@ -110,9 +115,7 @@ async def finish(
     await channel_rows.save(
         tx,
         channel,
-        # A sweep cannot see what was shipped, so it only starts a cursor.
-        cursor=(claim.cursor or as_of) if swept else as_of,
-        swept_at=claim.started_at if swept else row.swept_at,
+        **await _progress(tx, claim, as_of, missing, polling, now),
         failures=0,
         requested_by=row.requested_by if again_at else None,
         awaited=awaited or None,
@@ -166,6 +169,27 @@ async def log(
             "gap_seconds": None if gap is None else gap.total_seconds(),
         },
     )
+
+
+async def _progress(
+    tx: Transaction, claim: Claim, as_of: datetime, missing: int, polling: Polling, now: datetime
+) -> dict[str, object]:
+    """How far the channel has now been read. The cursor waits a while for a missing order."""
+    lists, short_since = claim.lists(polling), claim.short_since or now
+    waits = missing and (now - short_since).total_seconds() < polling.missing_order_seconds
+    # A sweep cannot see what was shipped, so it only starts a cursor.
+    moves = any(lists) and not waits
+    progress: dict[str, object] = {
+        "cursor": as_of if moves else claim.cursor or as_of,
+        "short_since": short_since if waits else None,
+    }
+    if None in lists:
+        progress["swept_at"] = claim.started_at
+    if missing:
+        counts = {"came_short": 1} if waits else {"orders_given_up": missing}
+        await tallies.add(tx, tallies.POLLS, counts, now)
+        progress |= {} if waits else {"shortfall_passed_at": now}
+    return progress
 
 
 async def _still_claimed(tx: Transaction, claim: Claim) -> Any:

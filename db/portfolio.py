@@ -5,18 +5,22 @@ from typing import Any
 
 from sqlalchemy import delete, insert, select
 
+from db import shared_portfolio
 from db.database import Transaction
-from db.statements import among, batches
+from db.statements import among, batches, searchable
 from db.tables import portfolio_items as items
 from domain.orders import Order
 from domain.portfolio import Portfolio, PortfolioItem, distinct
 
 
-async def covering(tx: Transaction, channel: str, orders: Iterable[Order]) -> Portfolio:
-    """The part of a channel's portfolio that could match these orders."""
+async def covering(
+    tx: Transaction, channel: str, orders: Iterable[Order], *, shared: bool = False
+) -> Portfolio:
+    """The part of a channel's portfolio, and of the shared one, that could match these orders."""
     lines = [line for order in orders for line in order.lines]
-    skus = (line.sku and line.sku.strip() for line in lines)
-    return Portfolio(await _listed(tx, channel, skus, (line.listing_id for line in lines)))
+    skus = [line.sku and line.sku.strip() for line in lines]
+    own = await _listed(tx, channel, skus, (line.listing_id for line in lines))
+    return Portfolio(own, await shared_portfolio.listed(tx, skus) if shared else ())
 
 
 async def page(
@@ -53,8 +57,7 @@ async def remove_products(tx: Transaction, channel: str, products: Iterable[str]
 async def _listed(
     tx: Transaction, channel: str, skus: Iterable[str | None], listings: Iterable[str | None]
 ) -> list[PortfolioItem]:
-    # No portfolio holds a NUL, and PostgreSQL would refuse to look for one.
-    sku_set, listing_set = ({n for n in names if n and "\0" not in n} for names in (skus, listings))
+    sku_set, listing_set = searchable(skus), searchable(listings)
     if not (sku_set or listing_set):
         return []
     wanted = among(items.c.sku, sku_set) | among(items.c.listing_id, listing_set)

@@ -3,15 +3,15 @@
 The caller has locked the channels, which is all that keeps two writers of a product apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from sqlalchemy import Text, cast, delete, select, tuple_
 
 from db import events
 from db.database import Transaction
-from db.statements import as_arrays, filters, insert_unnested, unnested, upsert
-from db.tables import products
+from db.statements import among, as_arrays, filters, insert_unnested, searchable, unnested, upsert
+from db.tables import channels, products
 from domain.events import Announcement, EventType
 from domain.product_records import Change, Merged, ProductRecord, merge
 from domain.products import ProductNews, ProductView
@@ -73,6 +73,24 @@ async def page(
         ProductRecord.model_validate_json(record).view(channel, id_)
         for channel, id_, record in await tx.execute(query.order_by(*_KEY).limit(limit))
     ]
+
+
+async def virtual(
+    tx: Transaction, shop: str, product_ids: Iterable[str | None]
+) -> set[tuple[str, str]]:
+    """Those of their variants that need no shipping, each with its product's id."""
+    if not (ids := searchable(product_ids)):
+        return set()
+    of_shop = products.c.channel.in_(select(channels.c.key).where(channels.c.shop == shop))
+    id_ = products.c.platform_product_id
+    return {
+        (product_id, copy.variant.platform_variant_id)
+        for product_id, record in await tx.execute(
+            select(id_, _RECORD).where(of_shop, among(id_, ids))
+        )
+        for copy in ProductRecord.model_validate_json(record).variants
+        if copy.virtual
+    }
 
 
 async def unseen(

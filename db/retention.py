@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, delete, select, tuple_
 
-from db import feed, privacy, tallies
+from db import erasures, feed, privacy, tallies
 from db.database import Database
 from db.tables import (
     consents,
@@ -26,6 +26,8 @@ from domain.values import DAY_SECONDS
 from domain.work import Pruned
 
 BATCH_ROWS = 5000
+# Each of these is rewritten, along with its events.
+_BATCH_ORDERS = 500
 
 
 async def prune_once(
@@ -66,4 +68,9 @@ async def prune_once(
     await feed.sequence_all(db)
     async with db.transaction() as tx:
         counts.append(await feed.prune(tx, ago(retention.events_seconds), limit, now))
-    return Pruned(rows=sum(counts), more=limit in counts)
+    erased, most = 0, min(limit, _BATCH_ORDERS)
+    if retention.buyers_days:
+        async with db.transaction() as tx:
+            closed_before = ago(retention.buyers_days * DAY_SECONDS)
+            erased = await erasures.expire_buyers(tx, closed_before, most, now)
+    return Pruned(rows=sum(counts) + erased, more=limit in counts or erased == most)

@@ -25,6 +25,11 @@ def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     return column == any_(literal(list(values), ARRAY(column.type)))
 
 
+def searchable(names: Iterable[str | None]) -> set[str]:
+    """No column holds a NUL, and PostgreSQL would refuse to look for one."""
+    return {name for name in names if name and "\0" not in name}
+
+
 def in_seconds(time: ColumnElement[Any]) -> ColumnElement[float]:
     """A span's length, or an instant in Unix seconds."""
     return func.date_part("epoch", time, type_=Double)

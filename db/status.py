@@ -14,7 +14,15 @@ from domain.channels import Mode, State
 from domain.monitors import StockSources
 from domain.platforms import Platforms
 from domain.polls import QUICK_TRIES
-from domain.status import GRACE_TICKS, Overdue, Status, TierStanding, Troubled, Unreadable
+from domain.status import (
+    GRACE_TICKS,
+    Overdue,
+    Shortfall,
+    Status,
+    TierStanding,
+    Troubled,
+    Unreadable,
+)
 from domain.stretching import Stretch
 from domain.tiers import Polling, Tier
 from domain.values import DAY_SECONDS
@@ -23,6 +31,8 @@ from domain.values import DAY_SECONDS
 _LONGEST_TARGET_SECONDS = DAY_SECONDS
 # An order that no readable copy ever replaces must not raise its alert for good.
 _UNREADABLE_TOLD_FOR = timedelta(days=3)
+# By then a sweep has asked for the order again.
+_SHORTFALL_TOLD_FOR = timedelta(days=1)
 
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
@@ -69,11 +79,18 @@ class Checkup:
             untaken=untaken,
             untaken_seconds=max(0, (now - oldest).total_seconds()) if oldest else None,
             unreadable=await _unreadable(tx, now),
+            shortfalls=await self._shortfalls(tx, now),
         )
 
     @property
     def _grace(self) -> timedelta:
         return GRACE_TICKS * self.polling.tick
+
+    async def _shortfalls(self, tx: Transaction, now: datetime) -> list[Shortfall]:
+        lasting = channels.c.short_since < now - self._grace
+        passed = channels.c.shortfall_passed_at > now - _SHORTFALL_TOLD_FOR
+        query = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, passed.is_(True))
+        return [Shortfall(*row) for row in await tx.execute(query.where(POLLED, lasting | passed))]
 
     async def _tiers(
         self, tx: Transaction, stretched: Mapping[str, Stretch], now: datetime

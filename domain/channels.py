@@ -11,10 +11,12 @@ from pydantic import Field
 from domain import demand
 from domain.accounts import Account, Push
 from domain.errors import Conflict
+from domain.orders import Unpaid
 from domain.tiers import Polling, Tier
-from domain.values import LONG_AGO, Instant, Name, Record, Submitted
+from domain.values import LONG_AGO, Instant, Name, Record, Section, Submitted
 
 _PUSH_RETRY = timedelta(hours=1)
+_KEPT_IF_OMITTED = {"credentials", "connected_at", "last_order_at", "import_from"}
 
 
 class Mode(StrEnum):
@@ -36,6 +38,11 @@ class Catalogue(StrEnum):
     NONE = "none"
 
 
+class ChannelDefaults(Section):
+    # For a platform that lets the field be left out.
+    portfolio_only: bool = False
+
+
 class ChannelPatch(Submitted):
     """Only the fields given are changed."""
 
@@ -50,6 +57,8 @@ class ChannelPatch(Submitted):
     last_order_at: Instant | None = None
     mode: Mode | None = None
     import_from: Instant | None = None
+    shared_portfolio: bool | None = None
+    ship_unpaid: tuple[Unpaid, ...] | None = None
 
 
 class ChannelSpec(Submitted):
@@ -66,6 +75,8 @@ class ChannelSpec(Submitted):
     last_order_at: Instant | None = None
     mode: Mode = Mode.LIVE
     import_from: Instant | None = None
+    shared_portfolio: bool = False
+    ship_unpaid: tuple[Unpaid, ...] = ()
 
 
 class ChannelView(Record):
@@ -89,6 +100,8 @@ class ChannelView(Record):
     next_poll_at: datetime | None
     interval_seconds: float | None = Field(None, description="Under the adaptive policy, just now.")
     last_error: str | None
+    shared_portfolio: bool = False
+    ship_unpaid: tuple[Unpaid, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,6 +121,8 @@ class Channel:
     push: Push | None = None
     push_checked_at: datetime | None = None
     portfolio_only: bool = False
+    shared_portfolio: bool = False
+    ship_unpaid: tuple[Unpaid, ...] = ()
     catalogue: Catalogue = Catalogue.NONE
     last_order_at: datetime | None = None
     order_weight: float = 0
@@ -176,7 +191,7 @@ class Channel:
 
     def patched(self, patch: ChannelPatch) -> dict[str, Any]:
         """The fields of a ChannelSpec that would make this change and no other."""
-        kept = ("platform", "customer", "shop", "app", "portfolio_only", "catalogue", "mode")
+        kept = ChannelSpec.model_fields.keys() - _KEPT_IF_OMITTED
         return {name: getattr(self, name) for name in kept} | patch.model_dump(exclude_unset=True)
 
     def view(self, polling: Polling, now: datetime) -> ChannelView:
@@ -210,6 +225,8 @@ def configure(
         customer=spec.customer,
         app=spec.app,
         portfolio_only=bool(spec.portfolio_only),
+        shared_portfolio=spec.shared_portfolio,
+        ship_unpaid=tuple(sorted(set(spec.ship_unpaid))),
         catalogue=spec.catalogue or Catalogue.NONE,
         connected_at=spec.connected_at or before.connected_at,
         mode=spec.mode,
@@ -236,6 +253,26 @@ def configure(
     if new_credentials or before.next_poll_at is None:
         return replace(after, next_poll_at=now)
     return _promoted(before, after, polling, now)
+
+
+def widenings(before: Channel, after: Channel) -> list[str]:
+    """In words, each way in which a change has the channel import what it did not."""
+    since, was_since = after.import_from, before.import_from
+    unpaid = ", ".join(way for way in after.ship_unpaid if way not in before.ship_unpaid)
+    wakes = after.mode is not before.mode and (
+        after.mode is Mode.LIVE or before.mode is Mode.PAUSED
+    )
+    ways = {
+        f"goes from {before.mode} to {after.mode}": wakes,
+        f"starts again, having been {before.state}": after.running
+        and before.state is not State.CONNECTED,
+        "takes every order, no longer only its portfolio's": before.portfolio_only
+        and not after.portfolio_only,
+        "also matches the shared portfolio": after.shared_portfolio and not before.shared_portfolio,
+        f"also ships unpaid orders ({unpaid})": unpaid,
+        "imports from an earlier time": was_since and (since is None or since < was_since),
+    }
+    return [way for way, applies in ways.items() if applies]
 
 
 def _installed_at(

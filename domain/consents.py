@@ -13,7 +13,7 @@ from domain.values import DAY_SECONDS, Instant, Key, Name, Record, Submitted
 
 
 class ConsentRequest(Submitted):
-    """The last three are for a new channel. One that is mended keeps its own."""
+    """The last four are for a new channel. One that is mended keeps its own."""
 
     platform: Name
     customer: Name
@@ -23,6 +23,7 @@ class ConsentRequest(Submitted):
     portfolio_only: bool | None = Field(None, description="Without it, no channel is created.")
     mode: Mode = Mode.LIVE
     import_from: Instant | None = None
+    shared_portfolio: bool = False
 
     @property
     def only_mends(self) -> bool:

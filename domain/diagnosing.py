@@ -108,7 +108,7 @@ def _of_channels(status: Status) -> Iterator[Finding]:
             Trouble.NEEDS_RECONNECTING,
             f"channel {parked.channel}",
             parked.reason or "Its credentials were refused.",
-            "PUT new credentials, or have the seller connect again. To end this alert without "
+            "PATCH new credentials, or have the seller connect again. To end this alert without "
             "either, pause or close the channel.",
         )
     for shop in status.unreconciled:
@@ -184,6 +184,21 @@ def _of_orders(status: Status) -> Iterator[Finding]:
             f"The latest copy of {_counted(held.orders, 'order')} could not be read, such as "
             f"{held.example}.",
             "`sooner why` tells more. Mend the cause, then run `sooner reconcile` on the channel.",
+        )
+    short = defaultdict(list)
+    for shortfall in status.shortfalls:
+        short[shortfall.platform].append(shortfall)
+    for platform, shortfalls in short.items():
+        given_up = [each.channel for each in shortfalls if each.given_up]
+        yield warning(
+            Trouble.ORDERS_MISSING,
+            f"platform {platform}",
+            "It counts orders that it does not send, for "
+            f"{_some([each.channel for each in shortfalls], 'channel')}."
+            + (
+                f" Sooner has stopped waiting for {_some(given_up, 'channel')}." if given_up else ""
+            ),
+            "Compare the seller's open orders with Sooner's. `sooner poll` asks for all again.",
         )
 
 

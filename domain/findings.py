@@ -24,6 +24,7 @@ class Trouble(StrEnum):
     ENDPOINT_FAILING = "endpoint_failing"
     ORDERS_NOT_TAKEN = "orders_not_taken"
     ORDERS_UNREADABLE = "orders_unreadable"
+    ORDERS_MISSING = "orders_missing"
     MONITOR_FAILING = "monitor_failing"
     # These are only shown.
     MONITOR_OVERRUNS = "monitor_overruns"

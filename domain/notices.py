@@ -14,6 +14,12 @@ class Kind(StrEnum):
     ORDER = "order"
     PRODUCT = "product"
     STOCK_ITEM = "stock_item"
+    # Some of an order's lines, which the platform knows by an id of their own.
+    ORDER_PART = "order_part"
+
+    @property
+    def in_catalogue(self) -> bool:
+        return self in (Kind.PRODUCT, Kind.STOCK_ITEM)
 
     def named(self, platform_id: str) -> str:
         """As the inbox and erasures name one resource of a shop."""

@@ -3,8 +3,24 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
-from domain.orders import Address, FoundBy, Line, Order, Status
+from pydantic import Field
+
+from domain import picking
+from domain.orders import (
+    EDITION,
+    NOT_SHIPPED,
+    Address,
+    Amounts,
+    Caution,
+    Delivery,
+    FoundBy,
+    LineDetails,
+    Order,
+    Status,
+    Tracking,
+)
 from domain.tiers import Tier
 from domain.values import Money, Record
 
@@ -20,16 +36,28 @@ class SkipReason(StrEnum):
     UNREADABLE = "unreadable"
 
 
+class Hitch(StrEnum):
+    """What a skip reason comes down to, where its name would mislead."""
+
+    TWO_PRODUCTS = "two_products"
+    ON_HOLD = "on_hold"
+    PICKUP = "pickup"
+    NO_SHIPPING = "no_shipping"
+    IN_OTHER_ORDERS = "in_other_orders"
+
+
 class Step(Record):
     """A moment at which the verdict or the status changed."""
 
     at: datetime
     skip_reason: SkipReason | None
     status: Status
+    hitch: Hitch | None = None
 
 
-class LineView(Line):
+class LineView(LineDetails):
     product: str | None
+    quantity_elsewhere: int = Field(0, description="Left to a parent or child order.")
 
 
 class OrderView(Record):
@@ -53,6 +81,17 @@ class OrderView(Record):
     shipping_service: str | None = None
     buyer_note: str | None = None
     lines: tuple[LineView, ...] = ()
+    customer: str | None = None
+    delivery: Delivery | None = None
+    cautions: tuple[Caution, ...] = Field((), description="What to look at before picking.")
+    amounts: Amounts = Amounts()
+    shipments: tuple[Tracking, ...] = ()
+    parent_order_id: str | None = Field(None, description="The order that it was split from.")
+
+
+# The rest of the view is the record's own word, even where an order has a field of that name.
+_COPIED = (OrderView.model_fields.keys() & Order.model_fields.keys()) - {"status", "lines"}
+_LINE_DETAILS = tuple(LineDetails.model_fields)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,6 +101,8 @@ class OrderRecord:
     platform_order_id: str
     channel: str
     first_seen_at: datetime
+    # Its channel's, as that is now.
+    customer: str | None = None
     # Every channel that has seen it: one account can be connected twice.
     seen_by: tuple[str, ...] = ()
     order: Order | None = field(default=None, repr=False)
@@ -70,8 +111,14 @@ class OrderRecord:
     buyer: str | None = None
     # Why the latest copy could not be read.
     problem: str | None = None
-    # Product by line id, fixed at import.
+    # Product by line id. Once it is imported, only a line that arrives later is matched.
     products: dict[str, str] = field(default_factory=dict)
+    # By line id, the products that fit it equally well.
+    rivals: dict[str, list[str]] = field(default_factory=dict)
+    # The lines that have arrived since it was last judged. Never stored.
+    arrivals: frozenset[str] = frozenset()
+    # By line id, the units that are a parent or child order's to account for.
+    elsewhere: dict[str, int] = field(default_factory=dict)
     # None means imported.
     skip_reason: SkipReason | None = SkipReason.UNREADABLE
     imported_at: datetime | None = None
@@ -88,7 +135,12 @@ class OrderRecord:
     dormant: bool = False
     # The tombstone.
     removed_at: datetime | None = None
+    # The time of change of a copy that told of a cancellation, and could not be read beyond that.
+    cancelled_at: datetime | None = None
+    closed_at: datetime | None = None
     erased_at: datetime | None = None
+    # When its buyer's details were dropped for their age. They return if it is opened again.
+    expired_at: datetime | None = None
 
     @property
     def key(self) -> str:
@@ -107,8 +159,17 @@ class OrderRecord:
         return self.order is None or self.order.modified_at <= self.removed_at
 
     @property
+    def void(self) -> bool:
+        """Cancelled, whatever `order` says."""
+        return self.removed or self.cancelled_at is not None
+
+    @property
+    def modified_at(self) -> datetime | None:
+        return self.cancelled_at or (self.order.modified_at if self.order else None)
+
+    @property
     def status(self) -> Status:
-        if self.removed:
+        if self.void:
             return Status.CANCELLED
         if self.order:
             return self.order.status
@@ -118,14 +179,29 @@ class OrderRecord:
         order = self.order.without_buyer() if self.order else None
         return replace(self, order=order, buyer=None, erased_at=self.erased_at or now)
 
+    def expired(self, now: datetime) -> "OrderRecord":
+        erased = self.without_buyer(now)
+        return replace(erased, erased_at=self.erased_at, expired_at=self.expired_at or now)
+
     def bare(self, now: datetime) -> "OrderRecord":
         """No more than the proof that it must not be imported again."""
-        return replace(self, order=None, observed_at=None, buyer=None, products={}, erased_at=now)
+        return replace(
+            self, order=None, observed_at=None, buyer=None, products={}, rivals={}, erased_at=now
+        )
+
+    def to_ship(self) -> list[int]:
+        """For each line."""
+        if self.order is None:
+            return []
+        if self.void:
+            return [0] * len(self.order.lines)
+        return picking.to_ship(self.order, self.products, self.elsewhere)
 
     def view(self) -> OrderView:
         view = OrderView(
             key=self.key,
             channel=self.channel,
+            customer=self.customer,
             platform=self.platform,
             platform_order_id=self.platform_order_id,
             imported=self.imported,
@@ -138,13 +214,40 @@ class OrderRecord:
         )
         if (order := self.order) is None:
             return view
-        copied = ("total", "currency", "ship_to", "ship_by", "shipping_service", "buyer_note")
-        void = {"quantity_to_ship": 0} if self.removed else {}
-        lines = tuple(
-            LineView(**dict(line) | void, product=self.products.get(line.line_id))
-            for line in order.lines
-        )
+        lines = self._lines(order)
+        # An order that was stored without its delivery shows it only by having an address.
+        is_told = order.edition == EDITION or order.ship_to
         return view.model_copy(
-            update={name: getattr(order, name) for name in copied}
-            | {"number": order.number, "platform_order_created_at": order.placed_at, "lines": lines}
+            update={name: getattr(order, name) for name in _COPIED}
+            | {
+                "platform_order_created_at": order.placed_at,
+                "lines": lines,
+                "delivery": order.delivery if is_told else None,
+                "cautions": self._cautions(order, lines),
+            }
         )
+
+    def _lines(self, order: Order) -> tuple[LineView, ...]:
+        overruled: dict[str, Any] = {} if order.delivery is Delivery.SHIP else NOT_SHIPPED
+        return tuple(
+            LineView(
+                **{name: getattr(line, name) for name in _LINE_DETAILS}
+                | overruled
+                | {"quantity_to_ship": units},
+                product=self.products.get(line.line_id),
+                quantity_elsewhere=self.elsewhere.get(line.line_id, 0),
+            )
+            for line, units in zip(order.lines, self.to_ship(), strict=True)
+        )
+
+    def _cautions(self, order: Order, lines: tuple[LineView, ...]) -> tuple[Caution, ...]:
+        ships = any(line.quantity_to_ship for line in lines)
+        seen = {
+            Caution.ADDRESS_FROM_BILLING: order.ships_to_billing and order.ship_to,
+            Caution.NO_ADDRESS: ships and not (order.ship_to and order.ship_to.line1),
+            Caution.AMBIGUOUS_PRODUCT: any(line.line_id in self.rivals for line in lines),
+            Caution.FRACTIONAL_QUANTITY: any(line.exact_quantity for line in lines),
+            Caution.SPLIT_ORDER: self.elsewhere,
+            Caution.UNPAID: not self.status.closed and (order.pays_later or not order.paid),
+        }
+        return tuple(c for c in Caution if c in order.oddities or seen.get(c))

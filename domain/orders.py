@@ -1,13 +1,19 @@
 """An order as its platform tells it, in the same shape for every platform."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from domain.values import Fetched, Instant, Money, Name, OptionalName, OptionalText, Record, Text
+
+# Marks a field that an erasure empties.
+PERSONAL = "personal"
+# Goes up when orders gain fields, so that gaining them can be told from a change.
+EDITION = 2
 
 
 class Status(StrEnum):
@@ -16,6 +22,10 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
     SHIPPED = "shipped"
 
+    @property
+    def closed(self) -> bool:
+        return self in (Status.CANCELLED, Status.SHIPPED)
+
 
 class FoundBy(StrEnum):
     SCHEDULE = "schedule"
@@ -23,6 +33,33 @@ class FoundBy(StrEnum):
     PUSH = "push"
     RECONCILE = "reconcile"
     MANUAL = "manual"
+
+
+class Delivery(StrEnum):
+    SHIP = "ship"
+    PICKUP = "pickup"
+    NONE = "none"
+
+
+class Unpaid(StrEnum):
+    """The ways in which an order is paid only once it has been shipped."""
+
+    CASH_ON_DELIVERY = "cash_on_delivery"
+    AUTHORIZED = "authorized"
+
+
+class Caution(StrEnum):
+    ADDRESS_FROM_BILLING = "address_from_billing"
+    NO_ADDRESS = "no_address"
+    PARTLY_PICKUP = "partly_pickup"
+    AMBIGUOUS_PRODUCT = "ambiguous_product"
+    FRACTIONAL_QUANTITY = "fractional_quantity"
+    PARTLY_REFUNDED_LINE = "partly_refunded_line"
+    PARTLY_SHIPPED_LINE = "partly_shipped_line"
+    SPLIT_ORDER = "split_order"
+    UNPAID = "unpaid"
+    NO_PRICE = "no_price"
+    NO_DATE = "no_date"
 
 
 class Address(Fetched):
@@ -38,9 +75,34 @@ class Address(Fetched):
     phone: OptionalText = None
     email: OptionalText = None
     reference: OptionalText = Field(None, description="Must be printed on the label.")
+    house_number: OptionalText = Field(None, description="If it was given apart. `line1` has it.")
+    district: OptionalText = None
 
 
-class Line(Record):
+class Amounts(Fetched):
+    """In the order's currency. The first three leave out what is in `tax`."""
+
+    items: Money | None = Field(None, description="The lines as ordered, before discounts.")
+    discount: Money | None = Field(None, description="What was taken off the lines.")
+    shipping: Money | None = Field(None, description="After any discount on it.")
+    tax: Money | None = None
+    refunded: Money | None = None
+    current: Money | None = Field(None, description="The total after edits and refunds.")
+
+
+class Tracking(Record):
+    carrier: OptionalText = None
+    tracking_number: Text
+
+
+class LineOption(Record):
+    name: Text
+    value: Text
+
+
+class LineDetails(Record):
+    """What the API shows of a line."""
+
     line_id: Text
     listing_id: OptionalText = None
     variation_id: OptionalText = None
@@ -49,16 +111,45 @@ class Line(Record):
     quantity: int = Field(ge=0)
     quantity_to_ship: int = Field(ge=0)
     unit_price: Money
+    options: Annotated[tuple[LineOption, ...], PERSONAL] = ()
+    paid: Money | None = Field(None, description="The whole line after discounts, without tax.")
+    quantity_shipped: int | None = Field(None, description="Less any that were refunded since.")
+    quantity_refunded: int | None = Field(None, description="Or taken out by an edit.")
+    quantity_held: int | None = None
+    requires_shipping: bool | None = None
+    part_of: OptionalText = Field(None, description="The `line_id` of its bundle.")
+    exact_quantity: OptionalText = Field(None, description="Only for a fraction.")
+
+
+# What tells of a line for which no parcel is sent.
+NOT_SHIPPED = {
+    "requires_shipping": False,
+    "quantity_to_ship": 0,
+    "quantity_shipped": 0,
+    "quantity_held": 0,
+}
+
+
+class Line(LineDetails):
+    # It has a variation's id, but its listing has no other variation.
+    sole_variation: bool = False
+
+    def is_for_same_goods(self, known: Self) -> bool:
+        """Ids decide where both have them, since a shop may rename a SKU."""
+        ids = [(self.listing_id, known.listing_id), (self.variation_id, known.variation_id)]
+        told = [pair for pair in ids if all(pair)] or [(self.sku, known.sku)]
+        return all(new == old for new, old in told if new and old)
 
     def over(self, known: Self) -> Self:
+        """It keeps what names its product, which a platform forgets once that is gone."""
+        if not self.is_for_same_goods(known):
+            return self
         names = ("listing_id", "variation_id", "sku")
         return self.model_copy(update={n: getattr(self, n) or getattr(known, n) for n in names})
 
 
-BUYERS_FIELDS = ("buyer_id", "ship_to", "buyer_note")
-
-
 class Order(Fetched):
+    edition: int = EDITION
     platform_order_id: Name
     # What the buyer and the seller call it, where that is not its id.
     number: OptionalName = None
@@ -66,31 +157,111 @@ class Order(Fetched):
     modified_at: Instant
     paid_at: Instant | None = None
     paid: bool
+    # Set while it is not paid, if shipping is what leads to its payment.
+    pays_later: Unpaid | None = None
     status: Status
     test: bool = False
     shipped_by_platform: bool = False
-    total: Money
-    currency: Text
-    buyer_id: OptionalText = None
-    ship_to: Address | None = None
+    total: Money | None
+    currency: OptionalText
+    amounts: Amounts = Amounts()
+    buyer_id: Annotated[OptionalText, PERSONAL] = None
+    ship_to: Annotated[Address | None, PERSONAL] = None
+    ships_to_billing: bool = False
     ship_by: Instant | None = None
     shipping_service: OptionalText = None
-    buyer_note: OptionalText = None
+    # As this copy suggests, and as the platform has said outright, if it has.
+    apparent_delivery: Delivery = Delivery.SHIP
+    confirmed_delivery: Delivery | None = None
+    shipments: tuple[Tracking, ...] = ()
+    buyer_note: Annotated[OptionalText, PERSONAL] = None
+    # The cautions that only its platform's reader can see.
+    oddities: frozenset[Caution] = frozenset()
+    # Its platform can repeat an order's lines in child orders.
+    splittable: bool = False
+    # It says that all of its lines are in such orders.
+    is_split: bool = False
+    parent_order_id: OptionalName = None
     lines: tuple[Line, ...]
 
     @property
+    def delivery(self) -> Delivery:
+        if self.lines and all(line.requires_shipping is False for line in self.lines):
+            return Delivery.NONE
+        return self.confirmed_delivery or self.apparent_delivery
+
+    @property
     def shippable(self) -> bool:
-        waiting = any(line.quantity_to_ship for line in self.lines)
-        return self.paid and self.status is Status.OPEN and waiting
+        return self.is_ready(ship_unpaid=())
+
+    @property
+    def is_held(self) -> bool:
+        return not self.status.closed and any(line.quantity_held for line in self.lines)
+
+    def is_ready(self, ship_unpaid: Collection[Unpaid]) -> bool:
+        waiting = self.delivery is Delivery.SHIP and any(x.quantity_to_ship for x in self.lines)
+        return self.counts_as_paid(ship_unpaid) and self.status is Status.OPEN and waiting
+
+    def counts_as_paid(self, ship_unpaid: Collection[Unpaid]) -> bool:
+        return self.paid or self.pays_later in ship_unpaid
 
     def over(self, known: Self) -> Self:
-        """A line also keeps what names its product, which a platform forgets once that is gone."""
         earlier = {line.line_id: line for line in known.lines}
-        lines = tuple(line.over(earlier.get(line.line_id, line)) for line in self.lines)
-        return super().over(known).model_copy(update={"lines": lines})
+        merged = super().over(known)
+        update: dict[str, Any] = {
+            "edition": self.edition,
+            "lines": tuple(line.over(earlier.get(line.line_id, line)) for line in self.lines),
+        }
+        if Caution.NO_DATE in self.oddities:
+            update["placed_at"] = known.placed_at
+        grew = any(line.line_id not in earlier for line in self.lines)
+        if grew or merged.apparent_delivery is not known.apparent_delivery:
+            # What the platform said was of another order than this has become.
+            update["confirmed_delivery"] = self.confirmed_delivery
+        return merged.model_copy(update=update)
+
+    def new_lines(self, known: Self) -> set[str]:
+        """The ids of those that were added, or swapped for other goods."""
+        earlier = {line.line_id: line for line in known.lines}
+        return {
+            line.line_id
+            for line in self.lines
+            if line.line_id not in earlier or not line.is_for_same_goods(earlier[line.line_id])
+        }
 
     def without_buyer(self) -> Self:
-        return self.model_copy(update=dict.fromkeys(BUYERS_FIELDS))
+        lines = tuple(line.model_copy(update=_ERASED_LINE) for line in self.lines)
+        return self.model_copy(update=_ERASED_ORDER | {"lines": lines})
+
+    def with_virtual(self, goods: Collection[tuple[str, str]]) -> Self:
+        """These pairs of listing and variation need no shipping. A bundle's parts decide for it."""
+        bundles = {line.part_of for line in self.lines}
+        lines = tuple(
+            line.model_copy(update=NOT_SHIPPED)
+            if (line.listing_id, line.variation_id or line.listing_id) in goods
+            and line.line_id not in bundles
+            else line
+            for line in self.lines
+        )
+        return self.model_copy(update={"lines": lines})
+
+
+def _erased(model: type[BaseModel]) -> dict[str, Any]:
+    return {name: f.default for name, f in model.model_fields.items() if PERSONAL in f.metadata}
+
+
+_ERASED_ORDER, _ERASED_LINE = _erased(Order), _erased(Line)
+BUYERS_FIELDS = tuple(_ERASED_ORDER)
+
+
+def shown_without_buyer(shown: dict[str, Any]) -> dict[str, Any]:
+    """An order as an event has it, whichever release wrote that."""
+
+    def emptied(record: dict[str, Any], personal: dict[str, Any]) -> dict[str, Any]:
+        return {name: personal.get(name, value) for name, value in record.items()}
+
+    lines = [emptied(line, _ERASED_LINE) for line in shown["lines"]]
+    return emptied(shown, _ERASED_ORDER) | {"lines": lines}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -105,6 +276,9 @@ class Sighting:
     problem: str | None = None
     # Of one that is unreadable, so that an erasure still finds its payload.
     buyer_id: str | None = field(default=None, repr=False)
+    # Of one that is unreadable, that it is cancelled all the same, and its time of change.
+    cancels: bool = False
+    changed_at: datetime | None = None
     removed: bool = False
     # The platform sent it because the order had just been placed.
     just_placed: bool = False
@@ -114,3 +288,5 @@ class Sighting:
     of_any_age: bool = False
     # It counts a line that is on hold as one to ship, unless the whole order is.
     blind_to_holds: bool = False
+    # The platform can tell more than this copy does, and should be asked.
+    incomplete: bool = False

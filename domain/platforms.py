@@ -116,6 +116,8 @@ class ShopSource(Protocol):
 
     async def products_using(self, access: Access, stock_item_id: str) -> list[str]: ...
 
+    async def orders_having(self, access: Access, part_id: str) -> list[str]: ...
+
 
 class ConsentFlow(Protocol):
     @property

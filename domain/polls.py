@@ -26,6 +26,15 @@ class Claim:
     cursor: datetime | None
     swept_at: datetime | None
     failures: int
+    # Since when polls have been sent fewer orders than were counted.
+    short_since: datetime | None = None
+
+    def lists(self, polling: Polling) -> list[datetime | None]:
+        """To ask for: the orders changed since a time, all unfulfilled ones (None), or both."""
+        since = self.changed_since(polling)
+        # Somebody is looking for an order, which may have been listed behind the cursor.
+        is_search = self.found_by is FoundBy.MANUAL or self.short_since is not None
+        return [self.cursor, None] if is_search and self.cursor else [since]
 
     def changed_since(self, polling: Polling) -> datetime | None:
         """The cursor to ask from, or None to sweep all unfulfilled orders instead."""
@@ -42,6 +51,8 @@ class OrderPage:
     as_of: datetime
     # The seller's, if the orders tell it.
     account_name: str | None = None
+    # Counted by the platform, and not sent so far. It is the list's last page that tells.
+    missing: int = 0
 
 
 def retry_delay(failures: int, retry_after_seconds: float, polling: Polling) -> timedelta:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from domain.errors import InvalidInput
 from domain.orders import Line
@@ -28,10 +28,20 @@ class PortfolioItem(Listing):
     product: Name
 
 
+class SharedItem(Submitted):
+    product: Name
+    sku: Name
+    listing_id: None = Field(None, description="A listing is one shop's, so none is shared.")
+
+    def as_item(self) -> PortfolioItem:
+        return PortfolioItem.model_construct(product=self.product, sku=self.sku)
+
+
 class AmbiguousItem(InvalidInput):
     def __init__(self, item: PortfolioItem, other_product: str) -> None:
+        same = " and ".join(name for name in ("sku", "listing_id") if getattr(item, name))
         super().__init__(
-            f"products {other_product!r} and {item.product!r} have the same sku and listing_id, "
+            f"products {other_product!r} and {item.product!r} have the same {same}, "
             "so an order could not tell them apart"
         )
         self.item = item
@@ -47,7 +57,10 @@ def distinct(items: Iterable[PortfolioItem]) -> list[PortfolioItem]:
 
 
 class Portfolio:
-    def __init__(self, items: Iterable[PortfolioItem] = ()) -> None:
+    def __init__(
+        self, items: Iterable[PortfolioItem] = (), shared: Iterable[PortfolioItem] = ()
+    ) -> None:
+        self._shared = {item.sku: item.product for item in shared}
         self._by_sku: dict[str | None, list[PortfolioItem]] = defaultdict(list)
         self._by_listing: dict[str | None, list[PortfolioItem]] = defaultdict(list)
         for item in items:
@@ -57,18 +70,28 @@ class Portfolio:
                 self._by_listing[item.listing_id].append(item)
 
     def product_for(self, line: Line) -> str | None:
-        """By SKU, then by listing id. Where two products fit, neither does: no wrong parcels."""
+        """Where two products fit, neither does: no wrong parcels."""
+        fitting = self.fitting(line)
+        return fitting.pop() if len(fitting) == 1 else None
+
+    def fitting(self, line: Line) -> set[str]:
+        """By SKU, then by listing id, and failing both by the shared portfolio's SKUs."""
         sku = line.sku and line.sku.strip()
         if same_sku := self._by_sku.get(sku):
-            return _only(same_sku) or _only(i for i in same_sku if i.listing_id == line.listing_id)
-        same_listing = self._by_listing.get(line.listing_id, [])
-        whole_listing = _only(item for item in same_listing if not item.sku)
-        if sku and line.variation_id:
-            # An item with another SKU is another variation of this listing.
+            listed = _products(item for item in same_sku if item.listing_id == line.listing_id)
+            return listed or _products(same_sku)
+        if same_listing := self._of_listing(line):
+            return same_listing
+        return {self._shared[sku]} if sku in self._shared else set()
+
+    def _of_listing(self, line: Line) -> set[str]:
+        items = self._by_listing.get(line.listing_id, [])
+        whole_listing = _products(item for item in items if not item.sku)
+        if line.variation_id and (line.sku or not line.sole_variation):
+            # An item with a SKU is another variation of this listing.
             return whole_listing
-        return whole_listing or _only(same_listing)
+        return whole_listing or _products(items)
 
 
-def _only(items: Iterable[PortfolioItem]) -> str | None:
-    products = {item.product for item in items}
-    return products.pop() if len(products) == 1 else None
+def _products(items: Iterable[PortfolioItem]) -> set[str]:
+    return {item.product for item in items}

@@ -48,6 +48,8 @@ class VariantCopy(Record):
     position: int
     # Whether its stock is counted. None if the copy does not say, which `available` reads as yes.
     tracked: bool | None
+    # It needs no shipping. Told only by a platform whose orders do not say so.
+    virtual: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

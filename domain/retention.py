@@ -1,5 +1,7 @@
 """How long the tables that grow keep their rows."""
 
+from pydantic import Field
+
 from domain.values import DAY_SECONDS, Seconds, Section
 
 
@@ -12,6 +14,8 @@ class Retention(Section):
     inbox_unapplied_seconds: Seconds = 30 * DAY_SECONDS
     detections_seconds: Seconds = 30 * DAY_SECONDS
     tallies_seconds: Seconds = 90 * DAY_SECONDS
+    # From when an order is shipped or cancelled. None keeps its buyer's details for good.
+    buyers_days: float | None = Field(None, gt=0, le=36_500)
 
     @property
     def tombstones_seconds(self) -> float:

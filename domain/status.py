@@ -1,6 +1,6 @@
 """How everything stands just now. The dashboard, metrics, alerts and doctor all read this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from domain.accounts import Push
@@ -47,6 +47,16 @@ class Unreadable:
 
 
 @dataclass(frozen=True, slots=True)
+class Shortfall:
+    """Its platform counts orders that it does not send."""
+
+    channel: str
+    platform: str
+    # The cursor has stopped waiting for them.
+    given_up: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Unpushed:
     channel: str
     platform: str
@@ -89,6 +99,7 @@ class Status:
     untaken: int
     untaken_seconds: float | None
     unreadable: list[Unreadable]
+    shortfalls: list[Shortfall] = field(default_factory=list)
 
     def overdue_watches(self) -> list[WatchRevisit]:
         """Those unseen for three times their usual gap. One never seen is its monitor's error."""

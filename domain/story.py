@@ -8,11 +8,12 @@ from domain.channels import Channel, ChannelView
 from domain.deliveries import DeliveryView
 from domain.handovers import Handover, HandoverFate
 from domain.inbox import InboxRow, RowState
-from domain.order_records import OrderRecord, OrderView, SkipReason, Step
-from domain.orders import FoundBy, Status
+from domain.order_records import Hitch, OrderRecord, OrderView, SkipReason, Step
+from domain.orders import Caution, FoundBy, Line, Order, Status, Unpaid
 from domain.reconciliation import Reconciliation
 from domain.values import Record
 
+_MOST_NAMED = 5
 _FINDERS = {
     FoundBy.SCHEDULE: "on a scheduled check",
     FoundBy.VISIT: "when the customer visited the site",
@@ -31,6 +32,26 @@ _REASONS = {
     SkipReason.TEST: "it is a test order",
     SkipReason.UNREADABLE: "the platform's copy of it could not be read",
 }
+_HITCHES = {
+    Hitch.TWO_PRODUCTS: "more than one product fitted its item, so none was chosen",
+    Hitch.ON_HOLD: "what was left to ship was on hold",
+    Hitch.PICKUP: "the buyer collects it, so nothing is shipped",
+    Hitch.NO_SHIPPING: "none of its items needs shipping",
+    Hitch.IN_OTHER_ORDERS: "its items are shipped with a parent or child order",
+}
+_CAUTIONS = {
+    Caution.ADDRESS_FROM_BILLING: "It has no shipping address, so the billing address is used.",
+    Caution.NO_ADDRESS: "It has no street address to ship to.",
+    Caution.PARTLY_PICKUP: "The buyer collects a part of it, and the shop does not say which.",
+    Caution.FRACTIONAL_QUANTITY: "An item was ordered by a fraction, which is rounded up.",
+    Caution.PARTLY_REFUNDED_LINE: "An item was refunded in part. It is not known for which units.",
+    Caution.PARTLY_SHIPPED_LINE: "Some units of an item have gone. It is not known how many.",
+    Caution.SPLIT_ORDER: "Units that a parent or child order accounts for are left out of it.",
+    Caution.UNPAID: "It has not been paid yet.",
+    Caution.NO_PRICE: "The platform gave no price for some of it.",
+    Caution.NO_DATE: "The platform did not say when it was placed.",
+}
+_PAID_LATER = {Unpaid.CASH_ON_DELIVERY: "paid on delivery", Unpaid.AUTHORIZED: "only authorized"}
 _CHANGES = {
     Status.OPEN: "it was open for shipping again",
     Status.CANCEL_REQUESTED: "a cancellation had been requested",
@@ -89,7 +110,11 @@ def tell(record: OrderRecord, channel: Channel) -> list[str]:
     if record.erased_at:
         what = "The buyer's details were" if record.order else "Its contents were"
         story.append(f"{what} erased on request at {when(record.erased_at)}.")
-    return story + _what_next(record, channel)
+    elif record.expired_at:
+        story.append(f"The buyer's details were erased for their age at {when(record.expired_at)}.")
+    if record.imported:
+        story += [_CAUTIONS[caution] for caution in record.view().cautions if caution in _CAUTIONS]
+    return [*story, *_tell_rivals(record), *_what_next(record, channel)]
 
 
 def tell_polled(channel: Channel, now: datetime) -> list[str]:
@@ -175,11 +200,37 @@ def duration(seconds: float) -> str:
 
 
 def _reason(step: Step) -> str:
+    if step.hitch:
+        return _HITCHES[step.hitch]
     if step.skip_reason is SkipReason.CANCELLED and step.status is Status.CANCEL_REQUESTED:
         return _CHANGES[step.status]
     if step.skip_reason is SkipReason.ALREADY_SHIPPED and step.status is Status.OPEN:
         return "none of its items was waiting to be shipped"
     return _REASONS[step.skip_reason] if step.skip_reason else ""
+
+
+def _named(line: Line) -> str:
+    return f"{line.title} (SKU {line.sku or 'none'}, listing {line.listing_id or 'none'})"
+
+
+def _tell_rivals(record: OrderRecord) -> list[str]:
+    remedy = "" if record.imported else " Give each its own SKU or listing in the portfolio."
+    return [
+        f"{_named(line)} fits {'two' if len(rivals) == 2 else len(rivals)} products, "
+        f"{' and '.join(rivals[:_MOST_NAMED])}, so it has no product.{remedy}"
+        for line in (record.order.lines if record.order else ())
+        if (rivals := record.rivals.get(line.line_id))
+    ]
+
+
+def _tell_nothing_to_ship(hitch: Hitch | None, order: Order) -> list[str]:
+    if hitch is Hitch.IN_OTHER_ORDERS and order.parent_order_id:
+        return [f"It is a part of order {order.parent_order_id}, which has the same items."]
+    if hitch is Hitch.IN_OTHER_ORDERS:
+        return ["The shop has split it into child orders, and each of those is judged by itself."]
+    if hitch in (None, Hitch.ON_HOLD):
+        return ["If it is only on hold, it will be judged again once it is released."]
+    return []
 
 
 def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
@@ -189,17 +240,22 @@ def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
     if order is None:
         return []
     unmatched = "; ".join(
-        f"{line.title} (SKU {line.sku or 'none'}, listing {line.listing_id or 'none'})"
+        _named(line)
         for line in order.lines
-        if line.line_id not in record.products
+        if line.line_id not in record.products and line.line_id not in record.rivals
     )
     match reason:
-        case SkipReason.NOT_IN_PORTFOLIO:
+        case SkipReason.NOT_IN_PORTFOLIO if unmatched:
             return [f"It will be imported once the portfolio has one of its items: {unmatched}."]
         case None if unmatched and channel.portfolio_only:
             return [f"These items are not in the portfolio, and have no product: {unmatched}."]
         case SkipReason.ALREADY_SHIPPED if order.status is Status.OPEN:
-            return ["If it is only on hold, it will be judged again once it is released."]
+            return _tell_nothing_to_ship(record.steps[-1].hitch, order)
+        case SkipReason.UNPAID if order.pays_later:
+            return [
+                f"It is {_PAID_LATER[order.pays_later]}. It will be judged again once it is paid, "
+                f"or once its channel's ship_unpaid has {order.pays_later}."
+            ]
         case SkipReason.UNPAID:
             return ["It will be judged again once it is paid."]
         case SkipReason.CANCELLED if order.status is Status.CANCEL_REQUESTED:

@@ -32,6 +32,8 @@ class Polling(Section):
     visit_cooldown_seconds: Seconds = 600
     sweep_every_seconds: Seconds = DAY_SECONDS
     first_retry_seconds: Seconds = 1
+    # How long a cursor waits for an order that its platform counts, and does not send.
+    missing_order_seconds: Seconds = 6 * 3600
 
     @model_validator(mode="after")
     def _day_is_in_utc(self) -> Self:

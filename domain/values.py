@@ -97,6 +97,10 @@ def _with_cents(amount: Decimal) -> str:
 
 
 Instant = Annotated[AwareDatetime, AfterValidator(in_utc)]
+# A bare date is its midnight, in UTC.
+DateOrTime = Annotated[
+    datetime, AfterValidator(lambda at: in_utc(at.replace(tzinfo=at.tzinfo or UTC)))
+]
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
 Seconds = Annotated[float, Field(gt=0, le=3650 * DAY_SECONDS)]
 Money = Annotated[

@@ -1,18 +1,30 @@
 """How a copy of an order changes its record, and whether the order is ours to ship."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Any, Self
 
 from domain.channels import Channel, Mode
 from domain.events import EventType
-from domain.order_records import OrderRecord, SkipReason, Step
-from domain.orders import FoundBy, Order, Sighting, Status
+from domain.order_records import Hitch, OrderRecord, SkipReason, Step
+from domain.orders import Delivery, FoundBy, Order, Sighting, Status, Unpaid
 from domain.portfolio import Portfolio
 from domain.privacy import buyer_mark
 from domain.tiers import Polling, Tier
 
 _DORMANT_AFTER = timedelta(days=30)
+# What an order's view has that it lacked in the first edition.
+_GAINED: dict[str, Any] = {
+    **dict.fromkeys(("delivery", "cautions", "amounts", "shipments", "parent_order_id"), True),
+    "ship_to": {"house_number", "district"},
+    "lines": {
+        "__all__": {
+            *("options", "paid", "requires_shipping", "part_of", "exact_quantity"),
+            *("quantity_shipped", "quantity_refunded", "quantity_held", "quantity_elsewhere"),
+        }
+    },
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,26 +45,37 @@ class Discovery:
 
 
 def is_stale(record: OrderRecord, sighting: Sighting) -> bool:
-    if record.order is None or record.observed_at is None or sighting.removed:
+    if record.modified_at is None or record.observed_at is None or sighting.removed:
         return False
-    if sighting.undated and sighting.order and ties(record, sighting):
+    offered, was_shippable = sighting.order, bool(record.order and record.order.shippable)
+    if offered and sighting.undated and ties(record, sighting):
         # The platform will be asked. Until then the only safe change is one that ships nothing.
-        return record.imported or sighting.order.shippable or not record.order.shippable
-    # An unreadable copy has no version to trust, so only the time of its fetch counts.
-    modified_at = (sighting.order or record.order).modified_at
-    return (modified_at, sighting.observed_at) < (record.order.modified_at, record.observed_at)
+        return record.imported or record.void or offered.shippable or not was_shippable
+    if offered and sighting.incomplete and record.status.closed and offered.status is record.status:
+        # Nothing is urgent, and the whole copy will be asked for.
+        return True
+    # An unreadable copy may have no version to trust. Then only the time of its fetch counts.
+    modified_at = offered.modified_at if offered else sighting.changed_at or record.modified_at
+    return (modified_at, sighting.observed_at) < (record.modified_at, record.observed_at)
 
 
 def ties(record: OrderRecord, sighting: Sighting) -> bool:
     """Whether two different copies claim the same second."""
     known, offered = record.order, sighting.order
-    if known is None or offered is None or known.modified_at != offered.modified_at:
+    if offered is None or offered.modified_at != record.modified_at:
         return False
+    if known is None or record.cancelled_at:
+        return offered.status is not Status.CANCELLED
     merged = offered.over(known)
-    return (merged.without_buyer() if record.erased_at else merged) != known
+    return (merged.without_buyer() if record.erased_at or record.expired_at else merged) != known
 
 
-def absorb(record: OrderRecord, sighting: Sighting, discovery: Discovery) -> OrderRecord:
+def absorb(
+    record: OrderRecord,
+    sighting: Sighting,
+    discovery: Discovery,
+    ship_unpaid: Collection[Unpaid] = (),
+) -> OrderRecord:
     """Take in a copy that is not stale."""
     if not record.steps:
         record = replace(record, found_by=discovery.found_by, tier=discovery.tier)
@@ -60,23 +83,16 @@ def absorb(record: OrderRecord, sighting: Sighting, discovery: Discovery) -> Ord
         at = sighting.observed_at
         return replace(record, removed_at=max(at, record.removed_at or at))
     if sighting.order is None:
-        return replace(
-            record, problem=sighting.problem, buyer=record.buyer or buyer_mark(sighting.buyer_id)
-        )
+        return _with_unreadable(record, sighting)
     known = record.order
-    order = sighting.order.over(known) if known else sighting.order
-    if known and sighting.blind_to_holds:
-        order = _keeping_holds(order, known)
-    record = replace(record, order=order, observed_at=sighting.observed_at, problem=None)
-    record = replace(record, buyer=buyer_mark(order.buyer_id))
-    if known is None:
-        # A shop that was erased has come back. Its markers say what must stay erased.
-        record = replace(record, erased_at=None)
+    record = _with_readable(record, sighting, sighting.order, discovery.at)
+    order = record.order
+    assert order, "it has just been given one"
     predates = not (known or sighting.just_placed) and _predates(order, discovery)
     age_at_change = order.modified_at - (order.paid_at or order.placed_at)
     if predates and age_at_change > _DORMANT_AFTER and not sighting.of_any_age:
         record = replace(record, dormant=True)
-    if record.found_at or record.removed or not order.shippable:
+    if record.found_at or record.imported or record.removed or not order.is_ready(ship_unpaid):
         return record
     # An order that was seen held back has been waiting only since the change that freed it.
     wait = _since(order.modified_at, discovery.at) if known else _wait(order, discovery.at)
@@ -87,6 +103,38 @@ def absorb(record: OrderRecord, sighting: Sighting, discovery: Discovery) -> Ord
         found_at=discovery.at,
         wait_seconds=None if discovery.backlog or predates else wait,
     )
+
+
+def _with_unreadable(record: OrderRecord, sighting: Sighting) -> OrderRecord:
+    buyer = record.buyer or buyer_mark(sighting.buyer_id)
+    record = replace(record, problem=sighting.problem, buyer=buyer)
+    if not sighting.cancels:
+        return record
+    changed_at = sighting.changed_at or record.modified_at or sighting.observed_at
+    return replace(record, cancelled_at=changed_at, observed_at=sighting.observed_at)
+
+
+def _with_readable(
+    record: OrderRecord, sighting: Sighting, order: Order, now: datetime
+) -> OrderRecord:
+    if (known := record.order) is None:
+        # A shop that was erased has come back. Its markers say what must stay erased.
+        record = replace(record, erased_at=None)
+    else:
+        order = order.over(known)
+        order = _keeping_holds(order, known) if sighting.blind_to_holds else order
+        record = replace(record, arrivals=record.arrivals | order.new_lines(known))
+    record = replace(
+        record,
+        order=order,
+        observed_at=sighting.observed_at,
+        problem=None,
+        cancelled_at=None,
+        buyer=buyer_mark(order.buyer_id),
+    )
+    if record.expired_at:
+        return record.expired(now) if record.status.closed else replace(record, expired_at=None)
+    return record
 
 
 def hand_over(record: OrderRecord, imported_at: datetime) -> OrderRecord:
@@ -109,27 +157,30 @@ def hand_over(record: OrderRecord, imported_at: datetime) -> OrderRecord:
 def judge(
     record: OrderRecord, channel: Channel, portfolio: Portfolio, now: datetime
 ) -> OrderRecord:
-    """Give the verdict of `channel`. An import is never taken back."""
+    """Give the verdict of `channel`. An import is never taken back.
+
+    For an order that is imported, `portfolio` is that of the channel which imported it.
+    """
     if channel.key not in record.seen_by:
         record = replace(record, seen_by=(*record.seen_by, channel.key))
-    if not record.imported:
-        lines = record.order.lines if record.order else ()
-        products = {line.line_id: p for line in lines if (p := portfolio.product_for(line))}
-        reason = _skip_reason(record, channel, products)
-        is_ours = reason in (None, SkipReason.SHADOW)
+    if record.imported:
+        record = _matched(record, portfolio, only=record.arrivals) if record.arrivals else record
+    else:
+        matched = _matched(record, portfolio)
+        reason = _skip_reason(matched, channel)
         if channel.key == record.channel or _takes_over(record, reason):
             record = replace(
-                record,
+                matched,
                 channel=channel.key,
-                products=products,
+                customer=channel.customer,
                 skip_reason=reason,
                 imported_at=None if reason else now,
-                wait_counts=record.wait_counts or is_ours,
+                wait_counts=record.wait_counts or reason in (None, SkipReason.SHADOW),
             )
-    last = record.steps[-1] if record.steps else None
-    if last and (last.skip_reason, last.status) == (record.skip_reason, record.status):
+    record = replace(record, arrivals=frozenset(), closed_at=_closed_at(record, now))
+    step = Step(at=now, skip_reason=record.skip_reason, status=record.status, hitch=_hitch(record))
+    if record.steps and record.steps[-1].model_copy(update={"at": now}) == step:
         return record
-    step = Step(at=now, skip_reason=record.skip_reason, status=record.status)
     return replace(record, steps=(*record.steps, step))
 
 
@@ -141,16 +192,41 @@ def announcement(before: OrderRecord, after: OrderRecord) -> EventType | None:
         return EventType.ORDER_IMPORTED
     if after.status is Status.CANCELLED and before.status is not Status.CANCELLED:
         return EventType.ORDER_CANCELLED
-    return EventType.ORDER_UPDATED if after.view() != before.view() else None
+    return EventType.ORDER_UPDATED if has_changed(before, after) else None
 
 
-def _skip_reason(
-    record: OrderRecord, channel: Channel, products: dict[str, str]
-) -> SkipReason | None:
+def has_changed(before: OrderRecord, after: OrderRecord) -> bool:
+    """Whether it looks different, other than by the fields that an upgrade gave it."""
+    was, now = before.view(), after.view()
+    if not (before.order and after.order) or before.order.edition == after.order.edition:
+        return was != now
+    # A refund of money alone shows only in new fields.
+    if now.amounts.refunded and after.order.modified_at > before.order.modified_at:
+        return True
+    return was.model_dump(exclude=_GAINED) != now.model_dump(exclude=_GAINED)
+
+
+def _matched(
+    record: OrderRecord, portfolio: Portfolio, only: Collection[str] | None = None
+) -> OrderRecord:
+    products, rivals = ({}, {}) if only is None else (dict(record.products), dict(record.rivals))
+    for line in record.order.lines if record.order else ():
+        if only is None or line.line_id in only:
+            products.pop(line.line_id, None)
+            rivals.pop(line.line_id, None)
+            match sorted(portfolio.fitting(line)):
+                case [product]:
+                    products[line.line_id] = product
+                case [_, *_] as several:
+                    rivals[line.line_id] = several
+    return replace(record, products=products, rivals=rivals)
+
+
+def _skip_reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
     order = record.order
     if record.imported_elsewhere_at:
         return SkipReason.HANDLED_ELSEWHERE
-    if record.removed:
+    if record.void:
         return SkipReason.CANCELLED
     if order is None or record.problem:
         return SkipReason.UNREADABLE
@@ -163,14 +239,38 @@ def _skip_reason(
         return SkipReason.CANCELLED
     if order.status is Status.SHIPPED:
         return SkipReason.ALREADY_SHIPPED
-    if not order.paid:
+    if not order.counts_as_paid(channel.ship_unpaid):
         return SkipReason.UNPAID
-    ours = [line for line in order.lines if line.line_id in products or not channel.portfolio_only]
+    ours = [
+        units
+        for line, units in zip(order.lines, record.to_ship(), strict=True)
+        if line.line_id in record.products or not channel.portfolio_only
+    ]
     if order.lines and not ours:
         return SkipReason.NOT_IN_PORTFOLIO
-    if not any(line.quantity_to_ship for line in ours):
+    if not any(ours):
         return SkipReason.ALREADY_SHIPPED
     return SkipReason.SHADOW if channel.mode is Mode.SHADOW else None
+
+
+def _hitch(record: OrderRecord) -> Hitch | None:
+    order, reason = record.order, record.skip_reason
+    if reason is SkipReason.NOT_IN_PORTFOLIO and record.rivals:
+        return Hitch.TWO_PRODUCTS
+    if order is None or order.status.closed or reason is not SkipReason.ALREADY_SHIPPED:
+        return None
+    if order.delivery is not Delivery.SHIP:
+        return Hitch.PICKUP if order.delivery is Delivery.PICKUP else Hitch.NO_SHIPPING
+    if record.elsewhere:
+        return Hitch.IN_OTHER_ORDERS
+    return Hitch.ON_HOLD if order.is_held else None
+
+
+def _closed_at(record: OrderRecord, now: datetime) -> datetime | None:
+    if not record.status.closed:
+        return None
+    changed_at = record.removed_at if record.removed else record.modified_at
+    return record.closed_at or min(now, changed_at or now)
 
 
 _CHANNELS_OWN = (SkipReason.NOT_IN_PORTFOLIO, SkipReason.SHADOW, SkipReason.HANDLED_ELSEWHERE)
@@ -190,13 +290,12 @@ def _keeping_holds(order: Order, known: Order) -> Order:
     to_ship = {line.line_id: line.quantity_to_ship for line in known.lines}
     if order.modified_at != known.modified_at or not any(to_ship.values()):
         return order
-    lines = tuple(
-        line.model_copy(update={"quantity_to_ship": to_ship[line.line_id]})
-        if to_ship.get(line.line_id, line.quantity_to_ship) < line.quantity_to_ship
-        else line
-        for line in order.lines
-    )
-    return order.model_copy(update={"lines": lines})
+    lines = []
+    for line in order.lines:
+        free = min(line.quantity_to_ship, to_ship.get(line.line_id, line.quantity))
+        held = (line.quantity_held or 0) + line.quantity_to_ship - free
+        lines.append(line.model_copy(update={"quantity_to_ship": free, "quantity_held": held}))
+    return order.model_copy(update={"lines": tuple(lines)})
 
 
 def _predates(order: Order, discovery: Discovery) -> bool:

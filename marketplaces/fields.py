@@ -1,10 +1,24 @@
 """Fields of the models that read platforms' payloads."""
 
+import math
+from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AliasChoices, AliasPath, Field, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    BeforeValidator,
+    Field,
+    OnErrorOmit,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 T = TypeVar("T")
+
+MOST_UNITS = 1_000_000
+_PLACES = 6
 
 
 def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -14,8 +28,47 @@ def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         return None
 
 
+def _rounded(number: Decimal) -> Decimal:
+    return round(number, _PLACES)
+
+
+def _unless_blank(value: Any) -> Any:
+    return None if value == "" else value
+
+
+def _or_empty(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    return _or_none(value, validate) or []
+
+
 # A detail that is no reason to hold an order back, if it cannot be read.
 Incidental = Annotated[T | None, WrapValidator(_or_none)]
+# A list of such details, less those that cannot be read.
+Incidentals = Annotated[list[OnErrorOmit[T]], WrapValidator(_or_empty)]
+
+# A quantity. Cloth and coffee are sold by fractions.
+Units = Annotated[Decimal, Field(ge=0, le=MOST_UNITS), AfterValidator(_rounded)]
+# A shop may have worked it out with floats.
+Amount = Annotated[Decimal, Field(gt=-(10**15), lt=10**15), AfterValidator(_rounded)]
+OptionalAmount = Annotated[Amount | None, BeforeValidator(_unless_blank)]
+
+
+def counted(units: Decimal) -> dict[str, Any]:
+    """A line's `quantity`, and its `exact_quantity` if that was rounded up."""
+    whole = math.ceil(units)
+    return {
+        "quantity": whole,
+        "exact_quantity": None if whole == units else f"{units.normalize():f}",
+    }
+
+
+def sum_of(*amounts: Decimal | None) -> Decimal | None:
+    """None unless all are known."""
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known, Decimal()) if len(known) == len(amounts) else None
+
+
+def less(amount: Decimal | None, part: Decimal | None) -> Decimal | None:
+    return None if amount is None or part is None else amount - part
 
 
 def at(*paths: str, **options: Any) -> Any:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -33,6 +33,8 @@ class Reply:
     asked_at: datetime
     # The same moment by the platform's own clock, where it tells.
     as_of: datetime
+    # Kept only if it was not JSON.
+    content: bytes = field(default=b"", repr=False)
 
     @property
     def body(self) -> dict[str, Any]:
@@ -84,11 +86,12 @@ class Connections:
             # Its own message can quote a header, and so a token.
             reason = type(error).__name__
             raise PlatformUnavailable(f"{platform} could not be reached ({reason}).") from None
-        document = None
-        with suppress(ValueError):
-            document = parse_json(bytes(content))
+        try:
+            document, unread = parse_json(bytes(content)), b""
+        except ValueError:
+            document, unread = None, bytes(content)
         as_of = _clock_when_asked(response.headers, asked_at)
-        return Reply(response.status_code, response.headers, document, asked_at, as_of)
+        return Reply(response.status_code, response.headers, document, asked_at, as_of, unread)
 
     async def aclose(self) -> None:
         for client in self._in_flight:

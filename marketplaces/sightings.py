@@ -3,37 +3,78 @@
 import hashlib
 import json
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
-from pydantic import (
-    TypeAdapter,
-    ValidationError,
-)
+from pydantic import TypeAdapter, ValidationError
 
 from domain.errors import InvalidInput
 from domain.orders import Order, Sighting
 from domain.values import Name
 
 _NAME = TypeAdapter(Name)
+_DEEPEST_BUNDLE = 5
+
+
+class Gist(Protocol):
+    """What can be had of an order that cannot be read as a whole."""
+
+    @property
+    def is_cancelled(self) -> bool: ...
+
+    @property
+    def modified_at(self) -> datetime | None: ...
+
+    @property
+    def buyer_id(self) -> str | None: ...
 
 
 def sight(
-    payload: Any, id_field: str, read: Callable[[Any], Order], observed_at: datetime
+    payload: Any,
+    id_field: str,
+    read: Callable[[Any], Order],
+    observed_at: datetime,
+    gist: Callable[[Any], Gist] | None = None,
 ) -> Sighting:
     raw = json.dumps(payload, separators=(",", ":")).encode()
     try:
         order = read(payload)
-    except ValidationError as error:
-        return Sighting(
+        _check_lines(order)
+    except (ValidationError, InvalidInput) as error:
+        problem = InvalidInput.of(error) if isinstance(error, ValidationError) else error
+        unreadable = Sighting(
             platform_order_id=_id_of(payload, id_field, raw),
             observed_at=observed_at,
             raw=raw,
-            problem=str(InvalidInput.of(error))[:300],
+            problem=str(problem)[:300],
         )
+        with suppress(ValidationError):
+            return _with_gist(unreadable, gist(payload)) if gist else unreadable
+        return unreadable
     return Sighting(
         platform_order_id=order.platform_order_id, observed_at=observed_at, raw=raw, order=order
     )
+
+
+def _with_gist(unreadable: Sighting, gist: Gist) -> Sighting:
+    changed_at = gist.modified_at if gist.is_cancelled else None
+    return replace(
+        unreadable, cancels=gist.is_cancelled, changed_at=changed_at, buyer_id=gist.buyer_id
+    )
+
+
+def _check_lines(order: Order) -> None:
+    """Products and bundles go by line ids, so a doubt about those is one about the goods."""
+    bundles = {line.line_id: line.part_of for line in order.lines}
+    if len(bundles) < len(order.lines):
+        raise InvalidInput("two have the same id", field="lines")
+    outer = set(bundles)
+    for _ in range(_DEEPEST_BUNDLE + 1):
+        outer = {bundle for id_ in outer if (bundle := bundles[id_])}
+    if outer:
+        raise InvalidInput(f"bundles are nested over {_DEEPEST_BUNDLE} deep", field="lines")
 
 
 def _id_of(payload: Any, id_field: str, raw: bytes) -> str:

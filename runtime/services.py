@@ -69,7 +69,9 @@ class Services:
 
     @cached_property
     def channel_setup(self) -> ChannelSetup:
-        return ChannelSetup(self.platforms, self.settings.polling, self.cipher)
+        return ChannelSetup(
+            self.platforms, self.settings.polling, self.cipher, self.settings.channels
+        )
 
     @cached_property
     def schedules(self) -> list[Recurring]:

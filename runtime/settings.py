@@ -16,6 +16,7 @@ from pydantic_settings import (
 )
 
 from domain.alerts import Alerts
+from domain.channels import ChannelDefaults
 from domain.deliveries import Delivering
 from domain.errors import InvalidInput, Misconfigured
 from domain.reconciliation import Nightly
@@ -67,6 +68,7 @@ class Settings(BaseSettings, PlatformSettings):
     stop_notice_seconds: float = Field(0, ge=0, le=3600)
     # And how long requests and activities that have begun then get to finish.
     stop_grace_seconds: float = Field(20, ge=0, le=3600)
+    channels: ChannelDefaults = ChannelDefaults()
     polling: Polling = Polling()
     inbox: Retries = Retries()
     reconcile: Nightly = Nightly()

@@ -8,10 +8,13 @@ import httpx
 import typer
 import uvicorn
 
+from simulator.ebay import by_hand as ebay_by_hand
 from simulator.pager import Page
 from simulator.receiver import Delivery
+from simulator.shopify import by_hand as shopify_by_hand
 from simulator.shopify.webhooks import Courier
 from simulator.stand_ins import StandIns
+from simulator.woocommerce import by_hand as woocommerce_by_hand
 from simulator.woocommerce import webhooks as woocommerce
 
 
@@ -48,6 +51,7 @@ def main(
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/stock/MUG-BLUE?quantity=3'\n"
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/orders/ID/trash'\n"
+        f"{_tell_of_orders(url)}"
         "# To stock a box of cards at Rakuten, or likewise under /amazon:\n"
         f"#   curl -X POST '{url}/rakuten/stand-in/items/CODE?price=5400&in_stock=true'\n"
         f"# Notifications to {stand_ins.pager.url()} are printed here.\n"
@@ -55,6 +59,25 @@ def main(
         f"#   {json.dumps(stand_ins.receiver.endpoint())}"
     )
     uvicorn.run(stand_ins.create_app(), port=port, date_header=False, log_level="warning")
+
+
+def _tell_of_orders(url: str) -> str:
+    platforms = (
+        ("eBay", f"{url}/stand-in/sellers", ebay_by_hand.KINDS),
+        ("Shopify", f"{url}/shopify/stand-in/shops", shopify_by_hand.KINDS),
+        ("WooCommerce", f"{url}/woocommerce/stand-in/shops", woocommerce_by_hand.KINDS),
+    )
+    lines = ["An order takes several of sku=, a quantity=, and a kind=. Its reply has its ID."]
+    for name, sellers, kinds in platforms:
+        edit = "street=7+New+Road" if name == "eBay" else "sku=JUG&quantity=2"
+        changes = (f"edit?{edit}", "refund?sku=MUG-BLUE", "refund?amount=2.50", "hold", "release")
+        lines.append(f"To change an order at {name}, whose kinds are {', '.join(kinds)}:")
+        lines += [
+            f"  curl -X POST '{sellers}/NAME/orders/ID/{change}'"
+            for change in (*changes, "ship?tracking_number=1Z999AA10123456784", "cancel")
+        ]
+    lines.append("eBay pushes no change, so run `sooner poll CHANNEL` after one.")
+    return "".join(f"# {line}\n" for line in lines)
 
 
 async def _show(page: Page) -> None:

@@ -1,8 +1,9 @@
 from db import order_rows, why
+from domain.order_filters import OrderFilter
 from domain.order_records import OrderView, SkipReason
 from domain.orders import Status
 from domain.story import Story
-from domain.values import Name, OptionalName, Page, page_of
+from domain.values import DateOrTime, Name, OptionalName, Page, page_of
 from web.access import api_router
 from web.context import DEFAULT_LIMIT, Limit, Now, NumberCursor, Sooner
 
@@ -19,19 +20,33 @@ async def list_orders(
     status: Status | None = None,
     after: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,
+    customer: OptionalName = None,
+    platform: OptionalName = None,
+    placed_from: DateOrTime | None = None,
+    placed_to: DateOrTime | None = None,
+    imported_from: DateOrTime | None = None,
+    imported_to: DateOrTime | None = None,
 ) -> Page[OrderView]:
-    """Every order seen, imported or not. To learn of new ones, follow /v1/events instead."""
+    """Every order seen, imported or not. To learn of new ones, follow /v1/events instead.
+
+    A `from` time is included, and a `to` time is not.
+    """
+    wanted = OrderFilter(
+        channel=channel,
+        customer=customer,
+        platform=platform,
+        platform_order_id=platform_order_id,
+        imported=imported,
+        skip_reason=skip_reason,
+        status=status,
+        placed_from=placed_from,
+        placed_to=placed_to,
+        imported_from=imported_from,
+        imported_to=imported_to,
+    )
+    wanted.check(sooner.platforms)
     async with sooner.db.transaction() as tx:
-        found = await order_rows.page(
-            tx,
-            after=after,
-            limit=limit + 1,
-            imported=imported,
-            channel=channel,
-            platform_order_id=platform_order_id,
-            skip_reason=skip_reason,
-            status=status,
-        )
+        found = await order_rows.filtered(tx, wanted, after, limit + 1)
     return page_of([(cursor, record.view()) for cursor, record in found], limit)
 
 

@@ -4,15 +4,18 @@ from datetime import datetime
 
 from pydantic import Field
 
-from db import channels, orders, portfolio
+from db import channels, orders, portfolio, rejudging, shared_portfolio
 from db.database import Database, Transaction
 from domain.errors import InvalidInput
-from domain.portfolio import MAX_PORTFOLIO_ITEMS, Listing, PortfolioItem
+from domain.portfolio import MAX_PORTFOLIO_ITEMS, Listing, PortfolioItem, SharedItem
 from domain.values import Key, Name, Page, Record, Submitted, page_of
 from web.access import api_router
 from web.context import Limit, Now, NumberCursor, Sooner
 
 router = api_router("portfolio")
+
+# The channels that are left after this long are taken up at the next tick.
+_REJUDGING_SECONDS = 5
 
 
 class WholePortfolio(Submitted):
@@ -22,6 +25,17 @@ class WholePortfolio(Submitted):
 
 class Product(Listing):
     product: Name | None = None
+
+
+class WholeSharedPortfolio(Submitted):
+    items: list[SharedItem] = Field(max_length=MAX_PORTFOLIO_ITEMS, fail_fast=True)
+    next: None = Field(None, description="So that what GET gave can be sent back, if it is whole.")
+
+
+class SharedProduct(Submitted):
+    product: Name | None = None
+    sku: Name
+    listing_id: None = None
 
 
 class Products(Record):
@@ -49,8 +63,7 @@ async def put_product(
     key: Key, product: Name, listing: Product, sooner: Sooner, now: Now
 ) -> PortfolioItem:
     """Add one product, or replace its listings with this one."""
-    if listing.product not in (None, product):
-        raise InvalidInput("differs from the product in the URL", field="product")
+    _check_same(listing.product, product)
     item = PortfolioItem(product=product, sku=listing.sku, listing_id=listing.listing_id)
     async with _changing(sooner.db, key, now) as tx:
         await portfolio.put_products(tx, key, [item])
@@ -61,6 +74,52 @@ async def put_product(
 async def delete_product(key: Key, product: Name, sooner: Sooner, now: Now) -> None:
     async with _changing(sooner.db, key, now) as tx:
         await portfolio.remove_products(tx, key, [product])
+
+
+@router.put("/portfolio")
+async def put_shared_portfolio(whole: WholeSharedPortfolio, sooner: Sooner, now: Now) -> Products:
+    """Replace the portfolio that every channel with `shared_portfolio` matches after its own."""
+    async with _changing_shared(sooner.db, now) as tx:
+        items = [item.as_item() for item in whole.items]
+        return Products(items=await shared_portfolio.replace(tx, items))
+
+
+@router.get("/portfolio")
+async def get_shared_portfolio(
+    sooner: Sooner, after: NumberCursor = 0, limit: Limit = 1000
+) -> Page[PortfolioItem]:
+    async with sooner.db.transaction() as tx:
+        return page_of(await shared_portfolio.page(tx, after, limit + 1), limit)
+
+
+@router.put("/portfolio/{product:path}")
+async def put_shared_product(
+    product: Name, listing: SharedProduct, sooner: Sooner, now: Now
+) -> PortfolioItem:
+    """Add one product to the shared portfolio, or replace its SKUs with this one."""
+    _check_same(listing.product, product)
+    item = PortfolioItem(product=product, sku=listing.sku)
+    async with _changing_shared(sooner.db, now) as tx:
+        await shared_portfolio.put_products(tx, [item])
+    return item
+
+
+@router.delete("/portfolio/{product:path}", status_code=204)
+async def delete_shared_product(product: Name, sooner: Sooner, now: Now) -> None:
+    async with _changing_shared(sooner.db, now) as tx:
+        await shared_portfolio.remove_products(tx, [product])
+
+
+def _check_same(in_body: str | None, in_url: str) -> None:
+    if in_body not in (None, in_url):
+        raise InvalidInput("differs from the product in the URL", field="product")
+
+
+@asynccontextmanager
+async def _changing_shared(db: Database, now: datetime) -> AsyncIterator[Transaction]:
+    async with db.transaction() as tx, shared_portfolio.changing(tx, now):
+        yield tx
+    await rejudging.catch_up(db, _REJUDGING_SECONDS)
 
 
 @asynccontextmanager

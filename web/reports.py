@@ -1,8 +1,6 @@
-from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import AfterValidator
 
 from db import funnels, reports, waits
 from domain.reports import (
@@ -13,16 +11,11 @@ from domain.reports import (
     RevisitReport,
     WaitReport,
 )
-from domain.values import in_utc
+from domain.values import DateOrTime
 from web.access import api_router
 from web.context import Now, Sooner
 
 router = api_router("reports")
-
-# A bare date is its midnight, in UTC.
-DateOrTime = Annotated[
-    datetime, AfterValidator(lambda at: in_utc(at.replace(tzinfo=at.tzinfo or UTC)))
-]
 
 
 @router.get("/reports/wait")

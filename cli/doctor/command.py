@@ -108,7 +108,7 @@ class _Doctor:
         except Misconfigured as error:
             remedy = (
                 "Set SOONER_PREVIOUS_SECRET_KEY to the old key, and run: sooner reseal. "
-                "If it is lost, PUT each channel's credentials again."
+                "If it is lost, PATCH each channel's credentials again."
             )
             self._note("credentials", fault(Trouble.SETUP, "credentials", str(error), remedy))
         self._note("credentials")

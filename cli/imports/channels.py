@@ -1,5 +1,6 @@
 """Channels from CSV."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
@@ -18,7 +19,8 @@ from domain.values import Key
 
 _KEY = TypeAdapter(Key)
 _TIMES = ("connected_at", "last_order_at", "import_from")
-_WORDS = ("platform", "mode", "catalogue", "portfolio_only")
+_WORDS = ("platform", "mode", "catalogue", "portfolio_only", "shared_portfolio")
+_WAY_TO_PAY = re.compile(r"\w+")
 # How exports and people say that a time is not known.
 _NO_TIME = ("null", "none", "n/a", "na", "#n/a", "nan", "nat", "never", "-", "\\n")
 
@@ -54,7 +56,8 @@ def read_channels(
 
 def fault_in(row: Row, error: Exception) -> InvalidInput:
     if isinstance(error, InvalidInput):
-        return row.fault((error.field or "").removeprefix("credentials."), error.problem)
+        column = (error.field or "").removeprefix("credentials.").partition(".")[0]
+        return row.fault(column, error.problem)
     return row.fault(None, str(error))
 
 
@@ -93,6 +96,8 @@ def _spec(row: Row, secrets: list[str], dates: DateOrder | None) -> ChannelSpec:
                     values[name] = read_time(text, dates)
             except ValueError as error:
                 raise row.fault(name, str(error)) from None
+        elif name == "ship_unpaid":
+            values[name] = _WAY_TO_PAY.findall(re.sub(r"cash\W+on\W+", "cash_on_", text.lower()))
         elif name != "key":
             values[name] = text.lower() if name in _WORDS else text
     try:

@@ -1,6 +1,7 @@
 """`sooner import`. A file is loaded whole or not at all."""
 
-from collections.abc import AsyncIterator, Iterable
+import math
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,13 +13,15 @@ from cli import output
 from cli.imports import loading
 from cli.imports.channels import calls_per_day, read_channels
 from cli.imports.history import read_history
-from cli.imports.portfolio import read_portfolios
-from cli.imports.sheet import Sheet
+from cli.imports.portfolio import read_portfolios, read_shared_portfolio
+from cli.imports.sheet import Row, Sheet
 from cli.imports.times import DateOrder
 from cli.imports.watches import load_watches, read_watches
 from db import channels as channel_rows
+from db import rejudging
+from db.channel_setup import Change
 from db.database import Transaction
-from domain.channels import Channel
+from domain.channels import Channel, ChannelSpec, widenings
 from domain.values import LONG_AGO
 from runtime import process
 from runtime.services import Services
@@ -61,6 +64,7 @@ def channels(
             same = sum(c.before == c.after and not c.new_credentials for c in changes)
             counts = f"{new:,} new, {len(changes) - new - same:,} changed, {same:,} unchanged"
             output.say(f"{_verb(dry_run)} {len(changes):,} channels: {counts}.", "")
+            _show_widened(changes, specs, dry_run)
         _show_needs(fleet, services, now)
 
     process.run(load)
@@ -74,8 +78,21 @@ def portfolio(
     ] = False,
     dry_run: DryRun = False,
     encoding: Encoding = "utf-8",
+    shared: Annotated[
+        bool, typer.Option("--shared", help="Load the shared portfolio, which names no channel.")
+    ] = False,
 ) -> None:
-    """Add or replace products in channels' portfolios, from CSV."""
+    """Add or replace products in channels' portfolios, or in the shared one, from CSV."""
+
+    async def load_shared(services: Services) -> None:
+        sheet, rows = read_shared_portfolio(file, encoding)
+        _note_ignored(sheet)
+        async with _whole(services, dry_run) as tx:
+            await loading.load_shared_portfolio(tx, rows, datetime.now(UTC), replace=replace)
+        output.say(f"{_verb(dry_run)} {len(rows):,} items for the shared portfolio.")
+        if not dry_run:
+            let_in = await rejudging.catch_up(services.db, math.inf)
+            output.say(f"Waiting orders imported with them: {let_in:,}.")
 
     async def load(services: Services) -> None:
         sheet, by_channel = read_portfolios(file, encoding)
@@ -90,7 +107,7 @@ def portfolio(
             f"Waiting orders imported with them: {let_in:,}."
         )
 
-    process.run(load)
+    process.run(load_shared if shared else load)
 
 
 @app.command()
@@ -149,6 +166,26 @@ def _verb(dry_run: bool) -> str:
 def _note_ignored(sheet: Sheet) -> None:
     if sheet.ignored_columns:
         typer.echo(f"Ignored columns: {', '.join(sheet.ignored_columns)}", err=True)
+
+
+def _show_widened(
+    changes: list[Change], specs: Mapping[str, tuple[Row, ChannelSpec]], dry_run: bool
+) -> None:
+    """An empty cell can let a reseller's own orders in, so each such channel is named."""
+    told = []
+    for change in changes:
+        row, spec = specs[change.after.key]
+        ways = widenings(change.before, change.after) if change.before else []
+        if (
+            change.before is None
+            and spec.portfolio_only is None
+            and not change.after.portfolio_only
+        ):
+            ways = ["is new, and takes every order, since portfolio_only is empty"]
+        if ways:
+            told.append(f"  {change.after.key} (row {row.number}) {'; '.join(ways)}")
+    if told:
+        output.say(f"These channels {'would' if dry_run else 'now'} import more:", *told, "")
 
 
 def _show_needs(fleet: Iterable[Channel], services: Services, now: datetime) -> None:

@@ -12,7 +12,7 @@ from rich.progress import track
 from cli.imports.channels import fault_in
 from cli.imports.history import PastOrder
 from cli.imports.sheet import Row
-from db import channels, credentials, orders, portfolio
+from db import channels, credentials, orders, portfolio, shared_portfolio
 from db.channel_setup import Change
 from db.database import Transaction
 from db.statements import batches
@@ -73,6 +73,17 @@ async def load_portfolios(
             raise rows[error.item].fault("product", error.problem) from None
         imported += await orders.judge_again(tx, known[key], now)
     return imported
+
+
+async def load_shared_portfolio(
+    tx: Transaction, rows: Mapping[PortfolioItem, Row], now: datetime, *, replace: bool
+) -> None:
+    write = shared_portfolio.replace if replace else shared_portfolio.put_products
+    try:
+        async with shared_portfolio.changing(tx, now):
+            await write(tx, list(rows))
+    except AmbiguousItem as error:
+        raise rows[error.item].fault("product", error.problem) from None
 
 
 async def load_history(

@@ -4,9 +4,10 @@ import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
+import typer
 from dateutil import parser
 
 
@@ -55,6 +56,16 @@ def read_time(text: str, order: DateOrder | None = None) -> datetime:
     if one != other:
         raise ValueError(f"{text!r} lacks its day, month or year. {_EXAMPLE}")
     return one
+
+
+def time_option(text: str) -> datetime:
+    """For a command's option, where `today` and `yesterday` are the midnights that began them."""
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    days = {"today": midnight, "yesterday": midnight - timedelta(days=1)}
+    try:
+        return days.get(text.strip().lower()) or read_time(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def _year_first(match: re.Match[str], order: DateOrder | None) -> str:

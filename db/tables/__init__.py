@@ -13,6 +13,8 @@ from db.tables.of_channels import (
     plans,
     polls,
     portfolio_items,
+    rejudgings,
+    shared_items,
     visits,
 )
 from db.tables.of_events import deliveries, endpoints, events, feed
@@ -48,6 +50,8 @@ __all__ = [
     "products",
     "reconciliations",
     "refetches",
+    "rejudgings",
+    "shared_items",
     "tallies",
     "turn_holds",
     "turn_waiters",

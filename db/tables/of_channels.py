@@ -13,6 +13,7 @@ from sqlalchemy import (
     Text,
     text,
 )
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, sealed, serial
 
@@ -30,6 +31,8 @@ channels = Table(
     Column("push", Text),
     Column("push_checked_at", Instant),
     required("portfolio_only", Boolean),
+    required("shared_portfolio", Boolean, server_default="false"),
+    required("ship_unpaid", ARRAY(Text), server_default="{}"),
     required("catalogue", Text),
     required("connected_at", Instant),
     required("added_at", Instant),
@@ -50,6 +53,9 @@ channels = Table(
     required("catching_up", Boolean),
     Column("cursor", Instant),
     Column("swept_at", Instant),
+    # Since when its platform has counted orders that it did not send, and when that was given up.
+    Column("short_since", Instant),
+    Column("shortfall_passed_at", Instant),
     required("failures", Integer, server_default="0"),
     # Counts the claims, so that an attempt which was given up for dead cannot move the cursor.
     required("claim", BigInteger, server_default="0"),
@@ -124,6 +130,20 @@ portfolio_items = Table(
     Index("portfolio_items_by_sku", "channel", "sku"),
     Index("portfolio_items_by_listing", "channel", "listing_id"),
 )
+
+# Kept, likewise. An item is every channel's that has `shared_portfolio`.
+shared_items = Table(
+    "shared_items",
+    metadata,
+    serial(),
+    required("product", Id),
+    required("sku", Id, unique=True),
+    Index("shared_items_by_product", "product"),
+)
+
+# The channels whose waiting orders have not been judged since the shared portfolio changed.
+# A row is deleted when they are.
+rejudgings = Table("rejudgings", metadata, channel_key(primary_key=True), required("at", Instant))
 
 # Pruned.
 polls = Table(

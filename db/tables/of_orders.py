@@ -18,6 +18,12 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
 
+# An order that was closed under an earlier release has no `closed_at`, but it was seen closed.
+CLOSED_SINCE = "COALESCE(closed_at, GREATEST(observed_at, removed_at), first_seen_at)"
+CLOSED_WITH_BUYER = (
+    "status IN ('shipped', 'cancelled') AND erased_at IS NULL AND expired_at IS NULL"
+)
+
 # Kept: a row is the proof that its order must not be imported again.
 orders = Table(
     "orders",
@@ -49,6 +55,14 @@ orders = Table(
     Column("erased_at", Instant),
     Column("number", Id),
     Column("buyer", Id),
+    required("rivals", Document, server_default="{}"),
+    required("elsewhere", Document, server_default="{}"),
+    Column("parent_order_id", Id),
+    # Whether any of it is on hold. Null for an order of an edition that did not tell.
+    Column("held", Boolean),
+    Column("cancelled_at", Instant),
+    Column("closed_at", Instant),
+    Column("expired_at", Instant),
     # One row an order, even if its account is connected twice.
     UniqueConstraint("platform_order_id", "platform", "scope", name="orders_once"),
     CheckConstraint("(imported_at IS NULL) <> (skip_reason IS NULL)", name="orders_one_verdict"),
@@ -66,6 +80,13 @@ orders = Table(
     Index("orders_unreadable", "id", postgresql_where=text("problem IS NOT NULL")),
     Index("orders_by_number", "number", postgresql_where=text("number IS NOT NULL")),
     Index("orders_by_buyer", "buyer", postgresql_where=text("buyer IS NOT NULL")),
+    Index("orders_by_placing", "platform_order_created_at"),
+    Index("orders_by_import", "imported_at", postgresql_where=text("imported_at IS NOT NULL")),
+    Index(
+        "orders_by_parent", "parent_order_id", postgresql_where=text("parent_order_id IS NOT NULL")
+    ),
+    Index("orders_open", "channel", postgresql_where=text("status = 'open'")),
+    Index("orders_expiring", text(CLOSED_SINCE), postgresql_where=text(CLOSED_WITH_BUYER)),
     Index(
         "orders_undecided",
         "seen_by",

@@ -41,20 +41,24 @@ class EbayOrders:
         The sign of that is fewer distinct orders than eBay's `total`. The list is then read again,
         until the count is met or a whole reading brings nothing new. Orders also leave the list of
         the unfulfilled, and one that has left can make up the count, so that list is read twice.
+        eBay also counts an order that it could not load, and that is reported as missing.
         """
         criterion = self._criterion(changed_since)
         as_of = None
         seen: set[str] = set()
         expected = 0
         for reading, size in enumerate(_PAGE_SIZES):
-            known, pages = len(seen), 0
+            known, pages, listed = len(seen), 0, set[str]()
             async for reply in self._read_through(access, criterion, size):
                 as_of = as_of or reply.as_of
                 sightings = [read_order(order, reply.asked_at) for order in _orders(reply)]
+                listed.update(sighting.platform_order_id for sighting in sightings)
                 seen.update(sighting.platform_order_id for sighting in sightings)
                 expected = max(expected, _total(reply))
                 pages += 1
-                yield OrderPage(sightings, as_of, seller_of(_orders(reply)))
+                # An order that left the list before it was reached is not missing.
+                missing = max(0, min(expected - len(seen), _total(reply) - len(listed)))
+                yield OrderPage(sightings, as_of, seller_of(_orders(reply)), missing)
             counted = len(seen) >= expected and (reading > 0 or criterion != _UNFULFILLED)
             if pages == 1 or counted or len(seen) == known:
                 return
@@ -78,11 +82,11 @@ class EbayOrders:
             # The `next` link is not followed: a token goes to the configured host and no other.
             reply = await self._get(access, query | {"offset": str(offset)})
             offset += len(_orders(reply))
-            more = reply.body.get("next") or _total(reply) > offset
-            if more and not _orders(reply):
+            linked = reply.body.get("next")
+            if linked and not _orders(reply):
                 raise PlatformUnavailable("eBay sent an empty page before the end of the list.")
             yield reply
-            if not more:
+            if not (linked or (_orders(reply) and _total(reply) > offset)):
                 return
         raise PlatformUnavailable(f"eBay's list of orders ran past {_MAX_PAGES} pages.")
 

@@ -3,26 +3,24 @@
 The specification requires no field and lists no values, so only what shipping needs is required.
 """
 
-from dataclasses import replace
 from datetime import datetime
-from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from pydantic import Field
 
-from domain.orders import Address, Line, Order, Sighting, Status
-from domain.values import Instant, Money, Name, OptionalText, Text
+from domain.orders import Address, Caution, Delivery, Order, Sighting, Status, Tracking
+from domain.values import LONG_AGO, Instant, Name, OptionalText, Text
+from marketplaces.ebay.lines import LineItem, read_line
+from marketplaces.ebay.money import Pricing, Refund, read_amounts
 from marketplaces.ebay.rest import Shape
-from marketplaces.fields import Incidental
+from marketplaces.fields import Incidental, Incidentals, at
 from marketplaces.sightings import sight
 
 _PAID = ("PAID", "PARTIALLY_REFUNDED")
-_UNIT_PRICE_PLACES = Decimal("0.0001")
-
-
-class _Amount(Shape):
-    value: Money
-    currency: Text
+_DELIVERIES = {"DIGITAL": Delivery.NONE, "PREPARE_FOR_PICKUP": Delivery.PICKUP}
+# A parcel without a tracking number has a filler for its id, such as 999.
+_SHORTEST_TRACKING_NUMBER = 6
 
 
 class _PostalAddress(Shape):
@@ -58,133 +56,115 @@ class _Instruction(Shape):
     shipping_step: _ShippingStep | None = None
 
 
-class _LineInstructions(Shape):
-    ship_by_date: Instant | None = None
-
-
-class _LineItem(Shape):
-    line_item_id: Text
-    legacy_item_id: OptionalText = None
-    legacy_variation_id: OptionalText = None
-    sku: OptionalText = None
-    title: OptionalText = None
-    quantity: int = Field(gt=0)
-    line_item_cost: _Amount
-    line_item_fulfillment_status: OptionalText = None
-    line_item_fulfillment_instructions: Incidental[_LineInstructions] = None
-
-
 class _Payment(Shape):
     payment_date: Instant | None = None
 
 
 class _Payments(Shape):
-    payments: list[_Payment] = Field(default_factory=list)
+    payments: Incidentals[_Payment] = Field(default_factory=list)
+    refunds: Incidentals[Refund] = Field(default_factory=list)
 
 
 class _Cancellation(Shape):
     cancel_state: OptionalText = None
 
 
-class _Pricing(Shape):
-    total: _Amount
+class _Gist(Shape):
+    seller_id: Incidental[Name] = None
+    buyer_id: Incidental[OptionalText] = at("buyer.username", default=None)
+    modified_at: Incidental[Instant] = at("lastModifiedDate", default=None)
+    cancel_state: Incidental[Text] = at("cancelStatus.cancelState", default=None)
+    order_payment_status: Incidental[Text] = None
+
+    @property
+    def is_cancelled(self) -> bool:
+        # A cancelled order stays NOT_STARTED, and a full refund can come without a cancellation.
+        return self.cancel_state == "CANCELED" or self.order_payment_status == "FULLY_REFUNDED"
 
 
-class _Buyer(Shape):
-    username: OptionalText = None
-
-
-class _Order(Shape):
+class _Order(_Gist):
     order_id: Name
-    creation_date: Instant
-    last_modified_date: Instant | None = None
+    creation_date: Instant | None = None
     order_fulfillment_status: OptionalText = None
     order_payment_status: Text
     cancel_status: _Cancellation | None = None
     payment_summary: Incidental[_Payments] = None
-    pricing_summary: _Pricing
-    buyer: Incidental[_Buyer] = None
-    buyer_checkout_notes: OptionalText = None
+    pricing_summary: Pricing | None = None
+    buyer_checkout_notes: Incidental[OptionalText] = None
     fulfillment_start_instructions: list[_Instruction] | None = None
-    line_items: list[_LineItem] = Field(min_length=1)
-
-
-class _Sale(Shape):
-    seller_id: Incidental[Name] = None
-    buyer: Incidental[_Buyer] = None
+    fulfillment_hrefs: Incidentals[Text] = Field(default_factory=list)
+    line_items: list[LineItem] = Field(min_length=1)
 
 
 def seller_of(payloads: list[Any]) -> str | None:
-    sales = (_Sale.model_validate(each) for each in payloads if isinstance(each, dict))
+    sales = (_Gist.model_validate(each) for each in payloads if isinstance(each, dict))
     return next((sale.seller_id for sale in sales if sale.seller_id), None)
 
 
 def read_order(payload: Any, observed_at: datetime) -> Sighting:
-    sighting = sight(payload, "orderId", _read, observed_at)
-    if (
-        sighting.problem
-        and isinstance(payload, dict)
-        and (buyer := _Sale.model_validate(payload).buyer)
-    ):
-        return replace(sighting, buyer_id=buyer.username)
-    return sighting
+    read = partial(_read, observed_at)
+    return sight(payload, "orderId", read, observed_at, _Gist.model_validate)
 
 
-def _read(payload: Any) -> Order:
+def _read(observed_at: datetime, payload: Any) -> Order:
     order = _Order.model_validate(payload)
-    status = _status(order)
+    status, items = _status(order), order.line_items
     instruction = next(iter(order.fulfillment_start_instructions or []), _Instruction())
-    step = instruction.shipping_step or _ShippingStep()
-    payments = order.payment_summary.payments if order.payment_summary else []
-    deadlines = [item.line_item_fulfillment_instructions for item in order.line_items]
+    step, way = (
+        instruction.shipping_step or _ShippingStep(),
+        instruction.fulfillment_instructions_type,
+    )
+    money, pricing = order.payment_summary or _Payments(), order.pricing_summary or Pricing()
+    all_refunded = order.order_payment_status == "FULLY_REFUNDED"
+    refunds = (money.refunds, [refund for item in items for refund in item.refunds])
+    oddities = {
+        Caution.NO_DATE: order.creation_date is None,
+        Caution.NO_PRICE: pricing.total is None or any(item.cost is None for item in items),
+        Caution.PARTLY_REFUNDED_LINE: not all_refunded and any(i.is_partly_refunded for i in items),
+        Caution.PARTLY_SHIPPED_LINE: any(item.is_partly_shipped for item in items),
+    }
     # What eBay leaves out of a copy has expired or was never there. It has not been erased.
     details = _present(
-        paid_at=max((p.payment_date for p in payments if p.payment_date), default=None),
-        buyer_id=order.buyer and order.buyer.username,
+        paid_at=max((p.payment_date for p in money.payments if p.payment_date), default=None),
+        buyer_id=order.buyer_id,
         ship_to=_address(step),
-        ship_by=min((d.ship_by_date for d in deadlines if d and d.ship_by_date), default=None),
+        ship_by=min((item.ship_by for item in items if item.ship_by), default=None),
         shipping_service=step.shipping_service_code,
         buyer_note=order.buyer_checkout_notes,
     )
     return Order(
         platform_order_id=order.order_id,
-        placed_at=order.creation_date,
-        modified_at=order.last_modified_date or order.creation_date,
+        placed_at=order.creation_date or order.modified_at or observed_at,
+        modified_at=order.modified_at or order.creation_date or LONG_AGO,
         paid=order.order_payment_status in _PAID,
         status=status,
-        shipped_by_platform=instruction.fulfillment_instructions_type == "FULFILLED_BY_EBAY",
-        total=order.pricing_summary.total.value,
-        currency=order.pricing_summary.total.currency,
-        lines=tuple(_line(item, status) for item in order.line_items),
+        shipped_by_platform=way == "FULFILLED_BY_EBAY",
+        apparent_delivery=_DELIVERIES.get(way or "", Delivery.SHIP),
+        total=pricing.total.value if pricing.total else None,
+        currency=pricing.total.currency if pricing.total else None,
+        amounts=read_amounts(pricing, *refunds, all_refunded=all_refunded),
+        shipments=_shipments(order),
+        oddities=frozenset(caution for caution, seen in oddities.items() if seen),
+        lines=tuple(read_line(item, status, all_refunded=all_refunded) for item in items),
         **details,
     )
 
 
 def _status(order: _Order) -> Status:
-    cancel_state = order.cancel_status.cancel_state if order.cancel_status else None
-    # A cancelled order stays NOT_STARTED, and a full refund can come without a cancellation.
-    if cancel_state == "CANCELED" or order.order_payment_status == "FULLY_REFUNDED":
+    if order.is_cancelled:
         return Status.CANCELLED
     if order.order_fulfillment_status == "FULFILLED":
         return Status.SHIPPED
     # A state that we do not know holds the order, where it can be seen, until it clears.
-    return Status.OPEN if cancel_state in (None, "NONE_REQUESTED") else Status.CANCEL_REQUESTED
+    state = order.cancel_status.cancel_state if order.cancel_status else None
+    return Status.OPEN if state in (None, "NONE_REQUESTED") else Status.CANCEL_REQUESTED
 
 
-def _line(item: _LineItem, status: Status) -> Line:
-    done = status in (Status.CANCELLED, Status.SHIPPED)
-    return Line(
-        line_id=item.line_item_id,
-        listing_id=item.legacy_item_id,
-        variation_id=item.legacy_variation_id,
-        sku=item.sku,
-        title=item.title or "",
-        quantity=item.quantity,
-        quantity_to_ship=(
-            0 if done or item.line_item_fulfillment_status == "FULFILLED" else item.quantity
-        ),
-        # lineItemCost is the price times the quantity.
-        unit_price=(item.line_item_cost.value / item.quantity).quantize(_UNIT_PRICE_PLACES),
+def _shipments(order: _Order) -> tuple[Tracking, ...]:
+    """A parcel's id is its tracking number. Its carrier would take a call of its own."""
+    ids = (href.rpartition("/")[2] for href in order.fulfillment_hrefs)
+    return tuple(
+        Tracking(tracking_number=id_) for id_ in ids if len(id_) >= _SHORTEST_TRACKING_NUMBER
     )
 
 

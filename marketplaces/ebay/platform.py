@@ -58,6 +58,8 @@ class Ebay:
         # Order ids are unique across eBay. A shop would split them, and allow a second import.
         if spec.shop:
             raise InvalidInput("an eBay channel has none", field="shop")
+        if spec.ship_unpaid:
+            raise InvalidInput("an unpaid eBay order is never shipped", field="ship_unpaid")
         if spec.credentials is None:
             return spec
         try:

@@ -89,6 +89,10 @@ class Admin:
                 raise PlatformUnavailable(f"Shopify answered with errors {named}.")
         raise PlatformUnavailable(f"Shopify turned a query away {_MAX_CALLS} times in a row.")
 
+    def withheld(self, access: Access) -> set[str]:
+        """The optional fields that the app was denied just now."""
+        return self._paces[access.channel.shop, access.channel.app].withheld()
+
     async def _post(self, access: Access, query: Query, variables: dict[str, object]) -> Reply:
         async def call(token: str) -> Reply:
             await access.budget.spend(CALL_BUDGET)

@@ -1,25 +1,36 @@
 """Shopify's order, read into ours."""
 
+import re
 from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from domain.orders import Address, Line, Order, Sighting, Status
-from domain.values import Instant, Money, OptionalName, OptionalText, Text
-from marketplaces.fields import Incidental, at
+from domain.orders import Address, Amounts, Caution, Delivery, Line, Order, Sighting, Status, Unpaid
+from domain.values import Instant, OptionalName, OptionalText, Text
+from marketplaces.fields import Amount, Incidental, Incidentals, OptionalAmount, at, less, sum_of
+from marketplaces.shopify import fulfillment
+from marketplaces.shopify.fulfillment import Parcel, Part
+from marketplaces.shopify.lines import Cost, LineItem, cost_of, read_line
 from marketplaces.shopify.shapes import Id, Word
 from marketplaces.sightings import sight
 
 _PAID = ("paid", "partially_refunded")
 # Only GraphQL has these words. A webhook says the same by a `fulfillable_quantity` of 0.
-_HELD = ("on_hold", "scheduled", "in_progress", "pending_fulfillment")
+_HELD = ("on_hold", "scheduled", "pending_fulfillment")
+# Shopify names the method in the shop's language.
+_CASH_ON_DELIVERY = re.compile(
+    r"cash.on.delivery|\bcod\b|nachnahme|contra.?reembolso|contra.?entrega|contrassegno"
+    r"|la livraison|na entrega|\brembours\b|pobraniem|代金引換",
+    re.IGNORECASE,
+)
 
 
 class _Address(BaseModel):
     name: OptionalText = None
-    company: OptionalText = None
+    company: Incidental[OptionalText] = None
     line1: OptionalText = at("address1", default=None)
     line2: OptionalText = at("address2", default=None)
     city: OptionalText = None
@@ -29,93 +40,224 @@ class _Address(BaseModel):
     phone: Incidental[OptionalText] = None
 
 
-class _Line(BaseModel):
-    id: Id
-    product_id: Id | None = at("product_id", "product.id", default=None)
-    variant_id: Id | None = at("variant_id", "variant.id", default=None)
-    sku: OptionalText = None
-    title: OptionalText = None
-    quantity: int = Field(ge=0)
-    # Less what was refunded or edited out.
-    current: int | None = at("current_quantity", "currentQuantity", default=None)
-    unshipped: int | None = at("fulfillable_quantity", "unfulfilledQuantity", default=None)
-    fulfillment_status: Word | None = None
-    price: Money = at("price", "originalUnitPriceSet.shopMoney.amount")
+class _ShippingLine(BaseModel):
+    title: Incidental[OptionalText] = None
+    code: Incidental[OptionalText] = None
+    is_removed: Incidental[bool] = at("is_removed", "isRemoved", default=None)
+    price: Incidental[Amount] = at("price", "originalPriceSet.shopMoney.amount", default=None)
+    charged: Incidental[Amount] = at(
+        "discounted_price", "discountedPriceSet.shopMoney.amount", "price", default=None
+    )
 
 
-class _Order(BaseModel):
+class _Transaction(BaseModel):
+    kind: Word
+    status: Word
+    amount: Amount
+
+
+class _Refund(BaseModel):
+    transactions: list[_Transaction] = Field(default_factory=list)
+
+
+class _Gist(BaseModel):
+    buyer_id: Incidental[Id] = at("customer.id", default=None)
+    modified_at: Incidental[Instant] = at("updated_at", "updatedAt", default=None)
+    cancelled_at: Incidental[Instant] = at("cancelled_at", "cancelledAt", default=None)
+    payment: Incidental[Word] = at("financial_status", "displayFinancialStatus", default=None)
+    progress: Incidental[Word] = at("fulfillment_status", "displayFulfillmentStatus", default=None)
+
+    @property
+    def is_cancelled(self) -> bool:
+        """From the body and never the topic: even `orders/create` can carry a cancelled order."""
+        return bool(self.cancelled_at) or self.payment == "refunded" or self.progress == "restocked"
+
+
+class _Order(_Gist):
     id: Id
     name: Incidental[OptionalName] = None
     test: bool = False
-    created_at: Instant = at("created_at", "createdAt")
-    updated_at: Instant = at("updated_at", "updatedAt")
+    created_at: Instant | None = at("created_at", "createdAt", default=None)
+    modified_at: Instant = at("updated_at", "updatedAt")
     # A subscription can trim the body. One that cannot tell of a cancellation is fetched instead.
     cancelled_at: Instant | None = at("cancelled_at", "cancelledAt")
     closed_at: Instant | None = at("closed_at", "closedAt", default=None)
-    payment: Word | None = at("financial_status", "displayFinancialStatus", default=None)
-    fulfillment: Word | None = at("fulfillment_status", "displayFulfillmentStatus", default=None)
-    currency: Text = at("currency", "currencyCode")
-    total: Money = at("total_price", "totalPriceSet.shopMoney.amount")
-    buyer_id: Incidental[Id] = at("customer.id", default=None)
-    buyer_note: OptionalText = at("note", default=None)
+    progress: Word | None = at("fulfillment_status", "displayFulfillmentStatus", default=None)
+    fulfillable: Incidental[bool] = None
+    source: Incidental[Word] = at("source_name", "sourceName", default=None)
+    gateways: Incidentals[Text] = at("payment_gateway_names", "paymentGatewayNames", default=())
+    currency: OptionalText = at("currency", "currencyCode", default=None)
+    presentment_currency: Incidental[OptionalText] = None
+    taxes_included: Incidental[bool] = at("taxes_included", "taxesIncluded", default=None)
+    total: OptionalAmount = at("total_price", "totalPriceSet.shopMoney.amount", default=None)
+    current: Incidental[Amount] = at(
+        "current_total_price", "currentTotalPriceSet.shopMoney.amount", default=None
+    )
+    tax: Incidental[Amount] = at("total_tax", "totalTaxSet.shopMoney.amount", default=None)
+    refunded: Incidental[Amount] = at("totalRefundedSet.shopMoney.amount", default=None)
+    refunds: Incidental[list[_Refund]] = None
+    buyer_note: Incidental[OptionalText] = at("note", default=None)
     email: Incidental[OptionalText] = None
     address: _Address | None = at("shipping_address", "shippingAddress", default=None)
-    shipping_service: OptionalText = at(
-        "shipping_lines.0.title", "shippingLine.title", default=None
+    billing: Incidental[_Address] = at("billing_address", "billingAddress", default=None)
+    shipping_lines: Incidentals[_ShippingLine] = at(
+        "shipping_lines", "shippingLines.nodes", default=()
     )
-    lines: list[_Line] = at("line_items", "lineItems.nodes", min_length=1)
+    parcels: Incidentals[Parcel] = at("fulfillments", default=())
+    parts: list[Part] = at("fulfillmentOrders.nodes", default=())
+    lines: list[LineItem] = at("line_items", "lineItems.nodes", min_length=1)
+
+    def tells(self, name: str) -> bool:
+        """What the app may not read is absent, and must not erase what a webhook has told."""
+        return name in self.model_fields_set
+
+    @property
+    def couriers(self) -> list[_ShippingLine]:
+        return [line for line in self.shipping_lines if not line.is_removed]
 
 
 def read_order(payload: Any, observed_at: datetime) -> Sighting:
     is_node = isinstance(payload, dict) and "legacyResourceId" in payload
-    sighting = sight(payload, "legacyResourceId" if is_node else "id", _read, observed_at)
-    return replace(sighting, blind_to_holds=is_node)
+    id_field = "legacyResourceId" if is_node else "id"
+    sighting = sight(payload, id_field, _read, observed_at, _Gist.model_validate)
+    if (order := sighting.order) is None:
+        return sighting
+    if is_node:
+        return replace(sighting, blind_to_holds=not _is_all_routed(_Order.model_validate(payload)))
+    guessed = order.status is Status.OPEN and order.apparent_delivery is Delivery.PICKUP
+    unsummed = bool(payload.get("refunds")) and order.amounts.refunded is None
+    return replace(sighting, incomplete=guessed or unsummed)
 
 
 def _read(payload: Any) -> Order:
     order = _Order.model_validate(payload)
     status = _status(order)
-    ships = status is Status.OPEN and order.fulfillment not in _HELD
-    # What the app may not read is absent, and must not erase what a webhook has told.
-    details = order.model_dump(
-        include={"buyer_id", "buyer_note", "shipping_service"}, exclude_unset=True
-    )
-    if "address" in order.model_fields_set:
-        email = order.model_dump(include={"email"}, exclude_unset=True)
-        postal = order.address and order.address.model_dump(exclude_unset=True)
-        details["ship_to"] = Address(**postal, **email) if postal else None
+    costs = [cost_of(item, taxes_included=bool(order.taxes_included)) for item in order.lines]
+    oddities = {
+        Caution.NO_DATE: order.created_at is None,
+        Caution.NO_PRICE: order.total is None or any(item.price is None for item in order.lines),
+    }
+    details = order.model_dump(include={"buyer_id", "buyer_note"}, exclude_unset=True)
+    if order.tells("shipping_lines"):
+        details["shipping_service"] = next((line.title for line in order.couriers), None)
+    if order.tells("parcels"):
+        details["shipments"] = fulfillment.tracking(order.parcels)
+    if order.progress == "fulfillment_not_required":
+        details["confirmed_delivery"] = Delivery.NONE
+    elif "legacyResourceId" in payload and status is Status.OPEN:
+        details["confirmed_delivery"] = fulfillment.delivery(order.parts)
     return Order(
         platform_order_id=order.id,
         number=order.name,
-        placed_at=order.created_at,
-        modified_at=order.updated_at,
+        placed_at=order.created_at or order.modified_at,
+        modified_at=order.modified_at,
         paid=order.payment in _PAID,
+        pays_later=_pays_later(order),
         status=status,
         test=order.test,
         total=order.total,
         currency=order.currency,
-        lines=tuple(_line(line, ships) for line in order.lines),
-        **details,
+        amounts=_amounts(order, costs),
+        oddities=frozenset(caution for caution, seen in oddities.items() if seen),
+        lines=_lines(order, costs, status),
+        **details | _destination(order),
     )
 
 
 def _status(order: _Order) -> Status:
-    """From the body and never the topic: even `orders/create` can carry a cancelled order."""
-    if order.cancelled_at or order.payment == "refunded" or order.fulfillment == "restocked":
+    if order.is_cancelled:
         return Status.CANCELLED
     # A merchant archives an order to say that nothing is left to do.
-    return Status.SHIPPED if order.fulfillment == "fulfilled" or order.closed_at else Status.OPEN
+    return Status.SHIPPED if order.progress == "fulfilled" or order.closed_at else Status.OPEN
 
 
-def _line(line: _Line, ships: bool) -> Line:
-    left = min(n for n in (line.quantity, line.current, line.unshipped) if n is not None)
-    return Line(
-        line_id=line.id,
-        listing_id=line.product_id,
-        variation_id=line.variant_id,
-        sku=line.sku,
-        title=line.title or "",
-        quantity=line.quantity,
-        quantity_to_ship=max(left, 0) if ships and line.fulfillment_status != "fulfilled" else 0,
-        unit_price=line.price,
-    )
+def _pays_later(order: _Order) -> Unpaid | None:
+    if order.payment == "authorized":
+        return Unpaid.AUTHORIZED
+    by_courier = any(map(_CASH_ON_DELIVERY.search, order.gateways))
+    is_due = order.payment in ("pending", "partially_paid")
+    return Unpaid.CASH_ON_DELIVERY if by_courier and is_due else None
+
+
+def _lines(order: _Order, costs: list[Cost], status: Status) -> tuple[Line, ...]:
+    packed = fulfillment.in_parcels(order.parcels)
+    routed = fulfillment.remaining(order.parts)
+    routed_held = fulfillment.remaining(order.parts, only_held=True)
+    # Shopify leaves out the parts that the app's scopes do not cover, such as a service's.
+    with_a_service = order.progress == "in_progress" and (order.parts or order.fulfillable is False)
+    rest_is_held = order.progress in _HELD or with_a_service
+    lines = []
+    for item, cost in zip(order.lines, costs, strict=True):
+        in_parcels = packed.get(item.id, Decimal()) if order.tells("parcels") else None
+        unshipped = 0 if order.progress == "fulfilled" else item.unshipped(in_parcels)
+        unrouted = max(0, unshipped - routed[item.id])
+        held = routed_held[item.id] + (unrouted if rest_is_held else 0)
+        held = max(min(held, unshipped), unshipped - item.unheld(unshipped))
+        is_open = status is Status.OPEN
+        lines.append(read_line(item, cost, unshipped=unshipped, held=held, is_open=is_open))
+    return tuple(lines)
+
+
+def _is_all_routed(order: _Order) -> bool:
+    routed = fulfillment.remaining(order.parts)
+    physical = (item for item in order.lines if item.requires_shipping is not False)
+    return all(routed[item.id] >= item.unshipped(None) for item in physical)
+
+
+def _destination(order: _Order) -> dict[str, Any]:
+    if not order.tells("address"):
+        return {}
+    if order.address:
+        return _sent_to(order, order.address)
+    if not order.couriers:
+        return _sent_to(order, None, Delivery.NONE if order.source == "pos" else Delivery.SHIP)
+    # A pickup has a free shipping line that is named after the place, and no address.
+    if all(line.price == 0 and line.code != "custom" for line in order.couriers):
+        return _sent_to(order, None, Delivery.PICKUP)
+    if not order.tells("billing"):
+        return {"apparent_delivery": Delivery.SHIP}
+    return _sent_to(order, order.billing) | {"ships_to_billing": True}
+
+
+def _sent_to(order: _Order, to: _Address | None, way: Delivery = Delivery.SHIP) -> dict[str, Any]:
+    email = order.model_dump(include={"email"}, exclude_unset=True)
+    postal = to and to.model_dump(exclude_unset=True)
+    address = Address(**postal, **email) if postal else None
+    return {"ship_to": address, "ships_to_billing": False, "apparent_delivery": way}
+
+
+def _amounts(order: _Order, costs: list[Cost]) -> Amounts:
+    discount = sum_of(*(cost.discount for cost in costs))
+    shipping = sum_of(*(line.charged for line in order.couriers))
+    if order.taxes_included and shipping:
+        on_shipping = less(order.tax, sum_of(*(item.tax for item in order.lines)))
+        shipping = less(shipping, on_shipping and max(Decimal(), min(on_shipping, shipping)))
+    told = {
+        "items": sum_of(discount, *(cost.paid for cost in costs)),
+        "discount": discount,
+        "shipping": shipping if order.tells("shipping_lines") else None,
+        "tax": order.tax,
+    }
+    refunded = _refunded(order)
+    if refunded is not None or not order.refunds:
+        # Shopify's own figure can leave out a refund that is for no line.
+        left = (order.current, less(order.total, refunded))
+        told |= {
+            "refunded": refunded,
+            "current": min((n for n in left if n is not None), default=None),
+        }
+    return Amounts(**{name: amount for name, amount in told.items() if amount is not None})
+
+
+def _refunded(order: _Order) -> Decimal | None:
+    """A webhook has its refunds only in the buyer's currency."""
+    if order.refunds is None:
+        return order.refunded
+    paid_back = [
+        each.amount
+        for refund in order.refunds
+        for each in refund.transactions
+        if (each.kind, each.status) == ("refund", "success")
+    ]
+    is_foreign = order.presentment_currency not in (None, order.currency)
+    return None if paid_back and is_foreign else sum(paid_back, Decimal())

@@ -27,6 +27,7 @@ _VARIANTS = f"""
 
 _ORDER_OPTIONAL = (
     "shippingAddress",
+    "billingAddress",
     "name",
     "phone",
     "email",
@@ -36,29 +37,47 @@ _ORDER_OPTIONAL = (
     "variant",
 )
 _ORDER_SWITCHES = ", ".join(f"${name}: Boolean!" for name in _ORDER_OPTIONAL)
+_ADDRESS = """
+    company address1 address2 city provinceCode zip countryCodeV2
+    name @include(if: $name)
+    phone @include(if: $phone)
+"""
 _ORDER = f"""
-    id legacyResourceId name test createdAt updatedAt cancelledAt closedAt
-    displayFinancialStatus displayFulfillmentStatus currencyCode
+    id legacyResourceId name test createdAt updatedAt cancelledAt closedAt sourceName
+    displayFinancialStatus displayFulfillmentStatus fulfillable paymentGatewayNames
+    currencyCode taxesIncluded
     totalPriceSet {{ {_MONEY} }}
-    shippingLine {{ title }}
+    currentTotalPriceSet {{ {_MONEY} }}
+    totalTaxSet {{ {_MONEY} }}
+    totalRefundedSet {{ {_MONEY} }}
+    shippingLines(first: 5) {{
+        nodes {{
+            title code isRemoved
+            originalPriceSet {{ {_MONEY} }}
+            discountedPriceSet {{ {_MONEY} }}
+        }}
+    }}
+    fulfillments {{ status trackingInfo {{ company number }} }}
     email @include(if: $email)
     note @include(if: $note)
     customer @include(if: $customer) {{ id }}
-    shippingAddress @include(if: $shippingAddress) {{
-        company address1 address2 city provinceCode zip countryCodeV2
-        name @include(if: $name)
-        phone @include(if: $phone)
-    }}
+    shippingAddress @include(if: $shippingAddress) {{ {_ADDRESS} }}
+    billingAddress @include(if: $billingAddress) {{ {_ADDRESS} }}
 """
 _LINES = f"""
     nodes {{
-        id sku title quantity currentQuantity unfulfilledQuantity
+        id sku title variantTitle quantity currentQuantity unfulfilledQuantity
+        requiresShipping isGiftCard
+        customAttributes {{ key value }}
         originalUnitPriceSet {{ {_MONEY} }}
+        discountAllocations {{ allocatedAmountSet {{ {_MONEY} }} }}
+        taxLines {{ priceSet {{ {_MONEY} }} }}
         product @include(if: $product) {{ id }}
         variant @include(if: $variant) {{ id }}
     }}
     {_MORE}
 """
+_PART_LINES = f"nodes {{ remainingQuantity lineItem {{ id }} }} {_MORE}"
 
 PRODUCTS = Query(
     f"""
@@ -109,12 +128,12 @@ ORDERS = Query(
     f"""
     query OrdersPage($first: Int!, $after: String, $search: String, {_ORDER_SWITCHES}) {{
         orders(first: $first, after: $after, query: $search, sortKey: UPDATED_AT) {{
-            nodes {{ {_ORDER} lineItems(first: 10) {{ {_LINES} }} }}
+            nodes {{ {_ORDER} lineItems(first: 5) {{ {_LINES} }} }}
             {_MORE}
         }}
     }}
     """,
-    first=8,
+    first=5,
     optional=_ORDER_OPTIONAL,
 )
 
@@ -124,9 +143,44 @@ ORDER = Query(
         order(id: $id) {{ {_ORDER} lineItems(first: $first, after: $lineItems) {{ {_LINES} }} }}
     }}
     """,
-    first=50,
+    first=25,
     optional=_ORDER_OPTIONAL,
 )
+
+ORDER_PARTS = Query(
+    f"""
+    query OrderParts($id: ID!, $first: Int!, $after: String, $fulfillmentOrders: Boolean!) {{
+        order(id: $id) {{
+            id
+            fulfillmentOrders(first: $first, after: $after) @include(if: $fulfillmentOrders) {{
+                nodes {{
+                    id status requestStatus
+                    deliveryMethod {{ methodType }}
+                    lineItems(first: 20) {{ {_PART_LINES} }}
+                }}
+                {_MORE}
+            }}
+        }}
+    }}
+    """,
+    first=5,
+    optional=("fulfillmentOrders",),
+)
+
+PART_LINES = Query(
+    f"""
+    query PartLines($id: ID!, $first: Int!, $lineItems: String) {{
+        fulfillmentOrder(id: $id) {{
+            id lineItems(first: $first, after: $lineItems) {{ {_PART_LINES} }}
+        }}
+    }}
+    """,
+    first=100,
+)
+
+ORDER_OF_PART = Query("query OrderOfPart($id: ID!) { fulfillmentOrder(id: $id) { orderId } }")
+
+SCOPES = Query("query Scopes { currentAppInstallation { accessScopes { handle } } }")
 
 APP = Query("query App { currentAppInstallation { app { id } } }")
 

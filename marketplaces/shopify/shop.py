@@ -1,13 +1,13 @@
 """Reading a shop through the Admin API."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from datetime import datetime, timedelta
+from typing import Any
 
-from pydantic import BaseModel, HttpUrl, ValidationError
+from pydantic import BaseModel, HttpUrl
 
 from domain.channels import Catalogue
-from domain.errors import AccessDenied, PlatformUnavailable
+from domain.errors import AccessDenied
 from domain.inbox import Unusable
 from domain.orders import Sighting
 from domain.platforms import Access
@@ -18,38 +18,26 @@ from marketplaces.fields import at
 from marketplaces.http import Connections, webhook_url
 from marketplaces.shopify import queries, topics
 from marketplaces.shopify.admin import Admin, Answer, unexpected
-from marketplaces.shopify.orders import read_order
+from marketplaces.shopify.order_lists import OrderLists
+from marketplaces.shopify.pages import Named, Page, every_node, is_cut_short, shaped, whole
 from marketplaces.shopify.products import read_product
-from marketplaces.shopify.queries import Query
 from marketplaces.shopify.settings import ShopifySettings
-from marketplaces.shopify.shapes import Id, global_id
-
-Shape = TypeVar("Shape", bound=BaseModel)
+from marketplaces.shopify.shapes import global_id
 
 # Spelt out, since the schema names `active` as the default.
 _EVERY_STATUS = "status:active,archived,draft,unlisted"
-_MAX_PAGES = 2048
-_ORDERS_SHOWN = timedelta(days=60)
-_TOO_OLD = "Unless the app has read_all_orders, Shopify has left out the orders older than 60 days."
 
 
-class _Page(BaseModel):
-    nodes: list[dict[str, Any]]
-    more: bool = at("pageInfo.hasNextPage")
-    end: str | None = at("pageInfo.endCursor")
-
-    def cursor_after(self, previous: str | None) -> str | None:
-        if self.more and self.end in (None, previous):
-            raise unexpected()
-        return self.end if self.more else None
+class _Scope(BaseModel):
+    handle: str
 
 
-class _Named(BaseModel):
-    id: Id = at("id", "app.id", "product.id")
+class _Installation(BaseModel):
+    scopes: list[_Scope] = at("accessScopes")
 
 
 class _Matches(BaseModel):
-    nodes: list[_Named] = at("nodes", "variants.nodes")
+    nodes: list[Named] = at("nodes", "variants.nodes")
 
 
 class _Created(BaseModel):
@@ -66,6 +54,7 @@ class ShopifyShop:
         self._settings = settings
         self._public_url = public_url
         self._admin = Admin(settings, http)
+        self._orders = OrderLists(self._admin)
         self._app_ids: dict[str, tuple[datetime, str]] = {}
 
     async def subscribe(self, access: Access) -> Subscribed:
@@ -80,6 +69,8 @@ class ShopifyShop:
         uri = webhook_url(self._public_url, "shopify", channel.app)
         existing = await self._subscribed(access, uri)
         missing = [topic for topic in wanted if topics.in_graphql(topic) not in existing]
+        if set(missing) & set(topics.HOLDS) and not await self._sees_holds(access):
+            missing = [topic for topic in missing if topic not in topics.HOLDS]
         problems = [
             f"Shopify refused to send {topic}: {reason}"
             for topic in missing
@@ -88,37 +79,28 @@ class ShopifyShop:
         return Subscribed(len(missing) - len(problems), tuple(problems))
 
     async def orders(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
-        search = f"updated_at:>='{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}'"
-        answer = await self._admin.ask(access, queries.ORDERS, search=search, after=cursor)
-        page = _shaped(_Page, answer.root)
-        sightings = []
-        for node in page.nodes:
-            if not _is_cut_short(node, "lineItems"):
-                sightings.append(read_order(node, answer.asked_at))
-            elif whole := await self.order(access, _shaped(_Named, node).id):
-                sightings.append(whole)
-        caveat = _TOO_OLD if answer.asked_at - since > _ORDERS_SHOWN else None
-        return Scan(sightings, page.cursor_after(cursor), withheld=answer.withheld, caveat=caveat)
+        return await self._orders.scan(access, since, cursor)
 
     async def products(self, access: Access, cursor: str | None) -> Scan[ProductCopy]:
         search = await self._catalogue_filter(access)
         answer = await self._admin.ask(access, queries.PRODUCTS, search=search, after=cursor)
-        page = _shaped(_Page, answer.root)
+        page = shaped(Page, answer.root)
         copies, unreadable = [], 0
         for node in page.nodes:
-            whole = replace(answer, root=node)
-            if _is_cut_short(node, "variants", "media"):
-                whole = await self._whole_product(access, _shaped(_Named, node).id)
+            full = replace(answer, root=node)
+            if is_cut_short(node, "variants", "media"):
+                full = await self._whole_product(access, shaped(Named, node).id)
             try:
-                copies += [self._copy(access, whole, answer.asked_at)] if whole.root else []
+                copies += [self._copy(access, full, answer.asked_at)] if full.root else []
             except Unusable:
                 unreadable += 1
         return Scan(copies, page.cursor_after(cursor), unreadable, answer.withheld)
 
     async def order(self, access: Access, platform_order_id: str) -> Sighting | None:
-        id_ = global_id("Order", platform_order_id)
-        answer = await self._whole(access, queries.ORDER, id_, "lineItems")
-        return read_order(answer.root, answer.asked_at) if answer.root else None
+        return await self._orders.one(access, platform_order_id)
+
+    async def orders_having(self, access: Access, part_id: str) -> list[str]:
+        return await self._orders.having(access, part_id)
 
     async def product(self, access: Access, platform_product_id: str) -> ProductNews:
         id_, searched_at = platform_product_id, None
@@ -128,7 +110,7 @@ class ShopifyShop:
         if access.channel.catalogue is Catalogue.LISTINGS:
             search = f"id:{id_} {await self._catalogue_filter(access)}"
             found = await self._admin.ask(access, queries.PRODUCT_IDS, search=search)
-            listed, searched_at = _shaped(_Matches, found.root).nodes, found.asked_at
+            listed, searched_at = shaped(_Matches, found.root).nodes, found.asked_at
             if any(match.id != id_ for match in listed):
                 raise unexpected()
             if not listed:
@@ -138,7 +120,7 @@ class ShopifyShop:
     async def products_using(self, access: Access, stock_item_id: str) -> list[str]:
         id_ = global_id("InventoryItem", stock_item_id)
         item = (await self._admin.ask(access, queries.STOCK_ITEM, id=id_)).root
-        return [product.id for product in _shaped(_Matches, item).nodes] if item else []
+        return [product.id for product in shaped(_Matches, item).nodes] if item else []
 
     def _copy(self, access: Access, answer: Answer, searched_at: datetime | None) -> ProductCopy:
         catalogue, asked_at = access.channel.catalogue, answer.asked_at
@@ -157,45 +139,22 @@ class ShopifyShop:
             return _EVERY_STATUS
         installed_at, app_id = self._app_ids.get(channel.key, (None, ""))
         if installed_at != channel.installed_at:
-            app_id = _shaped(_Named, (await self._admin.ask(access, queries.APP)).root).id
+            app_id = shaped(Named, (await self._admin.ask(access, queries.APP)).root).id
             self._app_ids[channel.key] = channel.installed_at, app_id
         # A plain `published` would mean the Online Store.
         return f"published_status:{app_id}-published"
 
     async def _whole_product(self, access: Access, id_: str) -> Answer:
         product = global_id("Product", id_)
-        return await self._whole(access, queries.PRODUCT, product, "variants", "media")
-
-    async def _whole(self, access: Access, query: Query, id_: str, *lists: str) -> Answer:
-        """One object with every page of its lists, dated by the first page."""
-        first = answer = await self._admin.ask(access, query, id=id_)
-        nodes: dict[str, list[Any]] = {name: [] for name in lists}
-        cursors: dict[str, str | None] = dict.fromkeys(lists)
-        for _ in range(_MAX_PAGES):
-            if answer.root is None:
-                return answer
-            if _shaped(_Named, answer.root).id != id_.rpartition("/")[2]:
-                raise unexpected()
-            pages = {name: _shaped(_Page, answer.root.get(name)) for name in lists}
-            more = [page.cursor_after(cursors[name]) for name, page in pages.items()]
-            for name, page in pages.items():
-                nodes[name] += page.nodes
-                cursors[name] = page.end or cursors[name]
-            if not any(more):
-                return replace(first, root=first.root | {k: {"nodes": v} for k, v in nodes.items()})
-            answer = await self._admin.ask(access, query, id=id_, **cursors)
-        raise PlatformUnavailable(f"A list of Shopify's ran past {_MAX_PAGES} pages.")
+        return await whole(self._admin, access, queries.PRODUCT, product, "variants", "media")
 
     async def _subscribed(self, access: Access, uri: str) -> set[object]:
-        found: set[object] = set()
-        cursor = None
-        for _ in range(_MAX_PAGES):
-            answer = await self._admin.ask(access, queries.SUBSCRIPTIONS, after=cursor)
-            page = _shaped(_Page, answer.root)
-            found |= {node.get("topic") for node in page.nodes if node.get("uri") == uri}
-            if not (cursor := page.cursor_after(cursor)):
-                break
-        return found
+        nodes = await every_node(self._admin, access, queries.SUBSCRIPTIONS)
+        return {node.get("topic") for node in nodes or () if node.get("uri") == uri}
+
+    async def _sees_holds(self, access: Access) -> bool:
+        granted = shaped(_Installation, (await self._admin.ask(access, queries.SCOPES)).root)
+        return any(scope.handle.endswith("_fulfillment_orders") for scope in granted.scopes)
 
     async def _subscribe_to(self, access: Access, topic: str, uri: str) -> str | None:
         """Returns the reason, if Shopify refuses."""
@@ -204,16 +163,5 @@ class ShopifyShop:
             answer = await self._admin.ask(access, queries.SUBSCRIBE, topic=name, uri=uri)
         except AccessDenied as error:
             return str(error)
-        created = _shaped(_Created, answer.root)
+        created = shaped(_Created, answer.root)
         return None if created.made else created.refusal[:200]
-
-
-def _shaped(shape: type[Shape], value: Any) -> Shape:
-    try:
-        return shape.model_validate(value)
-    except ValidationError:
-        raise unexpected() from None
-
-
-def _is_cut_short(node: dict[str, Any], *lists: str) -> bool:
-    return any(_shaped(_Page, node.get(name)).more for name in lists)

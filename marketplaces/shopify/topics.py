@@ -7,6 +7,12 @@ LISTINGS = ("product_listings/add", "product_listings/update", "product_listings
 PRODUCTS = ("products/create", "products/update", "products/delete")
 INVENTORY = ("inventory_levels/update", "inventory_levels/disconnect")
 ORDERS = ("orders/create", "orders/updated", "orders/paid", "orders/cancelled", "orders/delete")
+# Neither a hold nor its end need count as a change to the order.
+HOLDS = (
+    "fulfillment_orders/placed_on_hold",
+    "fulfillment_orders/hold_released",
+    "fulfillment_orders/scheduled_fulfillment_order_ready",
+)
 UNINSTALLED = "app/uninstalled"
 # These are set in the app's configuration, and cannot be subscribed to.
 PRIVACY = {
@@ -15,14 +21,14 @@ PRIVACY = {
     "shop/redact": Demand.ERASE_SHOP,
 }
 
-SUBSCRIBABLE = (*LISTINGS, *PRODUCTS, *INVENTORY, *ORDERS, UNINSTALLED)
+SUBSCRIBABLE = (*LISTINGS, *PRODUCTS, *INVENTORY, *ORDERS, *HOLDS, UNINSTALLED)
 # The rest tell of the shop itself, whichever of its apps they were sent to.
 ABOUT_ONE_APP = (*LISTINGS, UNINSTALLED, "shop/redact")
 
 OF_USE_TO = {
-    Catalogue.LISTINGS: (*LISTINGS, *INVENTORY, *ORDERS, UNINSTALLED),
-    Catalogue.PRODUCTS: (*PRODUCTS, *INVENTORY, *ORDERS, UNINSTALLED),
-    Catalogue.NONE: (*ORDERS, UNINSTALLED),
+    Catalogue.LISTINGS: (*LISTINGS, *INVENTORY, *ORDERS, *HOLDS, UNINSTALLED),
+    Catalogue.PRODUCTS: (*PRODUCTS, *INVENTORY, *ORDERS, *HOLDS, UNINSTALLED),
+    Catalogue.NONE: (*ORDERS, *HOLDS, UNINSTALLED),
 }
 
 

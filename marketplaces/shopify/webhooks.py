@@ -30,11 +30,12 @@ _KINDS = {
     **dict.fromkeys((*topics.LISTINGS, *topics.PRODUCTS), Kind.PRODUCT),
     **dict.fromkeys(topics.INVENTORY, Kind.STOCK_ITEM),
     **dict.fromkeys(topics.ORDERS, Kind.ORDER),
+    **dict.fromkeys(topics.HOLDS, Kind.ORDER_PART),
 }
 
 
 class _Subject(BaseModel):
-    id: Id = at("id", "product_listing.product_id", "inventory_item_id")
+    id: Id = at("id", "product_listing.product_id", "inventory_item_id", "fulfillment_order.id")
     buyer_id: Incidental[Id] = at("customer.id", default=None)
 
 
@@ -127,6 +128,9 @@ def _notice(delivery: Delivery, body: Any) -> Notice:
     if topic in topics.INVENTORY:
         # It gives the stock at one location, which is not the variant's quantity.
         return Refetch(Kind.STOCK_ITEM, id_)
+    if topic in topics.HOLDS:
+        # It does not name its order.
+        return Refetch(Kind.ORDER_PART, id_)
     if topic == "orders/delete":
         return Sighting(platform_order_id=id_, observed_at=sent_at, raw=delivery.body, removed=True)
     if topic in topics.ORDERS:

@@ -1,6 +1,7 @@
 """Reading a shop's orders: its lists for a poll or a reconciliation, and one by its id."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -29,6 +30,9 @@ from marketplaces.woocommerce.shapes import Gmt
 # So the next page starts from the earliest of this many last times.
 _STEP_BACK = 10
 _SECOND = timedelta(seconds=1)
+# WordPress reads a bound in the site's own zone, even with `dates_are_gmt`. It comes out as it went
+# in, unless the spring's clock change skips that time of day. Then it moves on by this much.
+_CLOCK_CHANGE = timedelta(hours=1)
 
 
 class _Place(Record):
@@ -38,21 +42,33 @@ class _Place(Record):
     after: datetime | None = None
     # Over 1 only after a page whose times lead no further, such as an empty one.
     page: int = 1
+    # The way on by an offset, in case a clock change has moved this bound.
+    by_offset: "_Place | None" = None
 
     def query(self) -> dict[str, object]:
         return {"status": self.status, "orderby": "modified", "order": "asc"} | _within(self.after)
 
     def left_after(self, page: Page) -> list["_Part"]:
+        detour = [self.by_offset] if self.by_offset and self._has_moved(page) else []
+        return [*detour, *self._following(page)]
+
+    def _has_moved(self, page: Page) -> bool:
+        """The page should begin with orders that ended the one before."""
+        first = _times(page.items[:1])
+        return not (first and self.after and first[0] <= self.after + _CLOCK_CHANGE / 2)
+
+    def _following(self, page: Page) -> list["_Part"]:
         if page.is_last:
             return []
-        times = [t for item in page.items[-_STEP_BACK:] if (t := _Dated(**item).modified_at)]
+        times = _times(page.items[-_STEP_BACK:])
+        by_offset = _Place(status=self.status, after=self.after, page=self.page + 1)
         # The bound leaves out its own second.
         if not times or (self.after and min(times) <= self.after):
-            return [self.model_copy(update={"page": self.page + 1})]
+            return [by_offset]
         if self.after and min(times) <= self.after + _SECOND:
             crowded = _CrowdedSecond(status=self.status, at=min(times))
             return [crowded, _Place(status=self.status, after=crowded.at)]
-        return [_Place(status=self.status, after=min(times) - _SECOND)]
+        return [_Place(status=self.status, after=min(times) - _SECOND, by_offset=by_offset)]
 
 
 class _CrowdedSecond(Record):
@@ -88,6 +104,10 @@ class _Dated(BaseModel):
     modified_at: Incidental[Gmt] = at("date_modified_gmt", default=None)
 
 
+def _times(items: Sequence[dict[str, Any]]) -> list[datetime]:
+    return [time for item in items if (time := _Dated(**item).modified_at)]
+
+
 _Part = _Place | _CrowdedSecond
 
 
@@ -98,7 +118,7 @@ class _Cursor(Record):
 
 def _changed(since: datetime) -> list[_Part]:
     """`any` leaves out the trash, even if both are asked for at once."""
-    return [_Place(status=status, after=since) for status in ("any", "trash")]
+    return [_Place(status=status, after=since - _CLOCK_CHANGE) for status in ("any", "trash")]
 
 
 class OrderLists:
@@ -176,7 +196,14 @@ class OrderLists:
         self, access: Access, payload: dict[str, Any], asked_at: datetime
     ) -> Sighting:
         sighting = read_order(payload, asked_at, self._settings)
-        if sighting.order and lacks_refunded_lines(payload, self._settings):
+        if not sighting.incomplete:
+            return sighting
+        try:
             refunds = await self._rest.every(access, f"orders/{sighting.platform_order_id}/refunds")
-            return read_order(payload | {"refunds": refunds}, asked_at, self._settings)
-        return sighting
+        except PlatformUnavailable as error:
+            if error.retry_after_seconds or lacks_refunded_lines(payload, self._settings):
+                raise
+            # Nothing of it is to be shipped, and that must be told even without the counts.
+            return replace(sighting, incomplete=False)
+        whole = read_order(payload | {"refunds": refunds}, asked_at, self._settings)
+        return replace(whole, incomplete=False)

@@ -1,20 +1,46 @@
 """WooCommerce's order, read into ours."""
 
-from collections import Counter
 from dataclasses import replace
 from datetime import datetime
-from decimal import Decimal
 from functools import partial
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationInfo
 
-from domain.orders import Address, Line, Order, Sighting, Status
-from domain.values import Money, OptionalName, OptionalText, Text
-from marketplaces.fields import Incidental, at
+from domain.orders import (
+    NOT_SHIPPED,
+    Amounts,
+    Caution,
+    Delivery,
+    Order,
+    Sighting,
+    Status,
+    Tracking,
+    Unpaid,
+)
+from domain.values import LONG_AGO, OptionalName, OptionalText, Text
+from marketplaces.fields import Amount, Incidental, at, less, sum_of
 from marketplaces.sightings import sight
+from marketplaces.woocommerce.addresses import Postal, read_address
+from marketplaces.woocommerce.lines import (
+    LineItem,
+    Refund,
+    id_or_none,
+    read_lines,
+    returned_by_line,
+)
 from marketplaces.woocommerce.settings import CoreStatus, WooCommerceSettings
-from marketplaces.woocommerce.shapes import Gmt, Id, Title
+from marketplaces.woocommerce.shapes import (
+    Entries,
+    Gmt,
+    Id,
+    IncidentalEntries,
+    Maybe,
+    Title,
+    Typed,
+    WithMeta,
+    as_list,
+)
 
 _ENDS = {
     CoreStatus.COMPLETED: Status.SHIPPED,
@@ -22,79 +48,86 @@ _ENDS = {
     CoreStatus.REFUNDED: Status.CANCELLED,
     CoreStatus.TRASH: Status.CANCELLED,
 }
-_PRICE_PLACES = 6
+# Named in full: a courier's "pickup point" is a place that a parcel is sent to.
+_PICKUPS = ("local_pickup", "legacy_local_pickup", "pickup_location", "local_pickup_plus")
+# A renewal and an offer after checkout have a parent too, but are purchases of their own.
+_OWN_PURCHASE_VIA = ("subscription", "upstroke")
+_OWN_PURCHASE_META = ("_subscription_renewal", "_cartflows_offer", "_wfocu_primary_order")
 
 
-class _Address(BaseModel):
-    first_name: OptionalText = None
-    last_name: OptionalText = None
-    company: OptionalText = None
-    line1: OptionalText = at("address_1", default=None)
-    line2: OptionalText = at("address_2", default=None)
-    city: OptionalText = None
-    state: OptionalText = None
-    postal_code: OptionalText = at("postcode", default=None)
-    country: OptionalText = None
-    phone: Incidental[OptionalText] = None
+def _as_core(status: object, info: ValidationInfo) -> CoreStatus:
+    """Only its shop knows whether an order in a plugin's status has yet to be shipped."""
+    assert isinstance(info.context, WooCommerceSettings)
+    if meaning := info.context.meaning(str(status)):
+        return meaning
+    raise ValueError(f"{str(status)[:40]!r} is not in SOONER_WOOCOMMERCE__STATUSES")
 
 
-class _Line(BaseModel):
-    id: Id
-    name: Title = ""
-    product_id: Id | None = None
-    variation_id: Id | None = None
-    sku: OptionalText = None
-    quantity: int = Field(ge=0)
-    # The line's total over its quantity, divided as floats.
-    price: Annotated[Decimal, Field(gt=-(10**15), lt=10**15)]
+class _ShippingLine(BaseModel):
+    method_id: Incidental[Text] = None
+    method_title: Incidental[Title] = None
+
+    @property
+    def is_pickup(self) -> bool:
+        return (self.method_id or "").partition(":")[0] in _PICKUPS
 
 
-class _Meta(BaseModel):
-    key: Text
-    value: Any = None
+class _Label(BaseModel):
+    tracking_number: Typed
+    tracking_provider: Typed = None
+    custom_tracking_provider: Typed = None
 
 
-class _RefundedLine(BaseModel):
-    # Negative, or 0 where only money went back.
-    quantity: int
-    meta_data: list[_Meta]
+_LABELS: TypeAdapter[list[_Label]] = TypeAdapter(IncidentalEntries[_Label])
 
 
-class _Refund(BaseModel):
-    # An order only sums its refunds up. Their own route has the lines.
-    line_items: list[_RefundedLine] = Field(default_factory=list)
-
-
-class _Order(BaseModel):
-    id: Id
-    number: Incidental[OptionalName] = None
-    status: CoreStatus
-    created_at: Gmt = at("date_created_gmt")
-    modified_at: Gmt | None = at("date_modified_gmt")
-    paid_at: Incidental[Gmt] = at("date_paid_gmt", default=None)
-    currency: Text
-    total: Money
+class _Gist(BaseModel):
+    status: Annotated[CoreStatus, BeforeValidator(_as_core)]
+    modified_at: Incidental[Gmt] = at("date_modified_gmt", default=None)
     customer_id: Incidental[Id] = None
-    customer_note: OptionalText = None
-    email: Incidental[OptionalText] = at("billing.email", default=None)
-    billing_phone: Incidental[OptionalText] = at("billing.phone", default=None)
-    shipping: _Address | None = None
-    shipping_service: Title | None = at("shipping_lines.0.method_title", default=None)
-    line_items: list[_Line]
-    refunds: list[_Refund] = Field(default_factory=list)
 
-    @field_validator("status", mode="before")
-    @classmethod
-    def _as_core(cls, status: object, info: ValidationInfo) -> CoreStatus:
-        """Only its shop knows whether an order in a plugin's status has yet to be shipped."""
-        assert isinstance(info.context, WooCommerceSettings)
-        if meaning := info.context.meaning(str(status)):
-            return meaning
-        raise ValueError(f"{str(status)[:40]!r} is not in SOONER_WOOCOMMERCE__STATUSES")
+    @property
+    def is_cancelled(self) -> bool:
+        return _ENDS.get(self.status) is Status.CANCELLED
+
+    @property
+    def buyer_id(self) -> str | None:
+        return id_or_none(self.customer_id)
+
+
+class _Order(_Gist, WithMeta):
+    id: Id
+    parent_id: Incidental[Id] = None
+    created_via: Incidental[Text] = None
+    number: Incidental[OptionalName] = None
+    created_at: Incidental[Gmt] = at("date_created_gmt", default=None)
+    paid_at: Incidental[Gmt] = at("date_paid_gmt", default=None)
+    payment_method: Incidental[Text] = None
+    currency: Incidental[OptionalText] = None
+    total: Incidental[Amount] = None
+    shipping_total: Incidental[Amount] = None
+    total_tax: Incidental[Amount] = None
+    customer_note: Incidental[Typed] = None
+    billing: Incidental[Postal] = None
+    shipping: Maybe[Postal] = None
+    shipping_lines: IncidentalEntries[_ShippingLine] = Field(default_factory=list)
+    # False if all of its lines are downloads.
+    needs_processing: Incidental[bool] = None
+    line_items: Annotated[list[LineItem], BeforeValidator(as_list)]
+    refunds: Entries[Refund] = Field(default_factory=list)
 
 
 def read_order(payload: Any, observed_at: datetime, settings: WooCommerceSettings) -> Sighting:
-    return replace(sight(payload, "id", partial(_read, settings), observed_at), of_any_age=True)
+    read, gist = (
+        partial(_read, settings, observed_at),
+        partial(_Gist.model_validate, context=settings),
+    )
+    sighting = sight(payload, "id", read, observed_at, gist)
+    lines = sighting.order.lines if sighting.order else ()
+    uncounted = any(line.quantity_refunded is None for line in lines)
+    # A shop does not list the refunds of an order in its trash.
+    incomplete = uncounted and payload["status"] != CoreStatus.TRASH
+    return replace(sighting, of_any_age=True, incomplete=incomplete)
 
 
 def lacks_refunded_lines(payload: dict[str, Any], settings: WooCommerceSettings) -> bool:
@@ -103,27 +136,43 @@ def lacks_refunded_lines(payload: dict[str, Any], settings: WooCommerceSettings)
     return ships and bool(payload.get("refunds"))
 
 
-def _read(settings: WooCommerceSettings, payload: Any) -> Order:
+def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) -> Order:
     order = _Order.model_validate(payload, context=settings)
-    ships, refunded = order.status is CoreStatus.PROCESSING, _refunded(order)
+    items, returned = order.line_items, returned_by_line(order.refunds)
+    lines = read_lines(items, order.status, returned)
+    if order.needs_processing is False and not order.shipping_lines:
+        lines = tuple(line.model_copy(update=NOT_SHIPPED) for line in lines)
+    pickups = [line.is_pickup for line in order.shipping_lines]
+    oddities = {
+        Caution.NO_DATE: order.created_at is None,
+        Caution.NO_PRICE: order.total is None or any(item.paid is None for item in items),
+        Caution.PARTLY_PICKUP: any(pickups) and not all(pickups),
+        Caution.PARTLY_REFUNDED_LINE: returned
+        and any(returned[str(item.id)].leaves_doubt(item) for item in items),
+    }
+    is_own_purchase = order.created_via in _OWN_PURCHASE_VIA or order.meta(*_OWN_PURCHASE_META)
+    owes_courier = order.payment_method == "cod" and order.paid_at is None
     return Order(
         platform_order_id=str(order.id),
         number=None if order.number == str(order.id) else order.number,
-        placed_at=order.created_at,
-        modified_at=order.modified_at or order.created_at,
+        placed_at=order.created_at or order.paid_at or order.modified_at or observed_at,
+        modified_at=order.modified_at or order.created_at or LONG_AGO,
         paid_at=order.paid_at,
-        paid=_is_paid(order),
+        paid=(paid := _is_paid(order)),
+        pays_later=Unpaid.CASH_ON_DELIVERY if paid and owes_courier else None,
         status=_ENDS.get(order.status, Status.OPEN),
         total=order.total,
         currency=order.currency,
-        buyer_id=_id_or_none(order.customer_id),
-        ship_to=_ship_to(order),
-        shipping_service=order.shipping_service,
+        amounts=_amounts(order),
+        buyer_id=order.buyer_id,
         buyer_note=order.customer_note,
-        lines=tuple(
-            _line(line, max(0, line.quantity - refunded[str(line.id)]) if ships else 0)
-            for line in order.line_items
-        ),
+        shipments=_shipments(order),
+        oddities=frozenset(caution for caution, seen in oddities.items() if seen),
+        splittable=True,
+        is_split=order.meta("has_sub_order") not in (None, "0", "no"),
+        parent_order_id=None if is_own_purchase else id_or_none(order.parent_id),
+        lines=lines,
+        **_destination(order),
     )
 
 
@@ -134,39 +183,44 @@ def _is_paid(order: _Order) -> bool:
     return order.paid_at is not None and order.status not in (CoreStatus.PENDING, CoreStatus.FAILED)
 
 
-def _refunded(order: _Order) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for line in (line for refund in order.refunds for line in refund.line_items):
-        for meta in line.meta_data:
-            if meta.key == "_refunded_item_id":
-                counts[str(meta.value)] += abs(line.quantity)
-    return counts
+def _destination(order: _Order) -> dict[str, Any]:
+    methods = order.shipping_lines
+    couriers = [line for line in methods if not line.is_pickup]
+    billing = order.billing or Postal()
+    to = read_address(order, "shipping", order.shipping or Postal(), billing)
+    # Only with a courier: an order that is collected or downloaded has a billing address too.
+    billed = read_address(order, "billing", billing, billing) if couriers else None
+    # A basket's postcode can be all that is there. If it is another, so is the address.
+    is_blank = not to or (not to.line1 and to.postal_code in (None, billing.postal_code))
+    to_billing = bool(is_blank and billed and billed.line1)
+    return {
+        "ship_to": billed if to_billing else to,
+        "ships_to_billing": to_billing,
+        "shipping_service": next((line.method_title for line in couriers or methods), None),
+        "apparent_delivery": Delivery.PICKUP if methods and not couriers else Delivery.SHIP,
+    }
 
 
-def _ship_to(order: _Order) -> Address | None:
-    """The billing address is no stand-in: an order that is collected or downloaded has one too."""
-    if (to := order.shipping) is None or not (to.line1 or to.city or to.postal_code):
-        return None
-    return Address(
-        name=" ".join(filter(None, (to.first_name, to.last_name))),
-        phone=to.phone or order.billing_phone,
-        email=order.email,
-        **to.model_dump(exclude={"first_name", "last_name", "phone"}),
+def _amounts(order: _Order) -> Amounts:
+    items = sum_of(*(i.paid if i.subtotal is None else i.subtotal for i in order.line_items))
+    refunded = sum_of(*(refund.amount and abs(refund.amount) for refund in order.refunds))
+    return Amounts(
+        items=items,
+        discount=less(items, sum_of(*(item.paid for item in order.line_items))),
+        shipping=order.shipping_total,
+        tax=order.total_tax,
+        refunded=refunded,
+        current=less(order.total, refunded),
     )
 
 
-def _line(line: _Line, to_ship: int) -> Line:
-    return Line(
-        line_id=str(line.id),
-        listing_id=_id_or_none(line.product_id),
-        variation_id=_id_or_none(line.variation_id),
-        sku=line.sku,
-        title=line.name,
-        quantity=line.quantity,
-        quantity_to_ship=to_ship,
-        unit_price=round(line.price, _PRICE_PLACES),
+def _shipments(order: _Order) -> tuple[Tracking, ...]:
+    """As the usual extensions for tracking keep them."""
+    return tuple(
+        Tracking(
+            carrier=label.custom_tracking_provider or label.tracking_provider,
+            tracking_number=label.tracking_number,
+        )
+        for label in _LABELS.validate_python(order.meta("_wc_shipment_tracking_items"))
+        if label.tracking_number
     )
-
-
-def _id_or_none(id_: int | None) -> str | None:
-    return str(id_) if id_ else None

@@ -48,6 +48,8 @@ class WooCommerce:
             raise InvalidInput("for WooCommerce: products or none", field="catalogue")
         if spec.app:
             raise InvalidInput("a WooCommerce channel has none", field="app")
+        if spec.ship_unpaid:
+            raise InvalidInput("a WooCommerce order's status decides that", field="ship_unpaid")
         normal = {"shop": _address(spec.shop), "catalogue": spec.catalogue or Catalogue.PRODUCTS}
         try:
             keys = None if spec.credentials is None else Credentials(**spec.credentials)

@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 from domain.products import Details, Option, ProductCopy, Variant, VariantCopy, Version
 from domain.values import Money, OptionalText, Text
 from marketplaces.fields import Incidental, at
-from marketplaces.woocommerce.shapes import Gmt, Id, Title
+from marketplaces.woocommerce.shapes import Entries, Gmt, Id, Maybe, Title
 
 
 class _Attribute(BaseModel):
     name: Title
     # A product has the choices, and a variation the one that it is.
-    options: tuple[Title, ...] = ()
+    options: Entries[Title] = Field(default_factory=list)
     option: Title = ""
     variation: bool = False
 
@@ -33,14 +33,15 @@ class _Buyable(BaseModel):
 
     id: Id
     status: Text
-    sku: OptionalText = None
+    sku: Maybe[OptionalText] = None
+    virtual: Incidental[bool] = None
     # Blank until somebody sets it.
     price: Incidental[Money] = None
     # "parent" where a variation draws on its product's stock.
     manage_stock: bool | Text = False
     stock_quantity: Incidental[int] = None
     stock_status: Text
-    attributes: list[_Attribute] = Field(default_factory=list)
+    attributes: Entries[_Attribute] = Field(default_factory=list)
 
 
 class Product(_Buyable):
@@ -50,9 +51,9 @@ class Product(_Buyable):
     name: Title
     description: Text = ""
     brand: Title | None = at("brands.0.name", default=None)
-    tags: list[_Named] = Field(default_factory=list)
-    images: list[_Image] = Field(default_factory=list)
-    variations: list[Id] = Field(default_factory=list)
+    tags: Entries[_Named] = Field(default_factory=list)
+    images: Entries[_Image] = Field(default_factory=list)
+    variations: Entries[Id] = Field(default_factory=list)
 
     @property
     def varies(self) -> bool:
@@ -84,6 +85,7 @@ class Product(_Buyable):
                     version=version,
                     position=position,
                     tracked=bool(buyable.manage_stock),
+                    virtual=bool(buyable.virtual),
                 )
                 for position, buyable in enumerate(buyables, 1)
             ),
@@ -100,7 +102,7 @@ class Product(_Buyable):
             tags=tuple(sorted({tag.name for tag in self.tags})),
             images=tuple(image.src for image in self.images if image.src),
             options=tuple(
-                Option(name=a.name, values=a.options) for a in self.attributes if a.variation
+                Option(name=a.name, values=tuple(a.options)) for a in self.attributes if a.variation
             ),
         )
 

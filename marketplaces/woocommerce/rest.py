@@ -1,7 +1,7 @@
 """A call to a shop's REST API. Whatever is not plainly the answer is a failure."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -12,7 +12,9 @@ from domain.platforms import Access
 from domain.values import Submitted
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
+from marketplaces.woocommerce.noise import json_amid
 from marketplaces.woocommerce.settings import WooCommerceSettings
+from marketplaces.woocommerce.shapes import as_list
 
 CALL_BUDGET = "woocommerce"
 PAGE_SIZE = 100
@@ -68,6 +70,9 @@ class Rest:
         items, pages = _array(reply), reply.headers.get("x-wp-totalpages", "")
         if not re.fullmatch(r"[0-9]{1,9}", pages):
             raise PlatformUnavailable("The shop's list came without its X-WP-TotalPages header.")
+        if reply.content and not items and number <= int(pages):
+            # Brackets in an error's text, since the shop has counted items for this page.
+            raise _failure(replace(reply, document=None))
         if number > MAX_PAGES:
             raise PlatformUnavailable(f"A list of the shop's ran past {MAX_PAGES} pages.")
         return Page(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
@@ -109,6 +114,8 @@ class Rest:
         # No redirect is followed: the keys go to the shop's own address and no other.
         options |= {"params": query, "headers": {"Cache-Control": "no-cache"}}
         reply = await self._http.exchange("The shop", self._timeout, method, url, **options)
+        if reply.content:
+            reply = replace(reply, document=json_amid(reply.content))
         _raise_if_refused(reply, method)
         return reply
 
@@ -129,7 +136,7 @@ def _code(body: object) -> str:
 
 
 def _array(reply: Reply) -> list[dict[str, Any]]:
-    items = reply.document
+    items = as_list(reply.document) if reply.body else reply.document
     if reply.status == 200 and isinstance(items, list) and all(isinstance(i, dict) for i in items):
         return items
     raise _failure(reply)

@@ -1,12 +1,46 @@
-"""WordPress's ways of writing ids, times and names."""
+"""WordPress's ways of writing ids, times and names, and PHP's ways with JSON."""
 
 import html
+import re
 from datetime import UTC, datetime
-from typing import Annotated
+from html.entities import html5
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from domain.values import Text, in_utc
+from domain.values import OptionalText, Text, in_utc
+from marketplaces.fields import Incidentals
+
+T = TypeVar("T")
+
+# Only with its semicolon: people type "Smith&sons" and "R&D&copy shop" too.
+_ENTITY = re.compile(r"&(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,32});")
+
+
+def as_list(value: Any) -> Any:
+    """PHP writes a list as an object once an entry has been taken out of it."""
+    if isinstance(value, dict) and all(key.isdecimal() for key in value):
+        return list(value.values())
+    return value
+
+
+def _unless_empty(value: Any) -> Any:
+    """PHP has no empty object, and many of its functions say `false` for nothing."""
+    return None if value is False or value in ("", [], {}) else value
+
+
+def _as_entries(value: Any) -> Any:
+    if isinstance(value, dict):
+        return list(value.values())
+    return _unless_empty(value) or []
+
+
+def decoded(text: str | None) -> str | None:
+    def character(entity: re.Match[str]) -> str:
+        is_known = entity[1].startswith("#") or f"{entity[1]};" in html5
+        return html.unescape(entity[0]) if is_known else entity[0]
+
+    return text and _ENTITY.sub(character, text).strip()
 
 
 def _in_gmt(time: datetime) -> datetime:
@@ -19,3 +53,24 @@ Id = Annotated[int, Field(ge=0, lt=2**64)]
 Gmt = Annotated[datetime, AfterValidator(_in_gmt)]
 # Names are stored ready for a page, as in "Salt &amp; pepper".
 Title = Annotated[Text, AfterValidator(html.unescape)]
+# What somebody typed. Some checkouts store that ready for a page too.
+Typed = Annotated[OptionalText, BeforeValidator(_unless_empty), AfterValidator(decoded)]
+
+Maybe = Annotated[T | None, BeforeValidator(_unless_empty)]
+Entries = Annotated[list[T], BeforeValidator(_as_entries)]
+IncidentalEntries = Annotated[Incidentals[T], BeforeValidator(_as_entries)]
+
+
+class Meta(BaseModel):
+    key: Text
+    value: Any = None
+    display_key: Any = None
+    display_value: Any = None
+
+
+class WithMeta(BaseModel):
+    meta_data: IncidentalEntries[Meta] = Field(default_factory=list)
+
+    def meta(self, *keys: str) -> Any:
+        """The first value that is not empty under any of these keys."""
+        return next((m.value for m in self.meta_data if m.key in keys and m.value), None)

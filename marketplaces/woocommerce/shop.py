@@ -61,6 +61,10 @@ class WooCommerceShop:
         """Stock is part of its product, so no webhook names an item of it."""
         return []
 
+    async def orders_having(self, access: Access, part_id: str) -> list[str]:
+        """No webhook names a part of an order."""
+        return []
+
     async def _copy(self, access: Access, product: Product, reply: Reply) -> ProductCopy:
         path = f"products/{product.id}/variations"
         variations = await self._rest.every(access, path) if product.varies else []

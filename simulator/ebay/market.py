@@ -83,6 +83,8 @@ class Ebay:
     scopes: dict[str, set[str]] = field(default_factory=dict)
     # Orders that exist, but that getOrders does not show yet.
     unlisted: set[str] = field(default_factory=set)
+    # Orders that getOrders counts, and then leaves out because it cannot load them.
+    unloadable: set[str] = field(default_factory=set)
     notifier: Notifier = field(default_factory=Notifier)
 
     sales: dict[str, list[Sale]] = field(default_factory=lambda: defaultdict(list))

@@ -15,6 +15,8 @@ class Item:
     price: str = "12.50"
     quantity: int = 1
     variation_id: str | None = None
+    aspects: tuple[tuple[str, str], ...] = ()
+    discount: str = "0"
 
 
 @dataclass
@@ -52,12 +54,36 @@ class Sale:
         summary = {"totalDueSeller": total, "refunds": [], "payments": [payment]}
         self.change(at, orderPaymentStatus="PAID", paymentSummary=summary)
 
-    def ship(self, at: datetime, lines: Sequence[int] | None = None) -> None:
+    def ship(
+        self, at: datetime, lines: Sequence[int] | None = None, tracking_number: str = "999"
+    ) -> None:
         items = self.payload["lineItems"]
         for index in range(len(items)) if lines is None else lines:
             items[index]["lineItemFulfillmentStatus"] = "FULFILLED"
         done = all(item["lineItemFulfillmentStatus"] == "FULFILLED" for item in items)
+        parcels = f"https://api.ebay.com/sell/fulfillment/v1/order/{self.order_id}"
+        self.payload["fulfillmentHrefs"].append(f"{parcels}/shipping_fulfillment/{tracking_number}")
         self.change(at, orderFulfillmentStatus="FULFILLED" if done else "IN_PROGRESS")
+
+    def refund(self, at: datetime, amount: Decimal, line: int | None = None) -> None:
+        """eBay refunds money, for a line or for the order, and never units."""
+        refund = {"refundDate": timestamp(whole_seconds(at)), "amount": _amount(amount)}
+        if line is not None:
+            self.payload["lineItems"][line].setdefault("refunds", []).append(refund)
+        refunds = self.payload["paymentSummary"]["refunds"]
+        refunds.append(refund | {"refundStatus": "REFUNDED"})
+        back = sum(Decimal(each["amount"]["value"]) for each in refunds)
+        is_whole = back >= Decimal(self.payload["pricingSummary"]["total"]["value"])
+        self.change(at, orderPaymentStatus="FULLY_REFUNDED" if is_whole else "PARTIALLY_REFUNDED")
+
+    def readdress(self, at: datetime, street: str) -> None:
+        step = self.payload["fulfillmentStartInstructions"][0]["shippingStep"]
+        step["shipTo"]["contactAddress"]["addressLine1"] = street
+        self.change(at)
+
+    def need_no_parcel(self, way: str) -> None:
+        """DIGITAL, or PREPARE_FOR_PICKUP."""
+        self.payload["fulfillmentStartInstructions"] = [{"fulfillmentInstructionsType": way}]
 
     def set_cancel_state(self, at: datetime, state: str) -> None:
         self.change(at, cancelStatus={"cancelState": state, "cancelRequests": []})
@@ -72,7 +98,7 @@ def new_sale(number: int, seller: str, items: Sequence[Item], at: datetime, *, p
     at = whole_seconds(at)
     order_id = f"{10 + number % 17}-{10000 + number // 100_000:05}-{number % 100_000:05}"
     subtotal = sum(Decimal(item.price) * item.quantity for item in items)
-    delivery = Decimal("3.5")
+    delivery, discount = Decimal("3.5"), sum(Decimal(item.discount) for item in items)
     payload = {
         "orderId": order_id,
         "creationDate": timestamp(at),
@@ -87,7 +113,8 @@ def new_sale(number: int, seller: str, items: Sequence[Item], at: datetime, *, p
         "pricingSummary": {
             "priceSubtotal": _amount(subtotal),
             "deliveryCost": _amount(delivery),
-            "total": _amount(subtotal + delivery),
+            **({"priceDiscount": _amount(-discount)} if discount else {}),
+            "total": _amount(subtotal - discount + delivery),
         },
         "cancelStatus": {"cancelState": "NONE_REQUESTED", "cancelRequests": []},
         "paymentSummary": {"totalDueSeller": _amount(0), "refunds": [], "payments": []},
@@ -140,20 +167,25 @@ def _delivery(number: int) -> dict[str, Any]:
 
 
 def _line(number: int, item: Item, at: datetime) -> dict[str, Any]:
-    cost = _amount(Decimal(item.price) * item.quantity)
-    optional = {"sku": item.sku, "legacyVariationId": item.variation_id}
+    cost, discount = Decimal(item.price) * item.quantity, Decimal(item.discount)
+    optional = {
+        "sku": item.sku,
+        "legacyVariationId": item.variation_id,
+        "variationAspects": [{"name": name, "value": value} for name, value in item.aspects],
+        "discountedLineItemCost": discount and _amount(cost - discount),
+    }
     return {
         "lineItemId": str(10**13 + number),
         "legacyItemId": item.listing_id,
         **{name: value for name, value in optional.items() if value},
         "title": item.title,
-        "lineItemCost": cost,
+        "lineItemCost": _amount(cost),
         "quantity": item.quantity,
         "soldFormat": "FIXED_PRICE",
         "listingMarketplaceId": "EBAY_US",
         "purchaseMarketplaceId": "EBAY_US",
         "lineItemFulfillmentStatus": "NOT_STARTED",
-        "total": cost,
+        "total": _amount(cost - discount),
         "appliedPromotions": [],
         "taxes": [],
         "lineItemFulfillmentInstructions": {

@@ -7,10 +7,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from simulator.ebay import notification_api, oauth, search
+from simulator.ebay import by_hand, notification_api, oauth, search
 from simulator.ebay.exchanges import answered
 from simulator.ebay.market import Ebay
-from simulator.ebay.orders import Item
 
 _ORDER_SCOPES = {"sell.fulfillment", "sell.fulfillment.readonly"}
 
@@ -19,12 +18,7 @@ def create_app(ebay: Ebay) -> Starlette:
     async def get_orders(request: Request, seller: str | None) -> Response:
         return JSONResponse(_page(ebay, request, seller or ""))
 
-    # These three are not eBay's. They are for those who run the stand-in by hand.
-    async def sell(request: Request) -> Response:
-        query = request.query_params
-        item = Item(query.get("listing_id", Item.listing_id), query.get("sku", Item.sku))
-        return JSONResponse(ebay.sell(request.path_params["name"], item).payload, 201)
-
+    # These two are not eBay's. They are for those who run the stand-in by hand.
     async def withdraw(request: Request) -> Response:
         ebay.withdraw_access(request.path_params["name"])
         return Response(status_code=204)
@@ -40,7 +34,7 @@ def create_app(ebay: Ebay) -> Starlette:
             ),
             *oauth.routes(ebay),
             *notification_api.routes(ebay),
-            Route("/stand-in/sellers/{name}/orders", sell, methods=["POST"]),
+            *by_hand.routes(ebay),
             Route("/stand-in/sellers/{name}/access", withdraw, methods=["DELETE"]),
             Route("/stand-in/users/{name}", delete, methods=["DELETE"]),
         ]
@@ -63,4 +57,5 @@ def _page(ebay: Ebay, request: Request, seller: str) -> dict[str, Any]:
     if offset:
         page["prev"] = link(max(0, offset - limit))
     groups = request.query_params.get("fieldGroups")
-    return page | {"orders": [sale.listed(groups) for sale in found[offset : offset + limit]]}
+    loaded = [s for s in found[offset : offset + limit] if s.order_id not in ebay.unloadable]
+    return page | {"orders": [sale.listed(groups) for sale in loaded]}

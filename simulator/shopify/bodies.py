@@ -2,9 +2,10 @@
 
 import json
 from datetime import datetime, timedelta, timezone
+from decimal import Decimal
 from typing import Any
 
-from simulator.shopify.goods import Line, Order, Product, Variant
+from simulator.shopify.goods import Line, Order, Parcel, Product, Variant
 
 Body = dict[str, Any]
 
@@ -99,17 +100,39 @@ def order(it: Order) -> Body:
         "closed_at": None,
         "currency": "USD",
         "total_price": str(it.total),
+        "presentment_currency": it.presentment_currency,
+        "current_total_price": str(it.current_total),
+        "total_tax": str(it.tax),
+        "taxes_included": it.taxes_included,
         "financial_status": it.payment,
-        "fulfillment_status": "fulfilled" if it.fulfilled else None,
+        "payment_gateway_names": [it.gateway],
+        "source_name": "web",
+        "fulfillment_status": _progress(it.is_fulfilled, bool(it.parcels)),
         "email": buyer.email,
         "contact_email": buyer.email,
         "note": it.note,
         "customer": {"id": buyer.id, "email": buyer.email},
         "billing_address": address,
-        "shipping_address": address,
-        "shipping_lines": [{"title": "Standard", "code": "Standard", "price": "0.00"}],
+        "shipping_address": address if it.has_address else None,
+        "shipping_lines": [
+            {
+                "title": line.title,
+                "code": line.title,
+                "price": str(line.price),
+                "discounted_price": str(line.price),
+                "is_removed": line.is_removed,
+            }
+            for line in it.shipping_lines
+        ],
         "line_items": [_line(it, line) for line in it.lines],
+        "fulfillments": [_parcel(it, parcel) for parcel in it.parcels],
+        "refunds": [_refund(it, amount) for amount in it.refunds],
     }
+
+
+def part(id_: int, status: str) -> Body:
+    """It does not name its order."""
+    return {"fulfillment_order": {"id": f"gid://shopify/FulfillmentOrder/{id_}", "status": status}}
 
 
 def _common(it: Product) -> Body:
@@ -153,8 +176,36 @@ def _line(of: Order, it: Line) -> Body:
         "sku": it.sku,
         "title": it.title,
         "price": it.price,
+        "variant_title": it.variant_title,
+        "properties": [{"name": name, "value": value} for name, value in it.properties.items()],
+        "requires_shipping": it.requires_shipping,
+        "gift_card": it.gift_card,
+        "discount_allocations": [{"amount": str(it.discount)}] if it.discount else [],
+        "tax_lines": [{"title": "VAT", "price": str(it.tax)}] if it.tax else [],
         "quantity": it.quantity,
-        "current_quantity": 0 if of.cancelled_at else it.quantity,
-        "fulfillable_quantity": 0 if of.on_hold or of.with_a_service else of.unfulfilled(it),
-        "fulfillment_status": "fulfilled" if of.fulfilled else None,
+        "current_quantity": of.current(it),
+        "fulfillable_quantity": of.fulfillable(it),
+        "fulfillment_status": _progress(
+            of.fulfilled or bool(it.shipped and not of.unfulfilled(it)), bool(it.shipped)
+        ),
     }
+
+
+def _progress(is_done: bool, is_begun: bool) -> str | None:
+    return "fulfilled" if is_done else "partial" if is_begun else None
+
+
+def _parcel(of: Order, it: Parcel) -> Body:
+    return {
+        "status": it.status,
+        "tracking_company": it.carrier,
+        "tracking_number": it.tracking_number,
+        "tracking_numbers": [it.tracking_number],
+        "line_items": [_line(of, line) | {"quantity": units} for line, units in it.lines],
+    }
+
+
+def _refund(of: Order, amount: Decimal) -> Body:
+    rate = 1 if of.presentment_currency == "USD" else 2
+    paid_back = {"kind": "refund", "status": "success", "amount": str(amount * rate)}
+    return {"transactions": [paid_back | {"currency": of.presentment_currency}]}

@@ -59,10 +59,48 @@ class Line:
     product: Product
     variant: Variant
     quantity: int = 1
+    properties: dict[str, str] = field(default_factory=dict)
+    requires_shipping: bool = True
+    gift_card: bool = False
+    # For the whole line.
+    discount: Decimal = Decimal()
+    tax: Decimal = Decimal()
+    # Refunded or edited out, before they were shipped.
+    removed: int = 0
+    shipped: int = 0
+    on_hold: bool = False
     id: int = field(default_factory=new_id)
 
     def __post_init__(self) -> None:
         self.title, self.sku, self.price = self.product.title, self.variant.sku, self.variant.price
+
+    @property
+    def variant_title(self) -> str | None:
+        return None if self.variant.title == Variant.title else self.variant.title
+
+
+@dataclass
+class ShippingLine:
+    title: str = "Standard"
+    price: Decimal = Decimal("0.00")
+    is_removed: bool = False
+
+
+@dataclass
+class Parcel:
+    carrier: str
+    tracking_number: str
+    lines: list[tuple[Line, int]]
+    status: str = "success"
+
+
+@dataclass
+class Part:
+    """A fulfillment order."""
+
+    id: int
+    status: str
+    lines: list[Line]
 
 
 @dataclass
@@ -72,13 +110,26 @@ class Order:
     buyer: Buyer = field(default_factory=Buyer)
     note: str | None = None
     payment: str = "paid"
+    gateway: str = "shopify_payments"
+    taxes_included: bool = False
+    # What the buyer pays in. A webhook's refunds are in that.
+    presentment_currency: str = "USD"
+    # SHIPPING, PICK_UP or NONE.
+    method: str = "SHIPPING"
+    has_address: bool = True
+    shipping_lines: list[ShippingLine] = field(default_factory=lambda: [ShippingLine()])
     fulfilled: bool = False
     on_hold: bool = False
+    scheduled: bool = False
     # A fulfilment service has been asked to ship it.
     with_a_service: bool = False
+    marked_in_progress: bool = False
+    parcels: list[Parcel] = field(default_factory=list)
+    refunds: list[Decimal] = field(default_factory=list)
     test: bool = False
     cancelled_at: datetime | None = None
     id: int = field(default_factory=new_id)
+    part_ids: tuple[int, int] = field(default_factory=lambda: (new_id(), new_id()))
     created_at: datetime = field(default_factory=now)
     updated_at: datetime = field(default_factory=now)
 
@@ -87,8 +138,55 @@ class Order:
         return str(self.id)
 
     @property
+    def tax(self) -> Decimal:
+        return sum((line.tax for line in self.lines), Decimal())
+
+    @property
     def total(self) -> Decimal:
-        return sum((Decimal(line.price) * line.quantity for line in self.lines), Decimal())
+        return self._postage + sum(self.worth(line, line.quantity) for line in self.lines)
+
+    @property
+    def current_total(self) -> Decimal:
+        """It does not fall for a refund that is for no line."""
+        if self.cancelled_at:
+            return Decimal()
+        return self._postage + sum(self.worth(line, self.current(line)) for line in self.lines)
+
+    @property
+    def is_fulfilled(self) -> bool:
+        return self.fulfilled or (bool(self.parcels) and not any(map(self.unfulfilled, self.lines)))
+
+    @property
+    def _postage(self) -> Decimal:
+        return sum((each.price for each in self.shipping_lines if not each.is_removed), Decimal())
+
+    def worth(self, line: Line, units: int) -> Decimal:
+        tax = 0 if self.taxes_included else line.tax
+        whole = Decimal(line.price) * line.quantity - line.discount + tax
+        return round(whole * units / line.quantity, 2)
+
+    def current(self, line: Line) -> int:
+        return 0 if self.cancelled_at else line.quantity - line.removed
 
     def unfulfilled(self, line: Line) -> int:
-        return 0 if self.fulfilled or self.cancelled_at else line.quantity
+        return 0 if self.fulfilled else max(0, self.current(line) - line.shipped)
+
+    def fulfillable(self, line: Line) -> int:
+        is_kept = self.on_hold or self.scheduled or self.with_a_service or line.on_hold
+        return 0 if is_kept else self.unfulfilled(line)
+
+    def parts(self) -> list[Part]:
+        states = {
+            "ON_HOLD": self.on_hold,
+            "SCHEDULED": self.scheduled,
+            "IN_PROGRESS": self.with_a_service or self.marked_in_progress,
+        }
+        usual = next((name for name, holds in states.items() if holds), "OPEN")
+        parts = []
+        for id_, is_held in zip(self.part_ids, (False, True), strict=True):
+            lines = [line for line in self.lines if line.on_hold is is_held]
+            is_live = any(map(self.unfulfilled, lines))
+            parts.append(
+                Part(id_, ("ON_HOLD" if is_held else usual) if is_live else "CLOSED", lines)
+            )
+        return parts

@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from graphql import GraphQLError
 
 from simulator.shopify import bodies
-from simulator.shopify.goods import Line, Order, Product, Variant, now
-from simulator.shopify.shop import CUSTOMER_DATA, CUSTOMER_PHONES, Shop
+from simulator.shopify.goods import Line, Order, Part, Product, ShippingLine, Variant, now
+from simulator.shopify.shop import CUSTOMER_DATA, CUSTOMER_PHONES, OWN_LOCATIONS, SERVICES, Shop
 
 T = TypeVar("T")
 Node = dict[str, Any]
@@ -29,7 +30,11 @@ class Root:
 
     def fields(self) -> Node:
         return {
-            "currentAppInstallation": {"app": {"id": _gid("App", self.app_id)}},
+            "currentAppInstallation": {
+                "app": {"id": _gid("App", self.app_id)},
+                "accessScopes": [{"handle": s} for s in self.shop.granted if s.startswith("read_")],
+            },
+            "fulfillmentOrder": self._needing(OWN_LOCATIONS, self._part_by_id),
             "product": self._needing("read_products", self._product_by_id),
             "products": self._needing("read_products", self._products),
             "inventoryItem": self._needing("read_inventory", self._item_by_id),
@@ -79,7 +84,20 @@ class Root:
         return _paged(found, self._order, key=key)(info, **paging)
 
     def _visible_orders(self) -> list[Order]:
+        if "read_all_orders" in self.shop.granted:
+            return list(self.shop.orders.values())
         return [o for o in self.shop.orders.values() if now() - o.created_at < _ORDERS_VISIBLE]
+
+    def _visible_parts(self, order: Order) -> list[Part]:
+        """Those outside the app's scopes are left out in silence."""
+        return order.parts() if SERVICES in self.shop.granted or not order.with_a_service else []
+
+    def _part_by_id(self, _: Any, **asked: str) -> Node | None:
+        for order in self._visible_orders():
+            for part in self._visible_parts(order):
+                if part.id == _number(asked["id"]):
+                    return self._part(order, part)
+        return None
 
     def _product_by_id(self, _: Any, **asked: str) -> Node | None:
         found = self.shop.products.get(_number(asked["id"]))
@@ -133,17 +151,11 @@ class Root:
         }
 
     def _order(self, it: Order) -> Node:
-        postal = bodies.order(it)["shipping_address"]
+        postal = bodies.order(it)["billing_address"]
         address = postal | {"provinceCode": postal["province_code"], "countryCodeV2": "US"}
         for name in ("name", "address1", "address2", "zip", "phone"):
             address[name] = self._needing(CUSTOMER_DATA, address[name])
         address["phone"] = self._needing(CUSTOMER_PHONES, address["phone"])
-        states = {
-            "FULFILLED": it.fulfilled,
-            "ON_HOLD": it.on_hold,
-            "IN_PROGRESS": it.with_a_service,
-        }
-        fulfillment = next((name for name, holds in states.items() if holds), "UNFULFILLED")
         return {
             "id": _gid("Order", it.id),
             "legacyResourceId": str(it.id),
@@ -153,15 +165,46 @@ class Root:
             "updatedAt": _utc(it.updated_at),
             "cancelledAt": _utc(it.cancelled_at) if it.cancelled_at else None,
             "displayFinancialStatus": it.payment.upper(),
-            "displayFulfillmentStatus": fulfillment,
+            "displayFulfillmentStatus": _progress(it),
+            "fulfillable": any(map(it.fulfillable, it.lines)),
+            "sourceName": "web",
+            "paymentGatewayNames": [it.gateway],
+            "taxesIncluded": it.taxes_included,
             "currencyCode": "USD",
             "totalPriceSet": _money(it.total),
+            "currentTotalPriceSet": _money(it.current_total),
+            "totalTaxSet": _money(it.tax),
+            "totalRefundedSet": _money(sum(it.refunds)),
             "email": self._needing(CUSTOMER_DATA, it.buyer.email),
             "note": it.note,
             "customer": self._needing(CUSTOMER_DATA, {"id": _gid("Customer", it.buyer.id)}),
-            "shippingAddress": address,
-            "shippingLine": {"title": "Standard"},
+            "shippingAddress": address if it.has_address else None,
+            "billingAddress": address,
+            "shippingLines": _paged([s for s in it.shipping_lines if not s.is_removed], _postage),
+            "fulfillments": [
+                {
+                    "status": parcel.status.upper(),
+                    "trackingInfo": [{"company": parcel.carrier, "number": parcel.tracking_number}],
+                }
+                for parcel in it.parcels
+            ],
+            "fulfillmentOrders": self._needing(
+                OWN_LOCATIONS, _paged(self._visible_parts(it), lambda part: self._part(it, part))
+            ),
             "lineItems": _paged(it.lines, lambda line: self._line(it, line)),
+        }
+
+    def _part(self, of: Order, it: Part) -> Node:
+        def line(its: Line) -> Node:
+            return {"remainingQuantity": of.unfulfilled(its), "lineItem": self._line(of, its)}
+
+        return {
+            "id": _gid("FulfillmentOrder", it.id),
+            "orderId": _gid("Order", of.id),
+            "status": it.status,
+            "requestStatus": "ACCEPTED" if of.with_a_service else "UNSUBMITTED",
+            "deliveryMethod": {"methodType": of.method},
+            "lineItems": _paged(it.lines, line),
         }
 
     def _line(self, of: Order, it: Line) -> Node:
@@ -173,7 +216,14 @@ class Root:
             "sku": it.sku,
             "title": it.title,
             "quantity": it.quantity,
-            "currentQuantity": 0 if of.cancelled_at else it.quantity,
+            "variantTitle": it.variant_title,
+            "customAttributes": [{"key": k, "value": v} for k, v in it.properties.items()],
+            "requiresShipping": it.requires_shipping,
+            "isGiftCard": it.gift_card,
+            "discountAllocations": [{"allocatedAmountSet": _money(it.discount)}]
+            * bool(it.discount),
+            "taxLines": [{"priceSet": _money(it.tax)}] * bool(it.tax),
+            "currentQuantity": of.current(it),
             "unfulfilledQuantity": of.unfulfilled(it),
             "originalUnitPriceSet": _money(it.price),
             "product": self._needing("read_products", product),
@@ -197,6 +247,7 @@ _TOPIC_SCOPES = {
     "PRODUCTS": "read_products",
     "INVENTORY": "read_inventory",
     "ORDERS": "read_orders",
+    "FULFILLMENT_ORDERS": OWN_LOCATIONS,
 }
 
 
@@ -220,6 +271,22 @@ def _paged(
     return page
 
 
+def _progress(order: Order) -> str:
+    live = {part.status for part in order.parts()} - {"CLOSED"}
+    if order.is_fulfilled:
+        return "FULFILLED"
+    if order.method == "NONE":
+        return "FULFILLMENT_NOT_REQUIRED"
+    if len(live) == 1 and live != {"OPEN"}:
+        return live.pop()
+    return "PARTIALLY_FULFILLED" if order.parcels else "UNFULFILLED"
+
+
+def _postage(it: ShippingLine) -> Node:
+    prices = dict.fromkeys(("originalPriceSet", "discountedPriceSet"), _money(it.price))
+    return {"title": it.title, "code": it.title, "isRemoved": it.is_removed, **prices}
+
+
 def _subscription(numbered: tuple[int, tuple[str, str]]) -> Node:
     number, (topic, uri) = numbered
     return {"id": _gid("WebhookSubscription", number), "topic": topic, "uri": uri}
@@ -231,7 +298,7 @@ def _image(url: str) -> Node:
 
 def _money(amount: object) -> Node:
     # A Decimal is written without its last zero, unlike a webhook's amounts.
-    text = str(amount)
+    text = f"{Decimal(str(amount)):.2f}"
     return {"shopMoney": {"amount": text.removesuffix("0"), "currencyCode": "USD"}}
 
 

@@ -11,8 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from simulator.shopify import admin, bodies
-from simulator.shopify.goods import Product, Variant
+from simulator.shopify import admin, by_hand
 from simulator.shopify.market import Call, Shopify
 from simulator.shopify.nodes import Root
 from simulator.shopify.shop import Shop
@@ -43,23 +42,9 @@ def create_app(shopify: Shopify) -> Starlette:
         call.errors = [e.get("extensions", {}).get("code", "") for e in body.get("errors", [])]
         return await _sent(shopify, call, JSONResponse(body))
 
-    async def stock(request: Request) -> Response:
-        """Not Shopify's: adds a product or sets its stock, for those who run this by hand."""
-        shop, sku = shopify.shop(request.path_params["shop"]), request.path_params["sku"]
-        product = _stocked(shop, sku)
-        shop.set_stock(product, int(request.query_params.get("quantity", 10)))
-        return JSONResponse(bodies.product(product))
-
-    async def sell(request: Request) -> Response:
-        """Not Shopify's: places an order."""
-        shop = shopify.shop(request.path_params["shop"])
-        shop.place(order := shop.order(_stocked(shop, request.query_params.get("sku", "MUG-BLUE"))))
-        return JSONResponse(bodies.order(order), 201)
-
     return Starlette(
         routes=[
-            Route("/stand-in/shops/{shop}/stock/{sku}", stock, methods=["POST"]),
-            Route("/stand-in/shops/{shop}/orders", sell, methods=["POST"]),
+            *by_hand.routes(shopify),
             Route("/{shop}/admin/oauth/access_token", token, methods=["POST"]),
             Route("/{shop}/admin/api/{version}/graphql.json", query, methods=["POST"]),
         ]
@@ -83,14 +68,6 @@ def _grant(shopify: Shopify, shop: Shop, form: dict[str, str]) -> Response:
     lifetime = shopify.token_lifetime_seconds
     granted = {"access_token": shop.mint(lifetime), "expires_in": lifetime, "scope": "read_orders"}
     return JSONResponse(granted | rotated)
-
-
-def _stocked(shop: Shop, sku: str) -> Product:
-    for product in shop.products.values():
-        if product.variants[0].sku == sku:
-            return product
-    shop.add(product := Product(variants=[Variant(sku=sku)]))
-    return product
 
 
 async def _sent(shopify: Shopify, call: Call, response: Response) -> Response:

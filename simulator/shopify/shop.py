@@ -3,15 +3,18 @@
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from simulator.shopify import bodies
-from simulator.shopify.goods import Buyer, Line, Order, Product, Variant, new_id, now
+from simulator.shopify.goods import Buyer, Line, Order, Parcel, Product, Variant, new_id, now
 from simulator.shopify.webhooks import Webhook
 
-SCOPES = ("read_products", "read_product_listings", "read_inventory", "read_orders")
+OWN_LOCATIONS = "read_merchant_managed_fulfillment_orders"
+SERVICES = "read_third_party_fulfillment_orders"
+SCOPES = ("read_products", "read_product_listings", "read_inventory", "read_orders", OWN_LOCATIONS)
 # Not scopes, but approvals that an app is given in the same way.
 CUSTOMER_DATA = "protected_customer_data"
 CUSTOMER_PHONES = "protected_customer_phones"
@@ -102,6 +105,38 @@ class Shop:
         topics += ["orders/paid"] * (changes.get("payment") == "paid")
         topics += ["orders/cancelled"] * bool(changes.get("cancelled_at"))
         return [self.emit(topic, bodies.order(order)) for topic in topics]
+
+    def refund(
+        self, order: Order, amount: Decimal | None = None, line: Line | None = None, units: int = 1
+    ) -> list[Webhook]:
+        """An amount alone, or else units of a line."""
+        if line:
+            line.removed += units
+        order.refunds.append(order.worth(line, units) if line else amount or Decimal())
+        is_whole = sum(order.refunds) >= order.total
+        return self.update(order, payment="refunded" if is_whole else "partially_refunded")
+
+    def ship(
+        self, order: Order, lines: Sequence[tuple[Line, int]], carrier: str, tracking_number: str
+    ) -> list[Webhook]:
+        for line, units in lines:
+            line.shipped += units
+        order.parcels.append(Parcel(carrier, tracking_number, list(lines)))
+        return self.update(order)
+
+    def hold(self, order: Order, *lines: Line) -> list[Webhook]:
+        """Those lines, or the whole order. Like its release, it does not change the order."""
+        for held in lines or [order]:
+            held.on_hold = True
+        body = bodies.part(order.part_ids[bool(lines)], "on_hold")
+        return [self.emit("fulfillment_orders/placed_on_hold", body)]
+
+    def release(self, order: Order) -> list[Webhook]:
+        topic = "scheduled_fulfillment_order_ready" if order.scheduled else "hold_released"
+        order.on_hold = order.scheduled = False
+        for line in order.lines:
+            line.on_hold = False
+        return [self.emit(f"fulfillment_orders/{topic}", bodies.part(order.part_ids[0], "open"))]
 
     def delete_order(self, order: Order) -> list[Webhook]:
         del self.orders[order.id]

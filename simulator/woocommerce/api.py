@@ -35,7 +35,7 @@ def read(shop: Shop, path: str, query: Query) -> Response:
         case ["orders"] if not _knows(shop, query.get("status", "any")):
             return error(400, "rest_invalid_param", params={"status": "status[0] is not one of"})
         case ["orders"]:
-            return _page(_selected(shop.orders.values(), query), query, lambda o: o.body())
+            return _page(_selected(shop, shop.orders.values(), query), query, lambda o: o.body())
         case ["orders", *_] if order is None:
             return error(404, "woocommerce_rest_shop_order_invalid_id")
         case ["orders", _] if order:
@@ -44,10 +44,10 @@ def read(shop: Shop, path: str, query: Query) -> Response:
             return _page(order.refunds(), query, dict)
         case ["products"]:
             parents = [each for each in shop.products.values() if not each.parent_id]
-            return _page(_selected(parents, query), query, Product.body)
+            return _page(_selected(shop, parents, query), query, Product.body)
         case ["products", _, "variations"]:
             variations = product.variations if product else []
-            return _page(_selected(variations, query), query, Product.as_variation)
+            return _page(_selected(shop, variations, query), query, Product.as_variation)
         case ["products", _] if product:
             return JSONResponse(product.body())
         case ["products", _]:
@@ -75,24 +75,26 @@ def _knows(shop: Shop, statuses: str) -> bool:
     return set(statuses.split(",")) <= {"any", "trash", *_STATUSES, *shop.statuses}
 
 
-def _selected(posts: Iterable[P], query: Query) -> list[P]:
+def _selected(shop: Shop, posts: Iterable[P], query: Query) -> list[P]:
     statuses = query.get("status", "any").split(",")
     if "any" in statuses:
         found = [post for post in posts if post.status != "trash"]
     else:
         found = [post for post in posts if post.status in statuses]
     if "modified_after" in query:
-        found = [post for post in found if post.modified_at > _bound(query, "after")]
+        found = [post for post in found if post.modified_at > _bound(shop, query, "after")]
     if "modified_before" in query:
-        found = [post for post in found if post.modified_at < _bound(query, "before")]
+        found = [post for post in found if post.modified_at < _bound(shop, query, "before")]
     ordering = _ORDERINGS[query.get("orderby", "date")]
     return sorted(found, key=ordering, reverse=query.get("order", "desc") == "desc")
 
 
-def _bound(query: Query, side: str) -> datetime:
+def _bound(shop: Shop, query: Query, side: str) -> datetime:
     """WordPress turns a time with a zone into local time, whichever column it is compared with."""
     given = datetime.fromisoformat(query[f"modified_{side}"])
-    as_written = given + OFFSET if given.tzinfo else given.replace(tzinfo=UTC)
+    # One without is read in the site's zone, so a time that its clocks skip comes out later.
+    local = given.replace(tzinfo=shop.zone).astimezone(UTC).astimezone(shop.zone)
+    as_written = given + OFFSET if given.tzinfo else local.replace(tzinfo=UTC)
     return as_written if query.get("dates_are_gmt") == "true" else as_written - OFFSET
 
 

@@ -48,6 +48,7 @@ class Product(Post):
     # Set on a variation, whose name is its colour.
     parent_id: int = 0
     variations: list["Product"] = field(default_factory=list)
+    virtual: bool = False
 
     def __post_init__(self) -> None:
         for variation in self.variations:
@@ -60,6 +61,7 @@ class Product(Post):
         return super().body() | {
             "sku": self.sku,
             "price": self.price,
+            "virtual": self.virtual,
             "manage_stock": self.quantity is not None,
             "stock_quantity": self.quantity,
             "stock_status": "outofstock" if self.quantity == 0 else "instock",
@@ -81,16 +83,37 @@ class Product(Post):
         }
 
 
+def _meta(pairs: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{"id": id_, "key": k, "value": v} for id_, (k, v) in enumerate(pairs.items(), 1)]
+
+
 @dataclass
 class Line:
     product: Product = field(default_factory=Product)
-    quantity: int = 1
-    refunded: int = 0
+    # A plugin can allow fractions.
+    quantity: float = 1
+    refunded: float = 0
+    # Money that went back for it, without any units.
+    refunded_money: Decimal = Decimal()
+    discount: Decimal = Decimal()
+    meta: dict[str, Any] = field(default_factory=dict)
+    # As Product Bundles ties a part to its bundle.
+    bundled_by: "Line | None" = None
     id: int = field(default_factory=new_id)
 
     @property
     def total(self) -> Decimal:
-        return Decimal(self.product.price) * self.quantity
+        return self._subtotal - self.discount
+
+    @property
+    def refund(self) -> Decimal:
+        share = Decimal(str(self.refunded)) / Decimal(str(self.quantity))
+        return round(self.total * share, 2) + self.refunded_money
+
+    @property
+    def _subtotal(self) -> Decimal:
+        price = Decimal() if self.bundled_by else Decimal(self.product.price)
+        return round(price * Decimal(str(self.quantity)), 2)
 
     def body(self) -> dict[str, Any]:
         product = self.product
@@ -100,11 +123,12 @@ class Line:
             "product_id": product.parent_id or product.id,
             "variation_id": product.id if product.parent_id else 0,
             "quantity": self.quantity,
+            "subtotal": str(self._subtotal),
             "total": str(self.total),
-            "meta_data": [],
+            "meta_data": _meta(self.meta),
             "sku": product.sku,
             "price": float(self.total) / self.quantity,
-        }
+        } | ({"bundled_by": self.bundled_by.id} if self.bundled_by else {})
 
 
 @dataclass
@@ -112,8 +136,17 @@ class Order(Post):
     lines: list[Line] = field(default_factory=lambda: [Line()])
     status: str = field(default="processing", kw_only=True)
     paid_at: datetime | None = None
+    # Blank leaves the whole shipping address so.
     street: str = "12 Example Street"
     note: str = ""
+    payment_method: str = "stripe"
+    # None for a shop that asks no postage, and for goods that need none.
+    shipping_method: str | None = "flat_rate"
+    postage: Decimal = Decimal()
+    parent_id: int = 0
+    meta: dict[str, Any] = field(default_factory=dict)
+    # Money that went back for no line.
+    refunded_money: Decimal = Decimal()
 
     @property
     def order_id(self) -> str:
@@ -121,46 +154,57 @@ class Order(Post):
 
     def refunds(self) -> list[dict[str, Any]]:
         """As their own route gives them."""
-        return [
+        for_lines = [
             {
                 "id": line.id,
-                "amount": str(Decimal(line.product.price) * line.refunded),
+                "amount": str(line.refund),
                 "line_items": [
                     line.body()
                     | {
                         "id": line.id + 10**6,
                         "quantity": -line.refunded,
-                        "meta_data": [{"id": 1, "key": "_refunded_item_id", "value": str(line.id)}],
+                        "total": str(-line.refund),
+                        "meta_data": _meta({"_refunded_item_id": str(line.id)}),
                     }
                 ],
             }
             for line in self.lines
-            if line.refunded
+            if line.refunded or line.refunded_money
         ]
+        alone = {"id": self.id, "amount": str(self.refunded_money), "line_items": []}
+        return [*for_lines, alone] if self.refunded_money else for_lines
 
     def body(self) -> dict[str, Any]:
         postal = {
             "first_name": "Sample",
             "last_name": "Buyer",
             "company": "",
-            "address_1": self.street,
+            "address_1": self.street or Order.street,
             "address_2": "",
             "city": "Leeds",
             "state": "",
             "postcode": "LS1 1AA",
             "country": "GB",
         }
+        method = self.shipping_method or ""
+        title = method.replace("_", " ").capitalize()
         return super().body() | {
+            "parent_id": self.parent_id,
             "number": self.order_id,
             "currency": "GBP",
-            "total": f"{sum(line.total for line in self.lines):.2f}",
+            "shipping_total": f"{self.postage:.2f}",
+            "total_tax": "0.00",
+            "total": f"{self.postage + sum(line.total for line in self.lines):.2f}",
+            "payment_method": self.payment_method,
             "customer_id": 0,
             "customer_note": self.note,
             "billing": postal | {"email": "buyer@example.com", "phone": "0113 496 0000"},
             "shipping": postal if self.street else dict.fromkeys(postal, ""),
             **twins(paid=self.paid_at),
+            "meta_data": _meta(self.meta),
             "line_items": [line.body() for line in self.lines],
-            "shipping_lines": [{"id": 1, "method_title": "Flat rate", "method_id": "flat_rate"}],
+            "shipping_lines": [{"id": 1, "method_title": title, "method_id": method}]
+            * bool(method),
             "refunds": [
                 {"id": refund["id"], "reason": "", "total": f"-{refund['amount']}"}
                 for refund in self.refunds()

@@ -6,11 +6,10 @@ from email.utils import formatdate
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
-from simulator.woocommerce import api
-from simulator.woocommerce.goods import Line, Order, Product, now
+from simulator.woocommerce import api, by_hand
 from simulator.woocommerce.shop import Call, Shop, WooCommerce
 
 
@@ -29,38 +28,11 @@ def create_app(host: WooCommerce) -> Starlette:
             await host.before_reply(call)
         await asyncio.sleep(host.latency_seconds)
         response.headers["Date"] = formatdate(usegmt=True)
-        return response
-
-    async def stock(request: Request) -> Response:
-        """Not WooCommerce's: adds a product or sets its stock, for those who run this by hand."""
-        shop = host.shop(request.path_params["shop"])
-        product = _stocked(shop, request.path_params["sku"])
-        shop.edit(product, quantity=int(request.query_params.get("quantity", 10)))
-        return JSONResponse(product.body())
-
-    async def sell(request: Request) -> Response:
-        """Not WooCommerce's: places an order."""
-        shop = host.shop(request.path_params["shop"])
-        product = _stocked(shop, request.query_params.get("sku", "MUG-BLUE"))
-        shop.place(order := Order([Line(product)], paid_at=now()))
-        return JSONResponse(order.body(), 201)
-
-    async def change(request: Request) -> Response:
-        """Not WooCommerce's: sets an order's status."""
-        shop, status = host.shop(request.path_params["shop"]), request.path_params["status"]
-        if (order := shop.orders.get(request.path_params["id"])) is None:
-            return Response(status_code=404)
-        if status == "trash":
-            shop.trash(order)
-        else:
-            shop.edit(order, status=status)
-        return JSONResponse(order.body())
+        return _amid(shop.noise, response) if any(shop.noise) else response
 
     return Starlette(
         routes=[
-            Route("/stand-in/shops/{shop}/stock/{sku}", stock, methods=["POST"]),
-            Route("/stand-in/shops/{shop}/orders", sell, methods=["POST"]),
-            Route("/stand-in/shops/{shop}/orders/{id:int}/{status}", change, methods=["POST"]),
+            *by_hand.routes(host),
             Route("/{shop}/wp-json/wc/v3/{path:path}", serve, methods=["GET", "POST", "PUT"]),
         ]
     )
@@ -79,9 +51,7 @@ def _refusal(shop: Shop, request: Request) -> Response | None:
     return None
 
 
-def _stocked(shop: Shop, sku: str) -> Product:
-    for product in shop.products.values():
-        if product.sku == sku:
-            return product
-    shop.add(product := Product(sku=sku))
-    return product
+def _amid(noise: tuple[str, str], response: Response) -> Response:
+    before, after = (text.encode() for text in noise)
+    headers = {name: value for name, value in response.headers.items() if name != "content-length"}
+    return Response(before + bytes(response.body) + after, response.status_code, headers)

@@ -3,12 +3,13 @@
 import json
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
 
-from simulator.woocommerce.goods import Order, Post, Product, now
+from simulator.woocommerce.goods import Order, Post, Product, new_id, now
 from simulator.woocommerce.webhooks import Courier, Subscription, Webhook
 
 
@@ -48,6 +49,10 @@ class Shop:
     drops_authorization: bool = False
     # Some versions leave an order's time of change as it was.
     dates_the_trash: bool = True
+    # The one in which WordPress reads a time that has none.
+    zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("Europe/Istanbul"))
+    # What its plugins print before and after each reply.
+    noise: tuple[str, str] = ("", "")
     # Those that its plugins add.
     statuses: set[str] = field(default_factory=set)
     orders: dict[int, Order] = field(default_factory=dict)
@@ -70,6 +75,20 @@ class Shop:
     def place(self, order: Order) -> Webhook:
         self.orders[order.id] = order
         return self.emit("order.created", order.body())
+
+    def split(self, parent: Order) -> list[Webhook]:
+        """As a multi-vendor plugin does, where each line is another vendor's."""
+        children = [
+            replace(
+                parent,
+                id=new_id(),
+                parent_id=parent.id,
+                lines=[replace(line, id=new_id())],
+                meta={},
+            )
+            for line in parent.lines
+        ]
+        return [*map(self.place, children), self.edit(parent, meta={"has_sub_order": "1"})]
 
     def add(self, product: Product) -> Webhook:
         self.products |= {each.id: each for each in (product, *product.variations)}

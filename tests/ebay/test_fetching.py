@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 from temporalio.exceptions import ApplicationError
 
+from domain.orders import FoundBy
 from simulator.ebay.market import Fault
 from tests.harness import ago, instant
 
@@ -213,3 +214,66 @@ async def test_a_long_retry_after_outlasts_the_channels_slot(sooner, ebay):
 
     assert failure.value.non_retryable
     assert instant((await sooner.channel())["next_poll_at"]) >= earliest
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+async def test_the_cursor_waits_for_an_order_that_is_counted_and_not_sent(sooner, ebay, place):
+    await sooner.connect()
+    await sooner.poll()
+    before, sales = await cursor(sooner), [ebay.sell("shop") for _ in range(3)]
+    # So that no sweep can find it.
+    sales[place].ship(ebay.now())
+    ebay.unloadable.add(sales[place].order_id)
+
+    for minutes in (20, 40):
+        ebay.clock_ahead = timedelta(minutes=minutes)
+        await sooner.poll()
+        assert (len(await sooner.orders()), await cursor(sooner)) == (2, before)
+    ebay.unloadable.clear()
+    await sooner.poll()
+
+    assert len(await sooner.orders()) == 3
+    assert await cursor(sooner) > before + timedelta(minutes=39)
+    assert (await sooner.get("/v1/reports/calls"))["gates"]["polls"] == {"came_short": 2}
+
+
+async def test_an_order_missing_from_the_first_sweep_is_asked_for_again(sooner, ebay):
+    await sooner.connect()
+    ebay.unloadable.add((old := ebay.sell("shop", ago=timedelta(days=2))).order_id)
+    await sooner.poll()
+    ebay.unloadable.clear()
+
+    await sooner.poll()
+
+    assert (await sooner.order(old))["imported"]
+
+
+async def test_the_wait_for_a_missing_order_ends_and_is_told(sooner, ebay):
+    await sooner.connect()
+    await sooner.poll()
+    before = await cursor(sooner)
+    ebay.unloadable.add(ebay.sell("shop").order_id)
+    await sooner.poll()
+    await sooner.sql("UPDATE channels SET short_since = short_since - interval '6 hours'")
+    ebay.clock_ahead = timedelta(hours=1)
+
+    await sooner.poll()
+
+    assert await cursor(sooner) > before
+    assert (await sooner.get("/v1/reports/calls"))["gates"]["polls"]["orders_given_up"] == 1
+    assert "stopped waiting for 1 channel (shop)" in (await sooner.command("doctor")).stdout
+
+
+async def test_a_poll_by_hand_asks_for_both_lists_even_if_a_push_follows(sooner, ebay):
+    await sooner.connect()
+    shipped = ebay.sell("shop")
+    await sooner.poll()
+    late = ebay.sell("shop", ago=timedelta(hours=1))
+    shipped.ship(ebay.now())
+
+    await sooner.request_poll()
+    await sooner.request_poll(by=FoundBy.PUSH)
+    await sooner.poll_if_due()
+
+    assert (await sooner.order(late))["imported"]
+    assert (await sooner.order(shipped))["status"] == "shipped"

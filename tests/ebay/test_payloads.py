@@ -84,9 +84,7 @@ def test_statuses(changes, status, paid):
     assert (order.status, order.paid) == (status, paid)
 
 
-@pytest.mark.parametrize(
-    "instructions", [None, [], [{"fulfillmentInstructionsType": "DIGITAL"}], [{"shippingStep": {}}]]
-)
+@pytest.mark.parametrize("instructions", [None, [], [{"shippingStep": {}}]])
 def test_an_order_may_have_no_address(instructions):
     order = read(fulfillmentStartInstructions=instructions)
 

@@ -54,7 +54,7 @@ async def test_an_order_that_both_systems_imported_is_pointed_out(sooner, ebay, 
     [
         ({"channel": "gone"}, "Line 3: there is no channel 'gone'"),
         ({"imported_at": "yesterday"}, "Line 3: imported_at: 'yesterday' is not a time"),
-        ({"payload": {"orderId": "1"}}, "Line 3: payload: creationDate"),
+        ({"payload": {"orderId": "1"}}, "Line 3: payload: orderPaymentStatus"),
         ({"payload": "{"}, "Line 3: is not one whole JSON object"),
     ],
 )

@@ -6,6 +6,7 @@ import pytest
 
 from db import inbox, inbox_batches
 from simulator.shopify.goods import Product, Variant
+from simulator.shopify.shop import OWN_LOCATIONS
 from tests.harness import ago
 from tests.inbox.helpers import altered, at, refusing
 
@@ -226,13 +227,16 @@ async def test_an_unreadable_cancellation_is_dead_and_the_order_is_fetched(soone
 
     await sooner.deliver(altered(shop.update(order, cancelled_at=ago())[-1], line_items=None))
     [dead] = await sooner.rows(state="dead")
-    await sooner.refetch()
-
     assert dead["problem"].startswith("line_items: ")
     assert await sooner.event_types() == ["order.imported", "order.cancelled"]
 
+    await sooner.refetch()
+    assert (await sooner.order(order))["amounts"]["current"] == "0.00"
+    assert len(await sooner.events("order.cancelled")) == 1
+
 
 async def test_a_fetch_keeps_a_held_line_held_and_finds_a_silent_release(sooner, shop):
+    shop.granted.remove(OWN_LOCATIONS)
     partly, wholly = shop.order(Product(), Product()), shop.order(on_hold=True)
     created = shop.place(partly)[0]
     ready, held = json.loads(created.body)["line_items"]

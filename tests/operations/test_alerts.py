@@ -127,6 +127,18 @@ async def orders_unreadable(sooner):
     await sooner.poll()
 
 
+async def orders_missing(sooner):
+    ebay = sooner.stand_ins.ebay
+    await sooner.connect()
+    ebay.unloadable.add(ebay.sell("shop").order_id)
+    await sooner.poll()
+    assert await check(sooner) == []
+    await sooner.sql("UPDATE channels SET short_since = now() - interval '6 minutes'")
+    yield "It counts orders that it does not send, for 1 channel (shop)"
+    ebay.unloadable.clear()
+    await sooner.poll()
+
+
 @pytest.mark.parametrize(
     "trouble",
     [
@@ -140,6 +152,7 @@ async def orders_unreadable(sooner):
         endpoint_failing,
         orders_not_taken,
         orders_unreadable,
+        orders_missing,
     ],
 )
 async def test_each_trouble_is_told_once_and_then_its_end(sooner, pager, trouble):

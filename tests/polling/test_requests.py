@@ -59,7 +59,8 @@ async def test_during_a_fetch_a_visit_merges_and_others_fetch_again(sooner, ebay
     assert (await poll).again == (fetches == 2)
     await sooner.poll_if_due()
     await sooner.poll_if_due()
-    assert len(ebay.asked()) == fetches
+    # A poll by hand asks for two lists.
+    assert len(ebay.asked()) == fetches + (by is FoundBy.MANUAL)
     assert [order["found_by"] for order in await sooner.orders()] == [by] * (fetches - 1)
 
 

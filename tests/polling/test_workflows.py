@@ -119,7 +119,7 @@ async def test_a_poll_asked_for_during_a_fetch_is_not_lost(sooner, ebay):
     await poll_of(sooner).result()
 
     assert (await sooner.order(sale))["found_by"] == "manual"
-    assert len(ebay.asked()) == 2
+    assert len(ebay.asked()) == 3
 
 
 async def test_a_passing_fault_is_retried_within_the_poll(sooner, ebay):

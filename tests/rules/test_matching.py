@@ -32,22 +32,32 @@ PORTFOLIO = Portfolio(
         pytest.param("SHIRT-G", "100", "3", None, id="a variation that is not ours"),
         pytest.param("MUG-XL", "200", "2", None, id="a variation beside our only one"),
         pytest.param(None, "100", "1", None, id="two variations fit"),
+        pytest.param(None, "200", "2", None, id="a variation without a SKU beside our only one"),
         pytest.param(None, None, None, None, id="nothing to match by"),
     ],
 )
 def test_a_line_is_matched_by_sku_then_listing(sku, listing, variation, product):
-    line = Line(
-        line_id="1",
-        sku=sku,
-        listing_id=listing,
-        variation_id=variation,
-        title="",
-        quantity=1,
-        quantity_to_ship=1,
-        unit_price=1,
-    )
+    assert PORTFOLIO.product_for(line(sku, listing, variation)) == product
 
-    assert PORTFOLIO.product_for(line) == product
+
+def line(sku, listing=None, variation=None, **more):
+    ids = {"sku": sku, "listing_id": listing, "variation_id": variation}
+    return Line(line_id="1", title="", quantity=1, quantity_to_ship=1, unit_price=1, **ids, **more)
+
+
+def test_a_listings_only_variation_has_no_sibling_to_be_taken_for():
+    assert PORTFOLIO.product_for(line(None, "200", "2", sole_variation=True)) == "mug"
+
+
+def test_the_shared_portfolio_is_matched_only_where_the_channels_own_has_no_fit():
+    own = [PortfolioItem(product=name, sku="MUG", listing_id=name) for name in ("a", "b")]
+    shared = [PortfolioItem(product=f"shared {sku}", sku=sku) for sku in ("MUG", "JUG")]
+    portfolio = Portfolio(own, shared)
+
+    assert portfolio.product_for(line("MUG", "a")) == "a"
+    assert portfolio.fitting(line("MUG", "c")) == {"a", "b"}
+    assert portfolio.product_for(line(" JUG", "c")) == "shared JUG"
+    assert portfolio.product_for(line(None, "c")) is None
 
 
 def test_two_products_cannot_be_the_same_listing():

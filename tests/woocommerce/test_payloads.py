@@ -104,8 +104,9 @@ def test_a_price_that_was_divided_as_a_float_is_rounded():
     assert read(payload).order.lines[0].unit_price == Decimal("3.333333")
 
 
-def test_an_order_without_a_shipping_address_is_not_sent_to_the_billing_one():
-    assert read(goods.Order(street="").body()).order.ship_to is None
+@pytest.mark.parametrize("method", [None, "local_pickup"])
+def test_an_order_without_a_courier_is_not_sent_to_the_billing_address(method):
+    assert read(goods.Order(street="", shipping_method=method).body()).order.ship_to is None
 
 
 @pytest.mark.parametrize(

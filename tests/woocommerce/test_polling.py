@@ -1,7 +1,8 @@
 import json
 import random
 from contextlib import aclosing, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from starlette.applications import Starlette
@@ -234,3 +235,85 @@ async def test_an_order_whose_refunds_cannot_be_had_holds_up_no_other(sooner, sh
     shop.blocked.clear()
     await sooner.poll()
     assert (await sooner.order(refunded))["lines"][0]["quantity_to_ship"] == 1
+
+
+# In London the clocks went from 01:00 to 02:00 that day, so WordPress reads 01:20 as 02:20.
+SPRING = datetime(2026, 3, 29, 1, tzinfo=UTC)
+
+
+async def test_a_poll_in_the_hour_that_the_clocks_skip_sees_its_orders(sooner, shop):
+    shop.zone, placed_at = ZoneInfo("Europe/London"), SPRING + timedelta(minutes=35)
+    await sooner.sql("UPDATE channels SET cursor = :at", at=SPRING + timedelta(minutes=30))
+    shop.place(order := Order(created_at=placed_at, modified_at=placed_at))
+
+    await sooner.poll()
+
+    assert (await sooner.order(order))["imported"]
+
+
+@pytest.mark.parametrize("minutes", [55, 200])
+async def test_pages_that_end_in_that_hour_skip_no_order(sooner, shop, monkeypatch, minutes):
+    monkeypatch.setattr("marketplaces.woocommerce.rest.PAGE_SIZE", 20)
+    shop.zone = ZoneInfo("Europe/London")
+    await sooner.sql("UPDATE channels SET cursor = :at", at=SPRING)
+    for minute in range(-5, minutes):
+        shop.place(Order(created_at=SPRING, modified_at=SPRING + timedelta(minutes=minute)))
+
+    await sooner.poll()
+
+    assert len(await sooner.orders()) == len(shop.orders)
+
+
+NOTICE = "<br />\n<b>Warning</b>: Undefined array key [] in <b>/a.php</b> on line 3<br />\n"
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        (NOTICE, ""),
+        ("", "\n<!-- cached [0.02 s] -->"),
+        ("\ufeff\n", NOTICE),
+        ("Array", "Served from the cache"),
+    ],
+)
+async def test_text_around_a_reply_hides_no_order(sooner, shop, noise):
+    shop.noise = noise
+    shop.place(order := Order([Line(quantity=2, refunded=1)]))
+
+    await sooner.poll()
+
+    assert (await sooner.order(order))["lines"][0]["quantity_to_ship"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "total"),
+    [
+        ("<html><script>var orders = [];</script></html>", 0),
+        ("<!doctype html><html><body>\n[]\n</body></html>", 0),
+        ("<b>Fatal error</b>: Uncaught Error in load\n[]\n", 0),
+        ("Notice: [] operator not supported for strings", 0),
+        (NOTICE + "[]", 1),
+        (NOTICE + '[{"id":1,"line_items":[{"id":2}],"refunds":[]', 1),
+        (NOTICE + '[{"id":1,"line_items":[{"id":2}]', 1),
+        ('{"debug":1}\n[]', 0),
+        (NOTICE + '[{"a":' * 100_000, 1),
+    ],
+    ids=range(9),
+)
+async def test_an_error_page_with_brackets_in_it_is_no_list(sooner, shop, text, total):
+    totals = dict.fromkeys(TOTALS, str(total))
+    shop.faults.append(HTMLResponse(text, headers=totals))
+
+    with pytest.raises(ApplicationError, match="something other than JSON"):
+        await sooner.poll()
+
+    assert await sooner.orders() == []
+
+
+async def test_a_list_that_php_wrote_as_an_object_is_read(sooner, shop):
+    order = Order()
+    shop.faults.append(JSONResponse({"1": order.body()}, headers=dict.fromkeys(TOTALS, "1")))
+
+    await sooner.poll()
+
+    assert (await sooner.order(order))["imported"]

@@ -1,0 +1,36 @@
+"""Which orders a list or an export is of."""
+
+from collections.abc import Collection
+
+from domain.errors import InvalidInput
+from domain.order_records import SkipReason
+from domain.orders import Status
+from domain.values import DateOrTime, OptionalName, Submitted
+
+
+class OrderFilter(Submitted):
+    """None asks nothing of a field. A `from` time is included, and a `to` time is not."""
+
+    channel: OptionalName = None
+    customer: OptionalName = None
+    platform: OptionalName = None
+    platform_order_id: OptionalName = None
+    imported: bool | None = None
+    skip_reason: SkipReason | None = None
+    status: Status | None = None
+    placed_from: DateOrTime | None = None
+    placed_to: DateOrTime | None = None
+    imported_from: DateOrTime | None = None
+    imported_to: DateOrTime | None = None
+
+    def check(self, platforms: Collection[str]) -> None:
+        """An empty answer to a slip would pass for a day without orders."""
+        if self.platform and self.platform not in platforms:
+            raise InvalidInput(f"must be one of {', '.join(platforms)}", field="platform")
+        spans = {
+            "placed": (self.placed_from, self.placed_to),
+            "imported": (self.imported_from, self.imported_to),
+        }
+        for name, (start, end) in spans.items():
+            if start and end and end < start:
+                raise InvalidInput(f"is before {name}_from", field=f"{name}_to")

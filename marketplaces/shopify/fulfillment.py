@@ -1,0 +1,96 @@
+"""What Shopify tells of an order's parcels, and of the fulfillment orders that it goes into."""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+
+from pydantic import BaseModel, Field
+
+from domain.orders import Delivery, Tracking
+from domain.values import OptionalText
+from marketplaces.fields import Incidental, Incidentals, Units, at
+from marketplaces.shopify.shapes import Id, Word
+
+_WAITING = ("on_hold", "scheduled")
+_WITH_A_SERVICE = ("submitted", "accepted", "cancellation_requested", "cancellation_rejected")
+# A pickup point is not here, since a courier takes the parcel there.
+_DELIVERIES = {"pick_up": Delivery.PICKUP, "none": Delivery.NONE, "retail": Delivery.NONE}
+
+
+class _Packed(BaseModel):
+    id: Id
+    quantity: Units
+
+
+class _Label(BaseModel):
+    company: OptionalText = None
+    number: OptionalText = None
+
+
+class Parcel(BaseModel):
+    status: Word
+    # GraphQL has the first, and a webhook the rest.
+    labels: Incidentals[_Label] = at("trackingInfo", default_factory=list)
+    tracking_company: Incidental[OptionalText] = None
+    tracking_numbers: Incidentals[OptionalText] = Field(default_factory=list)
+    line_items: Incidentals[_Packed] = Field(default_factory=list)
+
+
+class _PartLine(BaseModel):
+    id: Id = at("lineItem.id")
+    remaining: int = at("remainingQuantity")
+
+
+class Part(BaseModel):
+    """A fulfillment order."""
+
+    status: Word
+    request: Word = at("requestStatus")
+    method: Word | None = at("deliveryMethod.methodType", default=None)
+    lines: list[_PartLine] = at("lineItems.nodes")
+
+    @property
+    def is_live(self) -> bool:
+        return self.status not in ("closed", "cancelled")
+
+    @property
+    def is_held(self) -> bool:
+        """Not for being in progress, which the merchant can mark it as by hand."""
+        return self.status in _WAITING or self.request in _WITH_A_SERVICE
+
+
+def tracking(parcels: Sequence[Parcel]) -> tuple[Tracking, ...]:
+    labels = []
+    for parcel in (parcel for parcel in parcels if parcel.status == "success"):
+        labels += [(label.company, label.number) for label in parcel.labels]
+        labels += [(parcel.tracking_company, number) for number in parcel.tracking_numbers]
+    numbered = {number: company for company, number in labels if number}
+    return tuple(Tracking(carrier=numbered[n], tracking_number=n) for n in sorted(numbered))
+
+
+def in_parcels(parcels: Sequence[Parcel]) -> dict[str, Decimal]:
+    """By line id."""
+    units: dict[str, Decimal] = {}
+    for parcel in (parcel for parcel in parcels if parcel.status == "success"):
+        for line in parcel.line_items:
+            units[line.id] = units.get(line.id, Decimal()) + line.quantity
+    return units
+
+
+def remaining(parts: Sequence[Part], *, only_held: bool = False) -> Counter[str]:
+    """By line id."""
+    units: Counter[str] = Counter()
+    for part in parts:
+        if part.is_live and (part.is_held or not only_held):
+            for line in part.lines:
+                units[line.id] += max(0, line.remaining)
+    return units
+
+
+def delivery(parts: Sequence[Part]) -> Delivery | None:
+    """If any part is for a courier, the order is."""
+    methods = [part.method for part in parts if part.is_live]
+    if not methods or None in methods:
+        return None
+    ways = {_DELIVERIES.get(method or "", Delivery.SHIP) for method in methods}
+    return next(way for way in Delivery if way in ways)

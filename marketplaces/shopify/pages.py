@@ -1,0 +1,88 @@
+"""Reading the Admin API's lists to their end."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from domain.errors import PlatformUnavailable
+from domain.platforms import Access
+from marketplaces.fields import at
+from marketplaces.shopify.admin import Admin, Answer, unexpected
+from marketplaces.shopify.queries import Query
+from marketplaces.shopify.shapes import Id
+
+Shape = TypeVar("Shape", bound=BaseModel)
+Node = dict[str, Any]
+
+_MAX_PAGES = 2048
+
+
+class Page(BaseModel):
+    nodes: list[Node]
+    more: bool = at("pageInfo.hasNextPage")
+    end: str | None = at("pageInfo.endCursor")
+
+    def cursor_after(self, previous: str | None) -> str | None:
+        if self.more and self.end in (None, previous):
+            raise unexpected()
+        return self.end if self.more else None
+
+
+class Named(BaseModel):
+    id: Id = at("id", "app.id", "product.id", "orderId")
+
+
+def shaped(shape: type[Shape], value: Any) -> Shape:
+    try:
+        return shape.model_validate(value)
+    except ValidationError:
+        raise unexpected() from None
+
+
+def is_cut_short(node: Node, *lists: str) -> bool:
+    return any(shaped(Page, node.get(name)).more for name in lists)
+
+
+async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: str) -> Answer:
+    """One object with every page of its lists, dated by the first page."""
+    first = answer = await admin.ask(access, query, id=id_)
+    nodes: dict[str, list[Any]] = {name: [] for name in lists}
+    cursors: dict[str, str | None] = dict.fromkeys(lists)
+    for _ in range(_MAX_PAGES):
+        if answer.root is None:
+            return answer
+        if shaped(Named, answer.root).id != id_.rpartition("/")[2]:
+            raise unexpected()
+        pages = {name: shaped(Page, answer.root.get(name)) for name in lists}
+        more = [page.cursor_after(cursors[name]) for name, page in pages.items()]
+        for name, page in pages.items():
+            nodes[name] += page.nodes
+            cursors[name] = page.end or cursors[name]
+        if not any(more):
+            return replace(first, root=first.root | {k: {"nodes": v} for k, v in nodes.items()})
+        answer = await admin.ask(access, query, id=id_, **cursors)
+    raise _endless()
+
+
+async def every_node(
+    admin: Admin, access: Access, query: Query, field: str | None = None, **variables: object
+) -> list[Node] | None:
+    """Of the list that is the query's root, or that `field` of it. None if it may not be read."""
+    nodes: list[Node] = []
+    cursor = None
+    for _ in range(_MAX_PAGES):
+        answer = await admin.ask(access, query, after=cursor, **variables)
+        if field in answer.withheld:
+            return None
+        if field and answer.root is None:
+            return []
+        page = shaped(Page, answer.root.get(field) if field else answer.root)
+        nodes += page.nodes
+        if not (cursor := page.cursor_after(cursor)):
+            return nodes
+    raise _endless()
+
+
+def _endless() -> PlatformUnavailable:
+    return PlatformUnavailable(f"A list of Shopify's ran past {_MAX_PAGES} pages.")

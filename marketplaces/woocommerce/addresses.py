@@ -1,0 +1,89 @@
+"""Where a WooCommerce order goes, with the fields that checkout plugins add to an address."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from domain.orders import Address
+from marketplaces.fields import Incidental, at
+from marketplaces.woocommerce.shapes import Typed, WithMeta
+
+# Each is looked for in the address itself, and then among the order's meta.
+_PLUGINS_FIELDS = {
+    "number": ("number", "house_number", "street_number", "building_number"),
+    "suffix": ("house_number_suffix", "house_number_addition"),
+    "street": ("street_name",),
+    "district": ("neighborhood", "neighbourhood", "district"),
+}
+_TEXT: TypeAdapter[str | None] = TypeAdapter(Incidental[Typed])
+
+
+class Postal(BaseModel, extra="allow"):
+    first_name: Typed = None
+    last_name: Typed = None
+    company: Incidental[Typed] = None
+    line1: Typed = at("address_1", default=None)
+    line2: Typed = at("address_2", default=None)
+    city: Typed = None
+    state: Typed = None
+    postal_code: Typed = at("postcode", default=None)
+    country: Typed = None
+    phone: Incidental[Typed] = None
+    email: Incidental[Typed] = None
+
+
+def read_address(order: WithMeta, kind: str, postal: Postal, billing: Postal) -> Address | None:
+    """`kind` is shipping or billing. None if it is blank."""
+    added = _added_by_plugins(order, kind, postal)
+    number = " ".join(filter(None, (added["number"], added["suffix"]))) or None
+    line1 = _street_line(postal.line1, added["street"], added["number"], added["suffix"])
+    if not (line1 or postal.city or postal.postal_code):
+        return None
+    return Address(
+        name=" ".join(filter(None, (postal.first_name, postal.last_name))),
+        line1=line1,
+        house_number=number if _has(line1, number) else None,
+        district=added["district"],
+        phone=postal.phone or billing.phone,
+        email=billing.email,
+        **postal.model_dump(
+            include={"company", "line2", "city", "state", "postal_code", "country"}
+        ),
+    )
+
+
+def _added_by_plugins(order: WithMeta, kind: str, postal: Postal) -> dict[str, str | None]:
+    # As in _shipping_number, shipping_number, and the block checkout's _wc_shipping/plugin/number.
+    key = re.compile(rf"_?{kind}_(\w+)|_wc_{kind}/[^/]+/([\w-]+)")
+    told: dict[str, Any] = {}
+    for meta in order.meta_data:
+        if meta.value and (match := key.fullmatch(meta.key)):
+            told[(match[1] or match[2]).replace("-", "_")] = meta.value
+    told |= {name: value for name, value in (postal.model_extra or {}).items() if value}
+    return {
+        field: next(filter(None, (_TEXT.validate_python(told.get(name)) for name in names)), None)
+        for field, names in _PLUGINS_FIELDS.items()
+    }
+
+
+def _street_line(
+    line1: str | None, street: str | None, number: str | None, suffix: str | None
+) -> str | None:
+    if street and line1 and line1 != street:
+        # The plugin has put the line together itself, or the shop has corrected it since.
+        return line1
+    line = line1 or street
+    if not (line and number) or _has(line, f"{number} {suffix or ''}"):
+        return line
+    if suffix and _has(line, number):
+        return f"{line} {suffix}"
+    return " ".join(filter(None, (line, number, suffix)))
+
+
+def _has(line: str | None, number: str | None) -> bool:
+    """At either end of the line, since a street's own name can have a number in it."""
+    words, wanted = (
+        re.findall(r"\d+|[^\W\d_]+", (text or "").casefold()) for text in (line, number)
+    )
+    return bool(wanted) and wanted in (words[: len(wanted)], words[-len(wanted) :])

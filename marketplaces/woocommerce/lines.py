@@ -1,0 +1,170 @@
+"""The lines of WooCommerce's order, read into ours."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from domain.orders import NOT_SHIPPED, Line, LineOption
+from domain.values import OptionalText
+from marketplaces.fields import Amount, Incidental, Units, at, counted
+from marketplaces.woocommerce.settings import CoreStatus
+from marketplaces.woocommerce.shapes import (
+    Entries,
+    Id,
+    Maybe,
+    Meta,
+    Title,
+    Typed,
+    WithMeta,
+    as_list,
+)
+
+# How the common plugins tie a part to its bundle, where they do not give that line's id.
+_BUNDLES_PRODUCT = ("_woosb_parent_id", "_wooco_parent_id")
+_BUNDLES_CART_KEY = ("_bundled_by", "_composite_parent", "_mnm_container")
+_OWN_CART_KEY = ("_bundle_cart_key", "_composite_cart_key", "_mnm_cart_key")
+# Gift cards that are sent by mail.
+_GIFT_CARD_RECIPIENT = ("wc_gc_giftcard_to", "wc_gc_giftcard_to_multiple", "pw_gift_card_to")
+_TEXT: TypeAdapter[str | None] = TypeAdapter(Incidental[Typed])
+
+
+class LineItem(WithMeta):
+    id: Id
+    name: Incidental[Title] = None
+    product_id: Maybe[Id] = None
+    variation_id: Maybe[Id] = None
+    sku: Maybe[OptionalText] = None
+    quantity: Units
+    # The line's total over its quantity.
+    price: Incidental[Amount] = None
+    # Before and after discounts, both without tax.
+    subtotal: Incidental[Amount] = None
+    total: Incidental[Amount] = None
+    bundled_by: Incidental[Id] = None
+    composite_parent: Incidental[Id] = None
+    mnm_child_of: Incidental[Id] = None
+
+    @property
+    def paid(self) -> Decimal | None:
+        if self.total is None and self.price is not None:
+            return round(self.price * self.quantity, 2)
+        return self.total
+
+
+class _RefundedLine(WithMeta):
+    # Negative, or 0 where only money went back.
+    quantity: Amount
+    total: Incidental[Amount] = None
+
+
+class Refund(BaseModel):
+    # An order only sums its refunds up. Their own route has the lines.
+    line_items: Entries[_RefundedLine] | None = None
+    amount: Incidental[Amount] = at("amount", "total", default=None)
+
+
+@dataclass
+class Returned:
+    """What a line's refunds add up to."""
+
+    units: Decimal = Decimal()
+    money: Decimal = Decimal()
+    # Some of the money was for no unit.
+    is_vague: bool = False
+
+    def left_of(self, item: LineItem) -> Decimal:
+        is_whole = self.is_vague and item.paid is not None and self.money >= item.paid
+        return Decimal() if is_whole else max(Decimal(), item.quantity - self.units)
+
+    def leaves_doubt(self, item: LineItem) -> bool:
+        left = self.left_of(item)
+        return bool(left) and (self.is_vague or (bool(self.units) and left % 1 != 0))
+
+
+def returned_by_line(refunds: Sequence[Refund]) -> dict[str, Returned] | None:
+    """None if the refunds came without their lines."""
+    if any(refund.line_items is None for refund in refunds):
+        return None
+    returned: dict[str, Returned] = defaultdict(Returned)
+    for line in (line for refund in refunds for line in refund.line_items or ()):
+        its = returned[str(line.meta("_refunded_item_id"))]
+        its.units += abs(line.quantity)
+        its.money += abs(line.total or Decimal())
+        its.is_vague |= bool(line.total) and not line.quantity
+    return returned
+
+
+def read_lines(
+    items: Sequence[LineItem], status: CoreStatus, returned: dict[str, Returned] | None
+) -> tuple[Line, ...]:
+    return tuple(
+        _line(item, status, None if returned is None else returned[str(item.id)], bundle)
+        for item, bundle in zip(items, _bundles(items), strict=True)
+    )
+
+
+def id_or_none(id_: int | None) -> str | None:
+    return str(id_) if id_ else None
+
+
+def _line(item: LineItem, status: CoreStatus, back: Returned | None, bundle: int | None) -> Line:
+    units = math.ceil(item.quantity)
+    left = None if back is None else math.ceil(back.left_of(item))
+    left = 0 if status is CoreStatus.REFUNDED else left
+    price = item.price
+    if price is None:
+        price = round(item.total / item.quantity, 6) if item.total and units else Decimal()
+    line = Line(
+        line_id=str(item.id),
+        listing_id=id_or_none(item.product_id),
+        variation_id=id_or_none(item.variation_id),
+        sku=item.sku,
+        title=item.name or "",
+        options=tuple(filter(None, map(_option, item.meta_data))),
+        part_of=id_or_none(bundle),
+        **counted(item.quantity),
+        quantity_to_ship=(units if left is None else left)
+        if status is CoreStatus.PROCESSING
+        else 0,
+        quantity_shipped=left if status is CoreStatus.COMPLETED else 0,
+        quantity_refunded=None if left is None else units - left,
+        quantity_held=left if status is CoreStatus.ON_HOLD else 0,
+        unit_price=price,
+        paid=item.paid,
+    )
+    return line.model_copy(update=NOT_SHIPPED) if item.meta(*_GIFT_CARD_RECIPIENT) else line
+
+
+def _option(meta: Meta) -> LineOption | None:
+    """A key that begins with an underscore is a plugin's own."""
+    value = _as_text(meta.display_value) or _as_text(meta.value)
+    if meta.key.startswith("_") or not value:
+        return None
+    return LineOption(name=_as_text(meta.display_key) or meta.key, value=value)
+
+
+def _as_text(value: Any) -> str | None:
+    several = as_list(value)
+    texts = map(_TEXT.validate_python, several if isinstance(several, list) else [value])
+    return ", ".join(filter(None, texts)) or None
+
+
+def _bundles(items: Sequence[LineItem]) -> Iterator[int | None]:
+    """For each line, the id of the one that it is a part of."""
+    ids = {item.id for item in items}
+    by_cart_key = {str(key): item.id for item in items if (key := item.meta(*_OWN_CART_KEY))}
+    # A bundle comes before its parts, and an order can have the same one twice.
+    latest_of_product: dict[str, int] = {}
+    for item in items:
+        named = (
+            item.bundled_by or item.composite_parent or item.mnm_child_of,
+            by_cart_key.get(str(item.meta(*_BUNDLES_CART_KEY))),
+            latest_of_product.get(str(item.meta(*_BUNDLES_PRODUCT) or "")),
+        )
+        yield next((id_ for id_ in named if id_ in ids and id_ != item.id), None)
+        latest_of_product[str(item.product_id)] = item.id

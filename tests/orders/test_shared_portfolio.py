@@ -1,0 +1,130 @@
+"""The shared portfolio, and keeping a reseller's own orders out."""
+
+import pytest
+
+from activities.sweeping import SweepActivities
+from db import channels, rejudging
+from domain.work import Sweep, Swept
+from simulator.ebay.orders import Item
+from tests.orders.odd import column
+
+MUG = {"product": "mug", "sku": "MUG-BLUE"}
+SHARING = {"portfolio_only": True, "shared_portfolio": True}
+
+
+@pytest.fixture
+def load(sooner, tmp_path):
+    async def load(what, text, *options):
+        (path := tmp_path / "file.csv").write_text(text)
+        return (await sooner.command("import", what, path, *options)).output
+
+    return load
+
+
+async def share(sooner, *items):
+    return await sooner.call("PUT", "/v1/portfolio", {"items": list(items)})
+
+
+async def test_a_new_resellers_first_order_is_matched_and_its_own_portfolio_comes_first(
+    sooner, ebay
+):
+    assert await share(sooner, MUG, {"product": "jug", "sku": "JUG"}) == {"items": 2}
+    await sooner.connect(**SHARING)
+    await sooner.connect("apart", portfolio_only=True)
+    await sooner.set_portfolio({"product": "their-jug", "sku": "JUG"})
+    sale, apart = ebay.sell("shop", Item(), Item(sku="JUG"), Item(sku="OWN")), ebay.sell("apart")
+
+    await sooner.poll(), await sooner.poll("apart")
+
+    assert column(await sooner.order(sale), "product") == ["mug", "their-jug", None]
+    assert (await sooner.order(apart))["skip_reason"] == "not_in_portfolio"
+    await sooner.patch("apart", shared_portfolio=True)
+    assert (await sooner.order(apart))["imported"]
+
+
+async def test_a_change_lets_in_the_waiting_orders_of_every_channel(sooner, ebay, monkeypatch):
+    monkeypatch.setattr(rejudging, "_CHANNELS_AT_ONCE", 2)
+    for key in "abcde":
+        await sooner.connect(key, **SHARING)
+        ebay.sell(key), ebay.sell(key, Item(sku="OWN"))
+        await sooner.poll(key)
+
+    async with sooner.services.db.transaction() as tx:
+        await channels.get(tx, "c", lock=True)
+        await sooner.call("PUT", "/v1/portfolio/mug", {"sku": "MUG-BLUE"})
+    assert len(await sooner.events()) == 4
+
+    sweeps = SweepActivities(sooner.services.db, sooner.temporal, sooner.backend.signals, None)
+    await sweeps.wake_due_work(Sweep(Swept.INBOX))
+    assert sorted(event["data"]["channel"] for event in await sooner.events()) == list("abcde")
+    assert await sooner.sql("SELECT * FROM rejudgings") == []
+
+
+async def test_it_is_read_replaced_and_deleted_by_product(sooner):
+    await share(sooner, MUG, {"product": "a/b", "sku": "AB"})
+    await sooner.call("PUT", "/v1/portfolio/mug", {"sku": "MUG-2"})
+    await sooner.call("DELETE", "/v1/portfolio/a/b")
+
+    whole = await sooner.get("/v1/portfolio")
+    assert whole["items"] == [{"product": "mug", "sku": "MUG-2", "listing_id": None}]
+    assert await sooner.call("PUT", "/v1/portfolio", whole) == {"items": 1}
+    for body, said in [({"sku": "MUG-2"}, "same sku,"), ({"listing_id": "7"}, "sku")]:
+        reply = await sooner.api.put("/v1/portfolio/cup", json=body)
+        assert (reply.status_code, said in reply.text) == (422, True)
+
+
+async def test_it_is_loaded_from_a_file_whole_or_not_at_all(sooner, ebay, load):
+    await sooner.connect(**SHARING)
+    ebay.sell("shop")
+    await sooner.poll()
+    sheet = "Product;SKU\nmug;MUG-BLUE\n"
+
+    assert "Would load 1 items" in await load("portfolio", sheet, "--shared", "--dry-run")
+    assert "Row 3, column product" in await load("portfolio", sheet + "cup;MUG-BLUE", "--shared")
+    assert "column channel" in await load("portfolio", "channel,product,sku\na,b,c", "--shared")
+    assert (await sooner.get("/v1/portfolio"))["items"] == []
+    assert "imported with them: 1" in await load("portfolio", sheet, "--shared")
+
+
+@pytest.mark.parametrize("connect", ["connect_shop", "connect_woo"])
+async def test_a_setting_keeps_a_put_without_the_field_from_widening_a_shop(start, connect):
+    released, careful = await start(), await start(channels__portfolio_only=True)
+
+    assert (await getattr(careful, connect)())["portfolio_only"]
+    assert not (await getattr(released, connect)())["portfolio_only"]
+    assert not (await getattr(careful, connect)(portfolio_only=False))["portfolio_only"]
+
+
+async def test_a_patch_of_credentials_changes_no_rule(sooner):
+    rules = SHARING | {"mode": "paused", "ship_unpaid": ["authorized"]}
+    await sooner.connect_shop(**rules)
+
+    channel = await sooner.patch(credentials={"access_token": "shpat_new"})
+
+    assert {name: channel[name] for name in rules} == rules
+
+
+async def test_a_load_and_its_dry_run_name_each_channel_that_would_import_more(sooner, load):
+    for key in ("same", "wider", "unpaid"):
+        await sooner.connect_shop(key, portfolio_only=True)
+    await sooner.connect_shop("asleep", portfolio_only=True, mode="paused")
+    rows = {
+        "same": "yes,,",
+        "wider": ",,",
+        "asleep": "yes,live,",
+        "unpaid": "yes,,Cash on delivery; authorized",
+        "new": ",,",
+    }
+    sheet = "key,platform,customer,shop,catalogue,access_token,portfolio_only,mode,ship_unpaid\n"
+    for key, cells in rows.items():
+        sheet += f"{key},shopify,acme,{key}.myshopify.com,products,shpat_{key},{cells}\n"
+
+    for options in (["--dry-run"], []):
+        said = await load("channels", sheet, *options)
+        assert [line.strip() for line in said.splitlines() if "(row" in line] == [
+            "asleep (row 4) goes from paused to live",
+            "new (row 6) is new, and takes every order, since portfolio_only is empty",
+            "unpaid (row 5) also ships unpaid orders (authorized, cash_on_delivery)",
+            "wider (row 3) takes every order, no longer only its portfolio's",
+        ]
+    assert "import more" not in await load("channels", sheet)
