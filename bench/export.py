@@ -1,0 +1,54 @@
+"""The time and the memory that `sooner export orders` takes for a large installation.
+
+python -m bench.export [--orders 1000000]
+"""
+
+import asyncio
+import csv
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import typer
+
+from bench import measure
+from bench.fleet import Fleet
+from bench.pages import store_samples
+from cli.children import SOONER
+from cli.sandbox import Sandbox, sandbox
+from simulator.stand_ins import StandIns
+
+
+def export(running: Sandbox, file: Path, *options: str) -> None:
+    began, most = time.monotonic(), 0
+    process = psutil.Popen([*SOONER, "export", "orders", str(file), *options], env=running.env)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            most = max(most, process.memory_info().rss)
+        time.sleep(0.1)
+    seconds = time.monotonic() - began
+    with file.open(encoding="utf-8", newline="") as sheet:
+        rows = sum(1 for _ in csv.DictReader(sheet))
+    what = " ".join(options) or "every order"
+    print(f"  {what}: {rows:,} rows in {seconds:.0f} s, with {most / 1e6:.0f} MB at most")
+
+
+async def run(orders: int) -> None:
+    stand_ins = StandIns()
+    async with sandbox(stand_ins, {}) as running, measure.database_of(running) as db:
+        await store_samples(running, stand_ins)
+        await measure.pause_schedules(running)
+        await Fleet(db, sellers=2600, shops=1, orders=orders).fill()
+        print(f"{orders:,} orders of 30 days, on {measure.machine()}")
+        file = running.home.path / "orders.csv"
+        for options in ([], ["--imported-from=yesterday", "--imported-to=today"]):
+            await asyncio.to_thread(export, running, file, *options)
+
+
+def main(orders: int = 1_000_000) -> None:
+    asyncio.run(run(orders))
+
+
+if __name__ == "__main__":
+    typer.run(main)
