@@ -245,6 +245,7 @@ class OrderRecord:
         seen = {
             Caution.ADDRESS_FROM_BILLING: order.ships_to_billing and order.ship_to,
             Caution.NO_ADDRESS: ships and not (order.ship_to and order.ship_to.line1),
+            Caution.PARTLY_PICKUP: ships and order.collected,
             Caution.AMBIGUOUS_PRODUCT: any(line.line_id in self.rivals for line in lines),
             Caution.FRACTIONAL_QUANTITY: any(line.exact_quantity for line in lines),
             Caution.SPLIT_ORDER: self.elsewhere,

@@ -58,6 +58,8 @@ class Caution(StrEnum):
     PARTLY_SHIPPED_LINE = "partly_shipped_line"
     SPLIT_ORDER = "split_order"
     UNPAID = "unpaid"
+    PAYMENT_VOID = "payment_void"
+    TWO_HOUSE_NUMBERS = "two_house_numbers"
     NO_PRICE = "no_price"
     NO_DATE = "no_date"
 
@@ -133,6 +135,8 @@ NOT_SHIPPED = {
 class Line(LineDetails):
     # It has a variation's id, but its listing has no other variation.
     sole_variation: bool = False
+    # It is of a variation, whose id the platform has forgotten since that was deleted.
+    variation_gone: bool = False
 
     def is_for_same_goods(self, known: Self) -> bool:
         """Ids decide where both have them, since a shop may rename a SKU."""
@@ -183,6 +187,10 @@ class Order(Fetched):
     is_split: bool = False
     parent_order_id: OptionalName = None
     lines: tuple[Line, ...]
+    # Of a child order that has been edited: the lines that it was split off with.
+    first_lines: tuple[Line, ...] = ()
+    # By line id, the units that the buyer collects, of an order that is otherwise shipped.
+    collected: dict[str, int] = Field(default_factory=dict)
 
     @property
     def delivery(self) -> Delivery:
@@ -212,6 +220,8 @@ class Order(Fetched):
             "edition": self.edition,
             "lines": tuple(line.over(earlier.get(line.line_id, line)) for line in self.lines),
         }
+        if self.parent_order_id and not known.first_lines and self._has_less_than(known):
+            update["first_lines"] = known.without_buyer().lines
         if Caution.NO_DATE in self.oddities:
             update["placed_at"] = known.placed_at
         grew = any(line.line_id not in earlier for line in self.lines)
@@ -219,6 +229,11 @@ class Order(Fetched):
             # What the platform said was of another order than this has become.
             update["confirmed_delivery"] = self.confirmed_delivery
         return merged.model_copy(update=update)
+
+    def _has_less_than(self, known: Self) -> bool:
+        new = self.new_lines(known)
+        kept = {line.line_id: line.quantity for line in self.lines if line.line_id not in new}
+        return any(kept.get(line.line_id, 0) < line.quantity for line in known.lines)
 
     def new_lines(self, known: Self) -> set[str]:
         """The ids of those that were added, or swapped for other goods."""

@@ -11,8 +11,9 @@ def to_ship(order: Order, matched: Container[str], elsewhere: Mapping[str, int])
     if order.delivery is not Delivery.SHIP:
         return [0] * len(order.lines)
     waiting = [
-        max(0, min(line.quantity_to_ship, line.quantity - elsewhere.get(line.line_id, 0)))
+        max(0, min(unsent, line.quantity - elsewhere.get(line.line_id, 0)))
         for line in order.lines
+        for unsent in [line.quantity_to_ship - order.collected.get(line.line_id, 0)]
     ]
     if not any(line.part_of for line in order.lines):
         return waiting

@@ -87,7 +87,7 @@ class Portfolio:
     def _of_listing(self, line: Line) -> set[str]:
         items = self._by_listing.get(line.listing_id, [])
         whole_listing = _products(item for item in items if not item.sku)
-        if line.variation_id and (line.sku or not line.sole_variation):
+        if line.variation_gone or (line.variation_id and (line.sku or not line.sole_variation)):
             # An item with a SKU is another variation of this listing.
             return whole_listing
         return whole_listing or _products(items)

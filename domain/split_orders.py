@@ -31,7 +31,8 @@ def units_elsewhere(record: OrderRecord, family: Sequence[OrderRecord]) -> dict[
     if parent.key == record.key:
         if record.order.is_split and not record.imported:
             return {line.line_id: line.quantity for line in record.order.lines}
-        return _spread([unit for c in children for unit in _answers_for(c)], record.order.lines)
+        answered = _spread([u for c in children for u in _answers_for(c)], record.order.lines)
+        return dict(Counter(answered) + Counter(_edited_out(children, record.order)))
     if record.imported:
         return record.elsewhere
     if not (_holds(parent) and _repeats(record.order, parent.order)):
@@ -69,6 +70,23 @@ def _answers_for(child: OrderRecord) -> _Units:
         withdrawn = line.quantity - (0 if child.void else line.quantity_to_ship)
         units.append((line, min(withdrawn, child.elsewhere.get(line.line_id, withdrawn))))
     return units
+
+
+def _edited_out(children: Sequence[OrderRecord], parent: Order) -> dict[str, int]:
+    """The parent's units that a child once had. None, where the shop edited the parent to match."""
+    orders = [child.order for child in children if child.order and not child.removed]
+    gone = [
+        (line, line.quantity) for order in orders for line in _less(order.first_lines, order.lines)
+    ]
+    return _spread(gone, _less(parent.lines, [line for order in orders for line in order.lines]))
+
+
+def _less(lines: Sequence[Line], others: Sequence[Line]) -> list[Line]:
+    laid = _spread([(line, line.quantity) for line in others], lines)
+    return [
+        line.model_copy(update={"quantity": line.quantity - laid.get(line.line_id, 0)})
+        for line in lines
+    ]
 
 
 def _spread(units: _Units, lines: Sequence[Line]) -> dict[str, int]:

@@ -76,3 +76,14 @@ def at(*paths: str, **options: Any) -> Any:
     steps = [[int(s) if s.isdigit() else s for s in path.split(".")] for path in paths]
     choices = [AliasPath(str(first), *rest) for first, *rest in steps]
     return Field(validation_alias=AliasChoices(*choices), **options)
+
+
+def spelled_out(choice: Any, depth: int = 3) -> str | None:
+    """A buyer's choice as text, whichever shape of JSON an app has kept it in."""
+    if isinstance(choice, dict | list) and depth:
+        named = choice.items() if isinstance(choice, dict) else (("", part) for part in choice)
+        parts = ((name, spelled_out(part, depth - 1)) for name, part in named)
+        return ", ".join(f"{name}: {text}" if name else text for name, text in parts if text)
+    if isinstance(choice, bool):
+        return str(choice).lower()
+    return str(choice) if isinstance(choice, str | int | float) else None

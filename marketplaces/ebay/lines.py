@@ -9,7 +9,7 @@ from domain.orders import NOT_SHIPPED, Line, LineOption, Status
 from domain.values import Instant, OptionalText, Text
 from marketplaces.ebay.money import Price, Refund, refunded, value_of
 from marketplaces.ebay.rest import Shape
-from marketplaces.fields import Incidental, Incidentals, Units, at, counted
+from marketplaces.fields import Incidental, Incidentals, Units, at, counted, less
 
 _UNIT_PRICE_PLACES = Decimal("0.0001")
 
@@ -35,6 +35,7 @@ class LineItem(Shape):
     cost: Incidental[Price] = at("lineItemCost", default=None)
     discounted_line_item_cost: Incidental[Price] = None
     postage: Incidental[Price] = at("deliveryCost.shippingCost", default=None)
+    total: Incidental[Price] = None
     refunds: Incidentals[Refund] = Field(default_factory=list)
     line_item_fulfillment_status: OptionalText = None
     ship_by: Incidental[Instant] = at("lineItemFulfillmentInstructions.shipByDate", default=None)
@@ -49,7 +50,10 @@ class LineItem(Shape):
         back = refunded(self.refunds, self.cost)
         if not back or self.paid is None:
             return False
-        return back == self.paid or (back > self.paid and back != value_of(self.postage))
+        postage = value_of(self.postage) or Decimal()
+        with_tax = less(value_of(self.total), postage)
+        # Anything between may be the postage, and some of the units.
+        return back >= self.paid + postage or (back in (self.paid, with_tax) and back != postage)
 
     @property
     def is_partly_refunded(self) -> bool:

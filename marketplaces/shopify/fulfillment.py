@@ -94,3 +94,10 @@ def delivery(parts: Sequence[Part]) -> Delivery | None:
         return None
     ways = {_DELIVERIES.get(method or "", Delivery.SHIP) for method in methods}
     return next(way for way in Delivery if way in ways)
+
+
+def collected(parts: Sequence[Part]) -> dict[str, int]:
+    """By line id, the free units that no courier takes, where one takes others."""
+    if delivery(parts) is not Delivery.SHIP:
+        return {}
+    return dict(+remaining([p for p in parts if p.method in _DELIVERIES and not p.is_held]))

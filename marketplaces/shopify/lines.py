@@ -17,6 +17,7 @@ from marketplaces.fields import (
     Units,
     at,
     counted,
+    spelled_out,
 )
 from marketplaces.shopify.shapes import Id, Word
 
@@ -36,10 +37,10 @@ def _as_pairs(properties: Any) -> Any:
 
 class _Property(BaseModel):
     name: Text = at("name", "key")
-    value: OptionalText = None
+    value: Annotated[OptionalText, BeforeValidator(spelled_out)] = None
 
 
-class _Share(BaseModel):
+class Share(BaseModel):
     """A line's share of a discount or of a tax."""
 
     amount: Amount = at(
@@ -67,10 +68,10 @@ class LineItem(BaseModel):
     requires_shipping: bool | None = at("requires_shipping", "requiresShipping", default=None)
     gift_card: Incidental[bool] = at("gift_card", "isGiftCard", default=None)
     price: OptionalAmount = at("price", "originalUnitPriceSet.shopMoney.amount", default=None)
-    discounts: Incidental[list[_Share]] = at(
+    discounts: Incidental[list[Share]] = at(
         "discount_allocations", "discountAllocations", default=()
     )
-    taxes: Incidental[list[_Share]] = at("tax_lines", "taxLines", default=())
+    taxes: Incidental[list[Share]] = at("tax_lines", "taxLines", default=())
 
     @property
     def kept(self) -> int:
@@ -125,6 +126,7 @@ def read_line(item: LineItem, cost: Cost, *, unshipped: int, held: int, is_open:
         listing_id=item.product_id,
         variation_id=item.variant_id,
         sole_variation=is_sole,
+        variation_gone=bool(variant) and item.variant_id is None,
         sku=item.sku,
         title=item.title or "",
         options=tuple(

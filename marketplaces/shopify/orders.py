@@ -13,7 +13,7 @@ from domain.values import Instant, OptionalName, OptionalText, Text
 from marketplaces.fields import Amount, Incidental, Incidentals, OptionalAmount, at, less, sum_of
 from marketplaces.shopify import fulfillment
 from marketplaces.shopify.fulfillment import Parcel, Part
-from marketplaces.shopify.lines import Cost, LineItem, cost_of, read_line
+from marketplaces.shopify.lines import Cost, LineItem, Share, cost_of, read_line
 from marketplaces.shopify.shapes import Id, Word
 from marketplaces.sightings import sight
 
@@ -48,6 +48,19 @@ class _ShippingLine(BaseModel):
     charged: Incidental[Amount] = at(
         "discounted_price", "discountedPriceSet.shopMoney.amount", "price", default=None
     )
+    # A webhook's `discounted_price` leaves out the discounts that are on the whole cart.
+    discount_allocations: Incidentals[Share] = Field(default_factory=list)
+
+    @property
+    def paid(self) -> Decimal | None:
+        if self.price is None or not self.discount_allocations:
+            return self.charged
+        return max(Decimal(), self.price - sum(share.amount for share in self.discount_allocations))
+
+    @property
+    def may_be_pickup(self) -> bool:
+        """A pickup has a free shipping line that is named after the place."""
+        return self.price == 0 and self.code != "custom"
 
 
 class _Transaction(BaseModel):
@@ -124,9 +137,18 @@ def read_order(payload: Any, observed_at: datetime) -> Sighting:
         return sighting
     if is_node:
         return replace(sighting, blind_to_holds=not _is_all_routed(_Order.model_validate(payload)))
-    guessed = order.status is Status.OPEN and order.apparent_delivery is Delivery.PICKUP
+    guessed = order.status is Status.OPEN and (
+        order.apparent_delivery is Delivery.PICKUP or _may_be_partly_pickup(payload)
+    )
     unsummed = bool(payload.get("refunds")) and order.amounts.refunded is None
     return replace(sighting, incomplete=guessed or unsummed)
+
+
+def _may_be_partly_pickup(payload: Any) -> bool:
+    if not isinstance(told := payload.get("shipping_lines"), list) or len(told) < 2:
+        return False
+    couriers = _Order.model_validate(payload).couriers
+    return len(couriers) > 1 and any(line.may_be_pickup for line in couriers)
 
 
 def _read(payload: Any) -> Order:
@@ -134,6 +156,7 @@ def _read(payload: Any) -> Order:
     status = _status(order)
     costs = [cost_of(item, taxes_included=bool(order.taxes_included)) for item in order.lines]
     oddities = {
+        Caution.PAYMENT_VOID: status is Status.OPEN and order.payment in ("voided", "expired"),
         Caution.NO_DATE: order.created_at is None,
         Caution.NO_PRICE: order.total is None or any(item.price is None for item in order.lines),
     }
@@ -146,6 +169,7 @@ def _read(payload: Any) -> Order:
         details["confirmed_delivery"] = Delivery.NONE
     elif "legacyResourceId" in payload and status is Status.OPEN:
         details["confirmed_delivery"] = fulfillment.delivery(order.parts)
+        details["collected"] = fulfillment.collected(order.parts)
     return Order(
         platform_order_id=order.id,
         number=order.name,
@@ -211,8 +235,7 @@ def _destination(order: _Order) -> dict[str, Any]:
         return _sent_to(order, order.address)
     if not order.couriers:
         return _sent_to(order, None, Delivery.NONE if order.source == "pos" else Delivery.SHIP)
-    # A pickup has a free shipping line that is named after the place, and no address.
-    if all(line.price == 0 and line.code != "custom" for line in order.couriers):
+    if all(line.may_be_pickup for line in order.couriers):
         return _sent_to(order, None, Delivery.PICKUP)
     if not order.tells("billing"):
         return {"apparent_delivery": Delivery.SHIP}
@@ -228,7 +251,7 @@ def _sent_to(order: _Order, to: _Address | None, way: Delivery = Delivery.SHIP) 
 
 def _amounts(order: _Order, costs: list[Cost]) -> Amounts:
     discount = sum_of(*(cost.discount for cost in costs))
-    shipping = sum_of(*(line.charged for line in order.couriers))
+    shipping = sum_of(*(line.paid for line in order.couriers))
     if order.taxes_included and shipping:
         on_shipping = less(order.tax, sum_of(*(item.tax for item in order.lines)))
         shipping = less(shipping, on_shipping and max(Decimal(), min(on_shipping, shipping)))

@@ -36,6 +36,10 @@ class Postal(BaseModel, extra="allow"):
 def read_address(order: WithMeta, kind: str, postal: Postal, billing: Postal) -> Address | None:
     """`kind` is shipping or billing. None if it is blank."""
     added = _added_by_plugins(order, kind, postal)
+    is_copy = (postal.line1, postal.postal_code) == (billing.line1, billing.postal_code)
+    if is_copy and postal.line1 and not any(added.values()):
+        # A checkout copies only its own fields from the billing address.
+        added = _added_by_plugins(order, "billing", billing)
     number = " ".join(filter(None, (added["number"], added["suffix"]))) or None
     line1 = _street_line(postal.line1, added["street"], added["number"], added["suffix"])
     if not (line1 or postal.city or postal.postal_code):
@@ -51,6 +55,14 @@ def read_address(order: WithMeta, kind: str, postal: Postal, billing: Postal) ->
             include={"company", "line2", "city", "state", "postal_code", "country"}
         ),
     )
+
+
+def has_two_numbers(address: Address | None) -> bool:
+    """As when a shop retypes the street, and the plugin's field keeps the old number."""
+    if not (address and address.line1 and address.house_number):
+        return False
+    street = address.line1.removesuffix(f" {address.house_number}")
+    return street != address.line1 and bool(re.search(r"^\d+[a-z]?,? | \d+[a-z]?$", street, re.I))
 
 
 def _added_by_plugins(order: WithMeta, kind: str, postal: Postal) -> dict[str, str | None]:
@@ -82,8 +94,11 @@ def _street_line(
 
 
 def _has(line: str | None, number: str | None) -> bool:
-    """At either end of the line, since a street's own name can have a number in it."""
-    words, wanted = (
-        re.findall(r"\d+|[^\W\d_]+", (text or "").casefold()) for text in (line, number)
-    )
-    return bool(wanted) and wanted in (words[: len(wanted)], words[-len(wanted) :])
+    """At an end of the line or before a comma, since a street's own name can have a number."""
+    wanted, parts = _words(number), (line or "").split(",")
+    ends = [_words(line)[: len(wanted)], *(_words(part)[-len(wanted) :] for part in parts)]
+    return bool(wanted) and wanted in [*ends, _words(line)[-len(wanted) :]]
+
+
+def _words(text: str | None) -> list[str]:
+    return re.findall(r"\d+|[^\W\d_]+", (text or "").casefold())

@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from domain.orders import NOT_SHIPPED, Line, LineOption
 from domain.values import OptionalText
-from marketplaces.fields import Amount, Incidental, Units, at, counted
+from marketplaces.fields import Amount, Incidental, Units, at, counted, spelled_out
 from marketplaces.woocommerce.settings import CoreStatus
 from marketplaces.woocommerce.shapes import (
     Entries,
@@ -123,6 +123,8 @@ def _line(item: LineItem, status: CoreStatus, back: Returned | None, bundle: int
         line_id=str(item.id),
         listing_id=id_or_none(item.product_id),
         variation_id=id_or_none(item.variation_id),
+        # Only a variation has a shop's attributes among its meta.
+        variation_gone=not item.variation_id and any(m.key[:3] == "pa_" for m in item.meta_data),
         sku=item.sku,
         title=item.name or "",
         options=tuple(filter(None, map(_option, item.meta_data))),
@@ -149,9 +151,7 @@ def _option(meta: Meta) -> LineOption | None:
 
 
 def _as_text(value: Any) -> str | None:
-    several = as_list(value)
-    texts = map(_TEXT.validate_python, several if isinstance(several, list) else [value])
-    return ", ".join(filter(None, texts)) or None
+    return _TEXT.validate_python(spelled_out(as_list(value) if value else value))
 
 
 def _bundles(items: Sequence[LineItem]) -> Iterator[int | None]:

@@ -21,7 +21,7 @@ from domain.orders import (
 from domain.values import LONG_AGO, OptionalName, OptionalText, Text
 from marketplaces.fields import Amount, Incidental, at, less, sum_of
 from marketplaces.sightings import sight
-from marketplaces.woocommerce.addresses import Postal, read_address
+from marketplaces.woocommerce.addresses import Postal, has_two_numbers, read_address
 from marketplaces.woocommerce.lines import (
     LineItem,
     Refund,
@@ -143,7 +143,9 @@ def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) ->
     if order.needs_processing is False and not order.shipping_lines:
         lines = tuple(line.model_copy(update=NOT_SHIPPED) for line in lines)
     pickups = [line.is_pickup for line in order.shipping_lines]
+    destination = _destination(order)
     oddities = {
+        Caution.TWO_HOUSE_NUMBERS: has_two_numbers(destination["ship_to"]),
         Caution.NO_DATE: order.created_at is None,
         Caution.NO_PRICE: order.total is None or any(item.paid is None for item in items),
         Caution.PARTLY_PICKUP: any(pickups) and not all(pickups),
@@ -172,7 +174,7 @@ def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) ->
         is_split=order.meta("has_sub_order") not in (None, "0", "no"),
         parent_order_id=None if is_own_purchase else id_or_none(order.parent_id),
         lines=lines,
-        **_destination(order),
+        **destination,
     )
 
 

@@ -5,13 +5,14 @@ from decimal import Decimal
 
 import pytest
 
+from domain.portfolio import Portfolio, PortfolioItem
 from simulator.ebay.orders import Item, new_sale
-from simulator.shopify import bodies
+from simulator.shopify import bodies, goods
 from simulator.shopify.goods import ShippingLine
 from simulator.shopify.shop import Shop
 from simulator.woocommerce.goods import Line, Order
 from tests.harness import ago
-from tests.orders.odd import NOW, column, judged, shown
+from tests.orders.odd import NOW, column, judged, shown, sighting
 
 DUTCH = {"_shipping_street_name": "Dam", "_shipping_house_number": "66"}
 
@@ -21,11 +22,12 @@ DUTCH = {"_shipping_street_name": "Dam", "_shipping_house_number": "66"}
     [
         ("Rua 25 de Março", {"_shipping_number": 25}, ("Rua 25 de Março 25", "25", None)),
         ("Rua A, 7", {"shipping_number": "7", "_shipping_district": "Sé"}, ("Rua A, 7", "7", "Sé")),
+        ("Rua A, 12, apto 3", {"_shipping_number": 12}, ("Rua A, 12, apto 3", "12", None)),
         ("Dam", DUTCH | {"_shipping_house_number_suffix": "B"}, ("Dam 66 B", "66 B", None)),
         ("Dam 66-B", DUTCH | {"_shipping_house_number_suffix": "B"}, ("Dam 66-B", "66 B", None)),
         ("Singel 5", DUTCH, ("Singel 5", None, None)),
         ("Weg", {"_wc_shipping/checkout/house-number": "3a"}, ("Weg 3a", "3a", None)),
-        ("Weg", {"_billing_number": "9", "_shipping_number": []}, ("Weg", None, None)),
+        ("Weg", {"_shipping_number": []}, ("Weg", None, None)),
         ("Smith&notes &copy Rd &#38; Co", {}, ("Smith&notes &copy Rd & Co", None, None)),
     ],
 )
@@ -37,11 +39,11 @@ def test_a_plugins_house_number_is_on_the_street_line_once(street, meta, expecte
 
 @pytest.mark.parametrize(
     ("postcode", "line1", "caution"),
-    [("LS1 1AA", "12 Example Street 9", "address_from_billing"), ("M1 1AA", None, "no_address")],
+    [("LS1 1AA", "Weg 9", "address_from_billing"), ("M1 1AA", None, "no_address")],
 )
 def test_the_billing_address_serves_unless_the_basket_named_another_place(postcode, line1, caution):
     body = Order(street="", meta={"_billing_number": "9"}).body()
-    body["shipping"]["postcode"] = postcode
+    body["shipping"]["postcode"], body["billing"]["address_1"] = postcode, "Weg"
 
     order = shown("woocommerce", body)
 
@@ -192,3 +194,79 @@ async def test_such_a_cancellation_is_announced_after_a_poll(sooner, ebay):
     await sooner.poll()
 
     assert await sooner.event_types() == ["order.imported", "order.cancelled"]
+
+
+def test_a_street_that_was_retyped_over_a_plugins_number_is_cautioned():
+    order = shown("woocommerce", Order(street="7 New Road", meta={"_shipping_number": 48}).body())
+
+    assert order["cautions"] == ["two_house_numbers"]
+
+
+def test_an_address_copied_from_billing_gets_its_number():
+    body = Order(street="Weg", meta={"_billing_house_number": 9}).body()
+    body["billing"] |= body["shipping"]
+
+    assert shown("woocommerce", body)["ship_to"]["line1"] == "Weg 9"
+
+
+@pytest.mark.parametrize(("back", "left"), [("3", 2), ("5", 2), ("8", 2), ("4", 0), ("10", 0)])
+def test_an_ebay_refund_that_may_be_of_postage_leaves_the_line_to_ship(back, left):
+    payload = new_sale(1, "shop", [Item(quantity=2)], NOW, paid=True).payload
+    dollars = {name: {"value": name, "currency": "USD"} for name in ("4", "6", "10", back)}
+    payload["lineItems"][0] |= {
+        "lineItemCost": dollars["4"],
+        "deliveryCost": {"shippingCost": dollars["6"]},
+        "total": dollars["10"],
+        "refunds": [{"amount": dollars[back]}],
+    }
+
+    order = shown("ebay", payload)
+
+    assert column(order, "quantity_to_ship") == [left]
+    assert order["cautions"] == ["partly_refunded_line"] * bool(left)
+
+
+def shopify_order(**changes):
+    line = goods.Line(goods.Product(variants=[variant := goods.Variant()]), variant, 2)
+    return bodies.order(goods.Order(1001, [line])) | changes
+
+
+def test_a_payment_that_is_voided_after_the_import_is_told():
+    authorized = shopify_order(financial_status="authorized")
+    voided = authorized | {"financial_status": "voided"}
+
+    order = shown("shopify", authorized, voided, ship_unpaid=("authorized",))
+
+    assert (order["imported"], order["cautions"]) == (True, ["unpaid", "payment_void"])
+
+
+def test_a_code_for_free_shipping_is_taken_off_the_postage():
+    free = {"price": "5.00", "discounted_price": "5.00", "discount_allocations": [{"amount": "5"}]}
+
+    order = shown("shopify", shopify_order(shipping_lines=[free]))
+
+    assert Decimal(order["amounts"]["shipping"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(True, "true"), (["a", "b"], "a, b"), ([{"label": "To", "value": 1}], "label: To, value: 1")],
+)
+def test_a_choice_of_any_shape_is_shown(value, text):
+    shopify, woo = shopify_order(), Order().body()
+    shopify["line_items"][0]["properties"] = [{"name": "Gift", "value": value}]
+    woo["line_items"][0]["meta_data"] = [{"key": "Gift", "value": value}]
+
+    for order in (shown("shopify", shopify), shown("woocommerce", woo)):
+        assert {"name": "Gift", "value": text} in order["lines"][0]["options"]
+
+
+def test_a_deleted_variation_is_not_taken_for_its_sibling():
+    shopify, woo = shopify_order(), Order().body()
+    gone = {"product_id": 1, "sku": None}
+    shopify["line_items"][0] |= gone | {"variant_id": None, "variant_title": "Red"}
+    woo["line_items"][0] |= gone | {"meta_data": [{"key": "pa_colour", "value": "red"}]}
+    portfolio = Portfolio([PortfolioItem(product="blue", sku="BLUE", listing_id="1")])
+
+    for copy in (sighting("shopify", shopify), sighting("woocommerce", woo)):
+        assert portfolio.fitting(copy.order.lines[0]) == set()

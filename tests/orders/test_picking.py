@@ -1,6 +1,7 @@
 """Which goods, and how many."""
 
 import asyncio
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -171,6 +172,55 @@ async def test_bad_news_of_a_child_reaches_the_parent_that_ships_it(sooner, woo)
     assert await to_ship(sooner) == {parent.id: [0, 1]}
     latest = (await sooner.events())[-1]["data"]
     assert (column(latest, "quantity_elsewhere"), latest["cautions"]) == ([1, 1], ["split_order"])
+
+
+@pytest.mark.parametrize("parent_first", [False, True])
+async def test_units_edited_out_of_a_child_are_shipped_by_nobody(sooner, woo, parent_first):
+    await sooner.connect_woo()
+    (parent, mugs, jugs), unmarked, children, _ = family(woo)
+    for sent in (unmarked, children) if parent_first else (children, unmarked):
+        await sooner.deliver(sent)
+
+    fewer = [replace(jugs.lines[0], quantity=1)]
+    await sooner.deliver(woo.edit(jugs, lines=fewer, modified_at=ago(seconds=-5)))
+
+    left = {parent.id: [1, 1]} if parent_first else {mugs.id: [1], jugs.id: [1]}
+    assert await to_ship(sooner) == left
+
+
+async def test_a_parent_that_is_edited_to_match_its_child_keeps_the_rest(sooner, woo):
+    await sooner.connect_woo()
+    (parent, _, jugs), unmarked, children, _ = family(woo)
+    await sooner.deliver(unmarked)
+    await sooner.deliver(children)
+
+    for order in (jugs, parent):
+        fewer = [replace(line, quantity=1) for line in order.lines]
+        await sooner.deliver(woo.edit(order, lines=fewer, modified_at=ago(seconds=-5)))
+
+    assert await to_ship(sooner) == {parent.id: [1, 1]}
+
+
+def test_the_part_of_a_shopify_order_that_is_collected_is_not_shipped():
+    variant = shopify.Variant()
+    lines = [shopify.Line(shopify.Product(variants=[variant]), variant, 2) for _ in range(2)]
+    body = bodies.order(shopify.Order(1001, lines))
+    body["shipping_lines"] = [{"price": "4.90"}, {"price": "0.00", "title": "The shop"}]
+    parts = [
+        {
+            "status": "OPEN",
+            "requestStatus": "UNSUBMITTED",
+            "deliveryMethod": {"methodType": method},
+            "lineItems": {"nodes": [{"lineItem": {"id": line.id}, "remainingQuantity": 2}]},
+        }
+        for line, method in zip(lines, ("SHIPPING", "PICK_UP"), strict=True)
+    ]
+    fetched = body | {"legacyResourceId": body["id"], "fulfillmentOrders": {"nodes": parts}}
+
+    order = shown("shopify", fetched, body)
+
+    assert odd.sighting("shopify", body).incomplete
+    assert (column(order, "quantity_to_ship"), order["cautions"]) == ([2, 0], ["partly_pickup"])
 
 
 async def test_a_cancelled_childs_units_do_not_fall_back_to_its_parent(sooner, woo):
