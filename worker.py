@@ -1,13 +1,14 @@
 """Runs the task queues. Start as many of these as the work needs."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
 import structlog
 from temporalio.client import Client
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from activities.delivering import DeliverActivities
 from activities.guard import ActivityGuard
@@ -19,6 +20,7 @@ from activities.pruning import PruneActivities
 from activities.reconciling import ReconcileActivities
 from activities.refetching import RefetchActivities
 from activities.shops import Shops
+from activities.slots import Slots
 from activities.sweeping import SweepActivities
 from domain import work
 from domain.endpoints import MAX_ENDPOINTS
@@ -42,20 +44,30 @@ from workflows.webhook_inbox import WebhookInboxWorkflow
 
 log = structlog.get_logger()
 
-# A reconciliation spends most of its time waiting for its shop.
+# For each platform. A reconciliation spends most of its time waiting for its shop.
 BATCH_SLOTS = 20
+# For a queue's work that calls no platform: ticks, pruning, and moving work to another queue.
+SPARE_SLOTS = 10
 # A patrol keeps its slot for its whole run, and mostly waits for its turn.
 PATROL_SLOTS = 200
 
 
 def build_workers(services: Services, temporal: Client, signals: Signals) -> list[Worker]:
     settings, db = services.settings, services.db
-    polling = PollActivities(db, services.cipher, services.platforms, settings.polling)
+    platforms = list(services.platforms)
+    of_shops = [name for name in platforms if services.platforms[name].shop_source]
+    # Half of a platform's slots are on the common queue, and half on its own.
+    poll_share, batch_share = math.ceil(settings.concurrent_polls / 2), BATCH_SLOTS // 2
+    poll_slots, batch_slots = (
+        Slots(work.POLL_QUEUE, poll_share),
+        Slots(work.BATCH_QUEUE, batch_share),
+    )
+    polling = PollActivities(db, services.cipher, services.platforms, settings.polling, poll_slots)
     pruning = PruneActivities(db, settings.retention, settings.polling)
     shops = Shops(db, services.cipher, services.platforms, settings.polling)
     inbox = InboxActivities(db, services.platforms, signals, settings.polling, settings.inbox)
-    refetching = RefetchActivities(db, shops, settings.inbox)
-    reconciling = ReconcileActivities(db, shops, signals, settings.reconcile)
+    refetching = RefetchActivities(db, shops, settings.inbox, poll_slots)
+    reconciling = ReconcileActivities(db, shops, signals, settings.reconcile, batch_slots)
     sweeping = SweepActivities(db, temporal, signals, settings.polling.tick)
     delivering = DeliverActivities(db, services.cipher, settings.delivery)
     judge = Judge(settings.screen, settings.alerts)
@@ -67,6 +79,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     def queue(
         name: str, slots: int, workflows: Sequence[type], activities: Sequence[Callable[..., Any]]
     ) -> Worker:
+        is_busy = name == work.POLL_QUEUE
         return Worker(
             temporal,
             task_queue=name,
@@ -79,13 +92,18 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
             graceful_shutdown_timeout=timedelta(seconds=settings.stop_grace_seconds),
             # How long a workflow's next step waits for a worker that has died.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+            # Each request for a task that a frozen worker leaves open swallows one, for a time.
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(4 if is_busy else 2),
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(3 if is_busy else 1),
+            # Temporal would otherwise retry a broken run for ever, and it would keep its id.
+            workflow_failure_exception_types=[Exception],
         )
 
     # Each queue has slots of its own, so slow batch work can never take those of the rest.
     return [
         queue(
             work.POLL_QUEUE,
-            settings.concurrent_polls,
+            poll_share * len(platforms) + SPARE_SLOTS,
             [ChannelTierWorkflow, ChannelPollWorkflow, RefetchWorkflow],
             [polling.find_due_channels, polling.poll_channel, refetching.refetch],
         ),
@@ -104,11 +122,29 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         queue(work.BATCH_PATROL_QUEUE, PATROL_SLOTS, [StockPatrolWorkflow], [patrolling.patrol]),
         queue(
             work.BATCH_QUEUE,
-            BATCH_SLOTS,
+            batch_share * len(of_shops) + SPARE_SLOTS,
             [ReconcileWorkflow, PruneWorkflow],
             [reconciling.reconcile_step, pruning.prune_batch],
         ),
         queue(work.DELIVERY_QUEUE, MAX_ENDPOINTS, [DeliverWorkflow], [delivering.deliver]),
+        *(
+            queue(
+                work.platform_queue(work.POLL_QUEUE, name),
+                poll_share,
+                [],
+                [polling.poll_channel, refetching.refetch],
+            )
+            for name in platforms
+        ),
+        *(
+            queue(
+                work.platform_queue(work.BATCH_QUEUE, name),
+                batch_share,
+                [],
+                [reconciling.reconcile_step],
+            )
+            for name in of_shops
+        ),
     ]
 
 

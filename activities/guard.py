@@ -1,6 +1,9 @@
 """What every activity gets: heartbeats, and errors that are fit for a history."""
 
 import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import structlog
@@ -8,9 +11,13 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
+from domain import headway
 from domain.errors import SoonerError
 
 log = structlog.get_logger()
+
+# Beyond the time limit of its latest step, an activity gets this long to begin the next.
+SLACK_SECONDS = 60.0
 
 
 class ActivityGuard(Interceptor):
@@ -21,9 +28,9 @@ class ActivityGuard(Interceptor):
 class _Guarded(ActivityInboundInterceptor):
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
         info = activity.info()
-        beating = asyncio.create_task(_beat())
         try:
-            return await super().execute_activity(input)
+            async with while_getting_on():
+                return await super().execute_activity(input)
         except ApplicationError:
             raise
         except SoonerError as error:
@@ -33,12 +40,38 @@ class _Guarded(ActivityInboundInterceptor):
             # A library's message can quote a row or a payload, and a history cannot be erased.
             log.exception("activity.crashed", workflow_id=info.workflow_id)
             raise ApplicationError("See the worker's log.", type=type(error).__name__) from None
-        finally:
-            beating.cancel()
 
 
-async def _beat() -> None:
-    """Lets Temporal notice a dead worker in seconds. A quick activity never beats at all."""
-    while timeout := activity.info().heartbeat_timeout:
-        await asyncio.sleep(timeout.total_seconds() / 4)
-        activity.heartbeat()
+class Stalled(SoonerError):
+    pass
+
+
+@asynccontextmanager
+async def while_getting_on() -> AsyncIterator[None]:
+    """Beats while the block keeps beginning steps, and ends it once it does not."""
+    due = time.monotonic()
+
+    def expect(seconds: float) -> None:
+        nonlocal due
+        due = max(due, time.monotonic() + seconds)
+
+    async def beat() -> None:
+        # A quick activity never beats at all.
+        while timeout := activity.info().heartbeat_timeout:
+            await asyncio.sleep(timeout.total_seconds() / 4)
+            if time.monotonic() > due + SLACK_SECONDS:
+                return patience.reschedule(0)
+            activity.heartbeat()
+        return None
+
+    headway.listener.set(expect)
+    beating = asyncio.create_task(beat())
+    try:
+        async with asyncio.timeout(None) as patience:
+            yield
+    except TimeoutError:
+        if patience.expired():
+            raise Stalled("It had stopped getting on, and was ended.") from None
+        raise
+    finally:
+        beating.cancel()

@@ -29,6 +29,7 @@ log = structlog.get_logger()
 _SHIFT_SECONDS = 10
 # After a batch that was not full, rows get this long to gather for the next.
 _GATHER_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,14 @@ class InboxActivities:
 
     @activity.defn
     async def drain_lane(self, lane: Lane) -> Progress:
-        done, shift = 0, Shift(_SHIFT_SECONDS)
+        done, shift, pause = 0, Shift(_SHIFT_SECONDS), _GATHER_SECONDS / 4
         while not shift.over:
             looked_at = datetime.now(UTC)
-            taken = await self.apply_batch(lane.number)
+            taken, waiting = await self._apply_batch(lane.number)
+            if waiting and not taken:
+                # Soon at first, since a channel is seldom locked for long.
+                await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
+                continue
             if not taken:
                 async with self.db.transaction() as tx:
                     retry_at = await inbox_batches.next_retry(tx, lane.number, looked_at)
@@ -56,16 +61,22 @@ class InboxActivities:
 
     async def apply_batch(self, lane: int) -> int:
         """Rows, what they change and their events commit together. Returns how many were taken."""
+        taken, _ = await self._apply_batch(lane)
+        return taken
+
+    async def _apply_batch(self, lane: int) -> tuple[int, int]:
+        """Also returns how many were left, since their channel is locked."""
         async with self.db.transaction() as tx:
             rows = await inbox_batches.take(tx, lane, datetime.now(UTC))
             if not rows:
-                return 0
+                return 0, 0
             batch = _Batch(tx, self.platforms, self.polling, datetime.now(UTC))
             await batch.apply(rows)
             await inbox_batches.settle(tx, rows, batch.verdicts, self.retries, batch.now)
         self.signals.hurry_polls(batch.hurried)
         self.signals.wake_soon(map(work.refetch_job, batch.refetching))
-        return len(rows)
+        waiting = sum(r.delivery.shop in batch.busy and r.id not in batch.verdicts for r in rows)
+        return len(rows) - waiting, waiting
 
 
 @dataclass
@@ -77,6 +88,8 @@ class _Batch:
     verdicts: dict[int, Verdict] = field(default_factory=dict)
     refetching: set[str] = field(default_factory=set)
     hurried: set[str] = field(default_factory=set)
+    # Once one row of a shop has had to wait, so do its later ones.
+    busy: set[str] = field(default_factory=set)
     _failing: set[tuple[str, str]] = field(default_factory=set)
 
     async def apply(self, rows: list[Row]) -> None:
@@ -108,6 +121,9 @@ class _Batch:
                 readable.append((row, self._read(row)))
             except Unusable as error:
                 verdicts[row.id] = Verdict(error.outcome, str(error))
+        waiting = await notices.of_busy_channels(self.tx, readable)
+        self.busy |= {row.delivery.shop for row in rows if row.id in waiting}
+        readable = [(row, notice) for row, notice in readable if row.delivery.shop not in self.busy]
         applied = await notices.apply(self.tx, readable, self.polling, self.now)
         for row, notice in readable:
             outcome = applied.outcomes[row.id]

@@ -1,12 +1,14 @@
 """Finding the channels that are due, and polling one."""
 
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 import structlog
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from activities.slots import NoSlot, Slots
 from activities.subscribing import subscribe
 from db import admission, channels, heartbeats, plans, polls, refusals
 from db.budgets import Quotas
@@ -49,6 +51,7 @@ class PollActivities:
     cipher: Cipher
     platforms: Platforms
     polling: Polling
+    slots: Slots = field(default_factory=Slots)
 
     @activity.defn
     async def find_due_channels(self, tick: TierTick) -> DueChannels:
@@ -75,10 +78,20 @@ class PollActivities:
 
     @activity.defn
     async def poll_channel(self, poll: ChannelPoll) -> PollResult:
+        try:
+            with ExitStack() as slot:
+                return await self._poll(poll, slot)
+        except NoSlot as full:
+            return PollResult(PollOutcome.DEFERRED, move=full.move)
+
+    async def _poll(self, poll: ChannelPoll, slot: ExitStack) -> PollResult:
         async with self.db.transaction() as tx:
             claim = await polls.claim(tx, poll, datetime.now(UTC))
             if claim is None:
                 return PollResult(PollOutcome.NOT_DUE)
+            slot.enter_context(
+                self.slots.one_of(claim.channel.platform, failing=claim.failures > 0)
+            )
             tokens = await StoredTokens.load(tx, self.db, self.cipher, poll.channel)
             limits = self.platforms[claim.channel.platform].limits
             quotas = Quotas(self.db, limits, claim.found_by, claim.found_by is not FoundBy.SCHEDULE)

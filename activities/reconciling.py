@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 import structlog
 from temporalio import activity
 
 from activities.shops import Shop, Shops
+from activities.slots import NoSlot, Slots
 from db import channels, orders, products, reconciliations, refetches
 from db.database import Database, Transaction
 from db.reconciliations import Step
@@ -44,13 +46,23 @@ class ReconcileActivities:
     shops: Shops
     signals: Signals
     nightly: Nightly
+    slots: Slots = field(default_factory=Slots)
 
     @activity.defn
     async def reconcile_step(self, of: ChannelRef) -> Progress:
+        try:
+            with ExitStack() as slot:
+                return await self._step(of, slot)
+        except NoSlot as full:
+            return Progress(move=full.move)
+
+    async def _step(self, of: ChannelRef, slot: ExitStack) -> Progress:
         async with self.db.transaction() as tx:
             step = await reconciliations.claim(tx, of.channel, self.nightly, datetime.now(UTC))
             if not isinstance(step, Step):
                 return Progress.until(step, datetime.now(UTC))
+            failing = step.channel.last_error is not None
+            slot.enter_context(self.slots.one_of(step.channel.platform, failing=failing))
             shop = await self.shops.open(tx, step.channel, "reconcile")
         try:
             return await self._store(shop, step, await self._read(shop, step.run))

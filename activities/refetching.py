@@ -1,7 +1,8 @@
 """Asking a shop for what its webhooks left open."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -9,6 +10,7 @@ from temporalio import activity
 
 from activities.shifts import Shift
 from activities.shops import Shop, Shops
+from activities.slots import NoSlot, Slots
 from db import channels, refetches
 from db.database import Database, Transaction
 from db.refetches import Wanted
@@ -35,9 +37,17 @@ class RefetchActivities:
     db: Database
     shops: Shops
     retries: Retries
+    slots: Slots = field(default_factory=Slots)
 
     @activity.defn
     async def refetch(self, of: ChannelRef) -> Progress:
+        try:
+            with ExitStack() as slot:
+                return await self._refetch(of, slot)
+        except NoSlot as full:
+            return Progress(move=full.move)
+
+    async def _refetch(self, of: ChannelRef, slot: ExitStack) -> Progress:
         done, shift = 0, Shift(_SHIFT_SECONDS)
         while not shift.over:
             now = datetime.now(UTC)
@@ -49,6 +59,9 @@ class RefetchActivities:
                 wanted = await refetches.first(tx, channel.key)
                 if wanted is None or wanted.due_at > now:
                     return Progress.until(wanted.due_at if wanted else None, now, done)
+                if not done:
+                    failing = wanted.tries > 0 or channel.last_error is not None
+                    slot.enter_context(self.slots.one_of(channel.platform, failing=failing))
                 shop = await self.shops.open(tx, channel, "refetch")
             if not await self._serve(shop, wanted):
                 return Progress(done, self.retries.first_retry_seconds)

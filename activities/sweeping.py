@@ -22,13 +22,14 @@ from db.database import Database, Transaction
 from db.statements import batches
 from domain import work
 from domain.work import Job, Sweep, Swept
-from scheduling import patrol_schedules
+from scheduling import broken_runs, patrol_schedules
 from scheduling.signals import Signals
 
 # The rest are still due at the next tick.
 _CHANNELS_A_SWEEP = 500
 _SIGNALS_AT_ONCE = 10
 _REJUDGING_SECONDS = 15
+_LISTS_LAG = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,16 @@ class SweepActivities:
             await self._tidy_monitors()
         if sweep.subject is Swept.INBOX:
             await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
+        if sweep.subject is Swept.RECONCILIATIONS:
+            await self._note_broken_runs(now)
         return woken
+
+    async def _note_broken_runs(self, now: datetime) -> None:
+        """Not in the inbox's sweep, which must never wait for it."""
+        # Temporal's lists lag, and a tick can be missed.
+        broken = await broken_runs.find(self.temporal, now - max(2 * self.tick, _LISTS_LAG))
+        async with self.db.transaction() as tx:
+            await heartbeats.note_broken(tx, broken)
 
     async def _tidy_monitors(self) -> None:
         more = True

@@ -26,7 +26,9 @@ log = structlog.get_logger()
 # -P keeps the working directory off the path, where a folder of the user's could hide one of ours.
 SOONER = (sys.executable, "-P", "-m", "cli")
 
-_START_TIMEOUT_SECONDS = 90
+# A starved machine takes minutes.
+_START_TIMEOUT_SECONDS = 900
+_TELL_EVERY_SECONDS = 30
 _STOP_TIMEOUT_SECONDS = 30
 _MAX_LOG_BYTES = 10 * 2**20
 _PR_SET_PDEATHSIG = 1
@@ -72,11 +74,18 @@ class Child:
         self.home.note_process(self.name, self.pid)
 
     async def wait_until(self, ready: Callable[[], Awaitable[bool]]) -> None:
-        deadline = time.monotonic() + _START_TIMEOUT_SECONDS
+        began = told_at = time.monotonic()
         while not await ready():
-            if not self.running or time.monotonic() > deadline:
+            if not self.running:
                 raise ChildFailed(f"{self.name} did not start{self._last_words()}")
-            await asyncio.sleep(0.05)
+            waited = time.monotonic() - began
+            if waited > _START_TIMEOUT_SECONDS:
+                raise ChildFailed(f"{self.name} runs, but is still not ready{self._last_words()}")
+            if time.monotonic() - told_at > _TELL_EVERY_SECONDS:
+                log.warning("process.not_ready_yet", name=self.name, seconds=round(waited))
+                told_at = time.monotonic()
+            # Asking costs it time too.
+            await asyncio.sleep(min(max(0.05, waited / 20), 2))
 
     async def finish(self) -> None:
         """Wait for a child that is meant to end."""

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from cli.imports.times import time_option
 from db import order_rows
 from db.database import Database
+from db.limits import ATTENDED
 from domain import order_sheet
 from domain.errors import InvalidInput
 from domain.order_filters import OrderFilter
@@ -79,7 +80,7 @@ async def _write(db: Database, wanted: OrderFilter, sheet: IO[str]) -> tuple[int
     writer.writeheader()
     after = count = written = 0
     while True:
-        async with db.transaction() as tx:
+        async with db.transaction(ATTENDED) as tx:
             page = await order_rows.filtered(tx, wanted, after, _ORDERS_AT_ONCE)
         if not page:
             return count, written

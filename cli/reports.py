@@ -20,6 +20,7 @@ from cli.report_tables import (
 )
 from db import funnels, reports, waits
 from db.database import Transaction
+from db.limits import ATTENDED
 from runtime import process
 from runtime.services import Services
 
@@ -110,7 +111,7 @@ def _report(
     query: Callable[[Transaction, Services], Awaitable[Report]], show: Callable[[Report], None]
 ) -> None:
     async def read(services: Services) -> Report:
-        async with services.db.transaction() as tx:
+        async with services.db.transaction(ATTENDED) as tx:
             return await query(tx, services)
 
     show(process.run(read))

@@ -70,16 +70,10 @@ async def up(settings: Settings) -> None:
         for role in roles:
             await role.start()
         url = web_server.url_of(settings.host, settings.port)
-        async with httpx.AsyncClient(trust_env=False) as http:
-
-            async def is_ready() -> bool:
-                with suppress(httpx.HTTPError):
-                    return (await http.get(f"{url}/readyz")).is_success
-                return False
-
-            # The roles cannot become ready without a server that has died meanwhile.
-            async with _kept_running(servers):
-                await asyncio.gather(*(role.wait_until(is_ready) for role in roles))
+        # The roles cannot become ready without a server that has died meanwhile.
+        async with httpx.AsyncClient(trust_env=False, timeout=30) as http, _kept_running(servers):
+            readiness = _Readiness(http, url)
+            await asyncio.gather(*(role.wait_until(readiness.check) for role in roles))
         typer.echo(
             f"Sooner is up. Ctrl-C stops it.\n"
             f"  Dashboard    {url}  (and the API; `sooner key` prints the key)\n"
@@ -87,6 +81,30 @@ async def up(settings: Settings) -> None:
             f"  Home         {home.path}"
         )
         await asyncio.gather(*(child.keep_running() for child in [*servers, *roles]))
+
+
+class _Readiness:
+    """Each part counts once it has passed. On a starved machine they seldom all do at once."""
+
+    def __init__(self, http: httpx.AsyncClient, url: str) -> None:
+        self._http = http
+        self._url = url
+        self._passed: dict[str, bool] = {}
+        self._asking = asyncio.Lock()
+
+    async def check(self) -> bool:
+        async with self._asking:
+            if not self._is_ready:
+                with suppress(httpx.HTTPError, ValueError):
+                    for part, passes in (
+                        (await self._http.get(f"{self._url}/readyz")).json().items()
+                    ):
+                        self._passed[part] = passes or self._passed.get(part, False)
+        return self._is_ready
+
+    @property
+    def _is_ready(self) -> bool:
+        return "worker" in self._passed and all(self._passed.values())
 
 
 @asynccontextmanager

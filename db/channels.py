@@ -9,7 +9,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db import credentials, events, products, refetches
@@ -80,11 +80,26 @@ async def lock_concerned(
     tx: Transaction, shops: Iterable[str], aliases: Collection[str] = ()
 ) -> list[Channel]:
     """The channels of these shops, and of any account that has one of these ids or names."""
+    query = _concerned(shops, aliases).with_for_update(key_share=True)
+    return [from_row(row) for row in await tx.execute(query)]
+
+
+async def lock_those_free(
+    tx: Transaction, shops: Iterable[str], aliases: Collection[str] = ()
+) -> set[str]:
+    """The same without waiting. Returns the shops and aliases of those that are locked already."""
+    query = _concerned(shops, aliases).with_only_columns(channels.c.key)
+    free = list(await tx.scalars(query.with_for_update(key_share=True, skip_locked=True)))
+    names = (channels.c.shop, channels.c.account_id, channels.c.account_name)
+    busy = await tx.execute(query.with_only_columns(*names).where(~among(channels.c.key, free)))
+    return {name for row in busy for name in row if name}
+
+
+def _concerned(shops: Iterable[str], aliases: Collection[str]) -> Select[Any]:
     concerned = among(channels.c.shop, shops)
     if aliases:
         concerned |= among(channels.c.account_id, aliases) | among(channels.c.account_name, aliases)
-    query = select(channels).where(concerned).order_by(channels.c.key)
-    return [from_row(row) for row in await tx.execute(query.with_for_update(key_share=True))]
+    return select(channels).where(concerned).order_by(channels.c.key)
 
 
 async def page(

@@ -2,31 +2,42 @@
 
 import asyncio
 import re
+import time
 import zlib
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from enum import IntEnum
 from typing import Any
 
 import asyncpg
 from pydantic_core import from_json, to_json
 from sqlalchemy import ColumnElement, event, exc, func, select
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from domain.errors import DatabaseUnavailable, Misconfigured
+from db import limits
+from db.limits import Limits
+from domain import headway
+from domain.errors import Busy, DatabaseUnavailable, Misconfigured, SoonerError
 
 Transaction = AsyncConnection
 
-_CONNECT_TIMEOUT_SECONDS = 3
+_CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 20
-# No connection, read-only, deadlock, no resources, lock timeout, stopping, and failing disks.
-_OUTAGE_STATES = ("08", "25006", "40", "53", "55P03", "57", "58")
+# While a transaction lasts, a new connection asks this often whether the server is alive at all.
+_DOUBT_SECONDS = 2
+# After it has not answered, callers are refused for this long without asking again.
+_SILENT_SECONDS = 1
+# The server ends a transaction first. If even that news does not come, the connection is dead.
+_GRACE_SECONDS = 3
+_LOCK_TIMEOUT = "55P03"
+# No connection, read-only, out of time, deadlock, no resources, stopping, and failing disks.
+_OUTAGE_STATES = ("08", "25006", "25P03", "25P04", "40", "53", "57", "58")
 _BAD_LOGIN_STATES = ("28", "3D")
 _OLD_SCHEMA_STATES = ("42P01", "42703")
 
 
 class Lock(IntEnum):
-    """The first key of each advisory lock."""
+    """The first key of each advisory lock. docs/guarantees.md has the order of taking them."""
 
     MIGRATIONS = 0x500_0001
     SEQUENCER = 0x500_0002
@@ -42,6 +53,29 @@ class Lock(IntEnum):
     SHOP_ORDERS = 0x500_000C
 
 
+class _Watch:
+    """Hangs up on a transaction that is overdue. A frozen server or a cut cable never would."""
+
+    def __init__(self, connection: asyncpg.Connection) -> None:
+        self.connection = connection
+        self.began = time.monotonic()
+        self._timer: asyncio.TimerHandle | None = None
+        self.allow(limits.USUAL.transaction)
+
+    @property
+    def is_limited(self) -> bool:
+        return self._timer is not None
+
+    def allow(self, seconds: float | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+        if seconds:
+            headway.next_within(seconds)
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(seconds + _GRACE_SECONDS, self.connection.terminate)
+
+
 class Database:
     def __init__(self, url: str, *, pool_size: int = 10) -> None:
         if not re.match(r"postgres(ql)?(\+\w+)?://", url):
@@ -53,34 +87,39 @@ class Database:
             async_creator=self._connect,
             pool_size=pool_size,
             max_overflow=0,
-            pool_timeout=_POOL_TIMEOUT_SECONDS,
             hide_parameters=True,
             json_serializer=lambda value: to_json(value).decode(),
             json_deserializer=from_json,
         )
         event.listen(self._engine.sync_engine, "checkout", _replace_if_closed)
         self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        # The pool's own queue does not wake the next in line when a connection fails to open.
+        self._turns = asyncio.Semaphore(pool_size)
         self._most_slow = max(1, pool_size // 3)
         self._slow_turns = asyncio.Semaphore(self._most_slow)
+        self._watches: set[_Watch] = set()
+        self._doubting: asyncio.Task[None] | None = None
+        self._silent_until = self._answered_at = 0.0
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
+    async def transaction(self, within: Limits | None = None) -> AsyncIterator[Transaction]:
         """Commits if the block succeeds."""
-        with _in_our_errors():
-            async with self._engine.begin() as tx:
-                yield tx
+        async with self._watched(self._engine) as tx, tx.begin():
+            if within:
+                await allow(tx, within)
+            yield tx
 
     @asynccontextmanager
     async def one_statement(self) -> AsyncIterator[Transaction]:
         """Commits as it runs. That saves two round trips, during which its locks would be held."""
-        with _in_our_errors():
-            async with self._autocommitting.connect() as connection:
-                yield connection
+        async with self._watched(self._autocommitting) as connection:
+            yield connection
 
     @asynccontextmanager
     async def slow_transaction(self) -> AsyncIterator[Transaction]:
         """One that stays open during a call to a platform. Only a part of the pool may."""
-        async with self._slow_turns, self.transaction() as tx:
+        headway.next_within(limits.CALLING_OUT.transaction or 0)
+        async with self._slow_turns, self.transaction(limits.CALLING_OUT) as tx:
             yield tx
 
     @asynccontextmanager
@@ -98,13 +137,87 @@ class Database:
         async with AsyncExitStack() as turns:
             for _ in range(self._most_slow):
                 await turns.enter_async_context(self._slow_turns)
-            await self._engine.dispose()
+            if self._doubting:
+                self._doubting.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._engine.dispose(), _CONNECT_TIMEOUT_SECONDS)
+
+    @asynccontextmanager
+    async def _watched(self, engine: AsyncEngine) -> AsyncIterator[Transaction]:
+        with _in_our_errors():
+            async with AsyncExitStack() as held:
+                async with asyncio.timeout(_POOL_TIMEOUT_SECONDS):
+                    await held.enter_async_context(self._turns)
+                self._refuse_if_silent()
+                # It outlasts the block, since a rollback can hang as well.
+                watched = held.enter_context(ExitStack())
+                tx = await held.enter_async_context(engine.connect())
+                driver = (await tx.get_raw_connection()).driver_connection
+                tx.info[_Watch] = watched.enter_context(self._watching(driver))
+                yield tx
+
+    @contextmanager
+    def _watching(self, connection: asyncpg.Connection) -> Iterator[_Watch]:
+        self._watches.add(watch := _Watch(connection))
+        if self._doubting is None or self._doubting.done():
+            self._doubting = asyncio.create_task(self._doubt())
+        try:
+            yield watch
+            self._answered_at = time.monotonic()
+        finally:
+            self._watches.remove(watch)
+            watch.allow(None)
+
+    async def _doubt(self) -> None:
+        """Tells a slow query from a frozen server, which would keep each caller to its limit."""
+        while self._watches:
+            await asyncio.sleep(_DOUBT_SECONDS / 4)
+            long_ago = time.monotonic() - _DOUBT_SECONDS
+            if any(watch.began < long_ago and watch.is_limited for watch in self._watches):
+                with suppress(SoonerError):
+                    async with self.session():
+                        pass
+                await asyncio.sleep(_DOUBT_SECONDS / 2)
+
+    def _refuse_if_silent(self) -> None:
+        if time.monotonic() < self._silent_until:
+            raise TimeoutError
 
     async def _connect(self) -> asyncpg.Connection:
-        name = {"application_name": "sooner"}
-        return await asyncpg.connect(
-            self._dsn, timeout=_CONNECT_TIMEOUT_SECONDS, server_settings=name
-        )
+        self._refuse_if_silent()
+        name, asked = {"application_name": "sooner"}, time.monotonic()
+        try:
+            async with asyncio.timeout(_CONNECT_TIMEOUT_SECONDS):
+                connection = await asyncpg.connect(self._dsn, server_settings=name)
+                with ExitStack() as unless_set_up:
+                    unless_set_up.callback(connection.terminate)
+                    # Not among the server settings, which a pooler would refuse.
+                    await _set(connection, limits.USUAL, local=False)
+                    unless_set_up.pop_all()
+        except TimeoutError:
+            # A server that has finished other work meanwhile is slow, and not frozen.
+            if self._answered_at < asked:
+                self._silent_until = time.monotonic() + _SILENT_SECONDS
+                for watch in self._watches:
+                    if watch.is_limited:
+                        watch.connection.terminate()
+            raise
+        return connection
+
+
+async def allow(tx: Transaction, within: Limits) -> None:
+    """Other limits than the usual, for the rest of a transaction that has any."""
+    watch: _Watch = tx.info[_Watch]
+    if not watch.is_limited:
+        return
+    # The driver begins a transaction only with its first statement.
+    await tx.exec_driver_sql("SELECT")
+    await _set(watch.connection, within, local=True)
+    watch.allow(within.transaction)
+
+
+async def _set(connection: asyncpg.Connection, within: Limits, *, local: bool) -> None:
+    await connection.execute(within.as_sql(connection.get_server_version().major, local=local))
 
 
 @asynccontextmanager
@@ -147,10 +260,12 @@ def failure_in_brief(error: Exception) -> str:
 def _in_our_errors() -> Iterator[None]:
     try:
         yield
-    except (OSError, exc.TimeoutError, asyncpg.InterfaceError) as error:
+    except (OSError, exc.TimeoutError, exc.InterfaceError, asyncpg.InterfaceError) as error:
         raise _unavailable(error) from error
     except (exc.DBAPIError, asyncpg.PostgresError) as error:
         state = _sqlstate(error)
+        if state == _LOCK_TIMEOUT:
+            raise Busy("Something else has held a lock for too long. Try again.") from error
         if state.startswith(_OUTAGE_STATES) or getattr(error, "connection_invalidated", False):
             raise _unavailable(error) from error
         if state.startswith(_BAD_LOGIN_STATES):

@@ -30,8 +30,8 @@ async def sequence(db: Database) -> bool:
         if not await tx.scalar(select(exists().where(_UNNUMBERED))):
             return False
         await lock(tx, Lock.SEQUENCER)
-        head = await tx.scalar(_HEAD) or 0
-        position = head + func.row_number().over(order_by=events.c.id)
+        last = await head(tx)
+        position = last + func.row_number().over(order_by=events.c.id)
         batch = (
             select(events.c.id, position.label("position"))
             .where(_UNNUMBERED)
@@ -42,8 +42,8 @@ async def sequence(db: Database) -> bool:
         numbered = await tx.execute(
             update(events).where(events.c.id == batch.c.id).values(position=batch.c.position)
         )
-        await deliveries.queue(tx, head, datetime.now(UTC))
-        await handovers.place(tx, head)
+        await deliveries.queue(tx, last, datetime.now(UTC))
+        await handovers.place(tx, last)
     return numbered.rowcount == _NUMBERED_AT_ONCE
 
 
@@ -55,6 +55,14 @@ async def sequence_all(db: Database) -> None:
 async def read(db: Database, cursor: str, limit: int) -> Feed:
     """Raises CursorLost, and never skips in silence."""
     await sequence(db)
+    return await read_numbered(db, cursor, limit)
+
+
+async def head(tx: Transaction) -> int:
+    return await tx.scalar(_HEAD) or 0
+
+
+async def read_numbered(db: Database, cursor: str, limit: int) -> Feed:
     after = position_of(cursor)
     query = select(events).where(events.c.position > after).order_by(events.c.position)
     async with db.transaction() as tx:

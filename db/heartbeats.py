@@ -1,7 +1,7 @@
 """When each schedule last did its work. That proves Temporal, the schedule and a worker at once."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import delete, func, select
 from sqlalchemy.dialects.postgresql import insert
@@ -14,10 +14,37 @@ from domain.channels import Mode
 from domain.status import ScheduleStanding
 
 _SCHEDULE = "schedule:"
+_BROKEN = "broken:"
 
 
 async def beat(tx: Transaction, schedule: str, now: datetime) -> None:
     await tx.execute(upsert(heartbeats), {"process": _SCHEDULE + schedule, "at": now})
+
+
+async def lease(
+    tx: Transaction, name: str, lasting: timedelta, renewed_at: datetime | None
+) -> datetime | None:
+    """Take or renew it. Its holder is known by the time that this last returned. None if taken."""
+    now = func.clock_timestamp()
+    available = (heartbeats.c.at == renewed_at) | (heartbeats.c.at < now - lasting)
+    taking = insert(heartbeats).values(process=f"lease:{name}", at=now)
+    renewing = taking.on_conflict_do_update(
+        index_elements=["process"], set_={"at": now}, where=available
+    )
+    at: datetime | None = await tx.scalar(renewing.returning(heartbeats.c.at))
+    return at
+
+
+async def note_broken(tx: Transaction, workflows: Mapping[str, datetime]) -> None:
+    """One row for each type of workflow."""
+    if rows := [{"process": _BROKEN + name, "at": at} for name, at in sorted(workflows.items())]:
+        await tx.execute(upsert(heartbeats), rows)
+
+
+async def broken_since(tx: Transaction, since: datetime) -> list[str]:
+    process = heartbeats.c.process
+    query = select(process).where(process.startswith(_BROKEN), heartbeats.c.at > since)
+    return [name.removeprefix(_BROKEN) for name in await tx.scalars(query.order_by(process))]
 
 
 async def expect(tx: Transaction, fixed: Mapping[str, float], now: datetime) -> None:

@@ -139,6 +139,8 @@ async def settle(
                 "settled_at": None if again else now,
             }
         )
+    if not ends:
+        return
     await tx.execute(_SETTLE, as_arrays(ends))
     if spent := [id_ for id_, verdict in verdicts.items() if verdict.forget_body]:
         await tx.execute(update(inbox).where(among(inbox.c.id, spent)).values(erasures.BLANK_ROW))

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from db import accounts, channels, orders, privacy, products, refetches
-from db.database import Transaction
+from db import accounts, channels, limits, orders, privacy, products, refetches
+from db.database import Transaction, allow
 from db.inbox_batches import Row
 from domain.accounts import AccountNotice
 from domain.channels import Catalogue, Channel
@@ -30,6 +30,17 @@ class Applied:
     expired: set[int] = field(default_factory=set)
 
 
+async def of_busy_channels(tx: Transaction, notices: Sequence[tuple[Row, Notice]]) -> set[int]:
+    """Locks the channels that are free, and returns the ids of the rows that need another."""
+    aliases = {
+        row.id: set(notice.account.aliases) if isinstance(notice, AccountNotice) else set()
+        for row, notice in notices
+    }
+    shops = {row.delivery.shop for row, _ in notices}
+    busy = await channels.lock_those_free(tx, shops, set().union(*aliases.values()))
+    return {row.id for row, _ in notices if busy & {row.delivery.shop, *aliases[row.id]}}
+
+
 async def apply(
     tx: Transaction, notices: Sequence[tuple[Row, Notice]], polling: Polling, now: datetime
 ) -> Applied:
@@ -40,6 +51,8 @@ async def apply(
     shops = await _shops(tx, [row for row, _ in notices], aliases)
     # First, since a deletion waits for polls, which may be waiting for what the rest would lock.
     hurried = set()
+    if of_accounts and shops:
+        await allow(tx, limits.BULK)
     for row, told in of_accounts:
         outcomes = await accounts.apply(tx, told, row.delivery, polling, now)
         batch.outcomes[row.id] += outcomes.values()
@@ -155,6 +168,7 @@ async def _change_shop(
     # Read again, since an earlier row of the batch may have changed them.
     shop = (await _shops(tx, [row]))[delivery.platform, delivery.shop]
     if isinstance(notice, PrivacyRequest):
+        await allow(tx, limits.BULK)
         met = await privacy.meet(tx, notice, delivery, shop, now)
         return Outcome.APPLIED if met else Outcome.STALE
     stopped = [

@@ -10,8 +10,8 @@ from datetime import datetime
 
 from sqlalchemy import Select, func, select, text
 
-from db import channels, erasures, judging, order_rows, products, tallies
-from db.database import Lock, Transaction, lock
+from db import channels, erasures, judging, limits, order_rows, products, tallies
+from db.database import Lock, Transaction, allow, lock
 from db.order_rows import Records
 from db.statements import among, batches, upsert
 from db.tables import channels as channel_rows
@@ -23,6 +23,7 @@ from domain.orders import Sighting
 from domain.tiers import Polling
 from domain.verdicts import Discovery
 
+_MANY = 1000
 # A literal, so that a prepared statement can use the partial indexes.
 _OPEN = orders.c.status == text("'open'")
 UNDECIDED = orders.c.imported_at.is_(None) & orders.c.imported_elsewhere_at.is_(None) & _OPEN
@@ -127,6 +128,8 @@ async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
     ids = (await tx.scalars(undecided.order_by(orders.c.id))).all()
     if ids and channel.shop:
         await judging.lock_shop(tx, channel)
+    if len(ids) > _MANY:
+        await allow(tx, limits.BULK)
     total = 0
     for batch in batches(ids):
         records = await order_rows.lock(tx, among(orders.c.id, batch))

@@ -6,14 +6,14 @@ simply overdue, and the next tick starts its poll.
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, case, exists, func, select, update
+from sqlalchemy import ColumnElement, case, delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db import channels as channel_rows
 from db import tallies
 from db.channels import POLLED
 from db.database import Transaction
-from db.tables import channels, visits
+from db.tables import channels, late_visits, visits
 from domain.errors import Conflict
 from domain.orders import FoundBy
 from domain.tiers import Polling
@@ -22,14 +22,24 @@ from domain.tiers import Polling
 async def visit(tx: Transaction, customer: str, polling: Polling, now: datetime) -> list[str]:
     """Returns the channels to signal: none inside the customer's cooldown."""
     theirs = channels.c.customer == customer
-    if not await tx.scalar(select(exists().where(theirs, POLLED))):
-        outcome, keys = "nothing_to_poll", []
+    if not (keys := list(await tx.scalars(select(channels.c.key).where(theirs, POLLED)))):
+        outcome = "nothing_to_poll"
     elif await _start_cooldown(tx, customer, polling, now):
-        outcome, keys = "polled", await _make_due(tx, theirs, FoundBy.VISIT, now)
+        outcome, free = "polled", await _make_due(tx, theirs, FoundBy.VISIT, now, wait=False)
+        if locked := [{"channel": key} for key in sorted(set(keys) - set(free))]:
+            await tx.execute(insert(late_visits).on_conflict_do_nothing(), locked)
     else:
         outcome, keys = "in_cooldown", []
     await tallies.add(tx, tallies.VISITS, {outcome: 1}, now)
     return keys
+
+
+async def take_late_visit(tx: Transaction, key: str, now: datetime) -> None:
+    """A visit waits for no channel. The poll of one that was locked does."""
+    its = late_visits.c.channel == key
+    if await tx.scalar(select(exists().where(its))):
+        await _make_due(tx, channels.c.key == key, FoundBy.VISIT, now)
+        await tx.execute(delete(late_visits).where(its))
 
 
 async def request(tx: Transaction, key: str, by: FoundBy, now: datetime) -> None:
@@ -51,13 +61,13 @@ async def _start_cooldown(tx: Transaction, customer: str, polling: Polling, now:
 
 
 async def _make_due(
-    tx: Transaction, which: ColumnElement[bool], by: FoundBy, now: datetime
+    tx: Transaction, which: ColumnElement[bool], by: FoundBy, now: datetime, *, wait: bool = True
 ) -> list[str]:
     locked = (
         select(channels.c.key)
         .where(which, POLLED)
         .order_by(channels.c.key)
-        .with_for_update(key_share=True)
+        .with_for_update(key_share=True, skip_locked=not wait)
     )
     # A poll by hand asks for more than any other, so no later request replaces it.
     asker = case((channels.c.requested_by == FoundBy.MANUAL, FoundBy.MANUAL.value), else_=by.value)

@@ -40,6 +40,7 @@ async def due(
 
 async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | None:
     """None if the channel is stopped, or another poll has served this slot and every request."""
+    await poll_requests.take_late_visit(tx, poll.channel, now)
     # The slot counts as reached, even if this machine's clock is behind Temporal's.
     slot_reached = channels.c.next_poll_at <= max(now, poll.slot or now)
     requested = POLLED & channels.c.requested_by.is_not(None)

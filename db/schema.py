@@ -9,6 +9,10 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
 from db.database import Database, Lock, Transaction, lock
+from db.limits import Limits
+
+# Another process may be migrating, for as long as that takes.
+_WHILE_MIGRATING = Limits(lock=None, idle=60, transaction=None)
 
 
 def alembic_config(connection: Connection | None = None) -> Config:
@@ -21,7 +25,7 @@ def alembic_config(connection: Connection | None = None) -> Config:
 
 async def migrate(db: Database, revision: str = "head") -> None:
     """Safe to repeat, and to run from two processes at once."""
-    async with db.transaction() as tx:
+    async with db.transaction(_WHILE_MIGRATING) as tx:
         await lock(tx, Lock.MIGRATIONS)
         await tx.run_sync(lambda connection: command.upgrade(alembic_config(connection), revision))
 

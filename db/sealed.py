@@ -6,6 +6,7 @@ from sqlalchemy import Column, bindparam, select, update
 
 from db.cipher import Cipher
 from db.database import Database
+from db.limits import BULK
 from db.statements import among, batches
 from db.tables import metadata
 from domain.errors import Misconfigured
@@ -18,7 +19,7 @@ async def reseal(db: Database, cipher: Cipher) -> tuple[int, Counter[str]]:
     moved, unreadable = 0, Counter[str]()
     for column in COLUMNS:
         [key] = column.table.primary_key
-        async with db.transaction() as tx:
+        async with db.transaction(BULK) as tx:
             keys = (await tx.scalars(select(key).where(column.is_not(None)))).all()
         for batch in batches(keys):
             count, failed = await _reseal_rows(db, cipher, key, column, list(batch))
@@ -32,7 +33,7 @@ async def _reseal_rows(
 ) -> tuple[int, int]:
     query = select(key, column).where(among(key, keys), column.is_not(None)).order_by(key)
     rows, failed = [], 0
-    async with db.transaction() as tx:
+    async with db.transaction(BULK) as tx:
         # Locked, or a token that is renewed meanwhile would be overwritten by the spent one.
         for name, sealed in await tx.execute(query.with_for_update(key_share=True)):
             try:

@@ -1,5 +1,6 @@
 """The portfolio that many channels share. Its writers work inside `changing`."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
@@ -9,7 +10,7 @@ from sqlalchemy import delete, literal, select
 from sqlalchemy.dialects.postgresql import insert
 
 from db.database import Lock, Transaction, lock
-from db.statements import among, as_arrays, batches, insert_unnested, searchable, upsert
+from db.statements import among, as_arrays, batches, insert_unnested, searchable
 from db.tables import channels, rejudgings
 from db.tables import shared_items as items
 from domain.channels import State
@@ -26,8 +27,9 @@ async def changing(tx: Transaction, now: datetime) -> AsyncIterator[None]:
     sharing = select(channels.c.key, literal(now, rejudgings.c.at.type)).where(
         channels.c.shared_portfolio, channels.c.state != State.CLOSED
     )
+    noting = insert(rejudgings).from_select(["channel", "at"], sharing.order_by(channels.c.key))
     # An update locks a row that is already there, so that nobody serves it before this commits.
-    await tx.execute(upsert(rejudgings, insert(rejudgings).from_select(["channel", "at"], sharing)))
+    await tx.execute(noting.on_conflict_do_update(index_elements=["channel"], set_={"at": now}))
 
 
 async def hold_still(tx: Transaction) -> None:
@@ -48,7 +50,7 @@ async def page(tx: Transaction, after: int, limit: int) -> list[tuple[int, Portf
 
 async def replace(tx: Transaction, new: Sequence[PortfolioItem]) -> int:
     """Returns how many items there are now."""
-    kept = distinct(new)
+    kept = await asyncio.to_thread(distinct, new)
     await tx.execute(delete(items))
     await _insert(tx, kept)
     return len(kept)

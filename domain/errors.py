@@ -7,6 +7,7 @@ SoonerError
     CursorLost              the feed cannot go on from a reader's cursor
     Misconfigured           the operator must change a setting
     DatabaseUnavailable     PostgreSQL cannot be reached just now
+        Busy                or somebody else holds what is needed
     PlatformUnavailable     trying again may help
         QuotaSpent          but no other call would fare better just now
     OverBudget              Sooner's own budget refused a call, so it was not made
@@ -63,6 +64,10 @@ class Misconfigured(SoonerError):
 
 
 class DatabaseUnavailable(SoonerError):
+    pass
+
+
+class Busy(DatabaseUnavailable):
     pass
 
 

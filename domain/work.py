@@ -34,9 +34,14 @@ WAKE_SIGNAL = "wake"
 
 # Temporal serves a backlog from priority 1 down to 5, and the default is 3.
 HURRIED_PRIORITY = 1
+FAILING_PRIORITY = 5
 
 # A tier that is far behind hands on to the next tick after this, which fits it to the quota anew.
 LONGEST_TICK = timedelta(minutes=4)
+
+
+def platform_queue(queue: str, platform: str) -> str:
+    return f"{queue}-{platform}"
 
 
 def poll_workflow_id(channel: str) -> str:
@@ -70,6 +75,14 @@ class ChannelPoll:
     slot: datetime | None = None
 
 
+@dataclass(frozen=True)
+class Move:
+    """An activity did nothing, and is to be run again on this task queue."""
+
+    queue: str
+    failing: bool = False
+
+
 class PollOutcome(StrEnum):
     POLLED = "polled"
     NOT_DUE = "not_due"
@@ -88,6 +101,7 @@ class PollResult:
     again: bool = False
     # An order that the platform told of is not listed yet.
     again_at: datetime | None = None
+    move: Move | None = None
 
 
 @dataclass(frozen=True)
@@ -167,6 +181,7 @@ class Progress:
 
     done: int = 0
     again_in_seconds: float | None = None
+    move: Move | None = None
 
     @classmethod
     def until(cls, due_at: datetime | None, now: datetime, done: int = 0) -> "Progress":

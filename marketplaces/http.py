@@ -14,6 +14,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import HttpUrl
 
+from domain import headway
 from domain.errors import PlatformUnavailable
 from domain.retries import asked_wait, http_date
 
@@ -73,6 +74,7 @@ class Connections:
     ) -> Reply:
         asked_at = datetime.now(UTC)
         content = bytearray()
+        headway.next_within(timeout)
         try:
             # One deadline for it all: httpx's own timeouts let a reply trickle in for ever.
             async with asyncio.timeout(timeout), self._stream(method, url, **options) as response:

@@ -1,25 +1,51 @@
-"""Waking the endpoints' lanes. Any process may write an event, so each worker listens for all."""
+"""Waking the endpoints' lanes. One worker does it for all, and the others stand by."""
 
 import asyncio
-from datetime import UTC, datetime
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from db import bell, endpoints, feed, sending
+from db import bell, endpoints, feed, heartbeats, sending
 from db.bell import Bell
 from db.database import Database
 from domain import work
+from domain.errors import SoonerError
 from scheduling.signals import Signals
 
 # This also finds the retries that have fallen due, and the lanes whose wake-up was lost.
 _LOOK_EVERY_SECONDS = 2
 # Lets the commits of a burst share one look.
 _GATHER_SECONDS = 0.03
+LEASE = timedelta(seconds=5)
+_RENEW_SECONDS = 1
+
+
+class _Turn:
+    """A lease and not a lock, so that it passes on from a worker that has frozen."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._renewed_at: datetime | None = None
+        self._ask_at = 0.0
+
+    async def is_ours(self) -> bool:
+        if time.monotonic() >= self._ask_at:
+            # Unsure, it stays as it was: two relays only repeat a signal.
+            with suppress(SoonerError):
+                async with self._db.one_statement() as tx:
+                    self._renewed_at = await heartbeats.lease(tx, "relay", LEASE, self._renewed_at)
+            self._ask_at = time.monotonic() + _RENEW_SECONDS
+        return self._renewed_at is not None
 
 
 async def keep_relaying(db: Database, events: Bell, signals: Signals) -> None:
-    quiet = False
+    quiet, turn = False, _Turn(db)
     while True:
+        if not await turn.is_ours():
+            await asyncio.sleep(_LOOK_EVERY_SECONDS)
+            continue
         ring = events.next_ring()
         try:
             more = await _look(db, signals, quiet)

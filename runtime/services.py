@@ -21,6 +21,8 @@ from runtime.settings import Settings
 from scheduling import client, patrol_schedules, schedules
 from scheduling.schedules import Recurring
 
+_INTAKE_CONNECTIONS = 3
+
 
 class Services:
     """Each part is made at first use, so that a command needs only the settings that it uses."""
@@ -33,6 +35,13 @@ class Services:
     def db(self) -> Database:
         settings = self.settings
         db = Database(settings.secret("database_url"), pool_size=settings.database_pool_size)
+        self._cleanup.push_async_callback(db.close)
+        return db
+
+    @cached_property
+    def intake_db(self) -> Database:
+        """Connections that only webhooks use, so that nothing else can keep them waiting."""
+        db = Database(self.settings.secret("database_url"), pool_size=_INTAKE_CONNECTIONS)
         self._cleanup.push_async_callback(db.close)
         return db
 

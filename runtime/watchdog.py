@@ -12,6 +12,7 @@ import structlog
 
 from db import alerts as alert_rows
 from db import heartbeats, tallies
+from db.limits import CALLING_OUT
 from domain.alerts import Alert, follow, messages
 from domain.diagnosing import diagnose
 from runtime.services import Services
@@ -36,7 +37,7 @@ async def check(services: Services, least_gap: timedelta = timedelta(0)) -> None
     settings, checkup, now = services.settings.alerts, services.checkup, datetime.now(UTC)
     async with services.db.transaction() as tx:
         await heartbeats.expect(tx, checkup.schedules, now)
-    async with services.db.transaction() as tx:
+    async with services.db.transaction(CALLING_OUT) as tx:
         if not await alert_rows.take_turn(tx, least_gap, now):
             return
         before = await alert_rows.load(tx)

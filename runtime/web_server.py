@@ -16,6 +16,7 @@ from runtime.services import Services
 from scheduling.signals import Signals
 from web.app import create_app
 from web.context import Backend
+from web.feed_readers import FeedReaders
 from web.intake import Intake
 
 
@@ -30,7 +31,8 @@ async def build_backend(services: Services) -> Backend:
         bell=services.bell,
         temporal=temporal,
         signals=signals,
-        intake=Intake(services.db, signals, settings.polling.tick),
+        intake=Intake(services.db, signals, settings.polling.tick, services.intake_db),
+        feed_readers=FeedReaders(services.db),
         platforms=services.platforms,
         sources=services.sources,
         notifier=services.notifier,

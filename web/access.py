@@ -7,11 +7,13 @@ from typing import Any
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from pydantic import TypeAdapter
 from starlette.types import Message
 
 from domain.errors import InvalidInput
 from domain.roles import Role
 from web.context import Backend, backend_of
+from web.large_bodies import read_ahead
 
 MAX_BODY_BYTES = 32 * 2**20
 
@@ -67,6 +69,8 @@ class _KeyedRoute(APIRoute):
         usual = [Role.OPERATOR, Role.SUPPORT] if self.methods == {"GET"} else [Role.OPERATOR]
         allowed = (self.openapi_extra or {}).get(_ROLES, usual)
         parameters = [field.alias for field in self.dependant.query_params]
+        body = self.body_field and self.body_field.field_info.annotation
+        model = TypeAdapter(body) if body else None
 
         async def handle_with_key(request: Request) -> Response:
             sooner = backend_of(request)
@@ -85,6 +89,7 @@ class _KeyedRoute(APIRoute):
                 taken = ", ".join(parameters) or "none"
                 raise InvalidInput(f"Unknown query parameter {unknown[0]!r}. It takes: {taken}.")
             request.state.role = role
-            return await handle(limited(request, MAX_BODY_BYTES))
+            request = limited(request, MAX_BODY_BYTES)
+            return await handle(await read_ahead(request, model) if model else request)
 
         return handle_with_key

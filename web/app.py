@@ -23,6 +23,7 @@ from web import (
 )
 from web.context import Backend
 from web.dashboard import site as dashboard
+from web.uploads import Uploads
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -36,6 +37,7 @@ def create_app(backend: Backend) -> FastAPI:
     )
     app.state.backend = backend
     errors.install(app)
+    app.add_middleware(Uploads)
     # Routes are tried in order, and these are the busiest.
     app.router.routes[:0] = webhooks.routes
     for subject in (

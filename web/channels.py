@@ -4,6 +4,7 @@ from pydantic import Field
 
 from db import channels, poll_requests, reconciliations
 from db.channel_setup import Change
+from db.limits import BULK
 from domain import work
 from domain.channels import ChannelPatch, ChannelSpec, ChannelView, Mode, State
 from domain.inbox import lane_of
@@ -32,7 +33,7 @@ class ReconcileRequested(Record):
 @router.put("/channels/{key}")
 async def put_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -> ChannelView:
     """Create or replace a channel. Safe to repeat: cursors and orders are kept."""
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         [change] = await sooner.channel_setup.put(tx, {key: spec}, now)
     _catch_up(sooner, change)
     return change.after.view(sooner.polling, now)
@@ -41,7 +42,7 @@ async def put_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -> 
 @router.patch("/channels/{key}")
 async def patch_channel(key: Key, patch: ChannelPatch, sooner: Sooner, now: Now) -> ChannelView:
     """Change only the fields given."""
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         change = await sooner.channel_setup.patch(tx, key, patch, now)
     _catch_up(sooner, change)
     return change.after.view(sooner.polling, now)
@@ -56,7 +57,7 @@ async def get_channel(key: Key, sooner: Sooner, now: Now) -> ChannelView:
 @router.delete("/channels/{key}", status_code=204)
 async def close_channel(key: Key, sooner: Sooner) -> None:
     """Close a channel. Its credentials and products are erased, and its orders are kept."""
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         await channels.close(tx, key)
 
 

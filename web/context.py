@@ -21,6 +21,7 @@ from domain.screen import Thresholds
 from domain.tiers import Polling
 from scheduling.schedules import Recurring
 from scheduling.signals import Signals
+from web.feed_readers import FeedReaders
 from web.intake import Intake
 
 
@@ -39,6 +40,7 @@ class Backend:
     temporal: Client
     signals: Signals
     intake: Intake
+    feed_readers: FeedReaders
     platforms: Platforms
     sources: StockSources
     notifier: Notifier

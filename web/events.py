@@ -46,17 +46,22 @@ async def read_feed(
     """Everything that happened, in order. A reader who keeps `next` misses nothing."""
     deadline = time.monotonic() + wait
     ring = sooner.bell.next_ring() if wait else None
-    found = await feed.read(sooner.db, after, limit)
-    if after and request.state.role is Role.OPERATOR:
-        async with sooner.db.transaction() as tx:
-            await handovers.read_through(tx, position_of(after), datetime.now(UTC))
+    readers = sooner.feed_readers
+    await readers.head()
+    async with readers.turn:
+        found = await feed.read_numbered(sooner.db, after, limit)
+        if after and request.state.role is Role.OPERATOR:
+            async with sooner.db.transaction() as tx:
+                await handovers.read_through(tx, position_of(after), datetime.now(UTC))
 
     while ring and not found.items and (left := deadline - time.monotonic()) > 0:
-        await bell.heard(ring, min(left, _LOOK_EVERY_SECONDS))
+        rung = await bell.heard(ring, min(left, _LOOK_EVERY_SECONDS))
         if sooner.bell.closed or await request.is_disconnected():
             break
         ring = sooner.bell.next_ring()
-        found = await feed.read(sooner.db, found.next, limit)
+        if await readers.head(0 if rung else _LOOK_EVERY_SECONDS) != position_of(found.next):
+            async with readers.turn:
+                found = await feed.read_numbered(sooner.db, found.next, limit)
     return found
 
 

@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from db import inbox
+from db.limits import BULK
 from domain.inbox import InboxRow, InboxRowWithBody, Outcome, RowState
 from domain.values import OptionalName, Page, Record, RowId, Submitted, page_of
 from web.access import api_router
@@ -53,7 +54,7 @@ async def get_row(row_id: RowId, sooner: Sooner) -> InboxRowWithBody:
 async def replay_rows(sooner: Sooner, which: Replay | None = None) -> Replayed:
     """Try rows again. One that has been overtaken since changes nothing."""
     which = which or Replay()
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         lanes = await inbox.replay(tx, which.ids, which.shop)
     sooner.signals.wake_lanes(lanes)
     return Replayed(replayed=lanes.total())

@@ -25,8 +25,12 @@ _Waiting = tuple[Delivery, asyncio.Future[bool]]
 
 
 class Intake:
-    def __init__(self, db: Database, signals: Signals, tick: timedelta) -> None:
+    def __init__(
+        self, db: Database, signals: Signals, tick: timedelta, own: Database | None = None
+    ) -> None:
         self._db = db
+        # For what a webhook's reply waits for, and nothing else.
+        self.own_db = own or db
         self._signals = signals
         self._tick = tick
         self._waiting: deque[_Waiting] = deque()
@@ -96,7 +100,7 @@ class Intake:
 
     async def _write(self, deliveries: list[Delivery]) -> bool:
         try:
-            async with asyncio.timeout(_COMMIT_TIMEOUT_SECONDS), self._db.one_statement() as tx:
+            async with asyncio.timeout(_COMMIT_TIMEOUT_SECONDS), self.own_db.one_statement() as tx:
                 new = await inbox.take_in(tx, deliveries)
         except Exception as error:
             reason = str(error) if isinstance(error, SoonerError) else failure_in_brief(error)

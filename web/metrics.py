@@ -16,6 +16,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from db import funnels, tallies, waits
+from db.limits import BULK
 from domain.diagnosing import diagnose
 from domain.errors import SoonerError
 from domain.findings import Finding, Trouble
@@ -51,7 +52,7 @@ async def metrics(sooner: Sooner) -> Response:
 async def _gather(sooner: Backend) -> _Families:
     now, families = datetime.now(UTC), _Families()
     with suppress(SoonerError):
-        async with sooner.db.transaction() as tx:
+        async with sooner.db.transaction(BULK) as tx:
             status = await sooner.checkup.status(tx, now)
             budgets = [budget.budget for budget in status.calls.budgets]
             totals = await tallies.totals(tx, LONG_AGO, *budgets, tallies.INBOX, *tallies.GATES)

@@ -1,11 +1,13 @@
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
 
 from pydantic import Field
 
-from db import channels, orders, portfolio, rejudging, shared_portfolio
+from db import channels, portfolio, rejudging, shared_portfolio
 from db.database import Database, Transaction
+from db.limits import BULK
 from domain.errors import InvalidInput
 from domain.portfolio import MAX_PORTFOLIO_ITEMS, Listing, PortfolioItem, SharedItem
 from domain.values import Key, Name, Page, Record, Submitted, page_of
@@ -79,8 +81,8 @@ async def delete_product(key: Key, product: Name, sooner: Sooner, now: Now) -> N
 @router.put("/portfolio")
 async def put_shared_portfolio(whole: WholeSharedPortfolio, sooner: Sooner, now: Now) -> Products:
     """Replace the portfolio that every channel with `shared_portfolio` matches after its own."""
+    items = await asyncio.to_thread(lambda: [item.as_item() for item in whole.items])
     async with _changing_shared(sooner.db, now) as tx:
-        items = [item.as_item() for item in whole.items]
         return Products(items=await shared_portfolio.replace(tx, items))
 
 
@@ -117,14 +119,15 @@ def _check_same(in_body: str | None, in_url: str) -> None:
 
 @asynccontextmanager
 async def _changing_shared(db: Database, now: datetime) -> AsyncIterator[Transaction]:
-    async with db.transaction() as tx, shared_portfolio.changing(tx, now):
+    async with db.transaction(BULK) as tx, shared_portfolio.changing(tx, now):
         yield tx
     await rejudging.catch_up(db, _REJUDGING_SECONDS)
 
 
 @asynccontextmanager
 async def _changing(db: Database, key: str, now: datetime) -> AsyncIterator[Transaction]:
-    async with db.transaction() as tx:
-        channel = await channels.get(tx, key, lock=True)
+    async with db.transaction(BULK) as tx:
+        await channels.get(tx, key)
+        await rejudging.note(tx, [key], now)
         yield tx
-        await orders.judge_again(tx, channel, now)
+    await rejudging.of_channel(db, key)

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import Query
 
 from db import funnels, reports, waits
+from db.limits import BULK
 from domain.reports import (
     CallsReport,
     DriftReport,
@@ -23,7 +24,7 @@ async def wait(
     sooner: Sooner, since: DateOrTime | None = None, split_at: DateOrTime | None = None
 ) -> WaitReport:
     """How long orders waited on their platform before they were found."""
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         return await waits.report(tx, sooner.polling, since=since, split_at=split_at)
 
 
@@ -35,7 +36,7 @@ async def revisit(
     limit: Annotated[int, Query(ge=1, le=1_000_000, description="Channels to give.")] = 5000,
 ) -> RevisitReport:
     """The measured gap between each channel's polls, and between each watch's sightings."""
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         return await reports.revisit(
             tx, sooner.platforms, sooner.polling, now, since=since, limit=limit
         )
@@ -44,7 +45,7 @@ async def revisit(
 @router.get("/reports/calls")
 async def calls(sooner: Sooner, now: Now) -> CallsReport:
     """The HTTP calls made in each platform's current quota day."""
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         return await reports.calls(tx, sooner.platforms, sooner.sources, sooner.polling, now)
 
 
@@ -52,19 +53,19 @@ async def calls(sooner: Sooner, now: Now) -> CallsReport:
 async def inbox(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> InboxReport:
     """The webhooks not yet applied, and the outcomes, by default of the last 24 hours."""
     await sooner.intake.report_counts()
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         return await reports.webhooks(tx, now, since=since)
 
 
 @router.get("/reports/drift")
 async def drift(sooner: Sooner) -> DriftReport:
     """What each shop's latest reconciliation had to repair."""
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         return await reports.drift(tx)
 
 
 @router.get("/reports/funnel")
 async def funnel(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> FunnelReport:
     """What became of the restocks detected and the orders seen, by default in the last 7 days."""
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         return await funnels.report(tx, now, since=since)

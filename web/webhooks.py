@@ -19,6 +19,7 @@ from web.access import limited
 from web.context import Backend, backend_of
 
 _KEY = TypeAdapter(Key)
+_REFUSALS = {408: "too_slow", 413: "too_large", 503: "no_room"}
 
 
 async def receive(request: Request) -> Response:
@@ -47,8 +48,8 @@ async def receive(request: Request) -> Response:
         if not isinstance(error, OverBudget):
             structlog.get_logger().warning("webhook.not_verified", platform=name, reason=str(error))
         raise
-    except HTTPException:
-        sooner.intake.count("too_large")
+    except HTTPException as refusal:
+        sooner.intake.count(_REFUSALS[refusal.status_code])
         raise
     except ClientDisconnect:
         return Response(status_code=400)
@@ -64,7 +65,7 @@ async def _addressee(sooner: Backend, platform: str, name: str | None) -> Addres
         key = _KEY.validate_python(name)
     except ValidationError:
         return None
-    async with sooner.db.transaction() as tx:
+    async with sooner.intake.own_db.transaction() as tx:
         return await channels.addressee(tx, sooner.cipher, platform, key)
 
 

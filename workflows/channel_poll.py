@@ -5,6 +5,8 @@ from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
+from workflows.stepping import history_is_long, in_a_slot
+
 with workflow.unsafe.imports_passed_through():
     from activities.polling import PollActivities
     from domain import work
@@ -41,7 +43,7 @@ class ChannelPollWorkflow:
                     return result
                 poll = ChannelPoll(poll.channel, result.again_at)
             # A seller whose orders never stop would keep one run going.
-            if workflow.info().is_continue_as_new_suggested():
+            if history_is_long():
                 workflow.continue_as_new(ChannelPoll(poll.channel) if self._hurried else poll)
 
     async def _wait_for(self, slot: datetime) -> None:
@@ -52,7 +54,7 @@ class ChannelPollWorkflow:
                 )
 
     async def _poll(self, poll: ChannelPoll, hurried: bool) -> PollResult:
-        return await workflow.execute_activity_method(
+        return await in_a_slot(
             PollActivities.poll_channel,
             poll,
             summary="Fetch and store orders",

@@ -1,9 +1,8 @@
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
 
-from workflows.draining import Draining
+from workflows.draining import A_FEW_TRIES, Draining, persist
 
 with workflow.unsafe.imports_passed_through():
     from activities.delivering import DeliverActivities
@@ -18,7 +17,7 @@ class DeliverWorkflow(Draining):
     @workflow.run
     async def run(self, to: EndpointRef) -> int:
         # Temporal begins a workflow's runs a second apart, which the next event cannot spare.
-        return await self.drain(lambda: self._send(to), to, linger_seconds=5)
+        return await self.drain(lambda: persist(self._send(to)), to, linger_seconds=5)
 
     async def _send(self, to: EndpointRef) -> Progress:
         return await workflow.execute_activity_method(
@@ -27,6 +26,5 @@ class DeliverWorkflow(Draining):
             summary="Send what is due",
             start_to_close_timeout=timedelta(minutes=10),
             heartbeat_timeout=timedelta(seconds=10),
-            # It fails only when the endpoint is not at fault, and so is tried until it works.
-            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5)),
+            retry_policy=A_FEW_TRIES,
         )

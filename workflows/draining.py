@@ -2,8 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import timedelta
 
 from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError
+
+from workflows.stepping import history_is_long
 
 with workflow.unsafe.imports_passed_through():
     from domain import work
@@ -11,6 +16,16 @@ with workflow.unsafe.imports_passed_through():
 
 # Work that is further off than this is left to a sweep.
 SOON_SECONDS = 120
+# With `persist`. Endless tries of one activity would let signals grow the history without bound.
+A_FEW_TRIES = RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempts=4)
+
+
+async def persist(step: Awaitable[Progress]) -> Progress:
+    """For a step that fails only when none of its rows is at fault, and is tried until it works."""
+    try:
+        return await step
+    except ActivityError:
+        return Progress(again_in_seconds=5)
 
 
 class Draining:
@@ -45,7 +60,7 @@ class Draining:
             await self._sleep_unless_woken(linger_seconds if ending else wait)
             if ending and not self._woken:
                 return done
-            if workflow.info().is_continue_as_new_suggested():
+            if history_is_long():
                 # A new run begins with a step, so it needs to be told of no signal.
                 workflow.continue_as_new(argument)
 

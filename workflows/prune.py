@@ -3,11 +3,13 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
+from workflows.stepping import history_is_long
+
 with workflow.unsafe.imports_passed_through():
     from activities.pruning import PruneActivities
     from domain import work
 
-# What is left over waits for the next run, which keeps the history short.
+# What is left over waits for the next run.
 MAX_BATCHES = 500
 
 
@@ -16,13 +18,15 @@ class PruneWorkflow:
     """Deletes rows that are past their retention, and returns how many."""
 
     @workflow.run
-    async def run(self) -> int:
-        rows = 0
-        for _ in range(MAX_BATCHES):
+    async def run(self, rows: int = 0, first_batch: int = 0) -> int:
+        for batch in range(first_batch, MAX_BATCHES):
+            if history_is_long():
+                workflow.continue_as_new(args=[rows, batch])
             pruned = await workflow.execute_activity_method(
                 PruneActivities.prune_batch,
                 summary="Delete one batch from each table",
                 start_to_close_timeout=timedelta(minutes=2),
+                heartbeat_timeout=timedelta(seconds=15),
                 retry_policy=RetryPolicy(maximum_attempts=3),
             )
             rows += pruned.rows

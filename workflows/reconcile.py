@@ -4,6 +4,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 from workflows.draining import Draining
+from workflows.stepping import in_a_slot
 
 with workflow.unsafe.imports_passed_through():
     from activities.reconciling import ReconcileActivities
@@ -20,7 +21,7 @@ class ReconcileWorkflow(Draining):
         return await self.drain(lambda: self._compare_a_page(of), of)
 
     async def _compare_a_page(self, of: ChannelRef) -> Progress:
-        return await workflow.execute_activity_method(
+        return await in_a_slot(
             ReconcileActivities.reconcile_step,
             of,
             summary="Compare one page",

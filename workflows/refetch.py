@@ -4,6 +4,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 from workflows.draining import Draining
+from workflows.stepping import in_a_slot
 
 with workflow.unsafe.imports_passed_through():
     from activities.refetching import RefetchActivities
@@ -20,7 +21,7 @@ class RefetchWorkflow(Draining):
         return await self.drain(lambda: self._refetch(of), of)
 
     async def _refetch(self, of: ChannelRef) -> Progress:
-        return await workflow.execute_activity_method(
+        return await in_a_slot(
             RefetchActivities.refetch,
             of,
             summary="Fetch what is in doubt",

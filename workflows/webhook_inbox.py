@@ -1,9 +1,8 @@
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
 
-from workflows.draining import Draining
+from workflows.draining import A_FEW_TRIES, Draining, persist
 
 with workflow.unsafe.imports_passed_through():
     from activities.inbox import InboxActivities
@@ -17,7 +16,9 @@ class WebhookInboxWorkflow(Draining):
 
     @workflow.run
     async def run(self, lane: Lane) -> int:
-        return await self.drain(lambda: self._apply_pending(lane), lane, linger_seconds=None)
+        return await self.drain(
+            lambda: persist(self._apply_pending(lane)), lane, linger_seconds=None
+        )
 
     async def _apply_pending(self, lane: Lane) -> Progress:
         return await workflow.execute_activity_method(
@@ -26,6 +27,5 @@ class WebhookInboxWorkflow(Draining):
             summary="Apply pending webhooks",
             start_to_close_timeout=timedelta(minutes=15),
             heartbeat_timeout=timedelta(seconds=10),
-            # It fails only when no row is at fault, and so is tried for as long as it takes.
-            retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=5)),
+            retry_policy=A_FEW_TRIES,
         )

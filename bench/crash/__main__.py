@@ -1,4 +1,4 @@
-"""python -m bench.crash [--seed 1] [--kills 100] [--broken NAME]..."""
+"""python -m bench.crash [--seed 1] [--kills 100] [--stalls 12] [--broken NAME]..."""
 
 import asyncio
 import shutil
@@ -20,7 +20,8 @@ _FAULTS_SHOWN = 5
 
 def main(
     seed: int = Options.seed,
-    kills: Annotated[int, typer.Option(min=1)] = Options.kills,
+    kills: Annotated[int, typer.Option(min=0)] = Options.kills,
+    stalls: Annotated[int, typer.Option(min=0)] = 12,
     changes_a_second: Annotated[float, typer.Option(min=0.1)] = Options.changes_a_second,
     settle_seconds: float = Options.settle_seconds,
     broken: Annotated[
@@ -28,15 +29,20 @@ def main(
     ] = None,
     keep: Annotated[bool, typer.Option(help="Keep the logs of a run that passes.")] = False,
 ) -> None:
-    """Kill Sooner's parts under load, and hold the result against the stand-ins' ledgers."""
+    """Kill and stall Sooner's parts under load, and check against the stand-ins' ledgers."""
     breaks = list(BREAKS) if broken == ["all"] else broken or []
     if unknown := set(breaks) - BREAKS.keys():
         raise typer.BadParameter(f"{unknown.pop()} is none of {', '.join(BREAKS)}.")
     options = Options(
-        seed, kills, changes_a_second=changes_a_second, settle_seconds=settle_seconds, broken=breaks
+        seed,
+        kills,
+        changes_a_second=changes_a_second,
+        settle_seconds=settle_seconds,
+        broken=breaks,
+        stalls=stalls,
     )
     folder, began = Path(tempfile.mkdtemp(prefix="sooner-crash-")), time.monotonic()
-    print(f"Seed {seed}, {kills} kills, on {measure.machine()}. The logs are in {folder}.")
+    print(f"Seed {seed}, {kills} kills, {stalls} stalls, on {measure.machine()}. Logs: {folder}")
     outcome = asyncio.run(prove(folder, options))
     print(f"It took {(time.monotonic() - began) / 60:.1f} minutes.")
     show(outcome)
@@ -56,7 +62,7 @@ def show(outcome: Outcome) -> None:
     print(f"  {len(told.events):,} events, and {repeats:,} repeats at the endpoint")
     print(f"  {told.reports['funnel']['delivered']:,} restocks notified")
     print(f"  parked for a lost token, alerted and connected again: {outcome.parked}")
-    print(f"  checked {outcome.settled_in_seconds:.0f} s after the last kill")
+    print(f"  checked {outcome.settled_in_seconds:.0f} s after the last of them")
     for check in checks.CHECKS:
         found = outcome.faults.get(check.__name__, [])
         verdict = f"FAILED {len(found):,} times" if found else "held"

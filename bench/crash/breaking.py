@@ -13,6 +13,7 @@ from unittest.mock import AsyncMock, patch
 
 from cli.main import main
 from db import turns
+from db.limits import Limits
 from domain.events import EventType
 from domain.product_records import ProductRecord, merge
 from domain.verdicts import announcement
@@ -55,6 +56,7 @@ BREAKS: dict[str, Callable[[], Any]] = {
     "take-any-answer": lambda: patch.object(WebhookSender, "send", _take_any_answer),
     "no-handovers": lambda: patch("db.handovers.begin", AsyncMock()),
     "no-repair": lambda: patch("scheduling.schedules.repair", AsyncMock()),
+    "no-time-limits": lambda: patch.object(Limits, "as_sql", lambda *_, **__: "SELECT"),
     "log-urls": lambda: patch("runtime.logs.configure", _log_everything),
 }
 

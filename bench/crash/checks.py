@@ -143,6 +143,12 @@ def nothing_is_stuck(it: Evidence) -> Iterator[str]:
                 yield f"Watch {watch['code']} is no longer seen."
 
 
+def work_goes_on(it: Evidence) -> Iterator[str]:
+    for stall in it.stalls:
+        if stall.seconds > stall.limit:
+            yield f"{stall.kind}: {stall.what} took {stall.seconds:.0f} s, over {stall.limit} s."
+
+
 def no_secret_leaks(it: Evidence) -> Iterator[str]:
     for place, text in it.places.items():
         if _FOUND_IN[place] not in text:
@@ -159,6 +165,7 @@ CHECKS: tuple[Callable[[Evidence], Iterator[str]], ...] = (
     every_event_is_delivered,
     the_funnels_add_up,
     nothing_is_stuck,
+    work_goes_on,
     no_secret_leaks,
 )
 

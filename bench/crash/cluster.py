@@ -15,6 +15,7 @@ import httpx
 import psutil
 
 from bench import measure
+from bench.crash.cable import Cable
 from cli.children import SOONER, Child, ChildFailed, environment_without, free_port
 from cli.embedded.postgres import postgres
 from cli.embedded.server import Server
@@ -30,6 +31,7 @@ class Balancer(httpx.AsyncBaseTransport):
     """As a proxy would, it tries the other web process if one takes no connection."""
 
     ports: list[int]
+    unhealthy: int | None = None
     # The webhooks that got a 2xx.
     acknowledged: list[httpx.Request] = field(default_factory=list)
 
@@ -38,7 +40,8 @@ class Balancer(httpx.AsyncBaseTransport):
         self._to = httpx.AsyncHTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        for port in random.sample(self.ports, len(self.ports)):
+        healthy = [port for port in self.ports if port != self.unhealthy]
+        for port in random.sample(healthy, len(healthy)):
             request.url = request.url.copy_with(port=port)
             with suppress(httpx.ConnectError):
                 reply = await self._to.handle_async_request(request)
@@ -57,6 +60,8 @@ class Cluster:
     balancer: Balancer
     api: httpx.AsyncClient
     metrics_urls: list[str]
+    # Each worker's way to PostgreSQL.
+    cables: dict[str, Cable]
 
     def kill(self, name: str) -> None:
         """With its helpers, as a lost machine would take them."""
@@ -112,12 +117,16 @@ async def cluster(
         for command in (["migrate"], ["schedules", "sync"]):
             await measure.output_of([*SOONER, *command], env)
         breaking = (sys.executable, "-m", "bench.crash.breaking", ",".join(broken))
-        roles = {}
+        roles, cables = {}, {}
         for name, port in ports.items():
             if name in WEBS:
                 role, own = "web", {"SOONER_PORT": str(port)}
             else:
                 role, own = "worker", {"SOONER_WORKER_METRICS_ADDRESS": f"127.0.0.1:{port}"}
+                cables[name] = Cable(servers["postgres"].address)
+                own["SOONER_DATABASE_URL"] = (
+                    await running.enter_async_context(cables[name].laid())
+                ).url
             command = [*(breaking if broken else SOONER), role]
             roles[name] = Child(
                 name, home, command, env | own, logged=True, options={"cwd": folder}
@@ -135,7 +144,7 @@ async def cluster(
         )
         await running.enter_async_context(api)
         metrics_urls = [f"http://127.0.0.1:{port}/metrics" for port in ports.values()]
-        yield Cluster(home, env, servers, roles, balancer, api, metrics_urls)
+        yield Cluster(home, env, servers, roles, balancer, api, metrics_urls, cables)
 
 
 async def _has_started(name: str, child: Child) -> bool:

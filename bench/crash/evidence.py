@@ -14,6 +14,7 @@ from bench.crash import leaks
 from bench.crash.cluster import Cluster
 from bench.crash.market import Market, Order
 from bench.crash.mishaps import Arrival, Mishaps
+from bench.crash.stalls import Stall
 from simulator.pager import Page
 
 Json = dict[str, Any]
@@ -57,6 +58,7 @@ class Evidence:
     # When the kills and the mishaps had ended.
     calm_since: datetime
     private: re.Pattern[bytes]
+    stalls: list[Stall] = field(default_factory=list)
     # They are large, so they are read once, at the end.
     places: dict[str, bytes] = field(default_factory=dict)
 

@@ -86,10 +86,11 @@ class Market:
     api: httpx.AsyncClient
     chance: random.Random
     orders: list[Order] = field(default_factory=list)
+    chaos: Chaos = field(init=False)
 
     async def open(self) -> None:
         stand_ins, ebay = self.stand_ins, self.stand_ins.ebay
-        chaos = Chaos(dropped=0.05, duplicated=0.1, late=0.2, chance=self.chance)
+        self.chaos = chaos = Chaos(dropped=0.05, duplicated=0.1, late=0.2, chance=self.chance)
         ebay.notifier.http = self.api
         secret = stand_ins.shopify.client_secret
         stand_ins.shopify.courier = ShopifyCourier(self.api, secret, chaos=chaos)
@@ -124,7 +125,7 @@ class Market:
         await self._connect(key, "shopify", token, shop=shop.domain, catalogue="products")
 
     async def trade(self, changes_a_second: float) -> None:
-        happenings = {
+        happenings: dict[Callable[[], None], int] = {
             self._sell_on_ebay: 15,
             self._sell_in_shop: 15,
             self._sell_in_woo_shop: 10,
@@ -163,17 +164,26 @@ class Market:
         listings = self.stand_ins.rakuten.listings | self.stand_ins.amazon.listings
         return {code: listing.in_stock for code, listing in listings.items()}
 
-    def _sell_on_ebay(self) -> None:
+    def sell(self, key: str) -> str:
+        """An order that stays open. Returns its id."""
+        if key in SELLERS:
+            self._sell_on_ebay(key)
+        else:
+            (self._sell_in_shop if key in SHOPS else self._sell_in_woo_shop)(key)
+        self.orders[-1].ends.clear()
+        return self.orders[-1].id
+
+    def _sell_on_ebay(self, key: str | None = None) -> None:
         ebay = self.stand_ins.ebay
-        sale: Sale = ebay.sell(self.chance.choice(SELLERS))
+        sale: Sale = ebay.sell(key or self.chance.choice(SELLERS))
         ends = {
             "cancelled": lambda: sale.cancel(ebay.now()),
             "shipped": lambda: sale.ship(ebay.now()),
         }
         self.orders.append(Order("ebay", sale.seller, sale.order_id, dict(ends)))
 
-    def _sell_in_shop(self) -> None:
-        key, shop, product = self._in_a_shop()
+    def _sell_in_shop(self, key: str | None = None) -> None:
+        key, shop, product = self._in_a_shop(key)
         shop.place(order := shop.order(product))
         ends = {
             "cancelled": lambda: shop.update(order, cancelled_at=datetime.now(UTC)),
@@ -181,8 +191,8 @@ class Market:
         }
         self.orders.append(Order("shopify", key, order.order_id, dict(ends)))
 
-    def _sell_in_woo_shop(self) -> None:
-        shop = self.stand_ins.woocommerce.shop(self.chance.choice(WOO_SHOPS))
+    def _sell_in_woo_shop(self, key: str | None = None) -> None:
+        shop = self.stand_ins.woocommerce.shop(key or self.chance.choice(WOO_SHOPS))
         shop.place(order := woo.Order(paid_at=woo.now()))
         ends = {
             "cancelled": lambda: shop.edit(order, status="cancelled"),
@@ -191,7 +201,9 @@ class Market:
         self.orders.append(Order("woocommerce", shop.name, order.order_id, dict(ends)))
 
     def _end_an_order(self) -> None:
-        if recent := [order for order in self.orders[-100:] if order.status == "open"]:
+        if recent := [
+            order for order in self.orders[-100:] if order.status == "open" and order.ends
+        ]:
             order = self.chance.choice(recent)
             order.status = self.chance.choice(list(order.ends))
             order.ends[order.status]()
@@ -210,8 +222,8 @@ class Market:
         listing = self.chance.choice(list(listings.values()))
         listing.in_stock = not listing.in_stock
 
-    def _in_a_shop(self) -> tuple[str, Shop, shopify.Product]:
-        shop = self.stand_ins.shopify.shop(key := self.chance.choice(SHOPS))
+    def _in_a_shop(self, key: str | None = None) -> tuple[str, Shop, shopify.Product]:
+        shop = self.stand_ins.shopify.shop(key := key or self.chance.choice(SHOPS))
         return key, shop, self.chance.choice(list(shop.products.values()))
 
     async def _watch(self, source: str, codes: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""One run of the crash proof: load and kills, then calm, then the checks."""
+"""One run of the crash proof: load with kills and stalls, then calm, then the checks."""
 
 import asyncio
 import random
@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 
 from bench import measure
-from bench.crash import checks, evidence, kills, leaks, market
+from bench.crash import checks, evidence, kills, leaks, market, stalls
 from bench.crash.cluster import Cluster, cluster
 from bench.crash.evidence import Evidence, Json
 from bench.crash.kills import Killer
@@ -34,6 +34,7 @@ class Options:
     # How long Sooner has to set everything right, once all is calm.
     settle_seconds: float = 300
     broken: Sequence[str] = ()
+    stalls: int = 0
 
 
 @dataclass
@@ -54,6 +55,7 @@ class _Run:
     killer: Killer
     read: list[Json] = field(default_factory=list)
     parked: list[str] = field(default_factory=list)
+    stalled: list[stalls.Stall] = field(default_factory=list)
     # What was seen to be wrong on the way, and would not show at the end.
     seen: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
@@ -67,9 +69,12 @@ class _Run:
             ]
             chance = random.Random(options.seed)
             await self.killer.carry_out(kills.plan(chance, options.kills, options.apart_seconds))
+            # The waits that follow are to be Sooner's alone.
+            self.mishaps.rate = self.market.chaos.dropped = self.market.chaos.late = 0
+            staller = stalls.Staller(self.cluster, self.market)
+            self.stalled = [await staller.stall(k) for k in stalls.plan(chance, options.stalls)]
             for task in load:
                 task.cancel()
-        self.mishaps.rate = 0
 
     async def settle(self) -> Outcome:
         calm_since, began = datetime.now(UTC), time.monotonic()
@@ -87,6 +92,7 @@ class _Run:
                 continue
             if out_of_time or not checks.faults(it):
                 break
+        it.stalls = self.stalled
         it.places = await leaks.public_places(self.cluster)
         found = checks.faults(it)
         for name in {*self.killer.crashed, *self.cluster.ended_by_themselves()}:

@@ -128,6 +128,6 @@ async def _create_cluster(
 
 async def _accepts(url: str) -> bool:
     with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
-        await (await asyncpg.connect(url, timeout=2)).close()
+        await (await asyncpg.connect(url, timeout=10)).close()
         return True
     return False

@@ -21,6 +21,7 @@ from db import channels as channel_rows
 from db import rejudging
 from db.channel_setup import Change
 from db.database import Transaction
+from db.limits import ATTENDED
 from domain.channels import Channel, ChannelSpec, widenings
 from domain.values import LONG_AGO
 from runtime import process
@@ -98,9 +99,10 @@ def portfolio(
         sheet, by_channel = read_portfolios(file, encoding)
         _note_ignored(sheet)
         async with _whole(services, dry_run) as tx:
-            let_in = await loading.load_portfolios(
-                tx, by_channel, datetime.now(UTC), replace=replace
-            )
+            await loading.load_portfolios(tx, by_channel, datetime.now(UTC), replace=replace)
+            let_in = await rejudging.rehearse(tx, sorted(by_channel)) if dry_run else 0
+        if not dry_run:
+            let_in = await rejudging.catch_up(services.db, math.inf)
         items = sum(len(rows) for rows in by_channel.values())
         output.say(
             f"{_verb(dry_run)} {items:,} items for {len(by_channel):,} channels. "
@@ -153,7 +155,7 @@ def watches(
 @asynccontextmanager
 async def _whole(services: Services, dry_run: bool) -> AsyncIterator[Transaction]:
     """A dry run does all that the real one does, and so finds every fault that it would."""
-    async with services.db.transaction() as tx:
+    async with services.db.transaction(ATTENDED) as tx:
         yield tx
         if dry_run:
             await tx.rollback()

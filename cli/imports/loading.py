@@ -1,18 +1,15 @@
 """Writing what was read from a file, inside the one transaction of an import."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from datetime import datetime
 from itertools import islice
-from typing import TypeVar
-
-from rich.console import Console
-from rich.progress import track
 
 from cli.imports.channels import fault_in
 from cli.imports.history import PastOrder
+from cli.imports.progress import with_progress
 from cli.imports.sheet import Row
-from db import channels, credentials, orders, portfolio, shared_portfolio
+from db import channels, credentials, orders, portfolio, rejudging, shared_portfolio
 from db.channel_setup import Change
 from db.database import Transaction
 from db.statements import batches
@@ -24,9 +21,8 @@ from domain.values import LONG_AGO
 from domain.verdicts import Discovery
 from runtime.services import Services
 
-T = TypeVar("T")
-
 _ORDERS_AT_ONCE = 1000
+_ITEMS_AT_ONCE = 10_000
 
 
 async def load_channels(
@@ -35,7 +31,7 @@ async def load_channels(
     # Under the wrong key, every token would look new, and no worker could read what is written.
     await credentials.check_key(tx, services.cipher)
     changes = []
-    for keys in _with_progress(list(batches(sorted(specs))), "Channels"):
+    for keys in with_progress(list(batches(sorted(specs))), "Channels"):
         stored = await channels.get_many(tx, keys, lock=True)
         batch = {}
         for key in keys:
@@ -60,19 +56,25 @@ async def load_portfolios(
     now: datetime,
     *,
     replace: bool,
-) -> int:
-    """Returns how many waiting orders the new items let in."""
-    known = await channels.get_many(tx, by_channel, lock=True)
-    imported = 0
-    for key, rows in _with_progress(list(by_channel.items()), "Portfolios"):
-        if key not in known:
-            raise next(iter(rows.values())).fault("channel", f"there is no channel {key!r}")
+) -> None:
+    """No order waits for it. Once it has committed, `rejudging` imports those that it lets in."""
+    known = await rejudging.note(tx, by_channel, now)
+    for key in (key for key in by_channel if key not in known):
+        raise next(iter(by_channel[key].values())).fault("channel", f"there is no channel {key!r}")
+    for keys in with_progress(_in_parts(by_channel), "Portfolios"):
         try:
-            await (portfolio.replace if replace else portfolio.put_products)(tx, key, list(rows))
+            await portfolio.write(tx, {key: by_channel[key] for key in keys}, whole=replace)
         except AmbiguousItem as error:
-            raise rows[error.item].fault("product", error.problem) from None
-        imported += await orders.judge_again(tx, known[key], now)
-    return imported
+            row = by_channel[str(error.channel)][error.item]
+            raise row.fault("product", error.problem) from None
+
+
+def _in_parts(by_channel: Mapping[str, Sized]) -> list[list[str]]:
+    parts, items = defaultdict(list), 0
+    for key, rows in by_channel.items():
+        parts[items // _ITEMS_AT_ONCE].append(key)
+        items += len(rows)
+    return list(parts.values())
 
 
 async def load_shared_portfolio(
@@ -92,7 +94,7 @@ async def load_history(
     """Counts the orders `loaded`, and those that Sooner had `imported` itself."""
     counts: Counter[str] = Counter()
     touched: set[str] = set()
-    remaining = iter(_with_progress(history, "Orders"))
+    remaining = iter(with_progress(history, "Orders"))
     while batch := list(islice(remaining, _ORDERS_AT_ONCE)):
         by_channel: dict[str, list[PastOrder]] = defaultdict(list)
         for past in batch:
@@ -126,8 +128,3 @@ def _sighting(services: Services, platform: str, past: PastOrder) -> Sighting:
     if sighting.problem:
         raise past.fault(f"payload: {sighting.problem}")
     return sighting
-
-
-def _with_progress(items: Iterable[T], label: str) -> Iterable[T]:
-    console = Console(stderr=True)
-    return track(items, label, console=console, transient=True, disable=not console.is_terminal)

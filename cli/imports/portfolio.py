@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from cli.imports.progress import with_progress
 from cli.imports.sheet import Columns, Row, Sheet, read_sheet
 from domain.errors import InvalidInput
 from domain.portfolio import PortfolioItem
@@ -22,7 +23,7 @@ def read_portfolios(path: Path, encoding: str) -> tuple[Sheet, dict[str, dict[Po
     """Each channel's items, with the row that first gave each."""
     sheet = read_sheet(path, _COLUMNS, encoding)
     by_channel: dict[str, dict[PortfolioItem, Row]] = defaultdict(dict)
-    for row in sheet.rows:
+    for row in with_progress(sheet.rows, "Reading"):
         by_channel[row.cells["channel"]].setdefault(_item(row), row)
     return sheet, by_channel
 
@@ -30,7 +31,7 @@ def read_portfolios(path: Path, encoding: str) -> tuple[Sheet, dict[str, dict[Po
 def read_shared_portfolio(path: Path, encoding: str) -> tuple[Sheet, dict[PortfolioItem, Row]]:
     sheet = read_sheet(path, _SHARED_COLUMNS, encoding)
     rows: dict[PortfolioItem, Row] = {}
-    for row in sheet.rows:
+    for row in with_progress(sheet.rows, "Reading"):
         # Passed over, either would give every channel what was meant for one.
         for column in row.cells.keys() & {"channel", "listing_id"}:
             raise row.fault(column, "has no place in the shared portfolio, which goes by SKU")

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from domain import headway
 from domain.errors import AccessDenied, PlatformUnavailable
 from domain.platforms import Access
 from marketplaces.fields import Incidental, at
@@ -120,6 +121,7 @@ def unexpected() -> PlatformUnavailable:
 async def _wait(seconds: float) -> None:
     if seconds > _LONGEST_WAIT_SECONDS:
         raise PlatformUnavailable("The shop's cost points are spent.", retry_after_seconds=seconds)
+    headway.next_within(seconds)
     await asyncio.sleep(seconds)
 
 

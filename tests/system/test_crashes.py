@@ -52,13 +52,16 @@ FORGERIES = [
     (lambda it: it.ledgers.orders.pop(), checks.the_funnels_add_up, "orders seen"),
     (lambda it: it.told.reports["inbox"].update(dead=1), checks.nothing_is_stuck, "dead"),
     (lambda it: it.told.channels[0].update(last_polled_at=None), checks.nothing_is_stuck, "polled"),
+    (lambda it: it.stalls.append(replace(it.stalls[0], seconds=46)), checks.work_goes_on, "46 s"),
     (lambda it: it.places.update(logs=b"shprt_1"), checks.no_secret_leaks, "hold 'shprt_'"),
     (lambda it: it.places.update(histories=b""), checks.no_secret_leaks, "could not be read"),
 ]
 
 
-async def test_every_promise_holds_through_a_kill_of_each_kind_and_a_wipe(tmp_path):
-    outcome = await prove(tmp_path, Options(kills=4, apart_seconds=(5, 8), settle_seconds=200))
+async def test_every_promise_holds_through_a_kill_of_each_kind_a_wipe_and_a_freeze(tmp_path):
+    outcome = await prove(
+        tmp_path, Options(kills=4, apart_seconds=(5, 8), settle_seconds=200, stalls=1)
+    )
 
     assert outcome.faults == {}
     assert {order.platform for order in outcome.evidence.ledgers.orders} == {

@@ -1,0 +1,26 @@
+"""How far a load has come: a bar on a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Iterable, Iterator, Sized
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+T = TypeVar("T")
+
+LINE_EVERY_SECONDS = 2.0
+
+
+def with_progress(items: Iterable[T], label: str) -> Iterator[T]:
+    console = Console(stderr=True)
+    if console.is_terminal:
+        yield from track(items, label, console=console, transient=True)
+        return
+    told_at = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        if time.monotonic() - told_at >= LINE_EVERY_SECONDS:
+            share = f"{done / len(items):.0%}" if isinstance(items, Sized) else f"{done:,}"
+            console.out(f"{label}: {share}", highlight=False)
+            told_at = time.monotonic()

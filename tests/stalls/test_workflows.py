@@ -1,0 +1,129 @@
+"""Runs that grow, break or hang."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from temporalio import workflow
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import PollWorkflowTaskQueueRequest
+from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.testing import ActivityEnvironment
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from activities import guard
+from activities.sweeping import SweepActivities
+from domain import headway, work
+from domain.inbox import lane_of
+from scheduling import broken_runs
+from scheduling.client import connect_when_up
+from simulator.shopify.goods import Product
+from tests.harness import ago, eventually
+from workflows import stepping
+
+
+@pytest.fixture
+async def sooner(namespace, start):
+    return await start()
+
+
+async def sweep(sooner, subject):
+    s = sooner.services
+    sweeping = SweepActivities(
+        s.db, sooner.temporal, sooner.backend.signals, s.settings.polling.tick
+    )
+    await sweeping.wake_due_work(work.Sweep(subject))
+
+
+async def test_a_busy_lane_starts_a_new_run_while_its_history_is_short(sooner):
+    job = work.lane_job(0)
+    async with sooner.working():
+        await sooner.backend.signals.wake(job)
+        lane = sooner.temporal.get_workflow_handle(job.id)
+        first = sooner.temporal.get_workflow_handle(job.id, run_id=(await lane.describe()).run_id)
+
+        async def has_moved_on():
+            await sooner.backend.signals.wake(job)
+            return (await first.describe()).status is WorkflowExecutionStatus.CONTINUED_AS_NEW
+
+        await eventually(has_moved_on)
+
+    assert (await first.describe()).history_length < 2 * stepping.LONGEST_HISTORY
+
+
+@workflow.defn(name=work.INBOX_WORKFLOW)
+class AnotherRelease:
+    @workflow.run
+    async def run(self, _lane: work.Lane) -> None:
+        await workflow.sleep(3600)
+
+
+async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(sooner, shop):
+    await sooner.connect_shop()
+    await sooner.backend.signals.flush()
+    lane = sooner.temporal.get_workflow_handle(work.lane_job(lane_of(shop.domain)).id)
+
+    async def sleeps():
+        events = (await lane.fetch_history()).events
+        return any(event.HasField("timer_started_event_attributes") for event in events)
+
+    async with Worker(
+        await connect_when_up(sooner.services.settings.temporal()),
+        task_queue=work.INBOX_QUEUE,
+        workflows=[AnotherRelease],
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        max_cached_workflows=0,
+    ):
+        await eventually(sleeps)
+
+    async def alerts():
+        await sweep(sooner, work.Swept.RECONCILIATIONS)
+        return (await sooner.faults()).get("Workflows")
+
+    await sooner.send(shop.add(Product()))
+    await sooner.backend.signals.flush()
+    async with sooner.working():
+        with pytest.raises(WorkflowFailureError):
+            await lane.result()
+        await sweep(sooner, work.Swept.INBOX)
+        await eventually(sooner.products)
+        assert work.INBOX_WORKFLOW in await eventually(alerts)
+
+
+async def test_a_run_whose_tasks_keep_timing_out_is_ended(sooner, monkeypatch):
+    monkeypatch.setattr(broken_runs, "MOST_TASK_ATTEMPTS", 1)
+    client, job = sooner.temporal, work.lane_job(0)
+    lane = await client.start_workflow(
+        job.workflow,
+        job.argument,
+        id=job.id,
+        task_queue=job.queue,
+        task_timeout=timedelta(seconds=1),
+    )
+    assert await broken_runs.find(client, ago(hours=1)) == {}
+
+    # As a worker that takes the task, and never finishes it.
+    taking = PollWorkflowTaskQueueRequest(
+        namespace=client.namespace, task_queue=TaskQueue(name=job.queue)
+    )
+    await client.workflow_service.poll_workflow_task_queue(taking)
+
+    assert list(await eventually(lambda: broken_runs.find(client, ago(hours=1)))) == [job.workflow]
+    assert (await lane.describe()).status is WorkflowExecutionStatus.TERMINATED
+
+
+async def test_an_activity_beats_only_while_it_gets_on(monkeypatch):
+    monkeypatch.setattr(guard, "SLACK_SECONDS", 0)
+    environment, beats = ActivityEnvironment(), []
+    environment.info = replace(environment.info, heartbeat_timeout=timedelta(seconds=0.04))
+    environment.on_heartbeat = lambda: beats.append(None)
+
+    async def hang(told):
+        async with guard.while_getting_on():
+            headway.next_within(told)
+            await eventually(lambda: len(beats) >= 3)
+
+    with pytest.raises(guard.Stalled):
+        await environment.run(hang, 0)
+    assert not beats
+    await environment.run(hang, 3600)
