@@ -148,6 +148,7 @@ class ChannelSetup:
         )
         # New credentials may be another account's, whose open orders only a sweep would find.
         await channels.save(tx, *renewed, failures=0, swept_at=None)
+        await channels.overtake_polls(tx, [c.key for c in renewed])
         await channels.save(
             tx, *(c.after for c in changes if not c.new_credentials and c.after != c.before)
         )

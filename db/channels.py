@@ -125,6 +125,13 @@ async def save(tx: Transaction, *changed: Channel, **bookkeeping: object) -> Non
         await tx.execute(_SAVE, rows)
 
 
+async def overtake_polls(tx: Transaction, locked: Collection[str]) -> None:
+    """A poll that is running can then move neither the cursor nor the due time."""
+    if locked:
+        its = among(channels.c.key, locked)
+        await tx.execute(update(channels).where(its).values(claim=channels.c.claim + 1))
+
+
 async def close(tx: Transaction, key: str) -> None:
     channel = await get(tx, key, lock=True)
     await save(tx, channel.stopped(State.CLOSED, None), requested_by=None)

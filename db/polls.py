@@ -71,7 +71,9 @@ async def store_page(
     channel = await channel_rows.get(tx, claim.channel.key, lock=True)
     if not channel.running:
         return None
-    if page.account_name and page.account_name not in channel.account.aliases:
+    is_new_name = page.account_name and page.account_name not in channel.account.aliases
+    # A poll that was overtaken may have read another account.
+    if is_new_name and await _still_claimed(tx, claim):
         channel = replace(channel, account_name=page.account_name)
         await channel_rows.save(tx, channel)
     # The tier that made these orders wait, before the first of them promoted the channel.

@@ -127,3 +127,22 @@ async def test_a_failing_token_service_parks_nobody(sooner, ebay, fault):
         await sooner.poll()
 
     assert (await sooner.poll_if_due()).outcome is PollOutcome.POLLED
+
+
+async def test_a_poll_under_old_credentials_does_not_put_off_the_new_ones_sweep(sooner, ebay):
+    await sooner.connect(seller="old")
+    ebay.sell("old")
+    waiting = ebay.sell("new")
+    release = hold_replies(ebay)
+    polling = asyncio.create_task(sooner.poll())
+    await eventually(ebay.asked)
+
+    renewed = await sooner.connect(seller="new")
+    release.set()
+    await polling
+
+    channel = await sooner.channel()
+    assert (channel["next_poll_at"], channel["account_name"]) == (renewed["next_poll_at"], None)
+    assert await sooner.sql("SELECT swept_at, cursor FROM channels") == [(None, None)]
+    await sooner.poll_if_due()
+    assert (await sooner.order(waiting))["imported"]
