@@ -10,6 +10,7 @@ from temporalio.exceptions import ApplicationError
 
 from activities.slots import NoSlot, Slots
 from activities.subscribing import subscribe
+from activities.unparking import try_parked
 from db import admission, channels, heartbeats, plans, polls, refusals
 from db.budgets import Quotas
 from db.cipher import Cipher
@@ -71,6 +72,7 @@ class PollActivities:
                 )
                 tick = replace(tick, admissions=admissions)
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
+                probes += await refusals.due_tries(tx, tick.tier, self.polling, now)
             due = await polls.due(tx, tick, until, self.polling, now, PAGE_SIZE + 1)
         in_time = now - (until - self.polling.tick) < LONGEST_TICK
         more = len(due) > PAGE_SIZE and in_time
@@ -78,6 +80,10 @@ class PollActivities:
 
     @activity.defn
     async def poll_channel(self, poll: ChannelPoll) -> PollResult:
+        if poll.parked:
+            return await try_parked(
+                self.db, self.cipher, self.platforms, self.polling, poll.channel
+            )
         try:
             with ExitStack() as slot:
                 return await self._poll(poll, slot)

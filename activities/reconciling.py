@@ -69,8 +69,8 @@ class ReconcileActivities:
         except AccessDenied as error:
             return await self._store(shop, step, _Reading(step.run.denied(str(error)), denied=True))
         except AccessRevoked as error:
-            await self.shops.park(shop, error)
-            return Progress(again_in_seconds=0)
+            ours = await self.shops.park(shop, error)
+            return await self._fail(step, ours) if ours else Progress(again_in_seconds=0)
         except (PlatformUnavailable, Misconfigured) as error:
             return await self._fail(step, error)
 

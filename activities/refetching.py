@@ -73,7 +73,9 @@ class RefetchActivities:
         try:
             found = await _fetch(shop, wanted.what)
         except AccessRevoked as error:
-            await self.shops.park(shop, error)
+            if ours := await self.shops.park(shop, error):
+                await self._fail(wanted, ours)
+                return False
         except (AccessDenied, Unusable, PlatformUnavailable, Misconfigured) as error:
             await self._fail(wanted, error)
             return isinstance(error, AccessDenied | Unusable)

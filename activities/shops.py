@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 
 import structlog
 
-from db import channels, orders, products
+from db import channels, orders, products, refusals
 from db.budgets import Quotas
 from db.cipher import Cipher
 from db.credentials import StoredTokens
 from db.database import Database, Transaction
 from domain.channels import Channel
-from domain.errors import AccessRevoked
+from domain.errors import AccessRevoked, Misconfigured
 from domain.orders import FoundBy, Sighting
 from domain.platforms import Access, Platforms, ShopSource
 from domain.product_records import Merged
@@ -42,11 +42,15 @@ class Shops:
         quotas = Quotas(self.db, self.platforms[channel.platform].limits, job)
         return Shop(source, Access(channel, tokens, quotas), tokens)
 
-    async def park(self, shop: Shop, error: AccessRevoked) -> None:
-        key, reason, now = shop.access.channel.key, str(error), datetime.now(UTC)
+    async def park(self, shop: Shop, error: AccessRevoked) -> Misconfigured | None:
+        """Unless the refusal is not the shop's doing. Then returns the failure to note instead."""
+        channel, reason, now = shop.access.channel, str(error), datetime.now(UTC)
         async with self.db.transaction() as tx:
-            if await channels.park(tx, key, shop.tokens, reason, self.polling, now):
-                structlog.get_logger().warning("shop.parked", channel=key, reason=reason)
+            if ours := await refusals.excuse(tx, channel, shop.tokens, error, self.polling, now):
+                return ours
+            if await channels.park(tx, channel.key, shop.tokens, reason, self.polling, now):
+                structlog.get_logger().warning("shop.parked", channel=channel.key, reason=reason)
+        return None
 
     async def store_orders(
         self, tx: Transaction, channel: Channel, sightings: Sequence[Sighting], by: FoundBy

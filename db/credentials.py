@@ -4,10 +4,10 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import case, delete, func, select, update
 
 from db.cipher import Cipher
 from db.database import Database, Lock, Transaction, lock
@@ -15,6 +15,9 @@ from db.statements import among, upsert
 from db.tables import channels, credentials
 from domain.errors import Misconfigured, PlatformUnavailable
 from domain.platforms import AccessToken, Renewal
+
+# A burst of calls need not write the same news again and again.
+_ACCEPTANCE_LASTS = timedelta(minutes=1)
 
 
 async def last_submitted(tx: Transaction, cipher: Cipher, keys: Iterable[str]) -> dict[str, Any]:
@@ -40,6 +43,7 @@ async def submit(tx: Transaction, cipher: Cipher, by_channel: Mapping[str, Any])
             "granted_at": None,
             "refused_at": None,
             "refused_application": None,
+            "retry_at": None,
         }
         for channel, value in by_channel.items()
     ]
@@ -72,6 +76,7 @@ class StoredTokens:
         self._cipher = cipher
         self._row = row
         self._token: AccessToken | None = None
+        self._accepted_at: datetime | None = None if row.refused_at else row.granted_at
         self._same_version = (credentials.c.channel == row.channel) & (
             credentials.c.version == row.version
         )
@@ -105,12 +110,17 @@ class StoredTokens:
             .values(
                 access_token=self._cipher.seal(token.value),
                 access_token_until=token.use_until,
-                granted_at=datetime.now(UTC),
-                refused_at=None,
-                refused_application=None,
+                **_working(),
             )
         )
         self._token = token
+
+    async def note_accepted(self) -> None:
+        now = datetime.now(UTC)
+        if self._accepted_at is None or now - self._accepted_at > _ACCEPTANCE_LASTS:
+            async with self._db.one_statement() as tx:
+                await tx.execute(update(credentials).where(self._same_version).values(_working()))
+            self._accepted_at = now
 
     async def note_refusal(self, tx: Transaction, application: str, now: datetime) -> None:
         since = func.coalesce(credentials.c.refused_at, now)
@@ -118,7 +128,7 @@ class StoredTokens:
         await tx.execute(update(credentials).where(self._same_version).values(noted))
 
     async def renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
-        # A grant spends the refresh token, so its reply must be stored even if the caller is gone.
+        # A grant replaces the refresh token, so its reply is stored even if the caller is gone.
         return await asyncio.shield(self._renew(grant))
 
     async def _renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
@@ -160,6 +170,7 @@ class StoredTokens:
                 current=self._cipher.seal(dict(renewal.credentials)),
                 access_token=self._cipher.seal(renewal.token.value),
                 access_token_until=renewal.token.use_until,
+                **_working(),
             )
             .returning(credentials)
         )
@@ -168,3 +179,14 @@ class StoredTokens:
 
     async def replaced(self, tx: Transaction) -> bool:
         return await tx.scalar(select(credentials.c.channel).where(self._same_version)) is None
+
+
+def _working() -> dict[str, Any]:
+    now, refused = datetime.now(UTC), credentials.c.refused_at.is_not(None)
+    return {
+        "granted_at": now,
+        "refused_at": None,
+        "refused_application": None,
+        # The channel may be parked, as when it shares its token with one that is not.
+        "retry_at": func.coalesce(credentials.c.retry_at, case((refused, now))),
+    }

@@ -21,7 +21,8 @@ DELIVERIES = "deliveries"
 ALERTS = "alerts"
 PUSHES = "pushes"
 CONSENTS = "consents"
-GATES = (VISITS, PUSHES, CONSENTS, POLLS, ORDER_COPIES, REFETCHES, DELIVERIES, ALERTS)
+REFUSALS = "refusals"
+GATES = (VISITS, PUSHES, CONSENTS, REFUSALS, POLLS, ORDER_COPIES, REFETCHES, DELIVERIES, ALERTS)
 
 _ADD = insert(tallies).on_conflict_do_update(
     index_elements=tallies.primary_key,

@@ -13,6 +13,7 @@ SoonerError
     OverBudget              Sooner's own budget refused a call, so it was not made
     AccessRevoked           only new credentials will help
         TokenRefused        unless the application's own keys are wrong
+            KeysRefused     as the platform says that they are
     AccessDenied            the credentials are good, but do not cover this
     BadSignature            a webhook is not from its platform
 
@@ -97,6 +98,10 @@ class TokenRefused(AccessRevoked):
     def __init__(self, message: str, *, application: str) -> None:
         super().__init__(message)
         self.application = application
+
+
+class KeysRefused(TokenRefused):
+    pass
 
 
 class AccessDenied(SoonerError):

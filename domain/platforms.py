@@ -50,6 +50,9 @@ class TokenStore(Protocol):
 
     async def keep(self, token: AccessToken) -> None: ...
 
+    async def note_accepted(self) -> None:
+        """Credentials that are used as they are, and give no token, have just worked."""
+
     async def renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
         """Call `grant` with the current credentials, one caller at a time for each shop.
 
@@ -179,6 +182,12 @@ class Platform(Protocol):
 
     async def access_token(self, access: Access) -> str:
         """One that works now. Raises AccessRevoked."""
+
+    def application(self, app: str | None) -> str | None:
+        """What a TokenRefused would name now. It changes with whatever might mend a refusal."""
+
+    async def try_credentials(self, access: Access) -> None:
+        """Ask the platform as little as shows that they work. Raises if they do not."""
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         """The spec in its normal form. Raises InvalidInput if it does not suit the platform."""

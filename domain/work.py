@@ -73,6 +73,8 @@ def _literal(text: str) -> str:
 class ChannelPoll:
     channel: str
     slot: datetime | None = None
+    # Only its credentials are to be tried.
+    parked: bool = False
 
 
 @dataclass(frozen=True)

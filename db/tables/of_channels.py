@@ -100,10 +100,14 @@ credentials = Table(
     sealed("current"),
     sealed("access_token", nullable=True),
     Column("access_token_until", Instant),
+    # When they last gave a token or, if they are used as they are, were last accepted.
     Column("granted_at", Instant),
-    # Since when the refresh token has been refused, and to which application.
+    # Since when they have been refused, and to which application.
     Column("refused_at", Instant),
     Column("refused_application", Text),
+    # When a parked channel's are next tried. Null unless their refusal is in doubt.
+    Column("retry_at", Instant),
+    Index("credentials_to_retry", "retry_at", postgresql_where=text("retry_at IS NOT NULL")),
     Index("credentials_refused", "refused_at", postgresql_where=text("refused_at IS NOT NULL")),
 )
 

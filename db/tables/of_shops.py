@@ -98,5 +98,7 @@ reconciliations = Table(
     Column("last_error", Text),
     Column("last", Document),
     Column("orders_compared_at", Instant),
+    # Set when a page times out, so that every worker asks the shop for less.
+    Column("largest_page", Integer),
     Index("reconciliations_due", "due_at"),
 )

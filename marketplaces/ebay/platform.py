@@ -36,7 +36,7 @@ class Ebay:
         self, settings: EbaySettings, public_url: HttpUrl | None, http: Connections
     ) -> None:
         rest = Rest(settings, http)
-        self._tokens = rest.tokens
+        self._settings, self._tokens = settings, rest.tokens
         self.why_off = None if settings.application else OFF
         self.limits = budgets.limits(settings)
         self.order_source = EbayOrders(rest)
@@ -46,6 +46,12 @@ class Ebay:
 
     async def access_token(self, access: Access) -> str:
         return self._tokens.cached(access) or await self._tokens.refresh(access)
+
+    def application(self, app: str | None) -> str | None:
+        return self._settings.application
+
+    async def try_credentials(self, access: Access) -> None:
+        await self._tokens.refresh(access)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         if spec.portfolio_only is None:

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from domain import headway
-from domain.errors import AccessDenied, PlatformUnavailable
+from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable
 from domain.platforms import Access
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
@@ -68,6 +68,8 @@ class Admin:
             paging = {"first": size} if size else {}
             reply = await self._post(access, query, variables | switches | paging)
             envelope = _opened(reply)
+            if not self._tokens.renewable(access):
+                await access.tokens.note_accepted()
             if envelope.cost:
                 pace.note(query, size, envelope.cost)
             if not envelope.errors:
@@ -111,7 +113,11 @@ class Admin:
             reply = await call(token)
             if reply.status != 401:
                 return reply
-        return await call(await self._tokens.renew(access))
+        reply = await call(await self._tokens.renew(access))
+        if reply.status == 401:
+            application = self._settings.application(access.channel.app)
+            raise refused("a token that was just renewed (401)", application)
+        return reply
 
 
 def unexpected() -> PlatformUnavailable:
@@ -126,10 +132,12 @@ async def _wait(seconds: float) -> None:
 
 
 def _opened(reply: Reply) -> _Envelope:
-    if reply.status == 401:
-        raise refused("a token that was just renewed (401)")
     if reply.status == 403 and "non-expiring" in str(reply.body.get("errors")).lower():
-        raise refused("a token that does not expire (403)")
+        # However many shops it befalls at once, no setting would mend it.
+        raise AccessRevoked(
+            "Shopify refused a token that does not expire (403). "
+            "The merchant must connect the shop again."
+        )
     if reply.status == 403:
         raise AccessDenied("Shopify answered 403: a scope is missing, or the shop is unavailable.")
     raise_if_shut(reply)

@@ -35,7 +35,7 @@ class Shopify:
     def __init__(
         self, settings: ShopifySettings, public_url: HttpUrl | None, http: Connections
     ) -> None:
-        self._apps = settings.apps
+        self._settings = settings
         self._tokens = Tokens(settings, http)
         signed = any(app.client_secret for app in settings.every_app().values())
         self.why_off = None if signed else _OFF
@@ -48,6 +48,15 @@ class Shopify:
             return await self._tokens.renew(access)
         return self._tokens.at_hand(access) or await self._tokens.renew(access)
 
+    def application(self, app: str | None) -> str | None:
+        return self._settings.application(app)
+
+    async def try_credentials(self, access: Access) -> None:
+        # An access token can outlive its refresh token by an hour, and so proves too little.
+        if self._tokens.renewable(access):
+            await self._tokens.renew(access)
+        await self.shop_source.app_id(access)
+
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         if not (shop := _SHOP.fullmatch((spec.shop or "").lower())):
             raise InvalidInput("must be the shop's NAME.myshopify.com", field="shop")
@@ -56,7 +65,7 @@ class Shopify:
                 "required for Shopify: listings, products or none", field="catalogue"
             )
         app = spec.app and spec.app.lower()
-        if app and app not in self._apps:
+        if app and app not in self._settings.apps:
             raise InvalidInput(
                 f"is not in the settings as SOONER_SHOPIFY__APPS__{app.upper()}__*", field="app"
             )

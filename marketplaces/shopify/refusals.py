@@ -1,14 +1,17 @@
 """The refusals that the Admin API and the token service have in common."""
 
-from domain.errors import AccessRevoked, PlatformUnavailable
+from domain.errors import PlatformUnavailable, TokenRefused
 from marketplaces.http import Reply
 
 _SHUT = {402: "frozen for an unpaid bill", 404: "not found", 423: "locked"}
 _SHUT_SHOP_RETRY_SECONDS = 3600
 
 
-def refused(what: str) -> AccessRevoked:
-    return AccessRevoked(f"Shopify refused {what}. The merchant must connect the shop again.")
+def refused(what: str, application: str) -> TokenRefused:
+    return TokenRefused(
+        f"Shopify refused {what}. The merchant must connect the shop again.",
+        application=application,
+    )
 
 
 def shut(state: str) -> PlatformUnavailable:

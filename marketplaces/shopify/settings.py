@@ -1,3 +1,4 @@
+import hashlib
 from typing import Annotated
 
 from pydantic import Field, SecretStr, field_validator
@@ -39,6 +40,13 @@ class ShopifySettings(App):
     def every_app(self) -> dict[str, App]:
         """The unnamed app is ""."""
         return {"": self, **self.apps}
+
+    def application(self, name: str | None) -> str:
+        """Tells one app's keys from any others. It is stored, so it only hints at the secret."""
+        app = self.every_app().get(name or "", App())
+        secret = app.client_secret.get_secret_value() if app.client_secret else ""
+        hint = hashlib.sha256(secret.encode()).hexdigest()[:8]
+        return f"{app.client_id} ({hint}) at {self.admin_url}"
 
     def url(self, shop: str | None, path: str) -> str:
         return below(self.admin_url.replace("{shop}", shop or ""), path)

@@ -57,6 +57,10 @@ class ShopifyShop:
         self._orders = OrderLists(self._admin)
         self._app_ids: dict[str, tuple[datetime, str]] = {}
 
+    async def app_id(self, access: Access) -> str:
+        """It takes no scope."""
+        return shaped(Named, (await self._admin.ask(access, queries.APP)).root).id
+
     async def subscribe(self, access: Access) -> Subscribed:
         channel = access.channel
         wanted = [
@@ -139,7 +143,7 @@ class ShopifyShop:
             return _EVERY_STATUS
         installed_at, app_id = self._app_ids.get(channel.key, (None, ""))
         if installed_at != channel.installed_at:
-            app_id = shaped(Named, (await self._admin.ask(access, queries.APP)).root).id
+            app_id = await self.app_id(access)
             self._app_ids[channel.key] = channel.installed_at, app_id
         # A plain `published` would mean the Online Store.
         return f"published_status:{app_id}-published"

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from domain.errors import Misconfigured, PlatformUnavailable
+from domain.errors import KeysRefused, Misconfigured, PlatformUnavailable
 from domain.platforms import Access, AccessToken, Renewal
 from domain.values import Record
 from marketplaces.http import Connections, Reply
@@ -52,9 +52,13 @@ class Tokens:
             return token.value if token.use_until > datetime.now(UTC) else None
         return access.tokens.credentials.get("access_token")
 
+    @staticmethod
+    def renewable(access: Access) -> bool:
+        return bool(access.tokens.credentials.keys() & {"refresh_token", "grant_type"})
+
     async def renew(self, access: Access) -> str:
-        if not access.tokens.credentials.keys() & {"refresh_token", "grant_type"}:
-            raise refused("the access token (401)")
+        if not self.renewable(access):
+            raise refused("the access token (401)", self._settings.application(access.channel.app))
         return (await access.tokens.renew(partial(self._grant, access))).value
 
     async def _grant(self, access: Access, credentials: Mapping[str, Any]) -> Renewal:
@@ -76,7 +80,7 @@ class Tokens:
             self._settings.url(access.channel.shop, "/admin/oauth/access_token"),
             data=form,
         )
-        grant = _granted(reply, prefix)
+        grant = _granted(reply, prefix, self._settings.application(name))
         lifetime = grant.expires_in - min(_EXPIRY_MARGIN_SECONDS, grant.expires_in / 10)
         return Renewal(
             AccessToken(grant.access_token, reply.asked_at + timedelta(seconds=lifetime)),
@@ -84,13 +88,16 @@ class Tokens:
         )
 
 
-def _granted(reply: Reply, prefix: str) -> _Grant:
+def _granted(reply: Reply, prefix: str, application: str) -> _Grant:
     raise_if_shut(reply)
     error = reply.body.get("error") if reply.status in (400, 401) else None
-    if error == "invalid_client":
-        raise Misconfigured(f"Shopify refused {prefix}CLIENT_ID and CLIENT_SECRET ({error}).")
+    if _blames_the_keys(reply, error):
+        raise KeysRefused(
+            f"Shopify refused {prefix}CLIENT_ID and CLIENT_SECRET ({error}).",
+            application=application,
+        )
     if error in _REVOKED:
-        raise refused(f"to renew the token ({error})")
+        raise refused(f"to renew the token ({error})", application)
     try:
         return _Grant.model_validate(reply.body if reply.status == 200 else {})
     except ValidationError:
@@ -98,3 +105,10 @@ def _granted(reply: Reply, prefix: str) -> _Grant:
             f"Shopify's token service answered {reply.status} and gave no token.",
             retry_after_seconds=reply.retry_after_seconds,
         ) from None
+
+
+def _blames_the_keys(reply: Reply, error: object) -> bool:
+    """`invalid_request` comes with 400 for a wrong secret, and with 401 for a dead token."""
+    of_the_token = "refresh" in str(reply.body.get("error_description")).lower()
+    malformed = (reply.status, error) == (400, "invalid_request") and not of_the_token
+    return malformed or error == "invalid_client"

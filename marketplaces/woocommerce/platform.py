@@ -15,7 +15,7 @@ from domain.platforms import Access
 from marketplaces.http import Connections
 from marketplaces.woocommerce.order_lists import OrderLists
 from marketplaces.woocommerce.orders import read_order
-from marketplaces.woocommerce.rest import CALL_BUDGET, Credentials, Rest
+from marketplaces.woocommerce.rest import APPLICATION, CALL_BUDGET, Credentials, Rest
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shop import WooCommerceShop
 from marketplaces.woocommerce.subscriptions import Subscriptions
@@ -36,12 +36,19 @@ class WooCommerce:
         self, settings: WooCommerceSettings, public_url: HttpUrl | None, http: Connections
     ) -> None:
         self._settings, rest = settings, Rest(settings, http)
+        self._rest = rest
         self.order_source = OrderLists(rest, settings)
         self.webhooks = WooCommerceWebhooks(settings)
         self.shop_source = WooCommerceShop(rest, self.order_source, Subscriptions(rest, public_url))
 
     async def access_token(self, access: Access) -> str:
         raise Conflict("A WooCommerce channel has no token. Its keys are never refreshed.")
+
+    def application(self, app: str | None) -> str | None:
+        return APPLICATION
+
+    async def try_credentials(self, access: Access) -> None:
+        await self._rest.page(access, "orders", 1, per_page=1)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         if spec.catalogue is Catalogue.LISTINGS:

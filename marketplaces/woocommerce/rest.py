@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
+from importlib.metadata import version
 from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable
+from domain.errors import AccessDenied, PlatformUnavailable, TokenRefused
 from domain.platforms import Access
 from domain.values import Submitted
 from marketplaces.fields import Incidental, at
@@ -19,6 +20,8 @@ from marketplaces.woocommerce.shapes import as_list
 CALL_BUDGET = "woocommerce"
 PAGE_SIZE = 100
 MAX_PAGES = 2000
+# There are no application keys to correct. What mends a fault of ours is another release.
+APPLICATION = f"Sooner {version('sooner')}"
 
 # WordPress takes a key that WooCommerce does not know for a user's name, and refuses it as one.
 _REFUSED_KEY = re.compile(r"woocommerce_rest_\w+|invalid_username|incorrect_password")
@@ -117,6 +120,8 @@ class Rest:
         if reply.content:
             reply = replace(reply, document=json_amid(reply.content))
         _raise_if_refused(reply, method)
+        if reply.status == 200 and reply.document is not None:
+            await access.tokens.note_accepted()
         return reply
 
 
@@ -150,9 +155,10 @@ def _raise_if_refused(reply: Reply, method: str) -> None:
         raise AccessDenied(f"The shop's key may not write ({code}).")
     if reply.status == 403:
         raise AccessDenied(f"The user who owns the shop's key may not read this ({code}).")
-    raise AccessRevoked(
+    raise TokenRefused(
         f"The shop refused its key ({code}). Make a new one. If it is good, the shop's host drops "
-        "the Authorization header: set keys_in_url in the credentials."
+        "the Authorization header: set keys_in_url in the credentials.",
+        application=APPLICATION,
     )
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import secrets
 import time
 from urllib.parse import parse_qsl
 
@@ -52,22 +51,24 @@ def create_app(shopify: Shopify) -> Starlette:
 
 
 def _grant(shopify: Shopify, shop: Shop, form: dict[str, str]) -> Response:
-    if (form.get("client_id"), form.get("client_secret")) != (
-        shopify.client_id,
-        shopify.client_secret,
-    ):
+    if form.get("client_id") != shopify.client_id:
         return JSONResponse({"error": "invalid_client"}, 401)
+    if form.get("client_secret") != shopify.client_secret:
+        return _invalid_request("Missing or invalid client secret", 400)
     rotated = {}
-    if shop.refresh_token is None:
-        return JSONResponse({"error": "invalid_grant"}, 400)
     if form.get("grant_type") != "client_credentials":
-        if form.get("refresh_token") != shop.refresh_token:
-            return JSONResponse({"error": "invalid_grant"}, 400)
-        shop.refresh_token = f"shprt_{secrets.token_hex(8)}"
+        if not shop.refresh(form.get("refresh_token", "")):
+            return _invalid_request("This request requires an active refresh_token", 401)
         rotated = {"refresh_token": shop.refresh_token, "refresh_token_expires_in": 90 * 86_400}
+    elif shop.refresh_token is None:
+        return JSONResponse({"error": "app_not_installed"}, 400)
     lifetime = shopify.token_lifetime_seconds
     granted = {"access_token": shop.mint(lifetime), "expires_in": lifetime, "scope": "read_orders"}
     return JSONResponse(granted | rotated)
+
+
+def _invalid_request(description: str, status: int) -> Response:
+    return JSONResponse({"error": "invalid_request", "error_description": description}, status)
 
 
 async def _sent(shopify: Shopify, call: Call, response: Response) -> Response:

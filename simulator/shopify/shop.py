@@ -18,6 +18,7 @@ SCOPES = ("read_products", "read_product_listings", "read_inventory", "read_orde
 # Not scopes, but approvals that an app is given in the same way.
 CUSTOMER_DATA = "protected_customer_data"
 CUSTOMER_PHONES = "protected_customer_phones"
+_REPEATABLE_SECONDS = 30 * 86_400
 
 
 @dataclass
@@ -48,6 +49,8 @@ class Shop:
     # Each token with the time at which it expires.
     tokens: dict[str, float] = field(default_factory=dict)
     refresh_token: str | None = field(default_factory=lambda: f"shprt_{secrets.token_hex(8)}")
+    # The one before it, with the time until which a refresh with it can be repeated.
+    spent_token: tuple[str, float] | None = None
     # For the coming calls: an HTTP status, a whole body to send under 200, or None to behave.
     faults: deque[int | dict[str, Any] | None] = field(default_factory=deque)
     # The status of every answer, while it is frozen or locked.
@@ -146,7 +149,7 @@ class Shop:
         sent = self.emit("app/uninstalled", {"id": 1, "domain": None, "myshopify_domain": None})
         self.tokens.clear()
         self.subscriptions.clear()
-        self.refresh_token = None
+        self.refresh_token = self.spent_token = None
         return [sent]
 
     def request_data(self, buyer: Buyer) -> list[Webhook]:
@@ -163,6 +166,16 @@ class Shop:
         webhook = Webhook(self.domain, topic, bodies.encode(body))
         self.on_webhook(self, webhook)
         return webhook
+
+    def refresh(self, given: str) -> bool:
+        """Replace the refresh token. The one before is good until its replacement is used."""
+        spent, until = self.spent_token or (None, 0)
+        if given == self.refresh_token:
+            self.spent_token = given, time.time() + _REPEATABLE_SECONDS
+        elif given != spent or until < time.time():
+            return False
+        self.refresh_token = f"shprt_{secrets.token_hex(8)}"
+        return True
 
     def mint(self, lifetime_seconds: float) -> str:
         self.tokens[token := f"shpat_{secrets.token_hex(8)}"] = time.time() + lifetime_seconds

@@ -132,7 +132,7 @@ async def test_client_credentials_are_asked_for_again_when_they_expire(sooner, s
 
 @pytest.mark.parametrize(
     ("secret", "state", "said"),
-    [(None, "needs_attention", "invalid_grant"), ("wrong", "connected", "CLIENT_SECRET")],
+    [(None, "needs_attention", "invalid_request"), ("wrong", "connected", "CLIENT_SECRET")],
 )
 async def test_only_the_shops_own_fault_parks_it(start, shopify, secret, state, said):
     sooner = await start(shopify__client_secret=secret or shopify.client_secret)
