@@ -16,7 +16,13 @@ from db.database import Database, Transaction
 from db.reconciliations import Step
 from domain import work
 from domain.channels import Catalogue, Channel
-from domain.errors import AccessDenied, AccessRevoked, Misconfigured, PlatformUnavailable
+from domain.errors import (
+    AccessDenied,
+    AccessRevoked,
+    EndlessList,
+    Misconfigured,
+    PlatformUnavailable,
+)
 from domain.inbox import Unusable
 from domain.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
@@ -66,7 +72,7 @@ class ReconcileActivities:
             shop = await self.shops.open(tx, step.channel, "reconcile")
         try:
             return await self._store(shop, step, await self._read(shop, step.run))
-        except AccessDenied as error:
+        except (AccessDenied, EndlessList) as error:
             return await self._store(shop, step, _Reading(step.run.denied(str(error)), denied=True))
         except AccessRevoked as error:
             ours = await self.shops.park(shop, error)
@@ -160,6 +166,7 @@ class ReconcileActivities:
         async with self.db.transaction() as tx:
             if await reconciliations.still_claimed(tx, step) is None:
                 return Progress(again_in_seconds=0)
+            await reconciliations.shrink_pages(tx, step.channel.key, error)
             delay = await reconciliations.fail(
                 tx, step, str(error), asked, self.nightly, datetime.now(UTC)
             )

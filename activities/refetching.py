@@ -11,7 +11,7 @@ from temporalio import activity
 from activities.shifts import Shift
 from activities.shops import Shop, Shops
 from activities.slots import NoSlot, Slots
-from db import channels, refetches
+from db import channels, reconciliations, refetches
 from db.database import Database, Transaction
 from db.refetches import Wanted
 from domain.channels import Catalogue, Channel
@@ -115,6 +115,7 @@ class RefetchActivities:
                 await refetches.settle(tx, wanted, outcome, now)
                 return
             await refetches.try_again(tx, wanted, self.retries, now)
+            await reconciliations.shrink_pages(tx, wanted.channel, error)
             if isinstance(error, PlatformUnavailable) and error.retry_after_seconds:
                 pause = timedelta(seconds=asked_pause(error.retry_after_seconds))
                 await refetches.hold(tx, wanted.channel, pause, now)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import structlog
 
-from db import channels, orders, products, refusals
+from db import channels, orders, products, reconciliations, refusals
 from db.budgets import Quotas
 from db.cipher import Cipher
 from db.credentials import StoredTokens
@@ -40,7 +40,8 @@ class Shops:
         assert source, "only a reconciled platform's channels ever ask their shop"
         tokens = await StoredTokens.load(tx, self.db, self.cipher, channel.key)
         quotas = Quotas(self.db, self.platforms[channel.platform].limits, job)
-        return Shop(source, Access(channel, tokens, quotas), tokens)
+        largest_page = await reconciliations.largest_page(tx, channel.key)
+        return Shop(source, Access(channel, tokens, quotas, largest_page), tokens)
 
     async def park(self, shop: Shop, error: AccessRevoked) -> Misconfigured | None:
         """Unless the refusal is not the shop's doing. Then returns the failure to note instead."""

@@ -18,7 +18,7 @@ from db.statements import upsert
 from db.tables import channels, heartbeats
 from db.tables import reconciliations as runs
 from domain.channels import Channel, Mode, State
-from domain.errors import Conflict, NotFound
+from domain.errors import Conflict, NotFound, PageTooSlow
 from domain.orders import FoundBy
 from domain.reconciliation import FAILURES_A_RUN, Cause, Nightly, Reconciliation, Run, Stage
 
@@ -112,12 +112,25 @@ async def advance(tx: Transaction, key: str, run: Run, nightly: Nightly, now: da
         await _tell_channel(tx, key, run.refusal)
     mended = {"failures": 0, "last_error": run.refusal}
     if run.stage:
-        await _set(tx, key, running=run, **mended)
+        await _set(tx, key, running=run, largest_page=runs.c.largest_page + 1, **mended)
         return True
     due_at = now if row.wanted else nightly.next_slot(key, now)
     last = run.model_copy(update={"finished_at": now})
-    await _set(tx, key, running=None, last=last, due_at=due_at, **mended)
+    await _set(tx, key, running=None, last=last, due_at=due_at, largest_page=None, **mended)
     return bool(row.wanted)
+
+
+async def largest_page(tx: Transaction, key: str) -> int | None:
+    """It is halved by a timeout, grows by one with each step, and is dropped at a run's end."""
+    size: int | None = await tx.scalar(select(runs.c.largest_page).where(runs.c.channel == key))
+    return size
+
+
+async def shrink_pages(tx: Transaction, key: str, failure: Exception) -> None:
+    """If the failure calls for it. The caller has locked the channel."""
+    if isinstance(failure, PageTooSlow):
+        half = max(1, failure.size // 2)
+        await _set(tx, key, largest_page=func.least(runs.c.largest_page, half))
 
 
 async def note_orders_compared(tx: Transaction, key: str, at: datetime | None) -> None:

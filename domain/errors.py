@@ -10,6 +10,9 @@ SoonerError
         Busy                or somebody else holds what is needed
     PlatformUnavailable     trying again may help
         QuotaSpent          but no other call would fare better just now
+        TimedOut
+            PageTooSlow     and a smaller one may not be
+        EndlessList         its pages did not come to an end
     OverBudget              Sooner's own budget refused a call, so it was not made
     AccessRevoked           only new credentials will help
         TokenRefused        unless the application's own keys are wrong
@@ -83,6 +86,20 @@ class PlatformUnavailable(_Temporary):
 
 
 class QuotaSpent(PlatformUnavailable):
+    pass
+
+
+class TimedOut(PlatformUnavailable):
+    pass
+
+
+class PageTooSlow(TimedOut):
+    def __init__(self, message: str, *, size: int) -> None:
+        super().__init__(message)
+        self.size = size
+
+
+class EndlessList(PlatformUnavailable):
     pass
 
 

@@ -67,6 +67,8 @@ class Access:
     channel: Channel
     tokens: TokenStore
     budget: Budget
+    # The most items to ask for at once, after a PageTooSlow.
+    largest_page: int | None = None
 
 
 class OrderSource(Protocol):

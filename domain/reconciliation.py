@@ -1,5 +1,6 @@
 """Comparing a channel with its shop: when, in what stages, and what was found."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -10,15 +11,23 @@ from typing import Generic, TypeVar
 
 from pydantic import Field
 
+from domain.errors import EndlessList
+from domain.orders import Sighting
+from domain.products import ProductCopy
 from domain.retries import backoff
 from domain.tiers import phase, since_midnight
 from domain.values import DAY_SECONDS, Record, Seconds, Section
 
-Item = TypeVar("Item")
+Item = TypeVar("Item", bound=Sighting | ProductCopy)
 
 # A run is begun anew after this many failures in a row, so that one bad page cannot keep the
 # stages before it from ever running again.
 FAILURES_A_RUN = 8
+
+# Of one list. Even at ten items a page, that is a million.
+MOST_PAGES = 100_000
+# In a row. A few are no fault: a plugin may hide a page's items after they were counted.
+MOST_IDLE_PAGES = 200
 
 _LONGEST_RETRY_SECONDS = 3600
 
@@ -87,12 +96,46 @@ class Subscribed:
     restored: int = 0
 
 
+class Trail(Record):
+    """Enough of a list's pages so far to tell that they will not end."""
+
+    pages: int = 0
+    # Those in a row that were empty, or the same as the one before.
+    idle: int = 0
+    last_items: str = ""
+    # The cursor of page 1, 2, 4, 8 and so on. A circle of any length comes back to one of them.
+    landmark: str = ""
+
+    def past(self, page: Scan[Item]) -> "Trail":
+        """Raises EndlessList."""
+        pages, cursor = self.pages + 1, _digest(page.cursor)
+        items = _digest([_id_of(item) for item in page.items]) if page.items else self.last_items
+        idle = self.idle + 1 if items == self.last_items and not page.unreadable else 0
+        if cursor == self.landmark:
+            raise EndlessList("The shop's list led back to a page that it had already sent.")
+        if idle >= MOST_IDLE_PAGES:
+            raise EndlessList(f"The shop's list went on for {idle} pages with nothing new.")
+        if pages >= MOST_PAGES:
+            raise EndlessList(f"The shop's list ran past {pages:,} pages.")
+        landmark = cursor if pages.bit_count() == 1 else self.landmark
+        return Trail(pages=pages, idle=idle, last_items=items, landmark=landmark)
+
+
+def _id_of(item: Sighting | ProductCopy) -> str:
+    return item.platform_order_id if isinstance(item, Sighting) else item.platform_product_id
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
 class Run(Record):
     cause: Cause
     started_at: datetime
     finished_at: datetime | None = None
     stage: Stage | None = Field(Stage.SUBSCRIPTIONS, description="Null once it has finished.")
     cursor: str | None = None
+    trail: Trail | None = Field(None, description="Of the list that is being read.")
     orders_since: datetime
     checked: dict[str, int] = Field(default_factory=dict)
     drift: dict[str, int] = Field(default_factory=dict, description="What had to be repaired.")
@@ -113,22 +156,23 @@ class Run(Record):
             }
         )
 
-    def going_on(self, cursor: str | None = None) -> "Run":
+    def going_on(self, cursor: str | None = None, trail: Trail | None = None) -> "Run":
         """At the next page, or without a cursor at the next stage."""
         stages = [*Stage, None]
         stage = self.stage if cursor else stages[stages.index(self.stage) + 1]
-        return self.model_copy(update={"stage": stage, "cursor": cursor})
+        return self.model_copy(update={"stage": stage, "cursor": cursor, "trail": trail})
 
     def past(self, noun: str, page: Scan[Item]) -> "Run":
-        """Past a page of a list of these."""
+        """Past a page of a list of these. Raises EndlessList."""
+        trail = (self.trail or Trail()).past(page) if page.cursor else None
         withheld = [f"The app may not read {name} of {noun}." for name in sorted(page.withheld)]
         unreadable = [f"Some {noun} could not be read."] * bool(page.unreadable)
         checked = {noun: len(page.items), f"{noun}_unreadable": page.unreadable}
         problems = filter(None, [*withheld, *unreadable, page.caveat])
-        return self.noting(*problems, checked=checked).going_on(page.cursor)
+        return self.noting(*problems, checked=checked).going_on(page.cursor, trail)
 
     def denied(self, problem: str) -> "Run":
-        """Past a stage that the app may not read. Without a complete scan nothing is missing."""
+        """Past a stage that cannot be read. Without a complete scan nothing is missing."""
         refusal = f"{self.stage}: {problem}"
         run = (
             self.noting(refusal).going_on().model_copy(update={"refusal": self.refusal or refusal})

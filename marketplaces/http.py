@@ -15,7 +15,7 @@ import httpx
 from pydantic import HttpUrl
 
 from domain import headway
-from domain.errors import PlatformUnavailable
+from domain.errors import PlatformUnavailable, TimedOut
 from domain.retries import asked_wait, http_date
 
 MAX_REPLY_BYTES = 64 * 2**20
@@ -83,7 +83,7 @@ class Connections:
                     if len(content) > MAX_REPLY_BYTES:
                         raise PlatformUnavailable(f"{platform} sent a reply of over 64 MB.")
         except TimeoutError:
-            raise PlatformUnavailable(f"{platform} did not answer within {timeout:g} s.") from None
+            raise TimedOut(f"{platform} did not answer within {timeout:g} s.") from None
         except httpx.HTTPError as error:
             # Its own message can quote a header, and so a token.
             reason = type(error).__name__

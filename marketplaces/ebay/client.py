@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
-from domain.errors import AccessRevoked, PlatformUnavailable
+from domain.errors import AccessRevoked, EndlessList, PlatformUnavailable
 from domain.platforms import Access
 from domain.polls import OrderPage
 from domain.values import DAY_SECONDS
@@ -88,7 +88,7 @@ class EbayOrders:
             yield reply
             if not (linked or (_orders(reply) and _total(reply) > offset)):
                 return
-        raise PlatformUnavailable(f"eBay's list of orders ran past {_MAX_PAGES} pages.")
+        raise EndlessList(f"eBay's list of orders ran past {_MAX_PAGES} pages.")
 
     async def _get(self, access: Access, query: dict[str, str]) -> Reply:
         url = self._settings.url("/sell/fulfillment/v1/order")

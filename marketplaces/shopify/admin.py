@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from domain import headway
-from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable
+from domain.errors import AccessDenied, AccessRevoked, PageTooSlow, PlatformUnavailable, TimedOut
 from domain.platforms import Access
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
@@ -62,11 +62,10 @@ class Admin:
         allowed = set(query.optional) - pace.withheld()
         learnt = False
         for _ in range(_MAX_CALLS):
-            await _wait(pace.reserve(query))
-            size = pace.page_size(query)
+            size = pace.page_size(query, access.largest_page)
+            await _wait(pace.reserve(query, size))
             switches = {name: name in allowed for name in query.optional}
-            paging = {"first": size} if size else {}
-            reply = await self._post(access, query, variables | switches | paging)
+            reply = await self._post(access, query, size, variables | switches)
             envelope = _opened(reply)
             if not self._tokens.renewable(access):
                 await access.tokens.note_accepted()
@@ -85,6 +84,8 @@ class Admin:
             elif codes == {"ACCESS_DENIED"}:
                 allowed = _still_allowed(allowed, envelope.errors)
                 learnt = True
+            elif "TIMEOUT" in codes:
+                raise _too_slow("Shopify gave up on a query (TIMEOUT).", size)
             elif "SHOP_INACTIVE" in codes:
                 raise shut("inactive")
             else:
@@ -96,18 +97,28 @@ class Admin:
         """The optional fields that the app was denied just now."""
         return self._paces[access.channel.shop, access.channel.app].withheld()
 
-    async def _post(self, access: Access, query: Query, variables: dict[str, object]) -> Reply:
+    async def _post(
+        self, access: Access, query: Query, size: int | None, variables: dict[str, object]
+    ) -> Reply:
+        paging = {"first": size} if size else {}
+
         async def call(token: str) -> Reply:
             await access.budget.spend(CALL_BUDGET)
             path = f"/admin/api/{self._settings.api_version}/graphql.json"
-            return await self._http.exchange(
-                "Shopify",
-                self._settings.timeout_seconds,
-                "POST",
-                self._settings.url(access.channel.shop, path),
-                json={"query": query.text, "variables": variables},
-                headers={"X-Shopify-Access-Token": token, "Shopify-Search-Query-Debug": "1"},
-            )
+            try:
+                reply = await self._http.exchange(
+                    "Shopify",
+                    self._settings.timeout_seconds,
+                    "POST",
+                    self._settings.url(access.channel.shop, path),
+                    json={"query": query.text, "variables": variables | paging},
+                    headers={"X-Shopify-Access-Token": token, "Shopify-Search-Query-Debug": "1"},
+                )
+            except TimedOut as error:
+                raise _too_slow(str(error), size) from None
+            if reply.status == 504 and not reply.retry_after_seconds:
+                raise _too_slow("Shopify answered 504.", size)
+            return reply
 
         if token := self._tokens.at_hand(access):
             reply = await call(token)
@@ -122,6 +133,10 @@ class Admin:
 
 def unexpected() -> PlatformUnavailable:
     return PlatformUnavailable("Shopify answered 200, but not with what was asked for.")
+
+
+def _too_slow(reason: str, size: int | None) -> TimedOut:
+    return PageTooSlow(reason, size=size) if size else TimedOut(reason)
 
 
 async def _wait(seconds: float) -> None:

@@ -40,10 +40,12 @@ class Pace:
     def withhold(self, names: set[str]) -> None:
         self._withheld_until |= dict.fromkeys(names, time.monotonic() + _WITHHELD_FOR_SECONDS)
 
-    def page_size(self, query: Query) -> int | None:
-        return self._sizes.get(query, query.first)
+    def page_size(self, query: Query, largest: int | None = None) -> int | None:
+        """A page's cost says nothing of how long it takes, so `largest` overrules it."""
+        size = self._sizes.get(query, query.first)
+        return min(size, largest) if size and largest else size
 
-    def reserve(self, query: Query) -> float:
+    def reserve(self, query: Query, size: int | None = None) -> float:
         """Take the query's expected cost, and return the seconds until the bucket has it."""
         if (last := self._last) is None:
             return 0
@@ -51,6 +53,8 @@ class Pace:
         level = min(last.capacity, self._available + (now - self._at) * last.refill)
         # One that has not been priced yet is taken to cost a whole page.
         cost = self._costs.get(query, _page_cost(last) if query.first else 10)
+        if size and (priced := self.page_size(query)):
+            cost *= size / priced
         self._available, self._at = level - cost, now
         return max(0, min(last.capacity, cost + _SPARED * last.capacity) - level) / last.refill
 

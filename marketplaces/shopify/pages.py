@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from domain.errors import PlatformUnavailable
+from domain.errors import EndlessList, PlatformUnavailable
 from domain.platforms import Access
 from marketplaces.fields import at
 from marketplaces.shopify.admin import Admin, Answer, unexpected
@@ -15,6 +15,7 @@ from marketplaces.shopify.shapes import Id
 Shape = TypeVar("Shape", bound=BaseModel)
 Node = dict[str, Any]
 
+# A product has 2,048 variants at most, so even pages of one would reach their end.
 _MAX_PAGES = 2048
 
 
@@ -25,7 +26,7 @@ class Page(BaseModel):
 
     def cursor_after(self, previous: str | None) -> str | None:
         if self.more and self.end in (None, previous):
-            raise unexpected()
+            raise PlatformUnavailable("Shopify told of a next page, but gave no new cursor.")
         return self.end if self.more else None
 
 
@@ -49,7 +50,8 @@ async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: st
     first = answer = await admin.ask(access, query, id=id_)
     nodes: dict[str, list[Any]] = {name: [] for name in lists}
     cursors: dict[str, str | None] = dict.fromkeys(lists)
-    for _ in range(_MAX_PAGES):
+    places: set[object] = set()
+    while True:
         if answer.root is None:
             return answer
         if shaped(Named, answer.root).id != id_.rpartition("/")[2]:
@@ -61,8 +63,8 @@ async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: st
             cursors[name] = page.end or cursors[name]
         if not any(more):
             return replace(first, root=first.root | {k: {"nodes": v} for k, v in nodes.items()})
+        _go_on(places, tuple(cursors.values()))
         answer = await admin.ask(access, query, id=id_, **cursors)
-    raise _endless()
 
 
 async def every_node(
@@ -71,7 +73,8 @@ async def every_node(
     """Of the list that is the query's root, or that `field` of it. None if it may not be read."""
     nodes: list[Node] = []
     cursor = None
-    for _ in range(_MAX_PAGES):
+    places: set[object] = set()
+    while True:
         answer = await admin.ask(access, query, after=cursor, **variables)
         if field in answer.withheld:
             return None
@@ -81,8 +84,12 @@ async def every_node(
         nodes += page.nodes
         if not (cursor := page.cursor_after(cursor)):
             return nodes
-    raise _endless()
+        _go_on(places, cursor)
 
 
-def _endless() -> PlatformUnavailable:
-    return PlatformUnavailable(f"A list of Shopify's ran past {_MAX_PAGES} pages.")
+def _go_on(places: set[object], place: object) -> None:
+    if place in places:
+        raise EndlessList("A list of Shopify's led back to a page that it had already sent.")
+    places.add(place)
+    if len(places) >= _MAX_PAGES:
+        raise EndlessList(f"A list of Shopify's ran past {_MAX_PAGES:,} pages.")

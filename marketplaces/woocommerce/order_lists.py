@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from domain.errors import PlatformUnavailable
+from domain.errors import EndlessList, PlatformUnavailable
 from domain.orders import Sighting
 from domain.platforms import Access
 from domain.polls import OrderPage
@@ -143,7 +143,7 @@ class OrderLists:
             if not places:
                 break
         else:
-            raise PlatformUnavailable(f"The shop's list of orders ran past {MAX_PAGES} pages.")
+            raise EndlessList(f"The shop's list of orders ran past {MAX_PAGES:,} pages.")
         # Only now, so that the other orders are stored, and yet the cursor stays.
         if left_out:
             raise left_out[0]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from domain.errors import AccessDenied, PlatformUnavailable, TokenRefused
+from domain.errors import AccessDenied, EndlessList, PlatformUnavailable, TokenRefused
 from domain.platforms import Access
 from domain.values import Submitted
 from marketplaces.fields import Incidental, at
@@ -76,8 +76,6 @@ class Rest:
         if reply.content and not items and number <= int(pages):
             # Brackets in an error's text, since the shop has counted items for this page.
             raise _failure(replace(reply, document=None))
-        if number > MAX_PAGES:
-            raise PlatformUnavailable(f"A list of the shop's ran past {MAX_PAGES} pages.")
         return Page(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
 
     async def every(self, access: Access, path: str) -> list[dict[str, Any]]:
@@ -85,6 +83,8 @@ class Rest:
         pages: list[Page] = []
         while not (pages and pages[-1].is_last):
             pages.append(await self.page(access, path, len(pages) + 1, orderby="id", order="asc"))
+            if pages[-1].pages > MAX_PAGES:
+                raise EndlessList(f"A list of the shop's has over {MAX_PAGES:,} pages.")
             if pages[-1].total != pages[0].total:
                 raise PlatformUnavailable("A list of the shop's changed while it was read.")
         return [item for page in pages for item in page.items]

@@ -277,3 +277,17 @@ async def test_a_poll_by_hand_asks_for_both_lists_even_if_a_push_follows(sooner,
 
     assert (await sooner.order(late))["imported"]
     assert (await sooner.order(shipped))["status"] == "shipped"
+
+
+async def test_a_list_that_never_ends_fails_and_keeps_the_cursor(sooner, ebay, monkeypatch):
+    monkeypatch.setattr("marketplaces.ebay.client._MAX_PAGES", 3)
+    monkeypatch.setattr("marketplaces.ebay.client._PAGE_SIZES", (1,))
+    await sooner.connect()
+    for _ in range(5):
+        ebay.sell("shop")
+
+    with pytest.raises(ApplicationError):
+        await sooner.poll()
+
+    assert (await sooner.channel())["last_error"] == "eBay's list of orders ran past 3 pages."
+    assert (len(ebay.asked()), await sooner.scalar("SELECT cursor FROM channels")) == (3, None)
