@@ -1,6 +1,6 @@
 """Finding the channels that are due, and polling one."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
@@ -16,9 +16,11 @@ from db.budgets import Quotas
 from db.cipher import Cipher
 from db.credentials import StoredTokens
 from db.database import Database
+from db.limits import IMPATIENT
 from domain.errors import (
     AccessDenied,
     AccessRevoked,
+    Busy,
     Misconfigured,
     OverBudget,
     PlatformUnavailable,
@@ -59,10 +61,11 @@ class PollActivities:
         now = datetime.now(UTC)
         until = tick.until or now + self.polling.tick
         if tick.until is None:
-            async with self.db.transaction() as tx:
-                await refusals.retry_under_new_keys(tx, self.platforms, self.polling, now)
-            async with self.db.transaction() as tx:
-                await plans.refresh(tx, self.platforms, self.polling, now)
+            for chore in (refusals.retry_under_new_keys, plans.refresh):
+                # The next tick will do. One locked channel must not stop the polls of the rest.
+                with suppress(Busy):
+                    async with self.db.transaction(IMPATIENT) as tx:
+                        await chore(tx, self.platforms, self.polling, now)
         async with self.db.transaction() as tx:
             probes = []
             await heartbeats.beat(tx, tier_schedule_id(tick.tier), now)
@@ -80,10 +83,6 @@ class PollActivities:
 
     @activity.defn
     async def poll_channel(self, poll: ChannelPoll) -> PollResult:
-        if poll.parked:
-            return await try_parked(
-                self.db, self.cipher, self.platforms, self.polling, poll.channel
-            )
         try:
             with ExitStack() as slot:
                 return await self._poll(poll, slot)
@@ -91,6 +90,11 @@ class PollActivities:
             return PollResult(PollOutcome.DEFERRED, move=full.move)
 
     async def _poll(self, poll: ChannelPoll, slot: ExitStack) -> PollResult:
+        if poll.parked:
+            async with self.db.transaction() as tx:
+                parked = await channels.get(tx, poll.channel)
+            slot.enter_context(self.slots.one_of(parked.platform, failing=True))
+            return await try_parked(self.db, self.cipher, self.platforms, self.polling, parked.key)
         async with self.db.transaction() as tx:
             claim = await polls.claim(tx, poll, datetime.now(UTC))
             if claim is None:

@@ -52,12 +52,10 @@ class SweepActivities:
             await self._tidy_monitors()
         if sweep.subject is Swept.INBOX:
             await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
-        if sweep.subject is Swept.RECONCILIATIONS:
             await self._note_broken_runs(now)
         return woken
 
     async def _note_broken_runs(self, now: datetime) -> None:
-        """Not in the inbox's sweep, which must never wait for it."""
         # Temporal's lists lag, and a tick can be missed.
         broken = await broken_runs.find(self.temporal, now - max(2 * self.tick, _LISTS_LAG))
         async with self.db.transaction() as tx:

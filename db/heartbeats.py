@@ -1,4 +1,7 @@
-"""When each schedule last did its work. That proves Temporal, the schedule and a worker at once."""
+"""Named moments: when each schedule last did its work, a lease was renewed, or a run broke.
+
+A schedule's work proves Temporal, the schedule and a worker at once.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -33,6 +36,11 @@ async def lease(
     )
     at: datetime | None = await tx.scalar(renewing.returning(heartbeats.c.at))
     return at
+
+
+async def end_lease(tx: Transaction, name: str, renewed_at: datetime) -> None:
+    ours = (heartbeats.c.process == f"lease:{name}", heartbeats.c.at == renewed_at)
+    await tx.execute(delete(heartbeats).where(*ours))
 
 
 async def note_broken(tx: Transaction, workflows: Mapping[str, datetime]) -> None:

@@ -29,6 +29,8 @@ class Limits:
 
 
 USUAL = Limits(lock=5, idle=15, transaction=25)
+# Its work can be left for later, and other work is waiting behind it.
+IMPATIENT = Limits(lock=2, idle=15, transaction=25)
 # It stays open during a call to somebody else.
 CALLING_OUT = Limits(lock=45, idle=40, transaction=120)
 # Its work grows with a shop or a portfolio.

@@ -39,12 +39,26 @@ class _Turn:
             self._ask_at = time.monotonic() + _RENEW_SECONDS
         return self._renewed_at is not None
 
+    async def hand_on(self) -> None:
+        if self._renewed_at:
+            with suppress(SoonerError):
+                async with self._db.one_statement() as tx:
+                    await heartbeats.end_lease(tx, "relay", self._renewed_at)
+
 
 async def keep_relaying(db: Database, events: Bell, signals: Signals) -> None:
-    quiet, turn = False, _Turn(db)
+    turn = _Turn(db)
+    try:
+        await _relay(db, events, signals, turn)
+    finally:
+        await turn.hand_on()
+
+
+async def _relay(db: Database, events: Bell, signals: Signals, turn: _Turn) -> None:
+    quiet = False
     while True:
         if not await turn.is_ours():
-            await asyncio.sleep(_LOOK_EVERY_SECONDS)
+            await asyncio.sleep(_RENEW_SECONDS)
             continue
         ring = events.next_ring()
         try:

@@ -61,7 +61,6 @@ def show(outcome: Outcome) -> None:
     repeats = len(ledgers.received) - len({event["id"] for event in ledgers.received})
     print(f"  {len(told.events):,} events, and {repeats:,} repeats at the endpoint")
     print(f"  {told.reports['funnel']['delivered']:,} restocks notified")
-    print(f"  parked for a lost token, alerted and connected again: {outcome.parked}")
     print(f"  checked {outcome.settled_in_seconds:.0f} s after the last of them")
     for check in checks.CHECKS:
         found = outcome.faults.get(check.__name__, [])

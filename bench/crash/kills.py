@@ -12,8 +12,6 @@ from bench.crash.cluster import WEBS, WORKERS, Cluster
 from simulator.shopify.market import Call, Shopify
 
 _LONGEST_DOWN_SECONDS = 3
-# A worker that is killed this long after a grant may still not have stored it.
-_STORING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -58,14 +56,10 @@ class Killer:
     cluster: Cluster
     shopify: Shopify
     longest_apart: float
-    # The shops whose latest refresh token may not have been stored, because of a kill.
-    may_have_lost_token: set[str] = field(default_factory=set)
     # Those that no kill was aimed at, and that had to be started again.
     crashed: list[str] = field(default_factory=list)
-    _granted_at: dict[str, float] = field(default_factory=dict)
     _granting: asyncio.Event = field(default_factory=asyncio.Event)
     _killed_at: float = field(default_factory=time.monotonic)
-    _storage_is_down: bool = False
 
     async def carry_out(self, kills: list[Kill]) -> None:
         self.shopify.before_reply, self._killed_at = self._note_grant, time.monotonic()
@@ -74,17 +68,12 @@ class Killer:
             self.crashed += (ended := self.cluster.ended_by_themselves())
             self.cluster.kill(kill.victim)
             self._killed_at = time.monotonic()
-            self._storage_is_down = kill.victim in ("postgres", *WORKERS)
-            for shop, at in self._granted_at.items():
-                if self._storage_is_down and self._killed_at - at < _STORING_SECONDS:
-                    self.may_have_lost_token.add(shop)
             if kill.wipes:
                 self.cluster.wipe_temporal()
             print(f"  kill {number}: {kill.victim}{', and its store is wiped' * kill.wipes}")
             await asyncio.sleep(kill.down_seconds)
             for name in {kill.victim, *ended}:
                 await self.cluster.restart(name)
-            self._storage_is_down = False
 
     async def _wait_for(self, kill: Kill) -> None:
         await asyncio.sleep(self._killed_at + kill.after_seconds - time.monotonic())
@@ -96,8 +85,4 @@ class Killer:
 
     async def _note_grant(self, call: Call) -> None:
         if (call.operation, call.status) == ("refresh_token", 200):
-            self._granted_at[call.shop] = time.monotonic()
-            self.may_have_lost_token.discard(call.shop)
-            if self._storage_is_down:
-                self.may_have_lost_token.add(call.shop)
             self._granting.set()

@@ -42,7 +42,6 @@ class Outcome:
     evidence: Evidence
     faults: dict[str, list[str]]
     mishaps: Counter[str]
-    parked: list[str]
     settled_in_seconds: float
 
 
@@ -54,7 +53,6 @@ class _Run:
     mishaps: Mishaps
     killer: Killer
     read: list[Json] = field(default_factory=list)
-    parked: list[str] = field(default_factory=list)
     stalled: list[stalls.Stall] = field(default_factory=list)
     # What was seen to be wrong on the way, and would not show at the end.
     seen: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -99,7 +97,7 @@ class _Run:
             self.seen["nothing_is_stuck"].append(f"{name} ended by itself.")
         for promise, told in self.seen.items():
             found[promise] = [*told, *found.get(promise, [])]
-        return Outcome(it, found, self.mishaps.counts, self.parked, time.monotonic() - began)
+        return Outcome(it, found, self.mishaps.counts, time.monotonic() - began)
 
     async def follow_feed(self) -> None:
         """With the support key, whose reading does not count as a delivery."""
@@ -113,26 +111,6 @@ class _Run:
                 page = reply.raise_for_status().json()
                 self.read += page["items"]
                 cursor = page["next"]
-
-    async def answer_alerts(self) -> None:
-        """As an operator would: a parked shop is connected again, but only once it is alerted."""
-        pages, answered = self.market.stand_ins.pager.pages, 0
-        while True:
-            await asyncio.sleep(1)
-            alerts, heard = [p for p in pages[answered:] if p.target == "operator"], len(pages)
-            with suppress(httpx.HTTPError):
-                for key in market.ROTATING:
-                    if any(f"channel {key}" in page.title + page.message for page in alerts):
-                        await self._reconnect_if_parked(key)
-                answered = heard
-
-    async def _reconnect_if_parked(self, key: str) -> None:
-        channel = (await self.cluster.api.get(f"/v1/channels/{key}")).raise_for_status().json()
-        if channel["state"] == "needs_attention":
-            if channel["shop"] not in self.killer.may_have_lost_token:
-                self.seen["nothing_is_stuck"].append(f"{key} lost its token, but not in a kill.")
-            await self.market.connect_shop(key)
-            self.parked.append(key)
 
 
 async def prove(folder: Path, options: Options) -> Outcome:
@@ -151,7 +129,7 @@ async def prove(folder: Path, options: Options) -> Outcome:
             mishaps,
             Killer(sooner, stand_ins.shopify, options.apart_seconds[1]),
         )
-        for job in (mishaps.keep_time, run.follow_feed, run.answer_alerts):
+        for job in (mishaps.keep_time, run.follow_feed):
             running.callback(asyncio.create_task(job()).cancel)
         await run.market.open()
         running.callback(run.market.close)

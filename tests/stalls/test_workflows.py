@@ -77,7 +77,7 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
         await eventually(sleeps)
 
     async def alerts():
-        await sweep(sooner, work.Swept.RECONCILIATIONS)
+        await sweep(sooner, work.Swept.INBOX)
         return (await sooner.faults()).get("Workflows")
 
     await sooner.send(shop.add(Product()))
