@@ -16,10 +16,10 @@ IMPERSONAL = {
     Order: """edition platform_order_id number placed_at modified_at paid_at paid pays_later status
         test shipped_by_platform total currency amounts ships_to_billing ship_by shipping_service
         apparent_delivery confirmed_delivery shipments oddities splittable is_split parent_order_id
-        lines""",
+        lines first_lines collected""",
     Line: """line_id listing_id variation_id sole_variation sku title quantity quantity_to_ship
         unit_price paid quantity_shipped quantity_refunded quantity_held requires_shipping part_of
-        exact_quantity""",
+        exact_quantity variation_gone""",
 }
 
 
