@@ -8,8 +8,8 @@ import typer
 
 from cli import output
 from cli.doctor import temporal
-from cli.doctor.settings import Review, review
-from db import credentials, monitors, schema
+from cli.doctor.settings import Review, of_woocommerce_shops, review
+from db import channels, credentials, monitors, schema
 from domain.channels import State
 from domain.diagnosing import diagnose
 from domain.errors import Misconfigured, SoonerError
@@ -117,6 +117,9 @@ class _Doctor:
         async with self.services.db.transaction() as tx:
             status = await self.services.checkup.status(tx, datetime.now(UTC))
             in_use = {monitor.source for monitor in await monitors.page(tx)}
+            woocommerce = await channels.page(tx, platform="woocommerce")
+        shops = [each.shop for each in woocommerce if each.shop and each.state != State.CLOSED]
+        self._note("settings", of_woocommerce_shops(settings.public_origin, shops))
         in_use |= {platform for platform, state in status.channels if state != State.CLOSED}
         lacking = [
             fault(

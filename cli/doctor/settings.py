@@ -1,6 +1,9 @@
 """What can be told from the settings alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from ipaddress import ip_address
+
+from pydantic import HttpUrl
 
 from domain.errors import Misconfigured
 from domain.findings import Finding, Trouble, fault, warning
@@ -12,6 +15,8 @@ from runtime.services import Services
 from runtime.settings import Settings
 
 _SHORTEST_KEY = 16
+_WORDPRESS_PORTS = (80, 443, 8080)
+_PRIVATE_DOMAINS = (".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa")
 
 
 class Review(Record):
@@ -20,6 +25,8 @@ class Review(Record):
     findings: list[Finding]
     # What each platform and source lacks. That matters only if it is in use.
     off: dict[str, str]
+    # Of SOONER_PUBLIC_URL, which is judged against the shops that are connected by then.
+    public_origin: HttpUrl | None = None
 
 
 async def review(services: Services) -> Review:
@@ -55,9 +62,61 @@ async def review(services: Services) -> Review:
                 )
             )
     every: dict[str, Platform | StockSource] = {**services.platforms, **services.sources}
+    public = settings.public_url
     return Review(
-        findings=findings, off={name: one.why_off for name, one in every.items() if one.why_off}
+        findings=findings,
+        off={name: one.why_off for name, one in every.items() if one.why_off},
+        public_origin=public and HttpUrl(f"{public.scheme}://{public.host}:{public.port}"),
     )
+
+
+def of_woocommerce_shops(public: HttpUrl | None, shops: Iterable[str]) -> Finding | None:
+    """A shop accepts a webhook to any address, so nothing else tells that it will send none."""
+    if public is None:
+        return None
+    for shop in shops:
+        if reasons := _why_refused(public, HttpUrl(shop)):
+            return warning(
+                Trouble.SETUP,
+                "setting SOONER_PUBLIC_URL",
+                f"WooCommerce accepts webhooks to it and never sends them: {' and '.join(reasons)}."
+                " New orders wait for a poll.",
+                "Set it to a public address on port 80, 443 or 8080, restart, and run "
+                "`sooner reconcile --all`.",
+            )
+    return None
+
+
+def _why_refused(public: HttpUrl, shop: HttpUrl) -> list[str]:
+    # A shop on this machine is a stand-in, or a developer's own.
+    if _is_loopback(shop) and _is_loopback(public):
+        return []
+    # WordPress makes an exception of the site's own host, and on it of the site's own port.
+    own_host, reasons = public.host == shop.host, []
+    if not (own_host or _is_public(public)):
+        reasons.append(f"{public.host} is not a public address")
+    if public.port not in _WORDPRESS_PORTS and not (own_host and public.port == shop.port):
+        reasons.append(f"its port is {public.port}")
+    return reasons
+
+
+def _is_public(url: HttpUrl) -> bool:
+    """A name is not looked up: what it means here says little about what it means to a shop."""
+    try:
+        return ip_address(_host(url)).is_global
+    except ValueError:
+        return "." in _host(url) and not _host(url).endswith(_PRIVATE_DOMAINS)
+
+
+def _is_loopback(url: HttpUrl) -> bool:
+    try:
+        return ip_address(_host(url)).is_loopback
+    except ValueError:
+        return _host(url) == "localhost"
+
+
+def _host(url: HttpUrl) -> str:
+    return (url.host or "").strip("[].")
 
 
 def _of_keys(settings: Settings) -> Iterator[Finding]:

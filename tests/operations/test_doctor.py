@@ -1,6 +1,10 @@
 import json
 
+import pytest
+from pydantic import HttpUrl
+
 from cli.children import free_port
+from cli.doctor.settings import of_woocommerce_shops
 from tests.harness import eventually
 
 
@@ -65,3 +69,48 @@ async def test_it_tells_of_doubtful_settings_and_quotes_none(start):
     assert levels["setting SOONER_SUPPORT_KEY"] == "warning"
     assert "tik_seconds" in told.lower()
     assert "s3cret" not in told
+
+
+@pytest.mark.parametrize(
+    ("public", "shop", "reason"),
+    [
+        ("https://sooner.example/in", "https://teas.example", None),
+        ("http://sooner.example", "https://teas.example", None),
+        ("http://sooner.example:8080", "https://teas.example", None),
+        ("https://sooner.example:8443", "https://teas.example", "its port is 8443"),
+        ("https://10.1.2.3", "https://teas.example", "10.1.2.3 is not a public address"),
+        ("https://[fd00::1]", "https://teas.example", "[fd00::1] is not a public address"),
+        ("http://web", "https://teas.example", "web is not a public address"),
+        ("http://nas.local.", "https://teas.example", "nas.local. is not a public address"),
+        (
+            "http://localhost:8000",
+            "https://teas.example",
+            "localhost is not a public address and its port is 8000",
+        ),
+        ("https://10.1.2.3:8443/sooner", "https://10.1.2.3:8443/shop", None),
+        ("https://10.1.2.3:8443", "https://10.1.2.3", "its port is 8443"),
+        ("http://localhost:8000", "http://127.0.0.1:9000/woocommerce/teas", None),
+    ],
+)
+def test_it_knows_where_woocommerce_sends_webhooks(public, shop, reason):
+    found = of_woocommerce_shops(HttpUrl(public), [shop])
+
+    assert (found and found.problem.partition(": ")[2].partition(". New")[0]) == reason
+
+
+async def test_it_judges_the_public_url_while_a_woocommerce_shop_is_connected(start):
+    demo = await start(public_url="http://127.0.0.1:8000")
+    sooner = await start(public_url="https://user:s3cret@sooner.example:8443")
+
+    async def told(process):
+        findings = json.loads((await process.command("doctor", "--json")).stdout)["findings"]
+        return [found for found in findings if found["subject"] == "setting SOONER_PUBLIC_URL"]
+
+    assert await told(sooner) == []
+    await demo.connect_woo()
+    [found] = await told(sooner)
+    assert (found["level"], "its port is 8443" in found["problem"]) == ("warning", True)
+    assert "s3cret" not in str(found)
+    assert await told(demo) == []
+    await demo.call("DELETE", "/v1/channels/shop")
+    assert await told(sooner) == []
