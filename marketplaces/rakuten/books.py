@@ -28,7 +28,13 @@ class _Item(BaseModel):
     availability: Incidental[Text] = None
 
 
+class _Unstated(Offer):
+    """Of an item whose availability was blank, which by itself says nothing of its stock."""
+
+
 class Books(RakutenSearch):
+    _version_setting = "BOOKS_VERSION"
+
     @property
     def searches(self) -> Self:
         return self
@@ -40,21 +46,35 @@ class Books(RakutenSearch):
         return digits
 
     async def look_up(self, turns: Turns, codes: Sequence[str]) -> Found:
-        return await self._search(turns, {"isbnjan": codes[0]})
+        code = codes[0]
+        found = await self._search(turns, {"isbnjan": code})
+        if isinstance(offer := found.offers.get(code), _Unstated):
+            # It may be how Rakuten says "sold out". Passed over, the restock would be missed.
+            found = await self._search(turns, {"isbnjan": code, "outOfStockFlag": 0})
+            if not found.offers:
+                return Found({code: Offer(**dict(offer))})
+        return _stated(found)
 
     async def search(self, turns: Turns, words: str, codes: Sequence[str], page: int) -> Found:
-        return await self._search(turns, {"keyword": words, "page": page})
+        return _stated(await self._search(turns, {"keyword": words, "page": page}))
 
     async def _search(self, turns: Turns, query: dict[str, str | int]) -> Found:
         path = f"/services/api/BooksTotal/Search/{self._settings.books_version}"
         # By default a sold-out item is left out, like one that does not exist.
-        return await self._ask(turns, path, query | {"outOfStockFlag": 1}, _read)
+        return await self._ask(turns, path, {"outOfStockFlag": 1, **query}, _read)
+
+
+def _stated(found: Found) -> Found:
+    offers = {code: it for code, it in found.offers.items() if not isinstance(it, _Unstated)}
+    return Found(offers, found.more)
 
 
 def _read(payload: Any) -> tuple[str, Offer]:
     item = _Item.model_validate(payload)
-    buyable = item.availability in _ORDERABLE
-    if not buyable and item.availability:
-        structlog.get_logger().info("stock.unknown_state", state=item.availability[:20])
-    offer = Offer(title=item.title, url=item.url, price=item.price or None, buyable=buyable)
+    state = (item.availability or "").strip()
+    buyable = state in _ORDERABLE
+    if state and not buyable:
+        structlog.get_logger().info("stock.unknown_state", state=state[:20])
+    kind = Offer if state else _Unstated
+    offer = kind(title=item.title, url=item.url, price=item.price or None, buyable=buyable)
     return item.jan or item.isbn, offer

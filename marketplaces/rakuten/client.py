@@ -16,6 +16,8 @@ from marketplaces.offers import telling
 from marketplaces.rakuten.settings import RakutenSettings
 
 _PAGE_SIZE = 30
+# What Rakuten says of a version that it has retired.
+_NO_SUCH_VERSION = "API Configuration not found"
 _SETTINGS_AT_FAULT = {
     "Invalid Access Key": "Check SOONER_RAKUTEN__ACCESS_KEY.",
     "applicationId": "Check SOONER_RAKUTEN__APPLICATION_ID.",
@@ -29,6 +31,7 @@ class RakutenSearch:
     counted = ()
     codes_a_call = 1
     codes_a_search = _PAGE_SIZE
+    _version_setting: str
 
     def __init__(self, settings: RakutenSettings, http: Connections) -> None:
         self._settings = settings
@@ -69,6 +72,11 @@ class RakutenSearch:
             headers=headers,
             extensions=telling(turns),
         )
+        if reply.body.get("error_description") == _NO_SUCH_VERSION:
+            raise Misconfigured(
+                "Rakuten does not serve this version of its API. "
+                f"Set SOONER_RAKUTEN__{self._version_setting} to the current one."
+            )
         offers = {}
         for item in _items(reply):
             # One that cannot be read is not seen, and keeps no other from being.

@@ -25,6 +25,8 @@ class _Item(BaseModel):
 
 
 class Ichiba(RakutenSearch):
+    _version_setting = "ICHIBA_VERSION"
+
     @property
     def searches(self) -> Self:
         return self

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from starlette.applications import Starlette
@@ -27,6 +28,11 @@ class Rakuten(Shelves):
     access_key: str = "pk_stand-in"
     # Set for an app of the "web application" type.
     origin: str | None = None
+    # Any other version has been retired.
+    ichiba_version: str = "20260701"
+    books_version: str = "20170404"
+    # The availability of a sold-out item at Books, which Rakuten does not document.
+    books_sold_out: str = "11"
 
 
 class _WrongParameter(Exception):
@@ -37,11 +43,14 @@ def create_app(rakuten: Rakuten) -> Starlette:
     def search(
         find: Callable[[list[Listing], Query], list[Listing]],
         shape: Callable[[Listing], dict[str, Any]],
+        version: Callable[[], str],
     ) -> Callable[[Request], Any]:
         async def answer(request: Request) -> Response:
             query = request.query_params
             call, fault = rakuten.note(dict(query))
             try:
+                if request.path_params["version"] != version():
+                    raise _WrongParameter("API Configuration not found")
                 response = _refusal(rakuten, request, fault) or JSONResponse(
                     fault or _page(call, find(list(rakuten.listings.values()), query), query, shape)
                 )
@@ -51,10 +60,12 @@ def create_app(rakuten: Rakuten) -> Starlette:
 
         return answer
 
+    ichiba = search(_on_ichiba, _ichiba_item, lambda: rakuten.ichiba_version)
+    books = search(_at_books, partial(_books_item, rakuten), lambda: rakuten.books_version)
     return Starlette(
         routes=[
-            Route("/ichibams/api/IchibaItem/Search/20260701", search(_on_ichiba, _ichiba_item)),
-            Route("/services/api/BooksTotal/Search/20170404", search(_at_books, _books_item)),
+            Route("/ichibams/api/IchibaItem/Search/{version}", ichiba),
+            Route("/services/api/BooksTotal/Search/{version}", books),
             stocking_route(rakuten),
         ]
     )
@@ -149,7 +160,7 @@ def _ichiba_item(listing: Listing) -> dict[str, Any]:
     }
 
 
-def _books_item(listing: Listing) -> dict[str, Any]:
+def _books_item(rakuten: Rakuten, listing: Listing) -> dict[str, Any]:
     is_book = listing.code.startswith("978")
     return {
         "title": listing.title,
@@ -158,7 +169,7 @@ def _books_item(listing: Listing) -> dict[str, Any]:
         "itemPrice": listing.price,
         "listPrice": 0,
         "itemUrl": f"https://books.rakuten.example/rb/{listing.code[-8:]}/",
-        "availability": "1" if listing.in_stock else "11",
+        "availability": "1" if listing.in_stock else rakuten.books_sold_out,
         "postageFlag": 2,
     }
 

@@ -104,14 +104,52 @@ async def test_at_amazon_only_a_known_fault_rules_a_listing_out(sooner, amazon, 
     assert await states(sooner) == [state]
 
 
-@pytest.mark.parametrize("said", [{"availability": "11"}, {"availability": None}, {}])
-async def test_a_book_that_is_listed_but_not_as_orderable_is_sold_out(sooner, rakuten, said):
-    rakuten.faults.append({"Items": [{"jan": "4521000000001", "title": "BOX"} | said]})
-    await put_monitor(sooner, "4521000000001", source="rakuten_books")
+@pytest.mark.parametrize("said", [{"availability": blank} for blank in ("", " ", None)] + [{}])
+async def test_a_blank_availability_does_not_make_a_book_sold_out(sooner, rakuten, said):
+    [code] = shelve(rakuten, 1, FORMS["rakuten_books"], in_stock=True)
+    await put_monitor(sooner, code, source="rakuten_books")
+    await patrol(sooner)
+    blank = {"Items": [{"jan": code, "title": "BOX"} | said]}
+
+    for asked_again, is_seen in ((blank, False), (503, False), (None, True)):
+        rakuten.faults.extend([blank, asked_again])
+        await patrol(sooner)
+        [state] = (await shown(sooner))["watches"]
+        assert (state["state"], state["last_error"] is None) == ("available", is_seen)
+
+    assert await sooner.event_types("stock.") == ["stock.available"]
+
+
+@pytest.mark.parametrize(("sold_out", "calls"), [("11", 1), ("", 3)])
+async def test_a_books_restock_is_told_however_rakuten_says_sold_out(
+    sooner, rakuten, sold_out, calls
+):
+    rakuten.books_sold_out = sold_out
+    codes = shelve(rakuten, 2, FORMS["rakuten_books"], in_stock=True)
+    await put_monitor(sooner, *(watch(c, search="BOX") for c in codes), source="rakuten_books")
+    await patrol(sooner)
+
+    rakuten.stock(codes[0], in_stock=False)
+    await patrol(sooner)
+    assert (await states(sooner), len(rakuten.calls) - 1) == (["sold_out", "available"], calls)
+
+    rakuten.stock(codes[0], in_stock=True)
+    await patrol(sooner)
+    assert len(await detections(sooner, code=codes[0])) == 2
+
+
+@pytest.mark.parametrize("name", ["ichiba", "books"])
+async def test_a_retired_version_ends_the_run_and_names_its_setting(sooner, start, rakuten, name):
+    source = f"rakuten_{name}"
+    await put_monitor(sooner, *shelve(rakuten, 3, FORMS[source]), source=source)
+    setattr(rakuten, f"{name}_version", "20990101")
 
     await patrol(sooner)
 
-    assert await states(sooner) == ["sold_out"]
+    assert len(rakuten.calls) == 1
+    assert f"SOONER_RAKUTEN__{name.upper()}_VERSION" in (await sooner.faults())["monitor cards"]
+    await patrol(await start(**{f"rakuten__{name}_version": "20990101"}))
+    assert await states(sooner) == ["sold_out"] * 3
 
 
 async def test_the_older_envelope_and_a_price_without_tax_are_read(sooner, rakuten):
