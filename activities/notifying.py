@@ -48,7 +48,7 @@ class NotifyActivities:
         if url is None:
             error = "The target, or its monitor, was removed."
         elif attempt.expired:
-            error = "It was too old to be sent."
+            error = restocks.TOO_OLD
         else:
             title, body = restocks.message(found, self.sources[found.source].terms)
             error = await self.notifier.send(url, title, body)

@@ -6,15 +6,18 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, insert, select, update
+from sqlalchemy.dialects.postgresql import distinct_on
 
 from db import monitors
 from db.database import Transaction
 from db.statements import among, filters
 from db.tables import detections, notifications, watches
 from domain.monitors import Monitor, Watch
-from domain.restocks import Detection, Drop, Fate, Notification, Seen, explain
+from domain.restocks import TOO_OLD, Detection, Drop, Fate, Notification, Seen, explain
 
 _PENDING = notifications.c.due_at.is_not(None)
+# Fewer failures than this may be a hiccup.
+_TRIES_IN_DOUBT = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +137,20 @@ async def _untold(tx: Transaction, found: Detection) -> None:
 async def due_targets(tx: Transaction, now: datetime) -> list[str]:
     query = select(notifications.c.target).where(notifications.c.due_at <= now)
     return list(await tx.scalars(query.distinct()))
+
+
+async def refusing_targets(tx: Transaction, since: datetime) -> dict[str, str]:
+    """Those that refused the latest notification whose outcome is clear, with the error."""
+    sent = notifications.c
+    refused = (sent.last_error != TOO_OLD) & (~_PENDING | (sent.tries > _TRIES_IN_DOUBT))
+    latest = (
+        select(sent.target, sent.last_error)
+        .join_from(notifications, detections)
+        .where(detections.c.detected_at >= since, sent.delivered_at.is_not(None) | refused)
+        .ext(distinct_on(sent.target))
+        .order_by(sent.target, sent.detection.desc())
+    )
+    return {target: error for target, error in await tx.execute(latest) if error}
 
 
 async def fates(tx: Transaction, since: datetime) -> dict[tuple[Fate, Drop | None], int]:

@@ -6,10 +6,22 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
-from db import endpoints, handovers, heartbeats, refusals, reports, stock_reports, subscriptions
+from db import (
+    budgets,
+    detections,
+    endpoints,
+    handovers,
+    heartbeats,
+    refusals,
+    reports,
+    stock_reports,
+    subscriptions,
+)
+from db import monitors as monitor_rows
 from db.channels import POLLED, in_tier
 from db.database import Transaction
 from db.tables import channels, order_payloads, orders, polls, reconciliations
+from domain.budgets import poll_quotas
 from domain.channels import Mode, State
 from domain.monitors import StockSources
 from domain.platforms import Platforms
@@ -33,6 +45,8 @@ _LONGEST_TARGET_SECONDS = DAY_SECONDS
 _UNREADABLE_TOLD_FOR = timedelta(days=3)
 # By then a sweep has asked for the order again.
 _SHORTFALL_TOLD_FOR = timedelta(days=1)
+# Only the next restock would show that a target has been mended, and there may be none.
+_REFUSAL_TOLD_FOR = timedelta(days=1)
 
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
@@ -80,11 +94,25 @@ class Checkup:
             untaken_seconds=max(0, (now - oldest).total_seconds()) if oldest else None,
             unreadable=await _unreadable(tx, now),
             shortfalls=await self._shortfalls(tx, now),
+            spent_until=await self._spent_until(tx, tiers, now),
+            unheard=await _unheard(tx, now),
         )
 
     @property
     def _grace(self) -> timedelta:
         return GRACE_TICKS * self.polling.tick
+
+    async def _spent_until(
+        self, tx: Transaction, tiers: list[TierStanding], now: datetime
+    ) -> dict[str, datetime]:
+        found = {}
+        for platform in dict.fromkeys(standing.platform for standing in tiers):
+            for limit in poll_quotas(self.platforms[platform].limits):
+                spent = (await budgets.standing(tx, limit, now)).left_unhurried <= 0
+                # Polls are fitted to the quota, so it may well run out in the day's last ticks.
+                if spent and limit.day_ends(now) - now > self._grace:
+                    found[platform] = limit.day_ends(now)
+        return found
 
     async def _shortfalls(self, tx: Transaction, now: datetime) -> list[Shortfall]:
         lasting = channels.c.short_since < now - self._grace
@@ -149,6 +177,17 @@ async def _parked(tx: Transaction) -> list[Troubled]:
     # Pausing one is how the operator says that it is known.
     parked = (channels.c.state == State.NEEDS_ATTENTION, channels.c.mode != Mode.PAUSED)
     return [Troubled(*row) for row in await tx.execute(_TROUBLED.where(*parked))]
+
+
+async def _unheard(tx: Transaction, now: datetime) -> dict[str, str]:
+    errors = await detections.refusing_targets(tx, now - _REFUSAL_TOLD_FOR)
+    return {
+        monitor.key: errors[monitor.targets[0].id]
+        for monitor in (await monitor_rows.page(tx) if errors else ())
+        if monitor.mode is Mode.LIVE
+        and monitor.targets
+        and all(target.id in errors for target in monitor.targets)
+    }
 
 
 async def _unreconciled(tx: Transaction) -> list[Troubled]:

@@ -28,6 +28,7 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
         *_of_orders(status),
         *_of_handing_on(status, limits),
         *_of_monitors(status),
+        *_of_targets(status),
         *_of_alerts(status),
     ]
 
@@ -62,8 +63,12 @@ def _of_budgets(status: Status) -> Iterator[Finding]:
             yield level(
                 kind, subject, f"{budget.calls:,} of today's {limit:,} calls are made.", higher
             )
+    for platform, until in status.spent_until.items():
+        problem = f"The day's calls for scheduled polls are spent. None runs until {when(until)}."
+        yield fault(kind, f"platform {platform}", problem, higher)
     for platform, stretch in status.calls.stretched.items():
-        yield warning(kind, f"platform {platform}", tell_stretch(stretch), higher)
+        if platform not in status.spent_until:
+            yield warning(kind, f"platform {platform}", tell_stretch(stretch), higher)
 
 
 def _nearly_spent(budget: BudgetCalls, status: Status) -> float:
@@ -241,13 +246,18 @@ def _of_monitors(status: Status) -> Iterator[Finding]:
     unlisted = Counter(w.monitor for w in status.watches if w.last_error == NOT_LISTED)
     overdue = defaultdict(list)
     for watch in status.overdue_watches():
-        overdue[watch.monitor].append(watch.code)
+        overdue[watch.monitor].append(watch)
+    ever_seen = {watch.monitor for watch in status.watches if watch.last_seen_at}
     missed = "`sooner report revisit` shows each watch, with its last error."
     for monitor in status.monitors:
         subject = f"monitor {monitor.monitor}"
-        if codes := overdue.get(monitor.monitor):
+        if late := overdue.get(monitor.monitor):
+            codes, remedy = [watch.code for watch in late], missed
             problem = f"Unseen for over three times the usual gap: {_some(codes, 'item')}."
-            yield fault(Trouble.WATCHES_OVERDUE, subject, problem, missed)
+            if gone := [watch.code for watch in late if watch.last_error == NOT_LISTED]:
+                problem += f" Its source no longer lists {_some(gone, 'item')}."
+                remedy += " Give an item that is gone its new code, or remove its watch."
+            yield fault(Trouble.WATCHES_OVERDUE, subject, problem, remedy)
         if monitor.last_error:
             problem = f"A call of its last run failed: {monitor.last_error}"
             if monitor.watches_a_run:
@@ -255,12 +265,13 @@ def _of_monitors(status: Status) -> Iterator[Finding]:
             else:
                 yield fault(Trouble.MONITOR_FAILING, subject, problem, missed)
         if count := unlisted[monitor.monitor]:
-            yield warning(
-                Trouble.WATCHES_MISSED,
-                subject,
-                f"Its source does not list {count:,} of its {monitor.watches:,} watches.",
-                "`sooner report revisit` names them. Check their codes.",
-            )
+            problem = f"Its source does not list {count:,} of its {monitor.watches:,} watches."
+            remedy = "`sooner report revisit` names them. Check their codes."
+            # A watch that was never seen is never overdue, so nothing else would alert to this.
+            if count == monitor.watches and monitor.monitor not in ever_seen:
+                yield fault(Trouble.MONITOR_FAILING, subject, problem, remedy)
+            else:
+                yield warning(Trouble.WATCHES_MISSED, subject, problem, remedy)
         if monitor.overruns:
             yield warning(
                 Trouble.MONITOR_OVERRUNS,
@@ -268,6 +279,16 @@ def _of_monitors(status: Status) -> Iterator[Finding]:
                 _tell_overrun(monitor),
                 "Give its watches a shared search, watch fewer, or lengthen its interval.",
             )
+
+
+def _of_targets(status: Status) -> Iterator[Finding]:
+    for monitor, error in status.unheard.items():
+        yield fault(
+            Trouble.TARGETS_REFUSING,
+            f"monitor {monitor}",
+            f"None of its targets took its latest notification, so restocks go untold. {error}",
+            "Mend a target, or PUT the monitor with another in `notify`.",
+        )
 
 
 def _of_alerts(status: Status) -> Iterator[Finding]:

@@ -26,6 +26,7 @@ class Trouble(StrEnum):
     ORDERS_UNREADABLE = "orders_unreadable"
     ORDERS_MISSING = "orders_missing"
     MONITOR_FAILING = "monitor_failing"
+    TARGETS_REFUSING = "targets_refusing"
     # These are only shown.
     MONITOR_OVERRUNS = "monitor_overruns"
     WATCHES_MISSED = "watches_missed"

@@ -16,6 +16,7 @@ from domain.titles import Unit
 from domain.values import Money, Record, inert
 
 EXPIRED_REASON = "The price is no longer kept, as the source's terms require."
+TOO_OLD = "It was too old to be sent."
 
 _GAPS_KEPT = 20
 

@@ -5,7 +5,6 @@ from datetime import datetime
 
 from domain.accounts import Push
 from domain.endpoints import EndpointStanding
-from domain.monitors import NOT_LISTED
 from domain.reports import CallsReport, InboxReport, MonitorRevisit, WatchRevisit
 from domain.tiers import Tier
 
@@ -100,6 +99,10 @@ class Status:
     untaken_seconds: float | None
     unreadable: list[Unreadable]
     shortfalls: list[Shortfall] = field(default_factory=list)
+    # The platforms with no calls left for scheduled polls, and when their quota is reset.
+    spent_until: dict[str, datetime] = field(default_factory=dict)
+    # The monitors whose every target refuses its notifications, with one of the errors.
+    unheard: dict[str, str] = field(default_factory=dict)
 
     def overdue_watches(self) -> list[WatchRevisit]:
         """Those unseen for three times their usual gap. One never seen is its monitor's error."""
@@ -108,7 +111,6 @@ class Status:
             watch
             for watch in self.watches
             if watch.last_seen_at
-            and watch.last_error != NOT_LISTED
             and (self.at - watch.last_seen_at).total_seconds() - self.grace_seconds
             > 3 * max(every[watch.monitor], watch.mean_gap_seconds or watch.predicted_seconds or 0)
         ]

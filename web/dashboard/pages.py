@@ -54,7 +54,7 @@ async def overview(
         "overview",
         state=status,
         troubles=by_kind(findings),
-        kinds={finding.kind for finding in findings},
+        kinds=Counter(finding.kind for finding in findings),
         subjects={finding.subject for finding in findings},
         stalled_events=sum(
             endpoint.pending
