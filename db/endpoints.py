@@ -22,6 +22,7 @@ from domain.endpoints import (
     EndpointView,
 )
 from domain.errors import Conflict, InvalidInput, Misconfigured, NotFound
+from domain.roles import Role
 
 _RESTED = {"unanswered": 0, "rest_until": None}
 # What is in flight is then disregarded, and sent again.
@@ -93,10 +94,14 @@ def destination(cipher: Cipher, row: Any) -> Destination:
     return Destination.model_validate(cipher.unseal(row.destination))
 
 
-async def view(tx: Transaction, cipher: Cipher, key: str, now: datetime) -> EndpointView:
+async def view(
+    tx: Transaction, cipher: Cipher, key: str, now: datetime, reader: Role = Role.OPERATOR
+) -> EndpointView:
     row = await get(tx, key)
     found = await standing(tx, row, now)
-    return EndpointView(**dict(found), url=destination(cipher, row).shown_url)
+    to = destination(cipher, row)
+    url = to.shown_url if reader is Role.OPERATOR else to.shown_origin
+    return EndpointView(**dict(found), url=url)
 
 
 async def keys(tx: Transaction, *, after: str = "", limit: int | None = None) -> list[str]:

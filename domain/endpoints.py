@@ -6,6 +6,7 @@ import secrets
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, HttpUrl
 
@@ -29,6 +30,8 @@ def _is_secret(secret: str) -> str:
 def _is_whole(url: HttpUrl) -> HttpUrl:
     if url.password == _HIDDEN:
         raise ValueError("has its password hidden, as GET gives it. Send the whole URL")
+    if url.path == f"/{_HIDDEN}":
+        raise ValueError("is cut short, as the support key is shown it. Send the whole URL")
     return url
 
 
@@ -71,6 +74,12 @@ class Destination(Record):
     def shown_url(self) -> str:
         return re.sub(r"^(\w+://[^/:@]*):[^/@]*@", rf"\1:{_HIDDEN}@", self.url)
 
+    @property
+    def shown_origin(self) -> str:
+        """A token can be in the user name, the path, the query or the fragment."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{_HIDDEN}"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Health:
@@ -99,7 +108,9 @@ class EndpointStanding(Record):
 
 
 class EndpointView(EndpointStanding):
-    url: str = Field(description="Without its password, if it has one.")
+    url: str = Field(
+        description="Without its password. The support key is shown only its scheme, host and port."
+    )
 
 
 class EndpointWithSecret(EndpointView):

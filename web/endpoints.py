@@ -1,15 +1,26 @@
+from typing import Annotated
+
+from fastapi import Depends, Request
 from pydantic import Field
 
 from db import deliveries, endpoints, feed
 from domain import work
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.endpoints import EndpointSpec, EndpointView, EndpointWithSecret
+from domain.roles import Role
 from domain.values import Key, OptionalName, Page, RowId, Submitted, page_of
 from web.access import api_router
 from web.context import DEFAULT_LIMIT, Limit, Now, NumberCursor, Sooner
 from web.inbox import Replayed
 
 router = api_router("endpoints")
+
+
+async def _reader(request: Request) -> Role:
+    return Role(request.state.role)
+
+
+Reader = Annotated[Role, Depends(_reader)]
 
 
 class ReplayEvents(Submitted):
@@ -31,10 +42,12 @@ async def put_endpoint(
 
 
 @router.get("/endpoints/{key}")
-async def get_endpoint(key: Key, sooner: Sooner, now: Now) -> EndpointView:
+async def get_endpoint(
+    key: Key, sooner: Sooner, now: Now, reader: Reader = Role.OPERATOR
+) -> EndpointView:
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:
-        return await endpoints.view(tx, sooner.cipher, key, now)
+        return await endpoints.view(tx, sooner.cipher, key, now, reader)
 
 
 @router.delete("/endpoints/{key}", status_code=204)
@@ -46,12 +59,17 @@ async def delete_endpoint(key: Key, sooner: Sooner, now: Now) -> None:
 
 @router.get("/endpoints")
 async def list_endpoints(
-    sooner: Sooner, now: Now, after: OptionalName = None, limit: Limit = DEFAULT_LIMIT
+    sooner: Sooner,
+    now: Now,
+    after: OptionalName = None,
+    limit: Limit = DEFAULT_LIMIT,
+    reader: Reader = Role.OPERATOR,
 ) -> Page[EndpointView]:
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:
         keys = await endpoints.keys(tx, after=after or "", limit=limit + 1)
-        return page_of([(k, await endpoints.view(tx, sooner.cipher, k, now)) for k in keys], limit)
+        views = [(k, await endpoints.view(tx, sooner.cipher, k, now, reader)) for k in keys]
+    return page_of(views, limit)
 
 
 @router.get("/endpoints/{key}/deliveries")

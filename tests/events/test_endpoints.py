@@ -1,13 +1,16 @@
 """Setting endpoints up."""
 
 import base64
+import logging
 
 import pytest
 
 from cli.children import free_port
 from domain.endpoints import MAX_ENDPOINTS
 from domain.events import EventType
-from tests.events.helpers import announce, ids, put_endpoint, send_due, unaccepted
+from tests.dashboard.helpers import sign_in, source
+from tests.events.helpers import announce, give_up, ids, put_endpoint, send_due, unaccepted
+from tests.harness import SUPPORT_KEY, bearer
 
 NEW_SECRET = "whsec_" + base64.b64encode(b"n" * 32).decode()
 
@@ -46,6 +49,51 @@ async def test_a_urls_password_is_sent_and_never_shown(sooner, receiver):
     assert base64.b64decode(sent.removeprefix("Basic ")) == b"erp:s3cret"
     assert "s3cret" not in shown + await sooner.everything_stored()
     assert (await sooner.api.put("/v1/endpoints/erp", json={"url": shown})).status_code == 422
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}/in?token=s3cret",
+        "{}?s3cret",
+        "s3cret@{}",
+        "s3cret:s3cret@{}/in",
+        "a@s3cret@{}/in",
+        "{}/hooks/s3cret",
+        "{}/in?to=a@s3cret",
+        "{}/#s3cret",
+    ],
+)
+async def test_support_is_shown_no_token_in_a_url(sooner, caplog, form):
+    caplog.set_level(logging.INFO)
+    host = f"127.0.0.1:{free_port()}"
+    await put_endpoint(sooner, url=f"http://{form.format(host)}")
+    await announce(sooner, "mug")
+    await give_up(sooner)
+    browser = await sign_in(sooner, SUPPORT_KEY)
+
+    paths = ("endpoints/erp", "endpoints", "endpoints/erp/deliveries", "events")
+    one, all_, *others = [
+        (await sooner.api.get(f"/v1/{path}", headers=bearer(SUPPORT_KEY))).raise_for_status().json()
+        for path in paths
+    ]
+    pages = [await source(browser, path) for path in ("/", "/endpoints/erp")]
+    kept = [await sooner.everything_stored(), await sooner.faults(), caplog.text]
+
+    assert one["url"] == all_["items"][0]["url"] == f"http://{host}/***"
+    assert "s3cret" not in str([one, all_, others, pages, kept])
+
+
+async def test_a_url_that_was_read_is_put_back_whole_or_refused(sooner, receiver):
+    url = receiver.endpoint()["url"] + "?token=s3cret"
+    await put_endpoint(sooner, url=url)
+    masked = (await sooner.api.get("/v1/endpoints/erp", headers=bearer(SUPPORT_KEY))).json()["url"]
+
+    refused = await sooner.api.put("/v1/endpoints/erp", json={"url": masked})
+    again = await put_endpoint(sooner, url=(await sooner.get("/v1/endpoints/erp"))["url"])
+
+    assert (refused.status_code, again["url"]) == (422, url)
+    assert refused.json()["detail"].endswith("Send the whole URL")
 
 
 async def test_a_new_endpoint_gets_its_types_from_now_on(sooner, receiver):
