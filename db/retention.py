@@ -15,6 +15,7 @@ from db.tables import (
     polls,
     privacy_requests,
     products,
+    sign_outs,
     turn_holds,
     turn_waiters,
     visits,
@@ -54,6 +55,8 @@ async def prune_once(
             privacy_requests,
             privacy.OF_A_STRANGER & older(privacy_requests.c.received_at, retention.events_seconds),
         ),
+        # Late, in case a web process's clock is behind.
+        (sign_outs, older(sign_outs.c.expires_at, DAY_SECONDS)),
         (turn_waiters, turn_waiters.c.lease_until < now),
         (turn_holds, turn_holds.c.lease_until < now),
     ]

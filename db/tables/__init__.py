@@ -21,6 +21,7 @@ from db.tables.of_channels import (
 from db.tables.of_events import deliveries, endpoints, events, feed
 from db.tables.of_monitors import detections, monitors, notifications, patrols, watches
 from db.tables.of_orders import erasures, handovers, order_payloads, orders, privacy_requests
+from db.tables.of_sessions import sign_outs
 from db.tables.of_shops import inbox, products, reconciliations, refetches
 
 __all__ = [
@@ -54,6 +55,7 @@ __all__ = [
     "refetches",
     "rejudgings",
     "shared_items",
+    "sign_outs",
     "tallies",
     "turn_holds",
     "turn_waiters",

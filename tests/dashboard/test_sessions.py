@@ -2,8 +2,9 @@ import re
 
 import pytest
 
+from db import retention
 from tests.dashboard.helpers import browser_for, form_token, kill_a_row, sign_in, source
-from tests.harness import API_KEY, SUPPORT_KEY
+from tests.harness import API_KEY, SUPPORT_KEY, ago
 from web.dashboard import actions, pages
 
 
@@ -89,3 +90,25 @@ async def test_a_session_ends_on_signing_out_or_when_its_key_is_replaced(start, 
     await browser.post("/sign-out", data={"token": await form_token(browser)})
 
     assert (await browser.get("/")).status_code == 303
+
+
+async def test_a_copy_of_the_cookie_stops_working_in_every_process(sooner, start, browser):
+    copy, colleague = browser_for(await start()), await sign_in(sooner)
+    copy.cookies = dict(browser.cookies)
+    form = {"token": await form_token(copy)}
+
+    await browser.post("/sign-out", data=form)
+
+    assert (await copy.get("/")).headers["location"] == "/sign-in?next=%2F"
+    assert (await copy.post("/inbox/replay", data=form)).headers["location"] == "/sign-in"
+    assert "Sign out" not in await source(copy, "/sign-in")
+    assert "Sign out" in await source(colleague, "/")
+
+
+async def test_a_sign_out_is_kept_for_as_long_as_its_cookie_could_work(sooner, browser):
+    await browser.post("/sign-out", data={"token": await form_token(browser)})
+    db, settings = sooner.services.db, sooner.services.settings
+
+    for hours, kept in ((13, 1), (37, 0)):
+        await retention.prune_once(db, settings.retention, settings.polling, ago(hours=-hours))
+        assert await sooner.scalar("SELECT count(*) FROM sign_outs") == kept

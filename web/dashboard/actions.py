@@ -1,5 +1,7 @@
 """Signing in and out, and the buttons. Each does just what its route in the API does."""
 
+from typing import Annotated
+
 from fastapi import Depends, Request, Response
 
 from domain.values import Key, RowId
@@ -31,7 +33,13 @@ async def sign_in(request: Request, form: Form, sooner: Sooner) -> Response:
 
 
 @for_support.post("/sign-out")
-async def sign_out(request: Request) -> Response:
+async def sign_out(
+    request: Request,
+    session: Annotated[sessions.Session, Depends(sessions.acting)],
+    sooner: Sooner,
+    now: Now,
+) -> Response:
+    await sessions.revoke(sooner, session, now)
     response = go_to("/sign-in")
     sessions.end(request, response)
     return response

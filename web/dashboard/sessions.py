@@ -4,12 +4,14 @@ import hmac
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Annotated
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, HTTPException, Request, Response
 from itsdangerous import BadData, URLSafeTimedSerializer
 
+from db import sign_outs
 from domain.roles import Role
 from web.access import limited
 from web.context import Backend, backend_of
@@ -51,7 +53,18 @@ def end(request: Request, response: Response) -> None:
     response.delete_cookie(_cookie_name(backend_of(request)))
 
 
+async def revoke(sooner: Backend, session: Session, now: datetime) -> None:
+    """Deleting the browser's cookie does nothing about a copy of it."""
+    async with sooner.db.transaction() as tx:
+        await sign_outs.add(tx, session.form_token, now + timedelta(seconds=_LIFETIME_SECONDS))
+
+
 def find(request: Request) -> Session | None:
+    """The one that `require` has let in."""
+    return getattr(request.state, "session", None)
+
+
+def _in_cookie(request: Request) -> Session | None:
     sooner = backend_of(request)
     cookie = request.cookies.get(_cookie_name(sooner), "")
     for role in MAY_SIGN_IN:
@@ -62,8 +75,11 @@ def find(request: Request) -> Session | None:
 
 
 async def require(request: Request) -> Session:
-    if session := find(request):
-        return session
+    if session := _in_cookie(request):
+        async with backend_of(request).db.transaction() as tx:
+            if not await sign_outs.has(tx, session.form_token):
+                request.state.session = session
+                return session
     raise NotSignedIn
 
 

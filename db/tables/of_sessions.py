@@ -1,0 +1,13 @@
+"""The dashboard's sessions. One that is open is only a signed cookie, and has no row."""
+
+from sqlalchemy import Column, Table
+
+from db.tables.columns import Id, Instant, metadata, required
+
+# Pruned once its cookie has expired.
+sign_outs = Table(
+    "sign_outs",
+    metadata,
+    Column("session", Id, primary_key=True),
+    required("expires_at", Instant),
+)
