@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, select, text, update
 
 from db import channels, erasures, events, order_rows, portfolio, reconciliations
 from db.database import Lock, Transaction, lock
@@ -37,6 +37,9 @@ OF_A_STRANGER = (
     & (func.cardinality(privacy_requests.c.channels) == 0)
     & (func.cardinality(privacy_requests.c.platform_order_ids) == 0)
 )
+# Literals, so that prepared statements can use the partial indexes.
+_NOT_ABOUT_ORDERS = ~func.starts_with(event_rows.c.type, text("'order.'"))
+_OF_A_SHOP = orders.c.scope != text("''")
 
 
 async def meet(
@@ -154,14 +157,14 @@ async def _erase_channel(tx: Transaction, channel: Channel) -> None:
     await reconciliations.note_orders_compared(tx, channel.key, None)
     await portfolio.replace(tx, channel.key, [])
     about_products = event_rows.c.type.in_([EventType.PRODUCT_UPDATED, EventType.PRODUCT_REMOVED])
-    await events.rewrite(tx, (event_rows.c.channel == channel.key) & about_products, blank)
+    await events.rewrite(tx, _events_of(channel) & about_products, blank)
 
 
 async def _erase_shop(tx: Transaction, delivery: Delivery, now: datetime) -> None:
     await erasures.mark(tx, delivery.platform, delivery.shop, [WHOLE_SHOP], now)
     await erasures.blank_marked_rows(tx, _rows_of(delivery.platform, delivery.shop))
     held = (orders.c.platform == delivery.platform) & (orders.c.scope == delivery.shop)
-    await _erase_orders(tx, held, now)
+    await _erase_orders(tx, held & _OF_A_SHOP, now)
 
 
 async def _erase_seller(tx: Transaction, channel: Channel, now: datetime) -> None:
@@ -169,7 +172,7 @@ async def _erase_seller(tx: Transaction, channel: Channel, now: datetime) -> Non
     await channels.save(tx, replace(channel, account_id=None, account_name=None), awaited=None)
     await _erase_channel(tx, channel)
     await _erase_orders(tx, orders.c.channel == channel.key, now)
-    about_it = (event_rows.c.channel == channel.key) & event_rows.c.type.startswith("channel.")
+    about_it = _events_of(channel) & event_rows.c.type.startswith("channel.")
     await events.rewrite(tx, about_it, lambda _, data: data | nameless)
 
 
@@ -232,6 +235,10 @@ def _orders_of(
     named = among(orders.c.platform_order_id, order_ids)
     theirs = named | (orders.c.buyer == buyer) if buyer else named
     return (orders.c.platform == platform) & (orders.c.scope == scope) & theirs
+
+
+def _events_of(channel: Channel) -> ColumnElement[bool]:
+    return (event_rows.c.channel == channel.key) & _NOT_ABOUT_ORDERS
 
 
 def _rows_of(platform: str, shop: str) -> ColumnElement[bool]:

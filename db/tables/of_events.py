@@ -33,6 +33,8 @@ events = Table(
     Index("events_feed", "position", unique=True, postgresql_where=text("position IS NOT NULL")),
     Index("events_unnumbered", "id", postgresql_where=text("position IS NULL")),
     Index("events_about_orders", "key", postgresql_where=text("starts_with(key, 'order:')")),
+    # For erasing a channel. Its orders' events are found by their keys.
+    Index("events_by_channel", "channel", postgresql_where=text("NOT starts_with(type, 'order.')")),
 )
 
 # Kept: it has one row.

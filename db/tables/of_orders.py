@@ -80,6 +80,8 @@ orders = Table(
     Index("orders_unreadable", "id", postgresql_where=text("problem IS NOT NULL")),
     Index("orders_by_number", "number", postgresql_where=text("number IS NOT NULL")),
     Index("orders_by_buyer", "buyer", postgresql_where=text("buyer IS NOT NULL")),
+    # For erasing a shop. eBay's orders have no scope, and are erased by channel.
+    Index("orders_by_shop", "scope", postgresql_where=text("scope <> ''")),
     Index("orders_by_placing", "platform_order_created_at"),
     Index("orders_by_import", "imported_at", postgresql_where=text("imported_at IS NOT NULL")),
     Index(

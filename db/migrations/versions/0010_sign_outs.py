@@ -1,4 +1,4 @@
-"""The dashboard's sign-outs."""
+"""The dashboard's sign-outs, and the indexes that erasing a shop or a seller needs."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,3 +14,8 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("session", name="sign_outs_pkey"),
     )
+    for name, table, column, condition in (
+        ("events_by_channel", "events", "channel", "NOT starts_with(type, 'order.')"),
+        ("orders_by_shop", "orders", "scope", "scope <> ''"),
+    ):
+        op.create_index(name, table, [column], postgresql_where=sa.text(condition))
