@@ -24,6 +24,14 @@ DOCKERFILE = (ROOT / "Dockerfile").read_text()
 SERVICES = yaml.safe_load(TEXT)["services"]
 
 
+def filled(text, dot_env):
+    def value(found):
+        name, kind, otherwise = found.groups()
+        return dot_env[name] if kind == "?" else dot_env.get(name, otherwise)
+
+    return re.sub(r"\$\{(\w+):([?-])(.*?)}", value, text)
+
+
 def test_ports_are_published_on_loopback_alone():
     ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
 
@@ -36,6 +44,13 @@ def test_each_required_secret_is_in_the_example_and_has_no_value_there():
 
     assert len(required) == 4
     assert required <= set(re.findall(r"^(\w+)=$", (ROOT / ".env.example").read_text(), re.M))
+
+
+def test_only_a_new_installation_gets_more_than_temporals_four_shards():
+    example = dict(re.findall(r"^(\w+)=(.*)$", (ROOT / ".env.example").read_text(), re.M))
+    shards = SERVICES["temporal"]["environment"]["NUM_HISTORY_SHARDS"]
+
+    assert (filled(shards, example), filled(shards, {})) == ("128", "4")
 
 
 def test_each_mounted_file_exists():
@@ -65,7 +80,7 @@ class Compose:
 
     async def start(self, name):
         service, port = SERVICES[name], free_port()
-        given = {key: self._filled(value) for key, value in service["environment"].items()}
+        given = {key: filled(value, self.dot_env) for key, value in service["environment"].items()}
         own = {"SOONER_PORT": str(port), "SOONER_WORKER_METRICS_ADDRESS": f"127.0.0.1:{port}"}
         assert given.keys() >= (own | self.addresses).keys()
         env = self.dot_env | given | own | self.addresses
@@ -76,13 +91,6 @@ class Compose:
         self.cleanup.push_async_callback(child.stop)
         await child.start()
         return child
-
-    def _filled(self, text):
-        def value(found):
-            name, kind, otherwise = found.groups()
-            return self.dot_env[name] if kind == "?" else self.dot_env.get(name, otherwise)
-
-        return re.sub(r"\$\{(\w+):([?-])(.*?)}", value, text)
 
 
 @pytest.fixture
