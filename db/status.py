@@ -96,6 +96,7 @@ class Checkup:
             shortfalls=await self._shortfalls(tx, now),
             spent_until=await self._spent_until(tx, tiers, now),
             unheard=await _unheard(tx, now),
+            broken_workflows=await heartbeats.broken_since(tx, now - timedelta(hours=1)),
         )
 
     @property

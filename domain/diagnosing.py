@@ -42,6 +42,14 @@ def _of_schedules(status: Status) -> Iterator[Finding]:
             f"{duration(schedule.silent_seconds)}.",
             "`sooner doctor` tells whether it is paused, Temporal is down, or no worker runs.",
         )
+    for name in status.broken_workflows:
+        yield fault(
+            Trouble.WORKFLOW_BROKEN,
+            f"workflow {name}",
+            "A run broke within the last hour, and was replaced. Nothing was lost.",
+            "The workers' log names the run and the cause, under `workflow.broken`. See that they "
+            "all run one version, and are not starved.",
+        )
 
 
 def _of_budgets(status: Status) -> Iterator[Finding]:
@@ -82,9 +90,10 @@ def _of_grants(status: Status) -> Iterator[Finding]:
         yield fault(
             Trouble.TOKENS_REFUSED,
             f"platform {platform}",
-            f"It refused the tokens of {count:,} sellers at once (invalid_grant). That points to "
-            "Sooner's settings and not to the sellers, so none of them is parked.",
-            "See that the client id and the API's URL are those that the tokens were granted for.",
+            f"It refused the credentials of {count:,} channels at once. That points to Sooner's "
+            "settings or the platform and not to the sellers, so they are tried again.",
+            "See that the client id, the client secret and the API's URL are those that the tokens "
+            "were granted for, and that no proxy drops the Authorization header.",
         )
     unsubscribed = defaultdict(list)
     for channel in status.unpushed:

@@ -18,6 +18,7 @@ class Trouble(StrEnum):
     RECONCILIATION_FAILING = "reconciliation_failing"
     WATCHES_OVERDUE = "watches_overdue"
     SCHEDULE_STOPPED = "schedule_stopped"
+    WORKFLOW_BROKEN = "workflow_broken"
     BUDGET_RUNNING_OUT = "budget_running_out"
     DEAD_ROWS = "dead_rows"
     OLD_BACKLOG = "old_backlog"

@@ -103,6 +103,8 @@ class Status:
     spent_until: dict[str, datetime] = field(default_factory=dict)
     # The monitors whose every target refuses its notifications, with one of the errors.
     unheard: dict[str, str] = field(default_factory=dict)
+    # The types of workflow of which a run has lately broken.
+    broken_workflows: list[str] = field(default_factory=list)
 
     def overdue_watches(self) -> list[WatchRevisit]:
         """Those unseen for three times their usual gap. One never seen is its monitor's error."""

@@ -10,6 +10,7 @@ from cli import output
 from cli.doctor import temporal
 from cli.doctor.settings import Review, of_woocommerce_shops, review
 from db import channels, credentials, monitors, schema
+from db.limits import BULK
 from domain.channels import State
 from domain.diagnosing import diagnose
 from domain.errors import Misconfigured, SoonerError
@@ -114,7 +115,7 @@ class _Doctor:
         self._note("credentials")
 
     async def _work(self, settings: Review) -> None:
-        async with self.services.db.transaction() as tx:
+        async with self.services.db.transaction(BULK) as tx:
             status = await self.services.checkup.status(tx, datetime.now(UTC))
             in_use = {monitor.source for monitor in await monitors.page(tx)}
             woocommerce = await channels.page(tx, platform="woocommerce")

@@ -78,7 +78,7 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
 
     async def alerts():
         await sweep(sooner, work.Swept.INBOX)
-        return (await sooner.faults()).get("Workflows")
+        return (await sooner.faults()).get(f"workflow {work.INBOX_WORKFLOW}")
 
     await sooner.send(shop.add(Product()))
     await sooner.backend.signals.flush()
@@ -87,7 +87,7 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
             await lane.result()
         await sweep(sooner, work.Swept.INBOX)
         await eventually(sooner.products)
-        assert work.INBOX_WORKFLOW in await eventually(alerts)
+        assert "was replaced" in await eventually(alerts)
 
 
 async def test_a_run_whose_tasks_keep_timing_out_is_ended(sooner, monkeypatch):

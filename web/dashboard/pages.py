@@ -21,6 +21,7 @@ from db import (
     waits,
     why,
 )
+from db.limits import BULK
 from domain.channels import State
 from domain.deliveries import DeliveryState
 from domain.diagnosing import diagnose
@@ -44,7 +45,7 @@ async def overview(
     window = chart.WINDOWS[last]
     since = window.start(now)
     await sooner.intake.report_counts()
-    async with sooner.db.transaction() as tx:
+    async with sooner.db.transaction(BULK) as tx:
         status = await sooner.checkup.status(tx, now)
         points = await waits.over_time(tx, since, window.step)
         funnel = await funnels.report(tx, now, since=now - window.length)

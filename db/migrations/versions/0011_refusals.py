@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "0011"
-down_revision = "0009"
+down_revision = "0010"
 
 # A wrong client secret used to park a shop with these words, and when it did is not known.
 # A refusal under keys other than today's is tried again.
