@@ -22,6 +22,7 @@ from simulator.shopify.shop import Shop
 from simulator.stand_ins import StandIns
 
 _SETTINGS = {"SOONER_POLLING__VISIT_COOLDOWN_SECONDS": "0.001"}
+_SELLERS = "key,platform,customer,refresh_token,portfolio_only"
 
 
 @dataclass
@@ -33,10 +34,10 @@ class Scene:
     async def set_up(self) -> None:
         self.shop = self.stand_ins.shopify.shop("busy")
         await shops.connect(self.running, [self.shop])
-        await self.load("channels", "key,platform,customer,refresh_token", self.seller("seller"))
+        await self.load("channels", _SELLERS, self.seller("seller"))
 
     def seller(self, key: str) -> str:
-        return f"{key},ebay,{key},{self.stand_ins.ebay.refresh_token(key)}"
+        return f"{key},ebay,{key},{self.stand_ins.ebay.refresh_token(key)},false"
 
     async def load(self, what: str, *lines: str, options: tuple[str, ...] = ()) -> float:
         (path := self.running.home.path / "load.csv").write_text("\n".join(lines))
@@ -110,7 +111,7 @@ async def _repeating(job: Callable[[], Awaitable[None]], every: float) -> AsyncI
 async def portfolio_file(scene: Scene) -> None:
     """157,000 rows for 2,600 channels are loaded: a dry run, a load, and the same again."""
     keys = ["seller", *(f"seller-{number}" for number in range(2599))]
-    await scene.load("channels", "key,platform,customer,refresh_token", *map(scene.seller, keys))
+    await scene.load("channels", _SELLERS, *map(scene.seller, keys))
     rows = [f"{keys[n % 2600]},product-{n // 2600},SKU-{n // 2600},{n}" for n in range(157_000)]
     async with scene.orders():
         for options in (("--dry-run",), (), ()):
@@ -154,7 +155,7 @@ async def feed_readers(scene: Scene) -> None:
 
 async def locked_channel(scene: Scene) -> None:
     """One channel's row is locked for 15 s, and its customer visits 12 times."""
-    await scene.load("channels", "key,platform,customer,refresh_token", scene.seller("locked"))
+    await scene.load("channels", _SELLERS, scene.seller("locked"))
     async with measure.database_of(scene.running) as db, db.transaction():
         await db.execute("SELECT FROM channels WHERE key = 'locked' FOR UPDATE")
         async with scene.webhooks(), scene.orders():
@@ -178,7 +179,7 @@ async def dead_shops(scene: Scene) -> None:
     await scene.load("channels", header, *rows)
     async with scene.orders():
         await asyncio.sleep(120)
-        channel = {"platform": "ebay", "customer": "new"}
+        channel = {"platform": "ebay", "customer": "new", "portfolio_only": False}
         token = {"refresh_token": scene.stand_ins.ebay.refresh_token("new")}
         await scene.running.api.put("/v1/channels/new", json=channel | {"credentials": token})
         print(f"  a new eBay channel was polled in {await _polled(scene, 'new', None):.1f} s")
