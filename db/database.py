@@ -245,9 +245,10 @@ async def lock(
     await tx.execute(taking if only_if is None else taking.where(only_if))
 
 
-async def plan_afresh(tx: Transaction) -> None:
+async def plan_afresh(tx: Transaction, *, always: bool = True) -> None:
     """For a table that is often empty: a plan kept from then would read all of it for each row."""
-    await tx.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+    mode = "force_custom_plan" if always else "auto"
+    await tx.exec_driver_sql(f"SET LOCAL plan_cache_mode = {mode}")
 
 
 def failure_in_brief(error: Exception) -> str:

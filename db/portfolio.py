@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import delete, select, union_all
+from sqlalchemy import delete, select
 
 from db import shared_portfolio
 from db.database import Transaction, plan_afresh
-from db.statements import among, batches, insert_unnested, searchable, unnested
+from db.statements import among, batches, insert_unnested, searchable
 from db.tables import portfolio_items as items
 from domain.orders import Order
 from domain.portfolio import AmbiguousItem, Portfolio, PortfolioItem, distinct
@@ -17,20 +17,7 @@ _ROWS_AT_ONCE = 20_000
 _COLUMNS = ("channel", "product", "sku", "listing_id")
 _Row = tuple[str, str, str | None, str | None]
 
-_NEW = unnested(items, *_COLUMNS)
 _INSERT = insert_unnested(items, *_COLUMNS)
-_ITS_CHANNEL = items.c.channel == _NEW.c.channel
-_REMOVE_PRODUCTS = delete(items).where(_ITS_CHANNEL, items.c.product == _NEW.c.product)
-_SAME = select(_NEW, items.c.product.label("other")).where(
-    _ITS_CHANNEL,
-    items.c.sku.is_not_distinct_from(_NEW.c.sku),
-    items.c.listing_id.is_not_distinct_from(_NEW.c.listing_id),
-)
-# Each half can use an index, which IS NOT DISTINCT FROM cannot.
-_CLASHES = union_all(
-    _SAME.where(items.c.sku == _NEW.c.sku),
-    _SAME.where(_NEW.c.sku.is_(None), items.c.listing_id == _NEW.c.listing_id),
-)
 
 
 async def covering(
@@ -66,17 +53,12 @@ async def write(
     tx: Transaction, by_channel: Mapping[str, Collection[PortfolioItem]], *, whole: bool
 ) -> int:
     """Replace whole portfolios, or only the products that are named. Returns the items written."""
-    await plan_afresh(tx)
     rows = [row for key, new in by_channel.items() for row in await _rows(key, new)]
     if whole:
         await tx.execute(delete(items).where(among(items.c.channel, by_channel)))
-    else:
-        for batch in batches(rows, _ROWS_AT_ONCE):
-            await tx.execute(_REMOVE_PRODUCTS, _arrays(batch))
-        for batch in batches(rows, _ROWS_AT_ONCE):
-            await _refuse_clashes(tx, batch)
-    for batch in batches(rows, _ROWS_AT_ONCE):
-        await tx.execute(_INSERT, _arrays(batch))
+    for batch in batches(rows if whole else await _make_way(tx, rows), _ROWS_AT_ONCE):
+        arrays = {f"all_{name}": [row[at] for row in batch] for at, name in enumerate(_COLUMNS)}
+        await tx.execute(_INSERT, arrays)
     return len(rows)
 
 
@@ -110,15 +92,34 @@ async def _rows(channel: str, new: Collection[PortfolioItem]) -> list[_Row]:
         raise
 
 
-async def _refuse_clashes(tx: Transaction, rows: Sequence[_Row]) -> None:
-    if clash := (await tx.execute(_CLASHES, _arrays(rows))).first():
-        error = AmbiguousItem(_item(clash), clash.other)
-        error.channel = clash.channel
-        raise error
-
-
-def _arrays(rows: Sequence[_Row]) -> dict[str, list[str | None]]:
-    return {f"all_{name}": [row[at] for row in rows] for at, name in enumerate(_COLUMNS)}
+async def _make_way(tx: Transaction, rows: Sequence[_Row]) -> list[_Row]:
+    """Removes the other items of these rows' products. Returns the rows that are not yet there."""
+    keys, products, skus, listings = (searchable(row[at] for row in rows) for at in range(4))
+    touched = among(items.c.product, products) | among(items.c.sku, skus)
+    query = select(items.c.id, *(items.c[name] for name in _COLUMNS)).where(
+        among(items.c.channel, keys), touched | among(items.c.listing_id, listings)
+    )
+    await plan_afresh(tx)
+    stored = (await tx.execute(query)).all()
+    # Or the foreign key's check would be planned anew for each row that is inserted.
+    await plan_afresh(tx, always=False)
+    named = {row[:2] for row in rows}
+    missing = {(row[0], *row[2:]): row for row in rows}
+    outdated = []
+    for id_, channel, product, sku, listing_id in stored:
+        rival = missing.get(place := (channel, sku, listing_id))
+        if rival and rival[1] == product:
+            del missing[place]
+        elif (channel, product) in named:
+            outdated.append(id_)
+        elif rival:
+            item = PortfolioItem(product=rival[1], sku=sku, listing_id=listing_id)
+            error = AmbiguousItem(item, product)
+            error.channel = channel
+            raise error
+    if outdated:
+        await tx.execute(delete(items).where(among(items.c.id, outdated)))
+    return list(missing.values())
 
 
 def _item(row: Any) -> PortfolioItem:

@@ -19,6 +19,7 @@ _HEADER_WITHIN_ROWS = 30
 # What a spreadsheet makes of a long number: 1.23457E+11, 123,456,789,012 or 123456789012.00.
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _FORMATTED = re.compile(r"\d{1,3}([,. '\u00a0\u202f]\d{3})+([.,]0+)?|\d+[.,]0+")
+_HUMP, _WORD = re.compile(r"(?<=[a-z])(?=[A-Z])"), re.compile(r"[^\W_]+")
 _TEXT_FORMULA = re.compile(r'="(.*)"')
 
 
@@ -29,8 +30,7 @@ class Columns:
     aliases: Mapping[str, str]
 
     def name(self, heading: str) -> str:
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
-        name = "_".join(re.findall(r"[^\W_]+", words.lower()))
+        name = "_".join(_WORD.findall(_HUMP.sub(" ", heading).lower()))
         return self.aliases.get(name, name)
 
 
@@ -83,7 +83,7 @@ def read_sheet(path: Path, columns: Columns, encoding: str) -> Sheet:
     _check_names(Row(header_number, {}), names, columns)
     rows = []
     for number, cells in islice(_records(text, separator), header_number, None):
-        if not any(cells) or [columns.name(cell) for cell in cells[:2]] == names[:2]:
+        if not any(cells) or _is_header_again(cells, names, columns):
             continue
         pairs = zip(names, cells, strict=False)
         row = Row(number, {name: cell for name, cell in pairs if cell and name in columns.known})
@@ -96,6 +96,11 @@ def read_sheet(path: Path, columns: Columns, encoding: str) -> Sheet:
                 raise row.fault(name, "is empty")
         rows.append(row)
     return Sheet(rows, [name for name in names if name and name not in columns.known])
+
+
+def _is_header_again(cells: list[str], names: list[str], columns: Columns) -> bool:
+    is_alike = columns.name(cells[0]) == names[0]
+    return is_alike and [columns.name(cell) for cell in cells[:2]] == names[:2]
 
 
 def _find_header(text: str, columns: Columns) -> tuple[str, int, list[str]]:
@@ -141,5 +146,5 @@ def _records(text: str, separator: str, *, strict: bool = True) -> Iterator[tupl
 
 def _unwrapped(cell: str) -> str:
     """Exports write ="0012" to keep a spreadsheet from dropping the zeros."""
-    formula = _TEXT_FORMULA.fullmatch(cell)
+    formula = cell[:1] == "=" and _TEXT_FORMULA.fullmatch(cell)
     return formula[1] if formula else cell
