@@ -20,6 +20,7 @@ from bench import measure, shops
 from cli.sandbox import Sandbox, sandbox
 from simulator.shopify.shop import Shop
 from simulator.stand_ins import StandIns
+from simulator.woocommerce.shop import Call
 
 _SETTINGS = {"SOONER_POLLING__VISIT_COOLDOWN_SECONDS": "0.001"}
 _SELLERS = "key,platform,customer,refresh_token,portfolio_only"
@@ -168,7 +169,13 @@ async def locked_channel(scene: Scene) -> None:
 async def dead_shops(scene: Scene) -> None:
     """300 WooCommerce shops never answer, for 150 s."""
     host, dead = scene.stand_ins.woocommerce, [f"dead-{number}" for number in range(300)]
-    host.before_reply = lambda call: asyncio.sleep(3600 * (call.shop != "alive"))
+    over = asyncio.Event()
+
+    async def hang(call: Call) -> None:
+        if call.shop != "alive":
+            await over.wait()
+
+    host.before_reply = hang
     header = ",".join(["key,platform,customer,shop", *host.shop("alive").credentials()])
     rows = [
         ",".join(
@@ -187,6 +194,7 @@ async def dead_shops(scene: Scene) -> None:
         last = (await scene.running.api.get("/v1/channels/alive")).json()["last_polled_at"]
         await scene.running.api.post("/v1/visits", json={"customer": "alive"})
         print(f"  a shop that answers was polled in {await _polled(scene, 'alive', last):.1f} s")
+    over.set()
 
 
 async def _polled(scene: Scene, key: str, last: str | None) -> float:

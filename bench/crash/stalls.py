@@ -67,7 +67,8 @@ class Staller:
             case "cut worker":
                 stalled, (what, limit, probe) = self._holding_sequencer(WORKERS, self._cut), orders
             case "locked rows":
-                stalled, what, limit = self._rows_locked(), "another channel's order", 15
+                # A visit can fall in its cooldown, and the scheduled poll takes up to 15 s.
+                stalled, what, limit = self._rows_locked(), "another channel's order", 25
                 probe = lambda: self._sell_everywhere(but=_LOCKED)  # noqa: E731
             case "frozen postgres":
                 stalled, what, limit, probe = self._frozen("postgres"), "a 503", 10, self._refused
