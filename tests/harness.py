@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections import defaultdict
 from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -50,6 +51,7 @@ from worker import build_workers
 API_KEY = "the-test-api-key"
 SUPPORT_KEY = "the-test-support-key"
 ROOT = Path(__file__).parent.parent
+_ADDING_CHANNEL = ContextVar("adding_channel", default=False)
 
 
 def shared_data(name):
@@ -215,6 +217,18 @@ class Sooner(Api):
     @property
     def temporal(self):
         return self.backend.temporal
+
+    async def call(self, method, path, body=None, **query):
+        """A new channel's first poll is left to the test. `api.put` hurries it, as for a user."""
+        adding = _ADDING_CHANNEL.set(method == "PUT" and path.startswith("/v1/channels/"))
+        try:
+            return await super().call(method, path, body, **query)
+        finally:
+            _ADDING_CHANNEL.reset(adding)
+
+    def __post_init__(self):
+        hurry = (signals := self.backend.signals).hurry_polls
+        signals.hurry_polls = lambda keys: _ADDING_CHANNEL.get() or hurry(keys)
 
     @property
     def polls(self):

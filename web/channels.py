@@ -36,6 +36,8 @@ async def put_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -> 
     async with sooner.db.transaction(BULK) as tx:
         [change] = await sooner.channel_setup.put(tx, {key: spec}, now)
     _catch_up(sooner, change)
+    if change.before is None and change.after.next_poll_at:
+        sooner.signals.hurry_polls([key])
     return change.after.view(sooner.polling, now)
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +20,6 @@ _HEADER_WITHIN_ROWS = 30
 # What a spreadsheet makes of a long number: 1.23457E+11, 123,456,789,012 or 123456789012.00.
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _FORMATTED = re.compile(r"\d{1,3}([,. '\u00a0\u202f]\d{3})+([.,]0+)?|\d+[.,]0+")
-_HUMP, _WORD = re.compile(r"(?<=[a-z])(?=[A-Z])"), re.compile(r"[^\W_]+")
 _TEXT_FORMULA = re.compile(r'="(.*)"')
 
 
@@ -30,8 +30,7 @@ class Columns:
     aliases: Mapping[str, str]
 
     def name(self, heading: str) -> str:
-        name = "_".join(_WORD.findall(_HUMP.sub(" ", heading).lower()))
-        return self.aliases.get(name, name)
+        return self.aliases.get(name := _as_name(heading), name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +48,12 @@ class Row:
     def id(self, column: str, *, digits: bool = False) -> str | None:
         """An id, unless a spreadsheet has taken it for a number and changed it."""
         text = self.cells.get(column)
-        if text and (_SCIENTIFIC.fullmatch(text) or (digits and _FORMATTED.fullmatch(text))):
+        # Each such spelling has a sign or a separator.
+        if (
+            text
+            and not text.isalnum()
+            and (_SCIENTIFIC.fullmatch(text) or (digits and _FORMATTED.fullmatch(text)))
+        ):
             raise self.fault(
                 column,
                 f"{text!r} is an id that a spreadsheet has turned into a number. "
@@ -96,6 +100,12 @@ def read_sheet(path: Path, columns: Columns, encoding: str) -> Sheet:
                 raise row.fault(name, "is empty")
         rows.append(row)
     return Sheet(rows, [name for name in names if name and name not in columns.known])
+
+
+@lru_cache(maxsize=10_000)
+def _as_name(heading: str) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
+    return "_".join(re.findall(r"[^\W_]+", words.lower()))
 
 
 def _is_header_again(cells: list[str], names: list[str], columns: Columns) -> bool:

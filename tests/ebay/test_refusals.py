@@ -45,7 +45,7 @@ async def test_many_at_once_are_our_fault_and_park_nobody_for_good(start, ebay):
     await asyncio.gather(*(wrong.poll(key) for key in FLEET))
 
     assert sorted(await states(wrong)) == ["connected"] * 4 + ["needs_attention"] * 4
-    assert "tokens of 8 sellers at once" in (await wrong.faults())["platform ebay"]
+    assert "credentials of 8 channels at once" in (await wrong.faults())["platform ebay"]
     ebay.client_id = ebay.tokens_are_of
     right = await start()
     assert len(await try_parked(right)) == 4

@@ -117,7 +117,6 @@ async def test_shops_that_hang_take_no_slots_but_their_own(start, namespace, sta
             hanging.append(call.shop)
             await release.wait()
 
-    await sooner.connect("seller")
     for key in (dead := [f"dead-{number}" for number in range(20)]) + ["alive"]:
         await sooner.connect_woo(key)
     await sooner.sql("DELETE FROM reconciliations")
@@ -134,7 +133,7 @@ async def test_shops_that_hang_take_no_slots_but_their_own(start, namespace, sta
         sooner.backend.signals.hurry_polls(dead[:1])
         await eventually(lambda: dead[0] in hanging)
         ebay.sell("seller")
-        await sooner.call("POST", "/v1/channels/seller/poll")
+        await sooner.api.put("/v1/channels/seller", json=sooner.ebay_channel("seller"))
         await eventually(lambda: sooner.orders(channel="seller"))
         assert len(hanging) == 2
         release.set()

@@ -87,7 +87,7 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
             await lane.result()
         await sweep(sooner, work.Swept.INBOX)
         await eventually(sooner.products)
-        assert "was replaced" in await eventually(alerts)
+    assert "was replaced" in await eventually(alerts)
 
 
 async def test_a_run_whose_tasks_keep_timing_out_is_ended(sooner, monkeypatch):
