@@ -238,8 +238,12 @@ async def starved_start(scene: Scene) -> None:
             spinning.callback(spinner.wait)
             spinning.callback(spinner.kill)
         began, log = time.monotonic(), scene.running.up.log_path
-        await scene.running.start()
-        await measure.until(lambda: log.read_text().count("Sooner is up") == 2, timeout=600)
+        await scene.running.up.start()
+
+        async def is_up() -> bool:
+            return log.read_text().count("Sooner is up") == 2
+
+        await scene.running.up.wait_until(is_up)
         print(f"  it was up after {time.monotonic() - began:.0f} s")
 
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import httpx
+import structlog
 import typer
 from pydantic import SecretStr
 
@@ -14,6 +15,7 @@ from cli.doctor.settings import review
 from cli.embedded.postgres import postgres
 from cli.embedded.temporal import temporal
 from db import schema
+from domain.errors import DatabaseUnavailable, Misconfigured, SoonerError
 from runtime import web_server
 from runtime.home import KEY_NAMES, Home
 from runtime.services import open_services
@@ -55,8 +57,11 @@ async def up(settings: Settings) -> None:
             servers.append(server.child)
 
         async with open_services(settings) as services:
-            await schema.migrate(services.db)
-            await sync_schedules(services)
+            own = {child.name: child for child in servers}
+            await _once_it_can(
+                lambda: schema.migrate(services.db), DatabaseUnavailable, own.get("postgres")
+            )
+            await _once_it_can(lambda: sync_schedules(services), Misconfigured, own.get("temporal"))
             reviewed = await review(services)
         settings.temporal_ui_url = settings.temporal_ui_url or ui_url
         settings.worker_metrics_address = (
@@ -81,6 +86,25 @@ async def up(settings: Settings) -> None:
             f"  Home         {home.path}"
         )
         await asyncio.gather(*(child.keep_running() for child in [*servers, *roles]))
+
+
+async def _once_it_can(
+    step: Callable[[], Awaitable[None]], failure: type[SoonerError], server: Child | None
+) -> None:
+    """A server that has only just started may answer, and still be too slow for real work."""
+    if server is None:
+        return await step()
+
+    async def is_done() -> bool:
+        try:
+            await step()
+        except failure as error:
+            structlog.get_logger().warning("up.trying_again", reason=str(error))
+            await asyncio.sleep(1)
+            return False
+        return True
+
+    return await server.wait_until(is_done)
 
 
 class _Readiness:
