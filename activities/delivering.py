@@ -8,10 +8,10 @@ import structlog
 from temporalio import activity
 
 from activities.shifts import Shift
-from db import sending
 from db.cipher import Cipher
 from db.database import Database
-from db.sending import Claim
+from db.outbox import sending
+from db.outbox.sending import Claim
 from domain.deliveries import Delivering, Outgoing, Sender, Tried, is_down, is_open
 from domain.work import EndpointRef, Progress
 from outbound.webhooks import open_sender

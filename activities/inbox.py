@@ -8,9 +8,9 @@ import structlog
 from temporalio import activity
 
 from activities.shifts import Shift
-from db import inbox_batches, notices
 from db.database import Database, Transaction, failure_in_brief, savepoint
-from db.inbox_batches import Row, Verdict
+from db.intake import inbox_batches, notices
+from db.intake.inbox_batches import Row, Verdict
 from domain import work
 from domain.accounts import AccountNotice
 from domain.errors import DatabaseUnavailable, Misconfigured

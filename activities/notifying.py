@@ -7,10 +7,10 @@ import structlog
 from temporalio import activity
 
 from activities.shifts import Shift
-from db import detections, monitors
 from db.cipher import Cipher
 from db.database import Database
-from db.detections import Attempt
+from db.monitoring import detections, monitors
+from db.monitoring.detections import Attempt
 from domain import restocks
 from domain.monitors import Alerting, Notifier, StockSources
 from domain.work import Progress, TargetRef

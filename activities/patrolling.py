@@ -11,10 +11,10 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 
 from activities.shifts import worker_is_stopping
-from db import monitors, patrols
 from db.database import Database
-from db.patrols import Run
-from db.turns import SharedTurns
+from db.monitoring import monitors, patrols
+from db.monitoring.patrols import Run
+from db.quotas.rate_limiter import SharedTurns
 from domain import work
 from domain.budgets import Priority
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent

@@ -11,12 +11,14 @@ from temporalio.exceptions import ApplicationError
 from activities.slots import NoSlot, Slots
 from activities.subscribing import subscribe
 from activities.unparking import try_parked
-from db import admission, channels, heartbeats, plans, polls, refusals
-from db.budgets import Quotas
 from db.cipher import Cipher
-from db.credentials import StoredTokens
+from db.connections import channels, token_rejections
+from db.connections.credentials import StoredTokens
 from db.database import Database
 from db.limits import IMPATIENT
+from db.polling import plans, polls, quota_selection
+from db.quotas.budgets import Quotas
+from db.reporting import heartbeats
 from domain.errors import (
     AccessDenied,
     AccessRevoked,
@@ -61,7 +63,7 @@ class PollActivities:
         now = datetime.now(UTC)
         until = tick.until or now + self.polling.tick
         if tick.until is None:
-            for chore in (refusals.retry_under_new_keys, plans.refresh):
+            for chore in (token_rejections.retry_under_new_keys, plans.refresh):
                 # The next tick will do. One locked channel must not stop the polls of the rest.
                 with suppress(Busy):
                     async with self.db.transaction(IMPATIENT) as tx:
@@ -70,12 +72,12 @@ class PollActivities:
             probes = []
             await heartbeats.beat(tx, tier_schedule_id(tick.tier), now)
             if tick.until is None:
-                admissions = await admission.for_tick(
+                admissions = await quota_selection.for_tick(
                     tx, tick.tier, self.platforms, self.polling, now
                 )
                 tick = replace(tick, admissions=admissions)
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
-                probes += await refusals.due_tries(tx, tick.tier, self.polling, now)
+                probes += await token_rejections.due_tries(tx, tick.tier, self.polling, now)
             due = await polls.due(tx, tick, until, self.polling, now, PAGE_SIZE + 1)
         in_time = now - (until - self.polling.tick) < LONGEST_TICK
         more = len(due) > PAGE_SIZE and in_time
@@ -179,7 +181,9 @@ class PollActivities:
     async def _park(self, claim: Claim, tokens: StoredTokens, error: AccessRevoked) -> PollResult:
         key, reason, now = claim.channel.key, str(error), datetime.now(UTC)
         async with self.db.transaction() as tx:
-            if ours := await refusals.excuse(tx, claim.channel, tokens, error, self.polling, now):
+            if ours := await token_rejections.excuse(
+                tx, claim.channel, tokens, error, self.polling, now
+            ):
                 delay = refusal_retry_delay(claim.failures + 1, self.polling)
                 await polls.fail(
                     tx, claim, str(ours), self.polling, now, retry_in=delay, not_before=now + delay

@@ -3,8 +3,9 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from db import heartbeats, retention
+from db import retention
 from db.database import Database
+from db.reporting import heartbeats
 from domain.retention import Retention
 from domain.tiers import Polling
 from domain.work import PRUNE_SCHEDULE_ID, Pruned

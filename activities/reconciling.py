@@ -11,9 +11,11 @@ from temporalio import activity
 
 from activities.shops import Shop, Shops
 from activities.slots import NoSlot, Slots
-from db import channels, orders, products, reconciliations, refetches
+from db.connections import channels
 from db.database import Database, Transaction
-from db.reconciliations import Step
+from db.sales import orders
+from db.shops import products, reconciliations, refetches
+from db.shops.reconciliations import Step
 from domain import work
 from domain.channels import Catalogue, Channel
 from domain.errors import (

@@ -11,9 +11,10 @@ from temporalio import activity
 from activities.shifts import Shift
 from activities.shops import Shop, Shops
 from activities.slots import NoSlot, Slots
-from db import channels, reconciliations, refetches
+from db.connections import channels
 from db.database import Database, Transaction
-from db.refetches import Wanted
+from db.shops import reconciliations, refetches
+from db.shops.refetches import Wanted
 from domain.channels import Catalogue, Channel
 from domain.errors import AccessDenied, AccessRevoked, Misconfigured, PlatformUnavailable
 from domain.inbox import Unusable

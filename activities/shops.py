@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 
 import structlog
 
-from db import channels, orders, products, reconciliations, refusals
-from db.budgets import Quotas
 from db.cipher import Cipher
-from db.credentials import StoredTokens
+from db.connections import channels, token_rejections
+from db.connections.credentials import StoredTokens
 from db.database import Database, Transaction
+from db.quotas.budgets import Quotas
+from db.sales import orders
+from db.shops import products, reconciliations
 from domain.channels import Channel
 from domain.errors import AccessRevoked, Misconfigured
 from domain.orders import FoundBy, Sighting
@@ -47,7 +49,9 @@ class Shops:
         """Unless the refusal is not the shop's doing. Then returns the failure to note instead."""
         channel, reason, now = shop.access.channel, str(error), datetime.now(UTC)
         async with self.db.transaction() as tx:
-            if ours := await refusals.excuse(tx, channel, shop.tokens, error, self.polling, now):
+            if ours := await token_rejections.excuse(
+                tx, channel, shop.tokens, error, self.polling, now
+            ):
                 return ours
             if await channels.park(tx, channel.key, shop.tokens, reason, self.polling, now):
                 structlog.get_logger().warning("shop.parked", channel=channel.key, reason=reason)

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from db import subscriptions
-from db.budgets import Quotas
-from db.credentials import StoredTokens
+from db.connections import subscriptions
+from db.connections.credentials import StoredTokens
 from db.database import Database
+from db.quotas.budgets import Quotas
 from domain.accounts import Push
 from domain.channels import Channel
 from domain.platforms import Access, Platform

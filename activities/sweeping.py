@@ -7,18 +7,12 @@ from datetime import UTC, datetime, timedelta
 from temporalio import activity
 from temporalio.client import Client
 
-from db import (
-    detections,
-    heartbeats,
-    inbox,
-    inbox_batches,
-    monitors,
-    prices,
-    reconciliations,
-    refetches,
-    rejudging,
-)
 from db.database import Database, Transaction
+from db.intake import inbox, inbox_batches
+from db.monitoring import detections, monitors, prices
+from db.reporting import heartbeats
+from db.sales import rejudging
+from db.shops import reconciliations, refetches
 from db.statements import batches
 from domain import work
 from domain.work import Job, Sweep, Swept

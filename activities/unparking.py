@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import structlog
 
-from db import refusals
-from db.budgets import Quotas
 from db.cipher import Cipher
-from db.credentials import StoredTokens
+from db.connections import token_rejections
+from db.connections.credentials import StoredTokens
 from db.database import Database
+from db.quotas.budgets import Quotas
 from domain.errors import AccessRevoked, SoonerError
 from domain.platforms import Access, Platforms
 from domain.tiers import Polling
@@ -21,7 +21,7 @@ async def try_parked(
     db: Database, cipher: Cipher, platforms: Platforms, polling: Polling, key: str
 ) -> PollResult:
     async with db.transaction() as tx:
-        channel = await refusals.claim_try(tx, key, polling, datetime.now(UTC))
+        channel = await token_rejections.claim_try(tx, key, polling, datetime.now(UTC))
         if channel is None:
             return PollResult(PollOutcome.NOT_DUE)
         tokens = await StoredTokens.load(tx, db, cipher, key)
@@ -34,11 +34,11 @@ async def try_parked(
         async with db.transaction() as tx:
             now = datetime.now(UTC)
             if isinstance(error, AccessRevoked):
-                await refusals.excuse(tx, channel, tokens, error, polling, now)
+                await token_rejections.excuse(tx, channel, tokens, error, polling, now)
             else:
-                await refusals.give_up_if_tried_out(tx, key, now)
+                await token_rejections.give_up_if_tried_out(tx, key, now)
         return PollResult(PollOutcome.PARKED)
     async with db.transaction() as tx:
-        if await refusals.unpark(tx, key, tokens, platform, polling, datetime.now(UTC)):
+        if await token_rejections.unpark(tx, key, tokens, platform, polling, datetime.now(UTC)):
             log.info("channel.unparked", channel=key)
     return PollResult(PollOutcome.NOT_DUE, again=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cli import output
-from db import deliveries, endpoints
+from db.outbox import deliveries, endpoints
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.story import when
 from domain.values import page_of

@@ -13,9 +13,9 @@ import typer
 from pydantic import ValidationError
 
 from cli.imports.times import time_option
-from db import order_rows
 from db.database import Database
 from db.limits import ATTENDED
+from db.sales import order_rows
 from domain import order_sheet
 from domain.errors import InvalidInput
 from domain.order_filters import OrderFilter

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cli import output
-from db import inbox
+from db.intake import inbox
 from domain import work
 from domain.inbox import InboxRow, InboxRowWithBody, RowState
 from domain.story import when

@@ -2,7 +2,7 @@
 
 import typer
 
-from db import sealed
+from db import key_rotation
 from domain.errors import Misconfigured
 from runtime import process
 from runtime.services import Services
@@ -24,7 +24,7 @@ def reseal() -> None:
         if not services.settings.previous_secret_key:
             # In a shell that knows only the old key, everything would look done.
             raise Misconfigured("Set SOONER_PREVIOUS_SECRET_KEY to the key that is being replaced.")
-        moved, unreadable = await sealed.reseal(services.db, services.cipher)
+        moved, unreadable = await key_rotation.reseal(services.db, services.cipher)
         typer.echo(f"Encrypted anew: {moved:,}.")
         if unreadable:
             where = ", ".join(f"{count:,} in {table}" for table, count in unreadable.items())

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from cli import output
-from db import poll_requests
-from db.why import explain
+from db.polling import poll_requests
+from db.reporting.why import explain
 from domain.orders import FoundBy
 from domain.story import Story
 from runtime import process

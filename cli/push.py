@@ -9,9 +9,9 @@ import typer
 
 from activities.subscribing import subscribe as subscribe_channel
 from cli import output
-from db import channels, subscriptions
-from db.budgets import Quotas
-from db.credentials import StoredTokens
+from db.connections import channels, subscriptions
+from db.connections.credentials import StoredTokens
+from db.quotas.budgets import Quotas
 from db.statements import batches
 from domain.accounts import Push
 from domain.errors import (

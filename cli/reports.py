@@ -18,9 +18,9 @@ from cli.report_tables import (
     show_revisit,
     show_wait,
 )
-from db import funnels, reports, waits
 from db.database import Transaction
 from db.limits import ATTENDED
+from db.reporting import funnels, reports, waits
 from runtime import process
 from runtime.services import Services
 

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from cli import output
-from db import privacy, reconciliations
+from db.sales import privacy
+from db.shops import reconciliations
 from domain import work
 from domain.errors import InvalidInput
 from domain.privacy import Export, PrivacyRequestView

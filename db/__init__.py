@@ -1,0 +1,14 @@
+"""Every table and query, in a folder for each subject.
+
+Beside the folders lies what they all use: transactions and their time limits, statement shapes,
+encryption, counters, pruning, the tables and the migrations.
+
+A function takes the caller's transaction, and says which locks it expects to be held. Each folder's
+docstring lists the locks that it takes. docs/guarantees.md has the order in which they are taken.
+"""
+
+import sys
+
+from db.moved import OldPaths
+
+sys.meta_path.append(OldPaths())

@@ -5,8 +5,10 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, delete, select, tuple_
 
-from db import erasures, feed, privacy, tallies
+from db import counters
 from db.database import Database
+from db.outbox import feed
+from db.sales import erasures, privacy
 from db.tables import (
     consents,
     detections,
@@ -67,7 +69,7 @@ async def prune_once(
         async with db.transaction() as tx:
             counts.append((await tx.execute(delete(table).where(tuple_(*key).in_(batch)))).rowcount)
     async with db.transaction() as tx:
-        counts.append(await tallies.merge_old(tx, ago(retention.tallies_seconds), limit))
+        counts.append(await counters.merge_old(tx, ago(retention.tallies_seconds), limit))
     await feed.sequence_all(db)
     async with db.transaction() as tx:
         counts.append(await feed.prune(tx, ago(retention.events_seconds), limit, now))

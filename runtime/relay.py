@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from db import bell, endpoints, feed, heartbeats, sending
-from db.bell import Bell
 from db.database import Database
+from db.outbox import endpoints, feed, listener, sending
+from db.outbox.listener import Bell
+from db.reporting import heartbeats
 from domain import work
 from domain.errors import SoonerError
 from scheduling.signals import Signals
@@ -69,7 +70,7 @@ async def _relay(db: Database, events: Bell, signals: Signals, turn: _Turn) -> N
             more = False
         await asyncio.sleep(_GATHER_SECONDS)
         if not more:
-            quiet = not await bell.heard(ring, _LOOK_EVERY_SECONDS)
+            quiet = not await listener.heard(ring, _LOOK_EVERY_SECONDS)
         elif ring.is_set():
             quiet = False
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from temporalio.client import Client
 
-from db import monitors
-from db.bell import Bell
-from db.channel_setup import ChannelSetup
 from db.cipher import Cipher
+from db.connections.channel_setup import ChannelSetup
 from db.database import Database
-from db.status import Checkup
+from db.monitoring import monitors
+from db.outbox.listener import Bell
+from db.reporting.status import Checkup
 from domain.monitors import StockSources
 from domain.platforms import Platforms
 from marketplaces import registry

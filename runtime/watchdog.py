@@ -10,9 +10,10 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from db import alerts as alert_rows
-from db import heartbeats, tallies
+from db import counters
 from db.limits import CALLING_OUT
+from db.reporting import alerts as alert_rows
+from db.reporting import heartbeats
 from domain.alerts import Alert, follow, messages
 from domain.diagnosing import diagnose
 from runtime.services import Services
@@ -48,7 +49,7 @@ async def check(services: Services, least_gap: timedelta = timedelta(0)) -> None
         await alert_rows.save(
             tx, before, {k: a for k, a in alerts.items() if not a.is_done(targets)}
         )
-        await tallies.add(tx, tallies.ALERTS, sum(sent, Counter()), now)
+        await counters.add(tx, counters.ALERTS, sum(sent, Counter()), now)
 
 
 async def _tell(

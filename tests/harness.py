@@ -30,7 +30,8 @@ from activities.refetching import RefetchActivities
 from activities.shops import Shops
 from cli.children import SOONER
 from cli.main import app as command_line
-from db import poll_requests, reconciliations
+from db.polling import poll_requests
+from db.shops import reconciliations
 from db.tables import metadata
 from domain.inbox import LANES
 from domain.orders import FoundBy

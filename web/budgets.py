@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from fastapi import Request
 from pydantic import Field
 
-from db.budgets import Quotas
-from db.turns import SharedTurns
+from db.quotas.budgets import Quotas
+from db.quotas.rate_limiter import SharedTurns
 from domain.budgets import Priority
 from domain.errors import NotFound, OverBudget
 from domain.values import Name, Record, Submitted

@@ -2,9 +2,11 @@ from datetime import datetime
 
 from pydantic import Field
 
-from db import channels, poll_requests, reconciliations
-from db.channel_setup import Change
+from db.connections import channels
+from db.connections.channel_setup import Change
 from db.limits import BULK
+from db.polling import poll_requests
+from db.shops import reconciliations
 from domain import work
 from domain.channels import ChannelPatch, ChannelSpec, ChannelView, Mode, State
 from domain.inbox import lane_of

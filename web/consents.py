@@ -7,9 +7,10 @@ import structlog
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
-from db import consents, tallies
-from db.budgets import Quotas
-from db.credentials import StoredTokens
+from db import counters
+from db.connections import consents
+from db.connections.credentials import StoredTokens
+from db.quotas.budgets import Quotas
 from domain.consents import ConsentLink, ConsentRequest, Ending
 from domain.errors import InvalidInput, SoonerError
 from domain.platforms import ConsentFlow
@@ -57,7 +58,7 @@ async def callback(
     async with sooner.db.transaction() as tx:
         taken = await consents.take(tx, platform, state)
     if taken is None:
-        sooner.intake.count("unknown_state", tallies.CONSENTS)
+        sooner.intake.count("unknown_state", counters.CONSENTS)
         return PlainTextResponse(f"This link is used up or unknown. {_TRY_AGAIN}", 400, _PRIVATE)
 
     request, expires_at = taken
@@ -67,7 +68,7 @@ async def callback(
         ending, key = Ending.EXPIRED, None
     else:
         ending, key = await _connect(sooner, request, code)
-    sooner.intake.count(ending, tallies.CONSENTS)
+    sooner.intake.count(ending, counters.CONSENTS)
     if request.return_url is None:
         return PlainTextResponse(_TOLD[ending], 200 if key else 400, _PRIVATE)
     outcome = {"status": ending.value} | ({"channel": key} if key else {})

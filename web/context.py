@@ -8,11 +8,11 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from temporalio.client import Client
 
-from db.bell import Bell
-from db.channel_setup import ChannelSetup
 from db.cipher import Cipher
+from db.connections.channel_setup import ChannelSetup
 from db.database import Database
-from db.status import Checkup
+from db.outbox.listener import Bell
+from db.reporting.status import Checkup
 from domain.alerts import Alerts
 from domain.monitors import Notifier, StockSources
 from domain.platforms import Platforms

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import Field
 
-from db import deliveries, endpoints, feed
+from db.outbox import deliveries, endpoints, feed
 from domain import work
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.endpoints import EndpointSpec, EndpointView, EndpointWithSecret

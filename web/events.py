@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from pydantic import Field, create_model
 
-from db import bell, feed, handovers
+from db.outbox import feed, listener, receipts
 from domain.errors import NotFound
 from domain.event_schemas import EVENT_MODELS
 from domain.events import EventType, Feed, position_of
@@ -52,10 +52,10 @@ async def read_feed(
         found = await feed.read_numbered(sooner.db, after, limit)
         if after and request.state.role is Role.OPERATOR:
             async with sooner.db.transaction() as tx:
-                await handovers.read_through(tx, position_of(after), datetime.now(UTC))
+                await receipts.read_through(tx, position_of(after), datetime.now(UTC))
 
     while ring and not found.items and (left := deadline - time.monotonic()) > 0:
-        rung = await bell.heard(ring, min(left, _LOOK_EVERY_SECONDS))
+        rung = await listener.heard(ring, min(left, _LOOK_EVERY_SECONDS))
         if sooner.bell.closed or await request.is_disconnected():
             break
         ring = sooner.bell.next_ring()

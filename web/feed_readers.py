@@ -4,8 +4,8 @@ import asyncio
 import time
 from contextlib import suppress
 
-from db import feed
 from db.database import Database
+from db.outbox import feed
 from domain.errors import Busy
 
 _READING_AT_ONCE = 3

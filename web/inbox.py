@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from db import inbox
+from db.intake import inbox
 from db.limits import BULK
 from domain.inbox import InboxRow, InboxRowWithBody, Outcome, RowState
 from domain.values import OptionalName, Page, Record, RowId, Submitted, page_of

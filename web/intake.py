@@ -8,8 +8,10 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from db import inbox, reconciliations, tallies
+from db import counters
 from db.database import Database, failure_in_brief
+from db.intake import inbox
+from db.shops import reconciliations
 from domain.errors import DatabaseUnavailable, SoonerError
 from domain.inbox import Delivery
 from scheduling.signals import Signals
@@ -52,7 +54,7 @@ class Intake:
         self.count("not_committed")
         raise DatabaseUnavailable("The webhook could not be stored. Send it again.")
 
-    def count(self, outcome: str, gate: str = tallies.INBOX) -> None:
+    def count(self, outcome: str, gate: str = counters.INBOX) -> None:
         self._uncounted[gate][outcome] += 1
 
     async def keep_watch(self) -> None:
@@ -71,7 +73,7 @@ class Intake:
             for gate in list(self._uncounted):
                 if counts := self._uncounted[gate].copy():
                     async with self._db.transaction() as tx:
-                        await tallies.add(tx, gate, counts, datetime.now(UTC))
+                        await counters.add(tx, gate, counts, datetime.now(UTC))
                     self._uncounted[gate] -= counts
 
     async def beat(self, now: datetime) -> None:
@@ -106,6 +108,6 @@ class Intake:
             reason = str(error) if isinstance(error, SoonerError) else failure_in_brief(error)
             log.warning("intake.not_committed", webhooks=len(deliveries), reason=reason)
             return False
-        self._uncounted[tallies.INBOX] += Counter(duplicate=len(deliveries) - new.total())
+        self._uncounted[counters.INBOX] += Counter(duplicate=len(deliveries) - new.total())
         self._signals.wake_lanes(new)
         return True

@@ -15,8 +15,9 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from db import funnels, tallies, waits
+from db import counters
 from db.limits import BULK
+from db.reporting import funnels, waits
 from domain.diagnosing import diagnose
 from domain.errors import SoonerError
 from domain.findings import Finding, Trouble
@@ -55,7 +56,7 @@ async def _gather(sooner: Backend) -> _Families:
         async with sooner.db.transaction(BULK) as tx:
             status = await sooner.checkup.status(tx, now)
             budgets = [budget.budget for budget in status.calls.budgets]
-            totals = await tallies.totals(tx, LONG_AGO, *budgets, tallies.INBOX, *tallies.GATES)
+            totals = await counters.totals(tx, LONG_AGO, *budgets, counters.INBOX, *counters.GATES)
             families += [
                 *_of_waits(await waits.over_time(tx, now - _HOUR, _DAY)),
                 *_of_funnels(await funnels.report(tx, now, since=now - _DAY)),
@@ -154,9 +155,9 @@ def _of_budgets(status: Status, totals: dict[str, dict[str, int]]) -> Iterator[M
 def _of_queues(status: Status, totals: dict[str, dict[str, int]]) -> Iterator[Metric]:
     inbox, endpoints = status.inbox, {endpoint.key: endpoint for endpoint in status.endpoints}
     rows = {"pending": inbox.pending, "waiting": inbox.waiting, "dead": inbox.dead}
-    gates = {(gate, outcome): n for gate in tallies.GATES for outcome, n in totals[gate].items()}
+    gates = {(gate, outcome): n for gate in counters.GATES for outcome, n in totals[gate].items()}
     disabled = {key: bool(endpoint.disabled_at) for key, endpoint in endpoints.items()}
-    yield _counter("webhooks", "Webhooks from platforms.", "outcome", totals[tallies.INBOX])
+    yield _counter("webhooks", "Webhooks from platforms.", "outcome", totals[counters.INBOX])
     yield _counter("gate_decisions", "What each gate let through or held.", "gate outcome", gates)
     yield _gauge("inbox_rows", "Webhooks that are not applied.", "state", rows)
     yield _gauge(

@@ -4,7 +4,7 @@ from typing import Annotated
 import structlog
 from pydantic import Field
 
-from db import detections, monitors
+from db.monitoring import detections, monitors
 from domain.errors import DatabaseUnavailable, InvalidInput
 from domain.monitors import MAX_TITLE_CHARACTERS, MonitorSpec, MonitorView, distinct
 from domain.restocks import Detection, Fate

@@ -1,4 +1,5 @@
-from db import order_rows, why
+from db.reporting import why
+from db.sales import order_rows
 from domain.order_filters import OrderFilter
 from domain.order_records import OrderView, SkipReason
 from domain.orders import Status

@@ -5,9 +5,10 @@ from datetime import datetime
 
 from pydantic import Field
 
-from db import channels, portfolio, rejudging, shared_portfolio
+from db.connections import channels, portfolio, shared_portfolio
 from db.database import Database, Transaction
 from db.limits import BULK
+from db.sales import rejudging
 from domain.errors import InvalidInput
 from domain.portfolio import MAX_PORTFOLIO_ITEMS, Listing, PortfolioItem, SharedItem
 from domain.values import Key, Name, Page, Record, Submitted, page_of

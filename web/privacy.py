@@ -1,5 +1,5 @@
-from db import privacy
 from db.limits import BULK
+from db.sales import privacy
 from domain.privacy import Export, PrivacyRequestView
 from domain.values import Page, RowId, page_of
 from web.access import api_router

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from db import products
+from db.shops import products
 from domain.products import ProductView
 from domain.values import OptionalName, Page, page_of
 from web.access import api_router

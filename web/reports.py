@@ -2,8 +2,8 @@ from typing import Annotated
 
 from fastapi import Query
 
-from db import funnels, reports, waits
 from db.limits import BULK
+from db.reporting import funnels, reports, waits
 from domain.reports import (
     CallsReport,
     DriftReport,

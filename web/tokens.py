@@ -8,9 +8,9 @@ import structlog
 from fastapi import Response
 from pydantic import Field
 
-from db import channels, refusals
-from db.budgets import Quotas
-from db.credentials import StoredTokens
+from db.connections import channels, token_rejections
+from db.connections.credentials import StoredTokens
+from db.quotas.budgets import Quotas
 from domain.channels import State
 from domain.errors import AccessRevoked, Conflict
 from domain.platforms import Access
@@ -46,7 +46,9 @@ async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
         except AccessRevoked as error:
             async with sooner.db.transaction() as tx:
                 now = datetime.now(UTC)
-                ours = await refusals.excuse(tx, channel, tokens, error, sooner.polling, now)
+                ours = await token_rejections.excuse(
+                    tx, channel, tokens, error, sooner.polling, now
+                )
                 if not ours:
                     await channels.park(tx, key, tokens, str(error), sooner.polling, now)
             raise ours or Conflict(f"Channel {key} has no token: {error}") from None

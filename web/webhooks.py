@@ -10,8 +10,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from db import channels
-from db.budgets import Quotas
+from db.connections import channels
+from db.quotas.budgets import Quotas
 from domain.errors import BadSignature, NotFound, OverBudget, SoonerError
 from domain.inbox import MAX_BODY_BYTES, Addressee, Incoming
 from domain.values import Key

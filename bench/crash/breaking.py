@@ -12,8 +12,8 @@ from typing import Any
 from unittest.mock import AsyncMock, patch
 
 from cli.main import main
-from db import turns
 from db.limits import Limits
+from db.quotas import rate_limiter
 from domain.events import EventType
 from domain.product_records import ProductRecord, merge
 from domain.verdicts import announcement
@@ -51,10 +51,10 @@ BREAKS: dict[str, Callable[[], Any]] = {
     "acknowledge-first": lambda: patch.object(Intake, "commit", _acknowledge_first),
     # The handovers' key refuses the second import, unless they are taken out too.
     "import-again": lambda: patch("domain.verdicts.announcement", _import_at_each_change),
-    "last-write-wins": lambda: patch("db.products.merge", _last_write_wins),
-    "no-turns": lambda: patch.object(turns.SharedTurns, "take", AsyncMock()),
+    "last-write-wins": lambda: patch("db.shops.products.merge", _last_write_wins),
+    "no-turns": lambda: patch.object(rate_limiter.SharedTurns, "take", AsyncMock()),
     "take-any-answer": lambda: patch.object(WebhookSender, "send", _take_any_answer),
-    "no-handovers": lambda: patch("db.handovers.begin", AsyncMock()),
+    "no-handovers": lambda: patch("db.outbox.receipts.begin", AsyncMock()),
     "no-repair": lambda: patch("scheduling.schedules.repair", AsyncMock()),
     "no-time-limits": lambda: patch.object(Limits, "as_sql", lambda *_, **__: "SELECT"),
     "log-urls": lambda: patch("runtime.logs.configure", _log_everything),

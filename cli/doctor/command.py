@@ -9,8 +9,10 @@ import typer
 from cli import output
 from cli.doctor import temporal
 from cli.doctor.settings import Review, of_woocommerce_shops, review
-from db import channels, credentials, monitors, schema
+from db import schema
+from db.connections import channels, credentials
 from db.limits import BULK
+from db.monitoring import monitors
 from domain.channels import State
 from domain.diagnosing import diagnose
 from domain.errors import Misconfigured, SoonerError

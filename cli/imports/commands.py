@@ -17,11 +17,11 @@ from cli.imports.portfolio import read_portfolios, read_shared_portfolio
 from cli.imports.sheet import Row, Sheet
 from cli.imports.times import DateOrder
 from cli.imports.watches import load_watches, read_watches
-from db import channels as channel_rows
-from db import rejudging
-from db.channel_setup import Change
+from db.connections import channels as channel_rows
+from db.connections.channel_setup import Change
 from db.database import Transaction
 from db.limits import ATTENDED
+from db.sales import rejudging
 from domain.channels import Channel, ChannelSpec, widenings
 from domain.values import LONG_AGO
 from runtime import process

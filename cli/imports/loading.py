@@ -9,9 +9,10 @@ from cli.imports.channels import fault_in
 from cli.imports.history import PastOrder
 from cli.imports.progress import with_progress
 from cli.imports.sheet import Row
-from db import channels, credentials, orders, portfolio, rejudging, shared_portfolio
-from db.channel_setup import Change
+from db.connections import channels, credentials, portfolio, shared_portfolio
+from db.connections.channel_setup import Change
 from db.database import Transaction
+from db.sales import orders, rejudging
 from db.statements import batches
 from domain.channels import ChannelSpec
 from domain.errors import SoonerError

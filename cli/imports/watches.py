@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from cli.imports.channels import fault_in
 from cli.imports.sheet import Columns, Row, Sheet, read_sheet
-from db import monitors
 from db.database import Transaction
+from db.monitoring import monitors
 from domain.errors import InvalidInput
 from domain.monitors import StockSources, Watch, accept
 

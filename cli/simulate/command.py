@@ -15,7 +15,7 @@ from cli import output
 from cli.imports.commands import Dates, Encoding
 from cli.imports.times import DateOrder, read_time
 from cli.simulate.traces import read_sellers, trace_of
-from db import history
+from db.polling import history
 from domain.budgets import poll_quotas
 from domain.diagnosing import tell_stretch
 from domain.errors import InvalidInput

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from db import admission, polls
-from db.budgets import Quotas
+from db.polling import polls, quota_selection
+from db.quotas.budgets import Quotas
 from domain import stretching
 from domain.budgets import DailyLimit
 from domain.errors import OverBudget
@@ -143,7 +143,7 @@ async def test_a_stretched_tier_polls_its_share_the_most_overdue_first(start):
         admitted = {}
         for tier in Tier:
             tick = TierTick(
-                tier, admissions=await admission.for_tick(tx, tier, platforms, polling, now)
+                tier, admissions=await quota_selection.for_tick(tx, tier, platforms, polling, now)
             )
             admitted[tier] = [p.channel for p in await polls.due(tx, tick, now, polling, now, 99)]
 

@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
-from db import turns
-from db.turns import SharedTurns
+from db.quotas import rate_limiter
+from db.quotas.rate_limiter import SharedTurns
 from domain.budgets import GapLimit, Priority, Waiter, next_up
 from tests.harness import ago, eventually, hold_replies, instant
 from tests.monitors.helpers import patrol, put_monitor, shelve
@@ -124,7 +124,7 @@ async def test_urgent_jobs_take_turns_call_by_call(sooner):
 
 
 async def test_a_killed_workers_hold_and_place_run_out(sooner, rakuten, monkeypatch):
-    monkeypatch.setattr(turns, "HOLD_LEASE_SECONDS", 0.5)
+    monkeypatch.setattr(rate_limiter, "HOLD_LEASE_SECONDS", 0.5)
     await put_monitor(sooner, *shelve(rakuten, 1))
     release = hold_replies(rakuten)
     killed = asyncio.create_task(patrol(sooner))
@@ -170,7 +170,7 @@ async def test_a_turn_that_a_stall_made_late_is_let_go_and_not_counted(sooner):
         return time.monotonic() + next(stalls, 0)
 
     began = ago()
-    with mock.patch.object(turns, "time", mock.Mock(monotonic=clock)):
+    with mock.patch.object(rate_limiter, "time", mock.Mock(monotonic=clock)):
         await job.take()
 
     assert await sooner.scalar("SELECT next_at FROM budgets") >= began + timedelta(seconds=0.4)

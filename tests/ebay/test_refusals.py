@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from temporalio.exceptions import ApplicationError
 
-from db import refusals
+from db.connections import token_rejections
 from domain import work
 from domain.tiers import Tier
 from domain.work import TierTick
@@ -125,7 +125,7 @@ async def test_tries_without_a_verdict_back_off_and_are_given_up(start, ebay):
     while await try_parked(sooner):
         tries += 1
 
-    assert (200 < wait.total_seconds() <= 256, tries) == (True, refusals.MOST_TRIES)
+    assert (200 < wait.total_seconds() <= 256, tries) == (True, token_rejections.MOST_TRIES)
     assert await counted(sooner) == {"upheld": 1, "given_up": 1}
 
 

@@ -2,7 +2,8 @@ from collections import defaultdict
 from datetime import UTC, datetime
 
 from activities.delivering import DeliverActivities
-from db import events, feed, retention
+from db import retention
+from db.outbox import events, feed
 from domain.events import Announcement, EventType
 from domain.values import Record
 from domain.work import EndpointRef

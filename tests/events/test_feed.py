@@ -4,7 +4,7 @@ import random
 import jsonschema
 import pytest
 
-from db import bell
+from db.outbox import listener
 from domain.events import EventType
 from simulator.shopify.goods import Buyer, Product
 from tests.events.helpers import announce, prune_events, write
@@ -71,7 +71,7 @@ async def test_a_waiting_reader_is_answered_when_another_process_commits(start, 
     # Only the bell can end the wait.
     monkeypatch.setattr("web.events._LOOK_EVERY_SECONDS", 1000)
     reader, writer = await start(), await start()
-    assert await bell.heard(reader.backend.bell.next_ring(), 30)
+    assert await listener.heard(reader.backend.bell.next_ring(), 30)
     waiting = asyncio.create_task(reader.get("/v1/events", wait=60))
     assert (await reader.get("/v1/events", wait=0.2))["items"] == []
     assert not waiting.done()

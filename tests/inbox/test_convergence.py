@@ -7,7 +7,8 @@ from unittest import mock
 
 import pytest
 
-from db import inbox_batches, products
+from db.intake import inbox_batches
+from db.shops import products
 from simulator.shopify import bodies
 from simulator.shopify.goods import Product, Variant
 from tests.inbox.helpers import at, skip_back_off

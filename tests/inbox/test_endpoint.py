@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from cli.children import free_port
-from db import inbox
+from db.intake import inbox
 from domain.inbox import MAX_BODY_BYTES
 from simulator.shopify.goods import Product
 from simulator.shopify.webhooks import Webhook

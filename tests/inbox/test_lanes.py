@@ -6,7 +6,8 @@ from unittest import mock
 
 import pytest
 
-from db import inbox_batches, notices, retention
+from db import retention
+from db.intake import inbox_batches, notices
 from domain.errors import DatabaseUnavailable
 from domain.inbox import lane_of
 from domain.work import Lane

@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from db import inbox, inbox_batches
+from db.intake import inbox, inbox_batches
 from simulator.shopify.goods import Product, Variant
 from simulator.shopify.shop import OWN_LOCATIONS
 from tests.harness import ago

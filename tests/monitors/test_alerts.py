@@ -3,7 +3,8 @@ import logging
 
 import pytest
 
-from db import prices, retention
+from db import retention
+from db.monitoring import prices
 from tests.harness import ago, eventually
 from tests.monitors.helpers import (
     detections,

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from cli import exports
-from db import order_rows
+from db.sales import order_rows
 from domain.errors import DatabaseUnavailable
 from simulator.ebay.orders import Item
 from simulator.woocommerce.goods import Line, Order, Product

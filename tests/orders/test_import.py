@@ -98,7 +98,7 @@ async def test_a_second_connection_can_claim_an_order_that_the_first_left_out(so
 async def test_the_order_and_its_event_are_one_transaction(sooner, ebay):
     ebay.sell("shop")
 
-    with mock.patch("db.events.append", side_effect=KeyError), pytest.raises(KeyError):
+    with mock.patch("db.outbox.events.append", side_effect=KeyError), pytest.raises(KeyError):
         await sooner.poll()
 
     assert await sooner.orders() == []

@@ -6,7 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from db import channels, orders
+from db.connections import channels
+from db.sales import orders
 from domain.verdicts import Discovery
 from simulator.ebay.orders import Item, new_sale
 from simulator.shopify import bodies

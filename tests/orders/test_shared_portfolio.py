@@ -3,7 +3,8 @@
 import pytest
 
 from activities.sweeping import SweepActivities
-from db import channels, rejudging
+from db.connections import channels
+from db.sales import rejudging
 from domain.work import Sweep, Swept
 from simulator.ebay.orders import Item
 from tests.orders.odd import column

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from db import plans
+from db.polling import plans
 from domain.tiers import Tier
 from domain.work import TierTick
 from tests.harness import ago, instant

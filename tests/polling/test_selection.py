@@ -3,7 +3,7 @@ from unittest import mock
 
 from sqlalchemy.dialects import postgresql
 
-from db import polls
+from db.polling import polls
 from domain.tiers import Tier
 from domain.work import LONGEST_TICK, TierTick
 from tests.harness import ago, instant

@@ -6,7 +6,7 @@ import pytest
 from temporalio.api.enums.v1 import EventType
 from temporalio.client import WorkflowFailureError
 
-from db import orders
+from db.sales import orders
 from domain import work
 from domain.tiers import Tier
 from simulator.ebay.market import Fault

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from db import refetches
+from db.shops import refetches
 from domain.errors import Misconfigured
 from marketplaces.shopify import topics
 from simulator.shopify.goods import Product

@@ -8,7 +8,8 @@ from datetime import timedelta
 import pytest
 
 from cli.imports import loading, progress
-from db import feed, heartbeats
+from db.outbox import feed
+from db.reporting import heartbeats
 from domain.inbox import lane_of
 from domain.orders import FoundBy
 from domain.work import PollOutcome

@@ -3,8 +3,8 @@
 import pytest
 from sqlalchemy import LargeBinary
 
-from db import sealed
-from db.credentials import StoredTokens
+from db import key_rotation
+from db.connections.credentials import StoredTokens
 from db.tables import metadata
 from domain.errors import Misconfigured
 from domain.platforms import AccessToken, Renewal
@@ -47,7 +47,7 @@ async def test_after_resealing_the_new_key_alone_opens_everything(old, start, eb
     assert (first.exit_code, again.exit_code) == (0, 0)
     assert ("anew: 8." in first.stdout, "anew: 0." in again.stdout) == (True, True)
     new = await start(secret_key=NEW)
-    assert set(before) == set(sealed.COLUMNS)
+    assert set(before) == set(key_rotation.COLUMNS)
     assert await secrets(new) == before
     ebay.sell("seller")
     assert (await new.poll("seller")).orders_imported == 1
@@ -91,6 +91,6 @@ async def test_a_resealed_token_is_not_taken_for_a_renewed_one(old, start):
     async def grant(credentials):
         return Renewal(AccessToken("renewed", ago(hours=-1)), credentials)
 
-    await sealed.reseal(db, cipher)
+    await key_rotation.reseal(db, cipher)
 
     assert (await tokens.renew(grant)).value == "renewed"

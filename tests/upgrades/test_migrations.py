@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from db import schema, sealed
+from db import key_rotation, schema
 from db.database import Database
 from db.tables import metadata
 from tests.upgrades import recordings
@@ -116,7 +116,7 @@ async def test_what_a_version_stored_opens_whole_and_its_work_goes_on(start, new
     await assert_answers_as_recorded(sooner, version)
     assert len((await sooner.get("/v1/channels"))["items"]) == len(rows["channels"])
     assert len((await sooner.get("/v1/monitors"))["items"]) == len(rows["monitors"])
-    assert await sealed.reseal(sooner.services.db, sooner.services.cipher) == (0, {})
+    assert await key_rotation.reseal(sooner.services.db, sooner.services.cipher) == (0, {})
     orders, pending = await sooner.orders(), await sooner.rows(state="pending")
     await sooner.drain()
     assert pending

@@ -6,22 +6,14 @@ from typing import Annotated, Literal
 
 from fastapi import Depends, Query, Request, Response
 
-from db import (
-    channels,
-    deliveries,
-    detections,
-    endpoints,
-    funnels,
-    inbox,
-    lookups,
-    monitors,
-    order_rows,
-    reconciliations,
-    stock_reports,
-    waits,
-    why,
-)
+from db.connections import channels
+from db.intake import inbox
 from db.limits import BULK
+from db.monitoring import detections, monitors
+from db.outbox import deliveries, endpoints
+from db.reporting import funnels, lookups, stock_reports, waits, why
+from db.sales import order_rows
+from db.shops import reconciliations
 from domain.channels import State
 from domain.deliveries import DeliveryState
 from domain.diagnosing import diagnose

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 from fastapi import Depends, HTTPException, Request, Response
 from itsdangerous import BadData, URLSafeTimedSerializer
 
-from db import sign_outs
+from db.reporting import sign_outs
 from domain.roles import Role
 from web.access import limited
 from web.context import Backend, backend_of

@@ -1,0 +1,205 @@
+"""Creating and changing channels as the user asks, one or thousands at a time."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from pydantic import ValidationError
+
+from db.cipher import Cipher
+from db.connections import channels, credentials, shared_portfolio
+from db.database import Transaction
+from db.intake import inbox
+from db.outbox import events
+from db.sales import erasures, orders
+from db.shops import reconciliations
+from domain.accounts import Account
+from domain.channels import (
+    Channel,
+    ChannelDefaults,
+    ChannelPatch,
+    ChannelSpec,
+    State,
+    configure,
+    other_address,
+)
+from domain.errors import Conflict, InvalidInput, SoonerError
+from domain.events import EventType
+from domain.platforms import Platforms
+from domain.tiers import Polling
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    before: Channel | None
+    after: Channel
+    new_credentials: bool
+
+    @property
+    def connects(self) -> bool:
+        was_connected = self.before is not None and self.before.state is State.CONNECTED
+        return self.after.state is State.CONNECTED and not was_connected
+
+    @property
+    def joins_shared_portfolio(self) -> bool:
+        return self.after.shared_portfolio and not (self.before and self.before.shared_portfolio)
+
+    @property
+    def may_have_missed_webhooks(self) -> bool:
+        before, after = self.before, self.after
+        if not after.running:
+            return False
+        if before is None or not before.running or self.new_credentials:
+            return True
+        return (before.app, before.catalogue) != (after.app, after.catalogue)
+
+
+@dataclass(frozen=True)
+class ChannelSetup:
+    platforms: Platforms
+    polling: Polling
+    cipher: Cipher
+    defaults: ChannelDefaults = field(default_factory=ChannelDefaults)
+
+    async def patch(
+        self,
+        tx: Transaction,
+        key: str,
+        patch: ChannelPatch,
+        now: datetime,
+        *,
+        account: Account | None = None,
+    ) -> Change:
+        channel = await channels.get(tx, key, lock=True)
+        try:
+            spec = ChannelSpec(**channel.patched(patch))
+        except ValidationError as error:
+            raise InvalidInput.of(error) from None
+        [change] = await self.put(tx, {key: spec}, now, account=account)
+        return change
+
+    async def put(
+        self,
+        tx: Transaction,
+        given: Mapping[str, ChannelSpec],
+        now: datetime,
+        *,
+        connected_by_default: datetime | None = None,
+        account: Account | None = None,
+    ) -> list[Change]:
+        """`account` is the one that the credentials are known to be of."""
+        specs = {}
+        # In the order of their keys, so that two bulk loads cannot deadlock.
+        for key in sorted(given):
+            with _blaming(key):
+                specs[key] = self._accepted(given[key])
+        blanks = [
+            _blank(key, spec, connected_by_default or now, now) for key, spec in specs.items()
+        ]
+        created = await channels.create_missing(tx, blanks)
+        stored = await channels.get_many(tx, specs, lock=True)
+        submitted = await credentials.last_submitted(tx, self.cipher, specs)
+
+        changes = []
+        for key, spec in specs.items():
+            with _blaming(key):
+                if key in created and spec.credentials is None:
+                    raise InvalidInput("a new channel needs them", field="credentials")
+                is_new = spec.credentials is not None and spec.credentials != submitted.get(key)
+                after = configure(
+                    stored[key],
+                    spec,
+                    new_credentials=is_new,
+                    polled=self.platforms[spec.platform].order_source is not None,
+                    polling=self.polling,
+                    now=now,
+                )
+            if account:
+                after = replace(after, account_id=account.id, account_name=account.name)
+            changes.append(Change(None if key in created else stored[key], after, is_new))
+        await _refuse_doubles(tx, [change.after for change in changes if change.connects])
+        await self._write(tx, changes, specs, now)
+        return changes
+
+    def _accepted(self, given: ChannelSpec) -> ChannelSpec:
+        spec = self.platforms[given.platform].accept(given)
+        if spec.portfolio_only is None:
+            return spec.model_copy(update={"portfolio_only": self.defaults.portfolio_only})
+        return spec
+
+    async def _write(
+        self,
+        tx: Transaction,
+        changes: list[Change],
+        specs: Mapping[str, ChannelSpec],
+        now: datetime,
+    ) -> None:
+        if any(change.joins_shared_portfolio for change in changes):
+            await shared_portfolio.hold_still(tx)
+        renewed = [c.after for c in changes if c.new_credentials]
+        await credentials.submit(
+            tx, self.cipher, {c.key: specs[c.key].credentials for c in renewed}
+        )
+        # New credentials may be another account's, whose open orders only a sweep would find.
+        await channels.save(tx, *renewed, failures=0, swept_at=None)
+        await channels.overtake_polls(tx, [c.key for c in renewed])
+        await channels.save(
+            tx, *(c.after for c in changes if not c.new_credentials and c.after != c.before)
+        )
+        connected = [
+            channels.news(EventType.CHANNEL_CONNECTED, c.after, self.polling, now)
+            for c in changes
+            if c.connects
+        ]
+        await events.append(tx, connected, now)
+        for change in changes:
+            if change.before and _rules(change.before) != _rules(change.after):
+                await orders.judge_again(tx, change.after, now)
+        await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
+        if behind := [c.after for c in changes if self.catches_up(c)]:
+            await inbox.release(tx, {channel.order_scope for channel in behind})
+            await reconciliations.start_over(tx, [channel.key for channel in behind], now)
+
+    def catches_up(self, change: Change) -> bool:
+        """Whether the change replays the shop's waiting webhooks, and has it reconciled."""
+        reconciled = self.platforms[change.after.platform].shop_source is not None
+        return reconciled and change.may_have_missed_webhooks
+
+
+async def _refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
+    """Order ids are kept by shop, so one shop under two addresses would be imported twice."""
+    by_alias = {alias: channel for channel in connecting if (alias := other_address(channel.shop))}
+    for double in await channels.of_shops(tx, by_alias):
+        channel = by_alias[double.order_scope]
+        if double.state is not State.CLOSED or (double.last_order_at and not channel.import_from):
+            with _blaming(channel.key):
+                raise Conflict(
+                    f"Channel {double.key} has this shop as {double.shop}. Use that address, or "
+                    "close that channel and give this one an import_from."
+                )
+
+
+def _blank(key: str, spec: ChannelSpec, connected_at: datetime, now: datetime) -> Channel:
+    return Channel(
+        key=key,
+        platform=spec.platform,
+        shop=spec.shop,
+        customer=spec.customer,
+        connected_at=connected_at,
+        added_at=now,
+    )
+
+
+def _rules(channel: Channel) -> tuple[object, ...]:
+    matching = channel.portfolio_only, channel.shared_portfolio
+    return channel.mode, channel.import_from, channel.ship_unpaid, matching
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except SoonerError as error:
+        error.channel = key
+        raise

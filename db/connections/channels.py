@@ -1,0 +1,184 @@
+"""Reading and writing channel rows.
+
+Whatever judges a channel's orders locks the channel first. That puts polls, portfolio changes and
+mode changes in one order, so that none of them works from rules that another has just replaced.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import fields
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from db.cipher import Cipher
+from db.connections import credentials
+from db.connections.credentials import StoredTokens
+from db.database import Transaction
+from db.outbox import events
+from db.shops import products, refetches
+from db.statements import among, filters
+from db.tables import channels
+from db.tables import credentials as credential_rows
+from domain.accounts import Push
+from domain.channels import Catalogue, Channel, Mode, State
+from domain.errors import NotFound
+from domain.events import Announcement, EventType
+from domain.inbox import Addressee
+from domain.orders import Unpaid
+from domain.tiers import Polling, Tier
+
+POLLED = channels.c.next_poll_at.is_not(None)
+
+_FIELDS = [field.name for field in fields(Channel)]
+_SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
+
+
+def from_row(row: Any) -> Channel:
+    values = {name: getattr(row, name) for name in _FIELDS}
+    values.update(mode=Mode(row.mode), state=State(row.state), catalogue=Catalogue(row.catalogue))
+    values["ship_unpaid"] = tuple(map(Unpaid, row.ship_unpaid))
+    values["push"] = row.push and Push(row.push)
+    return Channel(**values)
+
+
+def in_tier(tier: Tier, polling: Polling, now: datetime) -> ColumnElement[bool]:
+    active = (channels.c.last_order_at > polling.active_if_ordered_after(now)) | (
+        channels.c.connected_at > polling.active_if_connected_after(now)
+    )
+    # For a channel that never had an order `active` is NULL, and so is NOT of it.
+    return active.is_(True) if tier is Tier.ACTIVE else active.is_not(True)
+
+
+async def get(tx: Transaction, key: str, *, lock: bool = False) -> Channel:
+    if found := await get_many(tx, [key], lock=lock):
+        return found[key]
+    raise NotFound(f"There is no channel {key!r}.")
+
+
+async def get_many(
+    tx: Transaction, keys: Iterable[str], *, lock: bool = False
+) -> dict[str, Channel]:
+    query = select(channels).where(among(channels.c.key, keys)).order_by(channels.c.key)
+    rows = await tx.execute(query.with_for_update(key_share=True) if lock else query)
+    return {row.key: from_row(row) for row in rows}
+
+
+async def addressee(tx: Transaction, cipher: Cipher, platform: str, key: str) -> Addressee | None:
+    """A closed channel has no credentials, and so is none."""
+    query = select(channels, credential_rows.c.current).join(credential_rows)
+    found = await tx.execute(query.where(channels.c.key == key, channels.c.platform == platform))
+    row = found.first()
+    return Addressee(from_row(row), cipher.unseal(row.current)) if row else None
+
+
+async def of_shops(tx: Transaction, shops: Iterable[str]) -> list[Channel]:
+    query = select(channels).where(among(channels.c.shop, shops))
+    return [from_row(row) for row in await tx.execute(query)]
+
+
+async def lock_concerned(
+    tx: Transaction, shops: Iterable[str], aliases: Collection[str] = ()
+) -> list[Channel]:
+    """The channels of these shops, and of any account that has one of these ids or names."""
+    query = _concerned(shops, aliases).with_for_update(key_share=True)
+    return [from_row(row) for row in await tx.execute(query)]
+
+
+async def lock_those_free(
+    tx: Transaction, shops: Iterable[str], aliases: Collection[str] = ()
+) -> set[str]:
+    """The same without waiting. Returns the shops and aliases of those that are locked already."""
+    query = _concerned(shops, aliases).with_only_columns(channels.c.key)
+    free = list(await tx.scalars(query.with_for_update(key_share=True, skip_locked=True)))
+    names = (channels.c.shop, channels.c.account_id, channels.c.account_name)
+    busy = await tx.execute(query.with_only_columns(*names).where(~among(channels.c.key, free)))
+    return {name for row in busy for name in row if name}
+
+
+def _concerned(shops: Iterable[str], aliases: Collection[str]) -> Select[Any]:
+    concerned = among(channels.c.shop, shops)
+    if aliases:
+        concerned |= among(channels.c.account_id, aliases) | among(channels.c.account_name, aliases)
+    return select(channels).where(concerned).order_by(channels.c.key)
+
+
+async def page(
+    tx: Transaction, *, after: str = "", limit: int | None = None, **equal: object
+) -> list[Channel]:
+    wanted = filters(channels, equal)
+    query = select(channels).where(channels.c.key > after, *wanted)
+    return [from_row(row) for row in await tx.execute(query.order_by(channels.c.key).limit(limit))]
+
+
+async def create_missing(tx: Transaction, new: Sequence[Channel]) -> set[str]:
+    """Returns the keys of those that did not exist."""
+    statement = insert(channels).on_conflict_do_nothing().returning(channels.c.key)
+    return set(await tx.scalars(statement, [_values(channel) for channel in new]))
+
+
+async def save(tx: Transaction, *changed: Channel, **bookkeeping: object) -> None:
+    """Write channels that this transaction has locked."""
+    rows = [_values(channel) | bookkeeping for channel in changed]
+    for row in rows:
+        row["saved_key"] = row.pop("key")
+    if rows:
+        await tx.execute(_SAVE, rows)
+
+
+async def overtake_polls(tx: Transaction, locked: Collection[str]) -> None:
+    """A poll that is running can then move neither the cursor nor the due time."""
+    if locked:
+        its = among(channels.c.key, locked)
+        await tx.execute(update(channels).where(its).values(claim=channels.c.claim + 1))
+
+
+async def close(tx: Transaction, key: str) -> None:
+    channel = await get(tx, key, lock=True)
+    await save(tx, channel.stopped(State.CLOSED, None), requested_by=None)
+    await credentials.forget(tx, key)
+    await products.forget(tx, key)
+    await refetches.forget(tx, key)
+
+
+async def park(
+    tx: Transaction, key: str, refused: StoredTokens, reason: str, polling: Polling, now: datetime
+) -> bool:
+    """Stop a channel until new credentials are submitted. False if they already have been."""
+    channel = await get(tx, key, lock=True)
+    if await refused.replaced(tx):
+        return False
+    await stop_for_credentials(tx, channel, reason, polling, now)
+    return True
+
+
+async def stop_for_credentials(
+    tx: Transaction, locked: Channel, reason: str, polling: Polling, now: datetime
+) -> None:
+    if locked.state is State.CONNECTED:
+        parked = locked.stopped(State.NEEDS_ATTENTION, reason)
+        await save(tx, parked, requested_by=None)
+        await events.append(
+            tx, [news(EventType.CHANNEL_NEEDS_ATTENTION, parked, polling, now)], now
+        )
+
+
+async def uninstall(
+    tx: Transaction, channel: Channel, at: datetime, polling: Polling, now: datetime
+) -> bool:
+    """Stop a locked channel whose app was removed at `at`, unless it was installed again since."""
+    if at < channel.installed_at or channel.state in (State.UNINSTALLED, State.CLOSED):
+        return False
+    gone = channel.stopped(State.UNINSTALLED, "The shop uninstalled the app.")
+    await save(tx, gone, requested_by=None)
+    await events.append(tx, [news(EventType.CHANNEL_UNINSTALLED, gone, polling, now)], now)
+    return True
+
+
+def news(type_: EventType, channel: Channel, polling: Polling, now: datetime) -> Announcement:
+    return Announcement(type_, f"channel:{channel.key}", channel.key, channel.view(polling, now))
+
+
+def _values(channel: Channel) -> dict[str, Any]:
+    return {name: getattr(channel, name) for name in _FIELDS}

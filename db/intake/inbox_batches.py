@@ -1,0 +1,164 @@
+"""A lane's rows, a batch at a time: which come next, and noting what became of them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+from sqlalchemy import case, func, select, text, update
+
+from db import counters
+from db.database import Lock, Transaction, lock
+from db.intake.inbox import PENDING
+from db.sales import erasures
+from db.statements import among, as_arrays, unnested
+from db.tables import inbox
+from domain.inbox import LANES, Delivery, Outcome, RowState
+from domain.retries import Retries
+
+BATCH_ROWS = 500
+BATCH_BYTES = 32 * 2**20
+# Shops whose rows are all held back must not thin out the others' share.
+_SMALLEST_SHARE = 25
+
+_DELIVERY = [field.name for field in fields(Delivery)]
+_NOT_HELD_BACK = """NOT EXISTS (
+    SELECT FROM inbox failed
+    WHERE failed.retry_at > :now
+        AND failed.shop = i.shop AND failed.resource = i.resource AND failed.id <= i.id
+)"""
+_NEXT = text(f"""
+    -- Hop from shop to shop along the index, so that a long backlog is never read whole.
+    WITH RECURSIVE shops AS (
+        SELECT min(shop) AS shop FROM inbox WHERE state = 'pending' AND lane = :lane
+        UNION ALL
+        SELECT (
+            SELECT min(shop) FROM inbox
+            WHERE state = 'pending' AND lane = :lane AND shop > shops.shop
+        )
+        FROM shops WHERE shop IS NOT NULL
+    ),
+    -- Each shop's oldest row, then each shop's second oldest, and so on.
+    fair AS (
+        SELECT oldest.*, row_number() OVER (PARTITION BY oldest.shop ORDER BY id) AS turn
+        FROM shops, LATERAL (
+            SELECT id, shop, resource, octet_length(body) AS bytes FROM inbox i
+            WHERE state = 'pending' AND lane = :lane AND shop = shops.shop AND {_NOT_HELD_BACK}
+            ORDER BY id
+            LIMIT (SELECT greatest({_SMALLEST_SHARE}, :rows / greatest(count(shop), 1)) FROM shops)
+        ) oldest
+        ORDER BY turn, id
+        LIMIT :rows
+    ),
+    -- An order's later rows come along, or one that has since been shipped would be imported.
+    wanted AS (
+        SELECT id, bytes, turn FROM fair
+        UNION ALL
+        SELECT later.*, latest.turn
+        FROM (
+            SELECT shop, resource, max(id) AS id, max(turn) AS turn FROM fair
+            WHERE starts_with(resource, 'order:') GROUP BY shop, resource
+        ) latest, LATERAL (
+            SELECT id, octet_length(body) FROM inbox i
+            WHERE state = 'pending' AND starts_with(resource, 'order:')
+                AND shop = latest.shop AND resource = latest.resource AND id > latest.id
+                AND {_NOT_HELD_BACK}
+            ORDER BY id
+            LIMIT :rows
+        ) later
+    )
+    SELECT id, tries, {", ".join(_DELIVERY)} FROM inbox
+    WHERE id = ANY(ARRAY(
+        SELECT id
+        FROM (SELECT id, sum(bytes) OVER (ORDER BY turn, id) - bytes AS ahead FROM wanted) sized
+        WHERE ahead < :bytes
+    ))
+    ORDER BY id
+""")
+
+_ENDS = unnested(inbox, "id", "state", "outcome", "problem", "tries", "retry_at", "settled_at")
+_SETTLE = (
+    update(inbox)
+    .where(inbox.c.id == _ENDS.c.id)
+    .values({column.name: column for column in _ENDS.c if column.name != "id"})
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: int
+    tries: int
+    delivery: Delivery
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    outcome: Outcome
+    problem: str | None = None
+    # Its body has no further use, and names a person.
+    forget_body: bool = False
+
+
+async def take(tx: Transaction, lane: int, now: datetime) -> list[Row]:
+    """The lane stays locked until the transaction ends.
+
+    SKIP LOCKED would let an activity's retry overtake an attempt that is still running.
+    """
+    await lock(tx, Lock.INBOX_LANE, lane)
+    found = await tx.execute(
+        _NEXT, {"lane": lane, "now": now, "rows": BATCH_ROWS, "bytes": BATCH_BYTES}
+    )
+    return [
+        Row(id_, tries, Delivery(**dict(zip(_DELIVERY, values, strict=True))))
+        for id_, tries, *values in found
+    ]
+
+
+async def settle(
+    tx: Transaction,
+    rows: list[Row],
+    verdicts: Mapping[int, Verdict],
+    retries: Retries,
+    now: datetime,
+) -> None:
+    """A row without a verdict was held back, and stays as it is."""
+    ends, counts = [], Counter[str]()
+    for row in rows:
+        if (verdict := verdicts.get(row.id)) is None:
+            continue
+        tries = row.tries + 1
+        again = verdict.outcome is Outcome.FAILED and tries < retries.tries
+        counts["retried" if again else verdict.outcome] += 1
+        ends.append(
+            {
+                "id": row.id,
+                "state": RowState.PENDING if again else verdict.outcome.state,
+                "outcome": None if again else verdict.outcome,
+                "problem": verdict.problem,
+                "tries": tries,
+                "retry_at": now + retries.delay(tries) if again else None,
+                "settled_at": None if again else now,
+            }
+        )
+    if not ends:
+        return
+    await tx.execute(_SETTLE, as_arrays(ends))
+    if spent := [id_ for id_, verdict in verdicts.items() if verdict.forget_body]:
+        await tx.execute(update(inbox).where(among(inbox.c.id, spent)).values(erasures.BLANK_ROW))
+    await erasures.blank_marked_rows(tx, among(inbox.c.id, verdicts))
+    await counters.add(tx, counters.INBOX, counts, now)
+
+
+async def next_retry(tx: Transaction, lane: int, after: datetime) -> datetime | None:
+    """A row that was due by then and not taken is held back by another, which is due later."""
+    failing = (inbox.c.lane == lane, inbox.c.retry_at > after)
+    at: datetime | None = await tx.scalar(select(func.min(inbox.c.retry_at)).where(*failing))
+    return at
+
+
+async def lanes_with_work(tx: Transaction) -> list[int]:
+    busy = [
+        case((select(inbox.c.id).where(PENDING, inbox.c.lane == lane).exists(), lane))
+        for lane in range(LANES)
+    ]
+    return [lane for lane in (await tx.execute(select(*busy))).one() if lane is not None]

@@ -1,0 +1,203 @@
+"""Applying what webhooks say to products, orders and channels, many at a time."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from db import limits
+from db.connections import accounts, channels
+from db.database import Transaction, allow
+from db.intake.inbox_batches import Row
+from db.sales import orders, privacy
+from db.shops import products, refetches
+from domain.accounts import AccountNotice
+from domain.channels import Catalogue, Channel
+from domain.inbox import Outcome, most_telling, why_waiting
+from domain.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
+from domain.orders import FoundBy, Sighting
+from domain.privacy import PrivacyRequest
+from domain.products import ProductNews
+from domain.tiers import Polling
+from domain.verdicts import Discovery
+
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    outcomes: dict[int, Outcome]
+    # The channels that now have something to ask their platform for.
+    refetching: set[str]
+    # And those that are now due for a poll.
+    hurried: set[str]
+    # The rows that are about an order whose buyer's details have expired.
+    expired: set[int] = field(default_factory=set)
+
+
+async def of_busy_channels(tx: Transaction, notices: Sequence[tuple[Row, Notice]]) -> set[int]:
+    """Locks the channels that are free, and returns the ids of the rows that need another."""
+    aliases = {
+        row.id: set(notice.account.aliases) if isinstance(notice, AccountNotice) else set()
+        for row, notice in notices
+    }
+    shops = {row.delivery.shop for row, _ in notices}
+    busy = await channels.lock_those_free(tx, shops, set().union(*aliases.values()))
+    return {row.id for row, _ in notices if busy & {row.delivery.shop, *aliases[row.id]}}
+
+
+async def apply(
+    tx: Transaction, notices: Sequence[tuple[Row, Notice]], polling: Polling, now: datetime
+) -> Applied:
+    batch = _Batch(tx, polling, now)
+    of_accounts = [(row, notice) for row, notice in notices if isinstance(notice, AccountNotice)]
+    aliases = {alias for _, notice in of_accounts for alias in notice.account.aliases}
+    # Every channel is locked here, at once and in order, so that lanes cannot deadlock.
+    shops = await _shops(tx, [row for row, _ in notices], aliases)
+    # First, since a deletion waits for polls, which may be waiting for what the rest would lock.
+    hurried = set()
+    if of_accounts and shops:
+        await allow(tx, limits.BULK)
+    for row, told in of_accounts:
+        outcomes = await accounts.apply(tx, told, row.delivery, polling, now)
+        batch.outcomes[row.id] += outcomes.values()
+        hurried |= {key for key, outcome in outcomes.items() if outcome is Outcome.REFETCH}
+    for row, notice in notices:
+        if isinstance(notice, CatalogueNews | Sighting | Refetch):
+            batch.route(row, notice, shops[row.delivery.platform, row.delivery.shop])
+    await batch.write()
+    # These come last, so that an erasure also reaches what this batch has brought.
+    for row, notice in notices:
+        if isinstance(notice, Uninstall | PrivacyRequest):
+            batch.outcomes[row.id].append(await _change_shop(tx, row, notice, polling, now))
+    return Applied(
+        {id_: most_telling(outcomes) for id_, outcomes in batch.outcomes.items()},
+        {channel for channel, _ in batch.wanted},
+        hurried,
+        batch.expired,
+    )
+
+
+@dataclass
+class _Batch:
+    tx: Transaction
+    polling: Polling
+    now: datetime
+    outcomes: dict[int, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
+    wanted: set[tuple[str, Refetch]] = field(default_factory=set)
+    expired: set[int] = field(default_factory=set)
+    _products: list[tuple[Row, Channel, ProductNews]] = field(default_factory=list)
+    _orders: dict[Channel, list[tuple[Row, Sighting]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+    def route(
+        self, row: Row, notice: CatalogueNews | Sighting | Refetch, shop: list[Channel]
+    ) -> None:
+        for channel in self._takers(row, shop):
+            if isinstance(notice, Sighting):
+                # A row that had to wait for its channel is part of that channel's backlog.
+                fresh = notice.just_placed and row.delivery.received_at >= channel.added_at
+                self._orders[channel].append((row, replace(notice, just_placed=fresh)))
+            elif not _follows(channel, notice):
+                self.outcomes[row.id].append(Outcome.OTHER_CATALOGUE)
+            elif isinstance(notice, CatalogueNews):
+                self._products.append((row, channel, notice.news))
+            else:
+                self._ask(channel, notice)
+                self.outcomes[row.id].append(Outcome.REFETCH)
+
+    async def write(self) -> None:
+        await self._write_products()
+        for channel, sighted in self._orders.items():
+            if sighted := list(self._unquestioned(channel, sighted)):
+                await self._write_orders(channel, sighted)
+        await refetches.request(self.tx, self.wanted, self.now)
+
+    def _takers(self, row: Row, shop: list[Channel]) -> Iterator[Channel]:
+        concerned = [channel for channel in shop if row.delivery.concerns(channel)]
+        if not concerned:
+            self.outcomes[row.id].append(Outcome.UNKNOWN_SHOP)
+        for channel in concerned:
+            if reason := why_waiting(channel):
+                self.outcomes[row.id].append(reason)
+            else:
+                yield channel
+
+    def _ask(self, channel: Channel, what: Refetch) -> None:
+        # One that cannot ask is reconciled when it gets new credentials.
+        if channel.running:
+            self.wanted.add((channel.key, what))
+
+    def _unquestioned(
+        self, channel: Channel, sighted: list[tuple[Row, Sighting]]
+    ) -> Iterator[tuple[Row, Sighting]]:
+        """An order that another row says to ask about may be gone, so only the answer counts."""
+        for row, sighting in sighted:
+            if (channel.key, Refetch(Kind.ORDER, sighting.platform_order_id)) in self.wanted:
+                self.outcomes[row.id].append(Outcome.REFETCH)
+            else:
+                yield row, sighting
+
+    async def _write_products(self) -> None:
+        offered = [(channel.key, news) for _, channel, news in self._products]
+        results = await products.store(self.tx, offered, self.now, fetched=False)
+        for (row, channel, news), merged in zip(self._products, results, strict=True):
+            self.outcomes[row.id].append(_outcome(bool(merged.change), merged.stale))
+            if merged.in_doubt:
+                self._ask(channel, Refetch(Kind.PRODUCT, news.platform_product_id))
+
+    async def _write_orders(self, channel: Channel, sighted: list[tuple[Row, Sighting]]) -> None:
+        discovery = Discovery.at_shop(channel, FoundBy.PUSH, self.polling, self.now)
+        sightings = [sighting for _, sighting in sighted]
+        stored = await orders.store(self.tx, channel, sightings, discovery, self.polling)
+        changed = {record.platform_order_id for record in stored.changed()}
+        expired = {r.platform_order_id for r in stored.records.values() if r.expired_at}
+        for place, (row, sighting) in enumerate(sighted):
+            stale, id_ = place in stored.stale, sighting.platform_order_id
+            outcome = _outcome(id_ in changed and not stale, stale)
+            # It may have been a cancellation, so somebody must see it.
+            unread = sighting.problem and not stale
+            self.outcomes[row.id].append(Outcome.UNREADABLE if unread else outcome)
+            # The platform's other way of telling an order may be readable where this was not.
+            if id_ in stored.tied or sighting.problem or sighting.incomplete:
+                self._ask(channel, Refetch(Kind.ORDER, id_))
+            if id_ in expired:
+                self.expired.add(row.id)
+
+
+async def _change_shop(
+    tx: Transaction, row: Row, notice: Uninstall | PrivacyRequest, polling: Polling, now: datetime
+) -> Outcome:
+    delivery = row.delivery
+    # Read again, since an earlier row of the batch may have changed them.
+    shop = (await _shops(tx, [row]))[delivery.platform, delivery.shop]
+    if isinstance(notice, PrivacyRequest):
+        await allow(tx, limits.BULK)
+        met = await privacy.meet(tx, notice, delivery, shop, now)
+        return Outcome.APPLIED if met else Outcome.STALE
+    stopped = [
+        await channels.uninstall(tx, channel, delivery.triggered_at, polling, now)
+        for channel in shop
+        if delivery.concerns(channel)
+    ]
+    if not stopped:
+        return Outcome.UNKNOWN_SHOP
+    return Outcome.APPLIED if any(stopped) else Outcome.STALE
+
+
+async def _shops(
+    tx: Transaction, rows: list[Row], aliases: Collection[str] = ()
+) -> dict[tuple[str, str | None], list[Channel]]:
+    shops: dict[tuple[str, str | None], list[Channel]] = defaultdict(list)
+    for channel in await channels.lock_concerned(tx, {row.delivery.shop for row in rows}, aliases):
+        shops[channel.platform, channel.shop].append(channel)
+    return shops
+
+
+def _follows(channel: Channel, notice: CatalogueNews | Refetch) -> bool:
+    if isinstance(notice, CatalogueNews):
+        return notice.catalogue is channel.catalogue
+    return not notice.kind.in_catalogue or channel.catalogue is not Catalogue.NONE
+
+
+def _outcome(changed: bool, stale: bool) -> Outcome:
+    return Outcome.APPLIED if changed else Outcome.STALE if stale else Outcome.UNCHANGED

@@ -1,0 +1,183 @@
+"""Detections and their notifications. Each ends as delivered, or dropped with a reason."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, insert, select, update
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from db.database import Transaction
+from db.monitoring import monitors
+from db.statements import among, filters
+from db.tables import detections, notifications, watches
+from domain.monitors import Monitor, Watch
+from domain.restocks import TOO_OLD, Detection, Drop, Fate, Notification, Seen, explain
+
+_PENDING = notifications.c.due_at.is_not(None)
+# Fewer failures than this may be a hiccup.
+_TRIES_IN_DOUBT = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    detection: Detection
+    target: str
+    number: int
+    expired: bool
+
+
+async def add(
+    tx: Transaction, monitor: Monitor, watch: Watch, seen: Seen, expires_at: datetime, now: datetime
+) -> None:
+    id_ = await tx.scalar(
+        insert(detections)
+        .values(
+            monitor=monitor.key,
+            source=monitor.source,
+            code=watch.code,
+            detected_at=now,
+            offer=seen.state.offer,
+            screening=seen.state.screening,
+            official_price=watch.official_price,
+            fate=Fate.DROPPED if seen.drop else Fate.IN_FLIGHT,
+            drop_reason=seen.drop,
+            expires_at=expires_at,
+        )
+        .returning(detections.c.id)
+    )
+    if seen.drop is None:
+        rows = [
+            {"detection": id_, "target": target.id, "scheme": target.scheme, "due_at": now}
+            for target in monitor.targets
+        ]
+        await tx.execute(insert(notifications), rows)
+
+
+async def page(
+    tx: Transaction,
+    *,
+    after: int = 0,
+    limit: int | None = None,
+    latest: bool = False,
+    **equal: object,
+) -> list[Detection]:
+    wanted = filters(detections, equal)
+    query = select(detections).where(detections.c.id > after, *wanted)
+    order = detections.c.id.desc() if latest else detections.c.id.asc()
+    rows = (await tx.execute(query.order_by(order).limit(limit))).all()
+    sent = defaultdict(list)
+    theirs = select(notifications).where(among(notifications.c.detection, (r.id for r in rows)))
+    for row in await tx.execute(theirs.order_by(notifications.c.target)):
+        state = "delivered" if row.delivered_at else "pending" if row.due_at else "failed"
+        sent[row.detection].append(Notification.model_validate({**row._mapping, "state": state}))
+    return [_view(row, sent[row.id]) for row in rows]
+
+
+async def begin_attempt(
+    tx: Transaction, target: str, lease: timedelta, now: datetime
+) -> Attempt | datetime | None:
+    """The target's next notification. Else when one will be due.
+
+    It falls due again when the lease ends, so a crash while sending repeats it and never loses it.
+    """
+    query = select(notifications).where(notifications.c.target == target, _PENDING)
+    order = (notifications.c.due_at, notifications.c.detection)
+    row = (await tx.execute(query.order_by(*order).limit(1).with_for_update())).first()
+    if row is None or row.due_at > now:
+        return row.due_at if row else None
+    taken = update(notifications).where(_row_of(row.detection, target))
+    await tx.execute(taken.values(tries=row.tries + 1, due_at=now + lease))
+    [detection] = await page(tx, id=row.detection)
+    expires_at = await tx.scalar(
+        select(detections.c.expires_at).where(detections.c.id == detection.id)
+    )
+    return Attempt(detection, target, row.tries + 1, expired=expires_at is None)
+
+
+async def end_attempt(
+    tx: Transaction, attempt: Attempt, error: str | None, retry_at: datetime | None, now: datetime
+) -> None:
+    found, id_ = attempt.detection, attempt.detection.id
+    its = detections.c.id == id_
+    # Keeps a patrol from writing the watch's state beside `_untold`.
+    await monitors.find(tx, found.monitor, lock=True)
+    # Locked first, or two targets that fail together would each leave the last word to the other.
+    await tx.execute(select(detections.c.id).where(its).with_for_update(key_share=True))
+    await tx.execute(
+        update(notifications)
+        .where(_row_of(id_, attempt.target), notifications.c.delivered_at.is_(None))
+        .values(due_at=retry_at, last_error=error, delivered_at=None if error else now)
+    )
+    if error is None:
+        await tx.execute(
+            update(detections).where(its).values(fate=Fate.DELIVERED, drop_reason=None)
+        )
+        return
+    hope = select(notifications.c.target).where(notifications.c.detection == id_, _PENDING)
+    dropped = await tx.execute(
+        update(detections)
+        .where(its, detections.c.fate == Fate.IN_FLIGHT, ~hope.exists())
+        .values(fate=Fate.DROPPED, drop_reason=Drop.UNDELIVERABLE)
+    )
+    if dropped.rowcount:
+        await _untold(tx, found)
+
+
+async def _untold(tx: Transaction, found: Detection) -> None:
+    """Nobody was told, so if the item is still there at its next sighting, that is a new alert."""
+    its = (watches.c.monitor == found.monitor) & (watches.c.code == found.code)
+    state = await tx.scalar(select(watches.c.state).where(its))
+    if state and state["standing"] == "announced":
+        untold = state | {"standing": Drop.UNDELIVERABLE}
+        await tx.execute(update(watches).where(its).values(state=untold))
+
+
+async def due_targets(tx: Transaction, now: datetime) -> list[str]:
+    query = select(notifications.c.target).where(notifications.c.due_at <= now)
+    return list(await tx.scalars(query.distinct()))
+
+
+async def refusing_targets(tx: Transaction, since: datetime) -> dict[str, str]:
+    """Those that refused the latest notification whose outcome is clear, with the error."""
+    sent = notifications.c
+    refused = (sent.last_error != TOO_OLD) & (~_PENDING | (sent.tries > _TRIES_IN_DOUBT))
+    latest = (
+        select(sent.target, sent.last_error)
+        .join_from(notifications, detections)
+        .where(detections.c.detected_at >= since, sent.delivered_at.is_not(None) | refused)
+        .ext(distinct_on(sent.target))
+        .order_by(sent.target, sent.detection.desc())
+    )
+    return {target: error for target, error in await tx.execute(latest) if error}
+
+
+async def fates(tx: Transaction, since: datetime) -> dict[tuple[Fate, Drop | None], int]:
+    groups = (detections.c.fate, detections.c.drop_reason)
+    query = select(*groups, func.count()).where(detections.c.detected_at >= since)
+    rows = await tx.execute(query.group_by(*groups).order_by(*groups))
+    return {(Fate(fate), drop and Drop(drop)): count for fate, drop, count in rows}
+
+
+async def notification_counts(tx: Transaction, since: datetime) -> dict[str, int]:
+    delivered = notifications.c.delivered_at.is_not(None)
+    query = select(
+        func.count().filter(delivered).label("delivered"),
+        func.count().filter(_PENDING).label("pending"),
+        func.count().filter(~delivered & ~_PENDING).label("failed"),
+    ).select_from(notifications.join(detections))
+    return dict((await tx.execute(query.where(detections.c.detected_at >= since))).mappings().one())
+
+
+def _row_of(detection: int, target: str) -> ColumnElement[bool]:
+    return (notifications.c.detection == detection) & (notifications.c.target == target)
+
+
+def _view(row: Any, sent: list[Notification]) -> Detection:
+    explanation = explain(Fate(row.fate), row.drop_reason and Drop(row.drop_reason), sent)
+    return Detection(
+        **{**row._mapping, **row.offer, **row.screening},
+        explanation=explanation,
+        notifications=sent,
+    )

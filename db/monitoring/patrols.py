@@ -1,0 +1,147 @@
+"""A patrol's run in the database: whose turn it is, and what was seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, bindparam, delete, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from db.database import Transaction
+from db.monitoring import detections
+from db.monitoring import monitors as monitor_rows
+from db.outbox import events
+from db.statements import among
+from db.tables import monitors, patrols, watches
+from domain.channels import Mode
+from domain.events import Announcement
+from domain.monitors import NOT_LISTED, Monitor, Offer, Watch
+from domain.restocks import Judge
+
+RUNS_KEPT = 10
+
+_SAVE = update(watches).where(
+    watches.c.monitor == bindparam("saved_monitor"), watches.c.code == bindparam("saved_code")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """The right to patrol, until a later claim takes it away."""
+
+    monitor: Monitor
+    claim: int
+    started_at: datetime
+
+
+async def claim(tx: Transaction, key: str, started_at: datetime) -> Run | None:
+    """None if the monitor is paused or gone. A retry goes on with the same run."""
+    claimed = await tx.execute(
+        update(monitors)
+        .where(monitors.c.key == key, monitors.c.mode != Mode.PAUSED)
+        .values(claim=monitors.c.claim + 1)
+        .returning(monitors)
+    )
+    if (row := claimed.first()) is None:
+        return None
+    its = patrols.c.monitor == key
+    run = insert(patrols).values(monitor=key, started_at=started_at)
+    await tx.execute(run.on_conflict_do_nothing())
+    latest = select(patrols.c.started_at).where(its).order_by(patrols.c.started_at.desc())
+    oldest_kept = latest.offset(RUNS_KEPT - 1).limit(1).correlate(None).scalar_subquery()
+    await tx.execute(delete(patrols).where(its, patrols.c.started_at < oldest_kept))
+    return Run(monitor_rows.from_row(row), row.claim, started_at)
+
+
+async def still_claimed(tx: Transaction, run: Run) -> Monitor | None:
+    """Locks the monitor, and returns it as it is now."""
+    query = select(monitors).where(
+        monitors.c.key == run.monitor.key,
+        monitors.c.claim == run.claim,
+        monitors.c.mode != Mode.PAUSED,
+    )
+    row = (await tx.execute(query.with_for_update(key_share=True))).first()
+    return monitor_rows.from_row(row) if row else None
+
+
+async def next_in_turn(tx: Transaction, run: Run, limit: int) -> list[Watch]:
+    """Those that this run has not asked about, the longest unseen first."""
+    query = select(watches).where(_unasked(run)).limit(limit)
+    rows = await tx.execute(query.order_by(watches.c.turn_at.nulls_first(), watches.c.position))
+    return [monitor_rows.watch_from_row(row)[0] for row in rows]
+
+
+async def sharing(tx: Transaction, run: Run, search: str) -> list[str]:
+    query = select(watches.c.code).where(_unasked(run), watches.c.search == search)
+    return list(await tx.scalars(query))
+
+
+async def note(
+    tx: Transaction,
+    run: Run,
+    monitor: Monitor,
+    found: Mapping[str, Offer | str],
+    judge: Judge,
+    expires_at: datetime,
+    now: datetime,
+) -> bool:
+    """Takes each code's offer, or why there is none. Returns whether there is an alert to send."""
+    its = (watches.c.monitor == monitor.key) & among(watches.c.code, found)
+    saved, news, alerts = [], [], False
+    for row in await tx.execute(select(watches).where(its).order_by(watches.c.position)):
+        watch, state = monitor_rows.watch_from_row(row)
+        offer = found[watch.code]
+        if isinstance(offer, str):
+            state = state.missed(offer)
+        else:
+            seen = judge.see(state, offer, watch, monitor, now)
+            state = seen.state
+            if seen.detected:
+                await detections.add(tx, monitor, watch, seen, expires_at, now)
+                alerts |= seen.drop is None
+            if seen.event:
+                view = state.view(monitor, watch)
+                news.append(Announcement(seen.event, view.key, "", view, expires_at))
+        saved.append(
+            {
+                "saved_monitor": monitor.key,
+                "saved_code": watch.code,
+                "state": state,
+                "asked_at": max(now, run.started_at),
+                "turn_at": state.turn_at(now),
+                "expires_at": row.expires_at if isinstance(offer, str) else expires_at,
+            }
+        )
+    if saved:
+        await tx.execute(_SAVE, saved)
+    await events.append(tx, news, now)
+    # An item that the source does not list has had its turn, and delays the others no further.
+    answered = sum(isinstance(offer, Offer) or offer == NOT_LISTED for offer in found.values())
+    seen_count = patrols.c.watches_seen + answered
+    await tx.execute(update(patrols).where(_row_of(run)).values(watches_seen=seen_count))
+    return alerts
+
+
+async def finish(tx: Transaction, run: Run, error: str | None, now: datetime) -> None:
+    await tx.execute(update(patrols).where(_row_of(run)).values(finished_at=now))
+    its = monitors.c.key == run.monitor.key
+    await tx.execute(update(monitors).where(its).values(last_error=error))
+
+
+async def latest_runs(tx: Transaction, key: str) -> Sequence[tuple[datetime, datetime | None, int]]:
+    """When each began and finished, and how many watches it saw, the latest first."""
+    query = select(patrols.c.started_at, patrols.c.finished_at, patrols.c.watches_seen)
+    rows = await tx.execute(
+        query.where(patrols.c.monitor == key).order_by(patrols.c.started_at.desc())
+    )
+    return [(started, finished, seen) for started, finished, seen in rows]
+
+
+def _unasked(run: Run) -> ColumnElement[bool]:
+    asked_at = watches.c.asked_at
+    earlier = asked_at.is_(None) | (asked_at < run.started_at)
+    return (watches.c.monitor == run.monitor.key) & earlier
+
+
+def _row_of(run: Run) -> ColumnElement[bool]:
+    return (patrols.c.monitor == run.monitor.key) & (patrols.c.started_at == run.started_at)

@@ -1,0 +1,154 @@
+"""The events that each endpoint has yet to accept: queueing, listing and replaying them.
+
+Whoever changes an endpoint's rows locks the endpoint first.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, delete, literal, select, text, update
+from sqlalchemy.dialects.postgresql import insert
+
+from db import counters
+from db.database import Transaction, plan_afresh
+from db.outbox import receipts
+from db.statements import among, filters
+from db.tables import deliveries, endpoints, events
+from domain.deliveries import DeliveryState, DeliveryView
+from domain.errors import NotFound
+
+FAILED = deliveries.c.failed_at.is_not(None)
+
+_COPIED = ("position", "type", "key", "occurred_at")
+
+_QUEUE = text("""
+    INSERT INTO deliveries (endpoint, position, type, key, occurred_at, due_at)
+    SELECT taker.key, e.position, e.type, e.key, e.occurred_at,
+        CASE WHEN ahead IS NULL AND row_number() OVER subject = 1 THEN CAST(:now AS timestamptz) END
+    FROM events e
+    JOIN endpoints taker ON taker.types IS NULL OR e.type = ANY(taker.types)
+    LEFT JOIN LATERAL (
+        SELECT position FROM deliveries
+        WHERE endpoint = taker.key AND key = e.key AND failed_at IS NULL
+        ORDER BY position LIMIT 1
+    ) ahead ON true
+    WHERE e.position > :after AND taker.key = ANY(:endpoints)
+    WINDOW subject AS (PARTITION BY taker.key, e.key ORDER BY e.position)
+""")
+
+_LINE_UP = text("""
+    UPDATE deliveries SET due_at = :now
+    WHERE endpoint = :endpoint AND due_at IS NULL AND position = ANY(ARRAY(
+        SELECT (
+            SELECT position FROM deliveries
+            WHERE endpoint = :endpoint AND key = subject AND failed_at IS NULL
+            ORDER BY position LIMIT 1
+        )
+        FROM unnest(CAST(:keys AS text[])) subject
+    ))
+""")
+
+
+async def queue(tx: Transaction, after: int, now: datetime) -> None:
+    """The events that have just been numbered, for each endpoint that takes their type."""
+    if keys := await _lock_all(tx):
+        await plan_afresh(tx)
+        await tx.execute(_QUEUE, {"after": after, "now": now, "endpoints": keys})
+
+
+async def line_up(tx: Transaction, endpoint: str, keys: Iterable[str], now: datetime) -> None:
+    """Make due whichever event has come to the front of these subjects' lines."""
+    if subjects := list(set(keys)):
+        await tx.execute(_LINE_UP, {"endpoint": endpoint, "keys": subjects, "now": now})
+
+
+async def hurry(tx: Transaction, endpoint: str, at: datetime, *which: ColumnElement[bool]) -> None:
+    """Bring retries forward."""
+    later = (deliveries.c.endpoint == endpoint) & (deliveries.c.due_at > at)
+    await tx.execute(update(deliveries).where(later, *which).values(due_at=at))
+
+
+async def drop(
+    tx: Transaction, endpoint: str, which: ColumnElement[bool], reason: str, now: datetime
+) -> int:
+    dropped = delete(deliveries).where(deliveries.c.endpoint == endpoint, which)
+    keys = (await tx.scalars(dropped.returning(deliveries.c.key))).all()
+    if keys:
+        await line_up(tx, endpoint, keys, now)
+        await counters.add(tx, counters.DELIVERIES, {reason: len(keys)}, now)
+    return len(keys)
+
+
+async def expire(tx: Transaction, through: int, now: datetime) -> None:
+    for endpoint in await _lock_all(tx):
+        await drop(tx, endpoint, deliveries.c.position <= through, "expired", now)
+
+
+async def page(
+    tx: Transaction,
+    *,
+    state: DeliveryState | None = None,
+    after: int = 0,
+    limit: int | None = None,
+    **equal: object,
+) -> list[DeliveryView]:
+    wanted = filters(deliveries, equal)
+    if state:
+        wanted.append(FAILED if state is DeliveryState.FAILED else ~FAILED)
+    query = select(deliveries).where(deliveries.c.position > after, *wanted)
+    return [
+        DeliveryView(
+            **row._mapping,
+            id=row.position,
+            state=DeliveryState.FAILED if row.failed_at else DeliveryState.PENDING,
+        )
+        for row in await tx.execute(query.order_by(deliveries.c.position).limit(limit))
+    ]
+
+
+async def about(tx: Transaction, key: str) -> list[DeliveryView]:
+    """One subject's, for every endpoint."""
+    return [
+        delivery
+        for endpoint in (await tx.scalars(select(endpoints.c.key).order_by(endpoints.c.key))).all()
+        for state in DeliveryState
+        for delivery in await page(tx, state=state, limit=5, endpoint=endpoint, key=key)
+    ]
+
+
+async def replay(tx: Transaction, endpoint: str, ids: Sequence[int] | None, now: datetime) -> int:
+    """These failed events, or else all. One that was overtaken is followed by the latest again."""
+    its = deliveries.c.endpoint == endpoint
+    which = [its, FAILED, *([] if ids is None else [among(deliveries.c.position, ids)])]
+    found = await tx.execute(
+        select(deliveries.c.position, deliveries.c.key, deliveries.c.overtaken_by).where(*which)
+    )
+    rows = found.all()
+    if missing := set(ids or ()) - {row.position for row in rows}:
+        raise NotFound(f"Event {min(missing)} is not among those that failed for {endpoint}.")
+    if not rows:
+        return 0
+
+    fresh = dict.fromkeys(("failed_at", "first_tried_at", "overtaken_by")) | {"tries": 0}
+    await tx.execute(update(deliveries).where(*which).values(fresh))
+    latest = select(literal(endpoint), *(events.c[name] for name in _COPIED)).where(
+        among(events.c.position, {row.overtaken_by for row in rows if row.overtaken_by})
+    )
+    again = insert(deliveries).from_select(["endpoint", *_COPIED], latest)
+    await tx.execute(again.on_conflict_do_nothing())
+    keys = {row.key for row in rows}
+    in_line = (its, ~FAILED, among(deliveries.c.key, keys), deliveries.c.due_at.is_not(None))
+    await tx.execute(update(deliveries).where(*in_line).values(due_at=None))
+    await line_up(tx, endpoint, keys, now)
+    await receipts.review(tx, [row.position for row in rows], now)
+    return len(rows)
+
+
+async def dismiss(tx: Transaction, endpoint: str, event_id: int, now: datetime) -> None:
+    if not await drop(tx, endpoint, FAILED & (deliveries.c.position == event_id), "dismissed", now):
+        raise NotFound(f"Event {event_id} is not among those that failed for {endpoint}.")
+
+
+async def _lock_all(tx: Transaction) -> list[str]:
+    query = select(endpoints.c.key).order_by(endpoints.c.key).with_for_update(key_share=True)
+    return list(await tx.scalars(query))

@@ -1,0 +1,56 @@
+"""Writing events, in the transaction of the change that they tell of."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select, text, update
+
+from db.database import Transaction
+from db.outbox import listener
+from db.statements import among, as_arrays, batches, insert_unnested, unnested
+from db.tables import events
+from domain.events import Announcement, Event
+
+_APPEND = insert_unnested(events, "type", "key", "channel", "occurred_at", "data", "expires_at")
+_NEW_DATA = unnested(events, "id", "data")
+_REWRITE = update(events).where(events.c.id == _NEW_DATA.c.id).values(data=_NEW_DATA.c.data)
+
+
+async def append(tx: Transaction, news: Sequence[Announcement], now: datetime) -> None:
+    if news:
+        rows = [
+            {
+                "type": n.type,
+                "key": n.key,
+                "channel": n.channel,
+                "occurred_at": now,
+                "data": n.data,
+                "expires_at": n.expires_at,
+            }
+            for n in news
+        ]
+        await tx.execute(_APPEND, as_arrays(rows))
+        await listener.ring_on_commit(tx)
+
+
+async def rewrite(
+    tx: Transaction, which: ColumnElement[bool], new_data: Callable[[str, dict[str, Any]], object]
+) -> None:
+    """Events are never deleted here, since a reader's cursor counts on their numbers."""
+    for ids in batches((await tx.scalars(select(events.c.id).where(which))).all()):
+        found = await tx.execute(select(events).where(among(events.c.id, ids)))
+        if rows := [{"id": row.id, "data": new_data(row.key, row.data)} for row in found]:
+            await tx.execute(_REWRITE, as_arrays(rows))
+
+
+def about_orders(keys: Iterable[str]) -> ColumnElement[bool]:
+    # A literal, so that a prepared statement can use the partial index.
+    return func.starts_with(events.c.key, text("'order:'")) & among(events.c.key, keys)
+
+
+def from_row(row: Any) -> Event:
+    """Of one that has been numbered."""
+    return Event(
+        id=row.position, type=row.type, key=row.key, occurred_at=row.occurred_at, data=row.data
+    )

@@ -1,0 +1,174 @@
+"""One endpoint's lane: which events go next, and noting what became of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime, timedelta
+
+from sqlalchemy import delete, func, select, text, update
+
+from db import counters
+from db.cipher import Cipher
+from db.database import Transaction, plan_afresh
+from db.outbox import deliveries, events, receipts
+from db.outbox import endpoints as endpoint_rows
+from db.outbox.deliveries import FAILED
+from db.statements import among, as_arrays, unnested
+from db.tables import deliveries as rows
+from db.tables import endpoints
+from db.tables.columns import Document
+from domain.deliveries import Delivering, Outgoing, Tried
+from domain.endpoints import Destination, Health
+from domain.events import Event, EventType
+
+# A subject's later events come along with its first, so a busy one needs no trip for each.
+_EVENTS_AT_ONCE = 500
+_LONGEST_RUN = 50
+
+_NEXT = text(f"""
+    WITH fronts AS (
+        SELECT key, due_at, position FROM deliveries
+        WHERE endpoint = :endpoint AND due_at <= :now AND key <> ALL(:busy)
+        ORDER BY due_at, position
+        LIMIT :subjects
+    )
+    SELECT line.tries, line.first_tried_at, e.position, e.type, e.key, e.occurred_at, e.data
+    FROM fronts, LATERAL (
+        SELECT position, tries, first_tried_at FROM deliveries
+        WHERE endpoint = :endpoint AND key = fronts.key AND failed_at IS NULL
+        ORDER BY position
+        LIMIT (SELECT least({_LONGEST_RUN}, {_EVENTS_AT_ONCE} / greatest(count(*), 1)) FROM fronts)
+    ) line, LATERAL (SELECT * FROM events WHERE position = line.position LIMIT 1) e
+    ORDER BY fronts.due_at, fronts.position, e.position
+""").columns(data=Document)
+
+_RETRIES = unnested(
+    rows,
+    "position",
+    "tries",
+    "first_tried_at",
+    "last_error",
+    "asked_to_wait",
+    "due_at",
+    "failed_at",
+)
+_LATEST = unnested(rows, "key", "position")
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """The right to send to an endpoint, until a later claim takes it away."""
+
+    endpoint: str
+    number: int
+    destination: Destination
+
+
+async def due_endpoints(tx: Transaction, now: datetime) -> list[str]:
+    due = select(rows.c.position).where(rows.c.endpoint == endpoints.c.key, rows.c.due_at <= now)
+    open_ = endpoints.c.disabled_at.is_(None) & (func.coalesce(endpoints.c.rest_until, now) <= now)
+    first = due.order_by(rows.c.due_at).limit(1).scalar_subquery()
+    return list(await tx.scalars(select(endpoints.c.key).where(open_, first.is_not(None))))
+
+
+async def claim(tx: Transaction, cipher: Cipher, key: str) -> Claim | None:
+    its = update(endpoints).where(endpoints.c.key == key).returning(endpoints)
+    row = (await tx.execute(its.values(claim=endpoints.c.claim + 1))).first()
+    return Claim(key, row.claim, endpoint_rows.destination(cipher, row)) if row else None
+
+
+async def settle(
+    tx: Transaction, claim: Claim, tried: Sequence[Tried], rules: Delivering, now: datetime
+) -> Health | None:
+    """Takes tries in the order of their answers. Returns None if the claim has been lost."""
+    key = claim.endpoint
+    await plan_afresh(tx)
+    row = await endpoint_rows.find(tx, key, lock=True)
+    if row is None or row.claim != claim.number:
+        return None
+    before = Health(**{field.name: getattr(row, field.name) for field in fields(Health)})
+    if not tried:
+        return before
+    after = rules.health_after(before, [answer for _, answer in tried])
+    await tx.execute(update(endpoints).where(endpoints.c.key == key).values(asdict(after)))
+
+    delivered = [outgoing.event for outgoing, answer in tried if answer.error is None]
+    refused = [(outgoing, answer) for outgoing, answer in tried if answer.error]
+    await _note_delivered(tx, key, delivered, now)
+    given_up = await _note_refused(tx, key, refused, rules, now)
+    await deliveries.line_up(tx, key, (outgoing.event.key for outgoing, _ in tried), now)
+    if delivered and before.failing_since:
+        # The receiver is back, so what failed while it was away need not wait out its back-off.
+        soon = now + timedelta(seconds=rules.first_retry_seconds)
+        in_outage = rows.c.first_tried_at >= before.failing_since
+        await deliveries.hurry(tx, key, soon, in_outage, ~rows.c.asked_to_wait)
+    counts = Counter(delivered=len(delivered), retried=len(refused) - given_up, failed=given_up)
+    await counters.add(tx, counters.DELIVERIES, +counts, now)
+    return after
+
+
+async def take(
+    tx: Transaction, endpoint: str, subjects: int, busy: Collection[str], now: datetime
+) -> list[list[Outgoing]]:
+    """For each subject that is due and not busy, its next events in order."""
+    found = await tx.execute(
+        _NEXT, {"endpoint": endpoint, "now": now, "busy": list(busy), "subjects": subjects}
+    )
+    runs = defaultdict(list)
+    for row in found:
+        runs[row.key].append(Outgoing(events.from_row(row), row.tries, row.first_tried_at))
+    return list(runs.values())
+
+
+async def next_due(tx: Transaction, endpoint: str, health: Health) -> datetime | None:
+    first = select(func.min(rows.c.due_at)).where(rows.c.endpoint == endpoint)
+    due_at: datetime | None = None if health.disabled_at else await tx.scalar(first)
+    return due_at and max(due_at, health.rest_until or due_at)
+
+
+async def _note_delivered(
+    tx: Transaction, endpoint: str, delivered: Sequence[Event], now: datetime
+) -> None:
+    if not delivered:
+        return
+    its = rows.c.endpoint == endpoint
+    await tx.execute(delete(rows).where(its, among(rows.c.position, (e.id for e in delivered))))
+    latest = {event.key: {"key": event.key, "position": event.id} for event in delivered}
+    overtaken = (its, FAILED, rows.c.key == _LATEST.c.key, rows.c.position < _LATEST.c.position)
+    by = func.greatest(rows.c.overtaken_by, _LATEST.c.position)
+    await tx.execute(
+        update(rows).where(*overtaken).values(overtaken_by=by), as_arrays(list(latest.values()))
+    )
+    if imports := [event.id for event in delivered if event.type is EventType.ORDER_IMPORTED]:
+        await receipts.delivered(tx, imports, endpoint, now)
+
+
+async def _note_refused(
+    tx: Transaction, endpoint: str, refused: Sequence[Tried], rules: Delivering, now: datetime
+) -> int:
+    """Returns how many were given up."""
+    ends, given_up = [], []
+    for outgoing, answer in refused:
+        retry_at = rules.retry_at(outgoing, answer)
+        if retry_at is None:
+            given_up.append(outgoing.event.id)
+        ends.append(
+            {
+                "position": outgoing.event.id,
+                "tries": outgoing.tries + 1,
+                "first_tried_at": outgoing.first_tried_at or answer.at,
+                "last_error": answer.error,
+                "asked_to_wait": answer.retry_after_seconds > 0,
+                "due_at": retry_at,
+                "failed_at": None if retry_at else now,
+            }
+        )
+    if ends:
+        theirs = update(rows).where(
+            rows.c.endpoint == endpoint, rows.c.position == _RETRIES.c.position
+        )
+        changes = {column.name: column for column in _RETRIES.c if column.name != "position"}
+        await tx.execute(theirs.values(changes), as_arrays(ends))
+    if given_up:
+        await receipts.review(tx, given_up, now)
+    return len(given_up)

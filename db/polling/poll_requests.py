@@ -1,0 +1,86 @@
+"""Making channels due ahead of their slot.
+
+The request is committed before Temporal is signalled. If the signal is lost, the channel is
+simply overdue, and the next tick starts its poll.
+"""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, case, delete, exists, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from db import counters
+from db.connections import channels as channel_rows
+from db.connections.channels import POLLED
+from db.database import Transaction
+from db.tables import channels, late_visits, visits
+from domain.errors import Conflict
+from domain.orders import FoundBy
+from domain.tiers import Polling
+
+
+async def visit(tx: Transaction, customer: str, polling: Polling, now: datetime) -> list[str]:
+    """Returns the channels to signal: none inside the customer's cooldown."""
+    theirs = channels.c.customer == customer
+    if not (keys := list(await tx.scalars(select(channels.c.key).where(theirs, POLLED)))):
+        outcome = "nothing_to_poll"
+    elif await _start_cooldown(tx, customer, polling, now):
+        outcome, free = "polled", await _make_due(tx, theirs, FoundBy.VISIT, now, wait=False)
+        if locked := [{"channel": key} for key in sorted(set(keys) - set(free))]:
+            await tx.execute(insert(late_visits).on_conflict_do_nothing(), locked)
+    else:
+        outcome, keys = "in_cooldown", []
+    await counters.add(tx, counters.VISITS, {outcome: 1}, now)
+    return keys
+
+
+async def take_late_visit(tx: Transaction, key: str, now: datetime) -> None:
+    """A visit waits for no channel. The poll of one that was locked does."""
+    its = late_visits.c.channel == key
+    if await tx.scalar(select(exists().where(its))):
+        await _make_due(tx, channels.c.key == key, FoundBy.VISIT, now)
+        await tx.execute(delete(late_visits).where(its))
+
+
+async def request(tx: Transaction, key: str, by: FoundBy, now: datetime) -> None:
+    if not await _make_due(tx, channels.c.key == key, by, now):
+        reason = (await channel_rows.get(tx, key)).why_stopped or "its platform sends its orders"
+        raise Conflict(f"Channel {key} is not polled: {reason}.")
+
+
+async def _start_cooldown(tx: Transaction, customer: str, polling: Polling, now: datetime) -> bool:
+    # One statement, so that only one of any number of web processes wins.
+    cooled = visits.c.served_at <= now - timedelta(seconds=polling.visit_cooldown_seconds)
+    won = await tx.scalar(
+        insert(visits)
+        .values(customer=customer, served_at=now)
+        .on_conflict_do_update(index_elements=["customer"], set_={"served_at": now}, where=cooled)
+        .returning(visits.c.customer)
+    )
+    return won is not None
+
+
+async def _make_due(
+    tx: Transaction, which: ColumnElement[bool], by: FoundBy, now: datetime, *, wait: bool = True
+) -> list[str]:
+    locked = (
+        select(channels.c.key)
+        .where(which, POLLED)
+        .order_by(channels.c.key)
+        .with_for_update(key_share=True, skip_locked=not wait)
+    )
+    # A poll by hand asks for more than any other, so no later request replaces it.
+    asker = case((channels.c.requested_by == FoundBy.MANUAL, FoundBy.MANUAL.value), else_=by.value)
+    asked: dict[str, object] = {"requested_by": asker, "wants_fresh_fetch": True}
+    if by is FoundBy.VISIT:
+        # A visit merges with a fetch that is running. Other requests name something specific,
+        # which that fetch may have missed.
+        asked = {"requested_by": func.coalesce(channels.c.requested_by, by.value)}
+    return list(
+        await tx.scalars(
+            update(channels)
+            .where(channels.c.key.in_(locked))
+            .values(next_poll_at=func.least(channels.c.next_poll_at, now), **asked)
+            .returning(channels.c.key)
+        )
+    )

@@ -1,0 +1,210 @@
+"""A poll's life in the database: due, claimed, its pages stored, then finished or failed."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Select, insert, select, tuple_, update
+
+from db import counters
+from db.connections import channels as channel_rows
+from db.connections.channels import POLLED
+from db.database import Transaction
+from db.polling import plans, poll_requests, pushes, quota_selection
+from db.sales import orders
+from db.tables import channels, polls
+from domain.orders import FoundBy
+from domain.polls import Claim, OrderPage
+from domain.tiers import Polling
+from domain.verdicts import Discovery
+from domain.work import ChannelPoll, PollOutcome, TierTick
+
+
+def due_query(tick: TierTick, until: datetime, polling: Polling, now: datetime) -> Select[Any, Any]:
+    """A tier's channels that fall due before `until`, the most overdue first."""
+    order = (channels.c.next_poll_at, channels.c.key)
+    query = select(*order).where(
+        channels.c.next_poll_at < until,
+        channel_rows.in_tier(tick.tier, polling, now),
+        quota_selection.admitted(tick.admissions),
+    )
+    if tick.after:
+        query = query.where(tuple_(*order) > (tick.after.slot, tick.after.channel))
+    return query.order_by(*order)
+
+
+async def due(
+    tx: Transaction, tick: TierTick, until: datetime, polling: Polling, now: datetime, limit: int
+) -> list[ChannelPoll]:
+    rows = await tx.execute(due_query(tick, until, polling, now).limit(limit))
+    return [ChannelPoll(channel=key, slot=slot) for slot, key in rows]
+
+
+async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | None:
+    """None if the channel is stopped, or another poll has served this slot and every request."""
+    await poll_requests.take_late_visit(tx, poll.channel, now)
+    # The slot counts as reached, even if this machine's clock is behind Temporal's.
+    slot_reached = channels.c.next_poll_at <= max(now, poll.slot or now)
+    requested = POLLED & channels.c.requested_by.is_not(None)
+    rows = await tx.execute(
+        update(channels)
+        .where(channels.c.key == poll.channel, slot_reached | requested)
+        .values(claim=channels.c.claim + 1, wants_fresh_fetch=False)
+        .returning(channels)
+    )
+    if (row := rows.first()) is None:
+        return None
+    return Claim(
+        channel=channel_rows.from_row(row),
+        number=row.claim,
+        started_at=now,
+        found_by=FoundBy(row.requested_by or FoundBy.SCHEDULE),
+        cursor=row.cursor,
+        swept_at=row.swept_at,
+        failures=row.failures,
+        short_since=row.short_since,
+    )
+
+
+async def store_page(
+    tx: Transaction, claim: Claim, page: OrderPage, polling: Polling, now: datetime
+) -> int | None:
+    """Returns the number imported, or None if the channel was stopped during the fetch."""
+    channel = await channel_rows.get(tx, claim.channel.key, lock=True)
+    if not channel.running:
+        return None
+    is_new_name = page.account_name and page.account_name not in channel.account.aliases
+    # A poll that was overtaken may have read another account.
+    if is_new_name and await _still_claimed(tx, claim):
+        channel = replace(channel, account_name=page.account_name)
+        await channel_rows.save(tx, channel)
+    # The tier that made these orders wait, before the first of them promoted the channel.
+    tier = claim.channel.tier(polling, claim.started_at)
+    if channel.shop:
+        # As for its webhooks and its reconciliation, so that it does not matter which comes first.
+        discovery = Discovery(claim.found_by, tier, now, backlog_before=channel.added_at)
+    else:
+        discovery = Discovery(claim.found_by, tier, now, backlog=claim.cursor is None)
+    stored = await orders.store(tx, channel, page.sightings, discovery, polling)
+    if stored.in_doubt:
+        # A copy of the same second came during the fetch. Only a later fetch can tell.
+        await poll_requests.request(tx, channel.key, FoundBy.PUSH, now)
+    return stored.imported
+
+
+async def finish(
+    tx: Transaction,
+    claim: Claim,
+    as_of: datetime,
+    polling: Polling,
+    now: datetime,
+    missing: int = 0,
+) -> datetime | None:
+    """Move the cursor and the slot on. If a request is still unserved, returns when to poll."""
+    if (row := await _still_claimed(tx, claim)) is None:
+        return None
+    before = channel_rows.from_row(row)
+    # A channel that was paused and resumed during the fetch has still to catch up.
+    behind = before.catching_up and not claim.channel.catching_up
+    awaited, again_at = row.awaited, now if row.wants_fresh_fetch or behind else None
+    if awaited and not again_at:
+        awaited, again_at = await pushes.after_poll(tx, before, awaited, polling, now)
+    scheduled = await plans.scheduled(tx, before, polling, now)
+    channel = replace(
+        scheduled,
+        last_error=None,
+        last_polled_at=claim.started_at,
+        next_poll_at=again_at or scheduled.next_poll_at,
+        catching_up=behind,
+    )
+    await channel_rows.save(
+        tx,
+        channel,
+        **await _progress(tx, claim, as_of, missing, polling, now),
+        failures=0,
+        requested_by=row.requested_by if again_at else None,
+        awaited=awaited or None,
+    )
+    if before.catching_up:
+        await orders.judge_again(tx, channel, now)
+    previous = before.last_polled_at
+    await log(tx, claim, PollOutcome.POLLED, claim.started_at - previous if previous else None)
+    return again_at
+
+
+async def fail(
+    tx: Transaction,
+    claim: Claim,
+    reason: str,
+    polling: Polling,
+    now: datetime,
+    *,
+    retry_in: timedelta | None,
+    not_before: datetime,
+) -> None:
+    """Note a failure. Without `retry_in` the channel stays due, for the workflow's own retry."""
+    await log(tx, claim, PollOutcome.FAILED)
+    if (row := await _still_claimed(tx, claim)) is None:
+        return
+    channel = replace(channel_rows.from_row(row), last_error=reason)
+    if retry_in is not None:
+        slot = (await plans.scheduled(tx, channel, polling, now)).next_poll_at
+        soonest = min(now + retry_in, slot or now)
+        channel = replace(channel, next_poll_at=max(soonest, not_before))
+    await channel_rows.save(tx, channel, failures=row.failures + 1)
+
+
+async def defer(tx: Transaction, claim: Claim, reason: str, now: datetime) -> None:
+    """The channel is not at fault, so it keeps its place among the overdue."""
+    if row := await _still_claimed(tx, claim):
+        await channel_rows.save(tx, replace(channel_rows.from_row(row), last_error=reason))
+    await counters.add(tx, counters.POLLS, {PollOutcome.DEFERRED: 1}, now)
+
+
+async def log(
+    tx: Transaction, claim: Claim, outcome: PollOutcome, gap: timedelta | None = None
+) -> None:
+    await tx.execute(
+        insert(polls),
+        {
+            "channel": claim.channel.key,
+            "started_at": claim.started_at,
+            "found_by": claim.found_by,
+            "outcome": outcome,
+            "gap_seconds": None if gap is None else gap.total_seconds(),
+        },
+    )
+
+
+async def _progress(
+    tx: Transaction, claim: Claim, as_of: datetime, missing: int, polling: Polling, now: datetime
+) -> dict[str, object]:
+    """How far the channel has now been read. The cursor waits a while for a missing order."""
+    lists, short_since = claim.lists(polling), claim.short_since or now
+    waits = missing and (now - short_since).total_seconds() < polling.missing_order_seconds
+    # A sweep cannot see what was shipped, so it only starts a cursor.
+    moves = any(lists) and not waits
+    progress: dict[str, object] = {
+        "cursor": as_of if moves else claim.cursor or as_of,
+        "short_since": short_since if waits else None,
+    }
+    if None in lists:
+        progress["swept_at"] = claim.started_at
+    if missing:
+        counts = {"came_short": 1} if waits else {"orders_given_up": missing}
+        await counters.add(tx, counters.POLLS, counts, now)
+        progress |= {} if waits else {"shortfall_passed_at": now}
+    return progress
+
+
+async def _still_claimed(tx: Transaction, claim: Claim) -> Any:
+    rows = await tx.execute(
+        select(channels)
+        .where(
+            channels.c.key == claim.channel.key,
+            channels.c.claim == claim.number,
+            POLLED,
+        )
+        .with_for_update(key_share=True)
+    )
+    return rows.first()

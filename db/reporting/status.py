@@ -1,0 +1,213 @@
+"""Gathering how everything stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import func, select
+
+from db.connections import subscriptions, token_rejections
+from db.connections.channels import POLLED, in_tier
+from db.database import Transaction
+from db.monitoring import detections
+from db.monitoring import monitors as monitor_rows
+from db.outbox import endpoints, receipts
+from db.quotas import budgets
+from db.reporting import heartbeats, reports, stock_reports
+from db.tables import channels, order_payloads, orders, polls, reconciliations
+from domain.budgets import poll_quotas
+from domain.channels import Mode, State
+from domain.monitors import StockSources
+from domain.platforms import Platforms
+from domain.polls import QUICK_TRIES
+from domain.status import (
+    GRACE_TICKS,
+    Overdue,
+    Shortfall,
+    Status,
+    TierStanding,
+    Troubled,
+    Unreadable,
+)
+from domain.stretching import Stretch
+from domain.tiers import Polling, Tier
+from domain.values import DAY_SECONDS
+
+# However short the quota is, a channel that has gone unpolled for a day is late.
+_LONGEST_TARGET_SECONDS = DAY_SECONDS
+# An order that no readable copy ever replaces must not raise its alert for good.
+_UNREADABLE_TOLD_FOR = timedelta(days=3)
+# By then a sweep has asked for the order again.
+_SHORTFALL_TOLD_FOR = timedelta(days=1)
+# Only the next restock would show that a target has been mended, and there may be none.
+_REFUSAL_TOLD_FOR = timedelta(days=1)
+
+_TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
+    channels.c.key
+)
+_FAILING = _TROUBLED.where(POLLED, channels.c.failures >= QUICK_TRIES)
+
+
+@dataclass(frozen=True)
+class Checkup:
+    platforms: Platforms
+    sources: StockSources
+    polling: Polling
+    # The intervals of the schedules that are no monitor's, by id.
+    schedules: Mapping[str, float]
+
+    async def status(self, tx: Transaction, now: datetime) -> Status:
+        calls = await reports.calls(tx, self.platforms, self.sources, self.polling, now)
+        tiers = await self._tiers(tx, calls.stretched, now)
+        monitors, watches = await stock_reports.revisits(tx, now)
+        states = (channels.c.platform, channels.c.state)
+        counted = await tx.execute(
+            select(*states, func.count()).group_by(*states).order_by(*states)
+        )
+        untaken, oldest = await receipts.untaken(tx)
+        return Status(
+            at=now,
+            grace_seconds=self._grace.total_seconds(),
+            adaptive=self.polling.adaptive,
+            channels={(platform, state): count for platform, state, count in counted},
+            tiers=tiers,
+            overdue=await self._overdue(tx, tiers, now),
+            failing=[Troubled(*row) for row in await tx.execute(_FAILING)],
+            parked=await _parked(tx),
+            refused={
+                p: n for p in self.platforms if (n := await token_rejections.wave(tx, p, now))
+            },
+            unpushed=await subscriptions.unpushed(tx),
+            unreconciled=await _unreconciled(tx),
+            monitors=monitors,
+            watches=watches,
+            schedules=await heartbeats.of_schedules(tx, self.schedules, now),
+            calls=calls,
+            quotas=frozenset(limit.budget for limit in self.platforms.limits if limit.calls),
+            inbox=await reports.webhooks(tx, now),
+            endpoints=await endpoints.standings(tx, now),
+            untaken=untaken,
+            untaken_seconds=max(0, (now - oldest).total_seconds()) if oldest else None,
+            unreadable=await _unreadable(tx, now),
+            shortfalls=await self._shortfalls(tx, now),
+            spent_until=await self._spent_until(tx, tiers, now),
+            unheard=await _unheard(tx, now),
+            broken_workflows=await heartbeats.broken_since(tx, now - timedelta(hours=1)),
+        )
+
+    @property
+    def _grace(self) -> timedelta:
+        return GRACE_TICKS * self.polling.tick
+
+    async def _spent_until(
+        self, tx: Transaction, tiers: list[TierStanding], now: datetime
+    ) -> dict[str, datetime]:
+        found = {}
+        for platform in dict.fromkeys(standing.platform for standing in tiers):
+            for limit in poll_quotas(self.platforms[platform].limits):
+                spent = (await budgets.standing(tx, limit, now)).left_unhurried <= 0
+                # Polls are fitted to the quota, so it may well run out in the day's last ticks.
+                if spent and limit.day_ends(now) - now > self._grace:
+                    found[platform] = limit.day_ends(now)
+        return found
+
+    async def _shortfalls(self, tx: Transaction, now: datetime) -> list[Shortfall]:
+        lasting = channels.c.short_since < now - self._grace
+        passed = channels.c.shortfall_passed_at > now - _SHORTFALL_TOLD_FOR
+        query = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, passed.is_(True))
+        return [Shortfall(*row) for row in await tx.execute(query.where(POLLED, lasting | passed))]
+
+    async def _tiers(
+        self, tx: Transaction, stretched: Mapping[str, Stretch], now: datetime
+    ) -> list[TierStanding]:
+        found = []
+        for tier in Tier:
+            longest = max(self.polling.intervals(tier))
+            recent = polls.c.started_at > now - timedelta(seconds=longest)
+            its = (POLLED, in_tier(tier, self.polling, now))
+            sizes = select(channels.c.platform, func.count()).where(*its)
+            measured = (
+                select(
+                    channels.c.platform,
+                    func.avg(polls.c.gap_seconds),
+                    func.max(polls.c.gap_seconds),
+                )
+                .join_from(polls, channels, polls.c.channel == channels.c.key)
+                .where(*its, recent)
+            )
+            rows = await tx.execute(measured.group_by(channels.c.platform))
+            gaps = {platform: (mean, worst) for platform, mean, worst in rows}
+            for platform, size in await tx.execute(sizes.group_by(channels.c.platform)):
+                target = longest * stretched.get(platform, Stretch()).of(tier)
+                found.append(
+                    TierStanding(platform, tier, size, target, *gaps.get(platform, (None, None)))
+                )
+        return sorted(found, key=lambda standing: (standing.platform, standing.tier))
+
+    async def _overdue(
+        self, tx: Transaction, tiers: list[TierStanding], now: datetime
+    ) -> list[Overdue]:
+        since = func.coalesce(channels.c.last_polled_at, channels.c.added_at)
+        found = []
+        for standing in tiers:
+            target = timedelta(seconds=min(standing.target_seconds, _LONGEST_TARGET_SECONDS))
+            stretch = target - timedelta(seconds=max(self.polling.intervals(standing.tier)))
+            behind = channels.c.next_poll_at < now - self._grace - max(stretch, timedelta(0))
+            # Each failure moves the next poll on, so a channel that only fails is never behind.
+            failing = (channels.c.failures >= QUICK_TRIES) & (since < now - target - self._grace)
+            rows = await tx.execute(
+                _TROUBLED.add_columns(since).where(
+                    POLLED,
+                    channels.c.platform == standing.platform,
+                    in_tier(standing.tier, self.polling, now),
+                    behind | failing,
+                )
+            )
+            found += [
+                Overdue(key, platform, error, standing.tier, (now - at).total_seconds())
+                for key, platform, error, at in rows
+            ]
+        return sorted(found, key=lambda channel: -channel.unpolled_seconds)
+
+
+async def _parked(tx: Transaction) -> list[Troubled]:
+    # Pausing one is how the operator says that it is known.
+    parked = (channels.c.state == State.NEEDS_ATTENTION, channels.c.mode != Mode.PAUSED)
+    return [Troubled(*row) for row in await tx.execute(_TROUBLED.where(*parked))]
+
+
+async def _unheard(tx: Transaction, now: datetime) -> dict[str, str]:
+    errors = await detections.refusing_targets(tx, now - _REFUSAL_TOLD_FOR)
+    return {
+        monitor.key: errors[monitor.targets[0].id]
+        for monitor in (await monitor_rows.page(tx) if errors else ())
+        if monitor.mode is Mode.LIVE
+        and monitor.targets
+        and all(target.id in errors for target in monitor.targets)
+    }
+
+
+async def _unreconciled(tx: Transaction) -> list[Troubled]:
+    """An error without failures is a stage that the platform refused."""
+    runs = reconciliations.c
+    troubled = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, runs.last_error)
+    query = troubled.join_from(channels, reconciliations).where(
+        channels.c.state == State.CONNECTED,
+        channels.c.mode != Mode.PAUSED,
+        runs.last_error.is_not(None),
+        ~runs.failures.between(1, QUICK_TRIES - 1),
+    )
+    return [Troubled(*row) for row in await tx.execute(query)]
+
+
+async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
+    """Imported ones too. An order's payload is logged when it becomes unreadable."""
+    example = orders.c.platform_order_id + " (" + orders.c.problem + ")"
+    query = (
+        select(orders.c.platform, func.count(), func.min(example))
+        .join_from(orders, order_payloads)
+        .where(orders.c.problem.is_not(None), orders.c.removed_at.is_(None))
+        .where(order_payloads.c.logged_at > now - _UNREADABLE_TOLD_FOR)
+    )
+    rows = await tx.execute(query.group_by(orders.c.platform).order_by(orders.c.platform))
+    return [Unreadable(*row) for row in rows]

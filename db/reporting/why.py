@@ -1,0 +1,118 @@
+"""Gathering what is known of an order, to tell its story."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+
+from db.connections import channels
+from db.database import Transaction
+from db.intake import inbox
+from db.outbox import deliveries, receipts
+from db.sales import order_rows
+from db.shops import reconciliations
+from domain import story
+from domain.channels import Channel
+from domain.errors import Conflict
+from domain.inbox import InboxRow
+from domain.notices import Kind
+from domain.order_records import OrderRecord
+from domain.story import Story
+from domain.tiers import Polling
+
+# Every shop has an order #1001.
+_MOST_MATCHES = 100
+
+
+async def explain(
+    tx: Transaction,
+    platform_order_id: str,
+    channel_key: str | None,
+    polling: Polling,
+    now: datetime,
+    *,
+    raw: bool = False,
+) -> Story:
+    channel = await channels.get(tx, channel_key) if channel_key else None
+    found = await matching(tx, platform_order_id, channel)
+    if len(found) > 1:
+        holders = ", ".join(record.channel for _, record in found)
+        raise Conflict(f"Several channels have an order with this id. Name one of: {holders}")
+    if not found:
+        rows = await _unapplied(tx, platform_order_id, channel)
+        verb = "yet taken in" if rows else "seen"
+        return Story(
+            platform_order_id=platform_order_id,
+            seen=False,
+            summary=f"Sooner has not {verb} order {platform_order_id}.",
+            story=[*map(story.tell_unapplied, rows), *await _tell_unseen(tx, channel, now)],
+            inbox=rows,
+            channel=channel.view(polling, now) if channel else None,
+        )
+    [(row_id, record)] = found
+    holder = await channels.get(tx, record.channel)
+    payload = await order_rows.logged_payload(tx, row_id) if raw else None
+    rows = await _unapplied(tx, record.platform_order_id, holder)
+    handover, unsent = await receipts.find(tx, record.key), await deliveries.about(tx, record.key)
+    return Story(
+        platform_order_id=record.platform_order_id,
+        seen=True,
+        summary=story.summary(record),
+        story=[
+            *story.tell(record, holder),
+            *([story.tell_handover(handover)] if handover else []),
+            *map(story.tell_undelivered, unsent),
+            *map(story.tell_unapplied, rows),
+        ],
+        handover=handover,
+        deliveries=unsent,
+        inbox=rows,
+        order=record.view(),
+        channel=holder.view(polling, now),
+        raw=payload.decode(errors="replace") if payload else None,
+    )
+
+
+async def matching(
+    tx: Transaction, name: str, channel: Channel | None = None
+) -> Sequence[tuple[int, OrderRecord]]:
+    """The orders that have this event key, this id, or else this number."""
+    search = partial(
+        order_rows.page,
+        tx,
+        limit=_MOST_MATCHES,
+        platform=channel and channel.platform,
+        scope=channel and channel.order_scope,
+    )
+    if name.startswith("order:"):
+        alike = await search(platform_order_id=name.rpartition(":")[2])
+        return [(row_id, record) for row_id, record in alike if record.key == name]
+    return (
+        await search(platform_order_id=name)
+        or await search(number=name)
+        # A shell takes an unquoted # for a comment, so people leave it out.
+        or await search(number=f"#{name}")
+    )
+
+
+async def tell_channel(tx: Transaction, channel: Channel, now: datetime) -> list[str]:
+    """When its platform was last asked for orders, and will next be."""
+    if (reconciliation := await reconciliations.find(tx, channel.key)) is None:
+        return story.tell_polled(channel, now)
+    polled = story.tell_polled(channel, now) if channel.next_poll_at else []
+    return [*polled, *story.tell_reconciled(channel, reconciliation)]
+
+
+async def _tell_unseen(tx: Transaction, channel: Channel | None, now: datetime) -> list[str]:
+    if channel is None:
+        return ["Name its channel to learn when that was last checked, and will next be."]
+    told = await tell_channel(tx, channel, now)
+    if channel.next_poll_at:
+        told.append("An order is listed only once the buyer has finished checkout.")
+    return told
+
+
+async def _unapplied(
+    tx: Transaction, platform_order_id: str, channel: Channel | None
+) -> list[InboxRow]:
+    resource = Kind.ORDER.named(platform_order_id)
+    return await inbox.unapplied(tx, resource, channel.order_scope if channel else None)

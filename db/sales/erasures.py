@@ -1,0 +1,150 @@
+"""The markers that erasures leave, and that every later write honours."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from sqlalchemy import (
+    ColumnElement,
+    case,
+    delete,
+    func,
+    literal_column,
+    select,
+    text,
+    tuple_,
+    update,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from db.database import Transaction
+from db.outbox import events
+from db.sales import order_rows
+from db.sales.order_rows import Records
+from db.statements import among
+from db.tables import erasures, inbox, order_payloads, orders
+from db.tables.columns import Instant
+from db.tables.of_orders import CLOSED_SINCE, CLOSED_WITH_BUYER
+from domain.channels import Channel
+from domain.inbox import UNNAMED, Outcome, RowState
+from domain.notices import Kind
+from domain.order_records import OrderRecord
+from domain.orders import shown_without_buyer
+from domain.privacy import WHOLE_SHOP
+
+_CLOSED_SINCE = literal_column(CLOSED_SINCE, Instant)
+_IS_DONE = inbox.c.state == RowState.DONE
+_HAS_NO_USE = _IS_DONE | (inbox.c.state == RowState.IGNORED)
+# A row that was not applied can no longer be, and says so.
+BLANK_ROW = {
+    "body": b"",
+    "buyer": None,
+    "state": RowState.DONE,
+    "outcome": case((_IS_DONE, inbox.c.outcome), else_=Outcome.ERASED),
+}
+_MARK = insert(erasures).on_conflict_do_update(
+    index_elements=erasures.primary_key,
+    set_={"erased_at": func.greatest(erasures.c.erased_at, insert(erasures).excluded.erased_at)},
+)
+
+
+async def mark(
+    tx: Transaction, platform: str, scope: str, subjects: Iterable[str], now: datetime
+) -> None:
+    rows = [
+        {"subject": subject, "platform": platform, "scope": scope, "erased_at": now}
+        for subject in sorted(set(subjects))
+    ]
+    if rows:
+        await tx.execute(_MARK, rows)
+
+
+async def scrub(tx: Transaction, platform: str, scope: str, marked: Records) -> None:
+    """Erase these orders' buyer from all but their own rows."""
+    await _scrub_log_and_feed(tx, marked)
+    await blank_marked_rows(tx, inbox.c.shop == scope, inbox.c.platform == platform)
+
+
+async def expire_buyers(tx: Transaction, closed_before: datetime, limit: int, now: datetime) -> int:
+    """It leaves no marker: an order that is opened again needs its address back."""
+    due = select(orders.c.id).where(text(CLOSED_WITH_BUYER), closed_before > _CLOSED_SINCE)
+    ids = (
+        await tx.scalars(due.limit(limit).with_for_update(key_share=True, skip_locked=True))
+    ).all()
+    if not ids:
+        return 0
+    records = await order_rows.lock(tx, among(orders.c.id, ids))
+    await order_rows.save(tx, {id_: record.expired(now) for id_, record in records.items()})
+    await _scrub_log_and_feed(tx, records)
+    named = [(r.scope, r.platform, Kind.ORDER.named(r.platform_order_id)) for r in records.values()]
+    theirs = among(inbox.c.shop, {scope for scope, _, _ in named}) & tuple_(
+        inbox.c.shop, inbox.c.platform, inbox.c.resource
+    ).in_(named)
+    # A row that has yet to be applied may be the one that opens its order again.
+    spent = inbox.c.state.not_in([RowState.PENDING, RowState.WAITING])
+    await tx.execute(update(inbox).where(theirs, spent).values(BLANK_ROW))
+    return len(records)
+
+
+async def covered(tx: Transaction, channel: Channel, records: Records, now: datetime) -> list[int]:
+    """The orders whose buyer must not be stored. One who orders again has given details anew."""
+    subjects = {id_: _subjects(record) for id_, record in records.items()}
+    query = select(erasures.c.subject, erasures.c.erased_at).where(
+        erasures.c.platform == channel.platform,
+        erasures.c.scope == channel.order_scope,
+        among(erasures.c.subject, {name for names in subjects.values() for name in names if name}),
+    )
+    erased_at = {row.subject: row.erased_at for row in await tx.execute(query)}
+    found, traced = [], {}
+    for id_, (itself, buyer, shop) in subjects.items():
+        order = records[id_].order
+        if itself in erased_at or shop in erased_at:
+            found.append(id_)
+        elif buyer in erased_at and (order is None or order.placed_at <= erased_at[buyer]):
+            found.append(id_)
+            traced[id_] = records[id_]
+    if traced:
+        # Other copies, before and after this, may have the address without saying whose it is.
+        await mark(tx, channel.platform, channel.order_scope, (subjects[i][0] for i in traced), now)
+        await scrub(tx, channel.platform, channel.order_scope, traced)
+    return found
+
+
+async def blank_marked_rows(tx: Transaction, *which: ColumnElement[bool]) -> None:
+    """Blank the inbox rows that a marker covers. A pending one is left to be applied first."""
+    subject = erasures.c.subject
+    markers = select(subject).where(
+        erasures.c.platform == inbox.c.platform, erasures.c.scope == inbox.c.shop
+    )
+    earlier = inbox.c.triggered_at <= erasures.c.erased_at
+    named = markers.where(
+        subject.in_([WHOLE_SHOP, inbox.c.resource, inbox.c.buyer]),
+        # A buyer's later order may be one to ship, so its row keeps its body until it is applied.
+        subject.is_distinct_from(inbox.c.buyer) | earlier | _HAS_NO_USE,
+    )
+    # Nobody can tell whom a body is about if it could not be read.
+    no_sense = inbox.c.outcome.in_([Outcome.NOT_JSON, Outcome.UNKNOWN_TOPIC, Outcome.UNREADABLE])
+    unread = no_sense & inbox.c.resource.startswith(UNNAMED)
+    marked = named.exists() | (unread & markers.where(earlier).exists())
+    settled = (inbox.c.state != RowState.PENDING) & (func.octet_length(inbox.c.body) > 0)
+    await tx.execute(update(inbox).where(*which, settled, marked).values(BLANK_ROW))
+
+
+async def lift_from_shops(tx: Transaction, connected: Sequence[Channel]) -> None:
+    """A shop that installs the app again may be read again. Its buyers' markers stay."""
+    if shops := [(channel.platform, channel.shop) for channel in connected if channel.shop]:
+        await tx.execute(
+            delete(erasures).where(
+                erasures.c.subject == WHOLE_SHOP,
+                tuple_(erasures.c.platform, erasures.c.scope).in_(shops),
+            )
+        )
+
+
+async def _scrub_log_and_feed(tx: Transaction, records: Records) -> None:
+    await tx.execute(delete(order_payloads).where(among(order_payloads.c.order_id, records)))
+    about_them = events.about_orders(record.key for record in records.values())
+    await events.rewrite(tx, about_them, lambda _, data: shown_without_buyer(data))
+
+
+def _subjects(record: OrderRecord) -> tuple[str, str | None, str]:
+    return Kind.ORDER.named(record.platform_order_id), record.buyer, WHOLE_SHOP

@@ -1,0 +1,102 @@
+"""Giving locked orders their verdicts, and writing the rows and events that follow."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime
+
+from sqlalchemy import exists
+
+from db.connections import channels, portfolio
+from db.database import Lock, Transaction, lock
+from db.outbox import events, receipts
+from db.sales import order_rows
+from db.sales.order_rows import Records
+from db.statements import among
+from db.tables import channels as channel_rows
+from db.tables import orders
+from domain import verdicts
+from domain.channels import Channel
+from domain.events import Announcement, EventType
+from domain.order_records import OrderRecord
+from domain.orders import Order
+from domain.portfolio import Portfolio
+from domain.split_orders import family_of, units_elsewhere
+
+
+async def lock_shop(tx: Transaction, channel: Channel) -> None:
+    """Keeps a second channel of the shop from importing a child while this one has its parent."""
+    others = exists().where(channel_rows.c.shop == channel.shop, channel_rows.c.key != channel.key)
+    await lock(tx, Lock.SHOP_ORDERS, channel.order_scope, only_if=others)
+
+
+async def judge(
+    tx: Transaction, channel: Channel, before: Records, records: Records, now: datetime
+) -> tuple[Records, int]:
+    """Returns the records as they now are, and how many were imported."""
+    relatives = await _relatives(tx, channel, records)
+    portfolios = await _portfolios(tx, channel, records)
+    before, after = relatives | before, relatives | records
+    families = defaultdict(list)
+    for id_, record in after.items():
+        families[family_of(record)].append(id_)
+    # Children first: each is one vendor's part, and can be completed by itself.
+    for id_ in sorted(after, key=lambda id_: (_is_parent(after[id_]), id_)):
+        record = after[id_]
+        if record.order and record.order.splittable:
+            family = [after[member] for member in families[family_of(record)]]
+            record = replace(record, elsewhere=units_elsewhere(record, family))
+        if id_ in records:
+            matching = portfolios[_matcher(record, channel)]
+            after[id_] = verdicts.judge(record, channel, matching, now)
+        elif record.imported:
+            after[id_] = record
+    changed = {id_: record for id_, record in after.items() if record != before[id_]}
+    news = [
+        Announcement(type_, record.key, record.channel, record.view())
+        for id_, record in sorted(changed.items(), key=lambda item: _placed(item[1], now))
+        if (type_ := verdicts.announcement(before[id_], record))
+    ]
+    await order_rows.save(tx, changed)
+    await events.append(tx, news, now)
+    keys = {event.key for event in news if event.type is EventType.ORDER_IMPORTED}
+    await receipts.begin(tx, [record for record in changed.values() if record.key in keys], now)
+    return {id_: after[id_] for id_ in records}, len(keys)
+
+
+async def _relatives(tx: Transaction, channel: Channel, records: Records) -> Records:
+    """The parents, children and siblings of these orders, locked."""
+    families = {family_of(r) for r in records.values() if r.order and r.order.splittable}
+    if not families:
+        return {}
+    related = among(orders.c.parent_order_id, families) | among(
+        orders.c.platform_order_id, families
+    )
+    others = ~among(orders.c.id, records)
+    return await order_rows.lock(tx, order_rows.of_channel(channel), related, others)
+
+
+async def _portfolios(tx: Transaction, channel: Channel, records: Records) -> dict[str, Portfolio]:
+    """By channel, as much of its portfolio as these orders need."""
+    to_match: dict[str, list[Order]] = defaultdict(list)
+    for record in records.values():
+        if record.order and (record.arrivals or not record.imported):
+            to_match[_matcher(record, channel)].append(record.order)
+    found: dict[str, Portfolio] = defaultdict(Portfolio)
+    for key, its_orders in to_match.items():
+        shared = (channel if key == channel.key else await channels.get(tx, key)).shared_portfolio
+        found[key] = await portfolio.covering(tx, key, its_orders, shared=shared)
+    return found
+
+
+def _matcher(record: OrderRecord, channel: Channel) -> str:
+    """An imported order's new line is matched by its own channel, whichever brought the news."""
+    return record.channel if record.imported else channel.key
+
+
+def _is_parent(record: OrderRecord) -> bool:
+    return family_of(record) == record.platform_order_id
+
+
+def _placed(record: OrderRecord, default: datetime) -> datetime:
+    """Orders found together are announced oldest first, however the platform listed them."""
+    return record.order.placed_at if record.order else default

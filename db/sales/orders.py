@@ -1,0 +1,212 @@
+"""The one way in for orders: version guard, verdict, row and event, in the caller's transaction.
+
+Every function here takes a channel that the transaction has locked.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import Select, func, select, text
+
+from db import counters, limits
+from db.connections import channels
+from db.database import Lock, Transaction, allow, lock
+from db.sales import erasures, judging, order_rows
+from db.sales.order_rows import Records
+from db.shops import products
+from db.statements import among, batches, upsert
+from db.tables import channels as channel_rows
+from db.tables import order_payloads, orders
+from domain import verdicts
+from domain.channels import Channel
+from domain.order_records import OrderRecord, SkipReason
+from domain.orders import Sighting
+from domain.tiers import Polling
+from domain.verdicts import Discovery
+
+_MANY = 1000
+# A literal, so that a prepared statement can use the partial indexes.
+_OPEN = orders.c.status == text("'open'")
+UNDECIDED = orders.c.imported_at.is_(None) & orders.c.imported_elsewhere_at.is_(None) & _OPEN
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    before: Records
+    records: Records
+    imported: int
+    # The places, among the sightings, of those that were older than what is stored.
+    stale: set[int]
+    # The orders of which two different copies claimed the same second.
+    tied: set[str]
+    # Those of them whose copy was turned away, though it may have been the later one.
+    in_doubt: set[str]
+
+    def changed(self) -> list[OrderRecord]:
+        """Those that were new, or that now look different."""
+        return [
+            record
+            for id_, record in self.records.items()
+            if not self.before[id_].steps or verdicts.has_changed(self.before[id_], record)
+        ]
+
+
+async def store(
+    tx: Transaction,
+    channel: Channel,
+    sightings: Sequence[Sighting],
+    discovery: Discovery,
+    polling: Polling,
+    *,
+    imported_elsewhere: Mapping[str, datetime] | None = None,
+) -> Stored:
+    now = discovery.at
+    if channel.shop is None:
+        # A buyer's erasure locks a shop's channels. Without a shop, it could be any channel.
+        await lock(tx, Lock.BUYERS, channel.platform, shared=True)
+    else:
+        sightings = await _with_virtual_goods(tx, channel.shop, sightings)
+        if any(sighting.order is None or sighting.order.splittable for sighting in sightings):
+            await judging.lock_shop(tx, channel)
+    before = await order_rows.lock_or_create(
+        tx, channel, (sighting.platform_order_id for sighting in sightings), now
+    )
+    row_ids = {record.platform_order_id: id_ for id_, record in before.items()}
+    records = dict(before)
+    payloads: dict[int, bytes] = {}
+    turned_away: Counter[str] = Counter()
+    stale, tied = set(), {}
+    for place, sighting in enumerate(sightings):
+        id_ = row_ids[sighting.platform_order_id]
+        record = records[id_]
+        if verdicts.ties(record, sighting):
+            tied[place] = sighting.platform_order_id
+        if verdicts.is_stale(record, sighting):
+            stale.add(place)
+            turned_away["older_copy"] += 1
+            continue
+        newly_unreadable = bool(sighting.problem and not record.problem)
+        if newly_unreadable:
+            turned_away["unreadable"] += 1
+        # The log has one payload an order: its first, or the one that somebody will have to debug.
+        if not record.steps or newly_unreadable:
+            payloads[id_] = sighting.raw
+        records[id_] = verdicts.absorb(record, sighting, discovery, channel.ship_unpaid)
+        if records[id_].expired_at:
+            payloads.pop(id_, None)
+    for order_id, imported_at in (imported_elsewhere or {}).items():
+        id_ = row_ids[order_id]
+        known = before[id_] if before[id_].imported else records[id_]
+        records[id_] = verdicts.hand_over(known, imported_at)
+    for id_ in await erasures.covered(tx, channel, records, now):
+        records[id_] = records[id_].without_buyer(now)
+        payloads.pop(id_, None)
+
+    records, imported = await judging.judge(tx, channel, before, records, now)
+    if payloads:
+        rows = [{"order_id": id_, "logged_at": now, "body": raw} for id_, raw in payloads.items()]
+        await tx.execute(upsert(order_payloads), rows)
+    await counters.add(tx, counters.ORDER_COPIES, turned_away, now)
+    placed = [
+        order.placed_at
+        for id_, record in records.items()
+        # An account's other channel may have stored it first.
+        if (order := record.order)
+        and (before[id_].order is None or channel.is_latest_order(order.placed_at))
+    ]
+    if placed:
+        await channels.save(tx, channel.with_orders(placed, polling, now))
+    in_doubt = {id_ for place, id_ in tied.items() if place in stale}
+    return Stored(before, records, imported, stale, set(tied.values()), in_doubt)
+
+
+async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
+    """Import the stored orders whose reason to be left out has gone. Returns how many."""
+    if channel.catching_up or not channel.running:
+        # What is stored may be out of date. The poll that catches up calls this again.
+        return 0
+    undecided = select(orders.c.id).where(orders.c.seen_by.contains([channel.key]), UNDECIDED)
+    ids = (await tx.scalars(undecided.order_by(orders.c.id))).all()
+    if ids and channel.shop:
+        await judging.lock_shop(tx, channel)
+    if len(ids) > _MANY:
+        await allow(tx, limits.BULK)
+    total = 0
+    for batch in batches(ids):
+        records = await order_rows.lock(tx, among(orders.c.id, batch))
+        _, imported = await judging.judge(tx, channel, records, records, now)
+        total += imported
+    return total
+
+
+async def on_hold(
+    tx: Transaction, channel: str, placed_since: datetime, unseen_since: datetime | None = None
+) -> list[str]:
+    """The open orders with units on hold, and recent imported ones, which may have been put so."""
+    may_be_held = orders.c.held.is_(None) & (orders.c.skip_reason == SkipReason.ALREADY_SHIPPED)
+    is_ours = orders.c.skip_reason.is_distinct_from(SkipReason.HANDLED_ELSEWHERE)
+    recent = orders.c.imported_at.is_not(None) & (
+        orders.c.platform_order_created_at >= placed_since
+    )
+    query = _open_in_shop(await channels.get(tx, channel), unseen_since)
+    return list(await tx.scalars(query.where(is_ours, orders.c.held | may_be_held | recent)))
+
+
+async def open_and_unseen(
+    tx: Transaction, channel: Channel, since: datetime, first_seen_since: datetime
+) -> list[str]:
+    """The open orders, other than unpaid ones, of which no copy has come since then."""
+    query = _open_in_shop(channel, since).where(
+        orders.c.skip_reason.is_distinct_from(SkipReason.UNPAID),
+        orders.c.first_seen_at >= first_seen_since,
+    )
+    return list(await tx.scalars(query))
+
+
+def _open_in_shop(channel: Channel, unseen_since: datetime | None) -> Select[str]:
+    # Any of a shop's channels may hold an order, and the index is by holder.
+    holders = select(channel_rows.c.key).where(channel_rows.c.shop == channel.shop)
+    query = select(orders.c.platform_order_id).where(
+        orders.c.channel.in_(holders), order_rows.of_channel(channel), _OPEN
+    )
+    seen_at = func.coalesce(orders.c.observed_at, orders.c.first_seen_at)
+    return query.where(seen_at < unseen_since) if unseen_since else query
+
+
+async def assign_past_tiers(tx: Transaction, keys: Iterable[str], polling: Polling) -> None:
+    """Give orders loaded from history the tier that their channel would have been in."""
+    await tx.execute(
+        text("""
+            UPDATE orders SET tier = CASE WHEN past.active THEN 'active' ELSE 'quiet' END
+            FROM (
+                SELECT o.id,
+                    extract(epoch FROM o.platform_order_created_at
+                        - lag(o.platform_order_created_at)
+                        OVER (PARTITION BY o.channel ORDER BY o.platform_order_created_at)
+                    ) < :after_order
+                    OR extract(epoch FROM o.platform_order_created_at - c.connected_at)
+                        BETWEEN 0 AND :after_connect AS active
+                FROM orders o JOIN channels c ON c.key = o.channel
+                WHERE o.channel = ANY(:channels)
+            ) past
+            WHERE past.id = orders.id AND orders.found_by IS NULL
+        """),
+        {
+            "channels": list(keys),
+            "after_order": polling.active_after_order_seconds,
+            "after_connect": polling.active_after_connect_seconds,
+        },
+    )
+
+
+async def _with_virtual_goods(
+    tx: Transaction, shop: str, sightings: Sequence[Sighting]
+) -> Sequence[Sighting]:
+    """Where an order does not say which lines need shipping, the shop's catalogue may."""
+    lines = (line for sighting in sightings if sighting.order for line in sighting.order.lines)
+    untold = (line.listing_id for line in lines if line.requires_shipping is None)
+    if not (virtual := await products.virtual(tx, shop, untold)):
+        return sightings
+    return [replace(s, order=s.order and s.order.with_virtual(virtual)) for s in sightings]

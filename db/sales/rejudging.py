@@ -1,0 +1,107 @@
+"""Judging a channel's waiting orders again, after a portfolio that it uses has changed.
+
+The change is written without the channel's lock, however large it is. Whoever has that lock
+meanwhile may judge by the old portfolio, and is done by the time that it is taken here.
+"""
+
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from sqlalchemy import delete, literal, select, true
+from sqlalchemy.dialects.postgresql import insert
+
+from db.connections import channels, shared_portfolio
+from db.database import Database, Transaction
+from db.sales import order_rows, orders
+from db.statements import among, batches, upsert
+from db.tables import channels as channel_rows
+from db.tables import orders as order_table
+from db.tables import rejudgings
+from domain.errors import Busy
+from domain.portfolio import Portfolio
+
+# Their polls and webhooks wait meanwhile, so no further one is begun after this long.
+_CHANNELS_AT_ONCE = 100
+_HELD_SECONDS = 0.3
+
+_DUE = select(channel_rows.c.key, rejudgings.c.own).join(rejudgings).order_by(channel_rows.c.key)
+
+
+async def note(tx: Transaction, keys: Collection[str], now: datetime) -> set[str]:
+    """Before a change of these channels' own portfolios. Returns those that exist.
+
+    The rows stay locked, which keeps out other writers of the same portfolios.
+    """
+    key = channel_rows.c.key
+    known = select(key, literal(now, rejudgings.c.at.type), true()).where(among(key, keys))
+    noting = insert(rejudgings).from_select(["channel", "at", "own"], known.order_by(key))
+    return set(await tx.scalars(upsert(rejudgings, noting).returning(rejudgings.c.channel)))
+
+
+async def catch_up(db: Database, seconds: float) -> int:
+    """Returns how many orders were imported. A busy channel is left for the next call."""
+    imported, deadline = 0, time.monotonic() + seconds
+    free = _DUE.limit(_CHANNELS_AT_ONCE).with_for_update(key_share=True, skip_locked=True)
+    while time.monotonic() < deadline:
+        async with db.transaction() as tx:
+            if not (due := {row.key: row.own for row in await tx.execute(free)}):
+                break
+            imported += await _serve(tx, due)
+    return imported
+
+
+async def of_channel(db: Database, key: str) -> None:
+    """It waits for the channel a while, and then leaves it to the next sweep."""
+    with suppress(Busy):
+        async with db.transaction() as tx:
+            await channels.get(tx, key, lock=True)
+            its = _DUE.where(channel_rows.c.key == key)
+            found = await tx.execute(its.with_for_update(key_share=True, skip_locked=True))
+            await _serve(tx, {row.key: row.own for row in found})
+
+
+async def rehearse(tx: Transaction, keys: Sequence[str]) -> int:
+    """How many orders would be imported. Undoing each channel's turn also unlocks it."""
+    imported = 0
+    for batch in batches(keys, _CHANNELS_AT_ONCE):
+        for key in sorted(await _affected(tx, dict.fromkeys(batch, True))):
+            async with tx.begin_nested() as turn:
+                imported += await _judge(tx, key)
+                await turn.rollback()
+    return imported
+
+
+async def _serve(tx: Transaction, due: dict[str, bool]) -> int:
+    imported, until = 0, time.monotonic() + _HELD_SECONDS
+    left = sorted(await _affected(tx, due), reverse=True)
+    while left:
+        imported += await _judge(tx, left.pop())
+        if time.monotonic() > until:
+            break
+    await tx.execute(delete(rejudgings).where(among(rejudgings.c.channel, due.keys() - left)))
+    return imported
+
+
+async def _judge(tx: Transaction, key: str) -> int:
+    return await orders.judge_again(tx, await channels.get(tx, key, lock=True), datetime.now(UTC))
+
+
+async def _affected(tx: Transaction, due: dict[str, bool]) -> set[str]:
+    """Most have no waiting order, or only a reseller's own, which nothing shared touches."""
+    seen_by = order_table.c.seen_by
+    own, sharing = ([key for key in due if due[key] is is_own] for is_own in (True, False))
+    query = select(seen_by).where(seen_by.overlap(own), orders.UNDECIDED).distinct()
+    affected = {key for keys in await tx.scalars(query) for key in keys if key in own}
+    waiting = await order_rows.read(tx, seen_by.overlap(sharing), orders.UNDECIDED)
+    lines = [(record, line) for record in waiting if record.order for line in record.order.lines]
+    skus = (line.sku and line.sku.strip() for _, line in lines)
+    shared = Portfolio(shared=await shared_portfolio.listed(tx, skus))
+    return affected | {
+        key
+        for record, line in lines
+        if shared.product_for(line) != record.products.get(line.line_id)
+        for key in record.seen_by
+        if key in due
+    }

@@ -1,0 +1,108 @@
+"""The one way in for products: version guard, row and event, in the caller's transaction.
+
+The caller has locked the channels, which is all that keeps two writers of a product apart.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from sqlalchemy import Text, cast, delete, select, tuple_
+
+from db.database import Transaction
+from db.outbox import events
+from db.statements import among, as_arrays, filters, insert_unnested, searchable, unnested, upsert
+from db.tables import channels, products
+from domain.events import Announcement, EventType
+from domain.product_records import Change, Merged, ProductRecord, merge
+from domain.products import ProductNews, ProductView
+
+_KEY = (products.c.channel, products.c.platform_product_id)
+_LIVE = products.c.gone_at.is_(None)
+# As text, which pydantic reads faster than it would a parsed document.
+_RECORD = cast(products.c.record, Text)
+_LOAD = select(*_KEY, _RECORD).where(
+    tuple_(*_KEY).in_(select(unnested(products, "channel", "platform_product_id")))
+)
+_SAVE = upsert(products, insert_unnested(products, *products.columns.keys()))
+_UNKNOWN = ProductRecord()
+
+
+async def store(
+    tx: Transaction, offered: Sequence[tuple[str, ProductNews]], now: datetime, *, fetched: bool
+) -> list[Merged]:
+    """Takes news with the key of its channel, and tells what came of each."""
+    if not offered:
+        return []
+    keys = [{"channel": c, "platform_product_id": news.platform_product_id} for c, news in offered]
+    records = {
+        (channel, id_): ProductRecord.model_validate_json(record)
+        for channel, id_, record in await tx.execute(_LOAD, as_arrays(keys))
+    }
+    results, announcements = [], []
+    for channel, news in offered:
+        key = channel, news.platform_product_id
+        merged = merge(records.get(key, _UNKNOWN), news, now, fetched=fetched)
+        records[key] = merged.record
+        results.append(merged)
+        if merged.change:
+            removed = merged.change is Change.REMOVED
+            type_ = EventType.PRODUCT_REMOVED if removed else EventType.PRODUCT_UPDATED
+            view = merged.record.view(*key)
+            announcements.append(Announcement(type_, view.key, channel, view))
+    rows = [
+        {
+            "channel": channel,
+            "platform_product_id": id_,
+            "record": record,
+            "seen_at": record.seen_at,
+            "gone_at": None if record.live else now,
+        }
+        for (channel, id_), record in records.items()
+    ]
+    await tx.execute(_SAVE, as_arrays(rows))
+    await events.append(tx, announcements, now)
+    return results
+
+
+async def page(
+    tx: Transaction, *, after: tuple[str, str], limit: int, **equal: object
+) -> list[ProductView]:
+    wanted = filters(products, equal)
+    query = select(*_KEY, _RECORD).where(_LIVE, tuple_(*_KEY) > after, *wanted)
+    return [
+        ProductRecord.model_validate_json(record).view(channel, id_)
+        for channel, id_, record in await tx.execute(query.order_by(*_KEY).limit(limit))
+    ]
+
+
+async def virtual(
+    tx: Transaction, shop: str, product_ids: Iterable[str | None]
+) -> set[tuple[str, str]]:
+    """Those of their variants that need no shipping, each with its product's id."""
+    if not (ids := searchable(product_ids)):
+        return set()
+    of_shop = products.c.channel.in_(select(channels.c.key).where(channels.c.shop == shop))
+    id_ = products.c.platform_product_id
+    return {
+        (product_id, copy.variant.platform_variant_id)
+        for product_id, record in await tx.execute(
+            select(id_, _RECORD).where(of_shop, among(id_, ids))
+        )
+        for copy in ProductRecord.model_validate_json(record).variants
+        if copy.virtual
+    }
+
+
+async def unseen(
+    tx: Transaction, channel: str, since: datetime | None, after: str, limit: int
+) -> list[str]:
+    """The live products of which nothing has been heard since then. Without a time, all."""
+    id_ = products.c.platform_product_id
+    query = select(id_).where(products.c.channel == channel, _LIVE, id_ > after)
+    if since:
+        query = query.where(products.c.seen_at < since)
+    return list(await tx.scalars(query.order_by(id_).limit(limit)))
+
+
+async def forget(tx: Transaction, channel: str) -> None:
+    await tx.execute(delete(products).where(products.c.channel == channel))
