@@ -2,12 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cache
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 from urllib.parse import quote
 
@@ -17,12 +13,9 @@ from pydantic import HttpUrl
 from domain import headway
 from domain.errors import PlatformUnavailable, TimedOut
 from domain.retries import asked_wait, http_date
+from network.clients import Clients
 
 MAX_REPLY_BYTES = 64 * 2**20
-_CALLS_A_CLIENT = 8
-
-# Reading the certificates takes longer than most calls.
-_tls = cache(httpx.create_ssl_context)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +57,8 @@ def webhook_url(public_url: HttpUrl | str, platform: str, name: str | None = Non
 
 
 class Connections:
-    """Spread over several clients, since httpx goes through a whole pool for each request."""
-
     def __init__(self) -> None:
-        self._in_flight: dict[httpx.AsyncClient, int] = {}
+        self._clients = Clients({"Accept": "application/json"}, requests_each=8)
 
     async def exchange(
         self, platform: str, timeout: float, method: str, url: str, **options: Any
@@ -76,8 +67,10 @@ class Connections:
         content = bytearray()
         headway.next_within(timeout)
         try:
-            # One deadline for it all: httpx's own timeouts let a reply trickle in for ever.
-            async with asyncio.timeout(timeout), self._stream(method, url, **options) as response:
+            async with (
+                asyncio.timeout(timeout),
+                self._clients.stream(method, url, **options) as response,
+            ):
                 async for chunk in response.aiter_bytes():
                     content += chunk
                     if len(content) > MAX_REPLY_BYTES:
@@ -96,31 +89,7 @@ class Connections:
         return Reply(response.status_code, response.headers, document, asked_at, as_of, unread)
 
     async def aclose(self) -> None:
-        for client in self._in_flight:
-            await client.aclose()
-
-    @asynccontextmanager
-    async def _stream(self, method: str, url: str, **options: Any) -> AsyncIterator[httpx.Response]:
-        roomy = (client for client, calls in self._in_flight.items() if calls < _CALLS_A_CLIENT)
-        client = next(roomy, None) or _new_client()
-        self._in_flight[client] = self._in_flight.get(client, 0) + 1
-        try:
-            async with client.stream(method, url, **options) as response:
-                yield response
-        finally:
-            self._in_flight[client] -= 1
-
-
-def _new_client() -> httpx.AsyncClient:
-    # `exchange` sets the deadline, and the worker's slots bound the connections.
-    return httpx.AsyncClient(
-        timeout=None,
-        verify=_tls(),
-        # A client serves many channels, so it keeps nothing that a reply sets.
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        headers={"User-Agent": "Sooner", "Accept": "application/json"},
-    )
+        await self._clients.aclose()
 
 
 def _clock_when_asked(headers: httpx.Headers, asked_at: datetime) -> datetime:

@@ -2,10 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
 
 import httpx
 from standardwebhooks import Webhook
@@ -14,31 +13,24 @@ from domain.deliveries import Answer, Delivering
 from domain.endpoints import Destination
 from domain.events import Event
 from domain.retries import asked_wait
+from network.clients import Clients
 
 # A reply's body is read only so that its connection can be used again.
 _MAX_REPLY_BYTES = 64 * 2**10
-
-# Reading the certificates takes longer than most calls.
-_tls = cache(httpx.create_ssl_context)
 
 
 @dataclass(frozen=True)
 class WebhookSender:
     _timeout_seconds: float
-    _closing: AsyncExitStack
-    # A client for each request in flight: one shared pool goes through all of its connections
-    # for every request, which takes three times as long as the request itself.
-    _idle: list[httpx.AsyncClient] = field(default_factory=list)
+    _clients: Clients
 
     async def send(self, to: Destination, event: Event) -> Answer:
         body = event.model_dump_json().encode()
         response, problem = None, ""
-        http = self._idle.pop() if self._idle else self._new_client()
         try:
-            # One deadline for it all: httpx's own timeouts let a reply trickle in for ever.
             async with (
                 asyncio.timeout(self._timeout_seconds),
-                http.stream(
+                self._clients.stream(
                     "POST", to.url, content=body, headers=_signed(to, event, body)
                 ) as response,
             ):
@@ -50,7 +42,6 @@ class WebhookSender:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             # Its own message can quote the URL.
             problem = f"It could not be reached ({type(error).__name__})."
-        self._idle.append(http)
 
         now = datetime.now(UTC)
         if response is None:
@@ -65,20 +56,12 @@ class WebhookSender:
             asked_wait(response.headers.get("retry-after", ""), now),
         )
 
-    def _new_client(self) -> httpx.AsyncClient:
-        headers = {"User-Agent": "Sooner", "Content-Type": "application/json"}
-        http = httpx.AsyncClient(
-            timeout=None, verify=_tls(), follow_redirects=False, headers=headers
-        )
-        self._closing.push_async_callback(http.aclose)
-        return http
-
 
 @asynccontextmanager
 async def open_sender(rules: Delivering) -> AsyncIterator[WebhookSender]:
     """One for each endpoint, so that none waits for another's connections."""
-    async with AsyncExitStack() as closing:
-        yield WebhookSender(rules.timeout_seconds, closing)
+    async with aclosing(Clients({"Content-Type": "application/json"}, requests_each=1)) as clients:
+        yield WebhookSender(rules.timeout_seconds, clients)
 
 
 def _signed(to: Destination, event: Event, body: bytes) -> dict[str, str]:
