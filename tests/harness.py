@@ -59,7 +59,9 @@ def shared_data(name):
     """Official specifications and samples, which their licences keep out of this repository."""
     path = ROOT.parent / "shared/data" / name
     if not path.exists():
-        pytest.skip(f"../shared/data/{name} is not beside this checkout")
+        # In CI a skip would pass for a check of the specification.
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"../shared/data/{name} is not beside this checkout")
     return path
 
 
