@@ -15,7 +15,7 @@ import httpx
 import psutil
 from redis.asyncio import Redis
 
-from bench import measure
+from bench import steer
 from bench.peers import writes
 from bench.shops import any_pending, connect
 from cli.children import Child, free_port
@@ -56,14 +56,14 @@ class Contender:
 async def sooner(shopify: Shopify) -> AsyncIterator[tuple[Contender, Sandbox]]:
     async with (
         sandbox(StandIns(shopify=shopify), {}) as running,
-        measure.database_of(running) as db,
+        steer.database_of(running) as db,
     ):
         await connect(running, list(shopify.shops.values()))
         yield (
             Contender(
                 running.api.base_url,
                 db,
-                measure.worker_of(running),
+                steer.worker_of(running),
                 lambda: any_pending(db),
                 "record -> 'variants' -> 0 -> 'variant' ->> 'quantity'",
             ),
@@ -111,7 +111,7 @@ async def procrastinate(secret: str, *, guarded: bool) -> AsyncIterator[Contende
     async with _peer(secret, guarded) as (processes, db):
         command = (*_PYTHON, "procrastinate", "--app=bench.peers.on_procrastinate.queue")
         quiet = "--log-level=warning"
-        await measure.output_of([*command, quiet, "schema", "--apply"], processes.env)
+        await steer.output_of([*command, quiet, "schema", "--apply"], processes.env)
         worker = await processes.start(
             *(*command, quiet, "worker", f"--concurrency={PROCRASTINATE_JOBS}"),
             "--fetch-job-polling-interval=0.2",

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import typer
 import uvloop
 
-from bench import measure, sending
+from bench import measure, sending, steer
 from bench.shops import burst, connect, new_product, restock
 from cli.sandbox import Sandbox, sandbox
 from simulator.receiver import Delivery, Receiver
@@ -50,7 +50,7 @@ class Bench:
             await self.running.api.post("/webhooks/shopify", content=webhook.body, headers=headers)
 
         await asyncio.gather(*map(change, range(changes)))
-        await measure.until(lambda: len(self.taken) >= first + changes, timeout=120)
+        await steer.until(lambda: len(self.taken) >= first + changes, timeout=120)
         return measure.spread(
             [d.at - sent[d.event["data"]["platform_product_id"]] for d in self.taken[first:]]
         )
@@ -62,7 +62,7 @@ class Bench:
         began = time.monotonic()
         async with measure.usage_of(self.running) as usage:
             await sending.send_all(self.running.api.base_url, requests, CONNECTIONS)
-            await measure.until(lambda: len(self.taken) >= first + size, timeout=600)
+            await steer.until(lambda: len(self.taken) >= first + size, timeout=600)
         seconds = self.taken[-1].at - began
         print(f"A burst of {size:,}: {size / seconds:,.0f} events a second ({seconds:.1f} s)")
         usage.show()

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import typer
 
-from bench import measure
+from bench import measure, steer
 from bench.fleet import Fleet
 from bench.pages import store_samples
 from cli.children import SOONER
@@ -36,9 +36,9 @@ def export(running: Sandbox, file: Path, *options: str) -> None:
 
 async def run(orders: int) -> None:
     stand_ins = StandIns()
-    async with sandbox(stand_ins, {}) as running, measure.database_of(running) as db:
+    async with sandbox(stand_ins, {}) as running, steer.database_of(running) as db:
         await store_samples(running, stand_ins)
-        await measure.pause_schedules(running)
+        await steer.pause_schedules(running)
         await Fleet(db, sellers=2600, shops=1, orders=orders).fill()
         print(f"{orders:,} orders of 30 days, on {measure.machine()}")
         file = running.home.path / "orders.csv"

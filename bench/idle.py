@@ -8,7 +8,7 @@ import time
 
 import typer
 
-from bench import measure
+from bench import measure, steer
 from bench.polls import load_fleet
 from cli.sandbox import sandbox
 from domain.tiers import Polling
@@ -38,11 +38,11 @@ async def run(channels: int = 2637, seconds: float = 300) -> float:
     ebay, polling = Ebay(latency_seconds=0.8), Polling()
     print(f"{channels:,} channels at rest for {seconds:g} s, on {measure.machine()}")
     async with sandbox(StandIns(ebay), {}) as running:
-        async with measure.schedules_paused(running), measure.database_of(running) as db:
+        async with steer.schedules_paused(running), steer.database_of(running) as db:
             await load_fleet(running, ebay, [f"seller-{number}" for number in range(channels)])
             await db.execute(_SETTLE, polling.active_every_seconds, polling.quiet_day_every_seconds)
         # The first tick finds a backlog, and the second has the usual work.
-        await measure.until(ebay.asked)
+        await steer.until(ebay.asked)
         await asyncio.sleep(polling.tick_seconds / 2)
         before, began = len(ebay.asked()), time.monotonic()
         async with measure.usage_of(running) as usage:

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 import httpx
 import typer
 
-from bench import measure, shops
+from bench import measure, shops, steer
 from cli.sandbox import Sandbox, sandbox
 from simulator.shopify.shop import Shop
 from simulator.stand_ins import StandIns
@@ -43,7 +43,7 @@ class Scene:
     async def load(self, what: str, *lines: str, options: tuple[str, ...] = ()) -> float:
         (path := self.running.home.path / "load.csv").write_text("\n".join(lines))
         began = time.monotonic()
-        await measure.command(self.running, "import", what, path, *options)
+        await steer.command(self.running, "import", what, path, *options)
         return time.monotonic() - began
 
     @asynccontextmanager
@@ -157,7 +157,7 @@ async def feed_readers(scene: Scene) -> None:
 async def locked_channel(scene: Scene) -> None:
     """One channel's row is locked for 15 s, and its customer visits 12 times."""
     await scene.load("channels", _SELLERS, scene.seller("locked"))
-    async with measure.database_of(scene.running) as db, db.transaction():
+    async with steer.database_of(scene.running) as db, db.transaction():
         await db.execute("SELECT FROM channels WHERE key = 'locked' FOR UPDATE")
         async with scene.webhooks(), scene.orders():
             visit = {"customer": "locked"}

@@ -10,7 +10,7 @@ import time
 import httpx
 import typer
 
-from bench import measure
+from bench import measure, steer
 from bench.fleet import SAMPLE_SELLER, SAMPLE_SHOP, Fleet
 from bench.polls import load_fleet
 from bench.shops import connect
@@ -70,11 +70,11 @@ async def time_page(api: httpx.AsyncClient, path: str, tries: int = TRIES) -> fl
 
 async def run(orders: int, sellers: int, shops: int) -> None:
     stand_ins = StandIns(Ebay(limits={"orders": 10**7, "token": 10**7}))
-    async with sandbox(stand_ins, {}) as running, measure.database_of(running) as db:
+    async with sandbox(stand_ins, {}) as running, steer.database_of(running) as db:
         api = running.api
         monitor = await store_samples(running, stand_ins)
         # The copies have no credentials to be polled with.
-        await measure.pause_schedules(running)
+        await steer.pause_schedules(running)
         fleet = Fleet(db, sellers, shops, orders)
         await fleet.fill()
         polls = await db.fetchval("SELECT count(*) FROM polls")

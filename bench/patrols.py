@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import typer
 
-from bench import measure
+from bench import measure, steer
 from cli.children import SOONER, Child
 from cli.sandbox import Sandbox, sandbox
 from simulator.stand_ins import StandIns
@@ -138,7 +138,7 @@ async def run(scale: float) -> None:
         second = Child("worker-2", running.home, [*SOONER, "worker"], running.env, logged=True)
         await second.start()
         try:
-            await measure.until(lambda: "worker.started" in second.log_path.read_text())
+            await steer.until(lambda: "worker.started" in second.log_path.read_text())
             print(f"At {scale:g} of real time, on {measure.machine()}. The floor is {FLOOR:g} s.")
             await compare(bench := Bench(running, stand_ins, scale))
             funnel = (await running.api.get("/v1/reports/funnel")).json()

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import typer
 import uvloop
 
-from bench import measure
+from bench import measure, steer
 from bench.measure import Usage
 from cli.sandbox import Sandbox, sandbox
 from simulator.ebay.market import Ebay
@@ -33,7 +33,7 @@ async def load_fleet(running: Sandbox, ebay: Ebay, sellers: list[str]) -> None:
     rows = [f"{s},ebay,{s},{ebay.refresh_token(s)},false" for s in sellers]
     path = running.home.path / "channels.csv"
     path.write_text("\n".join(["key,platform,customer,refresh_token,portfolio_only", *rows]))
-    await measure.command(running, "import", "channels", path)
+    await steer.command(running, "import", "channels", path)
 
 
 async def visit(running: Sandbox, ebay: Ebay, seller: str) -> float:
@@ -44,7 +44,7 @@ async def visit(running: Sandbox, ebay: Ebay, seller: str) -> float:
         return [c.at for c in ebay.calls[earlier:] if (c.resource, c.seller) == ("orders", seller)]
 
     (await running.api.post("/v1/visits", json={"customer": seller})).raise_for_status()
-    await measure.until(calls, timeout=120)
+    await steer.until(calls, timeout=120)
     return (calls()[0] - sent).total_seconds()
 
 
@@ -76,10 +76,10 @@ async def run(channels: int, latency: float = 0.8, *, peer: bool = True) -> Swep
 
         for seller in fleet[::50]:
             ebay.sell(seller)
-        async with measure.schedules_paused(running):
+        async with steer.schedules_paused(running):
             await load_fleet(running, ebay, fleet)
             first = len(ebay.calls)
-        await measure.until(lambda: len(ebay.calls) > first)
+        await steer.until(lambda: len(ebay.calls) > first)
         swept = asyncio.Event()
         visiting = asyncio.create_task(visits_until(running, ebay, swept))
         async with measure.usage_of(running) as usage:
@@ -95,20 +95,20 @@ async def run(channels: int, latency: float = 0.8, *, peer: bool = True) -> Swep
     print(f"  channels by number of calls: {dict(repeats)}; {len(orders)} orders imported")
     usage.show()
     print(f"  visit to eBay call, idle ({len(idle)}): {measure.spread(idle)}")
-    print(f"  visit to eBay call, during the sweep ({len(busy)}): {measure.spread(busy)}")
+    print(f"  visit to eBay call, during the backlog ({len(busy)}): {measure.spread(busy)}")
     if repeats != {1: channels} or len(orders) != len(fleet[::50]):
         raise SystemExit("A channel was not polled exactly once, or an order is missing.")
     return Swept(channels / seconds, usage, idle, busy, empty)
 
 
 async def until_polled(running: Sandbox, ebay: Ebay, sellers: list[str], first_call: int) -> None:
-    # The ledger is asked first, since the database would take processor time from the sweep.
+    # The ledger is asked first, since the database would take processor time from the polls.
     left = set(sellers)
     while left:
         await asyncio.sleep(0.5)
         new, first_call = ebay.calls[first_call:], len(ebay.calls)
         left -= {call.seller for call in new if call.resource == "orders"}
-    async with measure.database_of(running) as db:
+    async with steer.database_of(running) as db:
         while await db.fetchval("SELECT count(*) FROM channels WHERE last_polled_at IS NULL"):
             await asyncio.sleep(0.2)
 
@@ -129,7 +129,7 @@ async def _idle_visits(running: Sandbox, ebay: Ebay) -> list[float]:
 async def _empty_children_a_second(running: Sandbox, children: int) -> float:
     address = running.home.published()["temporal_address"]
     async with measure.usage_of(running) as usage:
-        printed = await measure.output_of(
+        printed = await steer.output_of(
             [sys.executable, "-m", "bench.peers.empty_workflow", address, str(children)],
             running.env,
         )

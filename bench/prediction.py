@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 import typer
 
-from bench import measure
+from bench import measure, steer
 from bench.polls import load_fleet
 from cli.sandbox import sandbox
 from simulator.ebay.market import Ebay
@@ -41,7 +41,7 @@ async def run(policy: str, seconds: int, calls_per_day: int) -> None:
     ebay = Ebay(limits={"orders": calls_per_day, "token": 10**7})
     async with sandbox(StandIns(ebay), SETTINGS | {"SOONER_POLLING__POLICY": policy}) as running:
         await load_fleet(running, ebay, SELLERS)
-        await measure.until(lambda: len({call.seller for call in ebay.asked()}) == len(SELLERS))
+        await steer.until(lambda: len({call.seller for call in ebay.asked()}) == len(SELLERS))
         await trade(ebay, 30)
         start = datetime.now(UTC)
         await trade(ebay, seconds)
@@ -50,7 +50,7 @@ async def run(policy: str, seconds: int, calls_per_day: int) -> None:
         await asyncio.sleep(45)
         orders = (await running.api.get("/v1/orders?limit=1000")).json()["items"]
         span = ("--from", start.isoformat(), "--to", end.isoformat())
-        told = await measure.command(running, "simulate", "--policy", policy, *span, "--json")
+        told = await steer.command(running, "simulate", "--policy", policy, *span, "--json")
 
     score, made = json.loads(told), sum(start <= call.at < end for call in ebay.asked())
     predicted = score["calls_per_day"] * (end - start).total_seconds() / 86_400

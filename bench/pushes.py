@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import typer
 
-from bench import measure
+from bench import measure, steer
 from bench.polls import load_fleet
 from cli.sandbox import Sandbox, sandbox
 from simulator.ebay.market import Ebay
@@ -56,8 +56,8 @@ async def run(orders: int, latency: float) -> None:
     async with sandbox(StandIns(ebay), SETTINGS) as running:
         ebay.notifier.http = running.api
         await load_fleet(running, ebay, SELLERS)
-        await measure.command(running, "subscribe", "--email", "ops@example.com")
-        await measure.until(lambda: len({call.seller for call in ebay.asked()}) == len(SELLERS))
+        await steer.command(running, "subscribe", "--email", "ops@example.com")
+        await steer.until(lambda: len({call.seller for call in ebay.asked()}) == len(SELLERS))
         await asyncio.sleep(10)
         print(f"With push, {latency:g} s a call, on {measure.machine()}")
         await trade(running, ebay, orders)

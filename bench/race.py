@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import httpx
 import typer
 
-from bench import contenders, measure, sending
+from bench import contenders, measure, sending, steer
 from bench.contenders import Contender
 from bench.shops import burst, new_product, product_events, restock
 from simulator.shopify.market import Shopify
@@ -88,7 +88,7 @@ class Race:
     async def run_all(self, name: str, contender: Contender) -> None:
         await self.time_applying(name, contender)
         await self.count_wrong(name, contender)
-        with measure.frozen(contender.worker):
+        with steer.frozen(contender.worker):
             await self.time_acknowledging(name, contender.url)
 
     def _burst(self, size: int) -> list[bytes]:

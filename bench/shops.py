@@ -8,7 +8,7 @@ from itertools import count
 
 import asyncpg
 
-from bench import measure
+from bench import steer
 from cli.sandbox import Sandbox
 from simulator.shopify import bodies
 from simulator.shopify.goods import Product, Variant
@@ -55,7 +55,7 @@ async def connect(running: Sandbox, shops: list[Shop]) -> None:
     rows = [f"{s.domain},shopify,acme,{s.domain},products,{s.lasting_token}" for s in shops]
     path = running.home.path / "channels.csv"
     path.write_text("\n".join(["key,platform,customer,shop,catalogue,access_token", *rows]))
-    await measure.command(running, "import", "channels", path)
+    await steer.command(running, "import", "channels", path)
     for shop in shops:
         await running.api.post(f"/v1/channels/{shop.domain}/reconcile")
     while True:

@@ -52,7 +52,7 @@ async def of_polls() -> list[Target]:
     return [
         Target("Polls, times an empty child workflow's", share, at_least=0.7),
         Target("Visit to eBay call, p95 in seconds", p95(usual.idle_visits), at_most=0.25),
-        Target("The same during the sweep", p95(usual.busy_visits), at_most=2),
+        Target("The same during the backlog", p95(usual.busy_visits), at_most=2),
         Target("Time a poll at ten times the size, times the usual", cost, at_most=1.3),
         Target("Its largest process, in MB", large.usage.largest_megabytes, at_most=500),
     ]

@@ -14,7 +14,7 @@ import asyncpg
 import typer
 import uvloop
 
-from bench import fleet, measure, sending
+from bench import fleet, measure, sending, steer
 from bench.measure import Usage
 from bench.shops import any_pending, burst, connect, new_product, product_events, restock
 from cli.sandbox import Sandbox, sandbox
@@ -98,7 +98,7 @@ async def time_lone(running: Sandbox, shopify: Shopify, shops: list[Shop], lines
 
     # More than the backlog, so that it still stands while the first lone ones are timed.
     backlog = burst([busy], BACKLOG + 5000, 1000)
-    with measure.frozen(measure.worker_of(running)):
+    with steer.frozen(steer.worker_of(running)):
         requests = [sending.request(webhook, shopify.client_secret) for webhook in backlog]
         await sending.send_all(running.api.base_url, requests, lines)
     behind, waiting = [], []
@@ -118,7 +118,7 @@ async def run(
     sent = burst(shops, webhooks, max(1, webhooks // CHANGES_A_PRODUCT // shop_count))
     async with (
         sandbox(StandIns(shopify=shopify), {}) as running,
-        measure.database_of(running) as db,
+        steer.database_of(running) as db,
     ):
         await connect(running, shops)
         await time_one(running, shopify, shops[0], new_product(0))

@@ -49,7 +49,7 @@ def _log_everything(settings: Any) -> None:
 # In the order of the checks that they should fail.
 BREAKS: dict[str, Callable[[], Any]] = {
     "acknowledge-first": lambda: patch.object(Intake, "commit", _acknowledge_first),
-    # The handovers' key refuses the second import, unless they are taken out too.
+    # The receipts' key refuses the second import, unless they are taken out too.
     "import-again": lambda: patch("domain.verdicts.announcement", _import_at_each_change),
     "last-write-wins": lambda: patch("db.shops.products.merge", _last_write_wins),
     "no-turns": lambda: patch.object(rate_limiter.SharedTurns, "take", AsyncMock()),

@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from bench import measure
+from bench import steer
 from bench.crash.cable import Cable
 from cli.children import SOONER, Child, ChildFailed, environment_without, free_port
 from cli.embedded.postgres import postgres
@@ -115,7 +115,7 @@ async def cluster(
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
         for command in (["migrate"], ["schedules", "sync"]):
-            await measure.output_of([*SOONER, *command], env)
+            await steer.output_of([*SOONER, *command], env)
         breaking = (sys.executable, "-m", "bench.crash.breaking", ",".join(broken))
         roles, cables = {}, {}
         for name, port in ports.items():

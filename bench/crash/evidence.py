@@ -19,7 +19,7 @@ from simulator.pager import Page
 
 Json = dict[str, Any]
 
-# As `receipt` names them. A notification's body is not kept, and a shop's delivery has no id.
+# As `receipt` names them. A notification's body is not kept, and a shop's webhook has no id.
 _RECEIPTS = """
     SELECT CASE platform WHEN 'woocommerce' THEN encode(sha256(body), 'hex') ELSE delivery_id END
     FROM inbox

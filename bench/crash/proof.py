@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-from bench import measure
+from bench import steer
 from bench.crash import checks, evidence, kills, leaks, market, stalls
 from bench.crash.cluster import Cluster, cluster
 from bench.crash.evidence import Evidence, Json
@@ -100,7 +100,7 @@ class _Run:
         return Outcome(it, found, self.mishaps.counts, time.monotonic() - began)
 
     async def follow_feed(self) -> None:
-        """With the support key, whose reading does not count as a delivery."""
+        """With the support key, whose reading does not count as a receipt."""
         key = {"Authorization": f"Bearer {self.cluster.env['SOONER_SUPPORT_KEY']}"}
         cursor = ""
         while True:
@@ -133,6 +133,6 @@ async def prove(folder: Path, options: Options) -> Outcome:
             running.callback(asyncio.create_task(job()).cancel)
         await run.market.open()
         running.callback(run.market.close)
-        await measure.output_of([*SOONER, "subscribe", "--email=ops@example.com"], sooner.env)
+        await steer.output_of([*SOONER, "subscribe", "--email=ops@example.com"], sooner.env)
         await run.storm(url)
         return await run.settle()

@@ -12,7 +12,7 @@ import asyncpg
 import httpx
 import psutil
 
-from bench import measure
+from bench import steer
 from bench.crash.cluster import WEBS, WORKERS, Cluster
 from bench.crash.market import SELLERS, SHOPS, WOO_SHOPS, Market
 from db.database import Lock
@@ -104,7 +104,7 @@ class Staller:
         acknowledged = self.cluster.balancer.acknowledged
         before = len(acknowledged)
         self.market.stand_ins.shopify.shop(SHOPS[0]).add(Product("A late addition"))
-        await measure.until(lambda: len(acknowledged) > before)
+        await steer.until(lambda: len(acknowledged) > before)
 
     @asynccontextmanager
     async def _holding_sequencer(
@@ -139,7 +139,7 @@ class Staller:
         assert process, f"{name} is not running"
         # A proxy's health check would take it out of service.
         balancer.unhealthy = balancer.ports[WEBS.index(name)] if name in WEBS else None
-        with measure.frozen(process):
+        with steer.frozen(process):
             yield
         balancer.unhealthy = None
 
