@@ -93,7 +93,7 @@ class _Batch:
     _failing: set[tuple[str, str]] = field(default_factory=set)
 
     async def apply(self, rows: list[Row]) -> None:
-        """All at once. If that fails, each half in turn, down to the row that is at fault."""
+        """All at once. If that fails, half by half, down to the row that is at fault."""
         rows = [row for row in rows if _resource(row) not in self._failing]
         try:
             async with savepoint(self.tx):

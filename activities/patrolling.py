@@ -32,7 +32,7 @@ LONGEST_RUN = timedelta(minutes=30)
 
 _FAILURES_IN_A_ROW = 3
 # How long batch work goes on yielding, when the next run is already waiting to start.
-_HANDOVER_SECONDS = 2
+_HOLD_FOR_NEXT_RUN_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ class PatrolActivities:
         async with turns.held():
             result = await walk.to_its_end()
         overran = (datetime.now(UTC) - started_at).total_seconds() >= monitor.every_seconds
-        await turns.release(after_seconds=_HANDOVER_SECONDS if overran and result.complete else 0)
+        await turns.release(
+            after_seconds=_HOLD_FOR_NEXT_RUN_SECONDS if overran and result.complete else 0
+        )
         return result
 
 
@@ -98,7 +100,7 @@ class _Walk:
     async def _check(self, watches: Sequence[Watch]) -> None:
         words = watches[0].search
         if words and self.source.searches and words not in self._searched:
-            # Whatever it does not find is still in turn, and is then looked up alone.
+            # Whatever it does not find is still due, and is then looked up alone.
             self._searched.add(words)
             await self._search(self.source.searches, words)
             return

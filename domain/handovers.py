@@ -1,4 +1,4 @@
-"""Whether the user's system has an order that Sooner imported."""
+"""An imported order's receipt: whether the user's system has it. The API calls it `handover`."""
 
 from datetime import datetime
 from enum import StrEnum

@@ -67,7 +67,7 @@ _STATES = {
 
 
 class Unusable(SoonerError):
-    """A signed delivery that no retry would make sense of."""
+    """A signed webhook that no retry would make sense of."""
 
     def __init__(self, outcome: Outcome, problem: str) -> None:
         super().__init__(problem)
@@ -96,7 +96,7 @@ class Incoming:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Delivery:
-    """A webhook whose signature is good."""
+    """A webhook whose signature is good. Not to be confused with a delivery to an endpoint."""
 
     platform: str
     shop: str

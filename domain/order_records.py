@@ -215,7 +215,7 @@ class OrderRecord:
         if (order := self.order) is None:
             return view
         lines = self._lines(order)
-        # An order that was stored without its delivery shows it only by having an address.
+        # An order that was stored without `delivery` shows it only by having an address.
         is_told = order.edition == EDITION or order.ship_to
         return view.model_copy(
             update={name: getattr(order, name) for name in _COPIED}

@@ -24,6 +24,7 @@ class Claim:
     started_at: datetime
     found_by: FoundBy
     cursor: datetime | None
+    # Its last full poll.
     swept_at: datetime | None
     failures: int
     # Since when polls have been sent fewer orders than were counted.
@@ -37,11 +38,11 @@ class Claim:
         return [self.cursor, None] if is_search and self.cursor else [since]
 
     def changed_since(self, polling: Polling) -> datetime | None:
-        """The cursor to ask from, or None to sweep all unfulfilled orders instead."""
+        """The cursor to ask from, or None for a full poll, of all unfulfilled orders."""
         age = self.started_at - (self.swept_at or LONG_AGO)
-        sweep_is_due = age.total_seconds() >= polling.sweep_every_seconds
-        # A sweep cannot see what was shipped, which is what a channel catching up must learn.
-        return None if sweep_is_due and not self.channel.catching_up else self.cursor
+        full_is_due = age.total_seconds() >= polling.sweep_every_seconds
+        # A full poll cannot see what was shipped, which a channel that catches up must learn.
+        return None if full_is_due and not self.channel.catching_up else self.cursor
 
 
 @dataclass(frozen=True, slots=True)

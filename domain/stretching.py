@@ -28,6 +28,10 @@ class Stretch(Record):
     def of(self, tier: Tier) -> float:
         return self.active if tier is Tier.ACTIVE else self.quiet
 
+    def target_seconds(self, tier: Tier, polling: Polling) -> float:
+        """The longest that a channel of the tier should go between polls."""
+        return max(polling.intervals(tier)) * self.of(tier)
+
 
 def fit(
     fleet: Mapping[Tier, float],

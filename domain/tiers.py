@@ -30,6 +30,7 @@ class Polling(Section):
     active_after_order_seconds: Seconds = 30 * DAY_SECONDS
     active_after_connect_seconds: Seconds = 7 * DAY_SECONDS
     visit_cooldown_seconds: Seconds = 600
+    # How often a poll is a full one.
     sweep_every_seconds: Seconds = DAY_SECONDS
     first_retry_seconds: Seconds = 1
     # How long a cursor waits for an order that its platform counts, and does not send.
@@ -130,7 +131,7 @@ class Polling(Section):
 
 
 def phase(key: str) -> float:
-    """Where in an interval a channel's turn comes: the same in every process, for ever."""
+    """Where in an interval a channel's slot is: the same in every process, for ever."""
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) / 2**32
 
 

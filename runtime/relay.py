@@ -1,4 +1,4 @@
-"""Waking the endpoints' lanes. One worker does it for all, and the others stand by."""
+"""Waking the endpoints' senders. One worker does it for all, and the others stand by."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ from domain import work
 from domain.errors import SoonerError
 from scheduling.signals import Signals
 
-# This also finds the retries that have fallen due, and the lanes whose wake-up was lost.
+# This also finds the retries that have fallen due, and the senders whose wake-up was lost.
 _LOOK_EVERY_SECONDS = 2
 # Lets the commits of a burst share one look.
 _GATHER_SECONDS = 0.03

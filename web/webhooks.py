@@ -19,7 +19,7 @@ from web.access import limited
 from web.context import Backend, backend_of
 
 _KEY = TypeAdapter(Key)
-_REFUSALS = {408: "too_slow", 413: "too_large", 503: "no_room"}
+_TURNED_AWAY = {408: "too_slow", 413: "too_large", 503: "no_room"}
 
 
 async def receive(request: Request) -> Response:
@@ -39,17 +39,17 @@ async def receive(request: Request) -> Response:
                 addressee=partial(_addressee, sooner, name, called),
             )
         )
-    except BadSignature as refusal:
+    except BadSignature as error:
         sooner.intake.count("bad_signature")
-        raise HTTPException(webhooks.refusal_status, str(refusal)) from None
+        raise HTTPException(webhooks.refusal_status, str(error)) from None
     except SoonerError as error:
         sooner.intake.count("not_verified")
         # Anybody can bring about the other, and as often as they like.
         if not isinstance(error, OverBudget):
             structlog.get_logger().warning("webhook.not_verified", platform=name, reason=str(error))
         raise
-    except HTTPException as refusal:
-        sooner.intake.count(_REFUSALS[refusal.status_code])
+    except HTTPException as error:
+        sooner.intake.count(_TURNED_AWAY[error.status_code])
         raise
     except ClientDisconnect:
         return Response(status_code=400)

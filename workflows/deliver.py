@@ -12,7 +12,7 @@ with workflow.unsafe.imports_passed_through():
 
 @workflow.defn(name=work.DELIVER_WORKFLOW)
 class DeliverWorkflow(Draining):
-    """One endpoint's lane, so that a slow or dead endpoint delays no other."""
+    """One endpoint's sender, so that a slow or dead endpoint delays no other."""
 
     @workflow.run
     async def run(self, to: EndpointRef) -> int:

@@ -141,7 +141,7 @@ class ChannelSetup:
         await credentials.submit(
             tx, self.cipher, {c.key: specs[c.key].credentials for c in renewed}
         )
-        # New credentials may be another account's, whose open orders only a sweep would find.
+        # New credentials may be another account's, whose open orders only a full poll would find.
         await channels.save(tx, *renewed, failures=0, swept_at=None)
         await channels.overtake_polls(tx, [c.key for c in renewed])
         await channels.save(

@@ -1,4 +1,4 @@
-"""A patrol's run in the database: whose turn it is, and what was seen."""
+"""A patrol's run in the database: which watch is next, and what was seen."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -115,7 +115,7 @@ async def note(
     if saved:
         await tx.execute(_SAVE, saved)
     await events.append(tx, news, now)
-    # An item that the source does not list has had its turn, and delays the others no further.
+    # An item that the source does not list has been asked about, and delays the others no further.
     answered = sum(isinstance(offer, Offer) or offer == NOT_LISTED for offer in found.values())
     seen_count = patrols.c.watches_seen + answered
     await tx.execute(update(patrols).where(_row_of(run)).values(watches_seen=seen_count))

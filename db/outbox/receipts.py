@@ -1,4 +1,4 @@
-"""Following each imported order until the user's system has taken it."""
+"""Following each imported order until the user's system has taken it. The table is `handovers`."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""One endpoint's lane: which events go next, and noting what became of them."""
+"""One endpoint's sender: which events go next, and noting what became of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence

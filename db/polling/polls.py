@@ -182,7 +182,7 @@ async def _progress(
     """How far the channel has now been read. The cursor waits a while for a missing order."""
     lists, short_since = claim.lists(polling), claim.short_since or now
     waits = missing and (now - short_since).total_seconds() < polling.missing_order_seconds
-    # A sweep cannot see what was shipped, so it only starts a cursor.
+    # A full poll cannot see what was shipped, so it only starts a cursor.
     moves = any(lists) and not waits
     progress: dict[str, object] = {
         "cursor": as_of if moves else claim.cursor or as_of,

@@ -108,7 +108,7 @@ async def _probe(
     polling: Polling,
     now: datetime,
 ) -> ChannelPoll | None:
-    """The next due channel after the last one tried, in case the refusal was that seller's own."""
+    """The next due channel after the last one tried, in case the limit was that seller's own."""
     if paused.probe_at and paused.probe_at >= now + polling.tick:
         return None
     tried = channels.c.key <= (paused.probed_channel or "")

@@ -15,7 +15,7 @@ _SAVE = upsert(alerts, insert_unnested(alerts, "key", "record"))
 
 
 async def take_turn(tx: Transaction, least_gap: timedelta, now: datetime) -> bool:
-    """Of all the processes that come to check, one does. It has the turn until it commits."""
+    """Of all the processes that come to check, one does. It has the lock until it commits."""
     if not await tx.scalar(select(func.pg_try_advisory_xact_lock(int(Lock.ALERTS), 0))):
         return False
     last = await tx.scalar(select(heartbeats.c.at).where(heartbeats.c.process == _CHECKER))

@@ -96,7 +96,7 @@ def _target_seconds(
     tier: ColumnElement[str], polling: Polling, stretched: Mapping[str, Stretch]
 ) -> ColumnElement[float]:
     def under(stretch: Stretch) -> ColumnElement[float]:
-        return case({t: float(max(polling.intervals(t)) * stretch.of(t)) for t in Tier}, value=tier)
+        return case({t: stretch.target_seconds(t, polling) for t in Tier}, value=tier)
 
     if not stretched:
         return under(Stretch())

@@ -37,10 +37,10 @@ from domain.values import DAY_SECONDS
 _LONGEST_TARGET_SECONDS = DAY_SECONDS
 # An order that no readable copy ever replaces must not raise its alert for good.
 _UNREADABLE_TOLD_FOR = timedelta(days=3)
-# By then a sweep has asked for the order again.
+# By then a full poll has asked for the order again.
 _SHORTFALL_TOLD_FOR = timedelta(days=1)
 # Only the next restock would show that a target has been mended, and there may be none.
-_REFUSAL_TOLD_FOR = timedelta(days=1)
+_FAILING_TARGETS_TOLD_FOR = timedelta(days=1)
 
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
@@ -138,7 +138,7 @@ class Checkup:
             rows = await tx.execute(measured.group_by(channels.c.platform))
             gaps = {platform: (mean, worst) for platform, mean, worst in rows}
             for platform, size in await tx.execute(sizes.group_by(channels.c.platform)):
-                target = longest * stretched.get(platform, Stretch()).of(tier)
+                target = stretched.get(platform, Stretch()).target_seconds(tier, self.polling)
                 found.append(
                     TierStanding(platform, tier, size, target, *gaps.get(platform, (None, None)))
                 )
@@ -177,7 +177,7 @@ async def _parked(tx: Transaction) -> list[Troubled]:
 
 
 async def _unheard(tx: Transaction, now: datetime) -> dict[str, str]:
-    errors = await detections.refusing_targets(tx, now - _REFUSAL_TOLD_FOR)
+    errors = await detections.refusing_targets(tx, now - _FAILING_TARGETS_TOLD_FOR)
     return {
         monitor.key: errors[monitor.targets[0].id]
         for monitor in (await monitor_rows.page(tx) if errors else ())

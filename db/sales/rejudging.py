@@ -63,7 +63,7 @@ async def of_channel(db: Database, key: str) -> None:
 
 
 async def rehearse(tx: Transaction, keys: Sequence[str]) -> int:
-    """How many orders would be imported. Undoing each channel's turn also unlocks it."""
+    """How many orders would be imported. Undoing each channel's part also unlocks it."""
     imported = 0
     for batch in batches(keys, _CHANNELS_AT_ONCE):
         for key in sorted(await _affected(tx, dict.fromkeys(batch, True))):

@@ -53,6 +53,7 @@ channels = Table(
     required("awaits_cutover", Boolean),
     required("catching_up", Boolean),
     Column("cursor", Instant),
+    # Its last full poll.
     Column("swept_at", Instant),
     # Since when its platform has counted orders that it did not send, and when that was given up.
     Column("short_since", Instant),

@@ -1,4 +1,4 @@
-"""The refusals that the Admin API and the token service have in common."""
+"""The errors that the Admin API and the token service have in common."""
 
 from domain.errors import PlatformUnavailable, TokenRefused
 from marketplaces.http import Reply

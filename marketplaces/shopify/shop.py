@@ -42,7 +42,7 @@ class _Matches(BaseModel):
 
 class _Created(BaseModel):
     made: dict[str, Any] | None = at("webhookSubscription")
-    refusal: str = at("userErrors.0.message", default="no reason given")
+    error: str = at("userErrors.0.message", default="no reason given")
 
 
 class ShopifyShop:
@@ -168,4 +168,4 @@ class ShopifyShop:
         except AccessDenied as error:
             return str(error)
         created = shaped(_Created, answer.root)
-        return None if created.made else created.refusal[:200]
+        return None if created.made else created.error[:200]

@@ -42,7 +42,7 @@ class Credentials(Submitted):
     keys_in_url: bool = False
 
 
-class _Refusal(BaseModel):
+class _BadParameters(BaseModel):
     status: Incidental[str] = at("data.params.status", default=None)
 
 
@@ -68,7 +68,7 @@ class Rest:
     async def page(self, access: Access, path: str, number: int, **query: object) -> Page:
         query = {"per_page": PAGE_SIZE, "page": number} | query
         reply = await self._call(access, "GET", path, query)
-        if _code(reply.body) == "rest_invalid_param" and _Refusal(**reply.body).status:
+        if _code(reply.body) == "rest_invalid_param" and _BadParameters(**reply.body).status:
             raise NoSuchStatus("The shop does not know a status that it was asked for.")
         items, pages = _array(reply), reply.headers.get("x-wp-totalpages", "")
         if not re.fullmatch(r"[0-9]{1,9}", pages):
@@ -148,7 +148,7 @@ def _array(reply: Reply) -> list[dict[str, Any]]:
 
 
 def _raise_if_refused(reply: Reply, method: str) -> None:
-    """A firewall's or a plugin's refusal says nothing of the keys, and is left to be retried."""
+    """A firewall's or a plugin's 401 or 403 says nothing of the keys, and is left to be retried."""
     if reply.status not in (401, 403) or not _REFUSED_KEY.fullmatch(code := _code(reply.body)):
         return
     if method != "GET":

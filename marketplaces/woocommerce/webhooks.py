@@ -49,7 +49,7 @@ class WooCommerceWebhooks:
         resource, buyer = _subject(topic, incoming.body)
         if _site(incoming.headers.get("x-wc-webhook-source") or shop) != _site(shop):
             topic += _ELSEWHERE
-        # The shop's own id for a delivery is shared by all that it sends in one second. And a
+        # The shop's own id for a webhook is shared by all that it sends in one second. And a
         # second deletion has the first one's body, so what only asks for a refetch is no repeat.
         moment = "" if _tells_state(topic) else incoming.received_at.isoformat()
         delivery_id = hashlib.sha256(f"{topic} {moment} ".encode() + incoming.body).hexdigest()

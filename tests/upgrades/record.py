@@ -12,7 +12,7 @@ from pathlib import Path
 
 from temporalio.client import Client
 
-from bench import measure
+from bench import steer
 from bench.crash import market
 from bench.polls import load_fleet
 from cli.embedded.postgres import postgres
@@ -50,7 +50,7 @@ async def live_a_little(running, stand_ins):
     await sooner.call(
         "POST", "/v1/consents", {"platform": "ebay", "customer": "acme", "portfolio_only": False}
     )
-    await measure.command(running, "subscribe", "--email=ops@example.com")
+    await steer.command(running, "subscribe", "--email=ops@example.com")
     stand_ins.ebay.faults["orders"].extend([Fault.SERVER_ERROR] * 40)
     stand_ins.rakuten.stock("cardshop:0", in_stock=True)
     trading = asyncio.create_task(shops.trade(1))
@@ -77,7 +77,7 @@ async def rows_and_answers(running, stand_ins):
             for path in recordings.LISTS
             for item in (await sooner.get(path, limit=1000))["items"]
         ]
-        async with measure.database_of(running) as db:
+        async with steer.database_of(running) as db:
             rows = [{"revision": await db.fetchval("SELECT * FROM alembic_version")}]
             for name in (table.name for table in metadata.sorted_tables):
                 found = await db.fetch(f"SELECT row_to_json(it) FROM {name} it")
