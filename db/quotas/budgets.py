@@ -34,7 +34,7 @@ _SPEND = text(f"""
     ),
     counted AS (
         INSERT INTO tallies (hour, subject, label, total) SELECT :hour, name, :job, 1 FROM taken
-        ON CONFLICT (hour, subject, label) DO UPDATE SET total = counters.total + 1
+        ON CONFLICT (hour, subject, label) DO UPDATE SET total = tallies.total + 1
     )
     SELECT EXISTS (TABLE paused), EXISTS (TABLE taken)
 """)
