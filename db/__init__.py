@@ -4,7 +4,7 @@ Beside the folders lies what they all use: transactions and their time limits, s
 encryption, counters, pruning, the tables and the migrations.
 
 A function takes the caller's transaction, and says which locks it expects to be held. Each folder's
-docstring lists the locks that it takes. docs/guarantees.md has the order in which they are taken.
+docstring lists the locks that it takes, and docs/internals/architecture.md has their order.
 """
 
 import sys

@@ -37,7 +37,7 @@ _OLD_SCHEMA_STATES = ("42P01", "42703")
 
 
 class Lock(IntEnum):
-    """The first key of each advisory lock. docs/guarantees.md has the order of taking them."""
+    """The first key of each advisory lock. docs/internals/architecture.md has their order."""
 
     MIGRATIONS = 0x500_0001
     SEQUENCER = 0x500_0002

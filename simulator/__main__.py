@@ -21,6 +21,10 @@ from simulator.woocommerce import webhooks as woocommerce
 def main(
     port: Annotated[int, typer.Option(help="On loopback.")] = 9000,
     sooner_port: Annotated[int, typer.Option(help="Where Sooner will listen.")] = 8000,
+    env_file: Annotated[
+        typer.FileTextWrite | None,
+        typer.Option(help="Write the settings here, for a shell to source.", lazy=False),
+    ] = None,
 ) -> None:
     stand_ins, url = StandIns(), f"http://127.0.0.1:{port}"
     shopify = stand_ins.shopify
@@ -37,7 +41,7 @@ def main(
         "SOONER_PUBLIC_URL": sooner_url,
     }
     for name, value in settings.items():
-        typer.echo(f"export {name}={shlex.quote(value)}")
+        typer.echo(f"export {name}={shlex.quote(value)}", env_file)
     typer.echo(
         "# An eBay seller's refresh token is the seller's NAME. To place an order:\n"
         f"#   curl -X POST '{url}/stand-in/sellers/NAME/orders?sku=MUG-BLUE'\n"
@@ -58,6 +62,8 @@ def main(
         "# So are the events for an endpoint that is PUT as:\n"
         f"#   {json.dumps(stand_ins.receiver.endpoint())}"
     )
+    if env_file:
+        typer.echo(f"# The settings are in {env_file.name}")
     uvicorn.run(stand_ins.create_app(), port=port, date_header=False, log_level="warning")
 
 

@@ -38,7 +38,7 @@ async def review(services: Services) -> Review:
                 Trouble.SETUP,
                 f"setting {name}",
                 "There is no such setting.",
-                "Check its spelling in docs/settings.md.",
+                "Check its spelling in docs/reference/settings.md.",
             )
         )
     targets = "setting SOONER_ALERTS__NOTIFY"

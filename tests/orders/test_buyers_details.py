@@ -31,7 +31,8 @@ def test_every_field_is_either_personal_or_not(model):
 
 
 def test_the_manual_lists_every_field_status_and_caution():
-    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/order-record.md").read_text()))
+    pages = [ROOT / "docs/reference/order-record.md", ROOT / "docs/integrate/picking.md"]
+    named = {name for page in pages for name in re.findall(r"`(\w+)`", page.read_text())}
     fields = [name for m in (OrderView, LineView, Address, Amounts) for name in m.model_fields]
 
     assert {*fields, *Status, *Caution, *Delivery, *SkipReason} - named == set()

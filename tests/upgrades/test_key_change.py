@@ -1,4 +1,4 @@
-"""Changing SOONER_SECRET_KEY, by the steps in docs/upgrades.md."""
+"""Changing SOONER_SECRET_KEY, by the steps in docs/operate/upgrades.md."""
 
 import pytest
 from sqlalchemy import LargeBinary

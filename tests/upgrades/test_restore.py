@@ -1,4 +1,4 @@
-"""Backing up and restoring, by the very commands of docs/backups.md."""
+"""Backing up and restoring, by the very commands of docs/operate/backups.md."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from simulator.woocommerce.goods import now as woo_now
 from tests.events.helpers import send_due
 from tests.harness import ROOT
 
-PAGE = (ROOT / "docs/backups.md").read_text()
+PAGE = (ROOT / "docs/operate/backups.md").read_text()
 
 
 @pytest.fixture
