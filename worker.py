@@ -68,7 +68,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     inbox = InboxActivities(db, services.platforms, signals, settings.polling, settings.inbox)
     refetching = RefetchActivities(db, shops, settings.inbox, poll_slots)
     reconciling = ReconcileActivities(db, shops, signals, settings.reconcile, batch_slots)
-    sweeping = SweepActivities(db, temporal, signals, settings.polling.tick)
+    sweeping = SweepActivities(db, temporal, signals, settings.polling.tick, settings.polling)
     delivering = DeliverActivities(db, services.cipher, settings.delivery)
     judge = Judge(settings.screen, settings.alerts)
     patrolling = PatrolActivities(db, services.sources, judge, temporal, signals)

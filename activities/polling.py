@@ -132,7 +132,8 @@ class PollActivities:
                 if not page.sightings:
                     continue
                 async with self.db.transaction() as tx:
-                    new = await polls.store_page(tx, claim, page, self.polling, datetime.now(UTC))
+                    now = datetime.now(UTC)
+                    new = await polls.store_page(tx, claim, page, self.polling, now, source.backlog)
                 if new is None:
                     return PollResult(PollOutcome.NOT_DUE, seen, imported)
                 seen += len(page.sightings)

@@ -1,12 +1,13 @@
 """Waking the work that is due, in case its signal was lost or never sent."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from temporalio import activity
 from temporalio.client import Client
 
+from db.connections import expiries
 from db.database import Database, Transaction
 from db.intake import inbox, inbox_batches
 from db.monitoring import detections, monitors, prices
@@ -15,6 +16,7 @@ from db.sales import rejudging
 from db.shops import reconciliations, refetches
 from db.statements import batches
 from domain import work
+from domain.tiers import Polling
 from domain.work import Job, Sweep, Swept
 from scheduling import broken_runs, patrol_schedules
 from scheduling.signals import Signals
@@ -32,6 +34,7 @@ class SweepActivities:
     temporal: Client
     signals: Signals
     tick: timedelta
+    polling: Polling = field(default_factory=Polling)
 
     @activity.defn
     async def wake_due_work(self, sweep: Sweep) -> int:
@@ -44,6 +47,9 @@ class SweepActivities:
             woken += sum(await asyncio.gather(*map(self.signals.wake, batch)))
         if sweep.subject is Swept.MONITORS:
             await self._tidy_monitors()
+        if sweep.subject is Swept.RECONCILIATIONS:
+            async with self.db.transaction() as tx:
+                await expiries.announce(tx, self.polling, now)
         if sweep.subject is Swept.INBOX:
             await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
             await self._note_broken_runs(now)

@@ -58,6 +58,7 @@ async def sandbox(stand_ins: StandIns, settings: Mapping[str, str]) -> AsyncIter
             **settings,
         }
         env["SOONER_PUBLIC_URL"] = url_of("127.0.0.1", int(env["SOONER_PORT"]))
+        stand_ins.register(env["SOONER_PUBLIC_URL"])
         api = httpx.AsyncClient(
             base_url=env["SOONER_PUBLIC_URL"],
             headers={"Authorization": f"Bearer {env['SOONER_API_KEY']}"},

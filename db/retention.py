@@ -13,6 +13,7 @@ from db.tables import (
     consents,
     detections,
     inbox,
+    installations,
     order_payloads,
     polls,
     privacy_requests,
@@ -53,6 +54,7 @@ async def prune_once(
         (detections, older(detections.c.detected_at, retention.detections_seconds)),
         # A seller who comes back late is still sent on, and told why.
         (consents, older(consents.c.expires_at, DAY_SECONDS)),
+        (installations, installations.c.expires_at < now),
         (
             privacy_requests,
             privacy.OF_A_STRANGER & older(privacy_requests.c.received_at, retention.events_seconds),

@@ -15,6 +15,8 @@ from domain.orders import Unpaid
 from domain.tiers import Polling, Tier
 from domain.values import LONG_AGO, Instant, Name, Record, Section, Submitted
 
+EXPIRY_WARNING = timedelta(days=30)
+
 _PUSH_RETRY = timedelta(hours=1)
 _KEPT_IF_OMITTED = {"credentials", "connected_at", "last_order_at", "import_from"}
 
@@ -36,6 +38,20 @@ class Catalogue(StrEnum):
     LISTINGS = "listings"
     PRODUCTS = "products"
     NONE = "none"
+
+
+class Permission(StrEnum):
+    """What a seller can allow beside reading."""
+
+    SHIP = "ship"
+    INVENTORY = "inventory"
+
+
+class IdScope(StrEnum):
+    """Where a platform's ids of orders and buyers are unique."""
+
+    SHOP = "shop"
+    PLATFORM = "platform"
 
 
 class ChannelDefaults(Section):
@@ -102,6 +118,12 @@ class ChannelView(Record):
     last_error: str | None
     shared_portfolio: bool = False
     ship_unpaid: tuple[Unpaid, ...] = ()
+    permissions: tuple[Permission, ...] | None = Field(
+        None, description="What the seller allowed beside reading. Null if it is not known."
+    )
+    access_expires_at: datetime | None = Field(
+        None, description="When the seller must have connected again. Null if no end is known."
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -115,7 +137,12 @@ class Channel:
     # When its current credentials were granted, as near as is known.
     installed_at: datetime = LONG_AGO
     shop: str | None = None
+    # It came through a consent link, so nobody has vouched for it.
+    shop_from_seller: bool = False
+    id_scope: IdScope = IdScope.SHOP
     app: str | None = None
+    permissions: tuple[Permission, ...] | None = None
+    access_expires_at: datetime | None = None
     account_id: str | None = None
     account_name: str | None = None
     push: Push | None = None
@@ -156,7 +183,12 @@ class Channel:
 
     @property
     def order_scope(self) -> str:
-        """Where order ids are unique: in the shop if there is one, else on the whole platform."""
+        """The shop within which its orders' ids are unique. Empty for the whole platform."""
+        return self.inbox_shop if self.id_scope is IdScope.SHOP else ""
+
+    @property
+    def inbox_shop(self) -> str:
+        """What its webhooks are filed under."""
         return self.shop or ""
 
     @property
@@ -244,6 +276,7 @@ def configure(
     if installed_at := _installed_at(before, after, new_credentials, now):
         after = replace(after, state=State.CONNECTED, last_error=None, installed_at=installed_at)
         # A new grant has scopes of its own, and may be another account's.
+        after = replace(after, permissions=None, access_expires_at=None)
         after = replace(after, account_id=None, account_name=None, push=None, push_checked_at=None)
 
     if not after.running:

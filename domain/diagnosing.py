@@ -22,6 +22,7 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
         *_of_schedules(status),
         *_of_budgets(status),
         *_of_grants(status),
+        *_of_consents(status),
         *_of_channels(status),
         *_of_failing_polls(status),
         *_of_inbox(status, limits),
@@ -113,6 +114,23 @@ def _of_grants(status: Status) -> Iterator[Finding]:
             f"platform {platform}",
             f"{problem}: {_some(keys, 'channel')}.",
             f"Run: sooner subscribe {platform}{' --move' * elsewhere}",
+        )
+
+
+def _of_consents(status: Status) -> Iterator[Finding]:
+    for channel, at in status.expiring.items():
+        yield warning(
+            Trouble.ACCESS_EXPIRING,
+            f"channel {channel}",
+            f"Its access ends at {when(at)}.",
+            "Have the seller connect again before then, by a link from POST /v1/consents.",
+        )
+    if status.unclaimed:
+        yield warning(
+            Trouble.UNCLAIMED,
+            "installations",
+            f"No customer has claimed {_some(status.unclaimed, 'shop')}, so nothing is imported.",
+            "GET /v1/installations lists them. Claim each for its customer.",
         )
 
 

@@ -13,12 +13,13 @@ SoonerError
         TimedOut
             PageTooSlow     and a smaller one may not be
         EndlessList         its pages did not come to an end
+        PrivateAddress      its name leads off the internet, so it was not called
     OverBudget              Sooner's own budget refused a call, so it was not made
     AccessRevoked           only new credentials will help
         TokenRefused        unless the application's own keys are wrong
             KeysRefused     as the platform says that they are
     AccessDenied            the credentials are good, but do not cover this
-    BadSignature            a webhook is not from its platform
+    BadSignature            a webhook or a callback is not from its platform
 
 Their messages go into logs and Temporal histories, so they never hold a secret or a buyer's
 details.
@@ -100,6 +101,10 @@ class PageTooSlow(TimedOut):
 
 
 class EndlessList(PlatformUnavailable):
+    pass
+
+
+class PrivateAddress(PlatformUnavailable):
     pass
 
 

@@ -23,6 +23,7 @@ class EventType(StrEnum):
     CHANNEL_CONNECTED = "channel.connected"
     CHANNEL_NEEDS_ATTENTION = "channel.needs_attention"
     CHANNEL_UNINSTALLED = "channel.uninstalled"
+    CHANNEL_ACCESS_EXPIRING = "channel.access_expiring"
     ERASURE_REQUESTED = "privacy.erasure_requested"
     DATA_REQUESTED = "privacy.data_requested"
 

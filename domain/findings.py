@@ -13,6 +13,7 @@ from domain.values import Record
 class Trouble(StrEnum):
     # The operator is alerted to these.
     NEEDS_RECONNECTING = "needs_reconnecting"
+    ACCESS_EXPIRING = "access_expiring"
     TOKENS_REFUSED = "tokens_refused"
     CHANNELS_OVERDUE = "channels_overdue"
     RECONCILIATION_FAILING = "reconciliation_failing"
@@ -33,6 +34,7 @@ class Trouble(StrEnum):
     WATCHES_MISSED = "watches_missed"
     POLLS_FAILING = "polls_failing"
     NO_PUSH = "no_push"
+    UNCLAIMED = "unclaimed"
     SETUP = "setup"
 
     @property
@@ -45,6 +47,7 @@ _ONLY_SHOWN = (
     Trouble.WATCHES_MISSED,
     Trouble.POLLS_FAILING,
     Trouble.NO_PUSH,
+    Trouble.UNCLAIMED,
     Trouble.SETUP,
 )
 

@@ -2,25 +2,39 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, Protocol
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, Protocol
 
 from domain.accounts import Account, Push
 from domain.budgets import Budget, DailyLimit
-from domain.channels import Channel, ChannelSpec
+from domain.channels import Channel, ChannelSpec, IdScope, Permission
+from domain.consents import Answer, Asking, Callback
 from domain.errors import InvalidInput
 from domain.inbox import Delivery, Incoming
 from domain.notices import Notice
 from domain.orders import Sighting
-from domain.polls import OrderPage
+from domain.polls import Backlog, OrderPage
 from domain.products import ProductCopy, ProductNews
 from domain.reconciliation import Scan, Subscribed
 
 
 @dataclass(frozen=True, slots=True)
 class AccessToken:
+    MARGIN_SECONDS: ClassVar[int] = 60
+
     value: str = field(repr=False)
     use_until: datetime
+    # Until when the credentials that came with it will give another, if the platform has just said.
+    renewable_until: datetime | None = field(default=None, compare=False)
+
+    @classmethod
+    def lasting(
+        cls, value: str, since: datetime, seconds: float, renewable_seconds: float | None
+    ) -> "AccessToken":
+        """It is given up a little early, so that it does not run out on its way."""
+        margin = min(cls.MARGIN_SECONDS, seconds / 10)
+        ends = since + timedelta(seconds=renewable_seconds) if renewable_seconds else None
+        return cls(value, since + timedelta(seconds=seconds - margin), ends)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +49,18 @@ class Grant:
     """What a seller's consent gives."""
 
     credentials: dict[str, Any] = field(repr=False)
-    token: AccessToken
-    account: Account
+    # None if the credentials are used as they are.
+    token: AccessToken | None = None
+    account: Account = field(default_factory=Account)
+    permissions: tuple[Permission, ...] | None = None
+    # Those that it covers, if only the platform can tell which they are.
+    shops: tuple[str, ...] = ()
+    # The credentials that Sooner made up. A channel that has them already keeps its own.
+    made_up: tuple[str, ...] = ()
+
+    @property
+    def expires_at(self) -> datetime | None:
+        return self.token.renewable_until if self.token else None
 
 
 class TokenStore(Protocol):
@@ -72,6 +96,9 @@ class Access:
 
 
 class OrderSource(Protocol):
+    @property
+    def backlog(self) -> Backlog: ...
+
     def pages(self, access: Access, changed_since: datetime | None) -> AsyncIterator[OrderPage]:
         """Every order changed since then, or every unfulfilled one, in at least one page.
 
@@ -126,12 +153,36 @@ class ShopSource(Protocol):
 
 class ConsentFlow(Protocol):
     @property
-    def application(self) -> str | None:
-        """Tells the application that tokens are granted to from any other."""
+    def title(self) -> str:
+        """The platform's name, as a seller knows it."""
 
-    def link(self, state: str) -> str: ...
+    @property
+    def advice(self) -> str:
+        """What a seller can do when connecting has failed."""
 
-    async def redeem(self, code: str, budget: Budget) -> Grant: ...
+    @property
+    def replaces_grants(self) -> bool:
+        """Whether a new grant ends the shop's earlier ones to the same app."""
+
+    @property
+    def calls_back_itself(self) -> bool:
+        """Whether the shop's server brings the code, so that the seller's browser has none."""
+
+    async def locate(self, shop: str | None) -> str | None:
+        """A shop's name in its normal form. Raises InvalidInput if a seller may not give it."""
+
+    def link(self, state: str, asking: Asking) -> str: ...
+
+    def installing(self, callback: Callback) -> Asking | None:
+        """For a seller who begins at the platform. None if nobody can. Raises BadSignature."""
+
+    def state_in(self, callback: Callback) -> str: ...
+
+    def read(self, callback: Callback, asking: Asking) -> Answer:
+        """Raises BadSignature."""
+
+    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+        """Raises unless the grant is known to be good for reading orders."""
 
 
 class PushService(Protocol):
@@ -155,6 +206,9 @@ class PushService(Protocol):
 class Platform(Protocol):
     @property
     def credential_names(self) -> Sequence[str]: ...
+
+    @property
+    def id_scope(self) -> IdScope: ...
 
     @property
     def limits(self) -> Sequence[DailyLimit]: ...

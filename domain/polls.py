@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import Enum, auto
 
 from domain.channels import Channel
 from domain.orders import FoundBy, Sighting
@@ -13,6 +14,14 @@ from domain.values import LONG_AGO
 QUICK_TRIES = 3
 _PUSH_RETRIES = 4
 _LONGEST_RETRY_AFTER_SECONDS = 3600
+
+
+class Backlog(Enum):
+    """Which orders were there before their channel was, so that their wait is not Sooner's."""
+
+    FIRST_POLL = auto()
+    # Where webhooks and reconciliations bring orders too, it must not matter which comes first.
+    PLACED_EARLIER = auto()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

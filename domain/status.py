@@ -105,6 +105,10 @@ class Status:
     unheard: dict[str, str] = field(default_factory=dict)
     # The types of workflow of which a run has lately broken.
     broken_workflows: list[str] = field(default_factory=list)
+    # The channels whose access ends soon, and when.
+    expiring: dict[str, datetime] = field(default_factory=dict)
+    # The shops that have installed the app, and that no customer has claimed.
+    unclaimed: list[str] = field(default_factory=list)
 
     def overdue_watches(self) -> list[WatchRevisit]:
         """Those unseen for three times their usual gap. One never seen is its monitor's error."""

@@ -58,18 +58,28 @@ def webhook_url(public_url: HttpUrl | str, platform: str, name: str | None = Non
 
 class Connections:
     def __init__(self) -> None:
-        self._clients = Clients({"Accept": "application/json"}, requests_each=8)
+        headers = {"Accept": "application/json"}
+        self._clients = Clients(headers, requests_each=8)
+        self._public_clients = Clients(headers, requests_each=8, public_only=True)
 
     async def exchange(
-        self, platform: str, timeout: float, method: str, url: str, **options: Any
+        self,
+        platform: str,
+        timeout: float,
+        method: str,
+        url: str,
+        *,
+        public_only: bool = False,
+        **options: Any,
     ) -> Reply:
+        clients = self._public_clients if public_only else self._clients
         asked_at = datetime.now(UTC)
         content = bytearray()
         headway.next_within(timeout)
         try:
             async with (
                 asyncio.timeout(timeout),
-                self._clients.stream(method, url, **options) as response,
+                clients.stream(method, url, **options) as response,
             ):
                 async for chunk in response.aiter_bytes():
                     content += chunk
@@ -90,6 +100,7 @@ class Connections:
 
     async def aclose(self) -> None:
         await self._clients.aclose()
+        await self._public_clients.aclose()
 
 
 def _clock_when_asked(headers: httpx.Headers, asked_at: datetime) -> datetime:

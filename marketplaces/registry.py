@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, HttpUrl
 
+from domain.addresses import ShopSettings
 from domain.monitors import StockSources
 from domain.platforms import Platforms
 from marketplaces.amazon.client import Amazon
@@ -20,6 +21,7 @@ from marketplaces.woocommerce.settings import WooCommerceSettings
 
 class PlatformSettings(BaseModel):
     public_url: HttpUrl | None = None
+    shops: ShopSettings = ShopSettings()
     ebay: EbaySettings = EbaySettings()
     shopify: ShopifySettings = ShopifySettings()
     woocommerce: WooCommerceSettings = WooCommerceSettings()
@@ -31,7 +33,9 @@ def platforms(settings: PlatformSettings, http: Connections) -> Platforms:
     return Platforms(
         ebay=Ebay(settings.ebay, settings.public_url, http),
         shopify=Shopify(settings.shopify, settings.public_url, http),
-        woocommerce=WooCommerce(settings.woocommerce, settings.public_url, http),
+        woocommerce=WooCommerce(
+            settings.woocommerce, settings.public_url, http, settings.shops.private_addresses
+        ),
     )
 
 

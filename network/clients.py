@@ -8,8 +8,12 @@ from typing import Any
 
 import httpx
 
+from network.public import PublicTransport
+
 # Reading the certificates takes longer than most calls.
 _tls = cache(httpx.create_ssl_context)
+# The worker's slots bound the connections.
+_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
 
 
 class Clients:
@@ -19,7 +23,10 @@ class Clients:
     under load takes three times as long as the request itself.
     """
 
-    def __init__(self, headers: Mapping[str, str], *, requests_each: int) -> None:
+    def __init__(
+        self, headers: Mapping[str, str], *, requests_each: int, public_only: bool = False
+    ) -> None:
+        self._public_only = public_only
         self._headers = {"User-Agent": "Sooner", **headers}
         self._requests_each = requests_each
         self._in_flight: dict[httpx.AsyncClient, int] = {}
@@ -47,7 +54,7 @@ class Clients:
             follow_redirects=False,
             # A client serves many channels, so it keeps nothing that a reply sets.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-            # The worker's slots bound the connections.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            limits=_LIMITS,
+            transport=PublicTransport(_tls(), _LIMITS) if self._public_only else None,
             headers=self._headers,
         )

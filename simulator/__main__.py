@@ -32,7 +32,8 @@ def main(
     sooner_url = f"http://127.0.0.1:{sooner_port}"
     shopify.courier = Courier(http, shopify.client_secret)
     stand_ins.woocommerce.courier = woocommerce.Courier(http)
-    ebay.notifier.http, ebay.accepted_url = http, f"{sooner_url}/consents/ebay/callback"
+    ebay.notifier.http = http
+    stand_ins.register(sooner_url)
     stand_ins.pager.before_reply = _show
     stand_ins.receiver.answer = _show_event
     settings = stand_ins.listening_at(url) | {
@@ -48,13 +49,18 @@ def main(
         "# To withdraw a seller's access, and to delete a buyer's or a seller's account:\n"
         f"#   curl -X DELETE '{url}/stand-in/sellers/NAME/access'\n"
         f"#   curl -X DELETE '{url}/stand-in/users/NAME'\n"
-        "# NAME.myshopify.com has the access token shpat_NAME. To set stock, and to order:\n"
+        "# NAME.myshopify.com has the refresh token shprt_NAME. To set stock, and to order:\n"
         f"#   curl -X POST '{url}/shopify/stand-in/shops/NAME/stock/MUG-BLUE?quantity=3'\n"
         f"#   curl -X POST '{url}/shopify/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
         f"# {url}/woocommerce/NAME has the keys ck_NAME and cs_NAME. Likewise, and to trash:\n"
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/stock/MUG-BLUE?quantity=3'\n"
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/orders/ID/trash'\n"
+        "# To install the Shopify app from the store, open this in a browser:\n"
+        f"#   {url}/shopify/stand-in/shops/NAME/install\n"
+        "# To uninstall it, and to revoke a WooCommerce shop's keys:\n"
+        f"#   curl -X DELETE '{url}/shopify/stand-in/shops/NAME/install'\n"
+        f"#   curl -X DELETE '{url}/woocommerce/stand-in/shops/NAME/keys'\n"
         f"{_tell_of_orders(url)}"
         "# To stock a box of cards at Rakuten, or likewise under /amazon:\n"
         f"#   curl -X POST '{url}/rakuten/stand-in/items/CODE?price=5400&in_stock=true'\n"

@@ -42,6 +42,12 @@ class StandIns:
             ]
         )
 
+    def register(self, sooner_url: str) -> None:
+        """As the platforms' developer portals would be told where Sooner is."""
+        self.ebay.accepted_url = f"{sooner_url}/consents/ebay/callback"
+        self.shopify.app_url = f"{sooner_url}/consents/shopify/install"
+        self.shopify.redirect_url = f"{sooner_url}/consents/shopify/callback"
+
     def listening_at(self, url: str) -> dict[str, str]:
         """Returns the settings that point Sooner at them."""
         self.pager.address = f"{url.removeprefix('http://')}/pager"
@@ -57,6 +63,7 @@ class StandIns:
             "SOONER_SHOPIFY__ADMIN_URL": f"{url}/shopify/{{shop}}",
             "SOONER_SHOPIFY__CLIENT_ID": self.shopify.client_id,
             "SOONER_SHOPIFY__CLIENT_SECRET": self.shopify.client_secret,
+            "SOONER_SHOPS__PRIVATE_ADDRESSES": "allow",
             "SOONER_RAKUTEN__API_URL": f"{url}/rakuten",
             "SOONER_RAKUTEN__APPLICATION_ID": self.rakuten.application_id,
             "SOONER_RAKUTEN__ACCESS_KEY": self.rakuten.access_key,

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import shutil
 import uuid
 from contextlib import AsyncExitStack
 from datetime import timedelta
@@ -12,6 +13,7 @@ import pytest
 import structlog
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
+from playwright.async_api import async_playwright, expect
 from temporalio.api.operatorservice.v1 import DeleteNamespaceRequest
 from temporalio.api.workflowservice.v1 import RegisterNamespaceRequest
 
@@ -125,6 +127,20 @@ async def namespace(temporal_server, monkeypatch):
     yield name
     # Deleting it ends its schedules, which would otherwise tick for the rest of the run.
     await connected.operator_service.delete_namespace(DeleteNamespaceRequest(namespace=name))
+
+
+@pytest.fixture
+async def page():
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if chromium is None:
+        pytest.skip("Chromium is not on PATH")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )
+        expect.set_options(timeout=60_000)
+        yield await browser.new_page()
+        await browser.close()
 
 
 @pytest.fixture

@@ -130,5 +130,5 @@ async def visit(visit: Visit, sooner: Sooner, now: Now) -> PollsRequested:
 
 def _catch_up(sooner: Backend, change: Change) -> None:
     if sooner.channel_setup.catches_up(change):
-        lane = work.lane_job(lane_of(change.after.order_scope))
+        lane = work.lane_job(lane_of(change.after.inbox_shop))
         sooner.signals.wake_soon([lane, work.reconcile_job(change.after.key)])

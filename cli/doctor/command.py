@@ -9,6 +9,7 @@ import typer
 from cli import output
 from cli.doctor import temporal
 from cli.doctor.settings import Review, of_woocommerce_shops, review
+from cli.doctor.tokens import of_lasting_tokens
 from db import schema
 from db.connections import channels, credentials
 from db.limits import BULK
@@ -108,6 +109,7 @@ class _Doctor:
         try:
             async with self.services.db.transaction() as tx:
                 await credentials.check_key(tx, self.services.cipher)
+                self._note("credentials", *await of_lasting_tokens(tx, self.services))
         except Misconfigured as error:
             remedy = (
                 "Set SOONER_PREVIOUS_SECRET_KEY to the old key, and run: sooner reseal. "

@@ -8,7 +8,7 @@ from datetime import datetime
 from pydantic import ValidationError
 
 from db.cipher import Cipher
-from db.connections import channels, credentials, shared_portfolio
+from db.connections import channels, credentials, installations, shared_portfolio
 from db.database import Transaction
 from db.intake import inbox
 from db.outbox import events
@@ -26,7 +26,7 @@ from domain.channels import (
 )
 from domain.errors import Conflict, InvalidInput, SoonerError
 from domain.events import EventType
-from domain.platforms import Platforms
+from domain.platforms import Grant, Platforms
 from domain.tiers import Polling
 
 
@@ -70,13 +70,14 @@ class ChannelSetup:
         now: datetime,
         *,
         account: Account | None = None,
+        grant: Grant | None = None,
     ) -> Change:
         channel = await channels.get(tx, key, lock=True)
         try:
             spec = ChannelSpec(**channel.patched(patch))
         except ValidationError as error:
             raise InvalidInput.of(error) from None
-        [change] = await self.put(tx, {key: spec}, now, account=account)
+        [change] = await self.put(tx, {key: spec}, now, account=account, grant=grant)
         return change
 
     async def put(
@@ -87,15 +88,26 @@ class ChannelSetup:
         *,
         connected_by_default: datetime | None = None,
         account: Account | None = None,
+        grant: Grant | None = None,
     ) -> list[Change]:
-        """`account` is the one that the credentials are known to be of."""
+        """`grant` is the consent that the credentials came by, and `account` whose they are."""
         specs = {}
         # In the order of their keys, so that two bulk loads cannot deadlock.
         for key in sorted(given):
             with _blaming(key):
                 specs[key] = self._accepted(given[key])
         blanks = [
-            _blank(key, spec, connected_by_default or now, now) for key, spec in specs.items()
+            Channel(
+                key=key,
+                platform=spec.platform,
+                shop=spec.shop,
+                shop_from_seller=grant is not None,
+                id_scope=self.platforms[spec.platform].id_scope,
+                customer=spec.customer,
+                connected_at=connected_by_default or now,
+                added_at=now,
+            )
+            for key, spec in specs.items()
         ]
         created = await channels.create_missing(tx, blanks)
         stored = await channels.get_many(tx, specs, lock=True)
@@ -117,8 +129,12 @@ class ChannelSetup:
                 )
             if account:
                 after = replace(after, account_id=account.id, account_name=account.name)
+            if grant:
+                after = replace(
+                    after, permissions=grant.permissions, access_expires_at=grant.expires_at
+                )
             changes.append(Change(None if key in created else stored[key], after, is_new))
-        await _refuse_doubles(tx, [change.after for change in changes if change.connects])
+        await refuse_doubles(tx, [change.after for change in changes if change.connects])
         await self._write(tx, changes, specs, now)
         return changes
 
@@ -141,6 +157,7 @@ class ChannelSetup:
         await credentials.submit(
             tx, self.cipher, {c.key: specs[c.key].credentials for c in renewed}
         )
+        await installations.supersede(tx, renewed)
         # New credentials may be another account's, whose open orders only a full poll would find.
         await channels.save(tx, *renewed, failures=0, swept_at=None)
         await channels.overtake_polls(tx, [c.key for c in renewed])
@@ -158,7 +175,7 @@ class ChannelSetup:
                 await orders.judge_again(tx, change.after, now)
         await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
         if behind := [c.after for c in changes if self.catches_up(c)]:
-            await inbox.release(tx, {channel.order_scope for channel in behind})
+            await inbox.release(tx, {channel.inbox_shop for channel in behind})
             await reconciliations.start_over(tx, [channel.key for channel in behind], now)
 
     def catches_up(self, change: Change) -> bool:
@@ -167,28 +184,17 @@ class ChannelSetup:
         return reconciled and change.may_have_missed_webhooks
 
 
-async def _refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
+async def refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
     """Order ids are kept by shop, so one shop under two addresses would be imported twice."""
     by_alias = {alias: channel for channel in connecting if (alias := other_address(channel.shop))}
     for double in await channels.of_shops(tx, by_alias):
-        channel = by_alias[double.order_scope]
+        channel = by_alias[double.inbox_shop]
         if double.state is not State.CLOSED or (double.last_order_at and not channel.import_from):
             with _blaming(channel.key):
                 raise Conflict(
                     f"Channel {double.key} has this shop as {double.shop}. Use that address, or "
                     "close that channel and give this one an import_from."
                 )
-
-
-def _blank(key: str, spec: ChannelSpec, connected_at: datetime, now: datetime) -> Channel:
-    return Channel(
-        key=key,
-        platform=spec.platform,
-        shop=spec.shop,
-        customer=spec.customer,
-        connected_at=connected_at,
-        added_at=now,
-    )
 
 
 def _rules(channel: Channel) -> tuple[object, ...]:

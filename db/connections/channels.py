@@ -22,7 +22,7 @@ from db.statements import among, filters
 from db.tables import channels
 from db.tables import credentials as credential_rows
 from domain.accounts import Push
-from domain.channels import Catalogue, Channel, Mode, State
+from domain.channels import Catalogue, Channel, IdScope, Mode, Permission, State
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
 from domain.inbox import Addressee
@@ -40,6 +40,11 @@ def from_row(row: Any) -> Channel:
     values.update(mode=Mode(row.mode), state=State(row.state), catalogue=Catalogue(row.catalogue))
     values["ship_unpaid"] = tuple(map(Unpaid, row.ship_unpaid))
     values["push"] = row.push and Push(row.push)
+    values["permissions"] = (
+        None if row.permissions is None else tuple(map(Permission, row.permissions))
+    )
+    # Version 1 stored none. Of its platforms, only one without shops has ids of its own.
+    values["id_scope"] = IdScope(row.id_scope or (IdScope.SHOP if row.shop else IdScope.PLATFORM))
     return Channel(**values)
 
 

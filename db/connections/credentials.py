@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import case, delete, func, select, update
+from sqlalchemy import Column, case, delete, func, select, update
 
 from db.cipher import Cipher
 from db.database import Database, Lock, Transaction, lock
@@ -21,13 +21,8 @@ _ACCEPTANCE_LASTS = timedelta(minutes=1)
 
 
 async def last_submitted(tx: Transaction, cipher: Cipher, keys: Iterable[str]) -> dict[str, Any]:
-    rows = await tx.execute(select(credentials).where(among(credentials.c.channel, keys)))
-    submitted = {}
-    for row in rows:
-        # After the loss of the key, submitting credentials again is the way back.
-        with suppress(Misconfigured):
-            submitted[row.channel] = cipher.unseal(row.submitted)
-    return submitted
+    # After the loss of the key, submitting credentials again is the way back.
+    return await _unsealed(tx, cipher, credentials.c.submitted, keys)
 
 
 async def submit(tx: Transaction, cipher: Cipher, by_channel: Mapping[str, Any]) -> None:
@@ -49,6 +44,19 @@ async def submit(tx: Transaction, cipher: Cipher, by_channel: Mapping[str, Any])
     ]
     if rows:
         await tx.execute(upsert(credentials), rows)
+
+
+async def keep_first_token(
+    tx: Transaction, cipher: Cipher, channel: str, token: AccessToken
+) -> None:
+    """The one that came with credentials that this transaction has submitted."""
+    its = update(credentials).where(credentials.c.channel == channel)
+    await tx.execute(its.values(_holding(cipher, token)))
+
+
+async def current(tx: Transaction, cipher: Cipher, keys: Iterable[str]) -> dict[str, Any]:
+    """By channel. Those that this key cannot read are left out."""
+    return await _unsealed(tx, cipher, credentials.c.current, keys)
 
 
 async def forget(tx: Transaction, channel: str) -> None:
@@ -104,15 +112,8 @@ class StoredTokens:
             await self.keep_in(tx, token)
 
     async def keep_in(self, tx: Transaction, token: AccessToken) -> None:
-        await tx.execute(
-            update(credentials)
-            .where(self._same_version)
-            .values(
-                access_token=self._cipher.seal(token.value),
-                access_token_until=token.use_until,
-                **_working(),
-            )
-        )
+        its = update(credentials).where(self._same_version)
+        await tx.execute(its.values(_holding(self._cipher, token)))
         self._token = token
 
     async def note_accepted(self) -> None:
@@ -168,17 +169,39 @@ class StoredTokens:
             .where(credentials.c.channel == row.channel, credentials.c.version == row.version)
             .values(
                 current=self._cipher.seal(dict(renewal.credentials)),
-                access_token=self._cipher.seal(renewal.token.value),
-                access_token_until=renewal.token.use_until,
-                **_working(),
+                **_holding(self._cipher, renewal.token),
             )
             .returning(credentials)
         )
+        if (kept := stored.first()) and renewal.token.renewable_until:
+            # Channels are locked before credentials, so it must not wait. A later one catches up.
+            its = select(channels.c.key).where(channels.c.key == row.channel)
+            free = channels.c.key.in_(its.with_for_update(key_share=True, skip_locked=True))
+            ends = {"access_expires_at": renewal.token.renewable_until}
+            await tx.execute(update(channels).where(free).values(ends))
         if row.channel == self._row.channel:
-            self._row, self._token = stored.first() or row, renewal.token
+            self._row, self._token = kept or row, renewal.token
 
     async def replaced(self, tx: Transaction) -> bool:
         return await tx.scalar(select(credentials.c.channel).where(self._same_version)) is None
+
+
+async def _unsealed(
+    tx: Transaction, cipher: Cipher, column: Column[bytes], keys: Iterable[str]
+) -> dict[str, Any]:
+    query = select(credentials.c.channel, column).where(among(credentials.c.channel, keys))
+    found = {}
+    for channel, sealed in await tx.execute(query):
+        with suppress(Misconfigured):
+            found[channel] = cipher.unseal(sealed)
+    return found
+
+
+def _holding(cipher: Cipher, token: AccessToken) -> dict[str, Any]:
+    return _working() | {
+        "access_token": cipher.seal(token.value),
+        "access_token_until": token.use_until,
+    }
 
 
 def _working() -> dict[str, Any]:

@@ -65,7 +65,9 @@ async def excuse(
     if await tokens.replaced(tx):
         return None
     ours = None
-    if isinstance(error, TokenRefused):
+    # Sellers who connected on one day expire on one day, and no setting would mend that.
+    expired = channel.access_expires_at is not None and channel.access_expires_at <= now
+    if isinstance(error, TokenRefused) and not expired:
         await tokens.note_refusal(tx, error.application, now)
         if await _wave(tx, alike, now):
             await _set(tx, untried, retry_at=now + refusal_retry_delay(1, polling))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from db import limits
-from db.connections import accounts, channels
+from db.connections import accounts, channels, installations
 from db.database import Transaction, allow
 from db.intake.inbox_batches import Row
 from db.sales import orders, privacy
@@ -16,7 +16,7 @@ from domain.channels import Catalogue, Channel
 from domain.inbox import Outcome, most_telling, why_waiting
 from domain.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
 from domain.orders import FoundBy, Sighting
-from domain.privacy import PrivacyRequest
+from domain.privacy import Demand, PrivacyRequest
 from domain.products import ProductNews
 from domain.tiers import Polling
 from domain.verdicts import Discovery
@@ -170,6 +170,8 @@ async def _change_shop(
     delivery = row.delivery
     # Read again, since an earlier row of the batch may have changed them.
     shop = (await _shops(tx, [row]))[delivery.platform, delivery.shop]
+    leaves = isinstance(notice, Uninstall) or notice.demand is Demand.ERASE_SHOP
+    unclaimed = leaves and await installations.uninstall(tx, delivery)
     if isinstance(notice, PrivacyRequest):
         await allow(tx, limits.BULK)
         met = await privacy.meet(tx, notice, delivery, shop, now)
@@ -180,7 +182,7 @@ async def _change_shop(
         if delivery.concerns(channel)
     ]
     if not stopped:
-        return Outcome.UNKNOWN_SHOP
+        return Outcome.APPLIED if unclaimed else Outcome.UNKNOWN_SHOP
     return Outcome.APPLIED if any(stopped) else Outcome.STALE
 
 

@@ -14,7 +14,7 @@ from db.polling import plans, poll_requests, pushes, quota_selection
 from db.sales import orders
 from db.tables import channels, polls
 from domain.orders import FoundBy
-from domain.polls import Claim, OrderPage
+from domain.polls import Backlog, Claim, OrderPage
 from domain.tiers import Polling
 from domain.verdicts import Discovery
 from domain.work import ChannelPoll, PollOutcome, TierTick
@@ -67,7 +67,12 @@ async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | No
 
 
 async def store_page(
-    tx: Transaction, claim: Claim, page: OrderPage, polling: Polling, now: datetime
+    tx: Transaction,
+    claim: Claim,
+    page: OrderPage,
+    polling: Polling,
+    now: datetime,
+    backlog: Backlog = Backlog.FIRST_POLL,
 ) -> int | None:
     """Returns the number imported, or None if the channel was stopped during the fetch."""
     channel = await channel_rows.get(tx, claim.channel.key, lock=True)
@@ -80,8 +85,7 @@ async def store_page(
         await channel_rows.save(tx, channel)
     # The tier that made these orders wait, before the first of them promoted the channel.
     tier = claim.channel.tier(polling, claim.started_at)
-    if channel.shop:
-        # As for its webhooks and its reconciliation, so that it does not matter which comes first.
+    if backlog is Backlog.PLACED_EARLIER:
         discovery = Discovery(claim.found_by, tier, now, backlog_before=channel.added_at)
     else:
         discovery = Discovery(claim.found_by, tier, now, backlog=claim.cursor is None)

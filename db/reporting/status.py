@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
-from db.connections import subscriptions, token_rejections
+from db.connections import expiries, installations, subscriptions, token_rejections
 from db.connections.channels import POLLED, in_tier
 from db.database import Transaction
 from db.monitoring import detections
@@ -41,6 +41,8 @@ _UNREADABLE_TOLD_FOR = timedelta(days=3)
 _SHORTFALL_TOLD_FOR = timedelta(days=1)
 # Only the next restock would show that a target has been mended, and there may be none.
 _FAILING_TARGETS_TOLD_FOR = timedelta(days=1)
+# For a merchant to sign in to the user's app.
+_TIME_TO_CLAIM = timedelta(hours=1)
 
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
@@ -93,6 +95,12 @@ class Checkup:
             spent_until=await self._spent_until(tx, tiers, now),
             unheard=await _unheard(tx, now),
             broken_workflows=await heartbeats.broken_since(tx, now - timedelta(hours=1)),
+            expiring=await expiries.coming(tx, now),
+            unclaimed=[
+                each.shop
+                for each in await installations.page(tx, now)
+                if now - each.installed_at > _TIME_TO_CLAIM
+            ],
         )
 
     @property

@@ -115,4 +115,4 @@ async def _unapplied(
     tx: Transaction, platform_order_id: str, channel: Channel | None
 ) -> list[InboxRow]:
     resource = Kind.ORDER.named(platform_order_id)
-    return await inbox.unapplied(tx, resource, channel.order_scope if channel else None)
+    return await inbox.unapplied(tx, resource, channel.inbox_shop if channel else None)

@@ -24,7 +24,7 @@ from db.statements import among
 from db.tables import erasures, inbox, order_payloads, orders
 from db.tables.columns import Instant
 from db.tables.of_orders import CLOSED_SINCE, CLOSED_WITH_BUYER
-from domain.channels import Channel
+from domain.channels import Channel, IdScope
 from domain.inbox import UNNAMED, Outcome, RowState
 from domain.notices import Kind
 from domain.order_records import OrderRecord
@@ -131,7 +131,7 @@ async def blank_marked_rows(tx: Transaction, *which: ColumnElement[bool]) -> Non
 
 async def lift_from_shops(tx: Transaction, connected: Sequence[Channel]) -> None:
     """A shop that installs the app again may be read again. Its buyers' markers stay."""
-    if shops := [(channel.platform, channel.shop) for channel in connected if channel.shop]:
+    if shops := [(c.platform, c.order_scope) for c in connected if c.id_scope is IdScope.SHOP]:
         await tx.execute(
             delete(erasures).where(
                 erasures.c.subject == WHOLE_SHOP,

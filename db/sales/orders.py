@@ -20,7 +20,7 @@ from db.statements import among, batches, upsert
 from db.tables import channels as channel_rows
 from db.tables import order_payloads, orders
 from domain import verdicts
-from domain.channels import Channel
+from domain.channels import Channel, IdScope
 from domain.order_records import OrderRecord, SkipReason
 from domain.orders import Sighting
 from domain.tiers import Polling
@@ -63,13 +63,13 @@ async def store(
     imported_elsewhere: Mapping[str, datetime] | None = None,
 ) -> Stored:
     now = discovery.at
-    if channel.shop is None:
-        # A buyer's erasure locks a shop's channels. Without a shop, it could be any channel.
-        await lock(tx, Lock.BUYERS, channel.platform, shared=True)
-    else:
+    if channel.shop:
         sightings = await _with_virtual_goods(tx, channel.shop, sightings)
-        if any(sighting.order is None or sighting.order.splittable for sighting in sightings):
-            await judging.lock_shop(tx, channel)
+    if channel.id_scope is IdScope.PLATFORM:
+        # A buyer's erasure locks a shop's channels. Here the buyer could be any channel's.
+        await lock(tx, Lock.BUYERS, channel.platform, shared=True)
+    elif any(sighting.order is None or sighting.order.splittable for sighting in sightings):
+        await judging.lock_shop(tx, channel)
     before = await order_rows.lock_or_create(
         tx, channel, (sighting.platform_order_id for sighting in sightings), now
     )
@@ -129,7 +129,7 @@ async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
         return 0
     undecided = select(orders.c.id).where(orders.c.seen_by.contains([channel.key]), UNDECIDED)
     ids = (await tx.scalars(undecided.order_by(orders.c.id))).all()
-    if ids and channel.shop:
+    if ids and channel.id_scope is IdScope.SHOP:
         await judging.lock_shop(tx, channel)
     if len(ids) > _MANY:
         await allow(tx, limits.BULK)

@@ -26,7 +26,14 @@ channels = Table(
     required("platform", Text),
     required("customer", Id),
     Column("shop", Id),
+    required("shop_from_seller", Boolean, server_default="false"),
+    # Null in a row that format version 1 wrote.
+    Column("id_scope", Text),
     Column("app", Text),
+    Column("permissions", ARRAY(Text)),
+    Column("access_expires_at", Instant),
+    # The end of access that was last announced.
+    Column("expiry_announced", Instant),
     Column("account_id", Id),
     Column("account_name", Id),
     Column("push", Text),
@@ -76,7 +83,7 @@ channels = Table(
     Index("channels_by_shop", "shop"),
     *(
         Index(f"channels_by_{name}", name, postgresql_where=text(f"{name} IS NOT NULL"))
-        for name in ("account_id", "account_name")
+        for name in ("account_id", "account_name", "access_expires_at")
     ),
 )
 
@@ -112,7 +119,7 @@ credentials = Table(
     Index("credentials_refused", "refused_at", postgresql_where=text("refused_at IS NOT NULL")),
 )
 
-# A row is deleted when its seller comes back, and otherwise pruned.
+# Pruned.
 consents = Table(
     "consents",
     metadata,
@@ -121,6 +128,37 @@ consents = Table(
     required("platform", Text),
     required("request", Document),
     required("expires_at", Instant),
+    required("tries", Integer, server_default="0"),
+    required("failed_tries", Integer, server_default="0"),
+    Column("tried_at", Instant),
+    required("is_used", Boolean, server_default="false"),
+    # The one that it connected.
+    Column("channel", Id),
+)
+
+# Pruned. Grants that began at the platform, for the user's app to claim.
+installations = Table(
+    "installations",
+    metadata,
+    Column("id", Id, primary_key=True),
+    required("platform", Text),
+    required("shop", Id),
+    # Empty for the unnamed one.
+    required("app", Text),
+    Column("permissions", ARRAY(Text)),
+    required("installed_at", Instant),
+    required("expires_at", Instant),
+    # It has one of these two: the second once it is claimed.
+    sealed("unclaimed", nullable=True),
+    Column("channel", Id),
+    Index(
+        "installations_unclaimed",
+        "shop",
+        "platform",
+        "app",
+        unique=True,
+        postgresql_where=text("channel IS NULL"),
+    ),
 )
 
 # Kept: the user replaces or deletes items.

@@ -110,7 +110,8 @@ class Amazon:
             settings.timeout_seconds,
             "POST",
             settings.token_endpoint,
-            **{"data" if older else "json": fields},
+            data=fields if older else None,
+            json=None if older else fields,
         )
         if reply.status in (400, 401):
             raise Misconfigured("Amazon refused SOONER_AMAZON__CLIENT_ID and CLIENT_SECRET.")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from domain.errors import AccessRevoked, EndlessList, PlatformUnavailable
 from domain.platforms import Access
-from domain.polls import OrderPage
+from domain.polls import Backlog, OrderPage
 from domain.values import DAY_SECONDS
 from marketplaces.ebay import budgets
 from marketplaces.ebay.orders import read_order, seller_of
@@ -22,6 +22,8 @@ _FURTHEST_REACH = timedelta(days=720)
 
 
 class EbayOrders:
+    backlog = Backlog.FIRST_POLL
+
     def __init__(self, rest: Rest) -> None:
         self._rest, self._settings = rest, rest.settings
 

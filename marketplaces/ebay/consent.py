@@ -4,14 +4,23 @@ from urllib.parse import quote, urlencode
 
 from domain.accounts import Account
 from domain.budgets import Budget
-from domain.errors import Misconfigured
+from domain.channels import Permission
+from domain.consents import Answer, Asking, Callback
+from domain.errors import InvalidInput, Misconfigured
 from domain.platforms import Access, Grant
 from domain.values import Name, OptionalName
 from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest, Shape, read
+from marketplaces.ebay.settings import SCOPE
 from marketplaces.ebay.tokens import OFF
 
 _USER = "/commerce/identity/v1/user/"
+_SCOPES_FOR = {
+    Permission.SHIP: [f"{SCOPE}/sell.fulfillment"],
+    # The plain scope is the one that the Trading API takes.
+    Permission.INVENTORY: [f"{SCOPE}/sell.inventory", SCOPE],
+}
+_READING = Asking(platform="ebay")
 
 
 class _User(Shape):
@@ -20,28 +29,51 @@ class _User(Shape):
 
 
 class EbayConsent:
+    title = "eBay"
+    advice = "eBay may be having trouble just now. Wait a few minutes, and try again."
+    replaces_grants = False
+    calls_back_itself = False
+
     def __init__(self, rest: Rest) -> None:
         self._rest, self._settings = rest, rest.settings
         self._user_url = rest.settings.identity(_USER)
         self.application = rest.settings.application
 
-    def link(self, state: str) -> str:
+    async def locate(self, shop: str | None) -> str | None:
+        if shop:
+            raise InvalidInput("an eBay channel has none", field="shop")
+        return None
+
+    def link(self, state: str, asking: Asking = _READING) -> str:
         query = {
             "client_id": self._settings.client_id,
             "redirect_uri": self._ru_name,
             "response_type": "code",
-            "scope": " ".join(self._settings.scope_urls),
+            "scope": " ".join(self._scopes(asking)),
             "state": state,
             # Or whoever is signed in at eBay would be connected, without a chance to switch.
             "prompt": "login",
         }
         return self._settings.auth(f"/oauth2/authorize?{urlencode(query, quote_via=quote)}")
 
-    async def redeem(self, code: str, budget: Budget) -> Grant:
+    def installing(self, callback: Callback) -> None:
+        return None
+
+    def state_in(self, callback: Callback) -> str:
+        return callback.get("state")
+
+    def read(self, callback: Callback, asking: Asking) -> Answer:
+        return Answer.in_oauth(callback)
+
+    async def redeem(self, code: str, budget: Budget, asking: Asking = _READING) -> Grant:
         token, refresh_token = await self._rest.tokens.redeem(code, self._ru_name, budget)
         reply = await self._rest.call(token.value, budget, budgets.IDENTITY, "GET", self._user_url)
         user = read(reply, _User)
-        return Grant({"refresh_token": refresh_token}, token, Account(user.user_id, user.username))
+        # A seller grants all that was asked or nothing, and eBay's reply names no scopes.
+        scopes = self._scopes(asking)
+        permissions = tuple(sorted(p for p, needed in _SCOPES_FOR.items() if needed[0] in scopes))
+        account = Account(user.user_id, user.username)
+        return Grant({"refresh_token": refresh_token}, token, account, permissions)
 
     async def identify(self, access: Access) -> Account | None:
         reply = await self._rest.as_seller(access, budgets.IDENTITY, "GET", self._user_url)
@@ -49,6 +81,10 @@ class EbayConsent:
             return None
         user = read(reply, _User)
         return Account(user.user_id, user.username)
+
+    def _scopes(self, asking: Asking) -> list[str]:
+        more = (scope for permission in asking.permissions for scope in _SCOPES_FOR[permission])
+        return list(dict.fromkeys([*self._settings.scope_urls, *more]))
 
     @property
     def _ru_name(self) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, HttpUrl, ValidationError
 
-from domain.channels import Catalogue, ChannelSpec
+from domain.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
@@ -30,6 +30,7 @@ class _Credentials(Record):
 
 class Ebay:
     credential_names = tuple(_Credentials.model_fields)
+    id_scope = IdScope.PLATFORM
     shop_source = None
 
     def __init__(

@@ -1,26 +1,29 @@
 """Access tokens. Each kind of grant has a daily cap, so a token is used while it lasts."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field, ValidationError
 
 from domain.budgets import Budget
 from domain.errors import Misconfigured, PlatformUnavailable, QuotaSpent, TokenRefused
 from domain.platforms import Access, AccessToken
+from domain.values import Seconds
 from marketplaces.ebay import budgets
 from marketplaces.ebay.settings import SCOPE, EbaySettings
+from marketplaces.fields import Incidental
 from marketplaces.http import Connections
 
 OFF = "eBay is off. Set SOONER_EBAY__CLIENT_ID and SOONER_EBAY__CLIENT_SECRET."
 TOKEN_LIFETIME_SECONDS = 7200
-EXPIRY_MARGIN_SECONDS = 60
+EXPIRY_MARGIN_SECONDS = AccessToken.MARGIN_SECONDS
 
 
 class _Grant(BaseModel):
     access_token: str = Field(pattern=r"^[!-~]+$")
     expires_in: float = Field(TOKEN_LIFETIME_SECONDS, gt=0, lt=10**9)
     refresh_token: str | None = None
+    refresh_token_expires_in: Incidental[Seconds] = None
 
 
 class Tokens:
@@ -98,8 +101,9 @@ class Tokens:
                 f"eBay's token service answered {reply.status} and gave no token.",
                 retry_after_seconds=reply.retry_after_seconds,
             ) from None
-        lifetime = grant.expires_in - min(EXPIRY_MARGIN_SECONDS, grant.expires_in / 10)
-        token = AccessToken(grant.access_token, reply.asked_at + timedelta(seconds=lifetime))
+        token = AccessToken.lasting(
+            grant.access_token, reply.asked_at, grant.expires_in, grant.refresh_token_expires_in
+        )
         return token, grant.refresh_token
 
 

@@ -1,6 +1,5 @@
 """Shopify, as the rest of Sooner sees it."""
 
-import re
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -8,19 +7,18 @@ from zoneinfo import ZoneInfo
 from pydantic import HttpUrl, ValidationError
 
 from domain.budgets import DailyLimit
-from domain.channels import ChannelSpec
+from domain.channels import ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
 from marketplaces.http import Connections
+from marketplaces.shopify.consent import ShopifyConsent, shop_named
 from marketplaces.shopify.orders import read_order
 from marketplaces.shopify.settings import ShopifySettings
 from marketplaces.shopify.shop import ShopifyShop
 from marketplaces.shopify.tokens import CALL_BUDGET, Credentials, Tokens
 from marketplaces.shopify.webhooks import ShopifyWebhooks
 
-# The shop's token is sent to this host, so nothing else may pass for one.
-_SHOP = re.compile(r"(?:https?://)?([a-z0-9][a-z0-9-]*\.myshopify\.com)/?")
 _OFF = "Shopify's webhooks are all refused. Set SOONER_SHOPIFY__CLIENT_SECRET."
 
 
@@ -28,8 +26,8 @@ class Shopify:
     credential_names = tuple(Credentials.model_fields)
     # Shopify limits the cost of queries a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
+    id_scope = IdScope.SHOP
     order_source = None
-    consent = None
     push = None
 
     def __init__(
@@ -41,6 +39,7 @@ class Shopify:
         self.why_off = None if signed else _OFF
         self.webhooks = ShopifyWebhooks(settings)
         self.shop_source = ShopifyShop(settings, public_url, http)
+        self.consent = ShopifyConsent(settings, public_url, self._tokens, self.shop_source)
 
     async def access_token(self, access: Access) -> str:
         if access.tokens.access_token is None and "refresh_token" in access.tokens.credentials:
@@ -58,8 +57,7 @@ class Shopify:
         await self.shop_source.app_id(access)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
-        if not (shop := _SHOP.fullmatch((spec.shop or "").lower())):
-            raise InvalidInput("must be the shop's NAME.myshopify.com", field="shop")
+        shop = shop_named(spec.shop)
         if spec.catalogue is None:
             raise InvalidInput(
                 "required for Shopify: listings, products or none", field="catalogue"
@@ -69,7 +67,7 @@ class Shopify:
             raise InvalidInput(
                 f"is not in the settings as SOONER_SHOPIFY__APPS__{app.upper()}__*", field="app"
             )
-        normal: dict[str, Any] = {"shop": shop[1], "app": app}
+        normal: dict[str, Any] = {"shop": shop, "app": app}
         if spec.credentials is not None:
             given = {k: v.strip() if isinstance(v, str) else v for k, v in spec.credentials.items()}
             try:

@@ -1,9 +1,10 @@
 import hashlib
 from typing import Annotated
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, HttpUrl, SecretStr, field_validator
 from pydantic_settings import NoDecode
 
+from domain.errors import Misconfigured
 from domain.values import Seconds, Section
 from marketplaces.http import below
 from marketplaces.shopify.topics import SUBSCRIBABLE
@@ -14,6 +15,12 @@ class App(Section):
     client_secret: SecretStr | None = None
     # While a secret is rotated, Shopify signs with the old one until that is revoked.
     previous_client_secret: SecretStr | None = None
+    # Asked for by every link, beside those that Sooner needs.
+    scopes: str = ""
+    # Where a merchant is sent after an installation that began at Shopify.
+    return_url: HttpUrl | None = None
+    # Unlike a public app's, its tokens need not expire.
+    custom_app: bool = False
 
 
 class ShopifySettings(App):
@@ -41,6 +48,21 @@ class ShopifySettings(App):
         """The unnamed app is ""."""
         return {"": self, **self.apps}
 
+    def keys_of(self, name: str | None, purpose: str) -> dict[str, str]:
+        app = self.every_app().get(name or "", App())
+        if not (app.client_id and app.client_secret):
+            raise Misconfigured(f"To {purpose}, set {prefix_of(name)}CLIENT_ID and CLIENT_SECRET.")
+        return {"client_id": app.client_id, "client_secret": app.client_secret.get_secret_value()}
+
+    def signing_secrets(self) -> list[tuple[str, bytes]]:
+        """Each with its app's name."""
+        return [
+            (name, secret.get_secret_value().encode())
+            for name, app in self.every_app().items()
+            for secret in (app.client_secret, app.previous_client_secret)
+            if secret
+        ]
+
     def application(self, name: str | None) -> str:
         """Tells one app's keys from any others. It is stored, so it only hints at the secret."""
         app = self.every_app().get(name or "", App())
@@ -50,3 +72,7 @@ class ShopifySettings(App):
 
     def url(self, shop: str | None, path: str) -> str:
         return below(self.admin_url.replace("{shop}", shop or ""), path)
+
+
+def prefix_of(app: str | None) -> str:
+    return f"SOONER_SHOPIFY__APPS__{app.upper()}__" if app else "SOONER_SHOPIFY__"

@@ -61,6 +61,10 @@ class ShopifyShop:
         """It takes no scope."""
         return shaped(Named, (await self._admin.ask(access, queries.APP)).root).id
 
+    async def scopes(self, access: Access) -> set[str]:
+        granted = shaped(_Installation, (await self._admin.ask(access, queries.SCOPES)).root)
+        return {scope.handle for scope in granted.scopes}
+
     async def subscribe(self, access: Access) -> Subscribed:
         channel = access.channel
         wanted = [
@@ -157,8 +161,7 @@ class ShopifyShop:
         return {node.get("topic") for node in nodes or () if node.get("uri") == uri}
 
     async def _sees_holds(self, access: Access) -> bool:
-        granted = shaped(_Installation, (await self._admin.ask(access, queries.SCOPES)).root)
-        return any(scope.handle.endswith("_fulfillment_orders") for scope in granted.scopes)
+        return any(scope.endswith("_fulfillment_orders") for scope in await self.scopes(access))
 
     async def _subscribe_to(self, access: Access, topic: str, uri: str) -> str | None:
         """Returns the reason, if Shopify refuses."""

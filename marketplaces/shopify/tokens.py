@@ -1,22 +1,24 @@
 """A shop's access token: a lasting one, or one that is renewed."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from domain.errors import KeysRefused, Misconfigured, PlatformUnavailable
+from domain.budgets import Budget
+from domain.consents import Asking
+from domain.errors import KeysRefused, PlatformUnavailable, TokenRefused
 from domain.platforms import Access, AccessToken, Renewal
-from domain.values import Record
+from domain.values import Record, Seconds
+from marketplaces.fields import Incidental
 from marketplaces.http import Connections, Reply
 from marketplaces.shopify.refusals import raise_if_shut, refused
-from marketplaces.shopify.settings import App, ShopifySettings
+from marketplaces.shopify.settings import ShopifySettings, prefix_of
 
 CALL_BUDGET = "shopify"
 
-_EXPIRY_MARGIN_SECONDS = 60
 _TOKEN = r"^[!-~]+$"
 _REVOKED = ("invalid_grant", "invalid_request", "shop_not_permitted", "app_not_installed")
 
@@ -39,6 +41,13 @@ class _Grant(BaseModel):
     access_token: str = Field(pattern=_TOKEN)
     expires_in: float = Field(3600, gt=0, lt=10**9)
     refresh_token: str | None = None
+    refresh_token_expires_in: Incidental[Seconds] = None
+    scope: Incidental[str] = None
+
+    def token(self, since: datetime) -> AccessToken:
+        return AccessToken.lasting(
+            self.access_token, since, self.expires_in, self.refresh_token_expires_in
+        )
 
 
 class Tokens:
@@ -61,31 +70,43 @@ class Tokens:
             raise refused("the access token (401)", self._settings.application(access.channel.app))
         return (await access.tokens.renew(partial(self._grant, access))).value
 
+    async def redeem(self, code: str, budget: Budget, asking: Asking) -> tuple[Renewal, str | None]:
+        """A shop's first token, and its scopes if the reply tells them."""
+        form = {"code": code, "expiring": "1"}
+        try:
+            grant, asked_at = await self._ask(asking.shop, asking.app, budget, form)
+        except TokenRefused:
+            # Its reply to a wrong secret and to a spent code is the same.
+            raise PlatformUnavailable(
+                f"Shopify refused the consent's code, or {prefix_of(asking.app)}CLIENT_SECRET."
+            ) from None
+        kept = "refresh_token" if grant.refresh_token else "access_token"
+        return Renewal(grant.token(asked_at), {kept: getattr(grant, kept)}), grant.scope
+
     async def _grant(self, access: Access, credentials: Mapping[str, Any]) -> Renewal:
-        name = access.channel.app
-        app = self._settings.every_app().get(name or "", App())
-        prefix = f"SOONER_SHOPIFY__APPS__{name.upper()}__" if name else "SOONER_SHOPIFY__"
-        if not (app.client_id and app.client_secret):
-            raise Misconfigured(f"To renew a token, set {prefix}CLIENT_ID and CLIENT_SECRET.")
-        form = {"client_id": app.client_id, "client_secret": app.client_secret.get_secret_value()}
+        form = {"grant_type": "client_credentials"}
         if spent := credentials.get("refresh_token"):
-            form |= {"grant_type": "refresh_token", "refresh_token": spent}
-        else:
-            form |= {"grant_type": "client_credentials"}
-        await access.budget.spend(CALL_BUDGET)
+            form = {"grant_type": "refresh_token", "refresh_token": spent}
+        channel = access.channel
+        grant, asked_at = await self._ask(channel.shop, channel.app, access.budget, form)
+        return Renewal(
+            grant.token(asked_at),
+            {"refresh_token": grant.refresh_token or spent} if spent else credentials,
+        )
+
+    async def _ask(
+        self, shop: str | None, app: str | None, budget: Budget, form: dict[str, str]
+    ) -> tuple[_Grant, datetime]:
+        keys = self._settings.keys_of(app, "renew a token")
+        await budget.spend(CALL_BUDGET)
         reply = await self._http.exchange(
             "Shopify's token service",
             self._settings.timeout_seconds,
             "POST",
-            self._settings.url(access.channel.shop, "/admin/oauth/access_token"),
-            data=form,
+            self._settings.url(shop, "/admin/oauth/access_token"),
+            data=keys | form,
         )
-        grant = _granted(reply, prefix, self._settings.application(name))
-        lifetime = grant.expires_in - min(_EXPIRY_MARGIN_SECONDS, grant.expires_in / 10)
-        return Renewal(
-            AccessToken(grant.access_token, reply.asked_at + timedelta(seconds=lifetime)),
-            {"refresh_token": grant.refresh_token or spent} if spent else credentials,
-        )
+        return _granted(reply, prefix_of(app), self._settings.application(app)), reply.asked_at
 
 
 def _granted(reply: Reply, prefix: str, application: str) -> _Grant:

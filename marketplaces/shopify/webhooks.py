@@ -51,12 +51,7 @@ class ShopifyWebhooks:
     refusal_status = 401
 
     def __init__(self, settings: ShopifySettings) -> None:
-        self._secrets = [
-            (name, secret.get_secret_value().encode())
-            for name, app in settings.every_app().items()
-            for secret in (app.client_secret, app.previous_client_secret)
-            if secret
-        ]
+        self._secrets = settings.signing_secrets()
 
     async def accept(self, incoming: Incoming) -> Delivery:
         app = self._signer(incoming)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from domain.errors import EndlessList, PlatformUnavailable
 from domain.orders import Sighting
 from domain.platforms import Access
-from domain.polls import OrderPage
+from domain.polls import Backlog, OrderPage
 from domain.reconciliation import Scan
 from domain.values import Record
 from marketplaces.fields import Incidental, at
@@ -122,6 +122,8 @@ def _changed(since: datetime) -> list[_Part]:
 
 
 class OrderLists:
+    backlog = Backlog.PLACED_EARLIER
+
     def __init__(self, rest: Rest, settings: WooCommerceSettings) -> None:
         self._rest, self._settings = rest, settings
 

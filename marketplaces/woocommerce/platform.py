@@ -1,42 +1,47 @@
 """WooCommerce, as the rest of Sooner sees it."""
 
-import re
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import HttpUrl, ValidationError
 
+from domain.addresses import PrivateAddresses
 from domain.budgets import DailyLimit
-from domain.channels import Catalogue, ChannelSpec
+from domain.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import Conflict, InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
 from marketplaces.http import Connections
+from marketplaces.woocommerce.consent import WooCommerceConsent
 from marketplaces.woocommerce.order_lists import OrderLists
 from marketplaces.woocommerce.orders import read_order
 from marketplaces.woocommerce.rest import APPLICATION, CALL_BUDGET, Credentials, Rest
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shop import WooCommerceShop
+from marketplaces.woocommerce.sites import normal_address
 from marketplaces.woocommerce.subscriptions import Subscriptions
 from marketplaces.woocommerce.webhooks import WooCommerceWebhooks
-
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|\[::1\]")
 
 
 class WooCommerce:
     credential_names = tuple(Credentials.model_fields)
     # Each shop is a server of its own, so there is no quota to share.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
-    consent = None
+    id_scope = IdScope.SHOP
     push = None
     why_off = None
 
     def __init__(
-        self, settings: WooCommerceSettings, public_url: HttpUrl | None, http: Connections
+        self,
+        settings: WooCommerceSettings,
+        public_url: HttpUrl | None,
+        http: Connections,
+        private: PrivateAddresses = PrivateAddresses.OPERATOR,
     ) -> None:
-        self._settings, rest = settings, Rest(settings, http)
-        self._rest = rest
+        self._settings, rest = settings, Rest(settings, http, private)
+        self._rest, self._private = rest, private
+        self.consent = WooCommerceConsent(rest, settings, public_url, private)
         self.order_source = OrderLists(rest, settings)
         self.webhooks = WooCommerceWebhooks(settings)
         self.shop_source = WooCommerceShop(rest, self.order_source, Subscriptions(rest, public_url))
@@ -57,7 +62,8 @@ class WooCommerce:
             raise InvalidInput("a WooCommerce channel has none", field="app")
         if spec.ship_unpaid:
             raise InvalidInput("a WooCommerce order's status decides that", field="ship_unpaid")
-        normal = {"shop": _address(spec.shop), "catalogue": spec.catalogue or Catalogue.PRODUCTS}
+        shop = normal_address(spec.shop, public_only=self._private.refused(from_seller=False))
+        normal = {"shop": shop, "catalogue": spec.catalogue or Catalogue.PRODUCTS}
         try:
             keys = None if spec.credentials is None else Credentials(**spec.credentials)
         except ValidationError as error:
@@ -68,19 +74,3 @@ class WooCommerce:
 
     def read_order(self, payload: Any, observed_at: datetime) -> Sighting:
         return read_order(payload, observed_at, self._settings)
-
-
-def _address(shop: str | None) -> str:
-    """One spelling for each shop, since its orders are known by it."""
-    try:
-        url = HttpUrl(shop if shop and "://" in shop else f"https://{shop or ''}")
-    except ValidationError:
-        raise InvalidInput(
-            "must be its address, such as https://example.com", field="shop"
-        ) from None
-    if url.username or url.password or url.query or url.fragment:
-        raise InvalidInput("must have no user name, query or fragment", field="shop")
-    # The keys travel as they are.
-    if url.scheme != "https" and not _LOOPBACK.fullmatch(url.host or ""):
-        raise InvalidInput("must be an https:// address", field="shop")
-    return re.sub(r"(/+wp-(json|admin)(/.*)?|[/?#]+)$", "", str(url))

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
+from domain.addresses import PrivateAddresses
 from domain.errors import AccessDenied, EndlessList, PlatformUnavailable, TokenRefused
 from domain.platforms import Access
 from domain.values import Submitted
@@ -61,7 +62,13 @@ class Page:
 
 
 class Rest:
-    def __init__(self, settings: WooCommerceSettings, http: Connections) -> None:
+    def __init__(
+        self,
+        settings: WooCommerceSettings,
+        http: Connections,
+        private: PrivateAddresses = PrivateAddresses.OPERATOR,
+    ) -> None:
+        self._private = private
         self._timeout = settings.timeout_seconds
         self._http = http
 
@@ -116,6 +123,7 @@ class Rest:
         await access.budget.spend(CALL_BUDGET)
         # No redirect is followed: the keys go to the shop's own address and no other.
         options |= {"params": query, "headers": {"Cache-Control": "no-cache"}}
+        options["public_only"] = self._private.refused(from_seller=access.channel.shop_from_seller)
         reply = await self._http.exchange("The shop", self._timeout, method, url, **options)
         if reply.content:
             reply = replace(reply, document=json_amid(reply.content))

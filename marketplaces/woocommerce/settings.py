@@ -27,6 +27,8 @@ _KNOWN = {
 class WooCommerceSettings(Section):
     # Each status that a plugin adds, with the one of WooCommerce's own that it counts as.
     statuses: dict[str, CoreStatus] = Field(default_factory=dict)
+    # A seller sees it on the shop's consent page, and in its list of keys.
+    app_name: str = Field("Sooner", min_length=1, max_length=100)
     timeout_seconds: Seconds = 30
     # An order is dated before it is saved, and a proxy's clock need not be the shop's.
     overlap_seconds: Seconds = 600

@@ -44,7 +44,7 @@ class WooCommerceWebhooks:
     async def accept(self, incoming: Incoming) -> Delivery | None:
         if _PING.fullmatch(incoming.body):
             return None
-        shop = (await _signer(incoming)).channel.order_scope
+        shop = (await _signer(incoming)).channel.inbox_shop
         topic = incoming.headers.get("x-wc-webhook-topic", "").strip().lower()[:LONGEST_HEADER]
         resource, buyer = _subject(topic, incoming.body)
         if _site(incoming.headers.get("x-wc-webhook-source") or shop) != _site(shop):

@@ -67,6 +67,7 @@ class Ebay:
     latency_seconds: float = 0
     clock_ahead: timedelta = timedelta(0)
     token_lifetime_seconds: int = 7200
+    grant_lifetime_seconds: int = 47_304_000
     limits: dict[Resource, int] = field(
         default_factory=lambda: {"orders": 100_000, "token": 50_000}
     )

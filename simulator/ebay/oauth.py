@@ -1,15 +1,15 @@
 """The consent page, the token service, and the Identity API."""
 
 import base64
-import html
 import secrets
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from simulator.consent_page import consent_page
 from simulator.ebay.exchanges import answered, faulty, sent
 from simulator.ebay.market import APPLICATION, SCOPE, Ebay, Resource
 
@@ -18,9 +18,7 @@ _QUOTAS: dict[str, Resource] = {
     "authorization_code": "consents",
     "client_credentials": "application_tokens",
 }
-_PAGE = """<!doctype html><title>Stand-in eBay</title><form>{hidden}
-<label>Seller's name <input name="seller" autofocus></label>
-<button>Agree</button> <button name="decline" value="1">Decline</button></form>"""
+_SIGN_IN = """<label>Seller's name <input name="seller" autofocus></label>"""
 
 
 def routes(ebay: Ebay) -> list[Route]:
@@ -41,9 +39,7 @@ def routes(ebay: Ebay) -> list[Route]:
             ebay.codes[code] = seller, granted, ebay.now() + timedelta(seconds=_CODE_SECONDS)
             back |= {"code": code, "expires_in": str(_CODE_SECONDS)}
         else:
-            fields = [(html.escape(name), html.escape(value)) for name, value in query.items()]
-            hidden = "".join(f'<input type="hidden" name="{n}" value="{v}">' for n, v in fields)
-            return HTMLResponse(_PAGE.format(hidden=hidden))
+            return consent_page("eBay", query, _SIGN_IN)
         return RedirectResponse(f"{ebay.accepted_url}?{urlencode(back)}", 302)
 
     async def token(request: Request) -> Response:
@@ -80,7 +76,10 @@ def _grant(ebay: Ebay, request: Request, form: dict[str, str], seller: str | Non
             seller, ebay.scopes[consent[0]], _ = consent
             refresh_token = ebay.refresh_token(seller, secrets.randbits(32))
             ebay.consented[seller].append(refresh_token)
-            more = {"refresh_token": refresh_token, "refresh_token_expires_in": 47_304_000}
+            more = {
+                "refresh_token": refresh_token,
+                "refresh_token_expires_in": ebay.grant_lifetime_seconds,
+            }
         case "client_credentials":
             if form.get("scope") != SCOPE:
                 return _oauth_error(400, "invalid_scope", "the scope is not valid")

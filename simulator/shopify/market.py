@@ -23,7 +23,13 @@ class Shopify:
     client_id: str = "stand-in-shopify-app"
     client_secret: str = "stand-in-shopify-secret"
     app_id: int = 424242
+    # What the app's configuration has.
+    app_url: str = "http://127.0.0.1:8000/consents/shopify/install"
+    redirect_url: str = "http://127.0.0.1:8000/consents/shopify/callback"
     token_lifetime_seconds: float = 3600
+    grant_lifetime_seconds: int = 90 * 86_400
+    # One of Shopify's sample replies lacks `scope`.
+    tells_scopes: bool = True
     latency_seconds: float = 0
     shops: dict[str, Shop] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)

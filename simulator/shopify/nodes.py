@@ -32,7 +32,7 @@ class Root:
         return {
             "currentAppInstallation": {
                 "app": {"id": _gid("App", self.app_id)},
-                "accessScopes": [{"handle": s} for s in self.shop.granted if s.startswith("read_")],
+                "accessScopes": [{"handle": s} for s in self.shop.listed_scopes()],
             },
             "fulfillmentOrder": self._needing(OWN_LOCATIONS, self._part_by_id),
             "product": self._needing("read_products", self._product_by_id),

@@ -10,20 +10,19 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from simulator.shopify import admin, by_hand
+from simulator.shopify import admin, by_hand, oauth
 from simulator.shopify.market import Call, Shopify
 from simulator.shopify.nodes import Root
-from simulator.shopify.shop import Shop
 
 
 def create_app(shopify: Shopify) -> Starlette:
     async def token(request: Request) -> Response:
         shop = shopify.shop(request.path_params["shop"])
         form = dict(parse_qsl((await request.body()).decode()))
-        call = Call(shop.domain, form.get("grant_type", ""), {})
+        call = Call(shop.domain, form.get("grant_type", "authorization_code"), {})
         if shop.shut_with:
             return await _sent(shopify, call, JSONResponse({"errors": "Shut."}, shop.shut_with))
-        return await _sent(shopify, call, _grant(shopify, shop, form))
+        return await _sent(shopify, call, oauth.grant(shopify, shop, form))
 
     async def query(request: Request) -> Response:
         shop, asked = shopify.shop(request.path_params["shop"]), await request.json()
@@ -43,32 +42,12 @@ def create_app(shopify: Shopify) -> Starlette:
 
     return Starlette(
         routes=[
+            *oauth.routes(shopify),
             *by_hand.routes(shopify),
             Route("/{shop}/admin/oauth/access_token", token, methods=["POST"]),
             Route("/{shop}/admin/api/{version}/graphql.json", query, methods=["POST"]),
         ]
     )
-
-
-def _grant(shopify: Shopify, shop: Shop, form: dict[str, str]) -> Response:
-    if form.get("client_id") != shopify.client_id:
-        return JSONResponse({"error": "invalid_client"}, 401)
-    if form.get("client_secret") != shopify.client_secret:
-        return _invalid_request("Missing or invalid client secret", 400)
-    rotated = {}
-    if form.get("grant_type") != "client_credentials":
-        if not shop.refresh(form.get("refresh_token", "")):
-            return _invalid_request("This request requires an active refresh_token", 401)
-        rotated = {"refresh_token": shop.refresh_token, "refresh_token_expires_in": 90 * 86_400}
-    elif shop.refresh_token is None:
-        return JSONResponse({"error": "app_not_installed"}, 400)
-    lifetime = shopify.token_lifetime_seconds
-    granted = {"access_token": shop.mint(lifetime), "expires_in": lifetime, "scope": "read_orders"}
-    return JSONResponse(granted | rotated)
-
-
-def _invalid_request(description: str, status: int) -> Response:
-    return JSONResponse({"error": "invalid_request", "error_description": description}, status)
 
 
 async def _sent(shopify: Shopify, call: Call, response: Response) -> Response:

@@ -48,9 +48,11 @@ class Shop:
     bucket: Bucket = field(default_factory=Bucket)
     # Each token with the time at which it expires.
     tokens: dict[str, float] = field(default_factory=dict)
-    refresh_token: str | None = field(default_factory=lambda: f"shprt_{secrets.token_hex(8)}")
+    refresh_token: str | None = ""
     # The one before it, with the time until which a refresh with it can be repeated.
     spent_token: tuple[str, float] | None = None
+    # Those not yet redeemed, each with the scopes that were approved.
+    codes: dict[str, set[str]] = field(default_factory=dict)
     # For the coming calls: an HTTP status, a whole body to send under 200, or None to behave.
     faults: deque[int | dict[str, Any] | None] = field(default_factory=deque)
     # The status of every answer, while it is frozen or locked.
@@ -59,7 +61,10 @@ class Shop:
     unindexed: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        self.lasting_token = f"shpat_{self.domain.partition('.')[0]}"
+        name = self.domain.partition(".")[0]
+        self.lasting_token = f"shpat_{name}"
+        if self.refresh_token == "":
+            self.refresh_token = f"shprt_{name}"
         self.tokens[self.lasting_token] = float("inf")
 
     def add(self, product: Product) -> list[Webhook]:
@@ -144,6 +149,17 @@ class Shop:
     def delete_order(self, order: Order) -> list[Webhook]:
         del self.orders[order.id]
         return [self.emit("orders/delete", {"id": order.id})]
+
+    def install(self, scopes: set[str]) -> None:
+        """A new grant ends the earlier refresh tokens at once."""
+        implied = {scope.replace("write_", "read_") for scope in scopes}
+        self.granted = scopes | implied | (self.granted & {CUSTOMER_DATA, CUSTOMER_PHONES})
+        self.refresh_token, self.spent_token = f"shprt_{secrets.token_hex(8)}", None
+
+    def listed_scopes(self) -> list[str]:
+        """One that another implies is left out."""
+        implied = {scope.replace("write_", "read_") for scope in self.granted if "write_" in scope}
+        return sorted(self.granted - implied - {CUSTOMER_DATA, CUSTOMER_PHONES})
 
     def uninstall(self) -> list[Webhook]:
         sent = self.emit("app/uninstalled", {"id": 1, "domain": None, "myshopify_domain": None})

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from simulator.woocommerce import api, by_hand
+from simulator.woocommerce import api, auth, by_hand
 from simulator.woocommerce.shop import Call, Shop, WooCommerce
 
 
@@ -32,6 +32,7 @@ def create_app(host: WooCommerce) -> Starlette:
 
     return Starlette(
         routes=[
+            *auth.routes(host),
             *by_hand.routes(host),
             Route("/{shop}/wp-json/wc/v3/{path:path}", serve, methods=["GET", "POST", "PUT"]),
         ]
@@ -44,9 +45,13 @@ def _refusal(shop: Shop, request: Request) -> Response | None:
     if not (key or shop.drops_authorization):
         basic = request.headers.get("authorization", "").removeprefix("Basic ")
         key, _, secret = base64.b64decode(basic).decode().partition(":")
-    if key != shop.keys[0]:
+    known = shop.approved | {
+        shop.keys[0]: (shop.keys[1], "read_write" if shop.may_write else "read")
+    }
+    if key not in known:
         return api.error(401, "woocommerce_rest_cannot_view")
-    if secret != shop.keys[1] or not (shop.may_write or request.method == "GET"):
+    its_secret, scope = known[key]
+    if secret != its_secret or ("read" if request.method == "GET" else "write") not in scope:
         return api.error(401, "woocommerce_rest_authentication_error")
     return None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import httpx
 from starlette.responses import Response
 
 from simulator.woocommerce.goods import Order, Post, Product, new_id, now
@@ -22,6 +23,11 @@ class Call:
     status: int = 0
 
 
+async def _post(url: str, body: dict[str, Any]) -> int:
+    async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
+        return (await http.post(url, json=body)).status_code
+
+
 @dataclass
 class WooCommerce:
     address: str = ""
@@ -32,6 +38,8 @@ class WooCommerce:
     courier: Courier | None = None
     # Awaited once a reply is made, and before it is sent.
     before_reply: Callable[[Call], Awaitable[None]] | None = None
+    # Sends an approved key to an app's callback, and gives the answer's status.
+    post_keys: Callable[[str, dict[str, Any]], Awaitable[int]] = _post
 
     def shop(self, name: str) -> "Shop":
         """Opened at first use."""
@@ -46,6 +54,8 @@ class Shop:
     name: str
     keys: tuple[str, str]
     may_write: bool = True
+    # The keys that its consent page has made, each with its secret and its scope.
+    approved: dict[str, tuple[str, str]] = field(default_factory=dict)
     drops_authorization: bool = False
     # Some versions leave an order's time of change as it was.
     dates_the_trash: bool = True
@@ -71,6 +81,10 @@ class Shop:
     def credentials(self) -> dict[str, str]:
         key, secret = self.keys
         return {"consumer_key": key, "consumer_secret": secret, "webhook_secret": f"wh_{self.name}"}
+
+    def revoke_keys(self) -> None:
+        self.keys = (f"ck_{new_id()}", f"cs_{new_id()}")
+        self.approved.clear()
 
     def place(self, order: Order) -> Webhook:
         self.orders[order.id] = order

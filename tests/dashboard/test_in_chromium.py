@@ -1,27 +1,9 @@
-import shutil
-
-import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from runtime.web_server import serving
 from simulator.ebay.orders import Item
 from tests.dashboard.helpers import kill_a_row
 from tests.harness import API_KEY, app_for
-
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
-
-
-@pytest.fixture
-async def page():
-    if CHROMIUM is None:
-        pytest.skip("Chromium is not on PATH")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
-            executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
-        )
-        expect.set_options(timeout=60_000)
-        yield await browser.new_page()
-        await browser.close()
 
 
 async def test_an_operator_learns_why_an_order_was_skipped_and_replays_a_row(

@@ -132,7 +132,8 @@ async def test_a_named_channel_takes_only_its_own_account(sooner):
     [
         ({"portfolio_only": None}, 422, "portfolio_only"),
         ({"return_url": "javascript:alert(1)"}, 422, "return_url"),
-        ({"platform": "shopify"}, 422, "by PUT"),
+        ({"shop": "mugs"}, 422, "has none"),
+        ({"permissions": ["refund"]}, 422, "permissions"),
         ({"channel": "theirs"}, 409, "another customer's"),
     ],
 )

@@ -8,6 +8,7 @@ from db.connections.credentials import StoredTokens
 from db.tables import metadata
 from domain.errors import Misconfigured
 from domain.platforms import AccessToken, Renewal
+from tests.connecting.helpers import install, reachable
 from tests.harness import ago
 
 OLD, NEW = "the old secret key", "the new secret key"
@@ -16,11 +17,12 @@ OLD, NEW = "the old secret key", "the new secret key"
 @pytest.fixture
 async def old(start, shop, receiver, pager):
     """It has stored a secret of each kind."""
-    sooner = await start(secret_key=OLD)
+    sooner = await reachable(start, secret_key=OLD)
     await sooner.connect("seller")
     await sooner.poll("seller")
     await sooner.connect_shop(credentials={"refresh_token": shop.refresh_token})
     await sooner.reconcile()
+    await install(sooner, "unclaimed")
     await sooner.call("PUT", "/v1/endpoints/erp", receiver.endpoint())
     monitor = {"source": "rakuten_ichiba", "every_seconds": 3600, "mode": "paused"}
     await sooner.call("PUT", "/v1/monitors/boxes", monitor | {"notify": [pager.url()]})
@@ -45,7 +47,7 @@ async def test_after_resealing_the_new_key_alone_opens_everything(old, start, eb
     first, again = await both.command("reseal"), await both.command("reseal")
 
     assert (first.exit_code, again.exit_code) == (0, 0)
-    assert ("anew: 8." in first.stdout, "anew: 0." in again.stdout) == (True, True)
+    assert ("anew: 9." in first.stdout, "anew: 0." in again.stdout) == (True, True)
     new = await start(secret_key=NEW)
     assert set(before) == set(key_rotation.COLUMNS)
     assert await secrets(new) == before

@@ -109,12 +109,12 @@ async def channel_list(
 async def channel(key: Key, request: Request, sooner: Sooner, now: Now) -> Response:
     async with sooner.db.transaction() as tx:
         found = await channels.get(tx, key)
-        shops_rows = partial(inbox.page, tx, limit=_LATEST, shop=found.order_scope)
+        shops_rows = partial(inbox.page, tx, limit=_LATEST, shop=found.inbox_shop)
         return render(
             request,
             "channel",
             channel=found.view(sooner.polling, now),
-            lane=lane_of(found.order_scope),
+            lane=lane_of(found.inbox_shop),
             story=await why.tell_channel(tx, found, now),
             orders=[order.view() for order in await order_rows.latest(tx, key, _LATEST)],
             polls=await lookups.latest_polls(tx, key, _LATEST),

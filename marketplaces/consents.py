@@ -1,0 +1,50 @@
+"""What the platforms' consent flows share."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import HttpUrl
+
+from domain.budgets import Budget
+from domain.channels import Channel
+from domain.consents import Asking
+from domain.errors import AccessDenied, Misconfigured
+from domain.platforms import Access, AccessToken, Renewal
+from marketplaces.http import below
+
+
+def callback_url(public_url: HttpUrl | None, platform: str) -> str:
+    if public_url is None:
+        raise Misconfigured("Set SOONER_PUBLIC_URL, to which the seller is sent back.")
+    return below(public_url, f"/consents/{platform}/callback")
+
+
+def on_trial(asking: Asking, credentials: Mapping[str, Any], budget: Budget) -> Access:
+    """For a call with credentials that no channel has yet."""
+    channel = Channel(
+        key="",
+        platform=asking.platform,
+        customer="",
+        connected_at=datetime.now(UTC),
+        shop=asking.shop,
+        shop_from_seller=True,
+        app=asking.app,
+    )
+    return Access(channel, _Unstored(credentials), budget)
+
+
+@dataclass
+class _Unstored:
+    credentials: Mapping[str, Any] = field(repr=False)
+    access_token: AccessToken | None = None
+
+    async def keep(self, token: AccessToken) -> None:
+        self.access_token = token
+
+    async def note_accepted(self) -> None:
+        pass
+
+    async def renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
+        raise AccessDenied("The platform refused a token that it had just given.")

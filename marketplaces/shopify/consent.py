@@ -1,0 +1,119 @@
+"""Shopify's authorization code grant."""
+
+import hashlib
+import hmac
+import re
+from urllib.parse import quote, urlencode
+
+from pydantic import HttpUrl
+
+from domain.budgets import Budget
+from domain.consents import Answer, Asking, Callback, Ending
+from domain.errors import AccessDenied, BadSignature, InvalidInput
+from domain.platforms import Grant
+from marketplaces.consents import callback_url, on_trial
+from marketplaces.shopify import scopes
+from marketplaces.shopify.settings import ShopifySettings
+from marketplaces.shopify.shop import ShopifyShop
+from marketplaces.shopify.tokens import Tokens
+
+# The app's secret and the shop's token are sent to this host, so nothing else may pass for one.
+_NAME = r"[a-z0-9][a-z0-9-]*"
+_SHOP = re.compile(rf"(?:https?://)?({_NAME})\.myshopify\.com(?:/|/admin(?:/.*)?)?")
+# What a merchant finds in the browser's address bar.
+_ADMIN = re.compile(rf"(?:https://)?admin\.shopify\.com/store/({_NAME})(?:[/?].*)?")
+_CLOCK_SKEW_SECONDS = 90
+
+
+def shop_named(given: str | None) -> str:
+    text = (given or "").lower()
+    if found := _SHOP.fullmatch(text) or _ADMIN.fullmatch(text):
+        return f"{found[1]}.myshopify.com"
+    raise InvalidInput("must be the shop's NAME.myshopify.com", field="shop")
+
+
+class ShopifyConsent:
+    title = "Shopify"
+    advice = "Try again, and approve everything that Shopify's page lists."
+    replaces_grants = True
+    calls_back_itself = False
+
+    def __init__(
+        self,
+        settings: ShopifySettings,
+        public_url: HttpUrl | None,
+        tokens: Tokens,
+        shop: ShopifyShop,
+    ) -> None:
+        self._settings, self._public_url = settings, public_url
+        self._tokens, self._shop = tokens, shop
+
+    async def locate(self, shop: str | None) -> str:
+        return shop_named(shop)
+
+    def link(self, state: str, asking: Asking) -> str:
+        keys = self._settings.keys_of(asking.app, "connect a shop")
+        configured = self._settings.every_app()[asking.app or ""].scopes
+        query = {
+            "client_id": keys["client_id"],
+            "scope": ",".join(scopes.to_ask(asking, configured)),
+            "redirect_uri": callback_url(self._public_url, asking.platform),
+            "state": state,
+        }
+        return self._settings.url(asking.shop, f"/admin/oauth/authorize?{urlencode(query)}")
+
+    def installing(self, callback: Callback) -> Asking:
+        app = self._signers(callback)[0]
+        return Asking(
+            platform="shopify",
+            shop=shop_named(callback.get("shop")),
+            app=app or None,
+            return_url=self._settings.every_app()[app].return_url,
+        )
+
+    def state_in(self, callback: Callback) -> str:
+        return callback.get("state")
+
+    def read(self, callback: Callback, asking: Asking) -> Answer:
+        # Shopify does not say that a refusal is signed. It changes nothing, so it need not be.
+        if (answer := Answer.in_oauth(callback)).code is None:
+            return answer
+        if (asking.app or "") not in self._signers(callback):
+            raise BadSignature("The callback was signed for another app.")
+        is_its_shop = callback.get("shop").lower() == asking.shop
+        return answer if is_its_shop else Answer(ending=Ending.OTHER_ACCOUNT)
+
+    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+        first, told = await self._tokens.redeem(code, budget, asking)
+        trial = on_trial(asking, {"access_token": first.token.value}, budget)
+        # A merchant can take scopes out of the link.
+        granted = scopes.with_implied(
+            scopes.listed(told) if told else await self._shop.scopes(trial)
+        )
+        if scopes.REQUIRED not in granted:
+            raise AccessDenied(f"The merchant did not grant {scopes.REQUIRED}.")
+        token = first.token if "refresh_token" in first.credentials else None
+        return Grant(dict(first.credentials), token, permissions=scopes.permissions_in(granted))
+
+    def _signers(self, callback: Callback) -> list[str]:
+        """The apps whose secret has signed it just now. Raises if there is none."""
+        given = dict(callback.query)
+        if len(given) < len(callback.query):
+            raise BadSignature("The callback repeats a parameter.")
+        signed = sorted(pair for pair in callback.query if pair[0] not in ("hmac", "signature"))
+        message = urlencode(signed, safe="*", quote_via=quote, errors="replace").encode()
+        claimed = given.get("hmac", "").encode(errors="replace")
+        apps = [
+            app
+            for app, secret in self._settings.signing_secrets()
+            if hmac.compare_digest(
+                hmac.new(secret, message, hashlib.sha256).hexdigest().encode(), claimed
+            )
+        ]
+        if not apps:
+            raise BadSignature("The signature is not that of any Shopify app in the settings.")
+        sent = given.get("timestamp", "")
+        age = callback.received_at.timestamp() - int(sent) if sent.isdecimal() else None
+        if age is None or abs(age) > _CLOCK_SKEW_SECONDS:
+            raise BadSignature(f"The callback's time is over {_CLOCK_SKEW_SECONDS} s off.")
+        return apps

@@ -1,0 +1,39 @@
+"""The scopes that a link asks for, and what the granted ones allow."""
+
+from collections.abc import Iterable
+
+from domain.channels import Catalogue, Permission
+from domain.consents import Asking
+
+REQUIRED = "read_orders"
+
+# The last two tell which product a line is, and whether it is on hold.
+_ALWAYS = (REQUIRED, "read_products", "read_merchant_managed_fulfillment_orders")
+_TO_FOLLOW = {
+    Catalogue.NONE: (),
+    Catalogue.PRODUCTS: ("read_inventory",),
+    Catalogue.LISTINGS: ("read_inventory", "read_product_listings"),
+}
+_NEEDED_FOR = {
+    Permission.SHIP: {"write_merchant_managed_fulfillment_orders"},
+    Permission.INVENTORY: {"write_inventory", "read_products", "read_locations"},
+}
+
+
+def to_ask(asking: Asking, configured: str) -> list[str]:
+    writing = (scope for permission in asking.permissions for scope in _NEEDED_FOR[permission])
+    following = _TO_FOLLOW[asking.catalogue or Catalogue.PRODUCTS]
+    return sorted({*_ALWAYS, *following, *writing, *listed(configured)})
+
+
+def listed(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def with_implied(granted: Iterable[str]) -> set[str]:
+    """Shopify need not list `read_x` beside `write_x`."""
+    return {each for scope in granted for each in (scope, scope.replace("write_", "read_", 1))}
+
+
+def permissions_in(granted: set[str]) -> tuple[Permission, ...]:
+    return tuple(sorted(p for p, needed in _NEEDED_FOR.items() if needed <= granted))

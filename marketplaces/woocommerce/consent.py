@@ -1,0 +1,117 @@
+"""WooCommerce's key flow. The shop posts a new key to Sooner, unsigned and without its own name."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, HttpUrl, ValidationError
+
+from domain.addresses import PrivateAddresses
+from domain.budgets import Budget
+from domain.consents import Answer, Asking, Callback, Ending
+from domain.errors import BadSignature, InvalidInput, Misconfigured, PrivateAddress, TokenRefused
+from domain.platforms import Grant
+from domain.values import Name
+from marketplaces.consents import callback_url, on_trial
+from marketplaces.woocommerce import sites
+from marketplaces.woocommerce.rest import Credentials, Rest
+from marketplaces.woocommerce.settings import WooCommerceSettings
+from network.public import public_addresses
+
+# Even for a link that only reads: a key that cannot write cannot make webhooks.
+_SCOPE = "read_write"
+_LOOKUP_SECONDS = 5
+
+
+class _Posted(BaseModel):
+    user_id: Name
+    consumer_key: Name
+    consumer_secret: Name
+    key_permissions: Name
+
+
+class WooCommerceConsent:
+    title = "WooCommerce"
+    advice = (
+        "Your shop's API did not answer with the new key. See that the shop uses HTTPS, that its "
+        "permalinks (in WordPress, under Settings) are not Plain, and that no security plugin "
+        "blocks /wp-json. Then try again."
+    )
+    replaces_grants = False
+    calls_back_itself = True
+
+    def __init__(
+        self,
+        rest: Rest,
+        settings: WooCommerceSettings,
+        public_url: HttpUrl | None,
+        private: PrivateAddresses,
+    ) -> None:
+        self._rest, self._settings, self._public_url = rest, settings, public_url
+        self._public_only = private.refused(from_seller=True)
+
+    async def locate(self, shop: str | None) -> str:
+        address = sites.normal_address(shop, public_only=self._public_only)
+        if self._public_only:
+            # Only to tell the seller early. Each call checks the address that it connects to.
+            try:
+                with suppress(OSError, UnicodeError):
+                    async with asyncio.timeout(_LOOKUP_SECONDS):
+                        await public_addresses(sites.host_of(HttpUrl(address)))
+            except PrivateAddress:
+                raise InvalidInput(sites.NOT_PUBLIC, field="shop") from None
+        return address
+
+    def link(self, state: str, asking: Asking) -> str:
+        back = callback_url(self._public_url, asking.platform)
+        if not sites.is_confidential(HttpUrl(back)):
+            raise Misconfigured("A shop sends its keys only to an https:// SOONER_PUBLIC_URL.")
+        query = {
+            "app_name": self._settings.app_name,
+            "scope": _SCOPE,
+            "user_id": state,
+            "return_url": back,
+            "callback_url": back,
+        }
+        return f"{asking.shop}/wc-auth/v1/authorize?{urlencode(query)}"
+
+    def installing(self, callback: Callback) -> None:
+        return None
+
+    def state_in(self, callback: Callback) -> str:
+        return callback.get("user_id") if callback.body is None else _posted(callback.body).user_id
+
+    def read(self, callback: Callback, asking: Asking) -> Answer:
+        if callback.body is not None:
+            return Answer(code=_posted(callback.body).model_dump_json())
+        return Answer(ending=Ending.DECLINED if callback.get("success") == "0" else Ending.FAILED)
+
+    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+        posted = _posted(code)
+        keys = posted.model_dump(include={"consumer_key", "consumer_secret"})
+        keys["webhook_secret"] = secrets.token_hex(32)
+        try:
+            await self._prove(keys, budget, asking)
+        except TokenRefused:
+            # Its host may drop the Authorization header, and the seller would not know.
+            keys["keys_in_url"] = True
+            await self._prove(keys, budget, asking)
+        return Grant(
+            Credentials(**keys).model_dump(exclude_defaults=True),
+            permissions=asking.permissions if posted.key_permissions == _SCOPE else (),
+            # Webhooks that are on their way are signed with the old one.
+            made_up=("webhook_secret",),
+        )
+
+    async def _prove(self, keys: dict[str, Any], budget: Budget, asking: Asking) -> None:
+        """At the address that the link was made for, whoever says that they sent the keys."""
+        await self._rest.page(on_trial(asking, keys, budget), "orders", 1, per_page=1)
+
+
+def _posted(body: bytes | str) -> _Posted:
+    try:
+        return _Posted.model_validate_json(body)
+    except ValidationError:
+        raise BadSignature("The body is not a shop's new key.") from None

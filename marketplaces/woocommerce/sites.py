@@ -1,0 +1,47 @@
+"""A shop's address. It is typed by a person, and Sooner sends the shop's keys there."""
+
+import re
+from contextlib import suppress
+from ipaddress import ip_address
+
+from pydantic import HttpUrl, ValidationError
+
+from domain.addresses import is_public
+from domain.errors import InvalidInput
+
+NOT_PUBLIC = "must be a public address (SOONER_SHOPS__PRIVATE_ADDRESSES)"
+
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|\[::1\]")
+
+
+def normal_address(shop: str | None, *, public_only: bool) -> str:
+    """One spelling for each shop, since its orders are known by it."""
+    try:
+        url = HttpUrl(shop if shop and "://" in shop else f"https://{shop or ''}")
+    except ValidationError:
+        raise InvalidInput(
+            "must be its address, such as https://example.com", field="shop"
+        ) from None
+    if url.username or url.password or url.query or url.fragment:
+        raise InvalidInput("must have no user name, query or fragment", field="shop")
+    # The keys travel as they are.
+    if not is_confidential(url):
+        raise InvalidInput("must be an https:// address", field="shop")
+    if public_only and _is_plainly_private(url):
+        raise InvalidInput(NOT_PUBLIC, field="shop")
+    return re.sub(r"(/+wp-(json|admin|login\.php)(/.*)?|[/?#]+)$", "", str(url))
+
+
+def is_confidential(url: HttpUrl) -> bool:
+    return url.scheme == "https" or bool(_LOOPBACK.fullmatch(url.host or ""))
+
+
+def host_of(url: HttpUrl) -> str:
+    return (url.host or "").strip("[]")
+
+
+def _is_plainly_private(url: HttpUrl) -> bool:
+    """A name is judged by where it leads, each time that it is called."""
+    with suppress(ValueError):
+        return not is_public(ip_address(host_of(url)))
+    return url.host == "localhost"

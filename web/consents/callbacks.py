@@ -1,0 +1,141 @@
+"""Where a consent page sends the seller, or a shop its keys. Anybody can call these."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import structlog
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from fastapi.routing import APIRoute
+from starlette.background import BackgroundTask
+
+from db import counters
+from db.connections import consents
+from domain.consents import Callback, Ending, Link
+from domain.errors import BadSignature, InvalidInput, NotFound, OverBudget, SoonerError
+from domain.platforms import ConsentFlow
+from web.access import limited
+from web.consents import pages
+from web.consents.pages import Snag
+from web.consents.redeeming import UsedUp, flow_of, redeem
+from web.context import Backend, Now, Sooner, backend_of
+
+_MAX_BODY_BYTES = 2**20
+# Then the seller gets a page that reloads itself.
+_WAIT_SECONDS = 10
+_SNAGS = {
+    NotFound: Snag.UNKNOWN_STATE,
+    InvalidInput: Snag.UNKNOWN_STATE,
+    UsedUp: Snag.USED,
+    BadSignature: Snag.FORGED,
+    OverBudget: Snag.TOO_MANY_TRIES,
+}
+
+
+class _SellersRoute(APIRoute):
+    """Tells its errors as pages, and counts them. None is a 200, so a shop deletes its key."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_for_sellers(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except (SoonerError, UsedUp) as error:
+                snag = _SNAGS.get(type(error), Snag.UNAVAILABLE)
+                if snag is Snag.UNAVAILABLE:
+                    structlog.get_logger().warning("consent.unavailable", reason=str(error))
+                backend_of(request).intake.count(snag, counters.CONSENTS)
+                return pages.snagged(snag)
+
+        return handle_for_sellers
+
+
+for_sellers = APIRouter(route_class=_SellersRoute, include_in_schema=False)
+
+
+@for_sellers.get("/consents/{platform}/install")
+async def install(platform: str, request: Request, sooner: Sooner, now: Now) -> Response:
+    """The app's own URL. It always asks again, since a channel's token may be dead unannounced."""
+    flow = flow_of(sooner, platform)
+    if (asking := flow.installing(Callback(request.query_params.multi_items(), now))) is None:
+        raise NotFound("Nobody begins at this platform.")
+    async with sooner.db.transaction() as tx:
+        state, _ = await consents.begin_at_platform(tx, asking, now)
+        link = await consents.get(tx, platform, state)
+        return RedirectResponse(flow.link(state, link.asking), 303, pages.PRIVATE)
+
+
+@for_sellers.get("/consents/{platform}/callback")
+async def callback(platform: str, request: Request, sooner: Sooner, now: Now) -> Response:
+    flow, back = flow_of(sooner, platform), Callback(request.query_params.multi_items(), now)
+    link = await _link(sooner, platform, flow.state_in(back))
+    if flow.calls_back_itself:
+        return await _tell_what_the_shop_brought(sooner, flow, link, back)
+    if link.is_used:
+        raise UsedUp
+    answer = flow.read(back, link.asking)
+    if answer.code is None or link.expires_at < now:
+        ending = answer.ending if answer.code is None else Ending.EXPIRED
+        sooner.intake.count(ending, counters.CONSENTS)
+        return pages.ended(flow, link, ending, now)
+    await _note_try(sooner, link, now)
+    outcome = await redeem(sooner, link, answer.code)
+    sooner.intake.count(outcome.ending, counters.CONSENTS)
+    key = outcome.channels[0].key if outcome.channels else None
+    return pages.ended(flow, link, outcome.ending, now, key, outcome.installation)
+
+
+@for_sellers.post("/consents/{platform}/callback")
+async def take_keys(platform: str, request: Request, sooner: Sooner, now: Now) -> Response:
+    """Answered before the keys are tried, since the shop may have no worker free until then."""
+    flow = flow_of(sooner, platform)
+    if not flow.calls_back_itself:
+        raise NotFound("This platform posts nothing here.")
+    posted = Callback((), now, await limited(request, _MAX_BODY_BYTES).body())
+    link = await _link(sooner, platform, flow.state_in(posted))
+    if link.is_used:
+        raise UsedUp
+    if (code := flow.read(posted, link.asking).code) is None or link.expires_at < now:
+        # After any other answer the shop would keep the seller, who would never learn why.
+        sooner.intake.count(Ending.EXPIRED, counters.CONSENTS)
+        return Response()
+    await _note_try(sooner, link, now)
+    return Response(background=BackgroundTask(_redeem_unwatched, sooner, link, code))
+
+
+async def _redeem_unwatched(sooner: Backend, link: Link, code: str) -> None:
+    with suppress(UsedUp, SoonerError):
+        sooner.intake.count((await redeem(sooner, link, code)).ending, counters.CONSENTS)
+
+
+async def _tell_what_the_shop_brought(
+    sooner: Backend, flow: ConsentFlow, link: Link, back: Callback
+) -> Response:
+    """By what is stored. The URL only tells a refusal from a failure."""
+    while link.is_being_tried(now := datetime.now(UTC)):
+        if (now - back.received_at).total_seconds() > _WAIT_SECONDS:
+            return pages.waiting()
+        await asyncio.sleep(0.1)
+        link = await _link(sooner, link.asking.platform, link.state)
+    if link.channel:
+        return pages.ended(flow, link, Ending.CONNECTED, now, link.channel)
+    if (ending := flow.read(back, link.asking).ending) is Ending.DECLINED:
+        sooner.intake.count(ending, counters.CONSENTS)
+    elif link.expires_at < now:
+        ending = Ending.EXPIRED
+    return pages.ended(flow, link, ending, now)
+
+
+async def _link(sooner: Backend, platform: str, state: str) -> Link:
+    async with sooner.db.transaction() as tx:
+        return await consents.get(tx, platform, state)
+
+
+async def _note_try(sooner: Backend, link: Link, now: datetime) -> None:
+    async with sooner.db.transaction() as tx:
+        if not await consents.note_try(tx, link, now):
+            raise OverBudget("This link has been tried too often.")

@@ -1,0 +1,122 @@
+"""What a seller sees of Sooner. They are not its user, so no page names it or a setting."""
+
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+
+import httpx
+from fastapi import Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from domain.consents import Ending, Link
+from domain.platforms import ConsentFlow
+
+# The callback's URL holds the code.
+PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+_NEW_LINK = "Go back to where you got the link, and ask for a new one."
+
+
+class Snag(StrEnum):
+    """Why a callback was turned away. The seller is not sent on, since it may be a stranger's."""
+
+    UNKNOWN_STATE = "unknown_state"
+    USED = "used"
+    FORGED = "forged"
+    TOO_MANY_TRIES = "too_many_tries"
+    UNAVAILABLE = "unavailable"
+
+
+_SNAGS = {
+    Snag.UNKNOWN_STATE: (
+        400,
+        "This link does not work",
+        f"It may be old, or cut short. {_NEW_LINK}",
+    ),
+    Snag.USED: (
+        400,
+        "This link has been used",
+        "If you have just connected with it, there is nothing more to do. To connect again, "
+        "go back to where you got the link, and ask for a new one.",
+    ),
+    Snag.FORGED: (
+        400,
+        "We could not confirm your answer",
+        "Nothing was connected. Open the link that you were given, and try again.",
+    ),
+    Snag.TOO_MANY_TRIES: (429, "This link has been tried too often", _NEW_LINK),
+    Snag.UNAVAILABLE: (
+        503,
+        "We cannot connect you just now",
+        "The fault is on our side. Open the link that you were given again in a few minutes.",
+    ),
+}
+_ENDINGS = {
+    Ending.CONNECTED: (
+        "Your {title} account is connected",
+        "There is nothing more to do. You may close this page.",
+    ),
+    Ending.INSTALLED: (
+        "The app is installed",
+        "One step is left: tell the app's provider that {shop} is your shop. "
+        "No orders are taken until they have linked it to your account.",
+    ),
+    Ending.DECLINED: (
+        "Nothing was connected",
+        "You declined, so we cannot see your {title} orders. If you meant to, close this page.",
+    ),
+    Ending.EXPIRED: ("This link has expired", f"Nothing was connected. {_NEW_LINK}"),
+    Ending.OTHER_ACCOUNT: (
+        "That is another account",
+        "This link is for a different {title} account, so nothing was connected. "
+        "Sign in to the right one, and try again.",
+    ),
+    Ending.FAILED: ("Your {title} account could not be connected", "{advice}"),
+}
+
+
+def ended(
+    flow: ConsentFlow,
+    link: Link,
+    ending: Ending,
+    now: datetime,
+    channel: str | None = None,
+    installation: str | None = None,
+) -> Response:
+    asking = link.asking
+    if asking.return_url:
+        told = {"status": ending.value, "channel": channel, "installation": installation}
+        query = {name: value for name, value in told.items() if value}
+        url = httpx.URL(str(asking.return_url)).copy_merge_params(query)
+        return RedirectResponse(str(url), 303, PRIVATE)
+    words = {"title": flow.title, "advice": flow.advice, "shop": asking.shop}
+    heading, text = (part.format_map(words) for part in _ENDINGS[ending])
+    if channel or installation:
+        return _page(200, heading, text)
+    return _page(
+        400, heading, text, flow.link(link.state, asking) if now < link.expires_at else None
+    )
+
+
+def snagged(snag: Snag) -> Response:
+    return _page(*_SNAGS[snag])
+
+
+def waiting() -> Response:
+    page = _page(202, "Checking your shop", "It is slow to answer. Please keep this page open.")
+    page.headers["Refresh"] = "1"
+    return page
+
+
+def _page(status: int, heading: str, text: str, again: str | None = None) -> Response:
+    html = _template().render(heading=heading, text=text, again=again)
+    return HTMLResponse(html, status, PRIVATE | {"Content-Security-Policy": _POLICY})
+
+
+@cache
+def _template() -> Template:
+    loader = PackageLoader(__package__, ".")
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template(
+        "page.html"
+    )

@@ -1,0 +1,108 @@
+"""From a code to working channels. Only success uses a link up, so a failure spoils nothing."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import structlog
+
+from db import counters
+from db.connections import consents, grants, installations
+from db.database import Lock, Transaction, lock
+from db.limits import BULK
+from db.quotas.budgets import Quotas
+from domain import work
+from domain.channels import Channel
+from domain.consents import ConsentRequest, Ending, Link
+from domain.errors import InvalidInput, PrivateAddress, SoonerError
+from domain.inbox import lane_of
+from domain.platforms import ConsentFlow, Grant
+from web.context import Backend
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    ending: Ending
+    channels: Sequence[Channel] = ()
+    installation: str | None = None
+
+
+class UsedUp(Exception):
+    """Another callback has connected by this link."""
+
+
+class _OtherAccount(Exception):
+    """Raised to undo the link's use."""
+
+
+def flow_of(sooner: Backend, platform: str) -> ConsentFlow:
+    if flow := sooner.platforms[platform].consent:
+        return flow
+    raise InvalidInput("its channels are connected by PUT", field="platform")
+
+
+async def redeem(sooner: Backend, link: Link, code: str) -> Outcome:
+    """The caller has noted the try. Raises UsedUp."""
+    try:
+        async with _granted(sooner, link, code) as (tx, grant):
+            outcome = await _keep(sooner, tx, link, grant)
+    except _OtherAccount:
+        outcome = Outcome(Ending.OTHER_ACCOUNT)
+    except SoonerError as error:
+        its = link.asking.model_dump(include={"platform", "customer", "shop"})
+        log.warning("consent.failed", **its, reason=str(error))
+        if isinstance(error, PrivateAddress):
+            sooner.intake.count("private_address", counters.CONSENTS)
+        outcome = Outcome(Ending.FAILED)
+    if not (outcome.channels or outcome.installation):
+        async with sooner.db.transaction() as tx:
+            await consents.note_failure(tx, link)
+    get_going(sooner, outcome.channels)
+    return outcome
+
+
+def get_going(sooner: Backend, connected: Sequence[Channel]) -> None:
+    sooner.signals.hurry_polls([channel.key for channel in connected if channel.next_poll_at])
+    for channel in connected:
+        if channel.running and sooner.platforms[channel.platform].shop_source:
+            lane = work.lane_job(lane_of(channel.inbox_shop))
+            sooner.signals.wake_soon([lane, work.reconcile_job(channel.key)])
+
+
+@asynccontextmanager
+async def _granted(
+    sooner: Backend, link: Link, code: str
+) -> AsyncIterator[tuple[Transaction, Grant]]:
+    asking, flow = link.asking, flow_of(sooner, link.asking.platform)
+    quotas = Quotas(sooner.db, sooner.platforms[asking.platform].limits, "consent")
+    if not flow.replaces_grants:
+        grant = await flow.redeem(code, quotas, asking)
+        async with sooner.db.transaction(BULK) as tx:
+            yield tx, grant
+        return
+    # The code ends the shop's present grant. So whatever would fail is found out first, and no
+    # renewal or other callback comes between the new grant and its storing.
+    async with sooner.db.slow_transaction() as tx:
+        await lock(tx, Lock.SHOP_TOKENS, asking.shop or "")
+        if (await consents.get(tx, asking.platform, link.state)).is_used:
+            raise UsedUp
+        if isinstance(asking, ConsentRequest):
+            await grants.foresee(tx, asking, sooner.platforms[asking.platform], datetime.now(UTC))
+        yield tx, await flow.redeem(code, quotas, asking)
+
+
+async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> Outcome:
+    asking, setup, now = link.asking, sooner.channel_setup, datetime.now(UTC)
+    if not await consents.take(tx, asking.platform, link.state):
+        raise UsedUp
+    if isinstance(asking, ConsentRequest):
+        if not (connected := await grants.connect_all(tx, setup, asking, grant, now)):
+            raise _OtherAccount
+    elif not (connected := await grants.share(tx, setup, asking, grant, now)):
+        id_ = await installations.keep(tx, sooner.cipher, asking, grant, now)
+        return Outcome(Ending.INSTALLED, installation=id_)
+    await consents.note_channel(tx, link, connected[0].key)
+    return Outcome(Ending.CONNECTED, connected)
