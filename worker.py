@@ -19,6 +19,7 @@ from activities.polling import PollActivities
 from activities.pruning import PruneActivities
 from activities.reconciling import ReconcileActivities
 from activities.refetching import RefetchActivities
+from activities.shipping import ShipActivities
 from activities.shops import Shops
 from activities.slots import Slots
 from activities.sweeping import SweepActivities
@@ -38,6 +39,7 @@ from workflows.notify import NotifyWorkflow
 from workflows.prune import PruneWorkflow
 from workflows.reconcile import ReconcileWorkflow
 from workflows.refetch import RefetchWorkflow
+from workflows.ship_order import ShipOrderWorkflow
 from workflows.stock_patrol import StockPatrolWorkflow
 from workflows.sweep import SweepWorkflow
 from workflows.webhook_inbox import WebhookInboxWorkflow
@@ -50,6 +52,8 @@ BATCH_SLOTS = 20
 SPARE_SLOTS = 10
 # A patrol keeps its slot for its whole run, and mostly waits for its turn.
 PATROL_SLOTS = 200
+# For each platform, and as many again for the shops that are failing.
+SHIP_SLOTS = 40
 
 
 def build_workers(services: Services, temporal: Client, signals: Signals) -> list[Worker]:
@@ -70,6 +74,10 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     reconciling = ReconcileActivities(db, shops, signals, settings.reconcile, batch_slots)
     sweeping = SweepActivities(db, temporal, signals, settings.polling.tick, settings.polling)
     delivering = DeliverActivities(db, services.cipher, settings.delivery)
+    shipping = ShipActivities(
+        db, services.cipher, services.platforms, settings.polling, settings.shipments
+    )
+    calling: list[Callable[..., Any]] = [shipping.look_and_decide, shipping.write_to_platform]
     judge = Judge(settings.screen, settings.alerts)
     patrolling = PatrolActivities(db, services.sources, judge, temporal, signals)
     notifying = NotifyActivities(
@@ -127,6 +135,11 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
             [reconciling.reconcile_step, pruning.prune_batch],
         ),
         queue(work.DELIVERY_QUEUE, MAX_ENDPOINTS, [DeliverWorkflow], [delivering.deliver]),
+        queue(work.SHIP_QUEUE, SHIP_SLOTS, [ShipOrderWorkflow], [*calling, shipping.record_ending]),
+        *(
+            queue(work.platform_queue(work.SHIP_QUEUE, name), SHIP_SLOTS, [], calling)
+            for name in platforms
+        ),
         *(
             queue(
                 work.platform_queue(work.POLL_QUEUE, name),

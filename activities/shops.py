@@ -47,15 +47,7 @@ class Shops:
 
     async def park(self, shop: Shop, error: AccessRevoked) -> Misconfigured | None:
         """Unless the refusal is not the shop's doing. Then returns the failure to note instead."""
-        channel, reason, now = shop.access.channel, str(error), datetime.now(UTC)
-        async with self.db.transaction() as tx:
-            if ours := await token_rejections.excuse(
-                tx, channel, shop.tokens, error, self.polling, now
-            ):
-                return ours
-            if await channels.park(tx, channel.key, shop.tokens, reason, self.polling, now):
-                structlog.get_logger().warning("shop.parked", channel=channel.key, reason=reason)
-        return None
+        return await park(self.db, shop.access.channel, shop.tokens, error, self.polling)
 
     async def store_orders(
         self, tx: Transaction, channel: Channel, sightings: Sequence[Sighting], by: FoundBy
@@ -68,3 +60,15 @@ class Shops:
     ) -> list[Merged]:
         offered = [(channel.key, item) for item in news]
         return await products.store(tx, offered, datetime.now(UTC), fetched=True)
+
+
+async def park(
+    db: Database, channel: Channel, tokens: StoredTokens, error: AccessRevoked, polling: Polling
+) -> Misconfigured | None:
+    reason, now = str(error), datetime.now(UTC)
+    async with db.transaction() as tx:
+        if ours := await token_rejections.excuse(tx, channel, tokens, error, polling, now):
+            return ours
+        if await channels.park(tx, channel.key, tokens, reason, polling, now):
+            structlog.get_logger().warning("shop.parked", channel=channel.key, reason=reason)
+    return None

@@ -1,6 +1,5 @@
 """Waking the work that is due, in case its signal was lost or never sent."""
 
-import asyncio
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -13,8 +12,8 @@ from db.intake import inbox, inbox_batches
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
 from db.sales import rejudging
+from db.shipping import shipments
 from db.shops import reconciliations, refetches
-from db.statements import batches
 from domain import work
 from domain.tiers import Polling
 from domain.work import Job, Sweep, Swept
@@ -23,7 +22,6 @@ from scheduling.signals import Signals
 
 # The rest are still due at the next tick.
 _CHANNELS_A_SWEEP = 500
-_SIGNALS_AT_ONCE = 10
 _REJUDGING_SECONDS = 15
 _LISTS_LAG = timedelta(minutes=1)
 
@@ -42,9 +40,7 @@ class SweepActivities:
         async with self.db.transaction() as tx:
             jobs = await _due(tx, sweep.subject, now)
             await heartbeats.beat(tx, work.SWEEP_SCHEDULE_IDS[sweep.subject], now)
-        woken = 0
-        for batch in batches(jobs, _SIGNALS_AT_ONCE):
-            woken += sum(await asyncio.gather(*map(self.signals.wake, batch)))
+        woken = await self.signals.wake_all(jobs)
         if sweep.subject is Swept.MONITORS:
             await self._tidy_monitors()
         if sweep.subject is Swept.RECONCILIATIONS:
@@ -79,7 +75,8 @@ async def _due(tx: Transaction, subject: Swept, now: datetime) -> list[Job]:
         return [work.notify_job(target) for target in await detections.due_targets(tx, now)]
     if subject is Swept.RECONCILIATIONS:
         return [
-            work.reconcile_job(k) for k in await reconciliations.due(tx, now, _CHANNELS_A_SWEEP)
+            *await shipments.due_jobs(tx, now, _CHANNELS_A_SWEEP),
+            *map(work.reconcile_job, await reconciliations.due(tx, now, _CHANNELS_A_SWEEP)),
         ]
     # A row can be set aside just as its channel is created.
     await inbox.release(tx)

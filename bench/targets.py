@@ -1,14 +1,15 @@
-"""Every target of speed, in one run of about 50 minutes. It fails if any is missed.
+"""Every target of speed, in one run of about an hour. It fails if any is missed.
 
 python -m bench.targets
 """
 
 from dataclasses import dataclass
+from statistics import median
 
 import typer
 import uvloop
 
-from bench import idle, polls, race, webhooks
+from bench import idle, polls, race, shipments, webhooks
 from bench.measure import p95
 
 CHANNELS, WEBHOOKS, KEPT_ROWS = 2637, 10_000, 1_000_000
@@ -68,12 +69,22 @@ async def of_webhooks() -> list[Target]:
     ]
 
 
+async def of_shipments() -> list[Target]:
+    evening = await shipments.run()
+    slowest = max(map(median, evening.alone.values()))
+    return [
+        Target("PUT until the platform has a parcel, median in seconds", slowest, at_most=1),
+        Target("Parcels, times polls", evening.parcels_a_second / evening.polls_a_second, 0.5),
+        Target("Visit to eBay call meanwhile, p95 in seconds", p95(evening.busy_visits), at_most=2),
+    ]
+
+
 async def at_rest() -> list[Target]:
     return [Target("Idle, in % of one core", 100 * await idle.run(CHANNELS), at_most=15)]
 
 
 def main() -> None:
-    parts = (against_peers, of_webhooks, at_rest, of_polls)
+    parts = (against_peers, of_webhooks, at_rest, of_polls, of_shipments)
     targets = [target for part in parts for target in uvloop.run(part())]
     print(*targets, sep="\n")
     if not all(target.met for target in targets):

@@ -10,6 +10,7 @@ from domain.reports import (
     FunnelReport,
     InboxReport,
     RevisitReport,
+    ShipmentsReport,
     WaitReport,
     Waits,
     WaitTable,
@@ -101,6 +102,17 @@ def show_funnel(report: FunnelReport) -> None:
     verdicts.append(("in flight", orders.in_flight))
     verdicts += [(f"dropped: {reason}", count) for reason, count in orders.dropped.items()]
     output.table(f"Orders since {since}", ("",), ("Count",), verdicts)
+
+
+def show_shipments(report: ShipmentsReport) -> None:
+    rows = [("all", report.total), ("confirmed", report.confirmed)]
+    rows += [(f"pending: {reason}", count) for reason, count in report.pending_by_reason.items()]
+    rows += [(f"failed: {reason}", count) for reason, count in report.failed_by_reason.items()]
+    rows.append(("withdrawn", report.withdrawn))
+    output.table(f"Shipments since {when(report.since)}", ("",), ("Count",), rows)
+    if report.confirmed:
+        took = f"median {span(report.p50_seconds)}, p90 {span(report.p90_seconds)}"
+        output.say(f"Until the platform had one: {took}.", "")
 
 
 def show_calls(report: CallsReport) -> None:

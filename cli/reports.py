@@ -16,11 +16,12 @@ from cli.report_tables import (
     show_funnel,
     show_inbox,
     show_revisit,
+    show_shipments,
     show_wait,
 )
 from db.database import Transaction
 from db.limits import ATTENDED
-from db.reporting import funnels, reports, waits
+from db.reporting import funnels, reports, shipment_reports, waits
 from runtime import process
 from runtime.services import Services
 
@@ -104,6 +105,15 @@ def funnel(since: Since = None, as_json: AsJson = False) -> None:
     _report(
         lambda tx, _: funnels.report(tx, datetime.now(UTC), since=since),
         output.print_json if as_json else show_funnel,
+    )
+
+
+@app.command()
+def shipments(since: Since = None, as_json: AsJson = False) -> None:
+    """What became of the shipments, by default of the last 7 days."""
+    _report(
+        lambda tx, _: shipment_reports.report(tx, datetime.now(UTC), since=since),
+        output.print_json if as_json else show_shipments,
     )
 
 

@@ -9,6 +9,7 @@ from domain.endpoints import EndpointStanding
 from domain.findings import Finding, Trouble, fault, warning
 from domain.monitors import NOT_LISTED
 from domain.reports import BudgetCalls, MonitorRevisit
+from domain.shipments.records import SENTENCES, ShipmentState
 from domain.status import Status
 from domain.story import duration, when
 from domain.stretching import MOST, Stretch
@@ -28,6 +29,7 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
         *_of_inbox(status, limits),
         *_of_orders(status),
         *_of_handing_on(status, limits),
+        *_of_shipments(status),
         *_of_monitors(status),
         *_of_targets(status),
         *_of_alerts(status),
@@ -267,6 +269,28 @@ def _tell_endpoint(endpoint: EndpointStanding, limits: Alerts) -> tuple[str, str
             "Mend the receiver. Sooner keeps trying." if error else "See that a worker is running.",
         )
     return None
+
+
+def _of_shipments(status: Status) -> Iterator[Finding]:
+    for stuck in status.stuck_shipments:
+        # With its reason, so that a channel's next kind of failure is alerted too.
+        subject = f"channel {stuck.channel}" + (f" ({stuck.reason})" if stuck.reason else "")
+        which = f"{_counted(stuck.count, 'shipment')}, such as {stuck.example}"
+        why = SENTENCES[stuck.reason] if stuck.reason else "See that a worker is running."
+        listed = f"GET /v1/shipments?state={stuck.state} tells more."
+        if stuck.state is ShipmentState.FAILED:
+            remedy = f"{listed} Correct, retry or withdraw each."
+            yield fault(Trouble.SHIPMENTS_FAILED, subject, f"Failed: {which}. {why}", remedy)
+        else:
+            yield warning(Trouble.SHIPMENTS_WAITING, subject, f"Waiting: {which}. {why}", listed)
+    for late in status.unshipped:
+        yield warning(
+            Trouble.ORDERS_UNSHIPPED,
+            f"platform {late.platform}",
+            f"Near or past the time to ship, with no shipment: {_counted(late.count, 'order')}. "
+            f"The first is {late.example}, due at {when(late.ship_by)}.",
+            "Ship them, and PUT each parcel to /v1/shipments.",
+        )
 
 
 def _of_monitors(status: Status) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ SoonerError
     InvalidInput            the caller sent something unusable
     NotFound
     Conflict                the request is well formed, but not possible in this state
+        ShipmentRefused     Sooner or a platform will not take a shipment, for a named reason
     CursorLost              the feed cannot go on from a reader's cursor
     Misconfigured           the operator must change a setting
     DatabaseUnavailable     PostgreSQL cannot be reached just now
@@ -15,6 +16,7 @@ SoonerError
         EndlessList         its pages did not come to an end
         PrivateAddress      its name leads off the internet, so it was not called
     OverBudget              Sooner's own budget refused a call, so it was not made
+    TooLate                 a write had outlived its deadline, so it was not made
     AccessRevoked           only new credentials will help
         TokenRefused        unless the application's own keys are wrong
             KeysRefused     as the platform says that they are
@@ -55,6 +57,12 @@ class NotFound(SoonerError):
 
 class Conflict(SoonerError):
     pass
+
+
+class ShipmentRefused(Conflict):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class CursorLost(SoonerError):
@@ -109,6 +117,10 @@ class PrivateAddress(PlatformUnavailable):
 
 
 class OverBudget(_Temporary):
+    pass
+
+
+class TooLate(SoonerError):
     pass
 
 

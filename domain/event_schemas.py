@@ -10,6 +10,7 @@ from domain.monitors import WatchView
 from domain.order_records import OrderView
 from domain.privacy import PrivacyNews
 from domain.products import ProductView
+from domain.shipments.records import ShipmentView
 from domain.values import Record
 
 _RECORDS: dict[str, type[Record]] = {
@@ -17,6 +18,7 @@ _RECORDS: dict[str, type[Record]] = {
     "product": ProductView,
     "stock": WatchView,
     "channel": ChannelView,
+    "shipment": ShipmentView,
     "privacy": PrivacyNews,
 }
 

@@ -24,6 +24,8 @@ class EventType(StrEnum):
     CHANNEL_NEEDS_ATTENTION = "channel.needs_attention"
     CHANNEL_UNINSTALLED = "channel.uninstalled"
     CHANNEL_ACCESS_EXPIRING = "channel.access_expiring"
+    SHIPMENT_CONFIRMED = "shipment.confirmed"
+    SHIPMENT_FAILED = "shipment.failed"
     ERASURE_REQUESTED = "privacy.erasure_requested"
     DATA_REQUESTED = "privacy.data_requested"
 

@@ -27,6 +27,9 @@ class Trouble(StrEnum):
     ORDERS_NOT_TAKEN = "orders_not_taken"
     ORDERS_UNREADABLE = "orders_unreadable"
     ORDERS_MISSING = "orders_missing"
+    SHIPMENTS_FAILED = "shipments_failed"
+    SHIPMENTS_WAITING = "shipments_waiting"
+    ORDERS_UNSHIPPED = "orders_unshipped"
     MONITOR_FAILING = "monitor_failing"
     TARGETS_REFUSING = "targets_refusing"
     # These are only shown.

@@ -16,6 +16,8 @@ from domain.orders import Sighting
 from domain.polls import Backlog, OrderPage
 from domain.products import ProductCopy, ProductNews
 from domain.reconciliation import Scan, Subscribed
+from domain.shipments.deciding import Look, Write
+from domain.shipments.records import Shipment
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +187,30 @@ class ConsentFlow(Protocol):
         """Raises unless the grant is known to be good for reading orders."""
 
 
+class Shipper(Protocol):
+    """Tells the platform of parcels. An error is never an empty answer."""
+
+    @property
+    def corrects(self) -> bool:
+        """Whether a number can be changed once it is sent."""
+
+    @property
+    def timeout_seconds(self) -> float:
+        """Of one call."""
+
+    def check(self, shipment: Shipment) -> None:
+        """Raises ShipmentRefused for what the platform is known not to take."""
+
+    async def look(self, access: Access, shipment: Shipment) -> Look | None:
+        """None if the platform itself says that there is no such order."""
+
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
+        """Returns only if the platform has plainly taken it.
+
+        ShipmentRefused, AccessDenied, AccessRevoked and QuotaSpent say that it has plainly not.
+        """
+
+
 class PushService(Protocol):
     """Subscriptions to the webhooks of a platform that names accounts in them."""
 
@@ -228,6 +254,9 @@ class Platform(Protocol):
     @property
     def consent(self) -> ConsentFlow | None:
         """None if the user's own app gets the credentials."""
+
+    @property
+    def shipper(self) -> Shipper: ...
 
     @property
     def push(self) -> PushService | None: ...

@@ -142,6 +142,19 @@ class OrderFunnel(Record):
     dropped: dict[str, int]
 
 
+class ShipmentsReport(Record):
+    since: datetime
+    total: int = Field(description="The sum of the next four. A pending one counts however old.")
+    confirmed: int
+    pending: int
+    failed: int
+    withdrawn: int
+    pending_by_reason: dict[str, int]
+    failed_by_reason: dict[str, int]
+    p50_seconds: float | None = Field(description="From the PUT until the platform had it.")
+    p90_seconds: float | None
+
+
 class FunnelReport(Record):
     since: datetime
     detected: int = Field(description="Restocks: the sum of the next three.")

@@ -6,6 +6,7 @@ from datetime import datetime
 from domain.accounts import Push
 from domain.endpoints import EndpointStanding
 from domain.reports import CallsReport, InboxReport, MonitorRevisit, WatchRevisit
+from domain.shipments.records import Reason, ShipmentState
 from domain.tiers import Tier
 
 # Nothing is late until it is this many ticks behind.
@@ -63,6 +64,28 @@ class Unpushed:
 
 
 @dataclass(frozen=True, slots=True)
+class Stuck:
+    """A channel's shipments that have lately failed, or long been pending, for one reason."""
+
+    channel: str
+    state: ShipmentState
+    reason: Reason | None
+    count: int
+    example: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unshipped:
+    """A platform's imported orders that are near or past `ship_by`, and have no shipment."""
+
+    platform: str
+    count: int
+    # The one that is due first.
+    example: str
+    ship_by: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class ScheduleStanding:
     id: str
     every_seconds: float
@@ -109,6 +132,8 @@ class Status:
     expiring: dict[str, datetime] = field(default_factory=dict)
     # The shops that have installed the app, and that no customer has claimed.
     unclaimed: list[str] = field(default_factory=list)
+    stuck_shipments: list[Stuck] = field(default_factory=list)
+    unshipped: list[Unshipped] = field(default_factory=list)
 
     def overdue_watches(self) -> list[WatchRevisit]:
         """Those unseen for three times their usual gap. One never seen is its monitor's error."""

@@ -11,6 +11,7 @@ from domain.inbox import InboxRow, RowState
 from domain.order_records import Hitch, OrderRecord, OrderView, SkipReason, Step
 from domain.orders import Caution, FoundBy, Line, Order, Status, Unpaid
 from domain.reconciliation import Reconciliation
+from domain.shipments.records import Shipment, ShipmentState, ShipmentView
 from domain.values import Record
 
 _MOST_NAMED = 5
@@ -71,6 +72,7 @@ class Story(Record):
     deliveries: list[DeliveryView] = Field([], description="Its events that are not yet accepted.")
     inbox: list[InboxRow] = Field([], description="Its webhooks that are not yet applied.")
     raw: str | None = None
+    shipments: list[ShipmentView] = Field([], description="Those that you have given Sooner.")
 
 
 def summary(record: OrderRecord) -> str:
@@ -182,6 +184,17 @@ def tell_undelivered(delivery: DeliveryView) -> str:
     if delivery.failed_at:
         return f"{what} was given up, and can be replayed. {delivery.last_error}"
     return f"{what} is waiting to be sent. {delivery.last_error or ''}".rstrip()
+
+
+def tell_shipment(shipment: Shipment) -> str:
+    what = f"Shipment {shipment.key} ({shipment.carrier} {shipment.tracking_number})"
+    fate = {
+        ShipmentState.PENDING: "has been waiting to be sent since",
+        ShipmentState.CONFIRMED: "was confirmed by the platform at",
+        ShipmentState.FAILED: "failed at",
+        ShipmentState.WITHDRAWN: "was withdrawn at",
+    }[shipment.state]
+    return f"{what} {fate} {when(shipment.since)}. {shipment.message or ''}".rstrip()
 
 
 def when(instant: datetime | None) -> str:

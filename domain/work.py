@@ -4,6 +4,8 @@ Histories are shown in Temporal's UI and cannot be erased, so these records hold
 and counts. A new field needs a default, or runs in flight could not be read.
 """
 
+import math
+from bisect import bisect
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -16,7 +18,16 @@ PATROL_QUEUE = "sooner-patrols"
 BATCH_PATROL_QUEUE = "sooner-batch-patrols"
 BATCH_QUEUE = "sooner-batch"
 DELIVERY_QUEUE = "sooner-deliveries"
-QUEUES = (POLL_QUEUE, INBOX_QUEUE, PATROL_QUEUE, BATCH_PATROL_QUEUE, BATCH_QUEUE, DELIVERY_QUEUE)
+SHIP_QUEUE = "sooner-shipments"
+QUEUES = (
+    POLL_QUEUE,
+    INBOX_QUEUE,
+    PATROL_QUEUE,
+    BATCH_PATROL_QUEUE,
+    BATCH_QUEUE,
+    DELIVERY_QUEUE,
+    SHIP_QUEUE,
+)
 
 TIER_WORKFLOW = "ChannelTierWorkflow"
 POLL_WORKFLOW = "ChannelPollWorkflow"
@@ -26,6 +37,7 @@ RECONCILE_WORKFLOW = "ReconcileWorkflow"
 PATROL_WORKFLOW = "StockPatrolWorkflow"
 NOTIFY_WORKFLOW = "NotifyWorkflow"
 DELIVER_WORKFLOW = "DeliverWorkflow"
+SHIP_WORKFLOW = "ShipOrderWorkflow"
 SWEEP_WORKFLOW = "SweepWorkflow"
 PRUNE_WORKFLOW = "PruneWorkflow"
 
@@ -165,6 +177,48 @@ class EndpointRef:
 
 
 @dataclass(frozen=True)
+class OrderRef:
+    id: int
+    platform: str
+    ship_by: datetime | None = None
+
+    def priority(self, now: datetime) -> int:
+        """The nearer it is due, the sooner. Only a write that is ready comes before it."""
+        hours = (self.ship_by - now) / timedelta(hours=1) if self.ship_by else math.inf
+        return HURRIED_PRIORITY + 1 + bisect([6, 24, 72], hours)
+
+
+class Next(StrEnum):
+    WRITE = "write"
+    CONFIRM = "confirm"
+    FAIL = "fail"
+    WAIT = "wait"
+    # No shipment of the order is pending.
+    REST = "rest"
+
+
+@dataclass(frozen=True)
+class ShipStep:
+    """What to do next for one of an order's shipments."""
+
+    order: int
+    next: Next
+    shipment: str = ""
+    # It counts the order's readings, writes and changes. A step that is behind it is void.
+    fence: int = 0
+    reason: str | None = None
+    # For Temporal's UI.
+    summary: str = ""
+    # How long to wait. After a write, that is in case its outcome is not known.
+    wait_seconds: float = 0
+    failing: bool = False
+
+    @property
+    def details(self) -> str:
+        return f"Shipment {_literal(self.shipment)}: {self.summary}"
+
+
+@dataclass(frozen=True)
 class Patrol:
     monitor: str
     started_at: datetime | None = None
@@ -217,7 +271,8 @@ class Job:
     id: str
     queue: str
     summary: str
-    argument: Lane | ChannelRef | TargetRef | EndpointRef
+    argument: Lane | ChannelRef | TargetRef | EndpointRef | OrderRef
+    priority: int | None = None
 
 
 def lane_job(number: int) -> Job:
@@ -246,3 +301,10 @@ def deliver_job(endpoint: str) -> Job:
     summary = f"Send {_literal(endpoint)} its events"
     argument = EndpointRef(endpoint)
     return Job(DELIVER_WORKFLOW, f"deliver-{endpoint}", DELIVERY_QUEUE, summary, argument)
+
+
+def ship_job(order: OrderRef, platform_order_id: str, now: datetime) -> Job:
+    summary = f"Tell {order.platform} of the parcels of order {_literal(platform_order_id)}"
+    # Two shops can have the same order id, so the row's number is in it too.
+    id_ = f"ship-{order.platform}-{platform_order_id[:100]}-{order.id}"
+    return Job(SHIP_WORKFLOW, id_, SHIP_QUEUE, summary, order, order.priority(now))

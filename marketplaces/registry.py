@@ -7,6 +7,7 @@ from domain.monitors import StockSources
 from domain.platforms import Platforms
 from marketplaces.amazon.client import Amazon
 from marketplaces.amazon.settings import AmazonSettings
+from marketplaces.carriers import Carrier, Carriers
 from marketplaces.ebay.platform import Ebay
 from marketplaces.ebay.settings import EbaySettings
 from marketplaces.http import Connections
@@ -22,6 +23,7 @@ from marketplaces.woocommerce.settings import WooCommerceSettings
 class PlatformSettings(BaseModel):
     public_url: HttpUrl | None = None
     shops: ShopSettings = ShopSettings()
+    carriers: dict[str, Carrier] = {}
     ebay: EbaySettings = EbaySettings()
     shopify: ShopifySettings = ShopifySettings()
     woocommerce: WooCommerceSettings = WooCommerceSettings()
@@ -30,12 +32,12 @@ class PlatformSettings(BaseModel):
 
 
 def platforms(settings: PlatformSettings, http: Connections) -> Platforms:
+    url, carriers = settings.public_url, Carriers(settings.carriers)
+    private = settings.shops.private_addresses
     return Platforms(
-        ebay=Ebay(settings.ebay, settings.public_url, http),
-        shopify=Shopify(settings.shopify, settings.public_url, http),
-        woocommerce=WooCommerce(
-            settings.woocommerce, settings.public_url, http, settings.shops.private_addresses
-        ),
+        ebay=Ebay(settings.ebay, url, http, carriers),
+        shopify=Shopify(settings.shopify, url, http, carriers),
+        woocommerce=WooCommerce(settings.woocommerce, url, http, private, carriers),
     )
 
 

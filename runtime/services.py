@@ -89,7 +89,9 @@ class Services:
     @cached_property
     def checkup(self) -> Checkup:
         intervals = {job.id: job.every.total_seconds() for job in self.schedules}
-        return Checkup(self.platforms, self.sources, self.settings.polling, intervals)
+        return Checkup(
+            self.platforms, self.sources, self.settings.polling, intervals, self.settings.shipments
+        )
 
     async def patrol_schedules(self) -> list[Recurring]:
         async with self.db.transaction() as tx:

@@ -24,6 +24,7 @@ from domain.retention import Retention
 from domain.retries import Retries
 from domain.roles import Role
 from domain.screen import Thresholds
+from domain.shipments.records import Shipping
 from domain.tiers import Polling
 from domain.values import Section
 from marketplaces.registry import PlatformSettings
@@ -72,6 +73,7 @@ class Settings(BaseSettings, PlatformSettings):
     polling: Polling = Polling()
     inbox: Retries = Retries()
     reconcile: Nightly = Nightly()
+    shipments: Shipping = Shipping()
     screen: Thresholds = Thresholds()
     alerts: Alerts = Alerts()
     delivery: Delivering = Delivering()

@@ -106,7 +106,7 @@ def wanted(polling: Polling, retention: Retention) -> list[Recurring]:
         )
         for subject, summary in (
             (work.Swept.INBOX, "Pick up webhooks whose wake-up was lost"),
-            (work.Swept.RECONCILIATIONS, "Start the reconciliations that are due"),
+            (work.Swept.RECONCILIATIONS, "Start the shipments and reconciliations that are due"),
             (work.Swept.MONITORS, "Pick up notifications, and blank old prices"),
         )
     ]

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from itertools import islice
 from typing import Any
 
 import structlog
@@ -24,6 +25,7 @@ _TIMEOUT = timedelta(seconds=5)
 _GAP_SECONDS = 0.2
 _BURST_GAP_SECONDS = 1
 _BURST_ROWS = 10
+_AT_ONCE = 10
 
 
 class Signals:
@@ -69,7 +71,17 @@ class Signals:
             task_queue=job.queue,
             static_summary=job.summary,
             start_signal=work.WAKE_SIGNAL,
+            priority=Priority(priority_key=job.priority),
         )
+
+    async def wake_all(self, jobs: Iterable[work.Job]) -> int:
+        """In their order, a few at a time. Returns how many Temporal was told of."""
+        woken, waiting = 0, iter(jobs)
+        while some := list(islice(waiting, _AT_ONCE)):
+            if not (told := sum(await asyncio.gather(*map(self.wake, some)))):
+                break
+            woken += told
+        return woken
 
     async def flush(self) -> None:
         """Send what is held back, without waiting out the gaps."""

@@ -56,6 +56,8 @@ def main(
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/stock/MUG-BLUE?quantity=3'\n"
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
         f"#   curl -X POST '{url}/woocommerce/stand-in/shops/NAME/orders/ID/trash'\n"
+        "# To see what an order's buyer was mailed:\n"
+        f"#   curl '{url}/woocommerce/stand-in/shops/NAME/orders/ID/mails'\n"
         "# To install the Shopify app from the store, open this in a browser:\n"
         f"#   {url}/shopify/stand-in/shops/NAME/install\n"
         "# To uninstall it, and to revoke a WooCommerce shop's keys:\n"

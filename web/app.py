@@ -18,6 +18,7 @@ from web import (
     privacy,
     products,
     reports,
+    shipments,
     tokens,
     webhooks,
 )
@@ -47,6 +48,7 @@ def create_app(backend: Backend) -> FastAPI:
         consents,
         portfolio,
         orders,
+        shipments,
         products,
         events,
         endpoints,

@@ -14,8 +14,10 @@ from domain.errors import (
     InvalidInput,
     NotFound,
     OverBudget,
+    ShipmentRefused,
     SoonerError,
 )
+from domain.shipments.accepting import Refusal
 from domain.values import Record
 
 _STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, OverBudget: 429}
@@ -28,6 +30,11 @@ class LostCursor(Record):
     next: str = Field(description="The cursor from which all that is kept can be read.")
 
 
+class Refused(Record):
+    detail: str
+    reason: Refusal
+
+
 def status_of(error: SoonerError) -> int:
     return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
 
@@ -38,6 +45,8 @@ def install(app: FastAPI) -> None:
         if isinstance(error, CursorLost):
             lost = LostCursor(detail=str(error), reason=error.reason, next=error.resume)
             return JSONResponse(lost.model_dump(), 410)
+        if isinstance(error, ShipmentRefused):
+            return JSONResponse({"detail": str(error), "reason": error.reason}, 409)
         response = _detail(str(error), status_of(error))
         if isinstance(error, OverBudget) and error.retry_after_seconds:
             response.headers["Retry-After"] = str(math.ceil(error.retry_after_seconds))

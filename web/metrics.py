@@ -17,11 +17,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from db import counters
 from db.limits import BULK
-from db.reporting import funnels, waits
+from db.reporting import funnels, shipment_reports, waits
 from domain.diagnosing import diagnose
 from domain.errors import SoonerError
 from domain.findings import Finding, Trouble
-from domain.reports import FunnelReport, WaitPoint
+from domain.reports import FunnelReport, ShipmentsReport, WaitPoint
+from domain.shipments.records import ShipmentState
 from domain.status import Status
 from domain.values import LONG_AGO
 from web.context import Backend, Sooner
@@ -60,6 +61,7 @@ async def _gather(sooner: Backend) -> _Families:
             families += [
                 *_of_waits(await waits.over_time(tx, now - _HOUR, _DAY)),
                 *_of_funnels(await funnels.report(tx, now, since=now - _DAY)),
+                *_of_shipments(await shipment_reports.report(tx, now, since=now - _DAY)),
                 *_of_polling(status),
                 *_of_monitors(status),
                 *_of_budgets(status, totals),
@@ -103,6 +105,13 @@ def _of_funnels(report: FunnelReport) -> Iterator[Metric]:
         }
         ends |= {(name, "dropped", reason): count for reason, count in funnel.dropped.items()}
     yield _gauge("funnel", "What became of those of the last 24 hours.", "funnel fate reason", ends)
+
+
+def _of_shipments(report: ShipmentsReport) -> Iterator[Metric]:
+    states = {(state.value,): getattr(report, state) for state in ShipmentState}
+    yield _gauge(
+        "shipments", "Those of the last 24 hours, and all that are pending.", "state", states
+    )
 
 
 def _of_polling(status: Status) -> Iterator[Metric]:

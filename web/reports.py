@@ -3,13 +3,14 @@ from typing import Annotated
 from fastapi import Query
 
 from db.limits import BULK
-from db.reporting import funnels, reports, waits
+from db.reporting import funnels, reports, shipment_reports, waits
 from domain.reports import (
     CallsReport,
     DriftReport,
     FunnelReport,
     InboxReport,
     RevisitReport,
+    ShipmentsReport,
     WaitReport,
 )
 from domain.values import DateOrTime
@@ -69,3 +70,10 @@ async def funnel(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> F
     """What became of the restocks detected and the orders seen, by default in the last 7 days."""
     async with sooner.db.transaction(BULK) as tx:
         return await funnels.report(tx, now, since=since)
+
+
+@router.get("/reports/shipments")
+async def shipments(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> ShipmentsReport:
+    """What became of the shipments, by default of the last 7 days."""
+    async with sooner.db.transaction(BULK) as tx:
+        return await shipment_reports.report(tx, now, since=since)

@@ -56,6 +56,7 @@ def show(outcome: Outcome) -> None:
     ledgers, told = outcome.evidence.ledgers, outcome.evidence.told
     imported = told.reports["funnel"]["orders"]["imported"]
     print(f"  orders: {dict(Counter(o.platform for o in ledgers.orders))}, {imported:,} imported")
+    print(f"  {len(told.shipments):,} parcels, of {len(ledgers.shipped):,} orders")
     print(f"  {len(ledgers.acknowledged):,} webhooks acknowledged")
     print(f"  {len(ledgers.calls):,} calls to the stand-ins; mishaps: {dict(outcome.mishaps)}")
     repeats = len(ledgers.received) - len({event["id"] for event in ledgers.received})

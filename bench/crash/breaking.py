@@ -16,6 +16,9 @@ from db.limits import Limits
 from db.quotas import rate_limiter
 from domain.events import EventType
 from domain.product_records import ProductRecord, merge
+from domain.shipments.accepting import Shippable, _checked_lines
+from domain.shipments.deciding import Decision, Look, decide
+from domain.shipments.records import Shipment
 from domain.verdicts import announcement
 from outbound.webhooks import WebhookSender
 from runtime.logs import configure
@@ -23,6 +26,7 @@ from web.intake import Intake
 
 _commit, _send = Intake.commit, WebhookSender.send
 _in_background: list[asyncio.Task[None]] = []
+_first_looks: dict[str, Look | None] = {}
 
 
 async def _acknowledge_first(*arguments: Any) -> None:
@@ -31,6 +35,17 @@ async def _acknowledge_first(*arguments: Any) -> None:
 
 def _import_at_each_change(*records: Any) -> EventType | None:
     return announcement(*records) and EventType.ORDER_IMPORTED
+
+
+def _write_unread(shipment: Shipment, _look: Look | None, *rest: Any) -> Decision:
+    """As it would if it did not read again: by the first look that this process had."""
+    return decide(shipment, _first_looks.setdefault(shipment.key, _look), *rest)
+
+
+def _take_every_line(key: str, asked: dict[str, int], order: Shippable) -> dict[str, int]:
+    return _checked_lines(
+        key, asked, replace(order, channel=replace(order.channel, portfolio_only=False))
+    )
 
 
 def _last_write_wins(_before: ProductRecord, *arguments: Any, **options: Any) -> Any:
@@ -51,6 +66,8 @@ BREAKS: dict[str, Callable[[], Any]] = {
     "acknowledge-first": lambda: patch.object(Intake, "commit", _acknowledge_first),
     # The receipts' key refuses the second import, unless they are taken out too.
     "import-again": lambda: patch("domain.verdicts.announcement", _import_at_each_change),
+    "write-unread": lambda: patch("activities.shipping.decide", _write_unread),
+    "every-line": lambda: patch("domain.shipments.accepting._checked_lines", _take_every_line),
     "last-write-wins": lambda: patch("db.shops.products.merge", _last_write_wins),
     "no-turns": lambda: patch.object(rate_limiter.SharedTurns, "take", AsyncMock()),
     "take-any-answer": lambda: patch.object(WebhookSender, "send", _take_any_answer),

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from bench.crash.evidence import Evidence, Json
 from bench.crash.market import IDENTITY_CALLS
+from bench.crash.warehouse import THEIRS
 
 # The platforms' own limit, and not Sooner's setting.
 _LEAST_GAP_SECONDS = 1
@@ -57,6 +58,34 @@ def no_order_is_imported_twice(it: Evidence) -> Iterator[str]:
         for name, times in Counter(_imports(events)).items():
             if times > 1:
                 yield f"Order {name} was imported {times} times, in {where}."
+
+
+def each_parcel_is_told_once(it: Evidence) -> Iterator[str]:
+    states = {shipment["key"]: shipment["state"] for shipment in it.told.shipments}
+    announced = Counter(
+        e["data"]["key"] for e in it.told.events if e["type"] == "shipment.confirmed"
+    )
+    for order in it.ledgers.shipped:
+        for number, packed in order.packed.items():
+            told = [units for its, units in order.told if its == number]
+            counted = sum((Counter(units or packed) for units in told), Counter[str]())
+            if counted != packed:
+                yield f"Parcel {number} has {packed}, and its platform was told of {dict(counted)}."
+            if (states.get(number), announced[number]) != ("confirmed", 1):
+                yield f"Parcel {number} is {states.get(number)}, with {announced[number]} events."
+
+
+def no_other_suppliers_line_is_touched(it: Evidence) -> Iterator[str]:
+    for order in it.ledgers.shipped:
+        if order.closed_with_their_lines or any(THEIRS.keys() & (u or {}) for _, u in order.told):
+            yield f"Another supplier's line of {order.name} is marked as shipped."
+
+
+def no_buyer_is_mailed_twice(it: Evidence) -> Iterator[str]:
+    for order in it.ledgers.shipped:
+        for about in (*order.packed, "Completed"):
+            if (times := sum(about in mail for mail in order.mails)) > 1:
+                yield f"The buyer of {order.name} had {times} mails of {about}."
 
 
 def no_state_goes_backwards(it: Evidence) -> Iterator[str]:
@@ -160,6 +189,9 @@ def no_secret_leaks(it: Evidence) -> Iterator[str]:
 CHECKS: tuple[Callable[[Evidence], Iterator[str]], ...] = (
     nothing_is_lost,
     no_order_is_imported_twice,
+    each_parcel_is_told_once,
+    no_other_suppliers_line_is_touched,
+    no_buyer_is_mailed_twice,
     no_state_goes_backwards,
     no_budget_is_exceeded,
     every_event_is_delivered,

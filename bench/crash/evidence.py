@@ -12,9 +12,10 @@ import httpx
 
 from bench.crash import leaks
 from bench.crash.cluster import Cluster
-from bench.crash.market import Market, Order
+from bench.crash.market import Order
 from bench.crash.mishaps import Arrival, Mishaps
 from bench.crash.stalls import Stall
+from bench.crash.warehouse import Shipped, Warehouse
 from simulator.pager import Page
 
 Json = dict[str, Any]
@@ -37,6 +38,7 @@ class Ledgers:
     received: list[Json]
     read: list[Json]
     pages: list[Page]
+    shipped: list[Shipped]
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Told:
     events: list[Json]
     channels: list[Json]
     monitors: list[Json]
+    shipments: list[Json]
     endpoint: Json
     receipts: set[str]
     reports: dict[str, Json]
@@ -64,9 +67,10 @@ class Evidence:
 
 
 async def gather(
-    cluster: Cluster, market: Market, mishaps: Mishaps, read: list[Json], calm_since: datetime
+    cluster: Cluster, warehouse: Warehouse, mishaps: Mishaps, read: list[Json], calm_since: datetime
 ) -> Evidence:
     """Sooner is asked last, so that it has had the chance to know all that a ledger holds."""
+    market = warehouse.market
     ledgers = Ledgers(
         orders=list(market.orders),
         quantities=dict(market.quantities()),
@@ -76,13 +80,14 @@ async def gather(
         received=market.stand_ins.receiver.accepted(),
         read=list(read),
         pages=list(market.stand_ins.pager.pages),
+        shipped=warehouse.shipped(),
     )
     api, db = cluster.api, await asyncpg.connect(cluster.servers["postgres"].address)
     try:
         receipts = {row[0] for row in await db.fetch(_RECEIPTS)}
     finally:
         await db.close()
-    names = ("orders", "products", "events", "channels", "monitors")
+    names = ("orders", "products", "events", "channels", "monitors", "shipments")
     told = Told(
         **{name: await _listed(api, f"/v1/{name}") for name in names},
         endpoint=await _get(api, "/v1/endpoints/erp"),

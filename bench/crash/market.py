@@ -49,6 +49,9 @@ SETTINGS = {
     "SOONER_AMAZON__CALL_GAP_SECONDS": "1.5",
     "SOONER_AMAZON__CALLS_PER_DAY": "1000000",
     "SOONER_ALERTS__FLAP_WINDOW_SECONDS": "1",
+    "SOONER_SHIPMENTS__SEND_WITHIN_SECONDS": "10",
+    "SOONER_SHIPMENTS__SETTLE_SECONDS": "2",
+    "SOONER_SHIPMENTS__FIRST_RETRY_SECONDS": "0.2",
     "SOONER_DELIVERY__FIRST_RETRY_SECONDS": "0.2",
     **{
         f"SOONER_{part}__TIMEOUT_SECONDS": "8"
@@ -95,11 +98,11 @@ class Market:
         secret = stand_ins.shopify.client_secret
         stand_ins.shopify.courier = ShopifyCourier(self.api, secret, chaos=chaos)
         stand_ins.woocommerce.courier = WooCourier(self.api, chaos=chaos)
-        await self._put("/v1/endpoints/erp", stand_ins.receiver.endpoint())
+        await self.put("/v1/endpoints/erp", stand_ins.receiver.endpoint())
         # The first account is connected twice.
         for key, seller in (("twin", SELLERS[0]), *zip(SELLERS, SELLERS, strict=True)):
             token = {"refresh_token": ebay.refresh_token(seller)}
-            await self._connect(key, "ebay", token, portfolio_only=False)
+            await self.connect(key, "ebay", token, portfolio_only=False)
         for key in SHOPS:
             for number in range(5):
                 stand_ins.shopify.shop(key).add(shopify.Product(f"Product {number}"))
@@ -108,7 +111,7 @@ class Market:
             shop = stand_ins.woocommerce.shop(key)
             for number in range(5):
                 shop.add(woo.Product(f"Product {number}"))
-            await self._connect(key, "woocommerce", shop.credentials(), shop=shop.url)
+            await self.connect(key, "woocommerce", shop.credentials(), shop=shop.url)
         for source, codes in MONITORS.items():
             await self._watch(source, codes)
 
@@ -122,7 +125,7 @@ class Market:
         token = {"access_token": shop.lasting_token}
         if key in ROTATING:
             token = {"refresh_token": shop.refresh_token or ""}
-        await self._connect(key, "shopify", token, shop=shop.domain, catalogue="products")
+        await self.connect(key, "shopify", token, shop=shop.domain, catalogue="products")
 
     async def trade(self, changes_a_second: float) -> None:
         happenings: dict[Callable[[], None], int] = {
@@ -237,11 +240,11 @@ class Market:
             "notify": [self.stand_ins.pager.url("restocks")],
             "watches": [{"code": code} for code in codes],
         }
-        await self._put(f"/v1/monitors/{source}", monitor)
+        await self.put(f"/v1/monitors/{source}", monitor)
 
-    async def _connect(self, key: str, platform: str, credentials: Any, **fields: object) -> None:
+    async def connect(self, key: str, platform: str, credentials: Any, **fields: object) -> None:
         channel = {"platform": platform, "customer": key, "credentials": credentials, **fields}
-        await self._put(f"/v1/channels/{key}", channel)
+        await self.put(f"/v1/channels/{key}", channel)
 
-    async def _put(self, path: str, body: object) -> None:
+    async def put(self, path: str, body: object) -> None:
         (await self.api.put(path, json=body)).raise_for_status()

@@ -2,12 +2,14 @@
 
 import asyncio
 import random
+import re
 import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _JSON = "application/json"
 _REFUSALS = {
@@ -26,6 +28,10 @@ _RUBBISH = {
 _HANG = "hang"
 # These are the user's own, and for them any 200 means "I have it".
 _OWN_SERVERS = ("/receiver/", "/pager/")
+_SHIPPING = re.compile(r"shipping_fulfillment|graphql|/orders/\d")
+# Times as often as the other mishaps.
+_UNANSWERED = 2.5
+_LATE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,8 @@ class Mishaps:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.arrivals.append(Arrival(scope["path"], self._awake_at[0], time.time()))
         if self.chance.random() >= self.rate:
-            await self.app(scope, receive, send)
+            is_to_a_shop = scope["method"] == "POST" and _SHIPPING.search(scope["path"])
+            await (self._perhaps_unanswered if is_to_a_shop else self.app)(scope, receive, send)
             return
         replies = _REFUSALS if scope["path"].startswith(_OWN_SERVERS) else _REFUSALS | _RUBBISH
         self.counts[kind := self.chance.choice([*replies, _HANG])] += 1
@@ -57,6 +64,25 @@ class Mishaps:
                 pass
         else:
             await replies[kind](scope, receive, send)
+
+    async def _perhaps_unanswered(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A write is made, at once or a while after its caller has been told that it failed."""
+        body = await Request(scope, receive).body()
+
+        async def replay() -> Message:
+            return {"type": "http.request", "body": body}
+
+        async def drop(_: Message) -> None:
+            pass
+
+        is_write = "graphql" not in scope["path"] or b"fulfillmentCreate" in body
+        if not is_write or self.chance.random() >= _UNANSWERED * self.rate:
+            await self.app(scope, replay, send)
+            return
+        self.counts[kind := self.chance.choice(["lost reply", "late write"])] += 1
+        await Response(status_code=504)(scope, receive, send)
+        await asyncio.sleep(_LATE_SECONDS if kind == "late write" else 0)
+        await self.app(scope, replay, drop)
 
     async def keep_time(self) -> None:
         while True:

@@ -19,6 +19,7 @@ from bench.crash.evidence import Evidence, Json
 from bench.crash.kills import Killer
 from bench.crash.market import Market
 from bench.crash.mishaps import Mishaps
+from bench.crash.warehouse import Warehouse
 from cli.children import SOONER
 from runtime.web_server import serving
 
@@ -50,6 +51,7 @@ class _Run:
     options: Options
     cluster: Cluster
     market: Market
+    warehouse: Warehouse
     mishaps: Mishaps
     killer: Killer
     read: list[Json] = field(default_factory=list)
@@ -63,6 +65,7 @@ class _Run:
         async with asyncio.TaskGroup() as tasks:
             load = [
                 tasks.create_task(self.market.trade(options.changes_a_second)),
+                tasks.create_task(self.warehouse.trade(options.changes_a_second / 10)),
                 tasks.create_task(self.market.call_in(stand_ins_url)),
             ]
             chance = random.Random(options.seed)
@@ -81,7 +84,7 @@ class _Run:
             out_of_time = time.monotonic() - began > self.options.settle_seconds
             try:
                 it = await evidence.gather(
-                    self.cluster, self.market, self.mishaps, self.read, calm_since
+                    self.cluster, self.warehouse, self.mishaps, self.read, calm_since
                 )
             except httpx.HTTPError:
                 # The last to be killed may still be starting.
@@ -122,10 +125,12 @@ async def prove(folder: Path, options: Options) -> Outcome:
         settings = stand_ins.listening_at(url) | market.SETTINGS | {"no_proxy": "127.0.0.1"}
         settings["SOONER_ALERTS__NOTIFY"] = stand_ins.pager.url("operator")
         sooner = await running.enter_async_context(cluster(folder, settings, options.broken))
+        shops = Market(stand_ins, sooner.api, random.Random(options.seed))
         run = _Run(
             options,
             sooner,
-            Market(stand_ins, sooner.api, random.Random(options.seed)),
+            shops,
+            Warehouse(shops),
             mishaps,
             Killer(sooner, stand_ins.shopify, options.apart_seconds[1]),
         )
@@ -133,6 +138,8 @@ async def prove(folder: Path, options: Options) -> Outcome:
             running.callback(asyncio.create_task(job()).cancel)
         await run.market.open()
         running.callback(run.market.close)
+        await run.warehouse.open()
+        running.callback(run.warehouse.close)
         await steer.output_of([*SOONER, "subscribe", "--email=ops@example.com"], sooner.env)
         await run.storm(url)
         return await run.settle()

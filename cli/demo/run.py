@@ -10,7 +10,7 @@ import httpx
 from cli import output
 from cli import report_tables as reports
 from cli.children import free_port
-from cli.demo import sellers, shelves, shops, woocommerce
+from cli.demo import sellers, shelves, shops, warehouse, woocommerce
 from cli.sandbox import sandbox
 from domain.reports import (
     CallsReport,
@@ -18,6 +18,7 @@ from domain.reports import (
     FunnelReport,
     InboxReport,
     RevisitReport,
+    ShipmentsReport,
     WaitReport,
 )
 from domain.story import duration
@@ -64,7 +65,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
             f"channels, {shops.SHOPS} Shopify shops and a WooCommerce shop. Time is sped up: "
             "active channels are polled every 15 s and quiet ones every few minutes. The shops' "
             "webhooks come late, twice or never, and the night's reconciliation comes every 20 s. "
-            "A monitor patrols "
+            "A warehouse ships each order, and its platform is told. A monitor patrols "
             f"{shelves.WATCHES} boxes of cards at Rakuten, within its real limit.",
         )
         endpoint = stand_ins.receiver.endpoint()
@@ -74,14 +75,18 @@ async def demo(settings: Settings, seconds: float | None) -> None:
         await sellers.connect(api, ebay)
         await shelves.watch(api, stand_ins.rakuten, stand_ins.pager)
         output.say("Events, as your system would read them from /v1/events. Ctrl-C stops.", "")
+        imported: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         trading = asyncio.gather(
+            warehouse.ship(api, imported),
             sellers.trade(api, ebay),
             shops.trade(shopify),
             woocommerce.trade(stand_ins.woocommerce),
             shelves.trade(stand_ins.rakuten),
         )
         try:
-            await _follow_feed(api, until=time.monotonic() + seconds if seconds else float("inf"))
+            await _follow_feed(
+                api, imported, until=time.monotonic() + seconds if seconds else float("inf")
+            )
         finally:
             trading.cancel()
             with suppress(asyncio.CancelledError):
@@ -89,20 +94,27 @@ async def demo(settings: Settings, seconds: float | None) -> None:
         await _show_reports(api)
 
 
-async def _follow_feed(api: httpx.AsyncClient, until: float) -> None:
+async def _follow_feed(
+    api: httpx.AsyncClient, imported: asyncio.Queue[dict[str, Any]], until: float
+) -> None:
     cursor = ""
     while time.monotonic() < until:
         feed = await _get(api, "/v1/events", after=cursor, limit=1000, wait=1)
         cursor = feed["next"]
         for event in feed["items"]:
+            if event["type"] == "order.imported":
+                imported.put_nowait(event["data"])
             if line := _describe(event["type"], event["data"]):
-                output.say(f"{event['occurred_at'][11:19]}  {event['type']:<16} {line}")
+                output.say(f"{event['occurred_at'][11:19]}  {event['type']:<18} {line}")
 
 
 def _describe(type_: str, data: dict[str, Any]) -> str | None:
     if type_.startswith("product."):
         stock = f"{data['variants'][0]['quantity']} in stock" if "updated" in type_ else "unlisted"
         return f"{data['title']:<16} {data['channel']:<11} {stock}"
+    if type_.startswith("shipment."):
+        told = data["message"] or f"{data['carrier']} {data['tracking_number']}"
+        return f"{data['platform_order_id'][-16:]:<16} {data['channel']:<11} {told}"
     if not type_.startswith("order."):
         return None
     line = f"{data['number'] or data['platform_order_id']:<16} {data['channel']:<11}"
@@ -120,6 +132,7 @@ async def _show_reports(api: httpx.AsyncClient) -> None:
     reports.show_inbox(InboxReport(**await _get(api, "/v1/reports/inbox")))
     reports.show_drift(DriftReport(**await _get(api, "/v1/reports/drift")), limit=5)
     reports.show_funnel(FunnelReport(**await _get(api, "/v1/reports/funnel")))
+    reports.show_shipments(ShipmentsReport(**await _get(api, "/v1/reports/shipments")))
     reports.show_calls(CallsReport(**await _get(api, "/v1/reports/calls")))
 
 

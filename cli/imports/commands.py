@@ -14,7 +14,9 @@ from cli.imports import loading
 from cli.imports.channels import calls_per_day, read_channels
 from cli.imports.history import read_history
 from cli.imports.portfolio import read_portfolios, read_shared_portfolio
+from cli.imports.progress import with_progress
 from cli.imports.sheet import Row, Sheet
+from cli.imports.shipments import load_shipments, read_shipments
 from cli.imports.times import DateOrder
 from cli.imports.watches import load_watches, read_watches
 from db.connections import channels as channel_rows
@@ -22,10 +24,13 @@ from db.connections.channel_setup import Change
 from db.database import Transaction
 from db.limits import ATTENDED
 from db.sales import rejudging
+from db.shipping.shipments import jobs_for
 from domain.channels import Channel, ChannelSpec, widenings
+from domain.errors import InvalidInput
 from domain.values import LONG_AGO
 from runtime import process
 from runtime.services import Services
+from scheduling.signals import Signals
 
 app = typer.Typer(help="Load files, each whole or not at all.", no_args_is_help=True)
 
@@ -127,6 +132,46 @@ def orders(
             output.say(f"Sooner had imported {both:,} more itself. See that none is shipped twice.")
 
     process.run(load)
+
+
+@app.command()
+def shipments(
+    file: Path,
+    carrier: Annotated[str | None, typer.Option(help="For rows that name no carrier.")] = None,
+    skip_refused: Annotated[
+        bool, typer.Option("--skip-refused", help="Load the other rows all the same.")
+    ] = False,
+    dry_run: DryRun = False,
+    encoding: Encoding = "utf-8",
+    dates: Dates = None,
+) -> None:
+    """Have the platforms told of the parcels in a CSV file. Exits 1 if any row is refused."""
+
+    async def load(services: Services) -> bool:
+        sheet, now = read_shipments(file, encoding), datetime.now(UTC)
+        _note_ignored(sheet)
+        async with _whole(services, dry_run) as tx:
+            loaded = await load_shipments(tx, services.platforms, sheet.rows, carrier, dates, now)
+            for _, fault in sorted(loaded.refused.items()):
+                typer.echo(fault, err=True)
+            if loaded.refused and not skip_refused:
+                raise InvalidInput(
+                    f"Refused: {len(loaded.refused):,}. Nothing was loaded. "
+                    "Mend those rows, or give --skip-refused."
+                )
+        output.say(
+            f"{_verb(dry_run)} shipments: {len(loaded.changed):,} to send, "
+            f"{loaded.unchanged:,} known already, {len(loaded.refused):,} refused."
+        )
+        if not dry_run and (jobs := jobs_for(loaded.changed, now)):
+            woken = await Signals(await services.temporal()).wake_all(
+                with_progress(jobs, "Starting")
+            )
+            if woken < len(jobs):
+                output.say("Temporal did not answer. They are sent once it does.")
+        return not loaded.refused
+
+    raise typer.Exit(0 if process.run(load) else 1)
 
 
 @app.command()

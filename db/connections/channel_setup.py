@@ -13,6 +13,7 @@ from db.database import Transaction
 from db.intake import inbox
 from db.outbox import events
 from db.sales import erasures, orders
+from db.shipping import shipments
 from db.shops import reconciliations
 from domain.accounts import Account
 from domain.channels import (
@@ -40,6 +41,12 @@ class Change:
     def connects(self) -> bool:
         was_connected = self.before is not None and self.before.state is State.CONNECTED
         return self.after.state is State.CONNECTED and not was_connected
+
+    @property
+    def restarts(self) -> bool:
+        before, after = self.before, self.after
+        was_running = before is not None and before.running and before.mode is after.mode
+        return after.running and (self.new_credentials or not was_running)
 
     @property
     def joins_shared_portfolio(self) -> bool:
@@ -173,6 +180,7 @@ class ChannelSetup:
         for change in changes:
             if change.before and _rules(change.before) != _rules(change.after):
                 await orders.judge_again(tx, change.after, now)
+        await shipments.resume(tx, [c.after for c in changes if c.before and c.restarts], now)
         await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
         if behind := [c.after for c in changes if self.catches_up(c)]:
             await inbox.release(tx, {channel.inbox_shop for channel in behind})

@@ -12,6 +12,9 @@ from db.statements import among, as_arrays, batches, insert_unnested, unnested
 from db.tables import events
 from domain.events import Announcement, Event
 
+# A literal, so that a prepared statement can use the partial index.
+NOT_ABOUT_ORDERS = ~func.starts_with(events.c.type, text("'order.'"))
+
 _APPEND = insert_unnested(events, "type", "key", "channel", "occurred_at", "data", "expires_at")
 _NEW_DATA = unnested(events, "id", "data")
 _REWRITE = update(events).where(events.c.id == _NEW_DATA.c.id).values(data=_NEW_DATA.c.data)

@@ -1,7 +1,7 @@
 """Gathering how everything stands."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
@@ -13,13 +13,14 @@ from db.monitoring import detections
 from db.monitoring import monitors as monitor_rows
 from db.outbox import endpoints, receipts
 from db.quotas import budgets
-from db.reporting import heartbeats, reports, stock_reports
+from db.reporting import heartbeats, reports, shipment_reports, stock_reports
 from db.tables import channels, order_payloads, orders, polls, reconciliations
 from domain.budgets import poll_quotas
 from domain.channels import Mode, State
 from domain.monitors import StockSources
 from domain.platforms import Platforms
 from domain.polls import QUICK_TRIES
+from domain.shipments.records import Shipping
 from domain.status import (
     GRACE_TICKS,
     Overdue,
@@ -57,6 +58,7 @@ class Checkup:
     polling: Polling
     # The intervals of the schedules that are no monitor's, by id.
     schedules: Mapping[str, float]
+    shipping: Shipping = field(default_factory=Shipping)
 
     async def status(self, tx: Transaction, now: datetime) -> Status:
         calls = await reports.calls(tx, self.platforms, self.sources, self.polling, now)
@@ -95,6 +97,8 @@ class Checkup:
             spent_until=await self._spent_until(tx, tiers, now),
             unheard=await _unheard(tx, now),
             broken_workflows=await heartbeats.broken_since(tx, now - timedelta(hours=1)),
+            stuck_shipments=await shipment_reports.stuck(tx, self.shipping, now),
+            unshipped=await shipment_reports.unshipped(tx, self.shipping, now),
             expiring=await expiries.coming(tx, now),
             unclaimed=[
                 each.shop

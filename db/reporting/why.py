@@ -9,6 +9,7 @@ from db.database import Transaction
 from db.intake import inbox
 from db.outbox import deliveries, receipts
 from db.sales import order_rows
+from db.shipping import shipments
 from db.shops import reconciliations
 from domain import story
 from domain.channels import Channel
@@ -53,6 +54,7 @@ async def explain(
     payload = await order_rows.logged_payload(tx, row_id) if raw else None
     rows = await _unapplied(tx, record.platform_order_id, holder)
     handover, unsent = await receipts.find(tx, record.key), await deliveries.about(tx, record.key)
+    parcels = (await shipments.of_orders(tx, [row_id]))[row_id].values()
     return Story(
         platform_order_id=record.platform_order_id,
         seen=True,
@@ -60,10 +62,12 @@ async def explain(
         story=[
             *story.tell(record, holder),
             *([story.tell_handover(handover)] if handover else []),
+            *map(story.tell_shipment, parcels),
             *map(story.tell_undelivered, unsent),
             *map(story.tell_unapplied, rows),
         ],
         handover=handover,
+        shipments=[parcel.view() for parcel in parcels],
         deliveries=unsent,
         inbox=rows,
         order=record.view(),

@@ -96,6 +96,15 @@ async def read(tx: Transaction, *conditions: ColumnElement[bool]) -> list[OrderR
     return [record for _, record in await _page(tx, conditions, 0, None)]
 
 
+async def by_id(tx: Transaction, *conditions: ColumnElement[bool]) -> Records:
+    return dict(await _page(tx, conditions, 0, None))
+
+
+async def get(tx: Transaction, order_id: int) -> OrderRecord:
+    [record] = await read(tx, orders.c.id == order_id)
+    return record
+
+
 async def latest(tx: Transaction, channel: str, limit: int) -> list[OrderRecord]:
     query = _RECORDS.where(orders.c.channel == channel).order_by(orders.c.id.desc())
     return [_record(row) for row in await tx.execute(query.limit(limit))]
@@ -131,6 +140,7 @@ def _values(record: OrderRecord) -> dict[str, Any]:
         "status": record.status,
         "platform_order_created_at": order and order.placed_at,
         "number": order and order.number,
+        "ship_by": order and order.ship_by,
         "parent_order_id": order and order.parent_order_id,
         "held": order.is_held if order and order.edition == EDITION else None,
     }

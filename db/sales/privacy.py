@@ -13,6 +13,7 @@ from db.database import Lock, Transaction, lock
 from db.intake.inbox import SET_ASIDE
 from db.outbox import events
 from db.sales import erasures, order_rows
+from db.shipping import shipments
 from db.shops import reconciliations
 from db.statements import among, batches
 from db.tables import events as event_rows
@@ -40,8 +41,7 @@ OF_A_STRANGER = (
     & (func.cardinality(privacy_requests.c.channels) == 0)
     & (func.cardinality(privacy_requests.c.platform_order_ids) == 0)
 )
-# Literals, so that prepared statements can use the partial indexes.
-_NOT_ABOUT_ORDERS = ~func.starts_with(event_rows.c.type, text("'order.'"))
+# A literal, so that a prepared statement can use the partial index.
 _OF_A_SHOP = orders.c.scope != text("''")
 
 
@@ -193,6 +193,7 @@ async def _strip_orders(tx: Transaction, ids: Sequence[int], now: datetime) -> N
     await order_rows.save(tx, bare)
     await tx.execute(delete(order_payloads).where(among(order_payloads.c.order_id, ids)))
     await events.rewrite(tx, events.about_orders(views), lambda key, _: views[key])
+    await shipments.erase(tx, ids)
 
 
 async def _blank_rows_of_app(tx: Transaction, delivery: Delivery) -> None:
@@ -241,7 +242,7 @@ def _orders_of(
 
 
 def _events_of(channel: Channel) -> ColumnElement[bool]:
-    return (event_rows.c.channel == channel.key) & _NOT_ABOUT_ORDERS
+    return (event_rows.c.channel == channel.key) & events.NOT_ABOUT_ORDERS
 
 
 def _rows_of(platform: str, shop: str) -> ColumnElement[bool]:

@@ -23,6 +23,7 @@ from db.tables.of_events import deliveries, endpoints, events, feed
 from db.tables.of_monitors import detections, monitors, notifications, patrols, watches
 from db.tables.of_orders import erasures, handovers, order_payloads, orders, privacy_requests
 from db.tables.of_sessions import sign_outs
+from db.tables.of_shipments import order_writers, shipments
 from db.tables.of_shops import inbox, products, reconciliations, refetches
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "monitors",
     "notifications",
     "order_payloads",
+    "order_writers",
     "orders",
     "patrols",
     "plans",
@@ -57,6 +59,7 @@ __all__ = [
     "refetches",
     "rejudgings",
     "shared_items",
+    "shipments",
     "sign_outs",
     "tallies",
     "turn_holds",

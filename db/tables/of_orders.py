@@ -23,6 +23,7 @@ CLOSED_SINCE = "COALESCE(closed_at, GREATEST(observed_at, removed_at), first_see
 CLOSED_WITH_BUYER = (
     "status IN ('shipped', 'cancelled') AND erased_at IS NULL AND expired_at IS NULL"
 )
+TO_SHIP_BY = "status = 'open' AND imported_at IS NOT NULL AND orders.ship_by IS NOT NULL"
 
 # Kept: a row is the proof that its order must not be imported again.
 orders = Table(
@@ -63,6 +64,7 @@ orders = Table(
     Column("cancelled_at", Instant),
     Column("closed_at", Instant),
     Column("expired_at", Instant),
+    Column("ship_by", Instant),
     # One row an order, even if its account is connected twice.
     UniqueConstraint("platform_order_id", "platform", "scope", name="orders_once"),
     CheckConstraint("(imported_at IS NULL) <> (skip_reason IS NULL)", name="orders_one_verdict"),
@@ -88,6 +90,7 @@ orders = Table(
         "orders_by_parent", "parent_order_id", postgresql_where=text("parent_order_id IS NOT NULL")
     ),
     Index("orders_open", "channel", postgresql_where=text("status = 'open'")),
+    Index("orders_to_ship", "ship_by", postgresql_where=text(TO_SHIP_BY)),
     Index("orders_expiring", text(CLOSED_SINCE), postgresql_where=text(CLOSED_WITH_BUYER)),
     Index(
         "orders_undecided",

@@ -10,6 +10,7 @@ from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
 from domain.values import Record
+from marketplaces.carriers import Carriers
 from marketplaces.ebay import budgets
 from marketplaces.ebay.client import EbayOrders
 from marketplaces.ebay.consent import EbayConsent
@@ -17,6 +18,7 @@ from marketplaces.ebay.notifications import EbayNotifications
 from marketplaces.ebay.orders import read_order
 from marketplaces.ebay.rest import Rest
 from marketplaces.ebay.settings import EbaySettings
+from marketplaces.ebay.shipping import EbayShipper
 from marketplaces.ebay.subscriptions import EbayPush
 from marketplaces.ebay.tokens import OFF
 from marketplaces.http import Connections
@@ -34,7 +36,11 @@ class Ebay:
     shop_source = None
 
     def __init__(
-        self, settings: EbaySettings, public_url: HttpUrl | None, http: Connections
+        self,
+        settings: EbaySettings,
+        public_url: HttpUrl | None,
+        http: Connections,
+        carriers: Carriers | None = None,
     ) -> None:
         rest = Rest(settings, http)
         self._settings, self._tokens = settings, rest.tokens
@@ -42,6 +48,7 @@ class Ebay:
         self.limits = budgets.limits(settings)
         self.order_source = EbayOrders(rest)
         self.webhooks = EbayNotifications(rest)
+        self.shipper = EbayShipper(rest, carriers or Carriers())
         self.consent = EbayConsent(rest)
         self.push = EbayPush(rest, self.consent, public_url)
 

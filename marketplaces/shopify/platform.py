@@ -11,10 +11,12 @@ from domain.channels import ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
+from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
 from marketplaces.shopify.consent import ShopifyConsent, shop_named
 from marketplaces.shopify.orders import read_order
 from marketplaces.shopify.settings import ShopifySettings
+from marketplaces.shopify.shipping import ShopifyShipper
 from marketplaces.shopify.shop import ShopifyShop
 from marketplaces.shopify.tokens import CALL_BUDGET, Credentials, Tokens
 from marketplaces.shopify.webhooks import ShopifyWebhooks
@@ -31,7 +33,11 @@ class Shopify:
     push = None
 
     def __init__(
-        self, settings: ShopifySettings, public_url: HttpUrl | None, http: Connections
+        self,
+        settings: ShopifySettings,
+        public_url: HttpUrl | None,
+        http: Connections,
+        carriers: Carriers | None = None,
     ) -> None:
         self._settings = settings
         self._tokens = Tokens(settings, http)
@@ -39,6 +45,9 @@ class Shopify:
         self.why_off = None if signed else _OFF
         self.webhooks = ShopifyWebhooks(settings)
         self.shop_source = ShopifyShop(settings, public_url, http)
+        self.shipper = ShopifyShipper(
+            self.shop_source.admin, carriers or Carriers(), settings.timeout_seconds
+        )
         self.consent = ShopifyConsent(settings, public_url, self._tokens, self.shop_source)
 
     async def access_token(self, access: Access) -> str:

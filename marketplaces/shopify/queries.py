@@ -180,6 +180,83 @@ PART_LINES = Query(
 
 ORDER_OF_PART = Query("query OrderOfPart($id: ID!) { fulfillmentOrder(id: $id) { orderId } }")
 
+_OPEN_LINES = f"nodes {{ id remainingQuantity lineItem {{ id }} }} {_MORE}"
+
+SHIPPING = Query(
+    f"""
+    query Shipping($id: ID!, $lineItems: String, $fulfillmentOrders: String) {{
+        order(id: $id) {{
+            id cancelledAt
+            fulfillments {{ id status trackingInfo {{ company number url }} }}
+            lineItems(first: 50, after: $lineItems) {{
+                nodes {{ id currentQuantity unfulfilledQuantity }}
+                {_MORE}
+            }}
+            fulfillmentOrders(first: 4, after: $fulfillmentOrders) {{
+                nodes {{
+                    id
+                    supportedActions {{ action }}
+                    assignedLocation {{ name }}
+                    deliveryMethod {{ methodType }}
+                    lineItems(first: 15) {{ {_OPEN_LINES} }}
+                }}
+                {_MORE}
+            }}
+        }}
+    }}
+    """
+)
+
+OPEN_LINES = Query(
+    f"""
+    query OpenLines($id: ID!, $first: Int!, $lineItems: String) {{
+        fulfillmentOrder(id: $id) {{
+            id lineItems(first: $first, after: $lineItems) {{ {_OPEN_LINES} }}
+        }}
+    }}
+    """,
+    first=100,
+)
+
+PARCEL_LINES = Query(
+    f"""
+    query ParcelLines($id: ID!, $first: Int!, $fulfillmentLineItems: String) {{
+        fulfillment(id: $id) {{
+            id
+            fulfillmentLineItems(first: $first, after: $fulfillmentLineItems) {{
+                nodes {{ quantity lineItem {{ id }} }}
+                {_MORE}
+            }}
+        }}
+    }}
+    """,
+    first=50,
+)
+
+SHIP = Query(
+    """
+    mutation Ship($fulfillment: FulfillmentInput!) {
+        fulfillmentCreate(fulfillment: $fulfillment) {
+            fulfillment { id status }
+            userErrors { field message }
+        }
+    }
+    """
+)
+
+CORRECT = Query(
+    """
+    mutation Correct($id: ID!, $tracking: FulfillmentTrackingInput!, $notify: Boolean!) {
+        fulfillmentTrackingInfoUpdate(
+            fulfillmentId: $id, trackingInfoInput: $tracking, notifyCustomer: $notify
+        ) {
+            fulfillment { id status }
+            userErrors { field message }
+        }
+    }
+    """
+)
+
 SCOPES = Query("query Scopes { currentAppInstallation { accessScopes { handle } } }")
 
 APP = Query("query App { currentAppInstallation { app { id } } }")

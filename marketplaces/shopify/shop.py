@@ -53,16 +53,16 @@ class ShopifyShop:
     ) -> None:
         self._settings = settings
         self._public_url = public_url
-        self._admin = Admin(settings, http)
-        self._orders = OrderLists(self._admin)
+        self.admin = Admin(settings, http)
+        self._orders = OrderLists(self.admin)
         self._app_ids: dict[str, tuple[datetime, str]] = {}
 
     async def app_id(self, access: Access) -> str:
         """It takes no scope."""
-        return shaped(Named, (await self._admin.ask(access, queries.APP)).root).id
+        return shaped(Named, (await self.admin.ask(access, queries.APP)).root).id
 
     async def scopes(self, access: Access) -> set[str]:
-        granted = shaped(_Installation, (await self._admin.ask(access, queries.SCOPES)).root)
+        granted = shaped(_Installation, (await self.admin.ask(access, queries.SCOPES)).root)
         return {scope.handle for scope in granted.scopes}
 
     async def subscribe(self, access: Access) -> Subscribed:
@@ -91,7 +91,7 @@ class ShopifyShop:
 
     async def products(self, access: Access, cursor: str | None) -> Scan[ProductCopy]:
         search = await self._catalogue_filter(access)
-        answer = await self._admin.ask(access, queries.PRODUCTS, search=search, after=cursor)
+        answer = await self.admin.ask(access, queries.PRODUCTS, search=search, after=cursor)
         page = shaped(Page, answer.root)
         copies, unreadable = [], 0
         for node in page.nodes:
@@ -117,7 +117,7 @@ class ShopifyShop:
             return ProductRemoval(id_, answer.asked_at)
         if access.channel.catalogue is Catalogue.LISTINGS:
             search = f"id:{id_} {await self._catalogue_filter(access)}"
-            found = await self._admin.ask(access, queries.PRODUCT_IDS, search=search)
+            found = await self.admin.ask(access, queries.PRODUCT_IDS, search=search)
             listed, searched_at = shaped(_Matches, found.root).nodes, found.asked_at
             if any(match.id != id_ for match in listed):
                 raise unexpected()
@@ -127,7 +127,7 @@ class ShopifyShop:
 
     async def products_using(self, access: Access, stock_item_id: str) -> list[str]:
         id_ = global_id("InventoryItem", stock_item_id)
-        item = (await self._admin.ask(access, queries.STOCK_ITEM, id=id_)).root
+        item = (await self.admin.ask(access, queries.STOCK_ITEM, id=id_)).root
         return [product.id for product in shaped(_Matches, item).nodes] if item else []
 
     def _copy(self, access: Access, answer: Answer, searched_at: datetime | None) -> ProductCopy:
@@ -154,10 +154,10 @@ class ShopifyShop:
 
     async def _whole_product(self, access: Access, id_: str) -> Answer:
         product = global_id("Product", id_)
-        return await whole(self._admin, access, queries.PRODUCT, product, "variants", "media")
+        return await whole(self.admin, access, queries.PRODUCT, product, "variants", "media")
 
     async def _subscribed(self, access: Access, uri: str) -> set[object]:
-        nodes = await every_node(self._admin, access, queries.SUBSCRIPTIONS)
+        nodes = await every_node(self.admin, access, queries.SUBSCRIPTIONS)
         return {node.get("topic") for node in nodes or () if node.get("uri") == uri}
 
     async def _sees_holds(self, access: Access) -> bool:
@@ -167,7 +167,7 @@ class ShopifyShop:
         """Returns the reason, if Shopify refuses."""
         name = topics.in_graphql(topic)
         try:
-            answer = await self._admin.ask(access, queries.SUBSCRIBE, topic=name, uri=uri)
+            answer = await self.admin.ask(access, queries.SUBSCRIBE, topic=name, uri=uri)
         except AccessDenied as error:
             return str(error)
         created = shaped(_Created, answer.root)

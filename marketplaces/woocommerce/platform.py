@@ -12,12 +12,14 @@ from domain.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import Conflict, InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
+from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
 from marketplaces.woocommerce.consent import WooCommerceConsent
 from marketplaces.woocommerce.order_lists import OrderLists
 from marketplaces.woocommerce.orders import read_order
 from marketplaces.woocommerce.rest import APPLICATION, CALL_BUDGET, Credentials, Rest
 from marketplaces.woocommerce.settings import WooCommerceSettings
+from marketplaces.woocommerce.shipping import WooCommerceShipper
 from marketplaces.woocommerce.shop import WooCommerceShop
 from marketplaces.woocommerce.sites import normal_address
 from marketplaces.woocommerce.subscriptions import Subscriptions
@@ -38,11 +40,13 @@ class WooCommerce:
         public_url: HttpUrl | None,
         http: Connections,
         private: PrivateAddresses = PrivateAddresses.OPERATOR,
+        carriers: Carriers | None = None,
     ) -> None:
         self._settings, rest = settings, Rest(settings, http, private)
         self._rest, self._private = rest, private
         self.consent = WooCommerceConsent(rest, settings, public_url, private)
         self.order_source = OrderLists(rest, settings)
+        self.shipper = WooCommerceShipper(rest, self.order_source, settings, carriers or Carriers())
         self.webhooks = WooCommerceWebhooks(settings)
         self.shop_source = WooCommerceShop(rest, self.order_source, Subscriptions(rest, public_url))
 

@@ -74,15 +74,15 @@ class Rest:
 
     async def page(self, access: Access, path: str, number: int, **query: object) -> Page:
         query = {"per_page": PAGE_SIZE, "page": number} | query
-        reply = await self._call(access, "GET", path, query)
-        if _code(reply.body) == "rest_invalid_param" and _BadParameters(**reply.body).status:
+        reply = await self.call(access, "GET", path, query)
+        if error_code(reply.body) == "rest_invalid_param" and _BadParameters(**reply.body).status:
             raise NoSuchStatus("The shop does not know a status that it was asked for.")
-        items, pages = _array(reply), reply.headers.get("x-wp-totalpages", "")
+        items, pages = listed(reply), reply.headers.get("x-wp-totalpages", "")
         if not re.fullmatch(r"[0-9]{1,9}", pages):
             raise PlatformUnavailable("The shop's list came without its X-WP-TotalPages header.")
         if reply.content and not items and number <= int(pages):
             # Brackets in an error's text, since the shop has counted items for this page.
-            raise _failure(replace(reply, document=None))
+            raise failure(replace(reply, document=None))
         return Page(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
 
     async def every(self, access: Access, path: str) -> list[dict[str, Any]]:
@@ -98,28 +98,29 @@ class Rest:
 
     async def one(self, access: Access, path: str, id_: str) -> tuple[dict[str, Any] | None, Reply]:
         """None only if WooCommerce itself says that there is none: a host's 404 proves nothing."""
-        reply = await self._call(access, "GET", f"{path}/{id_}", {})
+        reply = await self.call(access, "GET", f"{path}/{id_}", {})
         if reply.status == 404 and is_about_no_such_id(reply.body):
             return None, reply
         if reply.status != 200 or str(reply.body.get("id")) != id_:
-            raise _failure(reply)
+            raise failure(reply)
         return reply.body, reply
 
     async def write(self, access: Access, path: str, **fields: object) -> None:
         """By POST, which WordPress takes for an update too. Many hosts block PUT."""
-        reply = await self._call(access, "POST", path, {}, json=fields)
+        reply = await self.call(access, "POST", path, {}, json=fields)
         if reply.status not in (200, 201) or "id" not in reply.body:
-            raise _failure(reply)
+            raise failure(reply)
 
-    async def _call(
+    async def call(
         self, access: Access, method: str, path: str, query: dict[str, object], **options: Any
     ) -> Reply:
+        """A path that begins with a slash is a plugin's, and any other WooCommerce's own."""
         keys = Credentials(**access.tokens.credentials)
         if keys.keys_in_url:
             query = query | keys.model_dump(include={"consumer_key", "consumer_secret"})
         else:
             options["auth"] = (keys.consumer_key, keys.consumer_secret)
-        url = f"{access.channel.shop}/wp-json/wc/v3/{path}"
+        url = f"{access.channel.shop}/wp-json{path if path[0] == '/' else f'/wc/v3/{path}'}"
         await access.budget.spend(CALL_BUDGET)
         # No redirect is followed: the keys go to the shop's own address and no other.
         options |= {"params": query, "headers": {"Cache-Control": "no-cache"}}
@@ -134,7 +135,7 @@ class Rest:
 
 
 def is_about_no_such_id(body: object) -> bool:
-    return bool(_NO_SUCH_ID.fullmatch(_code(body)))
+    return bool(_NO_SUCH_ID.fullmatch(error_code(body)))
 
 
 def latest_time(reply: Reply) -> datetime:
@@ -142,22 +143,22 @@ def latest_time(reply: Reply) -> datetime:
     return max(reply.asked_at, reply.as_of)
 
 
-def _code(body: object) -> str:
+def error_code(body: object) -> str:
     """An error's code, which unlike its message is fit for a log."""
     code = body.get("code") if isinstance(body, dict) else None
     return code if isinstance(code, str) and re.fullmatch(r"\w{1,80}", code, re.ASCII) else ""
 
 
-def _array(reply: Reply) -> list[dict[str, Any]]:
+def listed(reply: Reply) -> list[dict[str, Any]]:
     items = as_list(reply.document) if reply.body else reply.document
     if reply.status == 200 and isinstance(items, list) and all(isinstance(i, dict) for i in items):
         return items
-    raise _failure(reply)
+    raise failure(reply)
 
 
 def _raise_if_refused(reply: Reply, method: str) -> None:
     """A firewall's or a plugin's 401 or 403 says nothing of the keys, and is left to be retried."""
-    if reply.status not in (401, 403) or not _REFUSED_KEY.fullmatch(code := _code(reply.body)):
+    if reply.status not in (401, 403) or not _REFUSED_KEY.fullmatch(code := error_code(reply.body)):
         return
     if method != "GET":
         raise AccessDenied(f"The shop's key may not write ({code}).")
@@ -170,13 +171,13 @@ def _raise_if_refused(reply: Reply, method: str) -> None:
     )
 
 
-def _failure(reply: Reply) -> PlatformUnavailable:
+def failure(reply: Reply) -> PlatformUnavailable:
     if 300 <= reply.status < 400:
         what = "a redirect. The channel's shop must be the address that it ends at"
     elif reply.document is None:
         what = "something other than JSON, such as an error page"
     else:
-        what = _code(reply.body) or "something other than what was asked for"
+        what = error_code(reply.body) or "something other than what was asked for"
     hint = " Check its address, and that its permalinks are not Plain." * (reply.status == 404)
     return PlatformUnavailable(
         f"The shop answered {reply.status} with {what}.{hint}",

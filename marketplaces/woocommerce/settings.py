@@ -29,6 +29,10 @@ class WooCommerceSettings(Section):
     statuses: dict[str, CoreStatus] = Field(default_factory=dict)
     # A seller sees it on the shop's consent page, and in its list of keys.
     app_name: str = Field("Sooner", min_length=1, max_length=100)
+    # What the buyer is sent where the shop has no better way. The link follows it.
+    shipped_note: str = Field(
+        "Shipped by {carrier}. Tracking number: {number}", pattern=r"\{number\}"
+    )
     timeout_seconds: Seconds = 30
     # An order is dated before it is saved, and a proxy's clock need not be the shop's.
     overlap_seconds: Seconds = 600

@@ -86,10 +86,15 @@ class Ebay:
     unlisted: set[str] = field(default_factory=set)
     # Orders that getOrders counts, and then leaves out because it cannot load them.
     unloadable: set[str] = field(default_factory=set)
+    # This many of the coming parcels are taken, and then answered with a 504.
+    lost_replies: int = 0
     notifier: Notifier = field(default_factory=Notifier)
 
     sales: dict[str, list[Sale]] = field(default_factory=lambda: defaultdict(list))
     calls: list[Call] = field(default_factory=list)
+    # The body of each request to add a parcel, and the buyer that each number was used for.
+    shipping_requests: list[dict[str, Any]] = field(default_factory=list)
+    tracking_numbers: dict[str, str] = field(default_factory=dict)
     access_tokens: dict[str, tuple[str, datetime]] = field(default_factory=dict)
     # Each with its seller, its scopes and its end.
     codes: dict[str, tuple[str, set[str], datetime]] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Orders in the shape of the Fulfillment API's Order object. Every person here is invented."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -30,6 +31,8 @@ class Sale:
     payload: dict[str, Any] = field(repr=False)
     # What eBay itself collects from the buyer and remits.
     collected_tax: Decimal = Decimal()
+    # Its shipping fulfillments. eBay mails the buyer for each.
+    parcels: list[dict[str, Any]] = field(default_factory=list)
 
     def listed(self, field_groups: str | None) -> dict[str, Any]:
         if not (self.collected_tax and field_groups == "TAX_BREAKDOWN"):
@@ -58,12 +61,32 @@ class Sale:
         self, at: datetime, lines: Sequence[int] | None = None, tracking_number: str = "999"
     ) -> None:
         items = self.payload["lineItems"]
-        for index in range(len(items)) if lines is None else lines:
-            items[index]["lineItemFulfillmentStatus"] = "FULFILLED"
+        chosen = items if lines is None else [items[index] for index in lines]
+        packed = [{name: item[name] for name in ("lineItemId", "quantity")} for item in chosen]
+        label = {} if tracking_number == "999" else {"shipmentTrackingNumber": tracking_number}
+        self.add_parcel(at, {"lineItems": packed, "shippedDate": timestamp(at), **label})
+
+    def add_parcel(self, at: datetime, parcel: dict[str, Any]) -> str:
+        """Returns its address. Nothing stops a second one for the same items."""
+        id_ = parcel.get("shipmentTrackingNumber", "999")
+        self.parcels.append(parcel | {"fulfillmentId": id_})
+        items, packed = self.payload["lineItems"], self.packed()
+        for item in items:
+            if units := packed[item["lineItemId"]]:
+                is_whole = units >= item["quantity"]
+                item["lineItemFulfillmentStatus"] = "FULFILLED" if is_whole else "IN_PROGRESS"
         done = all(item["lineItemFulfillmentStatus"] == "FULFILLED" for item in items)
-        parcels = f"https://api.ebay.com/sell/fulfillment/v1/order/{self.order_id}"
-        self.payload["fulfillmentHrefs"].append(f"{parcels}/shipping_fulfillment/{tracking_number}")
+        order = f"https://api.ebay.com/sell/fulfillment/v1/order/{self.order_id}"
+        self.payload["fulfillmentHrefs"].append(href := f"{order}/shipping_fulfillment/{id_}")
         self.change(at, orderFulfillmentStatus="FULFILLED" if done else "IN_PROGRESS")
+        return href
+
+    def packed(self) -> Counter[str]:
+        """Units by line id."""
+        units = Counter[str]()
+        for line in (line for parcel in self.parcels for line in parcel["lineItems"]):
+            units[line["lineItemId"]] += line["quantity"]
+        return units
 
     def refund(self, at: datetime, amount: Decimal, line: int | None = None) -> None:
         """eBay refunds money, for a line or for the order, and never units."""

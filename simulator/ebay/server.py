@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from simulator.ebay import by_hand, notification_api, oauth, search
+from simulator.ebay import by_hand, fulfillments, notification_api, oauth, search
 from simulator.ebay.exchanges import answered
 from simulator.ebay.market import Ebay
 
@@ -32,6 +32,7 @@ def create_app(ebay: Ebay) -> Starlette:
             Route(
                 "/sell/fulfillment/v1/order", answered(ebay, "orders", get_orders, _ORDER_SCOPES)
             ),
+            *fulfillments.routes(ebay),
             *oauth.routes(ebay),
             *notification_api.routes(ebay),
             *by_hand.routes(ebay),

@@ -8,6 +8,8 @@ from decimal import Decimal
 # Eighteen digits, as in Shopify's own samples: more than a float can hold.
 new_id = itertools.count(700_000_000_000_000_001).__next__
 
+MAIN, ANNEX = "Warehouse", "Annex"
+
 
 def now() -> datetime:
     return datetime.now(UTC)
@@ -69,6 +71,8 @@ class Line:
     removed: int = 0
     shipped: int = 0
     on_hold: bool = False
+    # Of those still to ship, the units that are routed to the shop's second location.
+    in_annex: int = 0
     id: int = field(default_factory=new_id)
 
     def __post_init__(self) -> None:
@@ -92,6 +96,8 @@ class Parcel:
     tracking_number: str
     lines: list[tuple[Line, int]]
     status: str = "success"
+    url: str | None = None
+    id: int = field(default_factory=new_id)
 
 
 @dataclass
@@ -101,6 +107,13 @@ class Part:
     id: int
     status: str
     lines: list[Line]
+    # By line id.
+    remaining: dict[int, int] = field(default_factory=dict)
+    location: str = MAIN
+
+    def id_of(self, line: Line) -> int:
+        """A part's line has an id of its own."""
+        return line.id + self.id
 
 
 @dataclass
@@ -124,12 +137,17 @@ class Order:
     # A fulfilment service has been asked to ship it.
     with_a_service: bool = False
     marked_in_progress: bool = False
+    # Until then it has no fulfillment orders.
+    routed: bool = True
+    # The tracking number in each mail that its buyer was sent.
+    mails: list[str] = field(default_factory=list)
     parcels: list[Parcel] = field(default_factory=list)
     refunds: list[Decimal] = field(default_factory=list)
     test: bool = False
     cancelled_at: datetime | None = None
     id: int = field(default_factory=new_id)
     part_ids: tuple[int, int] = field(default_factory=lambda: (new_id(), new_id()))
+    annex_part_id: int = field(default_factory=new_id)
     created_at: datetime = field(default_factory=now)
     updated_at: datetime = field(default_factory=now)
 
@@ -185,8 +203,10 @@ class Order:
         parts = []
         for id_, is_held in zip(self.part_ids, (False, True), strict=True):
             lines = [line for line in self.lines if line.on_hold is is_held]
-            is_live = any(map(self.unfulfilled, lines))
-            parts.append(
-                Part(id_, ("ON_HOLD" if is_held else usual) if is_live else "CLOSED", lines)
-            )
+            left = {line.id: max(0, self.unfulfilled(line) - line.in_annex) for line in lines}
+            status = ("ON_HOLD" if is_held else usual) if any(left.values()) else "CLOSED"
+            parts.append(Part(id_, status, lines, left))
+        if lines := [line for line in self.lines if line.in_annex and self.unfulfilled(line)]:
+            left = {line.id: min(line.in_annex, self.unfulfilled(line)) for line in lines}
+            parts.append(Part(self.annex_part_id, usual, lines, left, ANNEX))
         return parts

@@ -10,9 +10,16 @@ from typing import Any, TypeVar
 
 from graphql import GraphQLError
 
-from simulator.shopify import bodies
-from simulator.shopify.goods import Line, Order, Part, Product, ShippingLine, Variant, now
-from simulator.shopify.shop import CUSTOMER_DATA, CUSTOMER_PHONES, OWN_LOCATIONS, SERVICES, Shop
+from simulator.shopify import bodies, fulfilling
+from simulator.shopify.goods import Line, Order, Parcel, Part, Product, ShippingLine, Variant, now
+from simulator.shopify.shop import (
+    CUSTOMER_DATA,
+    CUSTOMER_PHONES,
+    OWN_LOCATIONS,
+    SERVICES,
+    SHIPPING,
+    Shop,
+)
 
 T = TypeVar("T")
 Node = dict[str, Any]
@@ -42,6 +49,9 @@ class Root:
             "orders": self._needing("read_orders", self._orders),
             "webhookSubscriptions": _paged(list(enumerate(self.shop.subscriptions)), _subscription),
             "webhookSubscriptionCreate": self._subscribe,
+            "fulfillment": self._needing("read_orders", self._parcel_by_id),
+            "fulfillmentCreate": self._needing(SHIPPING, self._fulfil),
+            "fulfillmentTrackingInfoUpdate": self._needing(SHIPPING, self._update_tracking),
         }
 
     def _needing(self, scope: str, value: Any) -> Callable[..., Any]:
@@ -90,7 +100,8 @@ class Root:
 
     def _visible_parts(self, order: Order) -> list[Part]:
         """Those outside the app's scopes are left out in silence."""
-        return order.parts() if SERVICES in self.shop.granted or not order.with_a_service else []
+        is_visible = SERVICES in self.shop.granted or not order.with_a_service
+        return order.parts() if order.routed and is_visible else []
 
     def _part_by_id(self, _: Any, **asked: str) -> Node | None:
         for order in self._visible_orders():
@@ -181,13 +192,7 @@ class Root:
             "shippingAddress": address if it.has_address else None,
             "billingAddress": address,
             "shippingLines": _paged([s for s in it.shipping_lines if not s.is_removed], _postage),
-            "fulfillments": [
-                {
-                    "status": parcel.status.upper(),
-                    "trackingInfo": [{"company": parcel.carrier, "number": parcel.tracking_number}],
-                }
-                for parcel in it.parcels
-            ],
+            "fulfillments": [self._parcel(it, parcel) for parcel in it.parcels],
             "fulfillmentOrders": self._needing(
                 OWN_LOCATIONS, _paged(self._visible_parts(it), lambda part: self._part(it, part))
             ),
@@ -196,7 +201,11 @@ class Root:
 
     def _part(self, of: Order, it: Part) -> Node:
         def line(its: Line) -> Node:
-            return {"remainingQuantity": of.unfulfilled(its), "lineItem": self._line(of, its)}
+            return {
+                "id": _gid("FulfillmentOrderLineItem", it.id_of(its)),
+                "remainingQuantity": it.remaining[its.id],
+                "lineItem": self._line(of, its),
+            }
 
         return {
             "id": _gid("FulfillmentOrder", it.id),
@@ -204,8 +213,41 @@ class Root:
             "status": it.status,
             "requestStatus": "ACCEPTED" if of.with_a_service else "UNSUBMITTED",
             "deliveryMethod": {"methodType": of.method},
+            "assignedLocation": {"name": it.location},
+            "supportedActions": [{"action": "CREATE_FULFILLMENT"}]
+            * fulfilling.can_be_fulfilled(of, it),
             "lineItems": _paged(it.lines, line),
         }
+
+    def _parcel(self, of: Order, it: Parcel) -> Node:
+        return {
+            "id": _gid("Fulfillment", it.id),
+            "status": it.status.upper(),
+            "trackingInfo": [{"company": it.carrier, "number": it.tracking_number, "url": it.url}],
+            "fulfillmentLineItems": _paged(
+                it.lines, lambda each: {"lineItem": self._line(of, each[0]), "quantity": each[1]}
+            ),
+        }
+
+    def _parcel_by_id(self, _: Any, **asked: str) -> Node | None:
+        found = fulfilling.parcel_by_id(self.shop, asked["id"])
+        return self._parcel(*found) if found else None
+
+    def _fulfil(self, _: Any, **asked: Any) -> Node:
+        return self._changed(lambda: fulfilling.create(self.shop, asked["fulfillment"]))
+
+    def _update_tracking(self, _: Any, **asked: Any) -> Node:
+        its, notify = (
+            (asked["fulfillmentId"], asked["trackingInfoInput"]),
+            asked.get("notifyCustomer", False),
+        )
+        return self._changed(lambda: fulfilling.update_tracking(self.shop, *its, notify=notify))
+
+    def _changed(self, change: Callable[[], tuple[Order, Parcel]]) -> Node:
+        try:
+            return {"fulfillment": self._parcel(*change()), "userErrors": []}
+        except fulfilling.UserError as error:
+            return {"userErrors": [{"field": [error.field], "message": error.message}]}
 
     def _line(self, of: Order, it: Line) -> Node:
         exists = it.product.id in self.shop.products

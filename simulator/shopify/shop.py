@@ -13,6 +13,7 @@ from simulator.shopify.goods import Buyer, Line, Order, Parcel, Product, Variant
 from simulator.shopify.webhooks import Webhook
 
 OWN_LOCATIONS = "read_merchant_managed_fulfillment_orders"
+SHIPPING = "write_merchant_managed_fulfillment_orders"
 SERVICES = "read_third_party_fulfillment_orders"
 SCOPES = ("read_products", "read_product_listings", "read_inventory", "read_orders", OWN_LOCATIONS)
 # Not scopes, but approvals that an app is given in the same way.
@@ -44,7 +45,9 @@ class Shop:
     orders: dict[int, Order] = field(default_factory=dict)
     # Those made through the API, as (topic, address).
     subscriptions: list[tuple[str, str]] = field(default_factory=list)
-    granted: set[str] = field(default_factory=lambda: {*SCOPES, CUSTOMER_DATA, CUSTOMER_PHONES})
+    granted: set[str] = field(
+        default_factory=lambda: {*SCOPES, SHIPPING, CUSTOMER_DATA, CUSTOMER_PHONES}
+    )
     bucket: Bucket = field(default_factory=Bucket)
     # Each token with the time at which it expires.
     tokens: dict[str, float] = field(default_factory=dict)
@@ -55,6 +58,8 @@ class Shop:
     codes: dict[str, set[str]] = field(default_factory=dict)
     # For the coming calls: an HTTP status, a whole body to send under 200, or None to behave.
     faults: deque[int | dict[str, Any] | None] = field(default_factory=deque)
+    # This many of the coming parcels are taken, and then answered with a 502.
+    lost_replies: int = 0
     # The status of every answer, while it is frozen or locked.
     shut_with: int | None = None
     # Products that searches do not list yet.

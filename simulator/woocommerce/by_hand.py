@@ -1,7 +1,7 @@
 """Stocking a shop, and placing and changing its orders, for those who run the stand-in by hand."""
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from simulator.commands import Command, found
@@ -38,7 +38,13 @@ def routes(host: WooCommerce) -> list[Route]:
         _change(shop, order, request.path_params["change"], Command.of(request))
         return JSONResponse(order.body())
 
+    async def mails(request: Request) -> Response:
+        shop = host.shop(request.path_params["shop"])
+        order = found(shop.orders.get(request.path_params["id"]), "order")
+        return PlainTextResponse("".join(f"{mail}\n" for mail in order.mails))
+
     return [
+        Route("/stand-in/shops/{shop}/orders/{id:int}/mails", mails),
         Route("/stand-in/shops/{shop}/stock/{sku}", stock, methods=["POST"]),
         Route("/stand-in/shops/{shop}/orders", sell, methods=["POST"]),
         Route("/stand-in/shops/{shop}/orders/{id:int}/{change}", change, methods=["POST"]),

@@ -1,6 +1,7 @@
 """What a stand-in WooCommerce shop holds, and how its API writes it."""
 
 import itertools
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -147,10 +148,33 @@ class Order(Post):
     meta: dict[str, Any] = field(default_factory=dict)
     # Money that went back for no line.
     refunded_money: Decimal = Decimal()
+    # Each as its route gives it, the oldest first.
+    notes: list[dict[str, Any]] = field(default_factory=list)
+    fulfillments: list[dict[str, Any]] = field(default_factory=list)
+    # What its buyer was mailed.
+    mails: list[str] = field(default_factory=list)
+
+    @property
+    def trackings(self) -> list[dict[str, Any]]:
+        """The tracking extension's."""
+        return list(self.meta.get("_wc_shipment_tracking_items", ()))
 
     @property
     def order_id(self) -> str:
         return str(self.id)
+
+    def told(self) -> list[tuple[str, dict[str, int] | None]]:
+        """Each tracking number that it has, wherever, with units by line id if it has those."""
+        noted = (re.search(r"number: (\S+)", note["note"]) for note in self.notes)
+        metas = [{m["key"]: m["value"] for m in each["meta_data"]} for each in self.fulfillments]
+        return [
+            *((found[1], None) for found in noted if found),
+            *((each["tracking_number"], None) for each in self.trackings),
+            *(
+                (m["_tracking_number"], {str(i["item_id"]): i["qty"] for i in m["_items"]})
+                for m in metas
+            ),
+        ]
 
     def refunds(self) -> list[dict[str, Any]]:
         """As their own route gives them."""

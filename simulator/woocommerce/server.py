@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from simulator.woocommerce import api, auth, by_hand
+from simulator.woocommerce import api, auth, by_hand, shipping
 from simulator.woocommerce.shop import Call, Shop, WooCommerce
 
 
@@ -19,9 +19,7 @@ def create_app(host: WooCommerce) -> Starlette:
         call = Call(shop.name, request.method, path, dict(request.query_params))
         response = shop.faults.popleft() if shop.faults else shop.blocked.get(path)
         response = response or _refusal(shop, request)
-        if response is None and request.method == "GET":
-            response = api.read(shop, path, call.query)
-        response = response or await api.write(shop, path, await request.json())
+        response = response or await _answer(shop, request, call)
         call.status = response.status_code
         host.calls.append(call)
         if host.before_reply:
@@ -34,9 +32,31 @@ def create_app(host: WooCommerce) -> Starlette:
         routes=[
             *auth.routes(host),
             *by_hand.routes(host),
-            Route("/{shop}/wp-json/wc/v3/{path:path}", serve, methods=["GET", "POST", "PUT"]),
+            Route(
+                "/{shop}/wp-json/{api}/v3/{path:path}",
+                serve,
+                methods=["GET", "POST", "PUT", "DELETE"],
+            ),
         ]
     )
+
+
+async def _answer(shop: Shop, request: Request, call: Call) -> Response:
+    # WordPress lets a POST stand for any other method.
+    method = call.query.get("_method", call.method) if call.method == "POST" else call.method
+    body = await request.json() if await request.body() else {}
+    if request.path_params["api"] == "wc-shipment-tracking":
+        response = shipping.extension(shop, method, call.path, body)
+    elif found := shipping.core(shop, method, call.path, call.query, body):
+        response = found
+    elif method == "GET":
+        return api.read(shop, call.path, call.query)
+    else:
+        return await api.write(shop, call.path, body)
+    if method != "GET" and shop.lost_replies:
+        shop.lost_replies -= 1
+        return Response(status_code=504)
+    return response
 
 
 def _refusal(shop: Shop, request: Request) -> Response | None:

@@ -57,6 +57,10 @@ class Shop:
     # The keys that its consent page has made, each with its secret and its scope.
     approved: dict[str, tuple[str, str]] = field(default_factory=dict)
     drops_authorization: bool = False
+    has_tracking_extension: bool = False
+    has_fulfillments: bool = False
+    # This many of the coming writes to an order are made, and then answered with a 504.
+    lost_replies: int = 0
     # Some versions leave an order's time of change as it was.
     dates_the_trash: bool = True
     # The one in which WordPress reads a time that has none.

@@ -1,14 +1,17 @@
 import asyncio
 import random
+from datetime import UTC, datetime
 
 import jsonschema
 import pytest
 
+from db.connections import expiries
 from db.outbox import listener
 from domain.events import EventType
 from simulator.shopify.goods import Buyer, Product
 from tests.events.helpers import announce, prune_events, write
 from tests.monitors.helpers import look, put_monitor
+from tests.shipments.helpers import OTHER_NUMBER, OnEbay
 
 
 async def read(sooner, after, limit=100):
@@ -148,7 +151,14 @@ async def test_every_type_of_event_fits_its_published_schema(sooner, shop, ebay,
     for in_stock in (True, False):
         rakuten.stock("shop:1", in_stock=in_stock)
         await look(sooner)
-    await sooner.connect("seller")
+    sold = await OnEbay(sooner, "seller").place()
+    await sold.ship("told", units={"MUG": 3})
+    await sold.put("too-late", OTHER_NUMBER)
+    sold.cancel()
+    await sold.work("too-late")
+    await sooner.sql("UPDATE channels SET access_expires_at = now() + interval '1 day'")
+    async with sooner.services.db.transaction() as tx:
+        await expiries.announce(tx, sooner.services.settings.polling, datetime.now(UTC))
     ebay.revoke(ebay.refresh_token("seller"))
     await sooner.poll("seller")
     await sooner.deliver(shop.uninstall())

@@ -6,7 +6,7 @@ import pytest
 
 from db.intake import inbox, inbox_batches
 from simulator.shopify.goods import Product, Variant
-from simulator.shopify.shop import OWN_LOCATIONS
+from simulator.shopify.shop import OWN_LOCATIONS, SHIPPING
 from tests.harness import ago
 from tests.inbox.helpers import altered, at, refusing
 
@@ -236,7 +236,7 @@ async def test_an_unreadable_cancellation_is_dead_and_the_order_is_fetched(soone
 
 
 async def test_a_fetch_keeps_a_held_line_held_and_finds_a_silent_release(sooner, shop):
-    shop.granted.remove(OWN_LOCATIONS)
+    shop.granted -= {OWN_LOCATIONS, SHIPPING}
     partly, wholly = shop.order(Product(), Product()), shop.order(on_hold=True)
     created = shop.place(partly)[0]
     ready, held = json.loads(created.body)["line_items"]

@@ -3,7 +3,7 @@
 import pytest
 
 from simulator.shopify.goods import Line, Product
-from simulator.shopify.shop import OWN_LOCATIONS, SERVICES
+from simulator.shopify.shop import OWN_LOCATIONS, SERVICES, SHIPPING
 from tests.harness import ago
 from tests.orders.odd import column, counts
 
@@ -59,7 +59,7 @@ async def test_other_platforms_refuse_ship_unpaid(sooner):
 @pytest.mark.parametrize(("allowed", "topics"), [(True, 3), (False, 0)])
 async def test_holds_are_subscribed_to_where_the_scope_allows(sooner, shop, allowed, topics):
     if not allowed:
-        shop.granted.remove(OWN_LOCATIONS)
+        shop.granted -= {OWN_LOCATIONS, SHIPPING}
 
     last = (await sooner.reconcile())["last"]
 
@@ -107,7 +107,7 @@ async def test_held_orders_of_any_age_are_rechecked_and_no_other_old_ones(sooner
 
 @pytest.mark.parametrize("scopes", [set(), {OWN_LOCATIONS}, {OWN_LOCATIONS, SERVICES}], ids=len)
 async def test_in_progress_holds_an_order_only_if_a_service_has_it(sooner, shop, scopes):
-    shop.granted = shop.granted - {OWN_LOCATIONS} | scopes
+    shop.granted = shop.granted - {OWN_LOCATIONS, SHIPPING} | scopes
     shop.place(marked := shop.order(marked_in_progress=True))
     shop.place(theirs := shop.order(with_a_service=True))
 

@@ -97,6 +97,8 @@ class Compose:
 async def compose(tmp_path, new_database, temporal_server, namespace, stand_in_settings):
     secrets = dict.fromkeys(re.findall(r"\$\{(\w+):\?", TEXT), API_KEY)
     patient = {f"SOONER_{name}_SECONDS": "200" for name in ("EBAY__TIMEOUT", "DELIVERY__TIMEOUT")}
+    # A tick of the tiers would poll too, and would cover for a wake-up that a restart dropped.
+    patient["SOONER_POLLING__TICK_SECONDS"] = str(365 * 86_400)
     addresses = {
         "SOONER_HOST": "127.0.0.1",
         "SOONER_DATABASE_URL": await new_database(template="template0"),

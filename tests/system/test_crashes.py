@@ -21,6 +21,12 @@ def announce_again(it, type_, **changes):
     it.told.events.append(again)
 
 
+def tell_again(it, units=None):
+    order = it.ledgers.shipped[0]
+    order.told.append((order.told[0][0], units or order.told[0][1]))
+    order.mails.append(order.mails[0])
+
+
 def call_again(it, path, times=1):
     it.ledgers.calls += [[c for c in it.ledgers.calls if c.path.startswith(path)][-1]] * times
 
@@ -37,6 +43,11 @@ FORGERIES = [
     (lambda it: it.told.events.clear(), checks.nothing_is_lost, "was not imported"),
     (lambda it: it.told.products.pop(), checks.nothing_is_lost, "None here"),
     (lambda it: announce_again(it, "order.imported"), checks.no_order_is_imported_twice, "2 times"),
+    (tell_again, checks.each_parcel_is_told_once, "was told of"),
+    (lambda it: it.ledgers.shipped[0].told.pop(), checks.each_parcel_is_told_once, "was told of"),
+    (lambda it: it.told.shipments.pop(), checks.each_parcel_is_told_once, "is None"),
+    (lambda it: tell_again(it, {"TEA": 1}), checks.no_other_suppliers_line_is_touched, "Another"),
+    (tell_again, checks.no_buyer_is_mailed_twice, "2 mails"),
     (
         lambda it: announce_again(it, "product.updated", variants=[{"quantity": 0}]),
         checks.no_state_goes_backwards,

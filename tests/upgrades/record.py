@@ -14,6 +14,7 @@ from temporalio.client import Client
 
 from bench import steer
 from bench.crash import market
+from bench.crash.warehouse import Warehouse
 from bench.polls import load_fleet
 from cli.embedded.postgres import postgres
 from cli.embedded.temporal import temporal
@@ -53,12 +54,15 @@ async def live_a_little(running, stand_ins):
     await steer.command(running, "subscribe", "--email=ops@example.com")
     stand_ins.ebay.faults["orders"].extend([Fault.SERVER_ERROR] * 40)
     stand_ins.rakuten.stock("cardshop:0", in_stock=True)
-    trading = asyncio.create_task(shops.trade(1))
+    await (warehouse := Warehouse(shops)).open()
+    stand_ins.ebay.lost_replies = 1
+    trading = asyncio.gather(shops.trade(1), warehouse.trade(0.3))
     for seller in market.SELLERS * 3:
         await sooner.visit(seller)
         await asyncio.sleep(1)
     trading.cancel()
     await stand_ins.shopify.courier.finish()
+    warehouse.close()
     shops.close()
 
 

@@ -1,0 +1,83 @@
+"""What became of each shipment, and which need somebody."""
+
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta
+
+from sqlalchemy import exists, func, select, text
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from db.database import Transaction
+from db.shipping.shipments import PENDING, UNCONFIRMED
+from db.statements import in_seconds
+from db.tables import channels, orders, shipments
+from db.tables.of_orders import TO_SHIP_BY
+from domain.channels import State
+from domain.reports import ShipmentsReport
+from domain.shipments.records import Reason, ShipmentState, Shipping
+from domain.status import Stuck, Unshipped
+
+_WEEK = timedelta(days=7)
+# One that the platform has in part cannot be withdrawn, and must not alert for good.
+_FAILURE_TOLD_FOR = timedelta(days=3)
+# By then it has been dealt with in some other way.
+_UNSHIPPED_TOLD_FOR = timedelta(days=14)
+_STATE, _REASON = shipments.c.state, shipments.c.reason
+
+
+async def report(
+    tx: Transaction, now: datetime, *, since: datetime | None = None
+) -> ShipmentsReport:
+    since = since or now - _WEEK
+    took = in_seconds(shipments.c.since - shipments.c.created_at)
+    quantiles = (func.percentile_cont(share).within_group(took) for share in (0.5, 0.9))
+    query = select(_STATE, _REASON, func.count(), *quantiles).group_by(_STATE, _REASON)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    p50 = p90 = None
+    for state, reason, count, *times in await tx.execute(
+        query.where((shipments.c.created_at >= since) | PENDING)
+    ):
+        counts[state][reason or "sending"] = count
+        if state == ShipmentState.CONFIRMED:
+            p50, p90 = times
+    return ShipmentsReport(
+        since=since,
+        total=sum(reasons.total() for reasons in counts.values()),
+        **{state.value: counts[state].total() for state in ShipmentState},
+        pending_by_reason=dict(sorted(counts[ShipmentState.PENDING].items())),
+        failed_by_reason=dict(sorted(counts[ShipmentState.FAILED].items())),
+        p50_seconds=p50,
+        p90_seconds=p90,
+    )
+
+
+async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuck]:
+    is_news = (shipments.c.since > now - _FAILURE_TOLD_FOR) | (_REASON == Reason.PERMISSION_MISSING)
+    waited = shipments.c.since < now - timedelta(seconds=shipping.waiting_seconds)
+    groups = (shipments.c.channel, _STATE, _REASON)
+    query = select(*groups, func.count(), func.min(shipments.c.key)).where(
+        UNCONFIRMED, ((_STATE == ShipmentState.FAILED) & is_news) | (PENDING & waited)
+    )
+    return [
+        Stuck(channel, ShipmentState(state), reason and Reason(reason), count, example)
+        for channel, state, reason, count, example in await tx.execute(
+            query.group_by(*groups).order_by(*groups)
+        )
+    ]
+
+
+async def unshipped(tx: Transaction, shipping: Shipping, now: datetime) -> list[Unshipped]:
+    """None at all where the user's system tells the platforms itself."""
+    if not await tx.scalar(select(exists().select_from(shipments))):
+        return []
+    its = (shipments.c.order_id == orders.c.id) & (_STATE != ShipmentState.WITHDRAWN)
+    closed = select(channels.c.key).where(channels.c.state == State.CLOSED)
+    near = now + timedelta(seconds=shipping.near_ship_by_seconds)
+    count = func.count().over(partition_by=orders.c.platform)
+    query = select(orders.c.platform, count, orders.c.platform_order_id, orders.c.ship_by).where(
+        text(TO_SHIP_BY),
+        orders.c.ship_by.between(now - _UNSHIPPED_TOLD_FOR, near),
+        orders.c.channel.not_in(closed),
+        ~exists().where(its),
+    )
+    first = query.ext(distinct_on(orders.c.platform)).order_by(orders.c.platform, orders.c.ship_by)
+    return [Unshipped(*row) for row in await tx.execute(first)]

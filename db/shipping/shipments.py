@@ -1,0 +1,163 @@
+"""Shipment rows as records: finding, saving and waking them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, case, func, select, text, update
+from sqlalchemy.dialects.postgresql import insert
+
+from db.database import Transaction
+from db.outbox import events
+from db.statements import among, filters, searchable
+from db.tables import events as event_rows
+from db.tables import orders, shipments
+from domain import work
+from domain.channels import Channel, Permission
+from domain.errors import Busy, NotFound
+from domain.events import Announcement, EventType
+from domain.shipments.records import Reason, Shipment, ShipmentState
+
+PENDING = shipments.c.due_at.is_not(None)
+# A literal, so that a prepared statement can use the partial index.
+UNCONFIRMED = shipments.c.state != text("'confirmed'")
+
+_FIELDS = [field.name for field in fields(Shipment)]
+_NEW = insert(shipments).excluded
+# A key goes to another order only once it is withdrawn, however two PUTs race.
+_SAVE = (
+    insert(shipments)
+    .on_conflict_do_update(
+        index_elements=["key"],
+        set_={name: _NEW[name] for name in _FIELDS},
+        where=(shipments.c.order_id == _NEW.order_id) | (shipments.c.state == text("'withdrawn'")),
+    )
+    .returning(shipments.c.key)
+)
+_EVENTS = {
+    ShipmentState.CONFIRMED: EventType.SHIPMENT_CONFIRMED,
+    ShipmentState.FAILED: EventType.SHIPMENT_FAILED,
+}
+
+
+async def get(tx: Transaction, key: str) -> Shipment:
+    if found := await get_many(tx, [key]):
+        return found[key]
+    raise NotFound(f"There is no shipment {key!r}.")
+
+
+async def get_many(tx: Transaction, keys: Iterable[str]) -> dict[str, Shipment]:
+    return {each.key: each for _, each in await _read(tx, among(shipments.c.key, keys))}
+
+
+async def of_orders(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, Shipment]]:
+    """By order and key, the oldest first."""
+    found: dict[int, dict[str, Shipment]] = defaultdict(dict)
+    for _, each in await _read(tx, among(shipments.c.order_id, ids)):
+        found[each.order_id][each.key] = each
+    return found
+
+
+async def page(
+    tx: Transaction,
+    *,
+    after: int,
+    limit: int,
+    order: str | None,
+    channel: str | None,
+    state: ShipmentState | None,
+) -> list[tuple[int, Shipment]]:
+    wanted = filters(shipments, {"channel": channel, "state": state})
+    if state not in (None, ShipmentState.CONFIRMED):
+        wanted.append(UNCONFIRMED)
+    if order:
+        named = among(orders.c.platform_order_id, searchable([order.rpartition(":")[2]]))
+        its = shipments.c.order_id.in_(select(orders.c.id).where(named))
+        wanted += [its, among(shipments.c.order, searchable([order]))]
+    return await _read(tx, shipments.c.id > after, *wanted, limit=limit)
+
+
+async def save(tx: Transaction, *changed: Shipment) -> None:
+    """Of orders whose writer this transaction has locked."""
+    rows = [{name: getattr(each, name) for name in _FIELDS} for each in changed]
+    if rows and len((await tx.scalars(_SAVE, rows)).all()) < len(rows):
+        raise Busy("The same key was being given to another order. Try again.")
+
+
+async def end(tx: Transaction, ended: Shipment, now: datetime) -> None:
+    await save(tx, ended)
+    news = Announcement(_EVENTS[ended.state], f"shipment:{ended.key}", ended.channel, ended.view())
+    await events.append(tx, [news], now)
+
+
+async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> None:
+    """These channels have new credentials, or run again. The sweep wakes what was waiting."""
+    allowed = [c.key for c in running if c.permissions is None or Permission.SHIP in c.permissions]
+    waited = shipments.c.reason.in_([Reason.PERMISSION_MISSING, Reason.CHANNEL_STOPPED])
+    since = case((PENDING, shipments.c.since), else_=now)
+    begun = {"state": ShipmentState.PENDING, "since": since, "due_at": now}
+    if allowed:
+        theirs = update(shipments).where(among(shipments.c.channel, allowed), UNCONFIRMED, waited)
+        await tx.execute(theirs.values(reason=None, detail=None, **begun))
+
+
+async def due_jobs(tx: Transaction, now: datetime, limit: int) -> list[work.Job]:
+    """The nearest `ship_by` first."""
+    query = select(shipments).where(shipments.c.due_at <= now).order_by(shipments.c.ship_by)
+    return jobs_for(map(_from_row, await tx.execute(query.limit(limit))), now)
+
+
+def jobs_for(some: Iterable[Shipment], now: datetime) -> list[work.Job]:
+    """One for each order that has any pending, the nearest `ship_by` first."""
+    pending = {each.order_id: each for each in some if each.due_at}.values()
+    return [
+        work.ship_job(
+            work.OrderRef(each.order_id, each.platform, each.ship_by), each.platform_order_id, now
+        )
+        for each in sorted(pending, key=lambda each: (each.ship_by is None, each.ship_by or now))
+    ]
+
+
+async def due_sooner(tx: Transaction, shipment: Shipment, most: int) -> int:
+    """How many of its platform's are nearer their `ship_by`, and could be sent."""
+    ship_by, reason = shipments.c.ship_by, shipments.c.reason
+    sooner = ship_by < shipment.ship_by if shipment.ship_by else ship_by.is_not(None)
+    able = reason.is_(None) | (reason == Reason.QUOTA)
+    theirs = select(shipments.c.id).where(
+        PENDING, sooner, able, shipments.c.platform == shipment.platform
+    )
+    return await tx.scalar(select(func.count()).select_from(theirs.limit(most).subquery())) or 0
+
+
+async def erase(tx: Transaction, order_ids: Sequence[int]) -> None:
+    """A tracking number leads to a buyer. Their channels are closed, so none is sent again."""
+    blank: dict[str, Any] = {"tracking_number": "", "tracking_url": None}
+    theirs = update(shipments).where(among(shipments.c.order_id, order_ids))
+    erased = await tx.execute(
+        theirs.values(replaces=[], **blank).returning(shipments.c.key, shipments.c.channel)
+    )
+    if rows := erased.all():
+        about = among(event_rows.c.key, [f"shipment:{row.key}" for row in rows])
+        about &= (
+            among(event_rows.c.channel, {row.channel for row in rows}) & events.NOT_ABOUT_ORDERS
+        )
+        await events.rewrite(tx, about, lambda _, data: data | blank)
+
+
+async def _read(
+    tx: Transaction, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[tuple[int, Shipment]]:
+    query = select(shipments).where(*conditions).order_by(shipments.c.id).limit(limit)
+    return [(row.id, _from_row(row)) for row in await tx.execute(query)]
+
+
+def _from_row(row: Any) -> Shipment:
+    values = {name: row._mapping[name] for name in _FIELDS}
+    values.update(
+        state=ShipmentState(row.state),
+        reason=row.reason and Reason(row.reason),
+        replaces=tuple(row.replaces),
+    )
+    return Shipment(**values)

@@ -1,0 +1,71 @@
+"""Shipments, and the one writer that each of their orders has."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
+
+# Kept with its order. It is locked in the order's place, so that no import waits for a shipment.
+order_writers = Table(
+    "order_writers",
+    metadata,
+    Column("order_id", BigInteger, ForeignKey("orders.id"), primary_key=True),
+    # Goes up with each reading, write and change. Whoever holds an earlier one may do nothing.
+    required("fence", BigInteger, server_default="0"),
+    # What the latest reading called for, and until when that may be begun.
+    Column("intent", Document),
+    Column("send_by", Instant),
+    # Until then a write may be on its way, and a reading would prove nothing.
+    Column("unsure_until", Instant),
+)
+
+# Kept: a row is the proof that its parcel must not be told again.
+shipments = Table(
+    "shipments",
+    metadata,
+    serial(),
+    required("key", Id, unique=True),
+    required("order", Id),
+    required("order_id", BigInteger, ForeignKey("order_writers.order_id")),
+    channel_key(),
+    required("platform", Text),
+    required("platform_order_id", Id),
+    Column("ship_by", Instant),
+    required("carrier", Text),
+    required("tracking_number", Text),
+    Column("tracking_url", Text),
+    required("shipped_at", Instant),
+    required("notify_buyer", Boolean),
+    required("lines", Document),
+    required("created_at", Instant),
+    required("state", Text),
+    required("since", Instant),
+    Column("reason", Text),
+    Column("detail", Text),
+    Column("due_at", Instant),
+    required("failures", Integer),
+    required("writes_in_doubt", Integer),
+    required("sent", Boolean),
+    required("acknowledged", Document),
+    required("replaces", ARRAY(Text)),
+    # The sweep looks at due_at alone, so this is what keeps a pending one from being forgotten.
+    CheckConstraint(
+        "(state = 'pending') = (due_at IS NOT NULL)", name="shipments_due_while_pending"
+    ),
+    Index("shipments_by_order", "order_id"),
+    Index("shipments_by_channel", "channel", "id"),
+    Index("shipments_by_age", "created_at"),
+    Index("shipments_due", "ship_by", postgresql_where=text("due_at IS NOT NULL")),
+    Index("shipments_unconfirmed", "state", "id", postgresql_where=text("state <> 'confirmed'")),
+)

@@ -1,0 +1,185 @@
+"""What to write next, by what the platform has. No platform takes an idempotency key for this."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from domain import picking
+from domain.order_records import OrderRecord
+from domain.orders import Order
+from domain.shipments.records import Reason, Shipment, ShipmentState
+from domain.values import Record
+
+# Shopify's limit for one call. The rest follow in another.
+_MOST_LINES = 500
+
+
+class Told(Record):
+    """A parcel as the platform has it."""
+
+    # As `plain` spells it. Empty if it has none.
+    number: str
+    # Units by line id. None if the platform does not say.
+    lines: dict[str, int] | None = None
+    # These two are the client's own, for a correction.
+    place: str = ""
+    ref: str = ""
+    # Its carrier and link are those of the shipment that was looked for.
+    same_label: bool = True
+
+
+class Free(Record):
+    """Units that can be marked as shipped. One write covers one place."""
+
+    line_id: str
+    units: int
+    place: str = ""
+    ref: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Look:
+    """An order on its platform, just now."""
+
+    cancelled: bool = False
+    parcels: Sequence[Told] = ()
+    free: Sequence[Free] = ()
+    # Units by line id.
+    held: Mapping[str, int] = field(default_factory=dict)
+    shipped: Mapping[str, int] = field(default_factory=dict)
+    # The order itself, if it stays open until somebody completes it, and may be completed.
+    to_complete: Order | None = field(default=None, repr=False)
+
+
+class Action(StrEnum):
+    TELL = "tell"
+    CORRECT = "correct"
+    COMPLETE = "complete"
+
+
+class Write(Record):
+    action: Action
+    free: tuple[Free, ...] = ()
+    wrong: tuple[Told, ...] = ()
+    # The platform has a right copy beside the wrong ones.
+    has_right: bool = False
+    # Only one of a parcel's writes mails the buyer.
+    notifies: bool = False
+    # The shipment's units that the platform has afterwards.
+    covers: dict[str, int]
+    is_last: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """A write, or else the state that the shipment is in."""
+
+    write: Write | None = None
+    state: ShipmentState = ShipmentState.PENDING
+    reason: Reason | None = None
+
+
+def decide(
+    shipment: Shipment, look: Look | None, record: OrderRecord, others: Sequence[Shipment]
+) -> Decision:
+    """`others` are the order's other shipments. `look` is None if the order is gone."""
+    if look is None:
+        return _failed(Reason.ORDER_GONE)
+    own = [told for told in look.parcels if told.number in shipment.numbers]
+    covered = _units(told.lines or shipment.lines for told in own) | Counter(shipment.acknowledged)
+    covered &= Counter(shipment.lines)
+    untold = Counter(shipment.lines) - covered
+    wrong = tuple(told for told in own if _is_wrong(told, shipment))
+    completes = _all_has_gone(look, record, [shipment, *_confirmed(others)])
+
+    if not (untold or wrong):
+        if completes:
+            return Decision(Write(action=Action.COMPLETE, covers=covered))
+        return Decision(state=ShipmentState.CONFIRMED)
+    if look.cancelled:
+        return _failed(Reason.CANCELLED)
+    if wrong:
+        is_news = any(told.number != shipment.number for told in wrong)
+        correction = Write(
+            action=Action.CORRECT,
+            wrong=wrong,
+            has_right=len(wrong) < len(own),
+            notifies=shipment.notify_buyer and is_news and not untold,
+            covers=covered,
+            is_last=not (untold or completes),
+        )
+        return Decision(correction)
+
+    # All of the parcel is told or none, since the buyer would take a part for the whole.
+    unfree = untold - _units({each.line_id: each.units} for each in look.free)
+    if missing := unfree - Counter(look.held):
+        ours = covered + _units(each.lines for each in _confirmed(others))
+        by_seller = missing & (Counter(look.shipped) - ours)
+        return _failed(Reason.SHIPPED_BY_SELLER if by_seller else Reason.LINES_CHANGED)
+    if unfree:
+        return Decision(reason=Reason.ON_HOLD)
+    free = _from_one_place(look.free, untold)
+    covered += _units({each.line_id: each.units} for each in free)
+    is_whole = covered == Counter(shipment.lines)
+    telling = Write(
+        action=Action.TELL,
+        free=free,
+        notifies=shipment.notify_buyer and is_whole,
+        covers=covered,
+        is_last=is_whole and not completes,
+    )
+    return Decision(telling)
+
+
+def _failed(reason: Reason) -> Decision:
+    return Decision(state=ShipmentState.FAILED, reason=reason)
+
+
+def _units(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
+    total = Counter[str]()
+    for part in parts:
+        total.update(part)
+    return total
+
+
+def _confirmed(shipments: Sequence[Shipment]) -> list[Shipment]:
+    return [each for each in shipments if each.state is ShipmentState.CONFIRMED]
+
+
+def _is_wrong(told: Told, shipment: Shipment) -> bool:
+    """Only if the user has asked for a correction: the seller may have typed the same number."""
+    return told.number in shipment.replaces and not (
+        told.number == shipment.number and told.same_label
+    )
+
+
+def _from_one_place(free: Sequence[Free], wanted: Counter[str]) -> tuple[Free, ...]:
+    """From the place that has the most of them."""
+    taken: dict[str, list[Free]] = defaultdict(list)
+    still_wanted: dict[str, Counter[str]] = defaultdict(wanted.copy)
+    for each in free:
+        if units := min(each.units, still_wanted[each.place][each.line_id]):
+            taken[each.place].append(each.model_copy(update={"units": units}))
+            still_wanted[each.place][each.line_id] -= units
+    best = min(taken, key=lambda place: still_wanted[place].total())
+    return tuple(taken[best][:_MOST_LINES])
+
+
+def _all_has_gone(look: Look, record: OrderRecord, ours: Sequence[Shipment]) -> bool:
+    """Every line, another supplier's too. A parcel of theirs that names no lines proves nothing."""
+    if look.to_complete is None or record.order is None:
+        return False
+    virtual = {
+        (line.listing_id or "", line.variation_id or line.listing_id or "")
+        for line in record.order.lines
+        if line.requires_shipping is False
+    }
+    order = look.to_complete.with_virtual(virtual)
+    numbers = {number for shipment in ours for number in shipment.numbers}
+    theirs = (told.lines or {} for told in look.parcels if told.number not in numbers)
+    gone = _units([*(shipment.lines for shipment in ours), *theirs])
+    waiting = picking.to_ship(order, record.products, {})
+    return all(
+        units <= gone[line.line_id] for line, units in zip(order.lines, waiting, strict=True)
+    )

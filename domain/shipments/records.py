@@ -1,0 +1,214 @@
+"""A shipment is one parcel, under the user's own id for it."""
+
+import re
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, HttpUrl, StringConstraints
+
+from domain.retries import backoff
+from domain.values import Instant, Name, Record, Seconds, Section, Submitted
+
+_LONGEST_RETRY_SECONDS = 900
+
+
+class Shipping(Section):
+    # A write that has not begun this soon after its reading is dropped, and the order read again.
+    send_within_seconds: Seconds = 20
+    # Beyond the call's own timeout, how long a write whose reply was lost gets to show.
+    settle_seconds: Seconds = 30
+    first_retry_seconds: Seconds = 2
+    # With the default delays, three days.
+    tries: int = Field(300, ge=1)
+    # A platform can fail the same write for ever, and each may yet have mailed the buyer.
+    writes_in_doubt: int = Field(6, ge=1)
+    hold_check_seconds: Seconds = 600
+    # For the alerts.
+    waiting_seconds: Seconds = 3600
+    near_ship_by_seconds: Seconds = 4 * 3600
+
+    def retry_delay(self, failures: int) -> timedelta:
+        """By default 2 s, 6 s, 18 s and so on, up to a quarter of an hour."""
+        seconds = backoff(self.first_retry_seconds, 3, failures, _LONGEST_RETRY_SECONDS)
+        return timedelta(seconds=seconds)
+
+    def hold_delay(self, waited: timedelta) -> timedelta:
+        """Soon at first, since Shopify's routing of a new order looks like a hold too."""
+        seconds = max(self.first_retry_seconds, waited.total_seconds())
+        return timedelta(seconds=min(seconds, self.hold_check_seconds))
+
+
+class ShipmentState(StrEnum):
+    PENDING = "pending"
+    CONFIRMED = "confirmed"
+    FAILED = "failed"
+    WITHDRAWN = "withdrawn"
+
+
+class Reason(StrEnum):
+    # Why one is still pending.
+    ON_HOLD = "on_hold"
+    QUOTA = "quota"
+    CHANNEL_STOPPED = "channel_stopped"
+    OUTCOME_UNKNOWN = "outcome_unknown"
+    # That, and in the end why it has failed.
+    PLATFORM_UNAVAILABLE = "platform_unavailable"
+    # Why one has failed.
+    CANCELLED = "cancelled"
+    SHIPPED_BY_SELLER = "shipped_by_seller"
+    LINES_CHANGED = "lines_changed"
+    ORDER_GONE = "order_gone"
+    NUMBER_REFUSED = "number_refused"
+    REFUSED = "refused"
+    PERMISSION_MISSING = "permission_missing"
+    CHANNEL_CLOSED = "channel_closed"
+
+
+SENTENCES = {
+    Reason.ON_HOLD: "The platform has the order, or some of these items, on hold.",
+    Reason.QUOTA: "Today's calls are spent, or kept for parcels that are due sooner.",
+    Reason.CHANNEL_STOPPED: "Its channel is not running.",
+    Reason.OUTCOME_UNKNOWN: "The platform may have taken it. Sooner looks before it sends again.",
+    Reason.PLATFORM_UNAVAILABLE: "The platform keeps failing.",
+    Reason.CANCELLED: "The order has been cancelled. Try to stop the parcel.",
+    Reason.SHIPPED_BY_SELLER: "These items were marked as shipped already, without this number.",
+    Reason.LINES_CHANGED: "Some of these items have been refunded, or taken out of the order.",
+    Reason.ORDER_GONE: "The platform no longer shows the order.",
+    Reason.NUMBER_REFUSED: "The platform refused the tracking number or the carrier.",
+    Reason.REFUSED: "The platform refused it.",
+    Reason.PERMISSION_MISSING: (
+        "The seller has not allowed shipping. It is sent once they do, by a link for `ship`."
+    ),
+    Reason.CHANNEL_CLOSED: "Its channel was closed.",
+}
+
+
+def plain(tracking_number: str) -> str:
+    """Two spellings of one number are the same here."""
+    return re.sub(r"[\s-]+", "", tracking_number).upper()
+
+
+def _is_a_number(text: str) -> str:
+    if not any(character.isalnum() for character in text):
+        raise ValueError("must have letters or digits")
+    return text
+
+
+class ShipmentLine(Submitted):
+    line_id: Name
+    quantity: int = Field(ge=1, le=1_000_000)
+
+
+class ShipmentSpec(Submitted):
+    order: Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)] = Field(
+        description="The order's `key`."
+    )
+    carrier: Name = Field(description="As people write it, such as `royal mail` or `UPS Ground`.")
+    tracking_number: Annotated[Name, AfterValidator(_is_a_number)]
+    tracking_url: HttpUrl | None = None
+    shipped_at: Instant | None = None
+    notify_buyer: bool = True
+    lines: tuple[ShipmentLine, ...] | None = Field(
+        None, min_length=1, max_length=5000, description="By default, all of yours that are left."
+    )
+
+
+class ShipmentView(Record):
+    key: str
+    order: str
+    channel: str
+    platform: str
+    platform_order_id: str
+    carrier: str
+    tracking_number: str
+    tracking_url: str | None
+    shipped_at: datetime
+    notify_buyer: bool
+    lines: tuple[ShipmentLine, ...]
+    state: ShipmentState
+    reason: Reason | None = Field(description="Why it has failed, or is still pending.")
+    message: str | None = Field(description="The reason, in a sentence.")
+    created_at: datetime
+    confirmed_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shipment:
+    key: str
+    order: str
+    order_id: int
+    channel: str
+    platform: str
+    platform_order_id: str
+    ship_by: datetime | None
+    carrier: str
+    tracking_number: str
+    tracking_url: str | None
+    shipped_at: datetime
+    notify_buyer: bool
+    # Units by line id.
+    lines: dict[str, int]
+    created_at: datetime
+    state: ShipmentState = ShipmentState.PENDING
+    # When it came into that state.
+    since: datetime
+    reason: Reason | None = None
+    # What the platform or its client said.
+    detail: str | None = None
+    # None unless it is pending.
+    due_at: datetime | None = None
+    failures: int = 0
+    writes_in_doubt: int = 0
+    # The platform has some of it, or may have.
+    sent: bool = False
+    # The units that the platform has said it took. Its lists may be slower to show them.
+    acknowledged: dict[str, int] = field(default_factory=dict)
+    # The numbers that the platform may have for it, and that are to be corrected.
+    replaces: tuple[str, ...] = ()
+
+    @property
+    def number(self) -> str:
+        return plain(self.tracking_number)
+
+    @property
+    def numbers(self) -> set[str]:
+        """Any that it may be under on the platform."""
+        return {self.number, *self.replaces}
+
+    @property
+    def holds_units(self) -> bool:
+        """No other shipment can have them then."""
+        if self.state is ShipmentState.FAILED:
+            return self.sent or self.reason is Reason.PERMISSION_MISSING
+        return self.state is not ShipmentState.WITHDRAWN
+
+    @property
+    def message(self) -> str | None:
+        return self.reason and " ".join(filter(None, (SENTENCES[self.reason], self.detail)))
+
+    def begun(self, now: datetime) -> "Shipment":
+        begun = self.ended(ShipmentState.PENDING, now)
+        return replace(begun, due_at=now, failures=0, writes_in_doubt=0)
+
+    def waiting(self, reason: Reason, detail: str | None, until: datetime) -> "Shipment":
+        return replace(self, reason=reason, detail=detail, due_at=until)
+
+    def ended(
+        self,
+        state: ShipmentState,
+        now: datetime,
+        reason: Reason | None = None,
+        detail: str | None = None,
+    ) -> "Shipment":
+        ended = replace(self, state=state, since=now, reason=reason, detail=detail, due_at=None)
+        return replace(ended, sent=True, replaces=()) if state is ShipmentState.CONFIRMED else ended
+
+    def view(self) -> ShipmentView:
+        made = {
+            "lines": [ShipmentLine(line_id=id_, quantity=n) for id_, n in self.lines.items()],
+            "confirmed_at": self.since if self.state is ShipmentState.CONFIRMED else None,
+        }
+        kept = {name: getattr(self, name) for name in ShipmentView.model_fields.keys() - made}
+        return ShipmentView.model_validate(kept | made)

@@ -1,0 +1,58 @@
+"""Carriers as people type them, and what each platform calls them."""
+
+import csv
+import re
+from collections.abc import Mapping
+from importlib.resources import files
+from urllib.parse import quote
+
+from domain.shipments.records import Shipment
+from domain.values import Section
+
+
+class Carrier(Section):
+    """A platform's code is None where it has none for this carrier."""
+
+    name: str | None = None
+    # Its tracking page, with {number} in it.
+    url: str | None = None
+    ebay: str | None = None
+    shopify: str | None = None
+    # For its core fulfillments. The tracking extension goes by `name`.
+    woocommerce: str | None = None
+    # Other names for it, with commas between.
+    aliases: str = ""
+
+    def link(self, shipment: Shipment) -> str | None:
+        own = self.url and self.url.replace("{number}", quote(shipment.number, safe=""))
+        return shipment.tracking_url or own
+
+
+def _table() -> list[dict[str, str]]:
+    text = files(__package__).joinpath("carriers.csv").read_text()
+    return [{k: v for k, v in row.items() if v} for row in csv.DictReader(text.splitlines())]
+
+
+class Carriers:
+    def __init__(self, settings: Mapping[str, Carrier] | None = None) -> None:
+        """A setting adds a carrier, or changes what it names of one in the table."""
+        by_name = {_joined(row["name"]): row for row in _table()}
+        for name, given in (settings or {}).items():
+            known = by_name.pop(_joined(name), {"name": name.replace("_", " ").title()})
+            by_name[_joined(name)] = known | given.model_dump(exclude_unset=True)
+        carriers = {name: Carrier.model_validate(row) for name, row in by_name.items()}
+        self._known = {
+            _joined(alias): carrier
+            for name, carrier in carriers.items()
+            for alias in (name, carrier.name or "", *carrier.aliases.split(","))
+        }
+
+    def of(self, shipment: Shipment) -> Carrier:
+        """By the most of its first words that name one, so that a service may follow."""
+        words = re.findall(r"[^\W\d_]+|\d+", shipment.carrier)
+        names = (_joined("".join(words[:count])) for count in range(len(words), 0, -1))
+        return next(filter(None, map(self._known.get, names)), Carrier(name=shipment.carrier))
+
+
+def _joined(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()

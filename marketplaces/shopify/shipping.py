@@ -1,0 +1,207 @@
+"""Fulfilling a part of an order's fulfillment orders, and correcting a fulfillment's tracking."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from pydantic import BaseModel
+
+from domain.errors import ShipmentRefused
+from domain.platforms import Access
+from domain.shipments.deciding import Action, Free, Look, Told, Write
+from domain.shipments.records import Reason, Shipment, plain
+from domain.values import OptionalText, Text, inert
+from marketplaces.carriers import Carriers
+from marketplaces.fields import at
+from marketplaces.shopify import queries
+from marketplaces.shopify.admin import Admin, unexpected
+from marketplaces.shopify.pages import Named, is_cut_short, shaped, whole
+from marketplaces.shopify.shapes import Id, Word, global_id
+
+# A parcel in any other state has been cancelled, or never went.
+_STANDING = ("success", "pending", "open")
+_NOT_FOR_A_COURIER = ("pick_up", "none", "retail")
+
+
+class _Label(BaseModel):
+    company: OptionalText = None
+    number: OptionalText = None
+    url: OptionalText = None
+
+
+class _Parcel(BaseModel):
+    id: Id
+    status: Word
+    labels: list[_Label] = at("trackingInfo", default_factory=list)
+
+
+class _Packed(BaseModel):
+    line_id: Id = at("lineItem.id")
+    quantity: int
+
+
+class _Contents(BaseModel):
+    lines: list[_Packed] = at("fulfillmentLineItems.nodes")
+
+
+class _OpenLine(BaseModel):
+    id: Id
+    line_id: Id = at("lineItem.id")
+    remaining: int = at("remainingQuantity")
+
+
+class _Part(BaseModel):
+    """A fulfillment order."""
+
+    id: Id
+    actions: list[dict[str, str]] = at("supportedActions")
+    # Its id would need a scope of its own, and a shop's locations all have different names.
+    location: Text = at("assignedLocation.name")
+    method: Word | None = at("deliveryMethod.methodType", default=None)
+    lines: list[_OpenLine] = at("lineItems.nodes")
+
+    @property
+    def can_ship(self) -> bool:
+        allowed = {"action": "CREATE_FULFILLMENT"} in self.actions
+        return allowed and self.method not in _NOT_FOR_A_COURIER
+
+
+class _Line(BaseModel):
+    id: Id
+    current: int = at("currentQuantity")
+    unfulfilled: int = at("unfulfilledQuantity")
+
+
+class _Order(BaseModel):
+    cancelled_at: str | None = at("cancelledAt")
+    parcels: list[_Parcel] = at("fulfillments")
+    lines: list[_Line] = at("lineItems.nodes")
+    parts: list[_Part] = at("fulfillmentOrders.nodes")
+
+
+class _UserError(BaseModel):
+    field: list[str] | None = None
+    message: Text
+
+
+class _Written(BaseModel):
+    parcel: _Parcel | None = at("fulfillment")
+    errors: list[_UserError] = at("userErrors")
+
+
+class ShopifyShipper:
+    corrects = True
+
+    def __init__(self, admin: Admin, carriers: Carriers, timeout_seconds: float) -> None:
+        self._admin, self._carriers = admin, carriers
+        self.timeout_seconds = timeout_seconds
+
+    def check(self, shipment: Shipment) -> None:
+        """Shopify takes any number."""
+
+    async def look(self, access: Access, shipment: Shipment) -> Look | None:
+        if (order := await self._order(access, shipment)) is None:
+            return None
+        free = [
+            Free(
+                line_id=line.line_id,
+                units=line.remaining,
+                place=part.location,
+                ref=f"{part.id}/{line.id}",
+            )
+            for part in order.parts
+            for line in part.lines
+            if part.can_ship and line.remaining > 0
+        ]
+        # The rest is on hold, or not routed yet, or with a service whose part is not even listed.
+        held = Counter({line.id: line.unfulfilled for line in order.lines})
+        for each in free:
+            held[each.line_id] -= each.units
+        return Look(
+            cancelled=order.cancelled_at is not None,
+            parcels=[
+                await self._told(access, shipment, parcel, label)
+                for parcel in order.parcels
+                for label in parcel.labels
+                if parcel.status in _STANDING and plain(label.number or "") in shipment.numbers
+            ],
+            free=free,
+            held=+held,
+            shipped={line.id: line.current - line.unfulfilled for line in order.lines},
+        )
+
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
+        tracking = self._tracking(shipment)
+        if write.action is Action.CORRECT:
+            for told in write.wrong:
+                notify = write.notifies and told is write.wrong[-1]
+                id_ = global_id("Fulfillment", told.ref)
+                await self._change(
+                    access, queries.CORRECT, id=id_, tracking=tracking, notify=notify
+                )
+            return
+        # Each part is given its lines: without any, all of it would be fulfilled, others' too.
+        by_part = defaultdict(list)
+        for each in write.free:
+            part, _, line = each.ref.partition("/")
+            by_part[part].append(
+                {"id": global_id("FulfillmentOrderLineItem", line), "quantity": each.units}
+            )
+        fulfillment = {
+            "lineItemsByFulfillmentOrder": [
+                {
+                    "fulfillmentOrderId": global_id("FulfillmentOrder", part),
+                    "fulfillmentOrderLineItems": lines,
+                }
+                for part, lines in by_part.items()
+            ],
+            "trackingInfo": tracking,
+            "notifyCustomer": write.notifies,
+        }
+        await self._change(access, queries.SHIP, fulfillment=fulfillment)
+
+    async def _order(self, access: Access, shipment: Shipment) -> _Order | None:
+        id_ = global_id("Order", shipment.platform_order_id)
+        lists = ("lineItems", "fulfillmentOrders")
+        if (
+            order := (await whole(self._admin, access, queries.SHIPPING, id_, *lists)).root
+        ) is None:
+            return None
+        for part in order["fulfillmentOrders"]["nodes"]:
+            if is_cut_short(part, "lineItems"):
+                id_ = global_id("FulfillmentOrder", shaped(Named, part).id)
+                rest = await whole(self._admin, access, queries.OPEN_LINES, id_, "lineItems")
+                part.update(rest.root or {})
+        return shaped(_Order, order)
+
+    async def _told(
+        self, access: Access, shipment: Shipment, parcel: _Parcel, label: _Label
+    ) -> Told:
+        """With its lines, since one number has a fulfillment at each location."""
+        id_ = global_id("Fulfillment", parcel.id)
+        answer = await whole(self._admin, access, queries.PARCEL_LINES, id_, "fulfillmentLineItems")
+        lines = Counter[str]()
+        for packed in shaped(_Contents, answer.root).lines:
+            lines[packed.line_id] += packed.quantity
+        wanted = self._tracking(shipment)
+        is_same = label.company == wanted["company"] and wanted.get("url", label.url) == label.url
+        return Told(
+            number=plain(label.number or ""), lines=lines, ref=parcel.id, same_label=is_same
+        )
+
+    def _tracking(self, shipment: Shipment) -> dict[str, str]:
+        """For a carrier that it knows, Shopify makes the link itself."""
+        carrier = self._carriers.of(shipment)
+        url = shipment.tracking_url if carrier.shopify else carrier.link(shipment)
+        tracking = {"company": carrier.shopify or "Other", "number": shipment.tracking_number}
+        return tracking | ({"url": url} if url else {})
+
+    async def _change(self, access: Access, mutation: queries.Query, **variables: Any) -> None:
+        written = shaped(_Written, (await self._admin.ask(access, mutation, **variables)).root)
+        if written.parcel and written.parcel.status in _STANDING:
+            return
+        if not written.errors:
+            raise unexpected()
+        error = written.errors[0]
+        is_number = "tracking" in " ".join(error.field or ()).lower()
+        reason = Reason.NUMBER_REFUSED if is_number else Reason.REFUSED
+        raise ShipmentRefused(reason, f"Shopify said: {inert(error.message)[:200]}")

@@ -1,0 +1,100 @@
+"""Giving a shop a tracking number, in the best place that it has, and completing the order."""
+
+import asyncio
+from collections import Counter
+
+from domain.errors import PlatformUnavailable
+from domain.orders import Order, Status
+from domain.platforms import Access
+from domain.shipments.deciding import Action, Free, Look, Told, Write
+from domain.shipments.records import Shipment, plain
+from marketplaces.carriers import Carriers
+from marketplaces.http import parse_json
+from marketplaces.woocommerce.order_lists import OrderLists
+from marketplaces.woocommerce.rest import Rest
+from marketplaces.woocommerce.settings import CoreStatus, WooCommerceSettings
+from marketplaces.woocommerce.tracking import Extension, Fulfillments, Notes, raise_unless_written
+
+
+class WooCommerceShipper:
+    corrects = True
+
+    def __init__(
+        self, rest: Rest, orders: OrderLists, settings: WooCommerceSettings, carriers: Carriers
+    ) -> None:
+        self._rest, self._orders, self._settings, self._carriers = rest, orders, settings, carriers
+        self.timeout_seconds = settings.timeout_seconds
+
+    def check(self, shipment: Shipment) -> None:
+        """A shop takes any number."""
+
+    async def look(self, access: Access, shipment: Shipment) -> Look | None:
+        sighting = await self._orders.one(access, shipment.platform_order_id)
+        if sighting is None or sighting.removed:
+            return None
+        if (order := sighting.order) is None:
+            raise PlatformUnavailable(f"The order could not be read ({sighting.problem}).")
+        # All are read, since the shop may have gained or lost one since an earlier attempt.
+        places = self._places(access, shipment)
+        found = dict(
+            zip(places, await asyncio.gather(*(p.read() for p in places.values())), strict=True)
+        )
+        best = next(name for name, told in found.items() if told is not None)
+        parcels = [each for told in found.values() for each in told or ()]
+        if found[Extension.__name__] is None:
+            parcels += [
+                Told(number=plain(each.tracking_number), place=Notes.__name__)
+                for each in order.shipments
+            ]
+        is_processing = parse_json(sighting.raw).get("status") == CoreStatus.PROCESSING
+        return _look(order, parcels, best, completable=is_processing)
+
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
+        places = self._places(access, shipment)
+        match write.action:
+            case Action.TELL:
+                await places[write.free[0].place].tell(write)
+            case Action.CORRECT:
+                for wrong in write.wrong:
+                    await places[wrong.place].correct(wrong, write)
+            case Action.COMPLETE:
+                await self._complete(access, shipment.platform_order_id)
+
+    async def _complete(self, access: Access, id_: str) -> None:
+        """A shop would complete a cancelled order too, so its status is read at the last moment."""
+        order, _ = await self._rest.one(access, "orders", id_)
+        if order and order.get("status") == CoreStatus.PROCESSING:
+            completed = {"status": CoreStatus.COMPLETED}
+            reply = await self._rest.call(access, "POST", f"orders/{id_}", {}, json=completed)
+            raise_unless_written(reply, "id")
+
+    def _places(
+        self, access: Access, shipment: Shipment
+    ) -> dict[str, Fulfillments | Extension | Notes]:
+        """By name, the best first."""
+        its = self._rest, access, shipment, self._carriers.of(shipment)
+        places = Extension(*its), Fulfillments(*its), Notes(*its, self._settings.shipped_note)
+        return {type(place).__name__: place for place in places}
+
+
+def _look(order: Order, parcels: list[Told], place: str, *, completable: bool) -> Look:
+    packed = Counter[str]()
+    for parcel in parcels:
+        packed.update(parcel.lines or {})
+    free, held, shipped = [], {}, {}
+    for line in order.lines:
+        id_, kept = line.line_id, line.quantity - (line.quantity_refunded or 0)
+        shipped[id_] = kept if order.status is Status.SHIPPED else packed[id_]
+        if line.quantity_to_ship:
+            free.append(Free(line_id=id_, units=max(0, kept - shipped[id_]), place=place))
+        elif line.requires_shipping is not False:
+            # On hold, or unpaid again.
+            held[id_] = max(0, kept - shipped[id_])
+    return Look(
+        cancelled=order.status is Status.CANCELLED,
+        parcels=parcels,
+        free=free,
+        held=held,
+        shipped=shipped,
+        to_complete=order if completable else None,
+    )

@@ -1,0 +1,231 @@
+"""The three places in which a shop can keep a tracking number. Each reads and writes its own."""
+
+import html
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable, ShipmentRefused
+from domain.platforms import Access
+from domain.shipments.deciding import Told, Write
+from domain.shipments.records import Reason, Shipment, plain
+from domain.values import Text
+from marketplaces.carriers import Carrier
+from marketplaces.fields import Incidental
+from marketplaces.http import Reply
+from marketplaces.woocommerce.rest import Rest, error_code, failure, listed
+from marketplaces.woocommerce.shapes import Entries, Id, Typed, WithMeta
+
+M = TypeVar("M", bound=BaseModel)
+
+_EXTENSION = "/wc-shipment-tracking/v3"
+
+
+@dataclass(frozen=True)
+class Place:
+    rest: Rest
+    access: Access
+    shipment: Shipment
+    carrier: Carrier
+
+    @property
+    def order(self) -> str:
+        return f"orders/{self.shipment.platform_order_id}"
+
+    @property
+    def link(self) -> str:
+        return self.carrier.link(self.shipment) or ""
+
+    async def post(
+        self, path: str, body: dict[str, Any], shows: str = "id", **query: object
+    ) -> None:
+        """By POST, which WordPress takes for an update too."""
+        reply = await self.rest.call(self.access, "POST", path, query, json=body)
+        raise_unless_written(reply, shows)
+
+
+def raise_unless_written(reply: Reply, shows: str) -> None:
+    """`shows` is a field that the answer has when it is the thing that was written."""
+    if reply.status in (400, 404) and (code := error_code(reply.body)):
+        raise ShipmentRefused(Reason.REFUSED, f"The shop answered {reply.status} with {code}.")
+    if reply.status not in (200, 201) or shows not in reply.body:
+        raise failure(reply)
+
+
+class _Item(BaseModel):
+    item_id: Id
+    qty: int
+
+
+_ITEMS = TypeAdapter(Incidental[Entries[_Item]])
+
+
+class _Fulfillment(WithMeta):
+    id: Id
+    status: Incidental[Text] = None
+    is_fulfilled: Incidental[bool] = None
+
+
+class Fulfillments(Place):
+    """WooCommerce's own, in a shop that has switched them on. Only they know a parcel's lines."""
+
+    async def read(self) -> list[Told] | None:
+        reply = await self.rest.call(self.access, "GET", f"{self.order}/fulfillments", {})
+        if error_code(reply.body) == "rest_no_route":
+            return None
+        every = _shaped(_Fulfillment, reply)
+        return [self._told(it) for it in every if it.is_fulfilled or it.status == "fulfilled"]
+
+    async def tell(self, write: Write) -> None:
+        await self._save("", {each.line_id: each.units for each in write.free}, write.notifies)
+
+    async def correct(self, wrong: Told, write: Write) -> None:
+        await self._save(f"/{wrong.ref}", wrong.lines or self.shipment.lines, write.notifies)
+
+    async def _save(self, which: str, lines: dict[str, int], notifies: bool) -> None:
+        # An update deletes whatever it leaves out, so all of it is always sent.
+        meta = {
+            "_items": [{"item_id": int(id_), "qty": units} for id_, units in lines.items()],
+            "_tracking_number": self.shipment.tracking_number,
+            **self._label,
+        }
+        body = {
+            "status": "fulfilled",
+            "is_fulfilled": True,
+            "meta_data": [{"key": key, "value": value} for key, value in meta.items()],
+        }
+        await self.post(f"{self.order}/fulfillments{which}", body, notify_customer=notifies)
+
+    @property
+    def _label(self) -> dict[str, str]:
+        if code := self.carrier.woocommerce:
+            return {"_shipment_provider": code, "_tracking_url": self.link}
+        other = {"_shipment_provider": "other", "_provider_name": self.carrier.name or ""}
+        return other | {"_tracking_url": self.link}
+
+    def _told(self, it: _Fulfillment) -> Told:
+        items = _ITEMS.validate_python(it.meta("_items")) or ()
+        return Told(
+            number=plain(str(it.meta("_tracking_number") or "")),
+            lines={str(item.item_id): item.qty for item in items} or None,
+            place=type(self).__name__,
+            ref=str(it.id),
+            same_label=all((it.meta(key) or "") == value for key, value in self._label.items()),
+        )
+
+
+class _Tracking(BaseModel):
+    tracking_id: Text
+    tracking_number: Typed = None
+    tracking_provider: Typed = None
+
+
+class Extension(Place):
+    """The Shipment Tracking extension. The buyer gets its numbers in the completed order's mail."""
+
+    async def read(self) -> list[Told] | None:
+        try:
+            reply = await self.rest.call(self.access, "GET", self._path, {})
+        except (AccessDenied, AccessRevoked):
+            # A plugin's refusal says nothing of the key. Its numbers are in the order too.
+            return None
+        if reply.status in (401, 403, 404):
+            return None
+        return [
+            Told(
+                number=plain(each.tracking_number or ""),
+                place=type(self).__name__,
+                ref=each.tracking_id,
+                same_label=self._is_carrier(each.tracking_provider or ""),
+            )
+            for each in _shaped(_Tracking, reply)
+        ]
+
+    async def tell(self, write: Write) -> None:
+        if not self.shipment.tracking_url and (provider := await self._provider()):
+            label = {"tracking_provider": provider}
+        else:
+            # The link is used as a format string.
+            link = self.link.replace("%", "%%")
+            label = {
+                "custom_tracking_provider": self.carrier.name or "",
+                "custom_tracking_link": link,
+            }
+        label["tracking_number"] = self.shipment.tracking_number
+        label["date_shipped"] = f"{self.shipment.shipped_at:%Y-%m-%d}"
+        await self.post(self._path, label, shows="tracking_id")
+
+    async def correct(self, wrong: Told, write: Write) -> None:
+        """It has no update. The new one comes first, so that the order is never without."""
+        if not write.has_right and wrong is write.wrong[0]:
+            await self.tell(write)
+        path = f"{self._path}/{quote(wrong.ref, safe='')}"
+        reply = await self.rest.call(self.access, "POST", path, {"_method": "DELETE"})
+        raise_unless_written(reply, "tracking_id")
+
+    @property
+    def _path(self) -> str:
+        return f"{_EXTENSION}/{self.order}/shipment-trackings"
+
+    async def _provider(self) -> str | None:
+        """The extension's own name for the carrier. With any other, it would show no link."""
+        path = f"{_EXTENSION}/shipment-trackings/providers"
+        by_country = (await self.rest.call(self.access, "GET", path, {})).body.values()
+        names = (name for each in by_country if isinstance(each, dict) for name in each)
+        return next(filter(self._is_carrier, names), None)
+
+    def _is_carrier(self, name: str) -> bool:
+        return plain(name) == plain(self.carrier.name or "")
+
+
+class _Note(BaseModel):
+    id: Id
+    note: Typed = None
+    customer_note: bool = False
+
+
+@dataclass(frozen=True)
+class Notes(Place):
+    """Every shop has them. A customer's note is mailed, and cannot be taken back."""
+
+    template: str
+
+    async def read(self) -> list[Told]:
+        """Only the latest that has one of the shipment's numbers, since it corrects the others."""
+        reply = await self.rest.call(self.access, "GET", f"{self.order}/notes", {})
+        for note in sorted(_shaped(_Note, reply), key=lambda note: -note.id):
+            text = note.note or ""
+            # A private note from a label printer has not told the buyer.
+            if note.customer_note or not self.shipment.notify_buyer or self._words in text:
+                for number in self.shipment.numbers:
+                    spaced = r"[\s-]*".join(map(re.escape, number))
+                    if re.search(rf"(?<!\w){spaced}(?!\w)", text, re.IGNORECASE):
+                        is_same = self._words in text
+                        return [Told(number=number, place=type(self).__name__, same_label=is_same)]
+        return []
+
+    async def tell(self, write: Write) -> None:
+        # It is stored, and mailed, as HTML.
+        note = {"note": html.escape(self._words), "customer_note": self.shipment.notify_buyer}
+        await self.post(f"{self.order}/notes", note)
+
+    async def correct(self, wrong: Told, write: Write) -> None:
+        await self.tell(write)
+
+    @property
+    def _words(self) -> str:
+        fields = {"{carrier}": self.carrier.name or "", "{number}": self.shipment.tracking_number}
+        words = re.sub(r"\{carrier\}|\{number\}", lambda found: fields[found[0]], self.template)
+        return f"{words} {self.link}".strip()
+
+
+def _shaped(shape: type[M], reply: Reply) -> list[M]:
+    # Brackets in an error page's text would pass for an empty list.
+    if (items := listed(reply)) or "json" in reply.headers.get("content-type", ""):
+        with suppress(ValidationError):
+            return [shape.model_validate(item) for item in items]
+    raise PlatformUnavailable("The shop's list of an order's tracking could not be read.")

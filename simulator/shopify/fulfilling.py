@@ -1,0 +1,88 @@
+"""The two mutations that tell of a parcel. Neither knows a repeat from a new one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from simulator.shopify.goods import ANNEX, Line, Order, Parcel, Part
+from simulator.shopify.shop import Shop
+
+_MOST_LINES = 512
+
+
+@dataclass
+class UserError(Exception):
+    message: str
+    field: str
+
+
+def create(shop: Shop, asked: dict[str, Any]) -> tuple[Order, Parcel]:
+    known = {part.id: (order, part) for order in shop.orders.values() for part in order.parts()}
+    packed: list[tuple[Order, Part, Line, int]] = []
+    for group in asked["lineItemsByFulfillmentOrder"]:
+        if (found := known.get(_number(group["fulfillmentOrderId"]))) is None:
+            raise UserError("Fulfillment order does not exist.", "lineItemsByFulfillmentOrder")
+        order, part = found
+        packed += [(order, part, *each) for each in _lines(order, part, group)]
+    if (
+        len({(order.id, part.location) for order, part, *_ in packed}) != 1
+        or len(packed) > _MOST_LINES
+    ):
+        raise UserError("All must be of one order, at one location.", "lineItemsByFulfillmentOrder")
+    order, tracking = packed[0][0], asked.get("trackingInfo", {})
+    for _, part, line, units in packed:
+        line.in_annex -= units * (part.location == ANNEX)
+    lines = [(line, units) for *_, line, units in packed]
+    shop.ship(order, lines, tracking.get("company", ""), tracking.get("number", ""))
+    return _labelled(order, order.parcels[-1], tracking, notify=asked.get("notifyCustomer", False))
+
+
+def update_tracking(
+    shop: Shop, id_: str, tracking: dict[str, str], *, notify: bool
+) -> tuple[Order, Parcel]:
+    order, parcel = parcel_by_id(shop, id_) or (None, None)
+    if order is None or parcel is None:
+        raise UserError("Fulfillment does not exist.", "fulfillmentId")
+    _labelled(order, parcel, tracking, notify=notify)
+    shop.update(order)
+    return order, parcel
+
+
+def parcel_by_id(shop: Shop, id_: str) -> tuple[Order, Parcel] | None:
+    every = ((order, parcel) for order in shop.orders.values() for parcel in order.parcels)
+    return next((found for found in every if found[1].id == _number(id_)), None)
+
+
+def can_be_fulfilled(order: Order, part: Part) -> bool:
+    return part.status in ("OPEN", "IN_PROGRESS") and not order.with_a_service
+
+
+def _lines(order: Order, part: Part, group: dict[str, Any]) -> list[tuple[Line, int]]:
+    if not can_be_fulfilled(order, part):
+        told = f"Fulfillment order {part.id} has an unfulfillable status= {part.status.lower()}."
+        raise UserError(told, "fulfillment")
+    if not (asked := group.get("fulfillmentOrderLineItems")):
+        # All of it, whosever the goods are.
+        return [(line, part.remaining[line.id]) for line in part.lines if part.remaining[line.id]]
+    by_id, lines = {part.id_of(line): line for line in part.lines}, []
+    for each in asked:
+        line = by_id.get(_number(each["id"]))
+        if line is None or not 0 < each["quantity"] <= part.remaining[line.id]:
+            raise UserError(
+                "Invalid fulfillment order line item quantity requested.", "fulfillment"
+            )
+        lines.append((line, each["quantity"]))
+    return lines
+
+
+def _labelled(
+    order: Order, parcel: Parcel, tracking: dict[str, str], *, notify: bool
+) -> tuple[Order, Parcel]:
+    parcel.carrier, parcel.tracking_number = tracking.get("company", ""), tracking.get("number", "")
+    parcel.url = tracking.get("url")
+    if notify:
+        order.mails.append(parcel.tracking_number)
+    return order, parcel
+
+
+def _number(gid: str) -> int:
+    return int(gid.rpartition("/")[2])

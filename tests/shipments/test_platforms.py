@@ -1,0 +1,281 @@
+"""What is particular to each platform."""
+
+import json
+from types import SimpleNamespace
+
+import jsonschema
+import pytest
+from starlette.responses import HTMLResponse
+
+from marketplaces.carriers import Carrier, Carriers
+from simulator.woocommerce import api as woo_api
+from simulator.woocommerce import goods as woo
+from tests.harness import shared_data
+from tests.shipments.helpers import (
+    KINDS,
+    NUMBER,
+    OTHER_NUMBER,
+    OURS,
+    OnEbay,
+    OnShopify,
+    OnWoo,
+    activities,
+    none_twice,
+)
+
+LINK = "https://pigeon.example/t?n=1%202"
+WOO = [kind for kind in KINDS if kind.startswith("woo")]
+
+
+def carrier(typed, **settings):
+    table = Carriers({name: Carrier(**fields) for name, fields in settings.items()})
+    return table.of(SimpleNamespace(carrier=typed))
+
+
+@pytest.mark.parametrize(
+    ("typed", "at_ebay", "at_shopify"),
+    [
+        ("royal mail", "RoyalMail", "Royal Mail"),
+        ("RoyalMail Tracked48", "RoyalMail", "Royal Mail"),
+        ("ROYAL_MAIL", "RoyalMail", "Royal Mail"),
+        ("UPS Ground", "UPS", "UPS"),
+        ("U.S.P.S. Priority", "USPS", "USPS"),
+        ("dhl", "DHL", "DHL Express"),
+        ("DHL e-commerce", "DHL", "DHL eCommerce"),
+        ("Fed Ex 2Day", "FedEx", "FedEx"),
+        ("evri", "Hermes", "Evri"),
+        ("Upstate Couriers", None, None),
+        ("???", None, None),
+    ],
+)
+def test_a_carrier_is_known_as_people_type_it(typed, at_ebay, at_shopify):
+    assert (carrier(typed).ebay, carrier(typed).shopify) == (at_ebay, at_shopify)
+
+
+def test_a_setting_adds_a_carrier_or_changes_a_part_of_one():
+    settings = {"post_nl": {"shopify": "PostNL", "aliases": "TNT Post"}, "dhl": {"shopify": "DHL"}}
+
+    assert (
+        carrier("PostNL Pakket", **settings).shopify
+        == carrier("tnt post", **settings).shopify
+        == "PostNL"
+    )
+    assert (carrier("DHL", **settings).shopify, carrier("DHL", **settings).ebay) == ("DHL", "DHL")
+
+
+async def test_ebay_is_sent_what_its_specification_has_and_no_more(start, ebay):
+    spec = json.loads(shared_data("ebay/sell_fulfillment_v1_oas3.json").read_text())
+    for schema in spec["components"]["schemas"].values():
+        schema["additionalProperties"] = False
+
+    def check(value, name):
+        schema = {"$ref": f"#/components/schemas/{name}", "components": spec["components"]}
+        jsonschema.Draft4Validator(schema).validate(value)
+
+    sold = await OnEbay(await start(carriers__pigeon_post__ebay="Yodel")).place()
+    await sold.ship("a", "ab 12-34", {"MUG": 1}, carrier="Pigeon Post")
+    await sold.ship("b", carrier="Owl Post")
+
+    for request in ebay.shipping_requests:
+        check(request, "ShippingFulfillmentDetails")
+    check({"total": 2, "fulfillments": sold.order.parcels}, "ShippingFulfillmentPagedCollection")
+    sent = [
+        (each["shippingCarrierCode"], each["trackingNumber"]) for each in ebay.shipping_requests
+    ]
+    assert sent == [("Yodel", "AB1234"), ("Other", NUMBER)]
+
+
+@pytest.mark.parametrize("lost_replies", [0, 1, 2])
+async def test_a_parcel_from_two_shopify_locations_is_told_at_each_and_mailed_once(
+    sooner, lost_replies
+):
+    sold = await OnShopify(sooner).place()
+    sold.order.lines[0].in_annex, sold.stand_in.lost_replies = 1, lost_replies
+
+    await sold.ship()
+    await sold.later()
+
+    assert await sold.later() == "confirmed"
+    assert sold.told() == [(NUMBER, {"MUG": 2, "JUG": 1}), (NUMBER, {"MUG": 1})]
+    assert await sold.ship(number=OTHER_NUMBER) == "confirmed"
+    assert [number for number, _ in sold.told()] == [OTHER_NUMBER] * 2
+    assert sold.mails() == [NUMBER, OTHER_NUMBER]
+
+
+async def test_shopify_is_waited_for_until_it_has_routed_the_order_and_released_our_lines(sooner):
+    sold = await OnShopify(sooner).place()
+    sold.order.routed = False
+    assert await sold.ship() == "pending: on_hold"
+
+    sold.order.routed = sold.order.lines[1].on_hold = True
+    assert (await sold.later(), sold.told()) == ("pending: on_hold", [])
+
+    sold.order.lines[1].on_hold, sold.order.lines[2].on_hold = False, True
+    assert (await sold.later(), sold.told()) == ("confirmed", [(NUMBER, OURS)])
+
+
+async def test_a_shopify_order_of_many_lines_is_read_to_its_end(sooner):
+    basket = {f"SKU-{number}": 1 for number in range(120)} | OURS
+    sold = await OnShopify(sooner).place(basket)
+    sold.stand_in.bucket.refill = 10**6
+    await sooner.patch(portfolio_only=False)
+    sold.stand_in.lost_replies = 1
+    await sold.ship()
+
+    assert (await sold.later(), sold.told()) == ("confirmed", [(NUMBER, basket)])
+
+
+async def test_shopify_gets_an_unknown_carrier_as_other_and_a_new_carrier_without_a_mail(sooner):
+    sold = await OnShopify(sooner).place()
+
+    await sold.ship(carrier="Pigeon Post", tracking_url=LINK)
+    [parcel] = sold.order.parcels
+    assert (parcel.carrier, parcel.url) == ("Other", LINK)
+
+    assert await sold.ship(carrier="royal mail") == "confirmed"
+    assert (parcel.carrier, parcel.url, sold.mails()) == ("Royal Mail", None, [NUMBER])
+
+
+async def test_a_shopify_fulfillment_that_was_cancelled_does_not_count(sooner):
+    sold = await OnShopify(sooner).place()
+    sold.stand_in.ship(sold.order, [(sold.order.lines[0], 3)], "UPS", NUMBER)
+    sold.order.parcels[0].status, sold.order.lines[0].shipped = "cancelled", 0
+
+    await sold.ship(notify_buyer=False)
+
+    assert (sold.told()[1:], sold.mails()) == ([(NUMBER, OURS)], [])
+
+
+async def test_what_shopify_says_against_a_write_is_passed_on(sooner):
+    sold = await OnShopify(sooner).place()
+    await sold.put()
+    steps = activities(sooner)
+    step = await steps.look_and_decide(sold.ref)
+    sold.ship_as_seller()
+
+    await steps.record_ending(await steps.write_to_platform(step))
+
+    assert "unfulfillable status= closed" in (await sooner.get("/v1/shipments/parcel"))["message"]
+
+
+@pytest.mark.parametrize("kind", WOO)
+async def test_a_shops_order_is_completed_when_its_last_parcel_has_gone(sooner, kind):
+    sold = await KINDS[kind](sooner).place(OURS)
+
+    await sold.ship("first", units={"MUG": 3})
+    assert sold.order.status == "processing"
+    sold.stand_in.lost_replies = 2
+    await sold.ship("second", OTHER_NUMBER)
+    await sold.later("second")
+
+    assert (await sold.later("second"), sold.order.status) == ("confirmed", "completed")
+    assert none_twice(sold.mails())
+    assert [sum(number in mail for mail in sold.mails()) for number in (NUMBER, OTHER_NUMBER)] == [
+        1,
+        1,
+    ]
+
+
+async def test_an_order_that_is_cancelled_at_the_last_moment_is_not_completed(sooner):
+    sold, steps = await OnWoo(sooner).place(OURS), activities(sooner)
+    await sold.put()
+    await steps.write_to_platform(await steps.look_and_decide(sold.ref))
+    completing = await steps.look_and_decide(sold.ref)
+    sold.cancel()
+
+    await steps.write_to_platform(completing)
+
+    assert (completing.summary, sold.order.status) == ("Complete the order", "cancelled")
+
+
+async def test_an_order_in_a_plugins_status_or_with_a_new_line_is_not_completed(start):
+    sooner = await start(woocommerce__statuses__packing="processing")
+    packing, grown = [await OnWoo(sooner, name).place(OURS) for name in ("packing", "grown")]
+    packing.order.status = "packing"
+    grown.order.lines.append(woo.Line())
+
+    assert (await packing.ship("a"), await grown.ship("b")) == ("confirmed", "confirmed")
+    assert (packing.order.status, grown.order.status) == ("packing", "processing")
+
+
+async def test_a_download_and_a_bundles_parts_do_not_keep_an_order_open(sooner):
+    class WithExtras(OnWoo):
+        def _sell(self, basket):
+            super()._sell(basket)
+            self.stand_in.add(book := woo.Product(sku="EBOOK", virtual=True))
+            self.order.lines += [
+                woo.Line(book),
+                woo.Line(woo.Product(sku="LID"), 3, bundled_by=self.order.lines[0]),
+            ]
+
+        async def fetch(self):
+            await self.sooner.reconcile()
+            await self.sooner.poll()
+
+    sold = await WithExtras(sooner).place(OURS)
+
+    assert (await sold.ship(), sold.order.status) == ("confirmed", "completed")
+
+
+async def test_the_other_suppliers_fulfillment_lets_ours_complete_the_order(sooner):
+    sold = await OnWoo(sooner, has="has_fulfillments").place()
+    meta = {"_items": [{"item_id": int(sold.lines["TEA"]), "qty": 2}], "_tracking_number": "T1"}
+    theirs = {
+        "id": 1,
+        "is_fulfilled": True,
+        "meta_data": [{"key": k, "value": v} for k, v in meta.items()],
+    }
+    sold.order.fulfillments.append(theirs)
+
+    assert (await sold.ship(), sold.order.status) == ("confirmed", "completed")
+
+
+async def test_a_note_is_text_and_a_label_printers_private_one_has_told_nobody(sooner):
+    sold = await OnWoo(sooner).place()
+    sold.order.notes += [
+        {"id": 1, "note": f"Label bought: {NUMBER}", "customer_note": False},
+        {"id": 2, "note": f"Your voucher: X{NUMBER}", "customer_note": True},
+    ]
+
+    await sold.ship(carrier="<b>Pigeon</b> {number}", tracking_url=LINK)
+
+    assert sold.mails() == [
+        f"Shipped by &lt;b&gt;Pigeon&lt;/b&gt; {{number}}. Tracking number: {NUMBER} {LINK}"
+    ]
+
+
+async def test_the_extension_gets_its_own_name_for_a_carrier_or_else_a_link(sooner):
+    sold = await OnWoo(sooner, has="has_tracking_extension").place()
+
+    await sold.ship("a", units={"MUG": 1}, carrier="FEDEX")
+    await sold.ship("b", OTHER_NUMBER, carrier="Pigeon Post", tracking_url=LINK)
+
+    known, other = sold.order.trackings
+    assert known["tracking_provider"] == "Fedex"
+    assert (other["custom_tracking_provider"], other["custom_tracking_link"] % ()) == (
+        "Pigeon Post",
+        LINK,
+    )
+
+
+async def test_a_number_is_found_even_if_the_shop_has_changed_its_plugins_since(sooner):
+    sold = await OnWoo(sooner, has="has_tracking_extension").place()
+    sold.stand_in.lost_replies = 1
+    await sold.ship()
+    sold.stand_in.has_tracking_extension, sold.stand_in.has_fulfillments = False, True
+
+    assert (await sold.later(), sold.told()) == ("confirmed", [(NUMBER, None)])
+
+
+async def test_a_plugins_refusal_parks_nobody_and_an_error_page_is_no_empty_list(sooner):
+    sold = await OnWoo(sooner).place()
+    its = f"orders/{sold.order.id}"
+    sold.stand_in.blocked[f"{its}/shipment-trackings"] = woo_api.error(
+        401, "woocommerce_rest_cannot_view"
+    )
+    sold.stand_in.blocked[f"{its}/notes"] = HTMLResponse("Back soon []")
+
+    assert await sold.ship() == "pending: platform_unavailable"
+    del sold.stand_in.blocked[f"{its}/notes"]
+
+    assert (await sold.later(), (await sooner.channel())["state"]) == ("confirmed", "connected")

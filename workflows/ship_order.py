@@ -1,0 +1,115 @@
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import Priority, RetryPolicy
+from temporalio.exceptions import ActivityError
+
+from workflows.stepping import history_is_long
+
+with workflow.unsafe.imports_passed_through():
+    from activities.shipping import ShipActivities
+    from domain import work
+    from domain.work import Next, OrderRef, ShipStep
+
+_CALL_TIMEOUT = timedelta(minutes=10)
+_HEARTBEAT_TIMEOUT = timedelta(seconds=15)
+# For Sooner's own faults: a platform's come back as a step. After these tries the run fails, its
+# shipments are still due, and a sweep starts another.
+_A_FEW_TRIES = RetryPolicy(maximum_attempts=5)
+
+
+@workflow.defn(name=work.SHIP_WORKFLOW)
+class ShipOrderWorkflow:
+    """Tells the platform of each of an order's parcels, once. Its id makes it the only writer."""
+
+    @workflow.init
+    def __init__(self, order: OrderRef) -> None:
+        self._order = order
+        self._changed = False
+        self._failing = False
+
+    @workflow.signal(name=work.WAKE_SIGNAL)
+    def shipments_changed(self) -> None:
+        self._changed = True
+
+    @workflow.run
+    async def run(self, order: OrderRef) -> None:
+        while True:
+            step = await self._look_and_decide()
+            if step.next is Next.WRITE:
+                step = await self._write(step)
+            if step.next in (Next.CONFIRM, Next.FAIL):
+                step = await self._record_ending(step)
+            if step.next is Next.WAIT:
+                await self._wait(step)
+            elif not self._changed:
+                return
+            if history_is_long():
+                workflow.continue_as_new(order)
+
+    async def _look_and_decide(self) -> ShipStep:
+        # Cleared before the database is read, so that a change which comes meanwhile is not lost.
+        self._changed = False
+        workflow.set_current_details("Reading what the platform has.")
+        return await workflow.execute_activity_method(
+            ShipActivities.look_and_decide,
+            self._order,
+            summary="Read the order, and decide",
+            task_queue=self._queue,
+            priority=Priority(priority_key=self._order.priority(workflow.now())),
+            start_to_close_timeout=_CALL_TIMEOUT,
+            heartbeat_timeout=_HEARTBEAT_TIMEOUT,
+            retry_policy=_A_FEW_TRIES,
+        )
+
+    async def _write(self, step: ShipStep) -> ShipStep:
+        workflow.set_current_details(step.details)
+        try:
+            return await workflow.execute_activity_method(
+                ShipActivities.write_to_platform,
+                step,
+                summary=step.summary,
+                task_queue=self._queue,
+                # Its reading is going stale.
+                priority=Priority(priority_key=work.HURRIED_PRIORITY),
+                start_to_close_timeout=_CALL_TIMEOUT,
+                heartbeat_timeout=_HEARTBEAT_TIMEOUT,
+                # No platform takes an idempotency key. A second try must begin with a reading.
+                retry_policy=RetryPolicy(maximum_attempts=1),
+            )
+        except ActivityError:
+            # Its worker died or froze, perhaps with the request on its way.
+            await workflow.sleep(step.wait_seconds, summary="Let a write in doubt settle")
+            return ShipStep(step.order, Next.WAIT)
+
+    async def _record_ending(self, step: ShipStep) -> ShipStep:
+        self._changed = False
+        workflow.set_current_details(step.details)
+        # Local, since it is one short transaction, which need not queue behind calls to platforms.
+        return await workflow.execute_local_activity_method(
+            ShipActivities.record_ending,
+            step,
+            summary=f"Failed: {step.reason}" if step.reason else "Confirmed",
+            start_to_close_timeout=timedelta(minutes=1),
+            retry_policy=_A_FEW_TRIES,
+        )
+
+    async def _wait(self, step: ShipStep) -> None:
+        """Through a hold, a spent quota or an outage, or until a shipment changes."""
+        self._failing = step.failing
+        if step.wait_seconds:
+            workflow.set_current_details(step.details)
+            with suppress(TimeoutError):
+                await workflow.wait_condition(
+                    lambda: self._changed,
+                    timeout=step.wait_seconds,
+                    timeout_summary=f"Wait: {step.reason}",
+                )
+
+    @property
+    def _queue(self) -> str:
+        """Shops that are failing share the common one, and leave their platform's to the rest."""
+        if self._failing:
+            return work.SHIP_QUEUE
+        return work.platform_queue(work.SHIP_QUEUE, self._order.platform)
