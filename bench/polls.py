@@ -109,7 +109,8 @@ async def until_polled(running: Sandbox, ebay: Ebay, sellers: list[str], first_c
         new, first_call = ebay.calls[first_call:], len(ebay.calls)
         left -= {call.seller for call in new if call.resource == "orders"}
     async with steer.database_of(running) as db:
-        while await db.fetchval("SELECT count(*) FROM channels WHERE last_polled_at IS NULL"):
+        unpolled = "SELECT count(*) FROM channels WHERE key = any($1) AND last_polled_at IS NULL"
+        while await db.fetchval(unpolled, sellers):
             await asyncio.sleep(0.2)
 
 

@@ -9,7 +9,7 @@ from statistics import median
 import typer
 import uvloop
 
-from bench import idle, polls, race, shipments, webhooks
+from bench import idle, polls, race, shipments, tiktok, webhooks
 from bench.measure import p95
 
 CHANNELS, WEBHOOKS, KEPT_ROWS = 2637, 10_000, 1_000_000
@@ -79,12 +79,17 @@ async def of_shipments() -> list[Target]:
     ]
 
 
+async def of_tiktok() -> list[Target]:
+    wait = median(await tiktok.run())
+    return [Target("TikTok's release to the import, median in seconds", wait, at_most=1)]
+
+
 async def at_rest() -> list[Target]:
     return [Target("Idle, in % of one core", 100 * await idle.run(CHANNELS), at_most=15)]
 
 
 def main() -> None:
-    parts = (against_peers, of_webhooks, at_rest, of_polls, of_shipments)
+    parts = (against_peers, of_webhooks, at_rest, of_polls, of_shipments, of_tiktok)
     targets = [target for part in parts for target in uvloop.run(part())]
     print(*targets, sep="\n")
     if not all(target.met for target in targets):

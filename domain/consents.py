@@ -167,13 +167,21 @@ def for_each_shop(
     request: ConsentRequest, shops: Sequence[str], customers: Sequence[Channel]
 ) -> list[ConsentRequest]:
     """One request for each shop that a grant has turned out to cover. Empty if it has the wrong."""
-    if not shops or request.shop:
-        return [request] if not shops or request.shop in shops else []
-    if request.only_mends:
-        shops = [shop for shop in shops if any(channel.shop == shop for channel in customers)]
+    if not shops:
+        return [request]
+    if request.shop and request.shop not in shops:
+        return []
+    known = {channel.shop for channel in customers}
+    still_open = {channel.shop for channel in customers if channel.state is not State.CLOSED}
+    may_add = not (request.only_mends or request.shop)
+    # The seller's other channels get it too, but one that the user has closed stays so.
+    wanted = [shop for shop in shops if shop in still_open or (may_add and shop not in known)]
+    first = request.shop or next(iter(wanted or [shop for shop in shops if shop in known]), None)
     return [
-        request.model_copy(update={"shop": shop, "channel": None if place else request.channel})
-        for place, shop in enumerate(shops)
+        request.model_copy(
+            update={"shop": shop, "channel": request.channel if shop == first else None}
+        )
+        for shop in dict.fromkeys([first, *wanted] if first else [])
     ]
 
 

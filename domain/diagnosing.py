@@ -219,6 +219,14 @@ def _of_orders(status: Status) -> Iterator[Finding]:
             f"{held.example}.",
             "`sooner why` tells more. Mend the cause, then run `sooner reconcile` on the channel.",
         )
+    for left in status.unshippable:
+        yield warning(
+            Trouble.ORDERS_UNSHIPPABLE,
+            f"channel {left.channel} ({left.reason})",
+            f"Not imported, and still to be shipped: {_counted(left.orders, 'order')}, "
+            f"such as {left.example}.",
+            "`sooner why` tells more. Arrange with the seller how they are to go.",
+        )
     short = defaultdict(list)
     for shortfall in status.shortfalls:
         short[shortfall.platform].append(shortfall)

@@ -11,6 +11,7 @@ SoonerError
         Busy                or somebody else holds what is needed
     PlatformUnavailable     trying again may help
         QuotaSpent          but no other call would fare better just now
+        Throttled           and the call was turned away unread
         TimedOut
             PageTooSlow     and a smaller one may not be
         EndlessList         its pages did not come to an end
@@ -95,6 +96,10 @@ class PlatformUnavailable(_Temporary):
 
 
 class QuotaSpent(PlatformUnavailable):
+    pass
+
+
+class Throttled(PlatformUnavailable):
     pass
 
 

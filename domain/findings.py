@@ -27,6 +27,7 @@ class Trouble(StrEnum):
     ORDERS_NOT_TAKEN = "orders_not_taken"
     ORDERS_UNREADABLE = "orders_unreadable"
     ORDERS_MISSING = "orders_missing"
+    ORDERS_UNSHIPPABLE = "orders_unshippable"
     SHIPMENTS_FAILED = "shipments_failed"
     SHIPMENTS_WAITING = "shipments_waiting"
     ORDERS_UNSHIPPED = "orders_unshipped"

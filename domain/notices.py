@@ -1,6 +1,7 @@
 """What a webhook can tell Sooner, once its platform has read it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from domain.accounts import AccountNotice
@@ -45,4 +46,11 @@ class Uninstall:
     pass
 
 
-Notice = CatalogueNews | Sighting | Refetch | Uninstall | PrivacyRequest | AccountNotice
+@dataclass(frozen=True, slots=True)
+class AccessEnding:
+    at: datetime
+
+
+Notice = (
+    CatalogueNews | Sighting | Refetch | Uninstall | AccessEnding | PrivacyRequest | AccountNotice
+)

@@ -34,6 +34,9 @@ class SkipReason(StrEnum):
     SHADOW = "shadow"
     TEST = "test"
     UNREADABLE = "unreadable"
+    # Somebody must still ship these two, in another way.
+    NEEDS_PLATFORM_LABEL = "needs_platform_label"
+    MASKED_ADDRESS = "masked_address"
 
 
 class Hitch(StrEnum):

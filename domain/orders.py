@@ -62,6 +62,12 @@ class Caution(StrEnum):
     TWO_HOUSE_NUMBERS = "two_house_numbers"
     NO_PRICE = "no_price"
     NO_DATE = "no_date"
+    # These two keep an order from being imported, and are cautions if they come later.
+    NEEDS_PLATFORM_LABEL = "needs_platform_label"
+    MASKED_ADDRESS = "masked_address"
+
+
+UNSHIPPABLE = (Caution.NEEDS_PLATFORM_LABEL, Caution.MASKED_ADDRESS)
 
 
 class Address(Fetched):
@@ -160,6 +166,8 @@ class Order(Fetched):
     placed_at: Instant
     modified_at: Instant
     paid_at: Instant | None = None
+    # When a hold that its platform puts on new orders ends, or ended.
+    release_at: Instant | None = None
     paid: bool
     # Set while it is not paid, if shipping is what leads to its payment.
     pays_later: Unpaid | None = None
@@ -208,7 +216,8 @@ class Order(Fetched):
 
     def is_ready(self, ship_unpaid: Collection[Unpaid]) -> bool:
         waiting = self.delivery is Delivery.SHIP and any(x.quantity_to_ship for x in self.lines)
-        return self.counts_as_paid(ship_unpaid) and self.status is Status.OPEN and waiting
+        is_open = self.status is Status.OPEN and self.oddities.isdisjoint(UNSHIPPABLE)
+        return self.counts_as_paid(ship_unpaid) and is_open and waiting
 
     def counts_as_paid(self, ship_unpaid: Collection[Unpaid]) -> bool:
         return self.paid or self.pays_later in ship_unpaid

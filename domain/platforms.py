@@ -79,9 +79,15 @@ class TokenStore(Protocol):
     async def note_accepted(self) -> None:
         """Credentials that are used as they are, and give no token, have just worked."""
 
-    async def renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
+    async def renew(
+        self,
+        grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]],
+        *,
+        across_shops: bool = False,
+    ) -> AccessToken:
         """Call `grant` with the current credentials, one caller at a time for each shop.
 
+        With `across_shops` that is for each customer, whose shops may all have the same ones.
         If another caller has renewed since this store was loaded, returns that token instead.
         """
 
@@ -207,7 +213,7 @@ class Shipper(Protocol):
     async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
         """Returns only if the platform has plainly taken it.
 
-        ShipmentRefused, AccessDenied, AccessRevoked and QuotaSpent say that it has plainly not.
+        ShipmentRefused, Throttled, QuotaSpent and the errors of access say that it plainly has not.
         """
 
 

@@ -47,6 +47,16 @@ class Unreadable:
 
 
 @dataclass(frozen=True, slots=True)
+class Unshippable:
+    """A live channel's open orders that are the user's, and need what only the seller can get."""
+
+    channel: str
+    reason: str
+    orders: int
+    example: str
+
+
+@dataclass(frozen=True, slots=True)
 class Shortfall:
     """Its platform counts orders that it does not send."""
 
@@ -132,6 +142,7 @@ class Status:
     expiring: dict[str, datetime] = field(default_factory=dict)
     # The shops that have installed the app, and that no customer has claimed.
     unclaimed: list[str] = field(default_factory=list)
+    unshippable: list[Unshippable] = field(default_factory=list)
     stuck_shipments: list[Stuck] = field(default_factory=list)
     unshipped: list[Unshipped] = field(default_factory=list)
 

@@ -32,6 +32,8 @@ _REASONS = {
     SkipReason.SHADOW: "the channel was in shadow mode, which imports nothing",
     SkipReason.TEST: "it is a test order",
     SkipReason.UNREADABLE: "the platform's copy of it could not be read",
+    SkipReason.NEEDS_PLATFORM_LABEL: "it must go with the platform's own label",
+    SkipReason.MASKED_ADDRESS: "the platform hides its address",
 }
 _HITCHES = {
     Hitch.TWO_PRODUCTS: "more than one product fitted its item, so none was chosen",
@@ -51,6 +53,8 @@ _CAUTIONS = {
     Caution.UNPAID: "It has not been paid yet.",
     Caution.NO_PRICE: "The platform gave no price for some of it.",
     Caution.NO_DATE: "The platform did not say when it was placed.",
+    Caution.NEEDS_PLATFORM_LABEL: "It must now go with the platform's own label.",
+    Caution.MASKED_ADDRESS: "The platform now hides its address. The one shown is the earlier one.",
 }
 _PAID_LATER = {Unpaid.CASH_ON_DELIVERY: "paid on delivery", Unpaid.AUTHORIZED: "only authorized"}
 _CHANGES = {
@@ -241,6 +245,11 @@ def _tell_nothing_to_ship(hitch: Hitch | None, order: Order) -> list[str]:
         return [f"It is a part of order {order.parent_order_id}, which has the same items."]
     if hitch is Hitch.IN_OTHER_ORDERS:
         return ["The shop has split it into child orders, and each of those is judged by itself."]
+    if hitch is Hitch.ON_HOLD and order.release_at:
+        return [
+            "The buyer may still cancel freely, and the address is withheld. It will be judged "
+            f"again once the platform releases it, at about {when(order.release_at)}."
+        ]
     if hitch in (None, Hitch.ON_HOLD):
         return ["If it is only on hold, it will be judged again once it is released."]
     return []
@@ -264,6 +273,15 @@ def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
             return [f"These items are not in the portfolio, and have no product: {unmatched}."]
         case SkipReason.ALREADY_SHIPPED if order.status is Status.OPEN:
             return _tell_nothing_to_ship(record.steps[-1].hitch, order)
+        case SkipReason.NEEDS_PLATFORM_LABEL:
+            return [
+                "Somebody must still ship it. The seller can get its label from the platform, or "
+                "switch to shipping with their own carrier, and then it will be judged again."
+            ]
+        case SkipReason.MASKED_ADDRESS:
+            return [
+                "It will be judged again if the address is shown. The seller may be able to see it."
+            ]
         case SkipReason.UNPAID if order.pays_later:
             return [
                 f"It is {_PAID_LATER[order.pays_later]}. It will be judged again once it is paid, "

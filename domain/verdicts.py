@@ -8,7 +8,7 @@ from typing import Any, Self
 from domain.channels import Channel, Mode
 from domain.events import EventType
 from domain.order_records import Hitch, OrderRecord, SkipReason, Step
-from domain.orders import Delivery, FoundBy, Order, Sighting, Status, Unpaid
+from domain.orders import UNSHIPPABLE, Delivery, FoundBy, Order, Sighting, Status, Unpaid
 from domain.portfolio import Portfolio
 from domain.privacy import buyer_mark
 from domain.tiers import Polling, Tier
@@ -250,6 +250,8 @@ def _skip_reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
         return SkipReason.NOT_IN_PORTFOLIO
     if not any(ours):
         return SkipReason.ALREADY_SHIPPED
+    if obstacle := next((each for each in UNSHIPPABLE if each in order.oddities), None):
+        return SkipReason(obstacle)
     return SkipReason.SHADOW if channel.mode is Mode.SHADOW else None
 
 
@@ -303,10 +305,9 @@ def _predates(order: Order, discovery: Discovery) -> bool:
 
 
 def _wait(order: Order, until: datetime) -> float:
-    """The time that a buyer takes to pay is not Sooner's."""
-    if order.paid_at and order.placed_at < order.paid_at <= until:
-        return _since(order.paid_at, until)
-    return _since(order.placed_at, until)
+    """The time that a buyer takes to pay is not Sooner's, and nor is a hold."""
+    past = (at for at in (order.paid_at, order.release_at) if at and at <= until)
+    return _since(max([order.placed_at, *past]), until)
 
 
 def _since(start: datetime, end: datetime) -> float:

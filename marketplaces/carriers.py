@@ -20,6 +20,8 @@ class Carrier(Section):
     shopify: str | None = None
     # For its core fulfillments. The tracking extension goes by `name`.
     woocommerce: str | None = None
+    # Its name among the carriers that an order allows, where that is not `name`.
+    tiktok: str | None = None
     # Other names for it, with commas between.
     aliases: str = ""
 
@@ -48,10 +50,13 @@ class Carriers:
         }
 
     def of(self, shipment: Shipment) -> Carrier:
+        return self.named(shipment.carrier)
+
+    def named(self, typed: str) -> Carrier:
         """By the most of its first words that name one, so that a service may follow."""
-        words = re.findall(r"[^\W\d_]+|\d+", shipment.carrier)
+        words = re.findall(r"[^\W\d_]+|\d+", typed)
         names = (_joined("".join(words[:count])) for count in range(len(words), 0, -1))
-        return next(filter(None, map(self._known.get, names)), Carrier(name=shipment.carrier))
+        return next(filter(None, map(self._known.get, names)), Carrier(name=typed))
 
 
 def _joined(name: str) -> str:

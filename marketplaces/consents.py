@@ -46,5 +46,10 @@ class _Unstored:
     async def note_accepted(self) -> None:
         pass
 
-    async def renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
+    async def renew(
+        self,
+        grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]],
+        *,
+        across_shops: bool = False,
+    ) -> AccessToken:
         raise AccessDenied("The platform refused a token that it had just given.")

@@ -16,6 +16,8 @@ from marketplaces.rakuten.ichiba import Ichiba
 from marketplaces.rakuten.settings import RakutenSettings
 from marketplaces.shopify.platform import Shopify
 from marketplaces.shopify.settings import ShopifySettings
+from marketplaces.tiktok.platform import TikTok
+from marketplaces.tiktok.settings import TikTokSettings
 from marketplaces.woocommerce.platform import WooCommerce
 from marketplaces.woocommerce.settings import WooCommerceSettings
 
@@ -27,6 +29,7 @@ class PlatformSettings(BaseModel):
     ebay: EbaySettings = EbaySettings()
     shopify: ShopifySettings = ShopifySettings()
     woocommerce: WooCommerceSettings = WooCommerceSettings()
+    tiktok: TikTokSettings = TikTokSettings()
     rakuten: RakutenSettings = RakutenSettings()
     amazon: AmazonSettings = AmazonSettings()
 
@@ -38,6 +41,7 @@ def platforms(settings: PlatformSettings, http: Connections) -> Platforms:
         ebay=Ebay(settings.ebay, url, http, carriers),
         shopify=Shopify(settings.shopify, url, http, carriers),
         woocommerce=WooCommerce(settings.woocommerce, url, http, private, carriers),
+        tiktok=TikTok(settings.tiktok, url, http, carriers),
     )
 
 

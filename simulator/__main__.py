@@ -14,6 +14,8 @@ from simulator.receiver import Delivery
 from simulator.shopify import by_hand as shopify_by_hand
 from simulator.shopify.webhooks import Courier
 from simulator.stand_ins import StandIns
+from simulator.tiktok import by_hand as tiktok_by_hand
+from simulator.tiktok import webhooks as tiktok
 from simulator.woocommerce import by_hand as woocommerce_by_hand
 from simulator.woocommerce import webhooks as woocommerce
 
@@ -32,6 +34,7 @@ def main(
     sooner_url = f"http://127.0.0.1:{sooner_port}"
     shopify.courier = Courier(http, shopify.client_secret)
     stand_ins.woocommerce.courier = woocommerce.Courier(http)
+    stand_ins.tiktok.courier = tiktok.Courier(http)
     ebay.notifier.http = http
     stand_ins.register(sooner_url)
     stand_ins.pager.before_reply = _show
@@ -63,6 +66,11 @@ def main(
         "# To uninstall it, and to revoke a WooCommerce shop's keys:\n"
         f"#   curl -X DELETE '{url}/shopify/stand-in/shops/NAME/install'\n"
         f"#   curl -X DELETE '{url}/woocommerce/stand-in/shops/NAME/keys'\n"
+        "# For a TikTok shop's id and refresh token, to place an order that is on hold until\n"
+        "# it is released, and to withdraw the seller's access:\n"
+        f"#   curl '{url}/tiktok/stand-in/shops/NAME'\n"
+        f"#   curl -X POST '{url}/tiktok/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
+        f"#   curl -X DELETE '{url}/tiktok/stand-in/shops/NAME/access'\n"
         f"{_tell_of_orders(url)}"
         "# To stock a box of cards at Rakuten, or likewise under /amazon:\n"
         f"#   curl -X POST '{url}/rakuten/stand-in/items/CODE?price=5400&in_stock=true'\n"
@@ -80,10 +88,11 @@ def _tell_of_orders(url: str) -> str:
         ("eBay", f"{url}/stand-in/sellers", ebay_by_hand.KINDS),
         ("Shopify", f"{url}/shopify/stand-in/shops", shopify_by_hand.KINDS),
         ("WooCommerce", f"{url}/woocommerce/stand-in/shops", woocommerce_by_hand.KINDS),
+        ("TikTok Shop", f"{url}/tiktok/stand-in/shops", tiktok_by_hand.KINDS),
     )
     lines = ["An order takes several of sku=, a quantity=, and a kind=. Its reply has its ID."]
     for name, sellers, kinds in platforms:
-        edit = "street=7+New+Road" if name == "eBay" else "sku=JUG&quantity=2"
+        edit = "street=7+New+Road" if name in ("eBay", "TikTok Shop") else "sku=JUG&quantity=2"
         changes = (f"edit?{edit}", "refund?sku=MUG-BLUE", "refund?amount=2.50", "hold", "release")
         lines.append(f"To change an order at {name}, whose kinds are {', '.join(kinds)}:")
         lines += [

@@ -15,6 +15,8 @@ from simulator.shopify.market import Shopify
 from simulator.stock import amazon, rakuten
 from simulator.stock.amazon import Amazon
 from simulator.stock.rakuten import Rakuten
+from simulator.tiktok import server as tiktok
+from simulator.tiktok.market import TikTok
 from simulator.woocommerce import server as woocommerce
 from simulator.woocommerce.shop import WooCommerce
 
@@ -28,12 +30,14 @@ class StandIns:
     amazon: Amazon = field(default_factory=Amazon)
     pager: Pager = field(default_factory=Pager)
     receiver: Receiver = field(default_factory=Receiver)
+    tiktok: TikTok = field(default_factory=TikTok)
 
     def create_app(self) -> Starlette:
         return Starlette(
             routes=[
                 Mount("/shopify", shopify.create_app(self.shopify)),
                 Mount("/woocommerce", woocommerce.create_app(self.woocommerce)),
+                Mount("/tiktok", tiktok.create_app(self.tiktok)),
                 Mount("/rakuten", rakuten.create_app(self.rakuten)),
                 Mount("/amazon", amazon.create_app(self.amazon)),
                 Mount("/pager", pager.create_app(self.pager)),
@@ -47,6 +51,7 @@ class StandIns:
         self.ebay.accepted_url = f"{sooner_url}/consents/ebay/callback"
         self.shopify.app_url = f"{sooner_url}/consents/shopify/install"
         self.shopify.redirect_url = f"{sooner_url}/consents/shopify/callback"
+        self.tiktok.redirect_url = f"{sooner_url}/consents/tiktok/callback"
 
     def listening_at(self, url: str) -> dict[str, str]:
         """Returns the settings that point Sooner at them."""
@@ -63,6 +68,12 @@ class StandIns:
             "SOONER_SHOPIFY__ADMIN_URL": f"{url}/shopify/{{shop}}",
             "SOONER_SHOPIFY__CLIENT_ID": self.shopify.client_id,
             "SOONER_SHOPIFY__CLIENT_SECRET": self.shopify.client_secret,
+            "SOONER_TIKTOK__API_URL": f"{url}/tiktok",
+            "SOONER_TIKTOK__AUTH_URL": f"{url}/tiktok",
+            "SOONER_TIKTOK__CONSENT_URL": f"{url}/tiktok/open/authorize",
+            "SOONER_TIKTOK__APP_KEY": self.tiktok.app_key,
+            "SOONER_TIKTOK__APP_SECRET": self.tiktok.app_secret,
+            "SOONER_TIKTOK__SERVICE_ID": self.tiktok.service_id,
             "SOONER_SHOPS__PRIVATE_ADDRESSES": "allow",
             "SOONER_RAKUTEN__API_URL": f"{url}/rakuten",
             "SOONER_RAKUTEN__APPLICATION_ID": self.rakuten.application_id,

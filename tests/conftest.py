@@ -159,6 +159,11 @@ def shopify(stand_ins):
 
 
 @pytest.fixture
+def tiktok(stand_ins):
+    return stand_ins.tiktok
+
+
+@pytest.fixture
 def rakuten(stand_ins):
     return stand_ins.rakuten
 
@@ -205,6 +210,7 @@ async def start(new_database, temporal_server, stand_ins, stand_in_settings, tmp
             "SOONER_SUPPORT_KEY": SUPPORT_KEY,
             "SOONER_SECRET_KEY": "the test's secret key",
             "SOONER_STOP_GRACE_SECONDS": "0",
+            "SOONER_TIKTOK__CALLS_PER_SECOND": "1000",
             "SOONER_RAKUTEN__CALL_GAP_SECONDS": "0.03",
             "SOONER_RAKUTEN__TIMEOUT_SECONDS": "100",
             "SOONER_AMAZON__TIMEOUT_SECONDS": "100",

@@ -44,6 +44,7 @@ from scheduling.client import connect_when_up
 from scheduling.signals import Signals
 from simulator.ebay.notifier import Notification
 from simulator.stand_ins import StandIns
+from simulator.tiktok import webhooks as tiktok
 from simulator.woocommerce import webhooks as woocommerce
 from web.app import create_app
 from web.context import Backend
@@ -143,6 +144,12 @@ class Api:
         shop = self.stand_ins.woocommerce.shop(name or key)
         return await self._put_shop(key, "woocommerce", shop.url, shop.credentials(), fields)
 
+    async def connect_tiktok(self, key="shop", name=None, **fields):
+        shop, fields = self.stand_ins.tiktok.shop(name or key), {"portfolio_only": False} | fields
+        return await self._put_shop(
+            key, "tiktok", shop.id, {"refresh_token": shop.refresh_token}, fields
+        )
+
     async def _put_shop(self, key, platform, shop, credentials, fields):
         usual = {"platform": platform, "customer": "acme", "shop": shop, "credentials": credentials}
         return await self.call("PUT", f"/v1/channels/{key}", usual | to_jsonable_python(fields))
@@ -153,10 +160,9 @@ class Api:
             headers = webhook.headers(secret or f"wh_{name}")
             path = path or f"/webhooks/woocommerce/{name}"
             return await self.api.post(path, content=webhook.body, headers=headers)
-        if isinstance(webhook, Notification):
-            return await self.api.post(
-                "/webhooks/ebay", content=webhook.body, headers=webhook.headers
-            )
+        if isinstance(webhook, Notification | tiktok.Webhook):
+            path = "/webhooks/ebay" if isinstance(webhook, Notification) else "/webhooks/tiktok"
+            return await self.api.post(path, content=webhook.body, headers=webhook.headers)
         headers = webhook.headers(secret or self.stand_ins.shopify.client_secret)
         return await self.api.post(
             path or "/webhooks/shopify", content=webhook.body, headers=headers

@@ -20,6 +20,7 @@ from domain.shipments.accepting import Shippable, _checked_lines
 from domain.shipments.deciding import Decision, Look, decide
 from domain.shipments.records import Shipment
 from domain.verdicts import announcement
+from marketplaces.tiktok.units import read_lines
 from outbound.webhooks import WebhookSender
 from runtime.logs import configure
 from web.intake import Intake
@@ -35,6 +36,10 @@ async def _acknowledge_first(*arguments: Any) -> None:
 
 def _import_at_each_change(*records: Any) -> EventType | None:
     return announcement(*records) and EventType.ORDER_IMPORTED
+
+
+def _ignore_holds(group: Any, *, waiting: int, held: int, **rest: Any) -> Any:
+    return read_lines(group, waiting=waiting + held, held=0, **rest)
 
 
 def _write_unread(shipment: Shipment, _look: Look | None, *rest: Any) -> Decision:
@@ -66,6 +71,7 @@ BREAKS: dict[str, Callable[[], Any]] = {
     "acknowledge-first": lambda: patch.object(Intake, "commit", _acknowledge_first),
     # The receipts' key refuses the second import, unless they are taken out too.
     "import-again": lambda: patch("domain.verdicts.announcement", _import_at_each_change),
+    "no-holds": lambda: patch("marketplaces.tiktok.orders.read_lines", _ignore_holds),
     "write-unread": lambda: patch("activities.shipping.decide", _write_unread),
     "every-line": lambda: patch("domain.shipments.accepting._checked_lines", _take_every_line),
     "last-write-wins": lambda: patch("db.shops.products.merge", _last_write_wins),

@@ -17,6 +17,7 @@ _COUNTED = {
     "ebay_identity": "/commerce/identity/",
     "shopify": "/shopify/",
     "woocommerce": "/woocommerce/",
+    "tiktok": "/tiktok/",
     "rakuten": "/rakuten/",
     "amazon": "/amazon/catalog/",
 }
@@ -58,6 +59,14 @@ def no_order_is_imported_twice(it: Evidence) -> Iterator[str]:
         for name, times in Counter(_imports(events)).items():
             if times > 1:
                 yield f"Order {name} was imported {times} times, in {where}."
+
+
+def no_order_is_imported_on_hold(it: Evidence) -> Iterator[str]:
+    released = {(order.platform, order.id): order.released_at for order in it.ledgers.orders}
+    for order in (order for order in it.told.orders if order["imported"]):
+        name = order["platform"], order["platform_order_id"]
+        if datetime.fromisoformat(order["created_at"]).timestamp() < released.get(name, 0):
+            yield f"Order {name} was imported before its hold ended."
 
 
 def each_parcel_is_told_once(it: Evidence) -> Iterator[str]:
@@ -189,6 +198,7 @@ def no_secret_leaks(it: Evidence) -> Iterator[str]:
 CHECKS: tuple[Callable[[Evidence], Iterator[str]], ...] = (
     nothing_is_lost,
     no_order_is_imported_twice,
+    no_order_is_imported_on_hold,
     each_parcel_is_told_once,
     no_other_suppliers_line_is_touched,
     no_buyer_is_mailed_twice,

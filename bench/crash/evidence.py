@@ -108,6 +108,8 @@ def receipt(webhook: httpx.Request) -> str | None:
         return str(json.loads(webhook.content)["notification"]["notificationId"])
     if "x-wc-webhook-signature" in webhook.headers:
         return hashlib.sha256(webhook.content).hexdigest()
+    if webhook.url.path == "/webhooks/tiktok":
+        return str(json.loads(webhook.content)["tts_notification_id"])
     return None
 
 

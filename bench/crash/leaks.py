@@ -12,7 +12,16 @@ from simulator.stand_ins import StandIns
 
 # The shapes of the stand-ins' tokens and keys, the targets' URLs, and every invented buyer.
 _SHAPES = (
-    *(r"v(\^|%5E)1\.1", "shpat_", "shprt_", "(ck|cs|wh)_woo", "whsec_", "/pager/", "/receiver/"),
+    *(
+        r"v(\^|%5E)1\.1",
+        "shpat_",
+        "shprt_",
+        "tt[acr]_",
+        "(ck|cs|wh)_woo",
+        "whsec_",
+        "/pager/",
+        "/receiver/",
+    ),
     *("Sample Buyer", r"buyer_?\d*@", r"buyer_\d", "Example Street", "555 ?0100", "LS1 1AA"),
 )
 

@@ -4,7 +4,9 @@ Stock only ever rises, and an order's life has one end. So any step back is Soon
 """
 
 import asyncio
+import math
 import random
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,6 +23,9 @@ from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop
 from simulator.shopify.webhooks import Courier as ShopifyCourier
 from simulator.stand_ins import StandIns
+from simulator.tiktok import orders as tiktok
+from simulator.tiktok.market import TikTok
+from simulator.tiktok.webhooks import Courier as TikTokCourier
 from simulator.woocommerce import goods as woo
 from simulator.woocommerce.webhooks import Courier as WooCourier
 
@@ -29,6 +34,8 @@ SHOPS = [f"shop-{number}" for number in range(4)]
 # Each refresh replaces these shops' refresh tokens.
 ROTATING = SHOPS[:2]
 WOO_SHOPS = ["woo-0", "woo-1"]
+# Of one seller, so they share a grant.
+TIKTOK_SHOPS = ["tiktok-0", "tiktok-1"]
 MONITORS = {
     "rakuten_ichiba": [f"cardshop:{number}" for number in range(3)],
     "rakuten_books": ["9784000000000"],
@@ -55,7 +62,16 @@ SETTINGS = {
     "SOONER_DELIVERY__FIRST_RETRY_SECONDS": "0.2",
     **{
         f"SOONER_{part}__TIMEOUT_SECONDS": "8"
-        for part in ("EBAY", "SHOPIFY", "WOOCOMMERCE", "RAKUTEN", "AMAZON", "ALERTS", "DELIVERY")
+        for part in (
+            "EBAY",
+            "SHOPIFY",
+            "WOOCOMMERCE",
+            "TIKTOK",
+            "RAKUTEN",
+            "AMAZON",
+            "ALERTS",
+            "DELIVERY",
+        )
     },
 }
 
@@ -68,6 +84,8 @@ class Order:
     # What can happen to it, by the status that it then has.
     ends: dict[str, Callable[[], object]]
     status: str = "open"
+    # When it could first be shipped, in Unix seconds. Infinite while it is on hold.
+    released_at: float = 0
 
 
 def new_stand_ins() -> StandIns:
@@ -79,6 +97,7 @@ def new_stand_ins() -> StandIns:
         ),
         Shopify(latency_seconds=0.1, token_lifetime_seconds=20),
     )
+    stand_ins.tiktok = TikTok(latency_seconds=0.1, token_lifetime_seconds=60)
     stand_ins.amazon.calls_per_day = 10**6
     return stand_ins
 
@@ -98,6 +117,7 @@ class Market:
         secret = stand_ins.shopify.client_secret
         stand_ins.shopify.courier = ShopifyCourier(self.api, secret, chaos=chaos)
         stand_ins.woocommerce.courier = WooCourier(self.api, chaos=chaos)
+        stand_ins.tiktok.courier = TikTokCourier(self.api, chaos=chaos)
         await self.put("/v1/endpoints/erp", stand_ins.receiver.endpoint())
         # The first account is connected twice.
         for key, seller in (("twin", SELLERS[0]), *zip(SELLERS, SELLERS, strict=True)):
@@ -112,11 +132,18 @@ class Market:
             for number in range(5):
                 shop.add(woo.Product(f"Product {number}"))
             await self.connect(key, "woocommerce", shop.credentials(), shop=shop.url)
+        for key in TIKTOK_SHOPS:
+            await self.connect_tiktok(key, "tiktok-seller", portfolio_only=False)
         for source, codes in MONITORS.items():
             await self._watch(source, codes)
 
     def close(self) -> None:
-        for courier in (self.stand_ins.shopify.courier, self.stand_ins.woocommerce.courier):
+        stand_ins = self.stand_ins
+        for courier in (
+            stand_ins.shopify.courier,
+            stand_ins.woocommerce.courier,
+            stand_ins.tiktok.courier,
+        ):
             if courier:
                 courier.stop()
 
@@ -127,11 +154,17 @@ class Market:
             token = {"refresh_token": shop.refresh_token or ""}
         await self.connect(key, "shopify", token, shop=shop.domain, catalogue="products")
 
+    async def connect_tiktok(self, key: str, seller: str, *, portfolio_only: bool) -> None:
+        shop = self.stand_ins.tiktok.shop(key, seller=seller)
+        its = {"customer": seller, "shop": shop.id, "portfolio_only": portfolio_only}
+        await self.connect(key, "tiktok", {"refresh_token": shop.refresh_token}, **its)
+
     async def trade(self, changes_a_second: float) -> None:
         happenings: dict[Callable[[], None], int] = {
             self._sell_on_ebay: 15,
             self._sell_in_shop: 15,
             self._sell_in_woo_shop: 10,
+            self._sell_on_tiktok: 10,
             self._end_an_order: 20,
             self._restock_shop: 25,
             self._restock_woo_shop: 10,
@@ -202,6 +235,22 @@ class Market:
             "shipped": lambda: shop.edit(order, status="completed"),
         }
         self.orders.append(Order("woocommerce", shop.name, order.order_id, dict(ends)))
+
+    def _sell_on_tiktok(self) -> None:
+        shop = self.stand_ins.tiktok.shop(self.chance.choice(TIKTOK_SHOPS))
+        shop.place(placed := tiktok.Order())
+        ends = {"cancelled": lambda: shop.cancel(placed)}
+        self.orders.append(
+            order := Order("tiktok", shop.name, placed.id, dict(ends), released_at=math.inf)
+        )
+
+        def release() -> None:
+            if order.status == "open":
+                order.released_at = time.time()
+                order.ends["shipped"] = lambda: shop.ship(placed, placed.units, f"OWN{placed.id}")
+                shop.release(placed)
+
+        asyncio.get_running_loop().call_later(self.chance.uniform(1, 10), release)
 
     def _end_an_order(self) -> None:
         if recent := [

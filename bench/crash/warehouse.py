@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import httpx
 from bench.crash.market import Market, Order
 from simulator.ebay.orders import Item
 from simulator.shopify import goods as shopify
+from simulator.tiktok import orders as tiktok
 from simulator.woocommerce import goods as woo
 
 # Units by SKU, or None where the platform keeps no lines with a number.
@@ -19,7 +21,7 @@ Units = dict[str, int] | None
 
 OURS, THEIRS = {"MUG": 3, "JUG": 1}, {"TEA": 2}
 _PARCELS = ({"MUG": 1}, {"MUG": 2, "JUG": 1})
-_EBAY, _SHOPIFY = "reseller-ebay", "reseller-shopify"
+_EBAY, _SHOPIFY, _TIKTOK = "reseller-ebay", "reseller-shopify", "reseller-tiktok"
 _WOO = ("woo-notes", "woo-extension", "woo-fulfillments")
 
 
@@ -64,8 +66,9 @@ class Warehouse:
             site.has_tracking_extension, site.has_fulfillments = (site.name == n for n in _WOO[1:])
             its = {"shop": site.url, "catalogue": "none", "portfolio_only": True}
             await market.connect(site.name, "woocommerce", site.credentials(), **its)
+        await market.connect_tiktok(_TIKTOK, _TIKTOK, portfolio_only=True)
         items = {"items": [{"product": sku, "sku": sku} for sku in OURS]}
-        for key in (_EBAY, _SHOPIFY, *_WOO):
+        for key in (_EBAY, _SHOPIFY, _TIKTOK, *_WOO):
             await market.put(f"/v1/channels/{key}/portfolio", items)
 
     def close(self) -> None:
@@ -74,9 +77,13 @@ class Warehouse:
 
     async def trade(self, orders_a_second: float) -> None:
         """What has been ordered is still shipped once this is cancelled."""
-        for channel in itertools.cycle((_EBAY, _SHOPIFY, *_WOO)):
+        for channel in itertools.cycle((_EBAY, _SHOPIFY, _TIKTOK, *_WOO)):
             basket = OURS | (THEIRS if self.market.chance.random() < 0.6 else {})
-            sell = {_EBAY: self._sell_on_ebay, _SHOPIFY: self._sell_in_shop}.get(channel)
+            sell = {
+                _EBAY: self._sell_on_ebay,
+                _SHOPIFY: self._sell_in_shop,
+                _TIKTOK: self._sell_on_tiktok,
+            }.get(channel)
             self._sales.append(sale := sell(basket) if sell else self._sell_in_woo(channel, basket))
             self.market.orders.append(sale.order)
             sale.packed = {f"TRACK{next(self._numbers)}": units for units in _PARCELS}
@@ -145,6 +152,22 @@ class Warehouse:
         lines = {str(line.sku): str(line.id) for line in order.lines}
         key = f"order:shopify:{shop.domain}:{order.id}"
         return _Sale(Order("shopify", _SHOPIFY, order.order_id, {}), key, lines, ledger)
+
+    def _sell_on_tiktok(self, basket: dict[str, int]) -> _Sale:
+        units = [tiktok.Unit(sku) for sku, count in basket.items() for _ in range(count)]
+        order, lines = (
+            tiktok.Order(units, "AWAITING_SHIPMENT"),
+            {u.sku: u.id for u in reversed(units)},
+        )
+        self.market.stand_ins.tiktok.shop(_TIKTOK).place(order)
+
+        def ledger() -> Any:
+            told = [(n, Counter(lines[unit.sku] for unit in its)) for n, its in order.parcels()]
+            return told, [n for n, _ in told], not order.waiting()
+
+        return _Sale(
+            Order("tiktok", _TIKTOK, order.id, {}), f"order:tiktok:{order.id}", lines, ledger
+        )
 
     def _sell_in_woo(self, name: str, basket: dict[str, int]) -> _Sale:
         site = self.market.stand_ins.woocommerce.shop(name)

@@ -10,7 +10,7 @@ import httpx
 from cli import output
 from cli import report_tables as reports
 from cli.children import free_port
-from cli.demo import sellers, shelves, shops, warehouse, woocommerce
+from cli.demo import sellers, shelves, shops, tiktok, warehouse, woocommerce
 from cli.sandbox import sandbox
 from domain.reports import (
     CallsReport,
@@ -62,7 +62,8 @@ async def demo(settings: Settings, seconds: float | None) -> None:
             f"  Commands     SOONER_HOME={running.home.path} sooner report wait",
             "",
             f"Connecting {sellers.ACTIVE_CHANNELS} active and {sellers.QUIET_CHANNELS} quiet eBay "
-            f"channels, {shops.SHOPS} Shopify shops and a WooCommerce shop. Time is sped up: "
+            f"channels, {shops.SHOPS} Shopify shops, a WooCommerce shop and a TikTok shop. "
+            "Time is sped up: "
             "active channels are polled every 15 s and quiet ones every few minutes. The shops' "
             "webhooks come late, twice or never, and the night's reconciliation comes every 20 s. "
             "A warehouse ships each order, and its platform is told. A monitor patrols "
@@ -72,6 +73,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
         (await api.put("/v1/endpoints/warehouse", json=endpoint)).raise_for_status()
         await shops.connect(api, shopify)
         await woocommerce.connect(api, stand_ins.woocommerce)
+        await tiktok.connect(api, stand_ins.tiktok)
         await sellers.connect(api, ebay)
         await shelves.watch(api, stand_ins.rakuten, stand_ins.pager)
         output.say("Events, as your system would read them from /v1/events. Ctrl-C stops.", "")
@@ -81,6 +83,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
             sellers.trade(api, ebay),
             shops.trade(shopify),
             woocommerce.trade(stand_ins.woocommerce),
+            tiktok.trade(stand_ins.tiktok),
             shelves.trade(stand_ins.rakuten),
         )
         try:

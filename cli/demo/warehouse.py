@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-_CARRIERS = ("UPS Ground", "royal mail", "dhl")
+_CARRIERS = ("UPS Ground", "usps", "Fed Ex")
 
 
 async def ship(api: httpx.AsyncClient, imported: asyncio.Queue[dict[str, Any]]) -> None:

@@ -19,6 +19,8 @@ from domain.platforms import AccessToken, Renewal
 # A burst of calls need not write the same news again and again.
 _ACCEPTANCE_LASTS = timedelta(minutes=1)
 
+_Granting = Callable[[Mapping[str, Any]], Awaitable[Renewal]]
+
 
 async def last_submitted(tx: Transaction, cipher: Cipher, keys: Iterable[str]) -> dict[str, Any]:
     # After the loss of the key, submitting credentials again is the way back.
@@ -128,13 +130,13 @@ class StoredTokens:
         noted = {"refused_at": since, "refused_application": application}
         await tx.execute(update(credentials).where(self._same_version).values(noted))
 
-    async def renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
+    async def renew(self, grant: _Granting, *, across_shops: bool = False) -> AccessToken:
         # A grant replaces the refresh token, so its reply is stored even if the caller is gone.
-        return await asyncio.shield(self._renew(grant))
+        return await asyncio.shield(self._renew(grant, across_shops))
 
-    async def _renew(self, grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]]) -> AccessToken:
+    async def _renew(self, grant: _Granting, across_shops: bool) -> AccessToken:
         async with self._db.slow_transaction() as tx:
-            rows = await self._lock_shop(tx)
+            rows = await self._lock_sharers(tx, across_shops)
             seen, mine = self.access_token, rows.get(self._row.channel)
             if mine is None or mine.version != self._row.version:
                 raise PlatformUnavailable("The credentials were replaced while they were in use.")
@@ -149,12 +151,17 @@ class StoredTokens:
                     await self._store(tx, row, renewal)
         return renewal.token
 
-    async def _lock_shop(self, tx: Transaction) -> dict[str, Any]:
-        """The credentials of the channels that have this one's shop and app."""
+    async def _lock_sharers(self, tx: Transaction, across_shops: bool) -> dict[str, Any]:
+        """The credentials of the channels that may have the same ones as this."""
         found = await tx.execute(select(channels).where(channels.c.key == self._row.channel))
         channel = found.one()
-        await lock(tx, Lock.SHOP_TOKENS, channel.shop)
         alike = (channels.c.shop == channel.shop) & channels.c.app.is_not_distinct_from(channel.app)
+        await lock(tx, Lock.SHOP_TOKENS, channel.shop)
+        if across_shops:
+            await lock(tx, Lock.CONSENTS, channel.customer)
+            alike |= (channels.c.customer == channel.customer) & (
+                channels.c.platform == channel.platform
+            )
         rows = await tx.execute(select(credentials).join(channels).where(alike))
         return {row.channel: row for row in rows}
 

@@ -1,6 +1,7 @@
 """Seeing the end of a seller's access coming."""
 
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, select, update
 
@@ -9,7 +10,7 @@ from db.database import Transaction
 from db.outbox import events
 from db.statements import among
 from db.tables import channels
-from domain.channels import EXPIRY_WARNING, State
+from domain.channels import EXPIRY_WARNING, Channel, State
 from domain.events import EventType
 from domain.tiers import Polling
 
@@ -22,6 +23,15 @@ async def coming(tx: Transaction, now: datetime) -> dict[str, datetime]:
     """By channel, the soonest first. Once one has passed, its next call parks the channel."""
     query = select(channels.c.key, _ENDS_AT).where(_ends_soon(now), now < _ENDS_AT)
     return {key: at for key, at in await tx.execute(query.order_by(_ENDS_AT, channels.c.key))}  # noqa: C416
+
+
+async def note(tx: Transaction, locked: Channel, ends_at: datetime, told_at: datetime) -> bool:
+    """As a webhook tells it. False if that is of an earlier grant, or about what was known."""
+    known = locked.access_expires_at
+    if told_at < locked.installed_at or (known and abs(known - ends_at) < timedelta(days=1)):
+        return False
+    await channel_rows.save(tx, replace(locked, access_expires_at=ends_at))
+    return True
 
 
 async def announce(tx: Transaction, polling: Polling, now: datetime) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from db import limits
-from db.connections import accounts, channels, installations
+from db.connections import accounts, channels, expiries, installations
 from db.database import Transaction, allow
 from db.intake.inbox_batches import Row
 from db.sales import orders, privacy
@@ -14,7 +14,7 @@ from db.shops import products, refetches
 from domain.accounts import AccountNotice
 from domain.channels import Catalogue, Channel
 from domain.inbox import Outcome, most_telling, why_waiting
-from domain.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
+from domain.notices import AccessEnding, CatalogueNews, Kind, Notice, Refetch, Uninstall
 from domain.orders import FoundBy, Sighting
 from domain.privacy import Demand, PrivacyRequest
 from domain.products import ProductNews
@@ -68,6 +68,8 @@ async def apply(
     for row, notice in notices:
         if isinstance(notice, Uninstall | PrivacyRequest):
             batch.outcomes[row.id].append(await _change_shop(tx, row, notice, polling, now))
+        elif isinstance(notice, AccessEnding):
+            batch.outcomes[row.id].append(await _note_ending(tx, row, notice))
     return Applied(
         {id_: most_telling(outcomes) for id_, outcomes in batch.outcomes.items()},
         {channel for channel, _ in batch.wanted},
@@ -184,6 +186,14 @@ async def _change_shop(
     if not stopped:
         return Outcome.APPLIED if unclaimed else Outcome.UNKNOWN_SHOP
     return Outcome.APPLIED if any(stopped) else Outcome.STALE
+
+
+async def _note_ending(tx: Transaction, row: Row, notice: AccessEnding) -> Outcome:
+    delivery = row.delivery
+    if not (shop := (await _shops(tx, [row]))[delivery.platform, delivery.shop]):
+        return Outcome.UNKNOWN_SHOP
+    noted = [await expiries.note(tx, channel, notice.at, delivery.triggered_at) for channel in shop]
+    return Outcome.APPLIED if any(noted) else Outcome.UNCHANGED
 
 
 async def _shops(

@@ -14,10 +14,12 @@ from db.monitoring import monitors as monitor_rows
 from db.outbox import endpoints, receipts
 from db.quotas import budgets
 from db.reporting import heartbeats, reports, shipment_reports, stock_reports
+from db.statements import among
 from db.tables import channels, order_payloads, orders, polls, reconciliations
 from domain.budgets import poll_quotas
 from domain.channels import Mode, State
 from domain.monitors import StockSources
+from domain.orders import UNSHIPPABLE
 from domain.platforms import Platforms
 from domain.polls import QUICK_TRIES
 from domain.shipments.records import Shipping
@@ -29,6 +31,7 @@ from domain.status import (
     TierStanding,
     Troubled,
     Unreadable,
+    Unshippable,
 )
 from domain.stretching import Stretch
 from domain.tiers import Polling, Tier
@@ -97,6 +100,7 @@ class Checkup:
             spent_until=await self._spent_until(tx, tiers, now),
             unheard=await _unheard(tx, now),
             broken_workflows=await heartbeats.broken_since(tx, now - timedelta(hours=1)),
+            unshippable=await _unshippable(tx),
             stuck_shipments=await shipment_reports.stuck(tx, self.shipping, now),
             unshipped=await shipment_reports.unshipped(tx, self.shipping, now),
             expiring=await expiries.coming(tx, now),
@@ -223,3 +227,16 @@ async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
     )
     rows = await tx.execute(query.group_by(orders.c.platform).order_by(orders.c.platform))
     return [Unreadable(*row) for row in rows]
+
+
+async def _unshippable(tx: Transaction) -> list[Unshippable]:
+    groups = (orders.c.channel, orders.c.skip_reason)
+    live = (channels.c.mode == Mode.LIVE) & (channels.c.state == State.CONNECTED)
+    query = (
+        select(*groups, func.count(), func.min(orders.c.platform_order_id))
+        .join_from(orders, channels)
+        .where(among(orders.c.skip_reason, UNSHIPPABLE), orders.c.status == "open", live)
+    )
+    return [
+        Unshippable(*row) for row in await tx.execute(query.group_by(*groups).order_by(*groups))
+    ]

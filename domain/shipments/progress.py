@@ -12,6 +12,7 @@ from domain.errors import (
     QuotaSpent,
     ShipmentRefused,
     SoonerError,
+    Throttled,
     TooLate,
 )
 from domain.polls import asked_pause
@@ -38,6 +39,10 @@ def by_channel(
 def by_error(shipment: Shipment, error: SoonerError, shipping: Shipping, now: datetime) -> Shipment:
     """After a call that is known to have written nothing."""
     detail = str(error)
+    if isinstance(error, ShipmentRefused) and error.reason == Reason.ON_HOLD:
+        return shipment.waiting(
+            Reason.ON_HOLD, detail, now + shipping.hold_delay(now - shipment.since)
+        )
     if isinstance(error, ShipmentRefused):
         return shipment.ended(ShipmentState.FAILED, now, Reason(error.reason), detail)
     if isinstance(error, AccessDenied):
@@ -59,9 +64,8 @@ def by_error(shipment: Shipment, error: SoonerError, shipping: Shipping, now: da
 
 def proves_unwritten(error: SoonerError) -> bool:
     """After any other, such as a timeout or a 500, the platform may have taken the write."""
-    return isinstance(
-        error, ShipmentRefused | AccessDenied | AccessRevoked | OverBudget | QuotaSpent | TooLate
-    )
+    refused = ShipmentRefused, AccessDenied, AccessRevoked, QuotaSpent, Throttled
+    return isinstance(error, (*refused, OverBudget, TooLate))
 
 
 def after_reading(

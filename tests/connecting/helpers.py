@@ -23,6 +23,8 @@ def request_for(shop, **fields):
     """`shop` is a stand-in's, or None for eBay."""
     if shop is None:
         its = {"platform": "ebay", "portfolio_only": False}
+    elif hasattr(shop, "cipher"):
+        its = {"platform": "tiktok", "portfolio_only": False}
     elif hasattr(shop, "domain"):
         its = {"platform": "shopify", "shop": shop.domain, "catalogue": "products"}
     else:

@@ -3,6 +3,7 @@ from playwright.async_api import expect
 
 from cli.children import free_port
 from runtime.web_server import serving
+from simulator.tiktok.orders import Order as TikTokOrder
 from simulator.woocommerce.goods import Order
 from tests.connecting.helpers import link
 from tests.harness import API_KEY, app_for, eventually
@@ -19,21 +20,28 @@ async def sooner(namespace, start, stand_ins):
         yield sooner
 
 
-@pytest.mark.parametrize("platform", ["ebay", "shopify", "woocommerce"])
+@pytest.mark.parametrize("platform", ["ebay", "shopify", "woocommerce", "tiktok"])
 async def test_a_seller_declines_connects_revokes_reconnects_and_allows_more(
-    sooner, page, ebay, shop, site, platform
+    sooner, page, ebay, shop, site, tiktok, platform
 ):
+    stall = tiktok.shop("mugmaker")
+    stall.seller.scopes = {"seller.order.info"}
     theirs, sell, revoke = {
         "ebay": (None, lambda: ebay.sell("mugmaker"), lambda: ebay.withdraw_access("mugmaker")),
         "shopify": (shop, lambda: shop.place(shop.order()), shop.uninstall),
         "woocommerce": (site, lambda: site.place(Order()), site.revoke_keys),
+        "tiktok": (
+            stall,
+            lambda: stall.place(TikTokOrder(status="AWAITING_SHIPMENT")),
+            stall.deauthorize,
+        ),
     }[platform]
 
     async def open_link(**fields):
         await page.goto(await link(sooner, theirs, channel="mugs", return_url=None, **fields))
 
     async def press(button, heading):
-        if platform == "ebay":
+        if platform in ("ebay", "tiktok"):
             await page.get_by_label("Seller's name").fill("mugmaker")
         await page.get_by_role("button", name=button).click()
         await expect(page.get_by_role("heading", name=heading)).to_be_visible()
@@ -61,6 +69,7 @@ async def test_a_seller_declines_connects_revokes_reconnects_and_allows_more(
     await press("Agree", "is connected")
     await eventually(lambda: imported(2))
 
+    stall.seller.scopes.add("seller.fulfillment.basic")
     await open_link(permissions=["ship"])
     await press("Agree", "is connected")
     await page.goto(f"{sooner.env['SOONER_PUBLIC_URL']}/channels/mugs")

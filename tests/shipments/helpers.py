@@ -10,6 +10,7 @@ from domain.work import Next, OrderRef
 from simulator.ebay.orders import Item
 from simulator.shopify import goods as shopify
 from simulator.shopify.shop import SHIPPING
+from simulator.tiktok import orders as tiktok
 from simulator.woocommerce import goods as woo
 
 BASKET = {"MUG": 3, "JUG": 1, "TEA": 2}
@@ -248,7 +249,48 @@ class OnWoo(Sold):
         self.stand_in.delete(self.order)
 
 
+class OnTikTok(Sold):
+    def __init__(self, sooner, channel="shop", region="US"):
+        super().__init__(sooner, channel)
+        self.stand_in = sooner.stand_ins.tiktok.shop(channel, region=region)
+
+    async def _connect(self, **fields):
+        await self.sooner.connect_tiktok(self.channel, **fields)
+
+    def _sell(self, basket):
+        units = [tiktok.Unit(sku) for sku, count in basket.items() for _ in range(count)]
+        self.stand_in.place(order := tiktok.Order(units, "AWAITING_SHIPMENT"))
+        self.order = order
+
+    def told(self):
+        return [
+            (number, Counter(unit.sku for unit in units)) for number, units in self.order.parcels()
+        ]
+
+    def mails(self):
+        return [number for number, _ in self.told()]
+
+    def cancel(self):
+        self.stand_in.cancel(self.order)
+
+    def hold(self, held=True):
+        self.stand_in.ask_to_cancel(self.order, pending=held)
+
+    def refund_the_jug(self):
+        self.stand_in.cancel(self.order, self.order.units[3])
+
+    def ship_as_seller(self):
+        self.stand_in.ship(self.order, self.order.units, OTHER_NUMBER)
+
+    def forbid(self):
+        self.stand_in.seller.scopes.remove("seller.fulfillment.basic")
+
+    def delete(self):
+        self.stand_in.orders.clear()
+
+
 KINDS = {
+    "tiktok": OnTikTok,
     "ebay": OnEbay,
     "shopify": OnShopify,
     "woo notes": OnWoo,

@@ -1,7 +1,6 @@
 """What is particular to each platform."""
 
 import json
-from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -29,7 +28,7 @@ WOO = [kind for kind in KINDS if kind.startswith("woo")]
 
 def carrier(typed, **settings):
     table = Carriers({name: Carrier(**fields) for name, fields in settings.items()})
-    return table.of(SimpleNamespace(carrier=typed))
+    return table.named(typed)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,11 @@ def announce_again(it, type_, **changes):
     it.told.events.append(again)
 
 
+def hold_every_order(it):
+    for order in it.ledgers.orders:
+        order.released_at = float("inf")
+
+
 def tell_again(it, units=None):
     order = it.ledgers.shipped[0]
     order.told.append((order.told[0][0], units or order.told[0][1]))
@@ -43,6 +48,7 @@ FORGERIES = [
     (lambda it: it.told.events.clear(), checks.nothing_is_lost, "was not imported"),
     (lambda it: it.told.products.pop(), checks.nothing_is_lost, "None here"),
     (lambda it: announce_again(it, "order.imported"), checks.no_order_is_imported_twice, "2 times"),
+    (hold_every_order, checks.no_order_is_imported_on_hold, "before its hold"),
     (tell_again, checks.each_parcel_is_told_once, "was told of"),
     (lambda it: it.ledgers.shipped[0].told.pop(), checks.each_parcel_is_told_once, "was told of"),
     (lambda it: it.told.shipments.pop(), checks.each_parcel_is_told_once, "is None"),
@@ -78,6 +84,7 @@ async def test_every_promise_holds_through_a_kill_of_each_kind_a_wipe_and_a_free
     assert {order.platform for order in outcome.evidence.ledgers.orders} == {
         "ebay",
         "shopify",
+        "tiktok",
         "woocommerce",
     }
     assert outcome.mishaps.total() > 0

@@ -1,0 +1,71 @@
+"""TikTok's consent page. One grant covers all of a seller's shops, and only TikTok knows which."""
+
+from urllib.parse import urlencode
+
+from domain.budgets import Budget
+from domain.channels import Permission
+from domain.consents import Answer, Asking, Callback, Ending
+from domain.errors import AccessDenied, InvalidInput, Misconfigured
+from domain.platforms import Grant
+from marketplaces.http import below
+from marketplaces.tiktok.api import Api
+from marketplaces.tiktok.settings import OFF
+
+_READING = "seller.order.info"
+_SCOPE_FOR = {
+    Permission.INVENTORY: "seller.product.write",
+    Permission.SHIP: "seller.fulfillment.basic",
+}
+_PAGE = "/open/authorize"
+
+
+def shop_id(given: str | None) -> str:
+    if not (given and given.isascii() and given.isdecimal()):
+        raise InvalidInput("must be the shop's id, which is all digits", field="shop")
+    return given
+
+
+class TikTokConsent:
+    title = "TikTok Shop"
+    advice = "Sign in as the shop's owner, and try again."
+    replaces_grants = False
+    calls_back_itself = False
+
+    def __init__(self, api: Api) -> None:
+        self._api, self._settings = api, api.settings
+
+    async def locate(self, shop: str | None) -> str:
+        return shop_id(shop)
+
+    def link(self, state: str, asking: Asking) -> str:
+        """It names no scopes: the seller grants those that the app has."""
+        if not self._settings.is_on:
+            raise Misconfigured(OFF)
+        if not self._settings.service_id:
+            raise Misconfigured(
+                "Set SOONER_TIKTOK__SERVICE_ID, which Partner Center shows for your app."
+            )
+        page = below(self._settings.consent_url, "").removesuffix(_PAGE) + _PAGE
+        return f"{page}?{urlencode({'service_id': self._settings.service_id, 'state': state})}"
+
+    def installing(self, callback: Callback) -> None:
+        return None
+
+    def state_in(self, callback: Callback) -> str:
+        return callback.get("state")
+
+    def read(self, callback: Callback, asking: Asking) -> Answer:
+        if (code := callback.get("code")) not in ("", "null"):
+            return Answer(code)
+        declined = callback.get("error") in ("", "auth_denied")
+        return Answer(ending=Ending.DECLINED if declined else Ending.FAILED)
+
+    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+        first, scopes = await self._api.tokens.redeem(code, budget)
+        if scopes and _READING not in scopes:
+            raise AccessDenied(f"The app lacks the scope {_READING}.")
+        if not (shops := await self._api.shops_of(first.token.value, budget)):
+            raise AccessDenied("The account has no shop. It may be a creator's.")
+        allowed = tuple(p for p, scope in _SCOPE_FOR.items() if scope in scopes) if scopes else None
+        ids = tuple(shop.id for shop in shops)
+        return Grant(dict(first.credentials), first.token, permissions=allowed, shops=ids)

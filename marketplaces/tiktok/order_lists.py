@@ -1,0 +1,106 @@
+"""Reading a shop's orders: its lists for a poll or a reconciliation, and one by its id."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from domain.errors import EndlessList, PlatformUnavailable
+from domain.orders import Sighting
+from domain.platforms import Access
+from domain.polls import Backlog, OrderPage
+from domain.reconciliation import Scan
+from marketplaces.tiktok.api import Answer, Api
+from marketplaces.tiktok.orders import TO_SHIP, read_order
+from marketplaces.tiktok.replies import CALL_BUDGET, shaped
+
+_PAGE_SIZE = 100
+_MAX_PAGES = 2000
+_Filter = dict[str, Any]
+# In the order in which an order passes through them, so that none slips between two lists.
+_OPEN: list[_Filter] = [{"order_status": status} for status in ("ON_HOLD", *TO_SHIP)]
+# It is not known whether such a request counts as a change to its order.
+_ASKED_TO_CANCEL: _Filter = {"order_status": "AWAITING_SHIPMENT", "is_buyer_request_cancel": True}
+
+
+class _Page(BaseModel):
+    orders: list[Any] | None = None
+    next_page_token: str | None = None
+    total_count: int | None = None
+
+
+class OrderLists:
+    backlog = Backlog.PLACED_EARLIER
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    def calls_per_day(self, polls_per_day: float) -> dict[str, float]:
+        return {CALL_BUDGET: 2 * polls_per_day}
+
+    async def pages(
+        self, access: Access, changed_since: datetime | None
+    ) -> AsyncIterator[OrderPage]:
+        as_of, missing = None, 0
+        for wanted in [self._changed(changed_since), _ASKED_TO_CANCEL] if changed_since else _OPEN:
+            seen: set[str] = set()
+            async for page, answer in self._read_through(access, wanted):
+                as_of, sightings = as_of or answer.as_of, _sightings(page, answer)
+                seen.update(sighting.platform_order_id for sighting in sightings)
+                if not page.next_page_token:
+                    missing += max(0, (page.total_count or 0) - len(seen))
+                yield OrderPage(sightings, as_of, missing=missing)
+
+    async def scan(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
+        """The cursor is a list's place among them, and TikTok's token within it."""
+        lists = [self._changed(since), *_OPEN]
+        place, _, token = (cursor or "0 ").partition(" ")
+        page, answer = await self._page(access, lists[int(place)], token)
+        following = int(place) + (not page.next_page_token)
+        cursor = f"{following} {page.next_page_token or ''}" if following < len(lists) else None
+        return Scan(_sightings(page, answer), cursor)
+
+    async def one(self, access: Access, id_: str) -> Sighting | None:
+        payload, answer = await self.payload(access, id_)
+        return read_order(payload, answer.asked_at) if payload else None
+
+    async def payload(self, access: Access, id_: str) -> tuple[Any, Answer]:
+        """None if TikTok lists no such order."""
+        answer = await self._api.ask(access, "GET", "/order/202507/orders", {"ids": id_})
+        if (orders := shaped(_Page, answer.data).orders) is None:
+            raise PlatformUnavailable("TikTok answered code 0, but with no list of orders.")
+        return next(
+            (o for o in orders if isinstance(o, dict) and str(o.get("id")) == id_), None
+        ), answer
+
+    def _changed(self, since: datetime) -> _Filter:
+        return {"update_time_ge": int(since.timestamp() - self._api.settings.overlap_seconds)}
+
+    async def _read_through(
+        self, access: Access, wanted: _Filter
+    ) -> AsyncIterator[tuple[_Page, Answer]]:
+        token, tokens = "", set[str]()
+        while True:
+            page, answer = await self._page(access, wanted, token)
+            yield page, answer
+            if not (token := page.next_page_token or ""):
+                return
+            if token in tokens or len(tokens) >= _MAX_PAGES:
+                raise EndlessList("TikTok's list of orders does not come to an end.")
+            tokens.add(token)
+
+    async def _page(self, access: Access, wanted: _Filter, token: str) -> tuple[_Page, Answer]:
+        # The newest first. An order that changes meanwhile then pushes the rest back, and they are
+        # read twice. The other way round it would pull them forward, and one could be skipped.
+        query = {"page_size": str(_PAGE_SIZE), "sort_field": "update_time", "sort_order": "DESC"}
+        query |= {"page_token": token} if token else {}
+        answer = await self._api.ask(access, "POST", "/order/202309/orders/search", query, wanted)
+        page = shaped(_Page, answer.data)
+        if page.orders is None and page.total_count is None:
+            raise PlatformUnavailable("TikTok answered code 0, but with no list of orders.")
+        return page, answer
+
+
+def _sightings(page: _Page, answer: Answer) -> list[Sighting]:
+    return [read_order(order, answer.asked_at) for order in page.orders or ()]

@@ -1,0 +1,218 @@
+"""What each of a shop's routes does, once its call has been let in."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from simulator.tiktok.market import OWN_PACKAGES, ApiError, Shop
+from simulator.tiktok.orders import DELIVERY_OPTION, PROVIDERS, Order, Unit, now
+from simulator.tiktok.webhooks import TYPES
+
+Json = dict[str, Any]
+INVALID = 36009004
+
+_LABEL = ("tracking_number", "shipping_provider_id")
+_FILTERS: dict[str, Callable[[Order, Any], bool]] = {
+    "update_time_ge": lambda order, at: order.updated_at >= at,
+    "update_time_lt": lambda order, at: order.updated_at < at,
+    "create_time_ge": lambda order, at: order.created_at >= at,
+    "create_time_lt": lambda order, at: order.created_at < at,
+    "order_status": lambda order, status: order.status == status,
+    "is_buyer_request_cancel": lambda order, asks: order.asks_to_cancel is asks,
+}
+
+
+@dataclass(frozen=True)
+class Asked:
+    shop: Shop
+    # The id in the path, if it has one.
+    id: str
+    query: dict[str, str]
+    body: Json
+
+
+def search(asked: Asked) -> Json:
+    """Its token is an offset, which is the worst that it could be."""
+    query, size = asked.query, int(asked.query.get("page_size", 0))
+    if not 1 <= size <= 100:
+        raise ApiError(INVALID, "page_size is invalid", 400)
+    found = [
+        order
+        for order in asked.shop.orders.values()
+        if all(_FILTERS[name](order, value) for name, value in asked.body.items())
+    ]
+    by_update = query.get("sort_field") == "update_time"
+    found.sort(
+        key=lambda o: (o.updated_at if by_update else o.created_at, o.id),
+        reverse=query.get("sort_order") != "ASC",
+    )
+    start = int(query.get("page_token", "at+0=")[3:-1])
+    page = [order.body() for order in found[start : start + size]]
+    token = f"at+{start + size}=" if start + size < len(found) else ""
+    return {"next_page_token": token, "total_count": len(found)} | (
+        {"orders": page} if page else {}
+    )
+
+
+def details(asked: Asked) -> Json:
+    orders = map(asked.shop.orders.get, asked.query.get("ids", "").split(","))
+    return {"orders": [order.body() for order in orders if order]}
+
+
+def subscriptions(asked: Asked) -> Json:
+    hooks = [
+        {"event_type": topic, "address": url} for topic, url in asked.shop.subscriptions.items()
+    ]
+    return {"total_count": len(hooks)} | ({"webhooks": hooks} if hooks else {})
+
+
+def subscribe(asked: Asked) -> Json:
+    # The real one makes no exception for this machine.
+    address, topic = asked.body["address"], asked.body["event_type"]
+    is_allowed = re.match(r"https://[a-z][^:/]*/|http://127\.0\.0\.1:", address)
+    if topic not in TYPES or not is_allowed or len(address) > 255:
+        raise ApiError(36009011, "The address or the event type is invalid")
+    asked.shop.subscriptions[topic] = address
+    return {}
+
+
+def providers(asked: Asked) -> Json:
+    if asked.id != DELIVERY_OPTION:
+        raise ApiError(INVALID, "delivery_option_id is invalid")
+    return {"shipping_providers": [{"id": id_, "name": name} for id_, name in PROVIDERS.items()]}
+
+
+def ship_units(asked: Asked) -> Json:
+    if asked.shop.region not in OWN_PACKAGES:
+        raise ApiError(21008106, "This API is not for the shop's region")
+    order = _order(asked)
+    # Without any, all of them go, whosever they are.
+    ids = asked.body.get("order_line_item_ids") or [unit.id for unit in order.waiting()]
+    if len(units := [unit for unit in order.units if unit.id in ids]) < len(ids):
+        raise ApiError(INVALID, "order_line_item_ids is invalid")
+    _ship(asked.shop, order, units, asked.body)
+    return {"order_id": order.id, "order_line_item_ids": ids, "package_id": units[0].package_id}
+
+
+def ship_package(asked: Asked) -> Json:
+    if asked.shop.region in OWN_PACKAGES:
+        raise ApiError(21008106, "This API is not for the shop's region")
+    if asked.body["self_shipment"].keys() != set(_LABEL):
+        raise ApiError(INVALID, "self_shipment is invalid", 400)
+    _ship(asked.shop, *_package(asked), asked.body["self_shipment"])
+    return {}
+
+
+def correct_order(asked: Asked) -> Json:
+    order = _order(asked)
+    if len({unit.package_id for unit in order.units if unit.status != "CANCELLED"}) > 1:
+        raise ApiError(21011052, "A split order is corrected by its package")
+    return _correct(asked, order, [unit for unit in order.units if unit.tracking_number])
+
+
+def correct_package(asked: Asked) -> Json:
+    return _correct(asked, *_package(asked))
+
+
+def _ship(shop: Shop, order: Order, units: list[Unit], label: Json) -> None:
+    refusals = {
+        21008025: order.fulfillment_type != "FULFILLMENT_BY_SELLER"
+        or order.shipping_type != "SELLER",
+        21011041: any(unit.status == "CANCELLED" for unit in units),
+        21011020: any(unit.status for unit in units),
+        21011007: order.asks_to_cancel
+        or order.status not in ("AWAITING_SHIPMENT", "PARTIALLY_SHIPPING"),
+    }
+    for code in (code for code, applies in refusals.items() if applies):
+        raise ApiError(code, "It cannot be shipped")
+    shop.ship(order, units, *_checked(shop, order, label))
+
+
+def _correct(asked: Asked, order: Order, units: list[Unit]) -> Json:
+    if now() - (order.shipped_at or 0) > 72 * 3600:
+        raise ApiError(21011050, "It is too late")
+    if units[0].package_id in order.corrected:
+        raise ApiError(21011051, "It has been corrected already")
+    label = _checked(asked.shop, order, asked.body)
+    order.corrected.add(units[0].package_id)
+    for unit in units:
+        unit.tracking_number, unit.provider_id = label
+    asked.shop.change(order)
+    return {}
+
+
+def _checked(shop: Shop, order: Order, label: Json) -> tuple[str, str]:
+    number, provider = (label.get(name, "") for name in _LABEL)
+    if provider not in PROVIDERS or not re.fullmatch(r"[A-Z0-9]{3,40}", number):
+        raise ApiError(21011022, "The tracking number does not fit the provider")
+    others = (other for other in shop.orders.values() if other is not order)
+    if any(unit.tracking_number == number for other in others for unit in other.units):
+        raise ApiError(21011025, "The tracking number has been used")
+    return number, provider
+
+
+def _order(asked: Asked) -> Order:
+    if (order := asked.shop.orders.get(asked.id)) is None:
+        raise ApiError(21008111, "There is no such order")
+    return order
+
+
+def _package(asked: Asked) -> tuple[Order, list[Unit]]:
+    for order in asked.shop.orders.values():
+        if units := [
+            u for u in order.units if u.package_id == asked.id and u.status != "CANCELLED"
+        ]:
+            return order, units
+    raise ApiError(21011001, "There is no such package")
+
+
+_READING, _SHIPPING = "seller.order.info", "seller.fulfillment.basic"
+# Each with its scope, and the names that it takes in the query and the body.
+ROUTES = (
+    (
+        "POST",
+        "/order/202309/orders/search",
+        search,
+        _READING,
+        ("page_size", "page_token", "sort_field", "sort_order", *_FILTERS),
+    ),
+    ("GET", "/order/202507/orders", details, _READING, ("ids",)),
+    ("GET", "/event/202309/webhooks", subscriptions, None, ()),
+    ("PUT", "/event/202309/webhooks", subscribe, None, ("address", "event_type")),
+    (
+        "GET",
+        "/logistics/202309/delivery_options/{delivery_option_id}/shipping_providers",
+        providers,
+        None,
+        (),
+    ),
+    (
+        "POST",
+        "/fulfillment/202309/orders/{order_id}/packages",
+        ship_units,
+        _SHIPPING,
+        (*_LABEL, "order_line_item_ids"),
+    ),
+    (
+        "POST",
+        "/fulfillment/202309/packages/{package_id}/ship",
+        ship_package,
+        _SHIPPING,
+        ("self_shipment",),
+    ),
+    (
+        "POST",
+        "/fulfillment/202309/orders/{order_id}/shipping_info/update",
+        correct_order,
+        "seller.logistics",
+        _LABEL,
+    ),
+    (
+        "POST",
+        "/fulfillment/202309/packages/{package_id}/shipping_info/update",
+        correct_package,
+        _SHIPPING,
+        _LABEL,
+    ),
+)

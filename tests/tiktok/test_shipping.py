@@ -1,0 +1,155 @@
+"""What is particular to TikTok. `tests/shipments` has the rest."""
+
+import gzip
+import json
+
+import jsonschema
+import pytest
+
+from simulator.tiktok import api
+from simulator.tiktok.market import ApiError
+from simulator.tiktok.orders import PROVIDERS, Order, Unit, new_id
+from tests.harness import shared_data
+from tests.shipments.helpers import NUMBER, OTHER_NUMBER, OURS, OnTikTok, activities
+
+
+class WithBundles(OnTikTok):
+    def _sell(self, basket):
+        self.order = Order([Unit("SET", parts=basket) for _ in range(2)], "AWAITING_SHIPMENT")
+        self.stand_in.place(self.order)
+
+
+async def message(sooner):
+    return (await sooner.get("/v1/shipments/parcel"))["message"]
+
+
+async def test_only_a_carrier_that_the_order_allows_is_sent(sooner):
+    sold = await OnTikTok(sooner).place()
+
+    assert await sold.ship(carrier="royal mail") == "failed: number_refused"
+    assert "allows only: UPS, USPS, FedEx US." in await message(sooner)
+    assert await sold.ship(carrier="Fed Ex Ground") == "confirmed"
+    assert PROVIDERS[sold.order.units[0].provider_id] == "FedEx US"
+
+
+async def test_where_tiktok_makes_the_packages_only_whole_ones_of_ours_are_shipped(sooner):
+    sold = await OnTikTok(sooner, region="TH").place()
+    assert (await sold.ship(), sold.told()) == ("failed: refused", [])
+    assert "must split the order" in await message(sooner)
+
+    theirs = new_id()
+    for unit in sold.order.units[4:]:
+        unit.package_id = theirs
+    await sooner.call("POST", "/v1/shipments/parcel/retry")
+
+    assert (await sold.work(), sold.told()) == ("confirmed", [(NUMBER, OURS)])
+
+
+async def test_an_order_that_lacks_its_invoice_is_waited_for(sooner):
+    sold = await OnTikTok(sooner, region="BR").place(OURS)
+    sold.order.more["need_upload_invoice"] = "NEED_INVOICE"
+    assert await sold.ship() == "pending: on_hold"
+
+    sold.order.more["need_upload_invoice"] = "INVOICE_UPLOADED"
+    assert await sold.later() == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("number", "ending"), [(NUMBER, "confirmed"), (OTHER_NUMBER, "failed: shipped_by_seller")]
+)
+async def test_already_shipped_is_settled_by_reading_whose_parcel_it_was(sooner, number, ending):
+    sold, steps = await OnTikTok(sooner).place(OURS), activities(sooner)
+    await sold.put()
+    step = await steps.look_and_decide(sold.ref)
+    sold.stand_in.ship(sold.order, sold.order.units, number)
+
+    assert (await steps.write_to_platform(step)).reason == "outcome_unknown"
+    assert await sold.later() == ending
+
+
+@pytest.mark.parametrize(
+    ("code", "standing"),
+    [
+        (21011007, "pending: on_hold"),
+        (21001028, "pending: platform_unavailable"),
+        (21011025, "failed: number_refused"),
+    ],
+)
+async def test_a_write_that_tiktok_plainly_turns_away_leaves_no_doubt(sooner, code, standing):
+    sold = await OnTikTok(sooner).place()
+    sold.stand_in.faults += [None, None, ApiError(code, "No")]
+
+    assert await sold.ship() == standing
+    assert (await sooner.api.delete("/v1/shipments/parcel")).status_code == 204
+
+
+async def test_a_second_correction_fails_with_the_reason(sooner):
+    sold = await OnTikTok(sooner).place(OURS)
+    await sold.ship()
+    assert await sold.ship(number=OTHER_NUMBER) == "confirmed"
+
+    assert await sold.ship(number="1Z3") == "failed: refused"
+    assert ("only once" in await message(sooner), sold.told()) == (True, [(OTHER_NUMBER, OURS)])
+
+
+async def test_a_bundle_that_is_picked_as_its_parts_is_shipped_as_whole_units(sooner):
+    sold = await WithBundles(sooner).place(OURS)
+    picked = {
+        line["sku"]: line["quantity_to_ship"] for line in (await sooner.order(sold.order))["lines"]
+    }
+    assert picked == {"SET": 0, "MUG": 6, "JUG": 2}
+
+    assert await sold.ship(units={"MUG": 3}) == "failed: refused"
+    sold.stand_in.lost_replies = 1
+    await sold.ship(units=OURS)
+    assert await sold.later() == "confirmed"
+    assert await sold.ship("second", OTHER_NUMBER) == "confirmed"
+
+    assert sold.told() == [(NUMBER, {"SET": 1}), (OTHER_NUMBER, {"SET": 1})]
+
+
+async def test_a_bundle_with_another_suppliers_part_is_not_marked_as_shipped(sooner):
+    sold = await WithBundles(sooner).place()
+
+    assert (await sold.ship(), sold.told()) == ("failed: refused", [])
+
+
+def strict(schema):
+    """The specification forbids no name, so a misspelt one would pass."""
+    if "properties" in schema:
+        fields = {name: strict(each) for name, each in schema["properties"].items()}
+        return schema | {"properties": fields, "additionalProperties": False}
+    return schema | ({"items": strict(schema["items"])} if "items" in schema else {})
+
+
+async def test_every_request_and_every_reply_is_as_tiktoks_specification_has_it(sooner, tiktok):
+    us, thai = (
+        await WithBundles(sooner, "us").place(OURS),
+        await OnTikTok(sooner, "th", "TH").place(OURS),
+    )
+    await us.ship("a", units=OURS)
+    await us.ship("a", OTHER_NUMBER)
+    await thai.ship("b")
+    await thai.ship("b", OTHER_NUMBER)
+    await sooner.poll("us")
+    await sooner.reconcile("us")
+    paths = {}
+    for file in shared_data("tiktok/openapi").iterdir():
+        paths |= json.loads(gzip.decompress(file.read_bytes()))["paths"]
+    calls = [call for call in tiktok.calls if not call.route.startswith("/api/v2/token")]
+
+    for call in calls:
+        operation = paths[call.route][call.method.lower()]
+        named = {each["name"]: each for each in operation["parameters"] if each["in"] == "query"}
+        assert call.query.keys() - {"app_key", "timestamp", "sign"} <= named.keys()
+        assert {name for name, each in named.items() if each.get("required")} <= call.query.keys()
+        sent = [(operation["responses"]["200"], call.reply)]
+        for described, value in sent + [(operation.get("requestBody"), call.body)] * (
+            call.body is not None
+        ):
+            jsonschema.Draft4Validator(
+                strict(described["content"]["application/json"]["schema"])
+            ).validate(value)
+    assert {(method, path) for method, path, *_ in api.ROUTES} < {
+        (c.method, c.route) for c in calls
+    }
