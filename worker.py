@@ -19,6 +19,7 @@ from activities.polling import PollActivities
 from activities.pruning import PruneActivities
 from activities.reconciling import ReconcileActivities
 from activities.refetching import RefetchActivities
+from activities.ship_line import ShipLineActivities
 from activities.shipping import ShipActivities
 from activities.shops import Shops
 from activities.slots import Slots
@@ -39,6 +40,7 @@ from workflows.notify import NotifyWorkflow
 from workflows.prune import PruneWorkflow
 from workflows.reconcile import ReconcileWorkflow
 from workflows.refetch import RefetchWorkflow
+from workflows.ship_line import ShipLineWorkflow
 from workflows.ship_order import ShipOrderWorkflow
 from workflows.stock_patrol import StockPatrolWorkflow
 from workflows.sweep import SweepWorkflow
@@ -135,7 +137,12 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
             [reconciling.reconcile_step, pruning.prune_batch],
         ),
         queue(work.DELIVERY_QUEUE, MAX_ENDPOINTS, [DeliverWorkflow], [delivering.deliver]),
-        queue(work.SHIP_QUEUE, SHIP_SLOTS, [ShipOrderWorkflow], [*calling, shipping.record_ending]),
+        queue(
+            work.SHIP_QUEUE,
+            SHIP_SLOTS,
+            [ShipOrderWorkflow, ShipLineWorkflow],
+            [*calling, shipping.record_ending, ShipLineActivities(db, signals).start_next_orders],
+        ),
         *(
             queue(work.platform_queue(work.SHIP_QUEUE, name), SHIP_SLOTS, [], calling)
             for name in platforms

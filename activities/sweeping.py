@@ -12,7 +12,7 @@ from db.intake import inbox, inbox_batches
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
 from db.sales import rejudging
-from db.shipping import shipments
+from db.shipping import shipments, waiting_line
 from db.shops import reconciliations, refetches
 from domain import work
 from domain.tiers import Polling
@@ -74,8 +74,9 @@ async def _due(tx: Transaction, subject: Swept, now: datetime) -> list[Job]:
     if subject is Swept.MONITORS:
         return [work.notify_job(target) for target in await detections.due_targets(tx, now)]
     if subject is Swept.RECONCILIATIONS:
+        due = await shipments.due(tx, now, limit=_CHANNELS_A_SWEEP)
         return [
-            *await shipments.due_jobs(tx, now, _CHANNELS_A_SWEEP),
+            *await waiting_line.jobs_for(tx, due, now),
             *map(work.reconcile_job, await reconciliations.due(tx, now, _CHANNELS_A_SWEEP)),
         ]
     # A row can be set aside just as its channel is created.

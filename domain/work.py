@@ -37,6 +37,7 @@ RECONCILE_WORKFLOW = "ReconcileWorkflow"
 PATROL_WORKFLOW = "StockPatrolWorkflow"
 NOTIFY_WORKFLOW = "NotifyWorkflow"
 DELIVER_WORKFLOW = "DeliverWorkflow"
+SHIP_LINE_WORKFLOW = "ShipLineWorkflow"
 SHIP_WORKFLOW = "ShipOrderWorkflow"
 SWEEP_WORKFLOW = "SweepWorkflow"
 PRUNE_WORKFLOW = "PruneWorkflow"
@@ -167,6 +168,11 @@ class ChannelRef:
 
 
 @dataclass(frozen=True)
+class PlatformRef:
+    platform: str
+
+
+@dataclass(frozen=True)
 class TargetRef:
     target: str
 
@@ -271,8 +277,10 @@ class Job:
     id: str
     queue: str
     summary: str
-    argument: Lane | ChannelRef | TargetRef | EndpointRef | OrderRef
+    argument: Lane | ChannelRef | TargetRef | EndpointRef | OrderRef | PlatformRef
     priority: int | None = None
+    # Without it, a run that is under way is left alone.
+    signals: bool = True
 
 
 def lane_job(number: int) -> Job:
@@ -301,6 +309,12 @@ def deliver_job(endpoint: str) -> Job:
     summary = f"Send {_literal(endpoint)} its events"
     argument = EndpointRef(endpoint)
     return Job(DELIVER_WORKFLOW, f"deliver-{endpoint}", DELIVERY_QUEUE, summary, argument)
+
+
+def ship_line_job(platform: str) -> Job:
+    summary = f"Let the orders that wait to be shipped at {platform} in, a few at a time"
+    id_ = f"ship-line-{platform}"
+    return Job(SHIP_LINE_WORKFLOW, id_, SHIP_QUEUE, summary, PlatformRef(platform))
 
 
 def ship_job(order: OrderRef, platform_order_id: str, now: datetime) -> Job:

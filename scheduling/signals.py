@@ -13,7 +13,7 @@ from typing import Any
 
 import structlog
 from temporalio.client import Client
-from temporalio.common import Priority
+from temporalio.common import Priority, WorkflowIDConflictPolicy
 
 from domain import work
 from scheduling.client import TEMPORAL_ERRORS
@@ -70,7 +70,8 @@ class Signals:
             id=job.id,
             task_queue=job.queue,
             static_summary=job.summary,
-            start_signal=work.WAKE_SIGNAL,
+            start_signal=work.WAKE_SIGNAL if job.signals else None,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             priority=Priority(priority_key=job.priority),
         )
 

@@ -1,4 +1,4 @@
-from db.shipping import shipments, submitting
+from db.shipping import shipments, submitting, waiting_line
 from domain.shipments.records import ShipmentSpec, ShipmentState, ShipmentView
 from domain.values import Key, OptionalName, Page, page_of
 from web.access import api_router
@@ -13,10 +13,11 @@ async def put_shipment(key: Key, spec: ShipmentSpec, sooner: Sooner, now: Now) -
     """Have the platform told of a parcel, or correct its number. Safe to repeat."""
     async with sooner.db.transaction() as tx:
         done = await submitting.put(tx, sooner.platforms, {key: spec}, now)
+        jobs = await waiting_line.jobs_for(tx, done.accepted.values(), now)
     if refusal := done.refused.get(key):
         raise refusal
     if key not in done.unchanged:
-        sooner.signals.wake_soon(shipments.jobs_for(done.accepted.values(), now))
+        sooner.signals.wake_soon(jobs)
     return done.accepted[key].view()
 
 
@@ -48,7 +49,8 @@ async def retry_shipment(key: Key, sooner: Sooner, now: Now) -> ShipmentView:
     """Try one again that has failed or was withdrawn, or hurry one that is waiting."""
     async with sooner.db.transaction() as tx:
         shipment = await submitting.retry(tx, key, now)
-    sooner.signals.wake_soon(shipments.jobs_for([shipment], now))
+        jobs = await waiting_line.jobs_for(tx, [shipment], now)
+    sooner.signals.wake_soon(jobs)
     return shipment.view()
 
 
@@ -57,5 +59,6 @@ async def withdraw_shipment(key: Key, sooner: Sooner, now: Now) -> None:
     """Withdraw one that was not sent. Its units are free for another parcel."""
     async with sooner.db.transaction() as tx:
         before = await submitting.withdraw(tx, key, now)
+        jobs = await waiting_line.jobs_for(tx, [before], now)
     # So that its workflow does not sleep on.
-    sooner.signals.wake_soon(shipments.jobs_for([before], now))
+    sooner.signals.wake_soon(jobs)

@@ -14,7 +14,6 @@ from cli.imports import loading
 from cli.imports.channels import calls_per_day, read_channels
 from cli.imports.history import read_history
 from cli.imports.portfolio import read_portfolios, read_shared_portfolio
-from cli.imports.progress import with_progress
 from cli.imports.sheet import Row, Sheet
 from cli.imports.shipments import load_shipments, read_shipments
 from cli.imports.times import DateOrder
@@ -24,7 +23,7 @@ from db.connections.channel_setup import Change
 from db.database import Transaction
 from db.limits import ATTENDED
 from db.sales import rejudging
-from db.shipping.shipments import jobs_for
+from db.shipping.waiting_line import jobs_for
 from domain.channels import Channel, ChannelSpec, widenings
 from domain.errors import InvalidInput
 from domain.values import LONG_AGO
@@ -152,6 +151,7 @@ def shipments(
         _note_ignored(sheet)
         async with _whole(services, dry_run) as tx:
             loaded = await load_shipments(tx, services.platforms, sheet.rows, carrier, dates, now)
+            jobs = await jobs_for(tx, loaded.changed, now)
             for _, fault in sorted(loaded.refused.items()):
                 typer.echo(fault, err=True)
             if loaded.refused and not skip_refused:
@@ -163,10 +163,8 @@ def shipments(
             f"{_verb(dry_run)} shipments: {len(loaded.changed):,} to send, "
             f"{loaded.unchanged:,} known already, {len(loaded.refused):,} refused."
         )
-        if not dry_run and (jobs := jobs_for(loaded.changed, now)):
-            woken = await Signals(await services.temporal()).wake_all(
-                with_progress(jobs, "Starting")
-            )
+        if jobs and not dry_run:
+            woken = await Signals(await services.temporal()).wake_all(jobs)
             if woken < len(jobs):
                 output.say("Temporal did not answer. They are sent once it does.")
         return not loaded.refused

@@ -28,6 +28,8 @@ class Columns:
     known: Collection[str]
     required: Collection[str]
     aliases: Mapping[str, str]
+    # Required ones whose empty cells the caller judges, row by row.
+    may_be_empty: Collection[str] = ()
 
     def name(self, heading: str) -> str:
         return self.aliases.get(name := _as_name(heading), name)
@@ -96,7 +98,7 @@ def read_sheet(path: Path, columns: Columns, encoding: str) -> Sheet:
                 None, f"has more cells than the header. Quote any that hold {separator!r}"
             )
         for name in columns.required:
-            if name not in row.cells:
+            if name not in row.cells and name not in columns.may_be_empty:
                 raise row.fault(name, "is empty")
         rows.append(row)
     return Sheet(rows, [name for name in names if name and name not in columns.known])

@@ -27,6 +27,7 @@ _OF_THE_PARCEL = ("carrier", "tracking_number", "tracking_url", "shipped_at", "n
 _COLUMNS = Columns(
     known=("key", "channel", *_ORDER_NAMES, *_OF_THE_PARCEL, "line_id", "sku", "quantity"),
     required=("tracking_number",),
+    may_be_empty=("tracking_number",),
     aliases={
         **dict.fromkeys(("parcel", "parcel_id", "shipment", "shipment_id", "shipment_key"), "key"),
         **dict.fromkeys(("order_key", "order_reference", "reference"), "order"),
@@ -101,6 +102,8 @@ async def _parcels(tx: Transaction, rows: Sequence[Row], loaded: Loaded) -> dict
         known = await shipments.of_orders(tx, {id_ for each in found.values() for id_ in each})
         for row in some:
             try:
+                if "tracking_number" not in row.cells:
+                    raise row.fault("tracking_number", "is empty")
                 id_, record = _order_of(row, found)
                 parcels[_key(row, id_, known[id_].values())].append((row, id_, record))
             except InvalidInput as error:
@@ -117,7 +120,7 @@ async def _parcels(tx: Transaction, rows: Sequence[Row], loaded: Loaded) -> dict
 
 
 def _label(row: Row) -> str:
-    return row.cells.get("key") or plain(row.cells["tracking_number"])
+    return row.cells.get("key") or plain(row.cells.get("tracking_number", ""))
 
 
 def _order_of(row: Row, found: dict[str, dict[int, OrderRecord]]) -> tuple[int, OrderRecord]:

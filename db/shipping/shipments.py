@@ -1,4 +1,4 @@
-"""Shipment rows as records: finding, saving and waking them."""
+"""Shipment rows as records: finding and saving them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,6 @@ from db.outbox import events
 from db.statements import among, filters, searchable
 from db.tables import events as event_rows
 from db.tables import orders, shipments
-from domain import work
 from domain.channels import Channel, Permission
 from domain.errors import Busy, NotFound
 from domain.events import Announcement, EventType
@@ -103,21 +102,13 @@ async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> 
         await tx.execute(theirs.values(reason=None, detail=None, **begun))
 
 
-async def due_jobs(tx: Transaction, now: datetime, limit: int) -> list[work.Job]:
+async def due(
+    tx: Transaction, now: datetime, *conditions: ColumnElement[bool], limit: int
+) -> list[Shipment]:
     """The nearest `ship_by` first."""
-    query = select(shipments).where(shipments.c.due_at <= now).order_by(shipments.c.ship_by)
-    return jobs_for(map(_from_row, await tx.execute(query.limit(limit))), now)
-
-
-def jobs_for(some: Iterable[Shipment], now: datetime) -> list[work.Job]:
-    """One for each order that has any pending, the nearest `ship_by` first."""
-    pending = {each.order_id: each for each in some if each.due_at}.values()
-    return [
-        work.ship_job(
-            work.OrderRef(each.order_id, each.platform, each.ship_by), each.platform_order_id, now
-        )
-        for each in sorted(pending, key=lambda each: (each.ship_by is None, each.ship_by or now))
-    ]
+    query = select(shipments).where(shipments.c.due_at <= now, *conditions)
+    query = query.order_by(shipments.c.ship_by, shipments.c.id)
+    return [_from_row(row) for row in await tx.execute(query.limit(limit))]
 
 
 async def due_sooner(tx: Transaction, shipment: Shipment, most: int) -> int:

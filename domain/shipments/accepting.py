@@ -200,7 +200,7 @@ def _correction(before: Shipment, after: Shipment, *, corrects: bool) -> Shipmen
     if not corrects:
         raise ShipmentRefused(
             Refusal.CANNOT_CORRECT,
-            f"Shipment {before.key} has been sent, and {before.platform} lets no program change a "
+            f"Shipment {before.key} has been sent, and its platform lets no program change a "
             "tracking number. The seller must change it on the platform's own site.",
         )
     return replace(after, sent=True, replaces=tuple(sorted(before.numbers)))

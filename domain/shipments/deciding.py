@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from domain import picking
 from domain.order_records import OrderRecord
-from domain.orders import Order
+from domain.orders import Delivery, Order
 from domain.shipments.records import Reason, Shipment, ShipmentState
 from domain.values import Record
 
@@ -62,8 +62,8 @@ class Write(Record):
     action: Action
     free: tuple[Free, ...] = ()
     wrong: tuple[Told, ...] = ()
-    # The platform has a right copy beside the wrong ones.
-    has_right: bool = False
+    # The places that have a right copy already.
+    right_in: tuple[str, ...] = ()
     # Only one of a parcel's writes mails the buyer.
     notifies: bool = False
     # The shipment's units that the platform has afterwards.
@@ -104,7 +104,7 @@ def decide(
         correction = Write(
             action=Action.CORRECT,
             wrong=wrong,
-            has_right=len(wrong) < len(own),
+            right_in=tuple(told.place for told in own if told not in wrong),
             notifies=shipment.notify_buyer and is_news and not untold,
             covers=covered,
             is_last=not (untold or completes),
@@ -176,9 +176,10 @@ def _all_has_gone(look: Look, record: OrderRecord, ours: Sequence[Shipment]) -> 
         if line.requires_shipping is False
     }
     order = look.to_complete.with_virtual(virtual)
-    numbers = {number for shipment in ours for number in shipment.numbers}
-    theirs = (told.lines or {} for told in look.parcels if told.number not in numbers)
-    gone = _units([*(shipment.lines for shipment in ours), *theirs])
+    if order.delivery is not Delivery.SHIP:
+        return False
+    # Not their sum: the platform may have one of our parcels under a number of the seller's.
+    gone = _units(each.lines for each in ours) | _units(told.lines or {} for told in look.parcels)
     waiting = picking.to_ship(order, record.products, {})
     return all(
         units <= gone[line.line_id] for line, units in zip(order.lines, waiting, strict=True)

@@ -19,6 +19,7 @@ from marketplaces.shopify.shapes import Id, Word, global_id
 
 # A parcel in any other state has been cancelled, or never went.
 _STANDING = ("success", "pending", "open")
+_AMONG_OTHERS = "among other numbers"
 _NOT_FOR_A_COURIER = ("pick_up", "none", "retail")
 
 
@@ -132,6 +133,11 @@ class ShopifyShipper:
     async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
         tracking = self._tracking(shipment)
         if write.action is Action.CORRECT:
+            if any(told.place == _AMONG_OTHERS for told in write.wrong):
+                raise ShipmentRefused(
+                    Reason.REFUSED,
+                    "The seller has added other numbers, which a correction would erase.",
+                )
             for told in write.wrong:
                 notify = write.notifies and told is write.wrong[-1]
                 id_ = global_id("Fulfillment", told.ref)
@@ -185,7 +191,11 @@ class ShopifyShipper:
         wanted = self._tracking(shipment)
         is_same = label.company == wanted["company"] and wanted.get("url", label.url) == label.url
         return Told(
-            number=plain(label.number or ""), lines=lines, ref=parcel.id, same_label=is_same
+            number=plain(label.number or ""),
+            lines=lines,
+            place=_AMONG_OTHERS if len(parcel.labels) > 1 else "",
+            ref=parcel.id,
+            same_label=is_same,
         )
 
     def _tracking(self, shipment: Shipment) -> dict[str, str]:

@@ -78,20 +78,23 @@ def read_address(to: Recipient | None, email: str | None) -> Address | None:
 def _areas(to: Recipient) -> dict[str, str]:
     levels = sorted(to.district_info, key=lambda area: area.address_level)
     within = [area for area in levels if area.address_level != "L0" and area.address_name]
-    found: dict[str, str] = {}
+    taken: dict[str, _Area] = {}
     for area in within:
         if area.part and area.part != "district":
-            found.setdefault(area.part, area.address_name)
-    # A level with a name that is not known here must still reach the label.
-    unnamed = [
-        area
-        for area in within
-        if not area.part and "country" not in area.address_level_name.lower()
-    ]
-    if unnamed and unnamed[0].address_level == "L1" and len(within) > 1:
-        found.setdefault("state", unnamed.pop(0).address_name)
-    if unnamed and not to.post_town and "city" not in found:
-        found["city"] = unnamed.pop(0).address_name
-    if finer := [a.address_name for a in within if a.part == "district" or a in unnamed]:
-        found["district"] = ", ".join(finer)
-    return found
+            taken.setdefault(area.part, area)
+    if to.post_town and "city" in taken and taken["city"].address_name != to.post_town:
+        del taken["city"]
+    # Every other level must still reach the label, also one whose name is not known here.
+    rest = [a for a in within if a not in taken.values() and not _is_country(a)]
+    unnamed = [area for area in rest if not area.part]
+    if unnamed and unnamed[0].address_level == "L1" and len(within) > 1 and "state" not in taken:
+        taken["state"] = unnamed.pop(0)
+    if unnamed and not to.post_town and "city" not in taken:
+        taken["city"] = unnamed.pop(0)
+    finer = [area.address_name for area in rest if area not in taken.values()]
+    found = {part: area.address_name for part, area in taken.items()}
+    return found | ({"district": ", ".join(finer)} if finer else {})
+
+
+def _is_country(area: _Area) -> bool:
+    return "country" in area.address_level_name.lower()

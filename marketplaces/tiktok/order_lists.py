@@ -21,7 +21,9 @@ _Filter = dict[str, Any]
 # In the order in which an order passes through them, so that none slips between two lists.
 _OPEN: list[_Filter] = [{"order_status": status} for status in ("ON_HOLD", *TO_SHIP)]
 # It is not known whether such a request counts as a change to its order.
-_ASKED_TO_CANCEL: _Filter = {"order_status": "AWAITING_SHIPMENT", "is_buyer_request_cancel": True}
+_ASKED_TO_CANCEL: list[_Filter] = [
+    {"order_status": status, "is_buyer_request_cancel": True} for status in TO_SHIP
+]
 
 
 class _Page(BaseModel):
@@ -37,19 +39,22 @@ class OrderLists:
         self._api = api
 
     def calls_per_day(self, polls_per_day: float) -> dict[str, float]:
-        return {CALL_BUDGET: 2 * polls_per_day}
+        return {CALL_BUDGET: (1 + len(_ASKED_TO_CANCEL)) * polls_per_day}
 
     async def pages(
         self, access: Access, changed_since: datetime | None
     ) -> AsyncIterator[OrderPage]:
         as_of, missing = None, 0
-        for wanted in [self._changed(changed_since), _ASKED_TO_CANCEL] if changed_since else _OPEN:
-            seen: set[str] = set()
+        lists = [self._changed(changed_since), *_ASKED_TO_CANCEL] if changed_since else _OPEN
+        for wanted in lists:
+            seen, counted = set[str](), 0
             async for page, answer in self._read_through(access, wanted):
                 as_of, sightings = as_of or answer.as_of, _sightings(page, answer)
                 seen.update(sighting.platform_order_id for sighting in sightings)
+                # The highest count, since an order that leaves the list pulls another past us.
+                counted = max(counted, page.total_count or 0)
                 if not page.next_page_token:
-                    missing += max(0, (page.total_count or 0) - len(seen))
+                    missing += max(0, counted - len(seen))
                 yield OrderPage(sightings, as_of, missing=missing)
 
     async def scan(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:

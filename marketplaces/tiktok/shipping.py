@@ -82,7 +82,7 @@ class TikTokShipper:
         if untold and is_released and order.need_upload_invoice != "NEED_INVOICE":
             _check_shippable(order, untold)
             by_units = (await self._api.shop(access)).region in _SELLER_PACKS
-            free = _as_units(order, waiting) if by_units else _as_packages(order, waiting, untold)
+            free = _as_units(order, waiting) if by_units else _as_package(order, waiting, untold)
         held = _total(shares for _, shares in waiting) - _total({f.line_id: f.units} for f in free)
         return Look(
             cancelled=order.standing is Status.CANCELLED,
@@ -209,8 +209,8 @@ def _as_units(order: TikTokOrder, waiting: _Shares) -> list[Free]:
     ]
 
 
-def _as_packages(order: TikTokOrder, waiting: _Shares, untold: Counter[str]) -> list[Free]:
-    """Only those that hold nothing but this parcel's goods. Until TikTok has made them, none."""
+def _as_package(order: TikTokOrder, waiting: _Shares, untold: Counter[str]) -> list[Free]:
+    """The one that holds just this parcel's goods, since a number can be used only once."""
     packages = defaultdict(list)
     for unit, shares in waiting:
         # A bundle is named by its own line, or else by its parts'.
@@ -218,19 +218,16 @@ def _as_packages(order: TikTokOrder, waiting: _Shares, untold: Counter[str]) -> 
         named = parts if any(untold[part] for part in parts) else [own]
         packages[unit.package_id].append({id_: shares[id_] for id_ in named})
     if None in packages:
+        # TikTok has not made them yet.
         return []
-    free, wanted = [], untold.copy()
     for id_, units in packages.items():
-        if (contents := _total(units)) <= wanted and order.split_or_combine_tag != "COMBINED":
-            wanted -= contents
+        if _total(units) == untold and order.split_or_combine_tag != "COMBINED":
             place = _place(order, f"packages/{id_}/ship")
-            free += [
-                Free(line_id=line_id, units=count, place=place)
-                for line_id, count in contents.items()
-            ]
-    if wanted and untold <= _total(each for units in packages.values() for each in units):
+            return [Free(line_id=line, units=count, place=place) for line, count in untold.items()]
+    if untold <= _total(each for units in packages.values() for each in units):
         raise ShipmentRefused(
             Reason.REFUSED,
-            "TikTok has packed these items with others. The seller must split the order first.",
+            "None of TikTok's packages holds just these items. "
+            "The seller must split the order to fit, or you give each package its own shipment.",
         )
-    return free
+    return []

@@ -41,7 +41,8 @@ class WooCommerceShipper:
         )
         best = next(name for name, told in found.items() if told is not None)
         parcels = [each for told in found.values() for each in told or ()]
-        if found[Extension.__name__] is None:
+        # These cannot be changed, so a note stands in their place.
+        if found[Extension.__name__] is None and not found[Notes.__name__]:
             parcels += [
                 Told(number=plain(each.tracking_number), place=Notes.__name__)
                 for each in order.shipments

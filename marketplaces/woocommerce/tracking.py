@@ -74,21 +74,32 @@ class Fulfillments(Place):
     """WooCommerce's own, in a shop that has switched them on. Only they know a parcel's lines."""
 
     async def read(self) -> list[Told] | None:
-        reply = await self.rest.call(self.access, "GET", f"{self.order}/fulfillments", {})
-        if error_code(reply.body) == "rest_no_route":
+        if (every := await self._listed()) is None:
             return None
-        every = _shaped(_Fulfillment, reply)
         return [self._told(it) for it in every if it.is_fulfilled or it.status == "fulfilled"]
 
     async def tell(self, write: Write) -> None:
-        await self._save("", {each.line_id: each.units for each in write.free}, write.notifies)
+        await self._save("", {each.line_id: each.units for each in write.free}, write.notifies, {})
 
     async def correct(self, wrong: Told, write: Write) -> None:
-        await self._save(f"/{wrong.ref}", wrong.lines or self.shipment.lines, write.notifies)
+        """An update deletes whatever it leaves out, so what others have added is sent again."""
+        added = {
+            meta.key: meta.value
+            for it in await self._listed() or ()
+            for meta in it.meta_data
+            if str(it.id) == wrong.ref and meta.key != "_provider_name"
+        }
+        await self._save(f"/{wrong.ref}", wrong.lines or self.shipment.lines, write.notifies, added)
 
-    async def _save(self, which: str, lines: dict[str, int], notifies: bool) -> None:
-        # An update deletes whatever it leaves out, so all of it is always sent.
+    async def _listed(self) -> list[_Fulfillment] | None:
+        reply = await self.rest.call(self.access, "GET", f"{self.order}/fulfillments", {})
+        return None if error_code(reply.body) == "rest_no_route" else _shaped(_Fulfillment, reply)
+
+    async def _save(
+        self, which: str, lines: dict[str, int], notifies: bool, added: dict[str, Any]
+    ) -> None:
         meta = {
+            **added,
             "_items": [{"item_id": int(id_), "qty": units} for id_, units in lines.items()],
             "_tracking_number": self.shipment.tracking_number,
             **self._label,
@@ -122,6 +133,7 @@ class _Tracking(BaseModel):
     tracking_id: Text
     tracking_number: Typed = None
     tracking_provider: Typed = None
+    tracking_link: Typed = None
 
 
 class Extension(Place):
@@ -140,7 +152,8 @@ class Extension(Place):
                 number=plain(each.tracking_number or ""),
                 place=type(self).__name__,
                 ref=each.tracking_id,
-                same_label=self._is_carrier(each.tracking_provider or ""),
+                same_label=self._is_carrier(each.tracking_provider or "")
+                and (not self.shipment.tracking_url or each.tracking_link in (None, self.link)),
             )
             for each in _shaped(_Tracking, reply)
         ]
@@ -161,7 +174,8 @@ class Extension(Place):
 
     async def correct(self, wrong: Told, write: Write) -> None:
         """It has no update. The new one comes first, so that the order is never without."""
-        if not write.has_right and wrong is write.wrong[0]:
+        first = next(each for each in write.wrong if each.place == wrong.place)
+        if wrong is first and wrong.place not in write.right_in:
             await self.tell(write)
         path = f"{self._path}/{quote(wrong.ref, safe='')}"
         reply = await self.rest.call(self.access, "POST", path, {"_method": "DELETE"})
@@ -197,14 +211,17 @@ class Notes(Place):
     async def read(self) -> list[Told]:
         """Only the latest that has one of the shipment's numbers, since it corrects the others."""
         reply = await self.rest.call(self.access, "GET", f"{self.order}/notes", {})
+        numbers = self.shipment.numbers
         for note in sorted(_shaped(_Note, reply), key=lambda note: -note.id):
             text = note.note or ""
             # A private note from a label printer has not told the buyer.
             if note.customer_note or not self.shipment.notify_buyer or self._words in text:
-                for number in self.shipment.numbers:
+                is_same = self._words in text
+                # A wrong note can have the right number too, in its link.
+                for number in sorted(numbers, key=lambda n: (n == self.shipment.number) != is_same):
                     spaced = r"[\s-]*".join(map(re.escape, number))
-                    if re.search(rf"(?<!\w){spaced}(?!\w)", text, re.IGNORECASE):
-                        is_same = self._words in text
+                    # Some carriers number a second box as the first, with "-2".
+                    if re.search(rf"(?<!\w){spaced}(?!-?\w)", text, re.IGNORECASE):
                         return [Told(number=number, place=type(self).__name__, same_label=is_same)]
         return []
 

@@ -98,6 +98,8 @@ class Parcel:
     status: str = "success"
     url: str | None = None
     id: int = field(default_factory=new_id)
+    # Those of further boxes.
+    more_numbers: tuple[str, ...] = ()
 
 
 @dataclass

@@ -223,7 +223,10 @@ class Root:
         return {
             "id": _gid("Fulfillment", it.id),
             "status": it.status.upper(),
-            "trackingInfo": [{"company": it.carrier, "number": it.tracking_number, "url": it.url}],
+            "trackingInfo": [
+                {"company": it.carrier, "number": number, "url": it.url}
+                for number in (it.tracking_number, *it.more_numbers)
+            ],
             "fulfillmentLineItems": _paged(
                 it.lines, lambda each: {"lineItem": self._line(of, each[0]), "quantity": each[1]}
             ),

@@ -123,4 +123,5 @@ def _shown(tracking: Json) -> Json:
         "tracking_number": tracking["tracking_number"],
         "tracking_provider": tracking.get("custom_tracking_provider")
         or tracking["tracking_provider"],
+        "tracking_link": tracking.get("custom_tracking_link", "").replace("%%", "%"),
     }

@@ -86,6 +86,7 @@ async def test_every_refused_row_is_named_and_nothing_is_loaded_unless_that_is_a
         ",#1001,ups,1Z5,,": "channel: is needed",
         "a,#1001,ups,1Z6,,": "no order '#1001' on channel a",
         "b,,ups,1Z7,,": "names no order",
+        "Total,2,,,,": "tracking_number: is empty",
         f"b,{shop.key},ups,1Z8,CUP,1": "none of the order's lines",
     }
     text = "\n".join(["channel,order,carrier,tracking_number,sku,quantity", *rows])

@@ -278,3 +278,79 @@ async def test_a_plugins_refusal_parks_nobody_and_an_error_page_is_no_empty_list
     del sold.stand_in.blocked[f"{its}/notes"]
 
     assert (await sold.later(), (await sooner.channel())["state"]) == ("confirmed", "connected")
+
+
+def meta_of(fulfillment):
+    return {each["key"]: each for each in fulfillment["meta_data"]}
+
+
+async def test_a_parcel_whose_number_the_seller_has_changed_is_not_counted_twice(sooner):
+    sold = await OnWoo(sooner, has="has_fulfillments").place({"MUG": 2, "JUG": 1})
+    await sold.ship("first", units={"MUG": 1})
+    meta_of(sold.order.fulfillments[0])["_tracking_number"]["value"] = "THEIRS"
+
+    await sold.ship("second", OTHER_NUMBER, units={"JUG": 1})
+
+    assert sold.order.status == "processing"
+
+
+async def test_an_order_that_has_become_a_pickup_is_not_completed(sooner):
+    sold = await OnWoo(sooner).place()
+    await sold.ship()
+    sold.order.shipping_method = "local_pickup"
+
+    assert await sold.ship(number=OTHER_NUMBER) == "confirmed"
+    assert sold.order.status == "processing"
+
+
+async def test_the_note_of_a_second_box_is_not_taken_for_the_first(sooner):
+    sold = await OnWoo(sooner).place()
+
+    await sold.ship("second", f"{NUMBER}-2", units={"JUG": 1})
+    await sold.ship("first")
+
+    assert len(sold.mails()) == 2
+
+
+@pytest.mark.parametrize("right", ["AB123456785GB", "CD123456785GB", "EF123456785GB"])
+async def test_a_note_with_the_right_number_only_in_its_link_is_corrected(sooner, right):
+    sold, link = await OnWoo(sooner).place(), f"https://track.example/{right}"
+
+    await sold.ship(tracking_url=link)
+    await sold.ship(number=right, tracking_url=link)
+
+    assert f"Tracking number: {right}" in sold.mails()[-1]
+
+
+async def test_the_extension_is_corrected_though_only_the_link_or_a_note_is_ahead(sooner):
+    sold = await OnWoo(sooner, has="has_tracking_extension").place()
+    await sold.ship(tracking_url="https://wrong.example/1")
+
+    await sold.ship(tracking_url=LINK)
+    assert [each["custom_tracking_link"] for each in sold.order.trackings] == [
+        LINK.replace("%", "%%")
+    ]
+
+    sold.order.notes.append({"id": 1, "note": f"Now {OTHER_NUMBER}", "customer_note": True})
+    await sold.ship(number=OTHER_NUMBER)
+    assert [each["tracking_number"] for each in sold.order.trackings] == [OTHER_NUMBER]
+
+
+async def test_a_correction_keeps_what_a_plugin_has_added_to_a_fulfillment(sooner):
+    sold = await OnWoo(sooner, has="has_fulfillments").place()
+    await sold.ship()
+    sold.order.fulfillments[0]["meta_data"].append({"key": "_weight", "value": "2 kg"})
+
+    await sold.ship(number=OTHER_NUMBER)
+
+    meta = meta_of(sold.order.fulfillments[0])
+    assert (meta["_tracking_number"]["value"], meta["_weight"]["value"]) == (OTHER_NUMBER, "2 kg")
+
+
+async def test_a_correction_that_would_erase_the_sellers_numbers_is_refused(sooner):
+    sold = await OnShopify(sooner).place()
+    await sold.ship()
+    sold.order.parcels[0].more_numbers = ("THEIRS",)
+
+    assert await sold.ship(number=OTHER_NUMBER) == "failed: refused"
+    assert sold.told() == [(NUMBER, OURS)]

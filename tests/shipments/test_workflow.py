@@ -5,6 +5,7 @@ from temporalio.api.enums.v1 import EventType
 from temporalio.worker import Replayer
 
 from activities.sweeping import SweepActivities
+from db.shipping import waiting_line
 from domain import work
 from domain.work import OrderRef, Sweep, Swept
 from scheduling.client import DATA_CONVERTER
@@ -113,3 +114,21 @@ def test_the_nearer_an_order_is_due_the_sooner_it_is_read():
     due = [ago(hours=1), ago(hours=-12), ago(hours=-48), ago(days=-9), None]
 
     assert [OrderRef(1, "ebay", at).priority(ago()) for at in due] == [2, 3, 4, 5, 5]
+
+
+async def test_a_long_line_is_let_in_by_turns_with_the_nearest_due_first(sooner, monkeypatch):
+    monkeypatch.setattr(waiting_line, "FRONT", 1)
+    woken, signals = [], sooner.backend.signals
+    monkeypatch.setattr(signals, "wake_soon", woken.extend)
+    orders = [await OnEbay(sooner, f"seller-{n}").place() for n in range(4)]
+    for number, sold in enumerate(orders):
+        await sold.put(f"parcel-{number}", f"1Z{number}")
+    await sooner.sql("UPDATE shipments SET ship_by = now() - id * interval '1 minute'")
+    assert [job.workflow for job in woken] == [work.SHIP_WORKFLOW, *[work.SHIP_LINE_WORKFLOW] * 3]
+
+    async with sooner.working():
+        await signals.wake(woken[-1])
+        await eventually(lambda: all(sold.told() for sold in orders))
+
+    begun = [(await run_of(sold).describe()).start_time for sold in orders]
+    assert begun == sorted(begun, reverse=True)

@@ -237,3 +237,22 @@ async def test_with_half_the_webhooks_lost_each_order_arrives_once_and_is_shippe
     assert sorted(imported) == [order.id for order in kept]
     assert len(tiktok.asked("/packages")) == len(kept)
     assert min(tiktok.courier.counts[what] for what in ("dropped", "duplicated", "late")) > 10
+
+
+async def test_the_101st_order_is_found_though_one_before_it_is_shipped_meanwhile(
+    sooner, shop, tiktok
+):
+    orders = [Order(status=RELEASED, updated_at=now() - 90_000 + n) for n in range(150)]
+    for order in orders:
+        shop.place(order)
+
+    async def ship_the_first(call):
+        if orders[-1].status == RELEASED and call.body == {"order_status": RELEASED}:
+            shop.ship(orders[-1], orders[-1].units, "1Z999AA10123456784")
+
+    tiktok.before_reply = ship_the_first
+    await sooner.sql("UPDATE channels SET cursor = NULL")
+    await sooner.poll()
+    await sooner.poll()
+
+    assert len(await sooner.events("order.imported")) == 150

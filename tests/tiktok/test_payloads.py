@@ -98,6 +98,7 @@ def test_a_sample_costs_nothing(payment):
             {},
             ("Salvador", "Bahia", "Barra"),
         ),
+        (["L1/State/Ohio", "L2/City/Akron", "L3/Town/Ellet"], {}, ("Akron", "Ohio", "Ellet")),
         (
             ["L1/City/Hanoi", "L2/District/Ba Dinh", "L3/Ward/Kim Ma"],
             {},

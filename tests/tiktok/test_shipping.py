@@ -153,3 +153,14 @@ async def test_every_request_and_every_reply_is_as_tiktoks_specification_has_it(
     assert {(method, path) for method, path, *_ in api.ROUTES} < {
         (c.method, c.route) for c in calls
     }
+
+
+async def test_a_parcel_goes_as_the_one_package_that_fits_it(sooner):
+    sold = await OnTikTok(sooner, region="TH").place({"MUG": 3})
+    pair = new_id()
+    for unit in sold.order.units[1:]:
+        unit.package_id = pair
+
+    assert (await sold.ship(), sold.told()) == ("failed: refused", [])
+    assert await sold.ship(units={"MUG": 2}) == "confirmed"
+    assert sold.told() == [(NUMBER, {"MUG": 2})]

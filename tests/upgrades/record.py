@@ -19,6 +19,7 @@ from bench.polls import load_fleet
 from cli.embedded.postgres import postgres
 from cli.embedded.temporal import temporal
 from cli.sandbox import sandbox
+from db.shipping import waiting_line
 from db.tables import metadata
 from runtime import settings
 from runtime.home import Home
@@ -91,6 +92,17 @@ async def rows_and_answers(running, stand_ins):
     return rows, answers
 
 
+async def fill_the_line(running, ebay):
+    sales = [ebay.sell("evening") for _ in range(2 * waiting_line.FRONT)]
+    await load_fleet(running, ebay, ["evening"])
+    await steer.command(running, "poll", "evening")
+    rows = [f"{sale.order_id},ups,1ZLINE{number}" for number, sale in enumerate(sales)]
+    path = running.home.path / "parcels.csv"
+    path.write_text("\n".join(["order_id,carrier,tracking", *rows]))
+    await steer.command(running, "import", "shipments", path)
+    await eventually(lambda: all(sale.parcels for sale in sales), 300)
+
+
 async def histories(address):
     """Of each workflow, the shortest run of each shape. Runs that are still open are among them."""
     client, shortest = await Client.connect(address), {}
@@ -136,6 +148,7 @@ async def record(folder, scratch):
             await live_a_little(running, stand_ins)
             rows, answers = await rows_and_answers(running, stand_ins)
             # More than a page, so that a tier continues as new.
+            await fill_the_line(running, stand_ins.ebay)
             await load_fleet(running, stand_ins.ebay, [f"more-{n}" for n in range(400)])
             await eventually(lambda: len({c.seller for c in stand_ins.ebay.asked()}) > 400, 300)
             found = await histories(server.address)

@@ -37,8 +37,8 @@ _SNAGS = {
     Snag.USED: (
         400,
         "This link has been used",
-        "If you have just connected with it, there is nothing more to do. To connect again, "
-        "go back to where you got the link, and ask for a new one.",
+        "It has connected an account before, and connected nothing this time. If that was not "
+        "your account, go back to where you got the link, and ask for a new one.",
     ),
     Snag.FORGED: (
         400,

@@ -1,0 +1,35 @@
+"""Starting the runs of the orders in a platform's line, as those before them get under way."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from temporalio import activity
+
+from db.database import Database
+from db.shipping import waiting_line
+from domain.work import PlatformRef, Progress
+from scheduling.signals import Signals
+
+_LOOKS_A_STEP = 30
+_GAP_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class ShipLineActivities:
+    db: Database
+    signals: Signals
+
+    @activity.defn
+    async def start_next_orders(self, of: PlatformRef) -> Progress:
+        started: set[str] = set()
+        for _ in range(_LOOKS_A_STEP):
+            async with self.db.transaction() as tx:
+                jobs, more = await waiting_line.front(tx, of.platform, datetime.now(UTC))
+            new = [replace(job, signals=False) for job in jobs if job.id not in started]
+            if await self.signals.wake_all(new) == len(new):
+                started.update(job.id for job in new)
+                if not more:
+                    return Progress(len(started))
+            await asyncio.sleep(_GAP_SECONDS)
+        return Progress(len(started), again_in_seconds=0)

@@ -1,0 +1,51 @@
+"""Which orders get a workflow now, and which stand in their platform's line.
+
+With thousands of runs open at once, each one's steps would queue behind all the others', and its
+reading would go stale before its write.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlalchemy import exists, select
+
+from db.database import Transaction
+from db.shipping import shipments
+from db.statements import among
+from db.tables import order_writers
+from db.tables import shipments as rows
+from domain import work
+from domain.shipments.records import Shipment
+
+# How many of a platform's shipments may have a run that has yet to read its order.
+FRONT = 50
+
+# An order's fence stays at 0 until its first reading.
+_IS_BEGUN = order_writers.c.fence > 0
+
+
+async def front(tx: Transaction, platform: str, now: datetime) -> tuple[list[work.Job], bool]:
+    """The orders that are next, and whether more stand behind them."""
+    unread = ~exists().where(order_writers.c.order_id == rows.c.order_id, _IS_BEGUN)
+    line = await shipments.due(tx, now, rows.c.platform == platform, unread, limit=FRONT + 1)
+    return _ship_jobs(line[:FRONT], now), len(line) > FRONT
+
+
+async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> list[work.Job]:
+    """What to wake for those that are pending: each order's own run, or a long line's."""
+    pending = [each for each in some if each.due_at]
+    theirs = among(order_writers.c.order_id, {each.order_id for each in pending})
+    begun = set(await tx.scalars(select(order_writers.c.order_id).where(theirs, _IS_BEGUN)))
+    joined = sorted({each.platform for each in pending if each.order_id not in begun})
+    long = [platform for platform in joined if (await front(tx, platform, now))[1]]
+    own = (each for each in pending if each.order_id in begun or each.platform not in long)
+    return [*map(work.ship_line_job, long), *_ship_jobs(own, now)]
+
+
+def _ship_jobs(some: Iterable[Shipment], now: datetime) -> list[work.Job]:
+    return [
+        work.ship_job(
+            work.OrderRef(each.order_id, each.platform, each.ship_by), each.platform_order_id, now
+        )
+        for each in {each.order_id: each for each in some}.values()
+    ]
