@@ -62,6 +62,7 @@ async def live_a_little(running, stand_ins):
         await sooner.visit(seller)
         await asyncio.sleep(1)
     trading.cancel()
+    await asyncio.gather(trading, return_exceptions=True)
     await stand_ins.shopify.courier.finish()
     warehouse.close()
     shops.close()
