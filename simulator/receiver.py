@@ -8,7 +8,7 @@ from typing import Any
 
 from standardwebhooks import Webhook, WebhookVerificationError
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -47,6 +47,8 @@ def create_app(receiver: Receiver) -> Starlette:
         headers = dict(request.headers)
         try:
             event = Webhook(receiver.secret).verify(await request.body(), headers)
+        except ClientDisconnect:
+            return Response(status_code=400)
         except WebhookVerificationError:
             receiver.unverified += 1
             return Response(status_code=401)

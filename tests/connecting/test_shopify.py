@@ -197,6 +197,7 @@ async def test_of_two_grants_at_once_the_one_that_lives_is_kept(sooner, shopify,
 
     returning = [asyncio.create_task(come_back(sooner, each)) for each in callbacks]
     await eventually(lambda: sooner.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+    await eventually(lambda: shopify.calls)
     assert len(shopify.calls) == 1
     release.set()
 

@@ -14,7 +14,8 @@ from tests.harness import ROOT, ago
 # Name a new field here only if it tells nothing of the buyer. Otherwise mark it PERSONAL.
 IMPERSONAL = {
     Order: """edition platform_order_id number placed_at modified_at paid_at paid pays_later status
-        test shipped_by_platform total currency amounts ships_to_billing ship_by shipping_service
+        test shipped_by_platform total currency amounts ships_to_billing release_at
+        ship_by shipping_service
         apparent_delivery confirmed_delivery shipments oddities splittable is_split parent_order_id
         lines first_lines collected""",
     Line: """line_id listing_id variation_id sole_variation sku title quantity quantity_to_ship

@@ -194,4 +194,5 @@ async def test_its_commands_run_and_a_rolling_restart_drops_nothing(
     await eventually(lambda: len(receiver.accepted()) >= len(placed))
     received = [delivery.event["data"]["platform_order_id"] for delivery in receiver.deliveries]
     assert sorted(received) == sorted(order.order_id for order in placed)
-    assert len(ebay.asked()) == 1
+    # The first poll was finished, and not begun again. Any later one goes on from its cursor.
+    assert sum("lastmodifieddate" not in str(call.query) for call in ebay.asked()) == 1
