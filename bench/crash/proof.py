@@ -65,7 +65,7 @@ class _Run:
         async with asyncio.TaskGroup() as tasks:
             load = [
                 tasks.create_task(self.market.trade(options.changes_a_second)),
-                tasks.create_task(self.warehouse.trade(options.changes_a_second / 10)),
+                tasks.create_task(self.warehouse.trade(options.changes_a_second / 25)),
                 tasks.create_task(self.market.call_in(stand_ins_url)),
             ]
             chance = random.Random(options.seed)
