@@ -13,11 +13,11 @@ async def put_shipment(key: Key, spec: ShipmentSpec, sooner: Sooner, now: Now) -
     """Have the platform told of a parcel, or correct its number. Safe to repeat."""
     async with sooner.db.transaction() as tx:
         done = await submitting.put(tx, sooner.platforms, {key: spec}, now)
-        jobs = await waiting_line.jobs_for(tx, done.accepted.values(), now)
+        is_news = key in done.accepted and key not in done.unchanged
+        jobs = await waiting_line.jobs_for(tx, done.accepted.values(), now) if is_news else []
     if refusal := done.refused.get(key):
         raise refusal
-    if key not in done.unchanged:
-        sooner.signals.wake_soon(jobs)
+    sooner.signals.wake_soon(jobs)
     return done.accepted[key].view()
 
 

@@ -87,7 +87,9 @@ def decide(
     if look is None:
         return _failed(Reason.ORDER_GONE)
     own = [told for told in look.parcels if told.number in shipment.numbers]
-    covered = _units(told.lines or shipment.lines for told in own) | Counter(shipment.acknowledged)
+    covered = units_in(told.lines or shipment.lines for told in own) | Counter(
+        shipment.acknowledged
+    )
     covered &= Counter(shipment.lines)
     untold = Counter(shipment.lines) - covered
     wrong = tuple(told for told in own if _is_wrong(told, shipment))
@@ -112,15 +114,15 @@ def decide(
         return Decision(correction)
 
     # All of the parcel is told or none, since the buyer would take a part for the whole.
-    unfree = untold - _units({each.line_id: each.units} for each in look.free)
+    unfree = untold - units_in({each.line_id: each.units} for each in look.free)
     if missing := unfree - Counter(look.held):
-        ours = covered + _units(each.lines for each in _confirmed(others))
+        ours = covered + units_in(each.lines for each in _confirmed(others))
         by_seller = missing & (Counter(look.shipped) - ours)
         return _failed(Reason.SHIPPED_BY_SELLER if by_seller else Reason.LINES_CHANGED)
     if unfree:
         return Decision(reason=Reason.ON_HOLD)
     free = _from_one_place(look.free, untold)
-    covered += _units({each.line_id: each.units} for each in free)
+    covered += units_in({each.line_id: each.units} for each in free)
     is_whole = covered == Counter(shipment.lines)
     telling = Write(
         action=Action.TELL,
@@ -136,7 +138,7 @@ def _failed(reason: Reason) -> Decision:
     return Decision(state=ShipmentState.FAILED, reason=reason)
 
 
-def _units(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
+def units_in(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
     total = Counter[str]()
     for part in parts:
         total.update(part)
@@ -179,7 +181,9 @@ def _all_has_gone(look: Look, record: OrderRecord, ours: Sequence[Shipment]) -> 
     if order.delivery is not Delivery.SHIP:
         return False
     # Not their sum: the platform may have one of our parcels under a number of the seller's.
-    gone = _units(each.lines for each in ours) | _units(told.lines or {} for told in look.parcels)
+    gone = units_in(each.lines for each in ours) | units_in(
+        told.lines or {} for told in look.parcels
+    )
     waiting = picking.to_ship(order, record.products, {})
     return all(
         units <= gone[line.line_id] for line, units in zip(order.lines, waiting, strict=True)

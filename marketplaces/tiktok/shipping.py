@@ -1,14 +1,13 @@
 """Marking units as shipped, by the call that the shop's region has, and correcting a number."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 
 from pydantic import BaseModel
 
 from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Status
 from domain.platforms import Access
-from domain.shipments.deciding import Action, Free, Look, Told, Write
+from domain.shipments.deciding import Action, Free, Look, Told, Write, units_in
 from domain.shipments.records import Reason, Shipment, plain
 from domain.values import Text, inert
 from marketplaces.carriers import Carriers
@@ -83,13 +82,15 @@ class TikTokShipper:
             _check_shippable(order, untold)
             by_units = (await self._api.shop(access)).region in _SELLER_PACKS
             free = _as_units(order, waiting) if by_units else _as_package(order, waiting, untold)
-        held = _total(shares for _, shares in waiting) - _total({f.line_id: f.units} for f in free)
+        held = units_in(shares for _, shares in waiting) - units_in(
+            {f.line_id: f.units} for f in free
+        )
         return Look(
             cancelled=order.standing is Status.CANCELLED,
             parcels=parcels,
             free=free,
             held=held,
-            shipped=_total(shares for _, shares in gone),
+            shipped=units_in(shares for _, shares in gone),
         )
 
     async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
@@ -123,7 +124,7 @@ class TikTokShipper:
         return [
             Told(
                 number=plain(number or ""),
-                lines=_total(shares for _, shares in its),
+                lines=units_in(shares for _, shares in its),
                 place=_place(
                     order,
                     f"packages/{package}" if is_split else f"orders/{order.id}",
@@ -167,13 +168,6 @@ class TikTokShipper:
                 raise
             reason, told = _REFUSALS[error.code]
             raise ShipmentRefused(reason, f"{told} (code {error.code}).") from None
-
-
-def _total(parts: Iterable[dict[str, int]]) -> Counter[str]:
-    total = Counter[str]()
-    for part in parts:
-        total.update(part)
-    return total
 
 
 def _place(order: TikTokOrder, *path: str) -> str:
@@ -221,10 +215,10 @@ def _as_package(order: TikTokOrder, waiting: _Shares, untold: Counter[str]) -> l
         # TikTok has not made them yet.
         return []
     for id_, units in packages.items():
-        if _total(units) == untold and order.split_or_combine_tag != "COMBINED":
+        if units_in(units) == untold and order.split_or_combine_tag != "COMBINED":
             place = _place(order, f"packages/{id_}/ship")
             return [Free(line_id=line, units=count, place=place) for line, count in untold.items()]
-    if untold <= _total(each for units in packages.values() for each in units):
+    if untold <= units_in(each for units in packages.values() for each in units):
         raise ShipmentRefused(
             Reason.REFUSED,
             "None of TikTok's packages holds just these items. "

@@ -1,12 +1,11 @@
 """Giving a shop a tracking number, in the best place that it has, and completing the order."""
 
 import asyncio
-from collections import Counter
 
 from domain.errors import PlatformUnavailable
 from domain.orders import Order, Status
 from domain.platforms import Access
-from domain.shipments.deciding import Action, Free, Look, Told, Write
+from domain.shipments.deciding import Action, Free, Look, Told, Write, units_in
 from domain.shipments.records import Shipment, plain
 from marketplaces.carriers import Carriers
 from marketplaces.http import parse_json
@@ -79,9 +78,7 @@ class WooCommerceShipper:
 
 
 def _look(order: Order, parcels: list[Told], place: str, *, completable: bool) -> Look:
-    packed = Counter[str]()
-    for parcel in parcels:
-        packed.update(parcel.lines or {})
+    packed = units_in(parcel.lines or {} for parcel in parcels)
     free, held, shipped = [], {}, {}
     for line in order.lines:
         id_, kept = line.line_id, line.quantity - (line.quantity_refunded or 0)
