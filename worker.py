@@ -54,8 +54,9 @@ BATCH_SLOTS = 20
 SPARE_SLOTS = 10
 # A patrol keeps its slot for its whole run, and mostly waits for its turn.
 PATROL_SLOTS = 200
-# For each platform, and as many again for the shops that are failing.
-SHIP_SLOTS = 40
+# For each platform, and as many again for the shops that are failing. It is more than a platform's
+# line lets in, so that a write finds a free slot and skips the queue.
+SHIP_SLOTS = 100
 
 
 def build_workers(services: Services, temporal: Client, signals: Signals) -> list[Worker]:
@@ -87,9 +88,13 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     )
 
     def queue(
-        name: str, slots: int, workflows: Sequence[type], activities: Sequence[Callable[..., Any]]
+        name: str,
+        slots: int,
+        workflows: Sequence[type],
+        activities: Sequence[Callable[..., Any]],
+        pollers: tuple[int, int] = (2, 1),
     ) -> Worker:
-        is_busy = name == work.POLL_QUEUE
+        for_workflows, for_activities = map(PollerBehaviorSimpleMaximum, pollers)
         return Worker(
             temporal,
             task_queue=name,
@@ -103,8 +108,8 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
             # How long a workflow's next step waits for a worker that has died.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
             # Each request for a task that a frozen worker leaves open swallows one, for a time.
-            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(4 if is_busy else 2),
-            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(3 if is_busy else 1),
+            workflow_task_poller_behavior=for_workflows,
+            activity_task_poller_behavior=for_activities,
             # Temporal would otherwise retry a broken run for ever, and it would keep its id.
             workflow_failure_exception_types=[Exception],
         )
@@ -116,6 +121,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
             poll_share * len(platforms) + SPARE_SLOTS,
             [ChannelTierWorkflow, ChannelPollWorkflow, RefetchWorkflow],
             [polling.find_due_channels, polling.poll_channel, refetching.refetch],
+            pollers=(4, 3),
         ),
         queue(
             work.INBOX_QUEUE,
@@ -140,11 +146,17 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         queue(
             work.SHIP_QUEUE,
             SHIP_SLOTS,
-            [ShipOrderWorkflow, ShipLineWorkflow],
-            [*calling, shipping.record_ending, ShipLineActivities(db, signals).start_next_orders],
+            [ShipLineWorkflow],
+            [*calling, ShipLineActivities(db, signals).start_next_orders],
         ),
         *(
-            queue(work.platform_queue(work.SHIP_QUEUE, name), SHIP_SLOTS, [], calling)
+            queue(
+                work.platform_queue(work.SHIP_QUEUE, name),
+                SHIP_SLOTS,
+                [ShipOrderWorkflow],
+                [*calling, shipping.record_ending],
+                pollers=(4, 1),
+            )
             for name in platforms
         ),
         *(

@@ -62,8 +62,39 @@ class ShipActivities:
     @activity.defn
     async def look_and_decide(self, order: OrderRef) -> ShipStep:
         """For the order's first shipment that is due."""
+        return await self._look_and_decide(order.id)
+
+    @activity.defn
+    async def write_to_platform(self, step: ShipStep) -> ShipStep:
+        if step.stale_at and step.stale_at < datetime.now(UTC):
+            # It has stood in a queue. Sent back to the end of one, it might never get through.
+            step = await self._look_and_decide(step.order)
+        return await self._write(step) if step.next is Next.WRITE else step
+
+    @activity.defn
+    async def record_ending(self, step: ShipStep) -> ShipStep:
+        """With its event. Returns what the order's other shipments call for."""
+        reason = Reason(step.reason) if step.reason else None
         async with self.db.transaction() as tx:
-            writer, now = await attempts.lock(tx, order.id), datetime.now(UTC)
+            renewed_at = LONG_AGO
+            if reason is Reason.PERMISSION_MISSING:
+                # Locked, so that a new consent either shows here or finds the shipment failed.
+                key = (await shipments.get(tx, step.shipment)).channel
+                renewed_at = (await channels.get(tx, key, lock=True)).installed_at
+            writer, now = await attempts.lock(tx, step.order), datetime.now(UTC)
+            shipment = writer.shipments.get(step.shipment)
+            if shipment is None or shipment.due_at is None or writer.fence != step.fence:
+                return _waiting(writer, now)
+            if shipment.since < renewed_at <= now:
+                return await _go_on(tx, writer, shipment.begun(now))
+            ended = writer.shipments[shipment.key] = progress.ending(shipment, reason, now)
+            await shipments.end(tx, ended, now)
+        log.info(f"shipment.{ended.state}", channel=ended.channel, reason=reason)
+        return _waiting(writer, now)
+
+    async def _look_and_decide(self, order_id: int) -> ShipStep:
+        async with self.db.transaction() as tx:
+            writer, now = await attempts.lock(tx, order_id), datetime.now(UTC)
             if (first := writer.first_due()) is None or first[1] > now:
                 return _waiting(writer, now)
             shipment = first[0]
@@ -71,7 +102,7 @@ class ShipActivities:
             channel = await channels.get(tx, shipment.channel)
             if hindered := await self._hindered(tx, shipment, channel, now):
                 return await _go_on(tx, writer, hindered)
-            record = await order_rows.get(tx, order.id)
+            record = await order_rows.get(tx, order_id)
             access, tokens = await self._access(tx, channel)
 
         shipper, write = self.platforms[shipment.platform].shipper, None
@@ -88,15 +119,14 @@ class ShipActivities:
             write = decision.write if after.due_at else None
 
         async with self.db.transaction() as tx:
-            fence, writer = writer.fence, await attempts.lock(tx, order.id)
+            fence, writer = writer.fence, await attempts.lock(tx, order_id)
             if writer.fence != fence:
                 return _waiting(writer, datetime.now(UTC))
             return await (
                 self._intend(tx, writer, after, write) if write else _go_on(tx, writer, after)
             )
 
-    @activity.defn
-    async def write_to_platform(self, step: ShipStep) -> ShipStep:
+    async def _write(self, step: ShipStep) -> ShipStep:
         async with self.db.transaction() as tx:
             writer, now = await attempts.lock(tx, step.order), datetime.now(UTC)
             write, send_by = writer.intent, writer.send_by
@@ -133,27 +163,6 @@ class ShipActivities:
             await attempts.end_writing(tx, writer, settles_at)
             return await _go_on(tx, replace(writer, unsure_until=settles_at), after)
 
-    @activity.defn
-    async def record_ending(self, step: ShipStep) -> ShipStep:
-        """With its event. Returns what the order's other shipments call for."""
-        reason = Reason(step.reason) if step.reason else None
-        async with self.db.transaction() as tx:
-            renewed_at = LONG_AGO
-            if reason is Reason.PERMISSION_MISSING:
-                # Locked, so that a new consent either shows here or finds the shipment failed.
-                key = (await shipments.get(tx, step.shipment)).channel
-                renewed_at = (await channels.get(tx, key, lock=True)).installed_at
-            writer, now = await attempts.lock(tx, step.order), datetime.now(UTC)
-            shipment = writer.shipments.get(step.shipment)
-            if shipment is None or shipment.due_at is None or writer.fence != step.fence:
-                return _waiting(writer, now)
-            if shipment.since < renewed_at <= now:
-                return await _go_on(tx, writer, shipment.begun(now))
-            ended = writer.shipments[shipment.key] = progress.ending(shipment, reason, now)
-            await shipments.end(tx, ended, now)
-        log.info(f"shipment.{ended.state}", channel=ended.channel, reason=reason)
-        return _waiting(writer, now)
-
     async def _hindered(
         self, tx: Transaction, shipment: Shipment, channel: Channel, now: datetime
     ) -> Shipment | None:
@@ -174,8 +183,8 @@ class ShipActivities:
     async def _intend(
         self, tx: Transaction, writer: Writer, shipment: Shipment, write: Write
     ) -> ShipStep:
-        within = timedelta(seconds=self.shipping.send_within_seconds)
-        await attempts.intend(tx, writer, write, datetime.now(UTC) + within)
+        now, within = datetime.now(UTC), timedelta(seconds=self.shipping.send_within_seconds)
+        await attempts.intend(tx, writer, write, now + within)
         if shipment != writer.shipments[shipment.key]:
             await shipments.save(tx, shipment)
         return ShipStep(
@@ -185,6 +194,7 @@ class ShipActivities:
             writer.fence,
             summary=_WRITING[write.action],
             wait_seconds=(within + self._time_to_settle(shipment)).total_seconds(),
+            stale_at=now + within / 2,
         )
 
     async def _access(self, tx: Transaction, channel: Channel) -> tuple[Access, StoredTokens]:

@@ -218,6 +218,8 @@ class ShipStep:
     # How long to wait. After a write, that is in case its outcome is not known.
     wait_seconds: float = 0
     failing: bool = False
+    # A write that is taken up after this reads the order again first.
+    stale_at: datetime | None = None
 
     @property
     def details(self) -> str:
@@ -279,7 +281,7 @@ class Job:
     summary: str
     argument: Lane | ChannelRef | TargetRef | EndpointRef | OrderRef | PlatformRef
     priority: int | None = None
-    # Without it, a run that is under way is left alone.
+    # Without it, a run that is under way is left alone, and a new one begins in this process.
     signals: bool = True
 
 
@@ -321,4 +323,5 @@ def ship_job(order: OrderRef, platform_order_id: str, now: datetime) -> Job:
     summary = f"Tell {order.platform} of the parcels of order {_literal(platform_order_id)}"
     # Two shops can have the same order id, so the row's number is in it too.
     id_ = f"ship-{order.platform}-{platform_order_id[:100]}-{order.id}"
-    return Job(SHIP_WORKFLOW, id_, SHIP_QUEUE, summary, order, order.priority(now))
+    queue = platform_queue(SHIP_QUEUE, order.platform)
+    return Job(SHIP_WORKFLOW, id_, queue, summary, order, order.priority(now))

@@ -73,6 +73,7 @@ class Signals:
             start_signal=work.WAKE_SIGNAL if job.signals else None,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             priority=Priority(priority_key=job.priority),
+            request_eager_start=not job.signals,
         )
 
     async def wake_all(self, jobs: Iterable[work.Job]) -> int:

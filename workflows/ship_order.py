@@ -108,8 +108,6 @@ class ShipOrderWorkflow:
                 )
 
     @property
-    def _queue(self) -> str:
+    def _queue(self) -> str | None:
         """Shops that are failing share the common one, and leave their platform's to the rest."""
-        if self._failing:
-            return work.SHIP_QUEUE
-        return work.platform_queue(work.SHIP_QUEUE, self._order.platform)
+        return work.SHIP_QUEUE if self._failing else None

@@ -8,13 +8,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from db.database import Transaction
 from db.shipping import shipments
 from db.tables import order_writers
 from domain.shipments.deciding import Write
 from domain.shipments.records import Shipment
+
+_ITS = order_writers.c.order_id == bindparam("order")
+_LOCK = select(order_writers).where(_ITS).with_for_update(key_share=True)
+_SET = update(order_writers).where(_ITS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +42,11 @@ class Writer:
 
 
 async def lock(tx: Transaction, order_id: int) -> Writer:
-    query = select(order_writers).where(order_writers.c.order_id == order_id)
     # A restored database may lack it.
-    if (row := (await tx.execute(query.with_for_update(key_share=True))).first()) is None:
+    if (row := (await tx.execute(_LOCK, {"order": order_id})).first()) is None:
         return Writer(order_id, 0, None, None, None, {})
     intent = Write.model_validate(row.intent) if row.intent else None
-    theirs = (await shipments.of_orders(tx, [order_id]))[order_id]
+    theirs = await shipments.of_order(tx, order_id)
     return Writer(order_id, row.fence, intent, row.send_by, row.unsure_until, theirs)
 
 
@@ -68,5 +71,4 @@ async def end_writing(tx: Transaction, writer: Writer, unsure_until: datetime | 
 
 
 async def _set(tx: Transaction, writer: Writer, **values: Any) -> None:
-    its = update(order_writers).where(order_writers.c.order_id == writer.order_id)
-    await tx.execute(its.values(values))
+    await tx.execute(_SET, {"order": writer.order_id, **values})

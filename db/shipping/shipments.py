@@ -6,7 +6,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, func, select, text, update
+from sqlalchemy import ColumnElement, bindparam, case, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db.database import Transaction
@@ -24,6 +24,7 @@ PENDING = shipments.c.due_at.is_not(None)
 UNCONFIRMED = shipments.c.state != text("'confirmed'")
 
 _FIELDS = [field.name for field in fields(Shipment)]
+_OF_ORDER = select(shipments).where(shipments.c.order_id == bindparam("id")).order_by("id")
 _NEW = insert(shipments).excluded
 # A key goes to another order only once it is withdrawn, however two PUTs race.
 _SAVE = (
@@ -49,6 +50,11 @@ async def get(tx: Transaction, key: str) -> Shipment:
 
 async def get_many(tx: Transaction, keys: Iterable[str]) -> dict[str, Shipment]:
     return {each.key: each for _, each in await _read(tx, among(shipments.c.key, keys))}
+
+
+async def of_order(tx: Transaction, order_id: int) -> dict[str, Shipment]:
+    """By key, the oldest first."""
+    return {row.key: _from_row(row) for row in await tx.execute(_OF_ORDER, {"id": order_id})}
 
 
 async def of_orders(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, Shipment]]:
@@ -145,7 +151,8 @@ async def _read(
 
 
 def _from_row(row: Any) -> Shipment:
-    values = {name: row._mapping[name] for name in _FIELDS}
+    values = row._asdict()
+    del values["id"]
     values.update(
         state=ShipmentState(row.state),
         reason=row.reason and Reason(row.reason),

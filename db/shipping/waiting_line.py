@@ -1,7 +1,7 @@
 """Which orders get a workflow now, and which stand in their platform's line.
 
-With thousands of runs open at once, each one's steps would queue behind all the others', and its
-reading would go stale before its write.
+With thousands of runs open at once, each one's steps would queue behind all the others', and take
+the processor from orders and visits.
 """
 
 from collections.abc import Iterable
@@ -17,17 +17,17 @@ from db.tables import shipments as rows
 from domain import work
 from domain.shipments.records import Shipment
 
-# How many of a platform's shipments may have a run that has yet to read its order.
-FRONT = 50
+# How many of a platform's shipments may have a run that has yet to come to its first write.
+FRONT = 40
 
-# An order's fence stays at 0 until its first reading.
+# An order's fence is at 0 until its first reading, and at 1 until what follows that.
 _IS_BEGUN = order_writers.c.fence > 0
+_IS_UNDER_WAY = order_writers.c.fence > 1
 
 
 async def front(tx: Transaction, platform: str, now: datetime) -> tuple[list[work.Job], bool]:
     """The orders that are next, and whether more stand behind them."""
-    unread = ~exists().where(order_writers.c.order_id == rows.c.order_id, _IS_BEGUN)
-    line = await shipments.due(tx, now, rows.c.platform == platform, unread, limit=FRONT + 1)
+    line = await _line(tx, platform, now)
     return _ship_jobs(line[:FRONT], now), len(line) > FRONT
 
 
@@ -37,9 +37,16 @@ async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> 
     theirs = among(order_writers.c.order_id, {each.order_id for each in pending})
     begun = set(await tx.scalars(select(order_writers.c.order_id).where(theirs, _IS_BEGUN)))
     joined = sorted({each.platform for each in pending if each.order_id not in begun})
-    long = [platform for platform in joined if (await front(tx, platform, now))[1]]
+    long = [platform for platform in joined if len(await _line(tx, platform, now)) > FRONT]
     own = (each for each in pending if each.order_id in begun or each.platform not in long)
     return [*map(work.ship_line_job, long), *_ship_jobs(own, now)]
+
+
+async def _line(tx: Transaction, platform: str, now: datetime) -> list[Shipment]:
+    """Its front, and one more."""
+    early = ~exists().where(order_writers.c.order_id == rows.c.order_id, _IS_UNDER_WAY)
+    untroubled = rows.c.reason.is_(None), rows.c.platform == platform
+    return await shipments.due(tx, now, early, *untroubled, limit=FRONT + 1)
 
 
 def _ship_jobs(some: Iterable[Shipment], now: datetime) -> list[work.Job]:

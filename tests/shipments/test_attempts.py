@@ -1,6 +1,7 @@
 """Activities that run twice, late, or beside each other."""
 
 import asyncio
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -55,6 +56,19 @@ async def test_a_write_that_has_outlived_its_deadline_is_not_sent(sooner, sold):
 
     assert sold.told() == []
     assert (await sooner.api.delete("/v1/shipments/parcel")).status_code == 204
+
+
+@pytest.mark.parametrize(("cancelled", "ending"), [(False, Next.CONFIRM), (True, Next.FAIL)])
+async def test_a_write_that_has_stood_in_a_queue_reads_again_and_does_not_go_back_to_it(
+    sooner, sold, cancelled, ending
+):
+    step = replace(await decided(sold), stale_at=ago(seconds=11))
+    await sooner.sql("UPDATE order_writers SET send_by = :at", at=ago(seconds=1))
+    if cancelled:
+        sold.cancel()
+
+    assert (await activities(sooner).write_to_platform(step)).next is ending
+    assert sold.told() == ([] if cancelled else [(NUMBER, OURS)])
 
 
 async def test_after_a_crash_in_a_write_nobody_reads_for_longer_than_the_call_can_take(
