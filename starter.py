@@ -5,7 +5,7 @@ import structlog
 from domain.errors import Misconfigured
 from runtime import process
 from runtime.services import Services
-from scheduling import schedules
+from scheduling import labels, schedules
 from scheduling.client import TEMPORAL_ERRORS
 
 
@@ -14,7 +14,10 @@ async def sync_schedules(services: Services) -> None:
     if services.settings.database_url:
         jobs = [*jobs, *await services.patrol_schedules()]
     try:
-        await schedules.sync(await services.temporal(), jobs)
+        temporal = await services.temporal()
+        if services.settings.temporal_search_attributes:
+            await labels.register(temporal)
+        await schedules.sync(temporal, jobs)
     except TEMPORAL_ERRORS as error:
         address = services.settings.temporal()
         reason = getattr(error, "message", "no connection")

@@ -14,6 +14,7 @@ from activities.delivering import DeliverActivities
 from activities.guard import ActivityGuard
 from activities.inbox import InboxActivities
 from activities.notifying import NotifyActivities
+from activities.noting import Noting
 from activities.patrolling import PatrolActivities
 from activities.polling import PollActivities
 from activities.pruning import PruneActivities
@@ -61,6 +62,7 @@ SHIP_SLOTS = 100
 
 def build_workers(services: Services, temporal: Client, signals: Signals) -> list[Worker]:
     settings, db = services.settings, services.db
+    labels = signals.labels or services.labels(temporal)
     platforms = list(services.platforms)
     of_shops = [name for name in platforms if services.platforms[name].shop_source]
     # Half of a platform's slots are on the common queue, and half on its own.
@@ -69,7 +71,9 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         Slots(work.POLL_QUEUE, poll_share),
         Slots(work.BATCH_QUEUE, batch_share),
     )
-    polling = PollActivities(db, services.cipher, services.platforms, settings.polling, poll_slots)
+    polling = PollActivities(
+        db, services.cipher, services.platforms, settings.polling, poll_slots, labels
+    )
     pruning = PruneActivities(db, settings.retention, settings.polling)
     shops = Shops(db, services.cipher, services.platforms, settings.polling)
     inbox = InboxActivities(db, services.platforms, signals, settings.polling, settings.inbox)
@@ -101,7 +105,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
             workflows=workflows,
             activities=activities,
             max_concurrent_activities=slots,
-            interceptors=[ActivityGuard()],
+            interceptors=[Noting(labels), ActivityGuard()],
             # The sandbox imports a workflow anew for each run. The replay tests keep it on.
             workflow_runner=UnsandboxedWorkflowRunner(),
             graceful_shutdown_timeout=timedelta(seconds=settings.stop_grace_seconds),
@@ -185,7 +189,7 @@ async def work_until_cancelled(services: Services) -> None:
     temporal = await connect_when_up(
         settings.temporal(), metrics_at=settings.worker_metrics_address
     )
-    signals = Signals(temporal)
+    signals = await services.signals(temporal)
     workers = build_workers(services, temporal, signals)
     log.info("worker.started")
     try:
@@ -193,7 +197,12 @@ async def work_until_cancelled(services: Services) -> None:
             tasks.create_task(watchdog.keep_checking(services))
             tasks.create_task(relay.keep_relaying(services.db, services.bell, signals))
             tasks.create_task(
-                schedules.keep_alive(temporal, services.schedules, services.patrol_schedules)
+                schedules.keep_alive(
+                    temporal,
+                    services.schedules,
+                    services.patrol_schedules,
+                    search_attributes=settings.temporal_search_attributes,
+                )
             )
             if not all(source.why_off for source in services.sources.values()):
                 tasks.create_task(services.notifier.warm_up())

@@ -13,6 +13,8 @@ from db.database import Database
 from db.outbox import sending
 from db.outbox.sending import Claim
 from domain.deliveries import Delivering, Outgoing, Sender, Tried, is_down, is_open
+from domain.endpoints import Health
+from domain.run_notes import Note, RunTrouble
 from domain.work import EndpointRef, Progress
 from outbound.webhooks import open_sender
 
@@ -59,7 +61,8 @@ class DeliverActivities:
                 if room > 0 and not lane.halted:
                     runs = await sending.take(tx, key, room, lane.busy, now)
                 if not (runs or lane.busy):
-                    return Progress.until(await sending.next_due(tx, key, health), now, done)
+                    due_at = await sending.next_due(tx, key, health)
+                    return Progress.until(due_at, now, done, _note(health, waiting=bool(due_at)))
             if errors := [answer.error for _, answer in tried if answer.error]:
                 log.warning("delivery.refused", endpoint=key, events=len(errors), last=errors[-1])
             # Only after the commit, or a crash could repeat an event after the one behind it.
@@ -71,6 +74,14 @@ class DeliverActivities:
         lane.halted = True
         await asyncio.gather(*lane.busy.values())
         return Progress(done, again_in_seconds=0)
+
+
+def _note(health: Health, *, waiting: bool) -> Note:
+    if health.disabled_at:
+        return Note("The endpoint answered 410, and is disabled.", RunTrouble.FAILING)
+    if health.failing_since:
+        return Note(f"The endpoint is failing: {health.last_error}", RunTrouble.FAILING)
+    return Note("Sending events, or waiting to try some again." if waiting else "Nothing is due.")
 
 
 @dataclass

@@ -20,6 +20,7 @@ from domain.orders import Sighting
 from domain.platforms import Platforms
 from domain.privacy import PrivacyRequest
 from domain.retries import Retries
+from domain.run_notes import Note
 from domain.tiers import Polling
 from domain.work import Lane, Progress
 from scheduling.signals import Signals
@@ -30,6 +31,7 @@ _SHIFT_SECONDS = 10
 # After a batch that was not full, rows get this long to gather for the next.
 _GATHER_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 0.25
+_IDLE = Note("Every webhook so far is applied. Waiting for the next.")
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,12 @@ class InboxActivities:
             if not taken:
                 async with self.db.transaction() as tx:
                     retry_at = await inbox_batches.next_retry(tx, lane.number, looked_at)
-                return Progress.until(retry_at, datetime.now(UTC), done)
+                note = Note.failing("A webhook could not be applied.") if retry_at else _IDLE
+                return Progress.until(retry_at, datetime.now(UTC), done, note)
             done += taken
             if taken < inbox_batches.BATCH_ROWS:
                 await asyncio.sleep(_GATHER_SECONDS)
-        return Progress(done, again_in_seconds=0)
+        return Progress(done, 0, note=Note("Applying a backlog of webhooks."))
 
     async def apply_batch(self, lane: int) -> int:
         """Rows, what they change and their events commit together. Returns how many were taken."""

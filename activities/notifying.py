@@ -13,6 +13,7 @@ from db.monitoring import detections, monitors
 from db.monitoring.detections import Attempt
 from domain import restocks
 from domain.monitors import Alerting, Notifier, StockSources
+from domain.run_notes import Note, RunTrouble
 from domain.work import Progress, TargetRef
 
 log = structlog.get_logger()
@@ -31,19 +32,23 @@ class NotifyActivities:
     @activity.defn
     async def notify_target(self, of: TargetRef) -> Progress:
         lease = timedelta(seconds=self.alerting.timeout_seconds + 5)
-        done, shift = 0, Shift(_SHIFT_SECONDS)
+        done, shift, note = 0, Shift(_SHIFT_SECONDS), None
         while not shift.over:
             now = datetime.now(UTC)
             async with self.db.transaction() as tx:
                 attempt = await detections.begin_attempt(tx, of.target, lease, now)
                 if not isinstance(attempt, Attempt):
-                    return Progress.until(attempt, now, done)
+                    return Progress.until(attempt, now, done, note)
                 urls = await monitors.target_urls(tx, self.cipher, attempt.detection.monitor)
-            await self._send(attempt, urls.get(of.target))
+            if error := await self._send(attempt, urls.get(of.target)):
+                note = Note(f"The latest notification was not taken: {error}", RunTrouble.FAILING)
+            else:
+                note = Note("The latest notification was taken.")
             done += 1
-        return Progress(done, again_in_seconds=0)
+        return Progress(done, again_in_seconds=0, note=note)
 
-    async def _send(self, attempt: Attempt, url: str | None) -> None:
+    async def _send(self, attempt: Attempt, url: str | None) -> str | None:
+        """Returns why it failed."""
         found, error, again = attempt.detection, None, False
         if url is None:
             error = "The target, or its monitor, was removed."
@@ -59,3 +64,4 @@ class NotifyActivities:
         retry_at = now + self.alerting.delay(attempt.number) if again else None
         async with self.db.transaction() as tx:
             await detections.end_attempt(tx, attempt, error, retry_at, now)
+        return error

@@ -21,6 +21,7 @@ from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, Quot
 from domain.monitors import NOT_LISTED, Found, Offer, Searches, StockSource, StockSources, Watch
 from domain.polls import asked_pause
 from domain.restocks import Judge
+from domain.run_notes import Note, RunTrouble
 from domain.work import Patrol, Patrolled
 from scheduling import patrol_schedules
 from scheduling.signals import Signals
@@ -52,7 +53,7 @@ class PatrolActivities:
             # Its schedule should not have fired, and must have missed the news.
             async with monitors.scheduling(self.db, patrol.monitor) as monitor:
                 await patrol_schedules.put(self.temporal, patrol.monitor, monitor)
-            return Patrolled()
+            return Patrolled(note=Note("The monitor is paused or deleted."))
         monitor, source = run.monitor, self.sources[run.monitor.source]
         turns = SharedTurns(self.db, source.limit, monitor.key, monitor.priority)
         walk = _Walk(self, run, source, turns)
@@ -87,7 +88,7 @@ class _Walk:
                 raise ApplicationError("The worker is stopping. Another goes on from here.")
             async with self.using.db.transaction() as tx:
                 if await patrols.still_claimed(tx, self.run) is None:
-                    return Patrolled(self.seen)
+                    return Patrolled(self.seen, note=Note("It was paused, or taken over."))
                 watches = await patrols.next_in_turn(tx, self.run, self.source.codes_a_call)
             complete = not watches
             if watches:
@@ -95,7 +96,9 @@ class _Walk:
         async with self.using.db.transaction() as tx:
             if await patrols.still_claimed(tx, self.run):
                 await patrols.finish(tx, self.run, self.error, datetime.now(UTC))
-        return Patrolled(self.seen, complete)
+        seen = f"Watches seen: {self.seen:,}."
+        failed = self.error and Note(f"{seen} A call failed: {self.error}", RunTrouble.FAILING)
+        return Patrolled(self.seen, complete, failed or Note(seen))
 
     async def _check(self, watches: Sequence[Watch]) -> None:
         words = watches[0].search

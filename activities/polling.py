@@ -32,6 +32,7 @@ from domain.errors import (
 from domain.orders import FoundBy
 from domain.platforms import Access, Platforms
 from domain.polls import QUICK_TRIES, Claim, asked_pause, refusal_retry_delay, retry_delay
+from domain.run_notes import Note, RunTrouble
 from domain.tiers import Polling
 from domain.work import (
     LONGEST_TICK,
@@ -42,12 +43,15 @@ from domain.work import (
     TierTick,
     tier_schedule_id,
 )
+from scheduling.labels import Labels
 
 log = structlog.get_logger()
 
 # Each child costs Temporal more, the more its parent has. But Temporal begins a workflow's runs a
 # second apart, so this is also the most polls that a tier can start in a second.
 PAGE_SIZE = 50
+
+_NOT_DUE = Note("There was nothing to do: the channel has just been polled, or is stopped.")
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class PollActivities:
     platforms: Platforms
     polling: Polling
     slots: Slots = field(default_factory=Slots)
+    labels: Labels | None = None
 
     @activity.defn
     async def find_due_channels(self, tick: TierTick) -> DueChannels:
@@ -81,7 +86,11 @@ class PollActivities:
             due = await polls.due(tx, tick, until, self.polling, now, PAGE_SIZE + 1)
         in_time = now - (until - self.polling.tick) < LONGEST_TICK
         more = len(due) > PAGE_SIZE and in_time
-        return DueChannels([*probes, *due[:PAGE_SIZE]], until, more, tick.admissions)
+        page = DueChannels([*probes, *due[:PAGE_SIZE]], until, more, tick.admissions)
+        if self.labels is None:
+            return page
+        attributes = await self.labels.of_channels([poll.channel for poll in page.polls])
+        return replace(page, search_attributes=attributes, dashboard_url=self.labels.dashboard_url)
 
     @activity.defn
     async def poll_channel(self, poll: ChannelPoll) -> PollResult:
@@ -100,7 +109,7 @@ class PollActivities:
         async with self.db.transaction() as tx:
             claim = await polls.claim(tx, poll, datetime.now(UTC))
             if claim is None:
-                return PollResult(PollOutcome.NOT_DUE)
+                return PollResult(PollOutcome.NOT_DUE, note=_NOT_DUE)
             slot.enter_context(
                 self.slots.one_of(claim.channel.platform, failing=claim.failures > 0)
             )
@@ -135,7 +144,7 @@ class PollActivities:
                     now = datetime.now(UTC)
                     new = await polls.store_page(tx, claim, page, self.polling, now, source.backlog)
                 if new is None:
-                    return PollResult(PollOutcome.NOT_DUE, seen, imported)
+                    return PollResult(PollOutcome.NOT_DUE, seen, imported, note=_NOT_DUE)
                 seen += len(page.sightings)
                 imported += new
             last_pages.append(page)
@@ -148,9 +157,10 @@ class PollActivities:
         (log.info if imported else log.debug)(
             "poll.done", channel=claim.channel.key, by=claim.found_by, seen=seen, imported=imported
         )
+        note = Note(f"Orders seen: {seen:,}. Imported: {imported:,}.")
         if again_at and again_at > now:
-            return PollResult(PollOutcome.POLLED, seen, imported, again_at=again_at)
-        return PollResult(PollOutcome.POLLED, seen, imported, again=bool(again_at))
+            return PollResult(PollOutcome.POLLED, seen, imported, again_at=again_at, note=note)
+        return PollResult(PollOutcome.POLLED, seen, imported, again=bool(again_at), note=note)
 
     async def _subscribe_if_new(self, claim: Claim, tokens: StoredTokens) -> None:
         """It never fails the poll. A later one tries again."""
@@ -177,7 +187,7 @@ class PollActivities:
                 )
                 await polls.log(tx, claim, PollOutcome.FAILED)
                 log.warning("polls.paused", platform=claim.channel.platform, reason=str(error))
-        return PollResult(PollOutcome.DEFERRED)
+        return PollResult(PollOutcome.DEFERRED, note=Note(f"Put off: {error}", RunTrouble.QUOTA))
 
     async def _park(self, claim: Claim, tokens: StoredTokens, error: AccessRevoked) -> PollResult:
         key, reason, now = claim.channel.key, str(error), datetime.now(UTC)
@@ -189,12 +199,12 @@ class PollActivities:
                 await polls.fail(
                     tx, claim, str(ours), self.polling, now, retry_in=delay, not_before=now + delay
                 )
-                return PollResult(PollOutcome.FAILED)
+                return PollResult(PollOutcome.FAILED, note=Note.failing(ours))
             if not await channels.park(tx, key, tokens, reason, self.polling, now):
                 return PollResult(PollOutcome.FAILED, again=True)
             await polls.log(tx, claim, PollOutcome.PARKED)
         log.warning("poll.parked", channel=key, reason=reason)
-        return PollResult(PollOutcome.PARKED)
+        return PollResult(PollOutcome.PARKED, note=Note.parked(reason))
 
     async def _fail(
         self, claim: Claim, error: PlatformUnavailable | AccessDenied | Misconfigured

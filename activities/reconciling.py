@@ -30,6 +30,8 @@ from domain.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
 from domain.products import ProductNews, ProductRemoval
 from domain.reconciliation import Nightly, Run, Stage
+from domain.run_notes import Note, RunTrouble
+from domain.story import duration
 from domain.work import ChannelRef, Progress
 from scheduling.signals import Signals
 
@@ -37,6 +39,12 @@ log = structlog.get_logger()
 
 _CHECKS_A_STEP = 20
 _ORDERS_CHECKED_BY_ID = timedelta(days=60)
+_DOING = {
+    Stage.SUBSCRIPTIONS: "checking the shop's webhooks",
+    Stage.ORDERS: "comparing orders",
+    Stage.PRODUCTS: "comparing products",
+    Stage.MISSING: "asking about the products that were not listed",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +86,8 @@ class ReconcileActivities:
             return await self._store(shop, step, _Reading(step.run.denied(str(error)), denied=True))
         except AccessRevoked as error:
             ours = await self.shops.park(shop, error)
-            return await self._fail(step, ours) if ours else Progress(again_in_seconds=0)
+            parked = Progress(again_in_seconds=0, note=Note.parked(error))
+            return await self._fail(step, ours) if ours else parked
         except (PlatformUnavailable, Misconfigured) as error:
             return await self._fail(step, error)
 
@@ -140,7 +149,8 @@ class ReconcileActivities:
             self.signals.wake_soon([work.refetch_job(channel.key)])
         if run.stage is None:
             log.info("reconcile.done", channel=channel.key, cause=run.cause, drift=run.drift)
-        return Progress(len(reading.orders) + len(reading.products), 0 if more else None)
+        read = len(reading.orders) + len(reading.products)
+        return Progress(read, 0 if more else None, note=_note(run))
 
     async def _repair(
         self, tx: Transaction, channel: Channel, reading: _Reading
@@ -172,7 +182,17 @@ class ReconcileActivities:
             delay = await reconciliations.fail(
                 tx, step, str(error), asked, self.nightly, datetime.now(UTC)
             )
-        return Progress(again_in_seconds=delay.total_seconds())
+        told = f"The stage {step.run.stage} failed, and is tried again in "
+        note = Note(f"{told}{duration(delay.total_seconds())}: {error}", RunTrouble.FAILING)
+        return Progress(again_in_seconds=delay.total_seconds(), note=note)
+
+
+def _note(run: Run) -> Note:
+    stands = f"At the stage {run.stage}: {_DOING[run.stage]}" if run.stage else "Finished"
+    repaired = f"Differences repaired: {sum(run.drift.values()):,}."
+    if run.refusal:
+        return Note(f"{stands}. {repaired} It skipped {run.refusal}", RunTrouble.FAILING)
+    return Note(f"{stands}. {repaired}")
 
 
 async def _unlisted_orders(tx: Transaction, shop: Shop, run: Run) -> list[Refetch]:

@@ -23,6 +23,7 @@ from domain.orders import FoundBy, Sighting
 from domain.polls import asked_pause
 from domain.products import ProductNews
 from domain.retries import Retries
+from domain.run_notes import Note, RunTrouble
 from domain.work import ChannelRef, Progress
 
 log = structlog.get_logger()
@@ -49,7 +50,7 @@ class RefetchActivities:
             return Progress(move=full.move)
 
     async def _refetch(self, of: ChannelRef, slot: ExitStack) -> Progress:
-        done, shift = 0, Shift(_SHIFT_SECONDS)
+        done, shift, note = 0, Shift(_SHIFT_SECONDS), None
         while not shift.over:
             now = datetime.now(UTC)
             async with self.db.transaction() as tx:
@@ -59,33 +60,38 @@ class RefetchActivities:
                     await refetches.forget(tx, channel.key)
                 wanted = await refetches.first(tx, channel.key)
                 if wanted is None or wanted.due_at > now:
-                    return Progress.until(wanted.due_at if wanted else None, now, done)
+                    return Progress.until(wanted.due_at if wanted else None, now, done, note)
                 if not done:
                     failing = wanted.tries > 0 or channel.last_error is not None
                     slot.enter_context(self.slots.one_of(channel.platform, failing=failing))
                 shop = await self.shops.open(tx, channel, "refetch")
-            if not await self._serve(shop, wanted):
-                return Progress(done, self.retries.first_retry_seconds)
+            goes_on, trouble = await self._serve(shop, wanted)
+            if not goes_on:
+                return Progress(done, self.retries.first_retry_seconds, note=trouble)
             done += 1
-        return Progress(done, again_in_seconds=0)
+            note = trouble or Note(f"Orders and products fetched: {done:,}.")
+        return Progress(done, again_in_seconds=0, note=note)
 
-    async def _serve(self, shop: Shop, wanted: Wanted) -> bool:
-        """False if the shop is failing."""
+    async def _serve(self, shop: Shop, wanted: Wanted) -> tuple[bool, Note | None]:
+        """Whether the shop is worth asking for more, and any trouble."""
         try:
             found = await _fetch(shop, wanted.what)
         except AccessRevoked as error:
             if ours := await self.shops.park(shop, error):
                 await self._fail(wanted, ours)
-                return False
-        except (AccessDenied, Unusable, PlatformUnavailable, Misconfigured) as error:
+                return False, Note.failing(ours)
+            return True, Note.parked(error)
+        except (AccessDenied, Unusable) as error:
             await self._fail(wanted, error)
-            return isinstance(error, AccessDenied | Unusable)
-        else:
-            async with self.db.transaction() as tx:
-                channel = await channels.get(tx, wanted.channel, lock=True)
-                if channel.running and channel.catalogue is shop.access.channel.catalogue:
-                    await self._store(tx, channel, wanted, found)
-        return True
+            return True, Note(f"One could not be fetched: {error}", RunTrouble.FAILING)
+        except (PlatformUnavailable, Misconfigured) as error:
+            await self._fail(wanted, error)
+            return False, Note.failing(error)
+        async with self.db.transaction() as tx:
+            channel = await channels.get(tx, wanted.channel, lock=True)
+            if channel.running and channel.catalogue is shop.access.channel.catalogue:
+                await self._store(tx, channel, wanted, found)
+        return True, None
 
     async def _store(
         self, tx: Transaction, channel: Channel, wanted: Wanted, found: _Found

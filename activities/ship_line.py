@@ -8,6 +8,7 @@ from temporalio import activity
 
 from db.database import Database
 from db.shipping import waiting_line
+from domain.run_notes import Note
 from domain.work import PlatformRef, Progress
 from scheduling.signals import Signals
 
@@ -30,6 +31,6 @@ class ShipLineActivities:
             if await self.signals.wake_all(new) == len(new):
                 started.update(job.id for job in new)
                 if not more:
-                    return Progress(len(started))
+                    return Progress(len(started), note=Note("Every order in the line has its run."))
             await asyncio.sleep(_GAP_SECONDS)
-        return Progress(len(started), again_in_seconds=0)
+        return Progress(len(started), 0, note=Note("Starting the runs of the orders in the line."))

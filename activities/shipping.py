@@ -20,9 +20,10 @@ from domain.budgets import Budget, poll_quotas
 from domain.channels import Channel
 from domain.errors import AccessRevoked, DatabaseUnavailable, SoonerError, TooLate
 from domain.platforms import Access, Platforms
+from domain.run_notes import Note
 from domain.shipments import progress
 from domain.shipments.deciding import Action, Write, decide
-from domain.shipments.records import SENTENCES, Reason, Shipment, ShipmentState, Shipping
+from domain.shipments.records import Reason, Shipment, ShipmentState, Shipping
 from domain.tiers import Polling
 from domain.values import LONG_AGO
 from domain.work import Next, OrderRef, ShipStep
@@ -90,7 +91,7 @@ class ShipActivities:
             ended = writer.shipments[shipment.key] = progress.ending(shipment, reason, now)
             await shipments.end(tx, ended, now)
         log.info(f"shipment.{ended.state}", channel=ended.channel, reason=reason)
-        return _waiting(writer, now)
+        return replace(_waiting(writer, now), note=progress.note(ended))
 
     async def _look_and_decide(self, order_id: int) -> ShipStep:
         async with self.db.transaction() as tx:
@@ -195,6 +196,7 @@ class ShipActivities:
             summary=_WRITING[write.action],
             wait_seconds=(within + self._time_to_settle(shipment)).total_seconds(),
             stale_at=now + within / 2,
+            note=Note(f"Shipment {shipment.key}: Telling the platform."),
         )
 
     async def _access(self, tx: Transaction, channel: Channel) -> tuple[Access, StoredTokens]:
@@ -225,13 +227,14 @@ async def _go_on(tx: Transaction, writer: Writer, after: Shipment) -> ShipStep:
     unended = replace(after, state=before.state, since=before.since, due_at=now, reason=None)
     await shipments.save(tx, unended)
     ending = Next.CONFIRM if after.state is ShipmentState.CONFIRMED else Next.FAIL
-    summary = SENTENCES[after.reason] if after.reason else "The platform has it."
-    return ShipStep(writer.order_id, ending, after.key, writer.fence, after.reason, summary)
+    return ShipStep(
+        writer.order_id, ending, after.key, writer.fence, after.reason, note=progress.note(after)
+    )
 
 
 def _waiting(writer: Writer, now: datetime) -> ShipStep:
     if (first := writer.first_due()) is None:
-        return ShipStep(writer.order_id, Next.REST)
+        return ShipStep(writer.order_id, Next.REST, note=Note("No shipment is pending."))
     shipment, due_at = first
     reason = shipment.reason or (Reason.OUTCOME_UNKNOWN if writer.unsure_until else None)
     return ShipStep(
@@ -239,7 +242,7 @@ def _waiting(writer: Writer, now: datetime) -> ShipStep:
         Next.WAIT,
         shipment.key,
         reason=reason,
-        summary=SENTENCES[reason] if reason else "It is next.",
         wait_seconds=max(0, (due_at - now).total_seconds()),
         failing=shipment.failures > 0,
+        note=progress.note(replace(shipment, reason=reason)),
     )

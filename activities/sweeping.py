@@ -11,7 +11,7 @@ from db.database import Database, Transaction
 from db.intake import inbox, inbox_batches
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
-from db.sales import rejudging
+from db.sales import order_search, rejudging
 from db.shipping import shipments, waiting_line
 from db.shops import reconciliations, refetches
 from domain import work
@@ -49,6 +49,7 @@ class SweepActivities:
         if sweep.subject is Swept.INBOX:
             await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
             await self._note_broken_runs(now)
+            await order_search.give_terms(self.db, min(10, self.tick.total_seconds() / 4))
         return woken
 
     async def _note_broken_runs(self, now: datetime) -> None:

@@ -11,6 +11,7 @@ from db.database import Database
 from db.quotas.budgets import Quotas
 from domain.errors import AccessRevoked, SoonerError
 from domain.platforms import Access, Platforms
+from domain.run_notes import Note
 from domain.tiers import Polling
 from domain.work import PollOutcome, PollResult
 
@@ -23,7 +24,7 @@ async def try_parked(
     async with db.transaction() as tx:
         channel = await token_rejections.claim_try(tx, key, polling, datetime.now(UTC))
         if channel is None:
-            return PollResult(PollOutcome.NOT_DUE)
+            return PollResult(PollOutcome.NOT_DUE, note=Note("Its credentials need no try."))
         tokens = await StoredTokens.load(tx, db, cipher, key)
     platform = platforms[channel.platform]
     quotas = Quotas(db, platform.limits, "parked", hurried=False)
@@ -37,7 +38,7 @@ async def try_parked(
                 await token_rejections.excuse(tx, channel, tokens, error, polling, now)
             else:
                 await token_rejections.give_up_if_tried_out(tx, key, now)
-        return PollResult(PollOutcome.PARKED)
+        return PollResult(PollOutcome.PARKED, note=Note.parked(error))
     async with db.transaction() as tx:
         if await token_rejections.unpark(tx, key, tokens, platform, polling, datetime.now(UTC)):
             log.info("channel.unparked", channel=key)

@@ -12,6 +12,13 @@ SAMPLE_SELLER, SAMPLE_SHOP = "sample-seller", "sample.myshopify.com"
 ORDER_DAYS, POLL_DAYS = 30, 7
 # One channel in so many is active, and one order in so many is skipped.
 ACTIVE_ONE_IN, SKIPPED_ONE_IN = 6, 10
+# The terms that a buyer is found by. One in 20 is a Sam.
+_BUYER = (
+    "CASE WHEN n % 20 = 17 THEN 'sam' ELSE 'name' || n % 500 END",
+    "'smith' || n % 5000",
+    "'buyer' || n || 'examplecom'",
+    "'postcode' || n % 40000",
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,20 @@ class Fleet:
         await self._channels()
         await self._orders()
         await self._polls()
+        await _settle(self.db)
+
+    async def ship(self) -> None:
+        """A parcel for each order of the last week."""
+        await _copy(
+            self.db,
+            tables.shipments,
+            self.orders * 7 // ORDER_DAYS,
+            "true",
+            key="'parcel-' || n",
+            order_id="(SELECT max(id) FROM orders) - n",
+            tracking_number="'1Z' || n",
+            created_at=f"now() - interval '{ORDER_DAYS} days' * n / {self.orders}",
+        )
         await _settle(self.db)
 
     async def fall_behind(self) -> None:
@@ -85,6 +106,8 @@ class Fleet:
             wait_seconds="random() * random() * 8000",
             wait_counts=f"NOT {skipped}",
             buyer="md5(n::text)",
+            number="(1000 + n % 5000)::text",
+            terms=f"ARRAY[{', '.join(map(_hashed, _BUYER))}]",
         )
         await _copy(
             self.db,
@@ -142,6 +165,11 @@ async def keep_webhooks(db: asyncpg.Connection, count: int) -> None:
         db, tables.events, count, "type = 'product.updated'", position=f"{head} + n", occurred_at=at
     )
     await _settle(db)
+
+
+def _hashed(term: str) -> str:
+    """As `domain.searching` does it, in SQL."""
+    return f"('x' || left(encode(sha256(({term})::bytea), 'hex'), 16))::bit(64)::bigint"
 
 
 async def _settle(db: asyncpg.Connection) -> None:

@@ -6,6 +6,7 @@ python -m bench.pages [--orders 1000000] [--sellers 26000] [--shops 2000]
 import asyncio
 import statistics
 import time
+from datetime import UTC, datetime
 
 import httpx
 import typer
@@ -16,6 +17,10 @@ from bench.polls import load_fleet
 from bench.shops import connect
 from cli.demo import shelves
 from cli.sandbox import Sandbox, sandbox
+from db.database import Database
+from db.limits import BULK
+from db.polling import gaps
+from domain.tiers import Polling
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
 
@@ -23,6 +28,19 @@ TRIES = 5
 PAGES = (
     *(f"/?last={window}" for window in ("1h", "24h", "7d")),
     *(f"/search?q={words}" for words in ("order-500", "customer-77", "eller-99", "nothing")),
+    *(f"/search?q={words}" for words in ("Sam+Smith77", "Sam", "buyer9@example.com", "1Z500")),
+    "/orders",
+    "/orders?page=9000",
+    "/orders?q=Sam",
+    "/orders?status=cancelled",
+    "/orders?customer=customer-3",
+    "/shipments",
+    "/shipments?state=failed",
+    "/customer?name=customer-3",
+    "/troubles",
+    "/watches",
+    "/restocks",
+    "/inbox/refused",
     "/channels",
     "/channels?state=needs_attention",
     "/channels/seller-6",
@@ -45,14 +63,27 @@ async def store_samples(running: Sandbox, stand_ins: StandIns) -> str:
     """One of each thing that is copied, and a monitor, whose key is returned."""
     api = running.api
     (await api.put("/v1/endpoints/erp", json=stand_ins.receiver.endpoint())).raise_for_status()
-    stand_ins.ebay.sell(SAMPLE_SELLER)
+    sale = stand_ins.ebay.sell(SAMPLE_SELLER)
     await load_fleet(running, stand_ins.ebay, [SAMPLE_SELLER])
     await api.post(f"/v1/channels/{SAMPLE_SELLER}/poll")
     await connect(running, [stand_ins.shopify.shop(SAMPLE_SHOP.partition(".")[0])])
     await shelves.watch(api, stand_ins.rakuten, stand_ins.pager)
     while not (await api.get("/v1/reports/funnel")).json()["orders"]["delivered"]:
         await asyncio.sleep(0.5)
+    parcel = {"order": f"order:ebay:{sale.order_id}", "carrier": "UPS", "tracking_number": "1Z"}
+    (await api.put("/v1/shipments/sample", json=parcel)).raise_for_status()
+    while (await api.get("/v1/shipments/sample")).json()["state"] != "confirmed":
+        await asyncio.sleep(0.5)
     return str((await api.get("/v1/monitors")).json()["items"][0]["key"])
+
+
+async def sum_polls(running: Sandbox) -> None:
+    """As the hourly pruning would have."""
+    db, more = Database(running.env["SOONER_DATABASE_URL"]), True
+    while more:
+        async with db.transaction(BULK) as tx:
+            more = await gaps.sum_hours(tx, Polling(), datetime.now(UTC))
+    await db.close()
 
 
 async def time_page(api: httpx.AsyncClient, path: str, tries: int = TRIES) -> float:
@@ -77,6 +108,8 @@ async def run(orders: int, sellers: int, shops: int) -> None:
         await steer.pause_schedules(running)
         fleet = Fleet(db, sellers, shops, orders)
         await fleet.fill()
+        await fleet.ship()
+        await sum_polls(running)
         polls = await db.fetchval("SELECT count(*) FROM polls")
         seen = (await api.get("/v1/reports/funnel?since=2000-01-01")).json()["orders"]["seen"]
         print(f"{seen:,} orders, {sellers:,} eBay channels, {shops:,} shops and {polls:,} polls,")

@@ -1,6 +1,5 @@
 """`sooner export`."""
 
-import csv
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -13,10 +12,7 @@ import typer
 from pydantic import ValidationError
 
 from cli.imports.times import time_option
-from db.database import Database
-from db.limits import ATTENDED
-from db.sales import order_rows
-from domain import order_sheet
+from db.sales import exporting
 from domain.errors import InvalidInput
 from domain.order_filters import OrderFilter
 from domain.order_records import SkipReason
@@ -67,26 +63,13 @@ def orders(
         wanted.check(services.platforms)
         with _replacing(file) as sheet:
             sheet.write("\ufeff" * excel)
-            count, rows = await _write(services.db, wanted, sheet)
+            count = rows = 0
+            async for piece in exporting.pieces(services.db, wanted, _ORDERS_AT_ONCE):
+                sheet.write(piece.text)
+                count, rows = count + piece.orders, rows + piece.rows
         typer.echo(f"Wrote {count:,} orders, in {rows:,} rows.", err=True)
 
     process.run(export)
-
-
-async def _write(db: Database, wanted: OrderFilter, sheet: IO[str]) -> tuple[int, int]:
-    """A page at a time, so that neither memory nor a transaction grows with the file."""
-    # Quoted throughout, or a spreadsheet that splits at semicolons could find a formula in a note.
-    writer = csv.DictWriter(sheet, order_sheet.COLUMNS, quoting=csv.QUOTE_ALL)
-    writer.writeheader()
-    after = count = written = 0
-    while True:
-        async with db.transaction(ATTENDED) as tx:
-            page = await order_rows.filtered(tx, wanted, after, _ORDERS_AT_ONCE)
-        if not page:
-            return count, written
-        rows = [row for _, record in page for row in order_sheet.rows(record.view())]
-        writer.writerows(rows)
-        after, count, written = page[-1][0], count + len(page), written + len(rows)
 
 
 @contextmanager

@@ -12,7 +12,6 @@ from domain.story import when
 from domain.values import page_of
 from runtime import process
 from runtime.services import Services
-from scheduling.signals import Signals
 
 app = typer.Typer(help="Webhooks that were not applied.", no_args_is_help=True)
 
@@ -73,7 +72,7 @@ def replay(
     """Try rows again. One that has been overtaken since changes nothing."""
 
     async def request(services: Services) -> int:
-        signals = Signals(await services.temporal())
+        signals = await services.signals()
         async with services.db.transaction() as tx:
             lanes = await inbox.replay(tx, rows or None, shop)
         for lane in lanes:

@@ -12,14 +12,13 @@ from domain.orders import FoundBy
 from domain.story import Story
 from runtime import process
 from runtime.services import Services
-from scheduling.signals import Signals
 
 
 def poll(channel: str) -> None:
     """Poll a channel now."""
 
     async def request(services: Services) -> bool:
-        signals = Signals(await services.temporal())
+        signals = await services.signals()
         async with services.db.transaction() as tx:
             await poll_requests.request(tx, channel, FoundBy.MANUAL, datetime.now(UTC))
         return await signals.hurry_poll(channel)

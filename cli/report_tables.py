@@ -38,6 +38,12 @@ def show_revisit(report: RevisitReport, limit: int) -> None:
 
 
 def _show_channels(report: RevisitReport, limit: int) -> None:
+    output.table(
+        f"Gaps between polls since {when(report.since)}",
+        ("Platform", "Tier"),
+        ("Channels", "Mean gap"),
+        ((t.platform, t.tier, t.channels, span(t.mean_gap_seconds)) for t in report.tiers),
+    )
     shown = report.channels[:limit]
     output.table(
         f"Gaps between polls: {len(shown):,} of {report.channels_polled:,} channels, worst first",
@@ -93,6 +99,7 @@ def show_funnel(report: FunnelReport) -> None:
     restocks = [("detected", report.detected), ("delivered", report.delivered)]
     restocks.append(("in flight", report.in_flight))
     restocks += [(f"dropped: {reason}", count) for reason, count in report.dropped.items()]
+    restocks.append(("restocks that no target took", report.unannounced))
     output.table(f"Restocks since {since}", ("",), ("Count",), restocks)
     if any(report.notifications.values()):
         output.say(f"Notifications, one for each target: {_counts(report.notifications)}.", "")

@@ -71,5 +71,7 @@ async def sandbox(stand_ins: StandIns, settings: Mapping[str, str]) -> AsyncIter
         )
         cleanup.push_async_callback(up.stop)
         running = Sandbox(Home(folder / "home"), up, api, env)
+        # So that `sooner key` finds it, given only the home.
+        running.home.keep("api_key", env["SOONER_API_KEY"])
         await running.start()
         yield running

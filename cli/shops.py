@@ -15,7 +15,6 @@ from domain.reconciliation import Cause
 from domain.story import when
 from runtime import process
 from runtime.services import Services
-from scheduling.signals import Signals
 
 privacy_app = typer.Typer(help="Buyers' and shops' privacy requests.", no_args_is_help=True)
 
@@ -32,7 +31,7 @@ def reconcile(
     async def request(services: Services) -> int:
         if bool(channel) == every_shop:
             raise InvalidInput("Name one channel, or give --all.")
-        signals, now = Signals(await services.temporal()), datetime.now(UTC)
+        signals, now = await services.signals(), datetime.now(UTC)
         async with services.db.transaction() as tx:
             if channel:
                 polled = await reconciliations.request(tx, channel, now)

@@ -22,6 +22,8 @@ ALERTS = "alerts"
 PUSHES = "pushes"
 CONSENTS = "consents"
 REFUSALS = "refusals"
+# By the door that each came to, and the reason.
+BAD_SIGNATURES = "bad_signatures"
 GATES = (VISITS, PUSHES, CONSENTS, REFUSALS, POLLS, ORDER_COPIES, REFETCHES, DELIVERIES, ALERTS)
 
 _ADD = insert(tallies).on_conflict_do_update(

@@ -8,6 +8,7 @@ from sqlalchemy import Column, ColumnElement, delete, select, tuple_
 from db import counters
 from db.database import Database
 from db.outbox import feed
+from db.polling import gaps
 from db.sales import erasures, privacy
 from db.tables import (
     consents,
@@ -15,6 +16,7 @@ from db.tables import (
     inbox,
     installations,
     order_payloads,
+    poll_hours,
     polls,
     privacy_requests,
     products,
@@ -47,6 +49,7 @@ async def prune_once(
     expiries = [
         (order_payloads, older(order_payloads.c.logged_at, retention.payloads_seconds)),
         (polls, older(polls.c.started_at, retention.polls_seconds)),
+        (poll_hours, older(poll_hours.c.hour, retention.polls_seconds + 3600)),
         (visits, older(visits.c.served_at, polling.visit_cooldown_seconds)),
         (inbox, done & older(settled_at, retention.inbox_seconds)),
         (inbox, ~done & older(settled_at, retention.inbox_unapplied_seconds)),
@@ -64,6 +67,8 @@ async def prune_once(
         (turn_waiters, turn_waiters.c.lease_until < now),
         (turn_holds, turn_holds.c.lease_until < now),
     ]
+    async with db.transaction() as tx:
+        unsummed = await gaps.sum_hours(tx, polling, now)
     counts = []
     for table, expired in expiries:
         key = table.primary_key
@@ -80,4 +85,4 @@ async def prune_once(
         async with db.transaction() as tx:
             closed_before = ago(retention.buyers_days * DAY_SECONDS)
             erased = await erasures.expire_buyers(tx, closed_before, most, now)
-    return Pruned(rows=sum(counts) + erased, more=limit in counts or erased == most)
+    return Pruned(rows=sum(counts) + erased, more=limit in counts or erased == most or unsummed)

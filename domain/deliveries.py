@@ -25,6 +25,8 @@ _UNAVAILABLE = (None, 429, 502, 503, 504)
 class DeliveryState(StrEnum):
     PENDING = "pending"
     FAILED = "failed"
+    # Listed only when it is asked for.
+    DISMISSED = "dismissed"
 
 
 class DeliveryView(Record):

@@ -12,7 +12,7 @@ from domain.reports import BudgetCalls, MonitorRevisit
 from domain.shipments.records import SENTENCES, ShipmentState
 from domain.status import Status
 from domain.story import duration, when
-from domain.stretching import MOST, Stretch
+from domain.stretching import ALL_BUT_SPENT, MOST, Stretch
 
 _NEARLY_SPENT = 0.9
 _NAMES_GIVEN = 3
@@ -363,6 +363,8 @@ def _of_alerts(status: Status) -> Iterator[Finding]:
 def tell_stretch(stretch: Stretch) -> str:
     if stretch.quiet >= MOST:
         return "The day's calls for scheduled polls are spent. They resume when the quota is reset."
+    if stretch.quiet >= ALL_BUT_SPENT:
+        return "The day's calls for scheduled polls are all but spent. Few run until the reset."
     if stretch.active == stretch.quiet:
         return (
             "The quota cannot cover even the slowest interval. "

@@ -20,3 +20,5 @@ class Handover(Record):
     # When it met that fate, and the endpoint that took it. Null for the feed.
     at: datetime
     endpoint: str | None
+    # When an operator said that it had been dealt with in another way.
+    dismissed_at: datetime | None = None

@@ -1,6 +1,7 @@
 """Which orders a list or an export is of."""
 
 from collections.abc import Collection
+from enum import StrEnum
 
 from domain.errors import InvalidInput
 from domain.order_records import SkipReason
@@ -34,3 +35,25 @@ class OrderFilter(Submitted):
         for name, (start, end) in spans.items():
             if start and end and end < start:
                 raise InvalidInput(f"is before {name}_from", field=f"{name}_to")
+
+
+class Only(StrEnum):
+    """The orders behind one of the overview's counts."""
+
+    TAKEN = "taken"
+    WAITING = "waiting"
+    # Those waiting, and those given up.
+    UNTAKEN = "untaken"
+    # Given up or pruned, and not dismissed.
+    DROPPED = "dropped"
+    DISMISSED = "dismissed"
+    UNSHIPPED = "unshipped"
+    UNREADABLE = "unreadable"
+
+
+class OrderSearch(OrderFilter):
+    """What the dashboard can ask beyond the API."""
+
+    q: OptionalName = None
+    seen_from: DateOrTime | None = None
+    only: Only | None = None

@@ -155,6 +155,10 @@ class OrderRecord:
         return self.imported_at is not None
 
     @property
+    def hitch(self) -> Hitch | None:
+        return self.steps[-1].hitch if self.steps else None
+
+    @property
     def removed(self) -> bool:
         """Deleted on its platform, and not changed there since."""
         if self.removed_at is None:

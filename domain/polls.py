@@ -72,6 +72,11 @@ def retry_delay(failures: int, retry_after_seconds: float, polling: Polling) -> 
     return timedelta(seconds=max(seconds, asked_pause(retry_after_seconds)))
 
 
+def failures_after(before: int, pause: timedelta) -> int:
+    """One after which the platform wants a long pause is no hiccup, and is told at once."""
+    return max(before + 1, QUICK_TRIES * (pause > timedelta(minutes=5)))
+
+
 def push_retry_delay(polls: int, polling: Polling) -> timedelta | None:
     """After that many polls have missed an order. By default 1 s, 4 s, 16 s, 64 s, then none."""
     return retry_delay(polls, 0, polling) if polls <= _PUSH_RETRIES else None

@@ -66,6 +66,14 @@ class ChannelRevisit(Record):
     overdue_seconds: float
 
 
+class TierRevisit(Record):
+    platform: str
+    tier: Tier
+    channels: int
+    target_seconds: float = Field(description="Its longest interval, with any stretch.")
+    mean_gap_seconds: float | None
+
+
 class MonitorRevisit(Record):
     monitor: str
     priority: Priority
@@ -98,6 +106,7 @@ class RevisitReport(Record):
     stretched: dict[str, Stretch] = Field(description="The platforms whose quota is short.")
     monitors: list[MonitorRevisit]
     watches: list[WatchRevisit]
+    tiers: list[TierRevisit] = Field(default_factory=list)
 
 
 class BudgetCalls(Record):
@@ -140,6 +149,7 @@ class OrderFunnel(Record):
     delivered: int = Field(description="An endpoint accepted it, or a reader of the feed went on.")
     in_flight: int
     dropped: dict[str, int]
+    dismissed: int = Field(0, description="Those of the dropped that an operator has dealt with.")
 
 
 class ShipmentsReport(Record):
@@ -163,3 +173,4 @@ class FunnelReport(Record):
     dropped: dict[str, int]
     notifications: dict[str, int] = Field(description="One for each alert and target.")
     orders: OrderFunnel
+    unannounced: int = Field(0, description="Restocks that no target took, however often tried.")

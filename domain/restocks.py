@@ -48,7 +48,7 @@ _EXPLANATIONS = {
     Drop.SHADOW: "the monitor was in shadow mode",
     Drop.FLAPPING: "its stock was flapping, and it had been announced just before",
     Drop.NO_TARGETS: "the monitor has nobody to notify. It is in the event feed",
-    Drop.UNDELIVERABLE: "no target could be reached",
+    Drop.UNDELIVERABLE: "no target took it",
 }
 
 
@@ -105,6 +105,8 @@ class Seen:
     detected: bool
     drop: Drop | None
     event: EventType | None
+    # No target took its last alert, and it has stayed in stock since.
+    is_retry: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +143,8 @@ class Judge:
             seen_at=now,
             gaps_seconds=(*before.gaps_seconds, *gap)[-_GAPS_KEPT:],
         )
-        return Seen(state, offer.buyable and (again or standing != before.standing), drop, event)
+        detected = offer.buyable and (again or standing != before.standing)
+        return Seen(state, detected, drop, event, before.standing is Drop.UNDELIVERABLE)
 
     def _is_better(self, before: WatchState, offer: Offer, screening: Screening | None) -> bool:
         """Whether a listing that was sent with a warning is now worth a second alert."""
@@ -195,12 +198,15 @@ class Detection(Record):
 
 
 def explain(fate: Fate, drop: Drop | None, notifications: list[Notification]) -> str:
+    errors = dict.fromkeys(each.last_error for each in notifications if each.last_error)
     if drop:
-        return f"No alert was delivered: {_EXPLANATIONS[drop]}."
+        return " ".join([f"No alert was delivered: {_EXPLANATIONS[drop]}.", *errors])
     delivered = sum(notification.state == "delivered" for notification in notifications)
     if fate is Fate.DELIVERED:
-        return f"It was delivered to {delivered} of {len(notifications)} targets."
-    return "It is on its way."
+        return " ".join(
+            [f"It was delivered to {delivered} of {len(notifications)} targets.", *errors]
+        )
+    return " ".join(["It is on its way.", *errors])
 
 
 def message(found: Detection, terms: Terms) -> tuple[str, str]:

@@ -1,7 +1,8 @@
 """How everything stands just now. The dashboard, metrics, alerts and doctor all read this."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from enum import StrEnum
 
 from domain.accounts import Push
 from domain.endpoints import EndpointStanding
@@ -11,6 +12,30 @@ from domain.tiers import Tier
 
 # Nothing is late until it is this many ticks behind.
 GRACE_TICKS = 5
+
+
+class ChannelHealth(StrEnum):
+    """Whether orders are getting through. A channel shows the first that applies."""
+
+    CLOSED = "closed"
+    UNINSTALLED = "uninstalled"
+    PAUSED = "paused"
+    TO_RECONNECT = "to_reconnect"
+    FAILING = "failing"
+    OVERDUE = "overdue"
+    # Its webhooks are not being applied.
+    BEHIND = "behind"
+    # Its last try failed, or found the quota spent.
+    RETRYING = "retrying"
+    CONNECTED = "connected"
+
+
+NEEDING_ATTENTION = (
+    ChannelHealth.TO_RECONNECT,
+    ChannelHealth.FAILING,
+    ChannelHealth.OVERDUE,
+    ChannelHealth.BEHIND,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +127,9 @@ class ScheduleStanding:
     # Since it last did its work, or else since it was first expected to.
     silent_seconds: float
 
+    def is_stopped(self, grace_seconds: float) -> bool:
+        return self.silent_seconds > self.every_seconds + grace_seconds
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
@@ -147,17 +175,18 @@ class Status:
     unshipped: list[Unshipped] = field(default_factory=list)
 
     def overdue_watches(self) -> list[WatchRevisit]:
-        """Those unseen for three times their usual gap. One never seen is its monitor's error."""
         every = {monitor.monitor: monitor.every_seconds for monitor in self.monitors}
-        return [
-            watch
-            for watch in self.watches
-            if watch.last_seen_at
-            and (self.at - watch.last_seen_at).total_seconds() - self.grace_seconds
-            > 3 * max(every[watch.monitor], watch.mean_gap_seconds or watch.predicted_seconds or 0)
-        ]
+        since = self.at - timedelta(seconds=self.grace_seconds)
+        return [w for w in self.watches if is_overdue(w, every[w.monitor], since)]
 
     def stopped_schedules(self) -> list[ScheduleStanding]:
-        return [
-            s for s in self.schedules if s.silent_seconds > s.every_seconds + self.grace_seconds
-        ]
+        return [each for each in self.schedules if each.is_stopped(self.grace_seconds)]
+
+    def failing_channels(self) -> set[str]:
+        return {each.channel for each in (*self.failing, *self.unreconciled)}
+
+
+def is_overdue(watch: WatchRevisit, every_seconds: float, at: datetime) -> bool:
+    """Unseen for three times its usual gap. One never seen is its monitor's error."""
+    usual = max(every_seconds, watch.mean_gap_seconds or watch.predicted_seconds or 0)
+    return watch.last_seen_at is not None and (at - watch.last_seen_at).total_seconds() > 3 * usual

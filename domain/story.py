@@ -1,18 +1,22 @@
 """An order's story, in words that support can pass on."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from pydantic import Field
 
 from domain.channels import Channel, ChannelView
-from domain.deliveries import DeliveryView
+from domain.deliveries import DeliveryState, DeliveryView
 from domain.handovers import Handover, HandoverFate
 from domain.inbox import InboxRow, RowState
 from domain.order_records import Hitch, OrderRecord, OrderView, SkipReason, Step
 from domain.orders import Caution, FoundBy, Line, Order, Status, Unpaid
 from domain.reconciliation import Reconciliation
 from domain.shipments.records import Shipment, ShipmentState, ShipmentView
-from domain.values import Record
+from domain.values import LONG_AGO, Record
+
+# When it happened, if it has a time, and the sentence.
+_Line = tuple[datetime | None, str]
 
 _MOST_NAMED = 5
 _FINDERS = {
@@ -41,6 +45,13 @@ _HITCHES = {
     Hitch.PICKUP: "the buyer collects it, so nothing is shipped",
     Hitch.NO_SHIPPING: "none of its items needs shipping",
     Hitch.IN_OTHER_ORDERS: "its items are shipped with a parent or child order",
+}
+_HITCH_TAGS = {
+    Hitch.TWO_PRODUCTS: "two products fit",
+    Hitch.ON_HOLD: "on hold",
+    Hitch.PICKUP: "to be collected",
+    Hitch.NO_SHIPPING: "needs no shipping",
+    Hitch.IN_OTHER_ORDERS: "in other orders",
 }
 _CAUTIONS = {
     Caution.ADDRESS_FROM_BILLING: "It has no shipping address, so the billing address is used.",
@@ -77,6 +88,18 @@ class Story(Record):
     inbox: list[InboxRow] = Field([], description="Its webhooks that are not yet applied.")
     raw: str | None = None
     shipments: list[ShipmentView] = Field([], description="Those that you have given Sooner.")
+    hitch: Hitch | None = Field(None, description="What its `skip_reason` comes down to.")
+
+
+def verdict(skip_reason: SkipReason | None, status: Status, hitch: Hitch | None) -> str:
+    """In a word or two. A `skip_reason` keeps its name for programs, and alone it can mislead."""
+    if hitch:
+        return _HITCH_TAGS[hitch]
+    if skip_reason is SkipReason.CANCELLED and status is Status.CANCEL_REQUESTED:
+        return "cancellation requested"
+    if skip_reason is SkipReason.ALREADY_SHIPPED and status is not Status.SHIPPED:
+        return "nothing to ship"
+    return (skip_reason or "imported").replace("_", " ")
 
 
 def summary(record: OrderRecord) -> str:
@@ -88,39 +111,76 @@ def summary(record: OrderRecord) -> str:
     return f"{name} was imported at {when(record.imported_at)}.{since}"
 
 
-def tell(record: OrderRecord, channel: Channel) -> list[str]:
-    story = []
-    if record.order:
-        story.append(f"It was placed at {when(record.order.placed_at)}, on channel {channel.key}.")
-    else:
-        story.append(f"It belongs to channel {channel.key}.")
-    found = record.found_at in (None, record.first_seen_at) or record.found_by is None
-    how = f", {_FINDERS[record.found_by]}" if found else ""
-    story.append(f"Sooner first saw it at {when(record.first_seen_at)}{how}.")
-    if record.wait_seconds is not None:
-        story.append(f"It had been ready to ship for {duration(record.wait_seconds)} when found.")
-    elif record.found_at:
-        story.append("It was already there when the channel was first checked.")
+def tell(
+    record: OrderRecord,
+    channel: Channel,
+    handover: Handover | None = None,
+    shipments: Iterable[Shipment] = (),
+    undelivered: Iterable[DeliveryView] = (),
+    unapplied: Iterable[InboxRow] = (),
+) -> list[str]:
+    """What has happened, in the order of time, and then how it stands."""
+    lines: list[_Line] = [
+        *_tell_arrival(record, channel),
+        *_tell_steps(record),
+        *((row.received_at, tell_unapplied(row)) for row in unapplied),
+        *((each.since, tell_shipment(each)) for each in shipments),
+        *((each.failed_at, tell_undelivered(each)) for each in undelivered),
+    ]
+    if handover:
+        is_open = handover.fate is HandoverFate.IN_FLIGHT
+        lines.append((None if is_open else handover.at, tell_handover(handover)))
+        if at := handover.dismissed_at:
+            lines.append((at, f"At {when(at)} an operator dismissed it, as dealt with."))
+    lines.sort(key=lambda line: (line[0] is None, line[0]))
+    cautions = record.view().cautions if record.imported else ()
+    return [
+        *(text for _, text in lines),
+        *(_CAUTIONS[caution] for caution in cautions if caution in _CAUTIONS),
+        *_tell_rivals(record),
+        *_what_next(record, channel),
+    ]
 
+
+def _tell_arrival(record: OrderRecord, channel: Channel) -> Iterator[_Line]:
+    seen_at = record.first_seen_at
+    if order := record.order:
+        # The platform's clock may be ahead of ours.
+        placed_at = min(order.placed_at, seen_at)
+        yield placed_at, f"It was placed at {when(order.placed_at)}, on channel {channel.key}."
+        if at := order.paid_at:
+            yield max(placed_at, min(at, record.found_at or at)), f"It was paid at {when(at)}."
+        elif order.paid:
+            yield None, "It has been paid. The platform does not say when."
+    else:
+        yield LONG_AGO, f"It belongs to channel {channel.key}."
+    found = record.found_at in (None, seen_at) or record.found_by is None
+    how = f", {_FINDERS[record.found_by]}" if found else ""
+    yield seen_at, f"Sooner first saw it at {when(seen_at)}{how}."
+    found_at = max(seen_at, record.found_at or seen_at)
+    if record.wait_seconds is not None:
+        yield found_at, f"It had been ready to ship for {duration(record.wait_seconds)} when found."
+    elif record.found_at:
+        yield found_at, "It was already there when the channel was first checked."
+
+
+def _tell_steps(record: OrderRecord) -> Iterator[_Line]:
     imported = False
     for step in record.steps:
         if step.skip_reason:
-            story.append(f"At {when(step.at)} it was left out: {_reason(step)}.")
+            yield step.at, f"At {when(step.at)} it was left out: {_reason(step)}."
         elif imported:
-            story.append(f"At {when(step.at)} Sooner saw that {_CHANGES[step.status]}.")
+            yield step.at, f"At {when(step.at)} Sooner saw that {_CHANGES[step.status]}."
         else:
-            story.append(f"At {when(step.at)} it was imported.")
+            yield step.at, f"At {when(step.at)} it was imported."
             imported = True
     if record.removed:
-        story.append(f"It was deleted on the platform at {when(record.removed_at)}.")
-    if record.erased_at:
+        yield record.removed_at, f"It was deleted on the platform at {when(record.removed_at)}."
+    if at := record.erased_at:
         what = "The buyer's details were" if record.order else "Its contents were"
-        story.append(f"{what} erased on request at {when(record.erased_at)}.")
-    elif record.expired_at:
-        story.append(f"The buyer's details were erased for their age at {when(record.expired_at)}.")
-    if record.imported:
-        story += [_CAUTIONS[caution] for caution in record.view().cautions if caution in _CAUTIONS]
-    return [*story, *_tell_rivals(record), *_what_next(record, channel)]
+        yield at, f"{what} erased on request at {when(at)}."
+    elif at := record.expired_at:
+        yield at, f"The buyer's details were erased for their age at {when(at)}."
 
 
 def tell_polled(channel: Channel, now: datetime) -> list[str]:
@@ -186,7 +246,8 @@ def tell_handover(handover: Handover) -> str:
 def tell_undelivered(delivery: DeliveryView) -> str:
     what = f"Its event {delivery.type} for endpoint {delivery.endpoint}"
     if delivery.failed_at:
-        return f"{what} was given up, and can be replayed. {delivery.last_error}"
+        since = " and dismissed" * (delivery.state is DeliveryState.DISMISSED)
+        return f"{what} was given up{since}, and can be replayed. {delivery.last_error}"
     return f"{what} is waiting to be sent. {delivery.last_error or ''}".rstrip()
 
 

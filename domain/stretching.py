@@ -13,6 +13,8 @@ from domain.values import DAY_SECONDS, Record
 QUIET_ALONE = 4
 # Stands for "not until the quota is reset".
 MOST = 1e6
+# Beyond this the figure tells nothing, since the quota is reset long before.
+ALL_BUT_SPENT = 100
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 

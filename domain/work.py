@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from domain.places import path
+from domain.run_notes import Note
 from domain.tiers import Tier
 
 POLL_QUEUE = "sooner-polls"
@@ -117,6 +119,7 @@ class PollResult:
     # An order that the platform told of is not listed yet.
     again_at: datetime | None = None
     move: Move | None = None
+    note: Note | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,9 @@ class DueChannels:
     until: datetime
     more: bool
     admissions: list[Admission] = field(default_factory=list)
+    # By channel, if Temporal has them.
+    search_attributes: dict[str, dict[str, str]] = field(default_factory=dict)
+    dashboard_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -213,17 +219,14 @@ class ShipStep:
     # It counts the order's readings, writes and changes. A step that is behind it is void.
     fence: int = 0
     reason: str | None = None
-    # For Temporal's UI.
+    # Of a write, for Temporal's UI.
     summary: str = ""
     # How long to wait. After a write, that is in case its outcome is not known.
     wait_seconds: float = 0
     failing: bool = False
     # A write that is taken up after this reads the order again first.
     stale_at: datetime | None = None
-
-    @property
-    def details(self) -> str:
-        return f"Shipment {_literal(self.shipment)}: {self.summary}"
+    note: Note | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -237,6 +240,7 @@ class Patrolled:
     watches_seen: int = 0
     # Every watch was asked about.
     complete: bool = False
+    note: Note | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -246,10 +250,13 @@ class Progress:
     done: int = 0
     again_in_seconds: float | None = None
     move: Move | None = None
+    note: Note | None = field(default=None, compare=False)
 
     @classmethod
-    def until(cls, due_at: datetime | None, now: datetime, done: int = 0) -> "Progress":
-        return cls(done, max(0, (due_at - now).total_seconds()) if due_at else None)
+    def until(
+        cls, due_at: datetime | None, now: datetime, done: int = 0, note: Note | None = None
+    ) -> "Progress":
+        return cls(done, max(0, (due_at - now).total_seconds()) if due_at else None, note=note)
 
 
 class Swept(StrEnum):
@@ -283,6 +290,28 @@ class Job:
     priority: int | None = None
     # Without it, a run that is under way is left alone, and a new one begins in this process.
     signals: bool = True
+    # The one that it works for.
+    channel: str | None = None
+
+
+def page_about(subject: object) -> str:
+    """Where the dashboard tells of what a workflow or an activity was given."""
+    match subject:
+        case ChannelPoll(channel=key) | ChannelRef(channel=key):
+            return path("channels", key)
+        case OrderRef(id=row) | ShipStep(order=row):
+            return path("orders", row)
+        case PlatformRef(platform=platform):
+            return path("shipments", state="pending", platform=platform)
+        case EndpointRef(endpoint=key):
+            return path("endpoints", key)
+        case Patrol(monitor=key):
+            return path("monitors", key)
+        case TargetRef():
+            return path("restocks")
+        case Lane():
+            return path("inbox", state="pending")
+    return path()
 
 
 def lane_job(number: int) -> Job:
@@ -292,14 +321,14 @@ def lane_job(number: int) -> Job:
 
 def refetch_job(channel: str) -> Job:
     summary = f"Ask {_literal(channel)} for what its webhooks left open"
-    return Job(REFETCH_WORKFLOW, f"refetch-{channel}", POLL_QUEUE, summary, ChannelRef(channel))
+    id_, argument = f"refetch-{channel}", ChannelRef(channel)
+    return Job(REFETCH_WORKFLOW, id_, POLL_QUEUE, summary, argument, channel=channel)
 
 
 def reconcile_job(channel: str) -> Job:
     summary = f"Compare {_literal(channel)} with its shop"
-    return Job(
-        RECONCILE_WORKFLOW, f"reconcile-{channel}", BATCH_QUEUE, summary, ChannelRef(channel)
-    )
+    id_, argument = f"reconcile-{channel}", ChannelRef(channel)
+    return Job(RECONCILE_WORKFLOW, id_, BATCH_QUEUE, summary, argument, channel=channel)
 
 
 def notify_job(target: str) -> Job:
@@ -319,9 +348,11 @@ def ship_line_job(platform: str) -> Job:
     return Job(SHIP_LINE_WORKFLOW, id_, SHIP_QUEUE, summary, PlatformRef(platform))
 
 
-def ship_job(order: OrderRef, platform_order_id: str, now: datetime) -> Job:
+def ship_job(
+    order: OrderRef, platform_order_id: str, now: datetime, channel: str | None = None
+) -> Job:
     summary = f"Tell {order.platform} of the parcels of order {_literal(platform_order_id)}"
     # Two shops can have the same order id, so the row's number is in it too.
     id_ = f"ship-{order.platform}-{platform_order_id[:100]}-{order.id}"
     queue = platform_queue(SHIP_QUEUE, order.platform)
-    return Job(SHIP_WORKFLOW, id_, queue, summary, order, order.priority(now))
+    return Job(SHIP_WORKFLOW, id_, queue, summary, order, order.priority(now), channel=channel)

@@ -54,6 +54,10 @@ class Home:
             self._write(name, value := secrets.token_hex(32))
         return value
 
+    def keep(self, name: str, secret: str) -> None:
+        self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._write(name, secret)
+
     def publish(self, settings: dict[str, Any], review: str = "") -> None:
         """Tell other commands where this process's servers are, and with what settings it runs."""
         self._write("running.json", to_json(settings).decode())

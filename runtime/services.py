@@ -1,12 +1,14 @@
 """What every kind of process builds from the settings."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from functools import cached_property
 
 from temporalio.client import Client
 
 from db.cipher import Cipher
+from db.connections import channels
 from db.connections.channel_setup import ChannelSetup
 from db.database import Database
 from db.monitoring import monitors
@@ -19,7 +21,9 @@ from marketplaces.http import Connections
 from outbound.notifications import AppriseNotifier
 from runtime.settings import Settings
 from scheduling import client, patrol_schedules, schedules
+from scheduling.labels import Labels
 from scheduling.schedules import Recurring
+from scheduling.signals import Signals
 
 _INTAKE_CONNECTIONS = 3
 
@@ -84,7 +88,7 @@ class Services:
 
     @cached_property
     def schedules(self) -> list[Recurring]:
-        return schedules.wanted(self.settings.polling, self.settings.retention)
+        return self._linked(schedules.wanted(self.settings.polling, self.settings.retention))
 
     @cached_property
     def checkup(self) -> Checkup:
@@ -95,10 +99,25 @@ class Services:
 
     async def patrol_schedules(self) -> list[Recurring]:
         async with self.db.transaction() as tx:
-            return [patrol_schedules.of(monitor) for monitor in await monitors.page(tx)]
+            return self._linked(map(patrol_schedules.of, await monitors.page(tx)))
 
     async def temporal(self) -> Client:
         return await client.connect(self.settings.temporal())
+
+    async def signals(self, temporal: Client | None = None) -> Signals:
+        temporal = temporal or await self.temporal()
+        return Signals(temporal, self.labels(temporal))
+
+    def labels(self, temporal: Client) -> Labels:
+        async def owners(keys: Collection[str]) -> dict[str, tuple[str, str]]:
+            async with self.db.one_statement() as tx:
+                return await channels.owners(tx, keys)
+
+        wanted = self.settings.temporal_search_attributes
+        return Labels(temporal, owners, self.settings.dashboard(), wanted=wanted)
+
+    def _linked(self, jobs: Iterable[Recurring]) -> list[Recurring]:
+        return [replace(job, dashboard_url=self.settings.dashboard()) for job in jobs]
 
 
 @asynccontextmanager

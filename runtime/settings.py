@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -52,6 +60,14 @@ class Settings(BaseSettings, PlatformSettings):
     database_pool_size: int = Field(10, ge=2)
     temporal_address: str | None = Field(None, validation_alias="temporal_address")
     temporal_ui_url: str | None = None
+    temporal_search_attributes: bool = Field(
+        True,
+        validation_alias=AliasChoices(
+            "temporal_search_attributes", "sooner_temporal_search_attributes"
+        ),
+    )
+    # Where operators reach the dashboard, if not at the public URL.
+    dashboard_url: HttpUrl | None = None
     api_key: SecretStr | None = None
     support_key: SecretStr | None = None
     token_key: SecretStr | None = None
@@ -124,6 +140,10 @@ class Settings(BaseSettings, PlatformSettings):
             raise self._missing("TEMPORAL_ADDRESS")
         return self.temporal_address
 
+    def dashboard(self) -> str:
+        own = self.dashboard_url or self.public_url or url_of(self.host, self.port)
+        return str(own).rstrip("/")
+
     def unknown_names(self) -> list[str]:
         return ["SOONER_" + "__".join(path).upper() for path in _extras(self)]
 
@@ -133,6 +153,11 @@ class Settings(BaseSettings, PlatformSettings):
 
     def _missing(self, name: str) -> Misconfigured:
         return Misconfigured(f"Set {name}, or start `sooner up` with the same home ({self.home}).")
+
+
+def url_of(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def load(*, from_running: bool = True) -> Settings:

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 from domain.errors import Misconfigured, SoonerError
 from runtime import watchdog
 from runtime.services import Services
-from scheduling.signals import Signals
+from runtime.settings import url_of as url_of
 from web.app import create_app
 from web.context import Backend
 from web.feed_readers import FeedReaders
@@ -23,7 +23,7 @@ from web.intake import Intake
 async def build_backend(services: Services) -> Backend:
     settings = services.settings
     temporal = await services.temporal()
-    signals = Signals(temporal)
+    signals = await services.signals(temporal)
     beside = settings.ready_needs_worker and settings.worker_metrics_address
     return Backend(
         keys=settings.role_keys(),
@@ -78,11 +78,6 @@ def listen(host: str, port: int) -> socket.socket:
         raise Misconfigured(f"Cannot listen on {host}:{port}: {reason}. Set SOONER_PORT.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def url_of(host: str, port: int) -> str:
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 @asynccontextmanager

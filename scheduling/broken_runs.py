@@ -39,7 +39,7 @@ async def find(client: Client, failed_since: datetime) -> dict[str, datetime]:
 async def _listed(client: Client, status: str, condition: str) -> list[WorkflowExecution]:
     query = f"ExecutionStatus = '{status}' AND {condition}"
     listed = client.list_workflows(query, limit=_MOST_LISTED, rpc_timeout=_TIMEOUT)
-    return [run async for run in listed if run.task_queue in work.QUEUES]
+    return [run async for run in listed if run.task_queue.startswith(work.QUEUES)]
 
 
 async def _end_if_hanging(client: Client, run: WorkflowExecution) -> bool:

@@ -27,8 +27,10 @@ from temporalio.service import RPCError, RPCStatusCode
 from domain import work
 from domain.errors import SoonerError
 from domain.retention import Retention
+from domain.run_notes import link_to
 from domain.tiers import Polling, Tier
 from domain.values import schedule_interval
+from scheduling import labels
 from scheduling.client import PROBE_TIMEOUT, TEMPORAL_ERRORS
 
 log = structlog.get_logger()
@@ -54,6 +56,7 @@ class Recurring:
     back_to_back: bool = False
     starts_at_once: bool = False
     paused: bool = False
+    dashboard_url: str | None = None
 
     def schedule(self, state: ScheduleState | None = None) -> Schedule:
         if state is None or state.note == _OUR_PAUSE:
@@ -63,6 +66,7 @@ class Recurring:
         overlap = (
             ScheduleOverlapPolicy.BUFFER_ONE if self.back_to_back else ScheduleOverlapPolicy.SKIP
         )
+        page = work.page_about(next(iter(self.args), None))
         return Schedule(
             action=ScheduleActionStartWorkflow(
                 self.workflow,
@@ -71,6 +75,7 @@ class Recurring:
                 task_queue=self.queue,
                 execution_timeout=self.timeout,
                 static_summary=self.summary,
+                static_details=link_to(self.dashboard_url and self.dashboard_url + page),
             ),
             spec=ScheduleSpec(intervals=[ScheduleIntervalSpec(every=self.every)]),
             # Missed ticks need no replay: the next one finds whatever is overdue.
@@ -141,13 +146,18 @@ async def all_exist(client: Client, jobs: Sequence[Recurring]) -> bool:
 
 
 async def keep_alive(
-    client: Client, fixed: Sequence[Recurring], stored: Callable[[], Awaitable[Sequence[Recurring]]]
+    client: Client,
+    fixed: Sequence[Recurring],
+    stored: Callable[[], Awaitable[Sequence[Recurring]]],
+    *,
+    search_attributes: bool = False,
 ) -> None:
     """Runs outside Temporal, so that even the loss of its whole store costs only a minute."""
     every = min(CHECK_EVERY, *(max(job.every, _LEAST_BETWEEN_CHECKS) for job in fixed))
     while True:
         try:
-            await repair(client, fixed, datetime.now(UTC))
+            if await repair(client, fixed, datetime.now(UTC)) and search_attributes:
+                await labels.register(client)
             await repair(client, await stored(), datetime.now(UTC))
         except (*TEMPORAL_ERRORS, SoonerError) as error:
             log.warning("schedules.check_failed", error=type(error).__name__)

@@ -8,15 +8,18 @@ import asyncio
 from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import structlog
 from temporalio.client import Client
 from temporalio.common import Priority, WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode
 
 from domain import work
 from scheduling.client import TEMPORAL_ERRORS
+from scheduling.labels import Labels
 
 log = structlog.get_logger()
 
@@ -29,7 +32,8 @@ _AT_ONCE = 10
 
 
 class Signals:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, labels: Labels | None = None) -> None:
+        self.labels = labels
         self._client = client
         self._sending: set[asyncio.Task[object]] = set()
         self._unannounced: dict[work.Job, int] = {}
@@ -44,6 +48,7 @@ class Signals:
         return await self._signal_with_start(
             work.POLL_WORKFLOW,
             work.ChannelPoll(channel),
+            channel,
             id=work.poll_workflow_id(channel),
             task_queue=work.POLL_QUEUE,
             static_summary=work.poll_summary(channel),
@@ -67,6 +72,7 @@ class Signals:
         return await self._signal_with_start(
             job.workflow,
             job.argument,
+            job.channel,
             id=job.id,
             task_queue=job.queue,
             static_summary=job.summary,
@@ -109,12 +115,23 @@ class Signals:
         self._sending.add(task)
         task.add_done_callback(self._sending.discard)
 
-    async def _signal_with_start(self, workflow: str, argument: object, **options: Any) -> bool:
+    async def _signal_with_start(
+        self, workflow: str, argument: object, channel: str | None, **options: Any
+    ) -> bool:
+        start = partial(
+            self._client.start_workflow, workflow, argument, rpc_timeout=_TIMEOUT, **options
+        )
         try:
             async with asyncio.timeout(_TIMEOUT.total_seconds()):
-                await self._client.start_workflow(
-                    workflow, argument, rpc_timeout=_TIMEOUT, **options
-                )
+                try:
+                    await start(
+                        **await self.labels.for_start(argument, channel) if self.labels else {}
+                    )
+                except RPCError as error:
+                    if not self.labels or error.status is not RPCStatusCode.INVALID_ARGUMENT:
+                        raise
+                    # The search attributes have only just been registered, or removed.
+                    await start()
         except TEMPORAL_ERRORS as error:
             log.warning("signal.not_sent", workflow_id=options["id"], error=type(error).__name__)
             return False

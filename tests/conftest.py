@@ -129,18 +129,24 @@ async def namespace(temporal_server, monkeypatch):
     await connected.operator_service.delete_namespace(DeleteNamespaceRequest(namespace=name))
 
 
-@pytest.fixture
-async def page():
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if chromium is None:
+@pytest.fixture(scope="session")
+async def chromium():
+    found = shutil.which("chromium") or shutil.which("google-chrome")
+    if found is None:
         pytest.skip("Chromium is not on PATH")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+            executable_path=found, args=["--disable-gpu", "--disable-quic"]
         )
         expect.set_options(timeout=60_000)
-        yield await browser.new_page()
+        yield browser
         await browser.close()
+
+
+@pytest.fixture
+async def page(chromium):
+    async with await chromium.new_context() as context:
+        yield await context.new_page()
 
 
 @pytest.fixture

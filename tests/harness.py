@@ -41,7 +41,6 @@ from runtime.relay import keep_relaying
 from runtime.services import Services, open_services
 from runtime.web_server import build_backend
 from scheduling.client import connect_when_up
-from scheduling.signals import Signals
 from simulator.ebay.notifier import Notification
 from simulator.stand_ins import StandIns
 from simulator.tiktok import webhooks as tiktok
@@ -316,7 +315,9 @@ class Sooner(Api):
     async def working(self):
         temporal = await connect_when_up(self.services.settings.temporal())
         async with AsyncExitStack() as running:
-            for worker in build_workers(self.services, temporal, Signals(temporal)):
+            for worker in build_workers(
+                self.services, temporal, await self.services.signals(temporal)
+            ):
                 await running.enter_async_context(worker)
             s = self.services
             relaying = asyncio.create_task(keep_relaying(s.db, s.bell, self.backend.signals))

@@ -100,7 +100,11 @@ async def poll_channel(key: Key, sooner: Sooner, now: Now) -> PollsRequested:
     return PollsRequested(polls_requested=1)
 
 
-@router.post("/channels/{key}/reconcile", status_code=202)
+@router.post(
+    "/channels/{key}/reconcile",
+    status_code=202,
+    openapi_extra=only_for(Role.OPERATOR, Role.SUPPORT),
+)
 async def reconcile_channel(key: Key, sooner: Sooner, now: Now) -> ReconcileRequested:
     """Compare the channel with its platform now. One that is stopped gives 409."""
     async with sooner.db.transaction() as tx:

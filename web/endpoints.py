@@ -101,7 +101,7 @@ async def replay_deliveries(
 
 @router.delete("/endpoints/{key}/deliveries/{event_id}", status_code=204)
 async def dismiss_delivery(key: Key, event_id: RowId, sooner: Sooner, now: Now) -> None:
-    """Forget a failed event that you have dealt with some other way."""
+    """Set aside a failed event that you have dealt with. A replay by its id still sends it."""
     async with sooner.db.transaction() as tx:
         await endpoints.get(tx, key, lock=True)
         await deliveries.dismiss(tx, key, event_id, now)

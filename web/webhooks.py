@@ -1,7 +1,6 @@
 """The platforms' door. It is a plain route: FastAPI's own would cost more than the commit."""
 
 from datetime import UTC, datetime
-from functools import partial
 
 import structlog
 from pydantic import TypeAdapter, ValidationError
@@ -10,6 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from db import counters
 from db.connections import channels
 from db.quotas.budgets import Quotas
 from domain.errors import BadSignature, NotFound, OverBudget, SoonerError
@@ -26,7 +26,15 @@ async def receive(request: Request) -> Response:
     sooner, name = backend_of(request), request.path_params["platform"]
     if name not in sooner.platforms or not (webhooks := sooner.platforms[name].webhooks):
         raise NotFound("No platform of that name sends webhooks.")
-    called = request.path_params.get("name")
+    called, door = request.path_params.get("name"), f"/webhooks/{name}"
+
+    async def addressee() -> Addressee | None:
+        nonlocal door
+        # Only a channel that exists is named, or a stranger could fill the table of counts.
+        if found := await _addressee(sooner, name, called):
+            door = f"/webhooks/{name}/{found.channel.key}"
+        return found
+
     try:
         delivery = await webhooks.accept(
             Incoming(
@@ -36,11 +44,12 @@ async def receive(request: Request) -> Response:
                 body=await limited(request, MAX_BODY_BYTES).body(),
                 received_at=datetime.now(UTC),
                 budget=Quotas(sooner.db, sooner.platforms[name].limits, "webhooks"),
-                addressee=partial(_addressee, sooner, name, called),
+                addressee=addressee,
             )
         )
     except BadSignature as error:
         sooner.intake.count("bad_signature")
+        sooner.intake.count(f"{door}\t{error}", counters.BAD_SIGNATURES)
         raise HTTPException(webhooks.refusal_status, str(error)) from None
     except SoonerError as error:
         sooner.intake.count("not_verified")

@@ -48,12 +48,14 @@ class ChannelPollWorkflow:
 
     async def _wait_for(self, slot: datetime) -> None:
         if (wait := slot - workflow.now()) > timedelta(0) and not self._hurried:
+            workflow.set_current_details(f"Waiting for its slot, at {slot:%H:%M:%S} UTC.")
             with suppress(TimeoutError):
                 await workflow.wait_condition(
                     lambda: self._hurried, timeout=wait, timeout_summary="Wait for the slot"
                 )
 
     async def _poll(self, poll: ChannelPoll, hurried: bool) -> PollResult:
+        workflow.set_current_details("Asking the platform for orders.")
         return await in_a_slot(
             PollActivities.poll_channel,
             poll,

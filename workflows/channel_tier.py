@@ -3,13 +3,19 @@ from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import (
+    RetryPolicy,
+    SearchAttributeKey,
+    SearchAttributePair,
+    TypedSearchAttributes,
+)
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 with workflow.unsafe.imports_passed_through():
     from activities.polling import PollActivities
     from domain import work
-    from domain.work import ChannelPoll, TierTick
+    from domain.run_notes import link_to
+    from domain.work import ChannelPoll, DueChannels, TierTick
 
 
 @workflow.defn(name=work.TIER_WORKFLOW)
@@ -18,6 +24,7 @@ class ChannelTierWorkflow:
 
     @workflow.run
     async def run(self, tick: TierTick) -> TierTick:
+        workflow.set_current_details("Finding the channels that are due.")
         due = await workflow.execute_activity_method(
             PollActivities.find_due_channels,
             tick,
@@ -25,7 +32,7 @@ class ChannelTierWorkflow:
             start_to_close_timeout=timedelta(seconds=10),
             retry_policy=RetryPolicy(maximum_attempts=3),
         )
-        started = await asyncio.gather(*(self._start(poll) for poll in due.polls))
+        started = await asyncio.gather(*(self._start(poll, due) for poll in due.polls))
         tick = replace(
             tick,
             until=due.until,
@@ -33,18 +40,28 @@ class ChannelTierWorkflow:
             started=tick.started + started.count(True),
             already_running=tick.already_running + started.count(False),
         )
+        workflow.set_current_details(
+            f"Polls started: {tick.started:,}. Already running: {tick.already_running:,}."
+        )
         if due.more:
             # A run may have only 2,000 open children, abandoned ones included.
             workflow.continue_as_new(replace(tick, after=due.polls[-1]))
         return tick
 
-    async def _start(self, poll: ChannelPoll) -> bool:
+    async def _start(self, poll: ChannelPoll, due: DueChannels) -> bool:
+        page = due.dashboard_url and due.dashboard_url + work.page_about(poll)
+        attributes = [
+            SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
+            for name, value in due.search_attributes.get(poll.channel, {}).items()
+        ]
         try:
             await workflow.start_child_workflow(
                 work.POLL_WORKFLOW,
                 poll,
                 id=work.poll_workflow_id(poll.channel),
                 static_summary=work.poll_summary(poll.channel),
+                static_details=link_to(page),
+                search_attributes=TypedSearchAttributes(attributes),
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             )
         except WorkflowAlreadyStartedError:

@@ -9,6 +9,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from workflows.stepping import history_is_long
+from workflows.telling import told
 
 with workflow.unsafe.imports_passed_through():
     from domain import work
@@ -23,7 +24,7 @@ A_FEW_TRIES = RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempt
 async def persist(step: Awaitable[Progress]) -> Progress:
     """For a step that fails only when none of its rows is at fault, and is tried until it works."""
     try:
-        return await step
+        return await told(step)
     except ActivityError:
         return Progress(again_in_seconds=5)
 
@@ -50,6 +51,7 @@ class Draining:
         It waits `linger_seconds` for another signal before it ends, or with None for ever.
         """
         done = 0
+        workflow.set_current_details("Working on what is due.")
         while True:
             # Cleared before the step, so that a signal which comes during it is not lost.
             self._woken = False

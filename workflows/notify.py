@@ -4,6 +4,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 from workflows.draining import Draining
+from workflows.telling import told
 
 with workflow.unsafe.imports_passed_through():
     from activities.notifying import NotifyActivities
@@ -18,7 +19,7 @@ class NotifyWorkflow(Draining):
     @workflow.run
     async def run(self, of: TargetRef) -> int:
         # Temporal begins a workflow's runs a second apart, which the next alert cannot spare.
-        return await self.drain(lambda: self._send(of), of, linger_seconds=2)
+        return await self.drain(lambda: told(self._send(of)), of, linger_seconds=2)
 
     async def _send(self, of: TargetRef) -> Progress:
         return await workflow.execute_activity_method(

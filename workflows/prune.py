@@ -30,6 +30,7 @@ class PruneWorkflow:
                 retry_policy=RetryPolicy(maximum_attempts=3),
             )
             rows += pruned.rows
+            workflow.set_current_details(f"Old rows deleted: {rows:,}.")
             if not pruned.more:
                 break
         return rows

@@ -6,6 +6,7 @@ from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from workflows.stepping import history_is_long
+from workflows.telling import told
 
 with workflow.unsafe.imports_passed_through():
     from activities.shipping import ShipActivities
@@ -36,11 +37,11 @@ class ShipOrderWorkflow:
     @workflow.run
     async def run(self, order: OrderRef) -> None:
         while True:
-            step = await self._look_and_decide()
+            step = await told(self._look_and_decide())
             if step.next is Next.WRITE:
-                step = await self._write(step)
+                step = await told(self._write(step))
             if step.next in (Next.CONFIRM, Next.FAIL):
-                step = await self._record_ending(step)
+                step = await told(self._record_ending(step))
             if step.next is Next.WAIT:
                 await self._wait(step)
             elif not self._changed:
@@ -64,7 +65,6 @@ class ShipOrderWorkflow:
         )
 
     async def _write(self, step: ShipStep) -> ShipStep:
-        workflow.set_current_details(step.details)
         try:
             return await workflow.execute_activity_method(
                 ShipActivities.write_to_platform,
@@ -80,12 +80,12 @@ class ShipOrderWorkflow:
             )
         except ActivityError:
             # Its worker died or froze, perhaps with the request on its way.
+            workflow.set_current_details("A write may be on its way. Waiting, and then looking.")
             await workflow.sleep(step.wait_seconds, summary="Let a write in doubt settle")
             return ShipStep(step.order, Next.WAIT)
 
     async def _record_ending(self, step: ShipStep) -> ShipStep:
         self._changed = False
-        workflow.set_current_details(step.details)
         # Local, since it is one short transaction, which need not queue behind calls to platforms.
         return await workflow.execute_local_activity_method(
             ShipActivities.record_ending,
@@ -99,7 +99,6 @@ class ShipOrderWorkflow:
         """Through a hold, a spent quota or an outage, or until a shipment changes."""
         self._failing = step.failing
         if step.wait_seconds:
-            workflow.set_current_details(step.details)
             with suppress(TimeoutError):
                 await workflow.wait_condition(
                     lambda: self._changed,

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 from temporalio import workflow
 from temporalio.common import Priority
 
+from workflows.telling import told
+
 with workflow.unsafe.imports_passed_through():
     from domain import work
 
@@ -23,9 +25,9 @@ def history_is_long() -> bool:
 
 async def in_a_slot(method: Callable[[Any, Any], Awaitable[R]], of: object, **options: Any) -> R:
     """Runs an activity, and again on its platform's own queue if it is sent there."""
-    result: R = await workflow.execute_activity_method(method, of, **options)
+    result: R = await told(workflow.execute_activity_method(method, of, **options))
     if move := result.move:
         last = {"priority": Priority(priority_key=work.FAILING_PRIORITY)} if move.failing else {}
         options |= last | {"task_queue": move.queue}
-        result = await workflow.execute_activity_method(method, of, **options)
+        result = await told(workflow.execute_activity_method(method, of, **options))
     return result

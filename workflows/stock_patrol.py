@@ -4,6 +4,8 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
+from workflows.telling import told
+
 with workflow.unsafe.imports_passed_through():
     from activities.patrolling import LONGEST_RUN, PatrolActivities
     from domain import work
@@ -16,12 +18,15 @@ class StockPatrolWorkflow:
 
     @workflow.run
     async def run(self, patrol: Patrol) -> Patrolled:
-        return await workflow.execute_activity_method(
-            PatrolActivities.patrol,
-            # With the run's own time, a retry asks only about what the first attempt left.
-            replace(patrol, started_at=workflow.now()),
-            summary="Check each watch, the longest unseen first",
-            start_to_close_timeout=2 * LONGEST_RUN,
-            heartbeat_timeout=timedelta(seconds=8),
-            retry_policy=RetryPolicy(maximum_attempts=3),
+        workflow.set_current_details("Checking each watch, as the budget allows.")
+        return await told(
+            workflow.execute_activity_method(
+                PatrolActivities.patrol,
+                # With the run's own time, a retry asks only about what the first attempt left.
+                replace(patrol, started_at=workflow.now()),
+                summary="Check each watch, the longest unseen first",
+                start_to_close_timeout=2 * LONGEST_RUN,
+                heartbeat_timeout=timedelta(seconds=8),
+                retry_policy=RetryPolicy(maximum_attempts=3),
+            )
         )

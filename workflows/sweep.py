@@ -15,7 +15,8 @@ class SweepWorkflow:
 
     @workflow.run
     async def run(self, sweep: Sweep) -> int:
-        return await workflow.execute_activity_method(
+        workflow.set_current_details("Looking for work that is due.")
+        woken = await workflow.execute_activity_method(
             SweepActivities.wake_due_work,
             sweep,
             summary="Wake what is due",
@@ -23,3 +24,5 @@ class SweepWorkflow:
             heartbeat_timeout=timedelta(seconds=10),
             retry_policy=RetryPolicy(maximum_attempts=2),
         )
+        workflow.set_current_details(f"Workflows that were due, and were woken: {woken:,}.")
+        return woken

@@ -1,6 +1,7 @@
 """`sooner demo`: the real stack, simulated sellers and shops, and a reader of the event feed."""
 
 import asyncio
+import secrets
 import time
 from contextlib import suppress
 from typing import Any
@@ -48,6 +49,8 @@ async def demo(settings: Settings, seconds: float | None) -> None:
     chosen = {"SOONER_HOST": settings.host, "SOONER_PORT": str(free_port(settings.port))}
     if settings.api_key:
         chosen["SOONER_API_KEY"] = settings.secret("api_key")
+    support_key = settings.support_key and settings.support_key.get_secret_value()
+    chosen["SOONER_SUPPORT_KEY"] = support_key or secrets.token_hex(16)
     for name, path in settings.shareable().get("embedded", {}).items():
         chosen[f"SOONER_EMBEDDED__{name.upper()}"] = str(path.absolute())
 
@@ -58,6 +61,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
             "",
             f"  Dashboard    {api.base_url}/?last=1h",
             f"  API key      {running.env['SOONER_API_KEY']}  (it signs you in, too)",
+            f"  Support key  {running.env['SOONER_SUPPORT_KEY']}",
             f"  Temporal UI  {running.home.published()['temporal_ui_url']}",
             f"  Commands     SOONER_HOME={running.home.path} sooner report wait",
             "",

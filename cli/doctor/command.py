@@ -147,6 +147,8 @@ class _Doctor:
             ]
             self._note("schedules", *[found async for found in temporal.of_schedules(client, jobs)])
             self._note("workers", await temporal.of_workers(client))
+            if services.settings.temporal_search_attributes:
+                self._note("Temporal", await temporal.of_search_attributes(client))
 
     def _note(self, checked: str, *found: Finding | None) -> None:
         self.checked.append(checked)

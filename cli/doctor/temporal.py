@@ -7,10 +7,10 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from domain import work
+from domain import run_notes, work
 from domain.findings import Finding, Trouble, fault, warning
 from domain.story import duration
-from scheduling import client, schedules
+from scheduling import client, labels, schedules
 from scheduling.schedules import Recurring
 
 _SYNC = "Run `sooner schedules sync`, with the settings that the workers have."
@@ -59,3 +59,17 @@ async def of_workers(temporal: Client) -> Finding | None:
             "Run `sooner worker`, with the same TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE.",
         )
     return None
+
+
+async def of_search_attributes(temporal: Client) -> Finding | None:
+    if await labels.are_registered(temporal):
+        return None
+    each = " ".join(f"--name {name} --type Keyword" for name in run_notes.ATTRIBUTES)
+    return warning(
+        Trouble.SETUP,
+        "search attributes",
+        "They are not registered, so Temporal's UI cannot find a customer's runs.",
+        f"Run `sooner schedules sync`. If that may not add them, have Temporal's operator run "
+        f"`temporal operator search-attribute create --namespace {temporal.namespace} {each}`. "
+        "TEMPORAL_SEARCH_ATTRIBUTES=false does without.",
+    )

@@ -29,7 +29,6 @@ from domain.errors import InvalidInput
 from domain.values import LONG_AGO
 from runtime import process
 from runtime.services import Services
-from scheduling.signals import Signals
 
 app = typer.Typer(help="Load files, each whole or not at all.", no_args_is_help=True)
 
@@ -164,7 +163,7 @@ def shipments(
             f"{loaded.unchanged:,} known already, {len(loaded.refused):,} refused."
         )
         if jobs and not dry_run:
-            woken = await Signals(await services.temporal()).wake_all(jobs)
+            woken = await (await services.signals()).wake_all(jobs)
             if woken < len(jobs):
                 output.say("Temporal did not answer. They are sent once it does.")
         return not loaded.refused

@@ -9,7 +9,7 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, select, update
+from sqlalchemy import ColumnElement, Select, any_, bindparam, case, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db.cipher import Cipher
@@ -32,6 +32,9 @@ from domain.tiers import Polling, Tier
 POLLED = channels.c.next_poll_at.is_not(None)
 
 _FIELDS = [field.name for field in fields(Channel)]
+_OWNERS = select(channels.c.key, channels.c.customer, channels.c.platform).where(
+    channels.c.key == any_(bindparam("keys"))
+)
 _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 
 
@@ -56,6 +59,10 @@ def in_tier(tier: Tier, polling: Polling, now: datetime) -> ColumnElement[bool]:
     return active.is_(True) if tier is Tier.ACTIVE else active.is_not(True)
 
 
+def tier_of(polling: Polling, now: datetime) -> ColumnElement[str]:
+    return case((in_tier(Tier.ACTIVE, polling, now), Tier.ACTIVE), else_=Tier.QUIET)
+
+
 async def get(tx: Transaction, key: str, *, lock: bool = False) -> Channel:
     if found := await get_many(tx, [key], lock=lock):
         return found[key]
@@ -68,6 +75,12 @@ async def get_many(
     query = select(channels).where(among(channels.c.key, keys)).order_by(channels.c.key)
     rows = await tx.execute(query.with_for_update(key_share=True) if lock else query)
     return {row.key: from_row(row) for row in rows}
+
+
+async def owners(tx: Transaction, keys: Iterable[str]) -> dict[str, tuple[str, str]]:
+    """Each one's customer and platform."""
+    rows = await tx.execute(_OWNERS, {"keys": list(keys)})
+    return {key: (customer, platform) for key, customer, platform in rows}
 
 
 async def addressee(tx: Transaction, cipher: Cipher, platform: str, key: str) -> Addressee | None:

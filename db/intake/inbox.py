@@ -22,7 +22,7 @@ SET_ASIDE = inbox.c.state.not_in([literal_column("'pending'"), literal_column("'
 _TRUSTED_FOR = timedelta(hours=1)
 _TAKEN_IN = [*(field.name for field in fields(Delivery)), "lane"]
 _TAKE_IN = insert_unnested(inbox, *_TAKEN_IN).on_conflict_do_nothing().returning(inbox.c.lane)
-_SHOWN = [inbox.c[name] for name in InboxRow.model_fields]
+SHOWN = [inbox.c[name] for name in InboxRow.model_fields]
 
 
 async def take_in(tx: Transaction, deliveries: Sequence[Delivery]) -> Counter[int]:
@@ -40,7 +40,7 @@ async def page(
     **equal: object,
 ) -> list[InboxRow]:
     wanted = filters(inbox, equal)
-    query = select(*_SHOWN).where(inbox.c.id > after, *wanted, *([_in(state)] if state else []))
+    query = select(*SHOWN).where(inbox.c.id > after, *wanted, *([in_state(state)] if state else []))
     rows = await tx.execute(query.order_by(inbox.c.id).limit(limit))
     return [InboxRow(**row) for row in rows.mappings()]
 
@@ -54,8 +54,8 @@ async def get(tx: Transaction, row_id: int) -> InboxRowWithBody:
 
 async def unapplied(tx: Transaction, resource: str, shop: str | None) -> list[InboxRow]:
     about = [inbox.c.resource == resource, *([] if shop is None else [inbox.c.shop == shop])]
-    open_ = PENDING | _in(RowState.WAITING) | _in(RowState.DEAD)
-    query = select(*_SHOWN).where(*about, open_).order_by(inbox.c.id)
+    open_ = PENDING | in_state(RowState.WAITING) | in_state(RowState.DEAD)
+    query = select(*SHOWN).where(*about, open_).order_by(inbox.c.id)
     return [InboxRow(**row) for row in (await tx.execute(query)).mappings()]
 
 
@@ -63,7 +63,7 @@ async def replay(tx: Transaction, ids: Sequence[int] | None, shop: str | None) -
     """These rows, or else all that are dead. The version guards see that no harm comes of it."""
     of_shop = [func.lower(inbox.c.shop) == shop.lower()] if shop else []
     if ids is None:
-        return await _make_pending(tx, _in(RowState.DEAD), *of_shop)
+        return await _make_pending(tx, in_state(RowState.DEAD), *of_shop)
     named = among(inbox.c.id, ids)
     found = await tx.execute(select(inbox.c.id, inbox.c.state).where(named, *of_shop))
     states = {row.id: row.state for row in found}
@@ -77,7 +77,7 @@ async def replay(tx: Transaction, ids: Sequence[int] | None, shop: str | None) -
 
 async def dismiss(tx: Transaction, row_id: int) -> None:
     """A dead row that needs no mending is kept, and no longer counts as a trouble."""
-    dead = update(inbox).where(inbox.c.id == row_id, _in(RowState.DEAD))
+    dead = update(inbox).where(inbox.c.id == row_id, in_state(RowState.DEAD))
     if not (await tx.execute(dead.values(state=RowState.IGNORED))).rowcount:
         raise Conflict(f"Inbox row {row_id} is {(await get(tx, row_id)).state}, and not dead.")
 
@@ -100,7 +100,7 @@ async def release(tx: Transaction, shops: Iterable[str] | None = None) -> Counte
     trusted = ~is_order | (inbox.c.received_at > func.now() - _TRUSTED_FOR)
     taker = taker.where(trusted | compared.correlate(channels, inbox).exists())
     of_shops = [] if shops is None else [among(inbox.c.shop, shops)]
-    return await _make_pending(tx, _in(RowState.WAITING), taker.exists(), *of_shops)
+    return await _make_pending(tx, in_state(RowState.WAITING), taker.exists(), *of_shops)
 
 
 async def backlog(tx: Transaction) -> tuple[int, datetime | None]:
@@ -115,7 +115,7 @@ async def set_aside(tx: Transaction) -> Counter[str]:
     return Counter({state: count for state, count in await tx.execute(query)})  # noqa: C416
 
 
-def _in(state: RowState) -> ColumnElement[bool]:
+def in_state(state: RowState) -> ColumnElement[bool]:
     return inbox.c.state == text(f"'{state}'")
 
 

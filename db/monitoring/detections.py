@@ -1,23 +1,28 @@
 """Detections and their notifications. Each ends as delivered, or dropped with a reason."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, insert, select, update
+from sqlalchemy import ColumnElement, Select, func, insert, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from db.database import Transaction
 from db.monitoring import monitors
 from db.statements import among, filters
 from db.tables import detections, notifications, watches
+from domain.channels import Mode
 from domain.monitors import Monitor, Watch
 from domain.restocks import TOO_OLD, Detection, Drop, Fate, Notification, Seen, explain
 
 _PENDING = notifications.c.due_at.is_not(None)
+_RESTOCK = func.coalesce(detections.c.retry_of, detections.c.id)
 # Fewer failures than this may be a hiccup.
 _TRIES_IN_DOUBT = 3
+# Only the next restock would show that a target has been mended, and there may be none.
+_FAILING_TARGETS_TOLD_FOR = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +36,10 @@ class Attempt:
 async def add(
     tx: Transaction, monitor: Monitor, watch: Watch, seen: Seen, expires_at: datetime, now: datetime
 ) -> None:
+    restock = select(_RESTOCK).where(
+        detections.c.monitor == monitor.key, detections.c.code == watch.code
+    )
+    latest = restock.order_by(detections.c.id.desc()).limit(1).scalar_subquery()
     id_ = await tx.scalar(
         insert(detections)
         .values(
@@ -43,6 +52,7 @@ async def add(
             official_price=watch.official_price,
             fate=Fate.DROPPED if seen.drop else Fate.IN_FLIGHT,
             drop_reason=seen.drop,
+            retry_of=latest if seen.is_retry else None,
             expires_at=expires_at,
         )
         .returning(detections.c.id)
@@ -66,7 +76,10 @@ async def page(
     wanted = filters(detections, equal)
     query = select(detections).where(detections.c.id > after, *wanted)
     order = detections.c.id.desc() if latest else detections.c.id.asc()
-    rows = (await tx.execute(query.order_by(order).limit(limit))).all()
+    return await views(tx, (await tx.execute(query.order_by(order).limit(limit))).all())
+
+
+async def views(tx: Transaction, rows: Sequence[Any]) -> list[Detection]:
     sent = defaultdict(list)
     theirs = select(notifications).where(among(notifications.c.detection, (r.id for r in rows)))
     for row in await tx.execute(theirs.order_by(notifications.c.target)):
@@ -153,11 +166,35 @@ async def refusing_targets(tx: Transaction, since: datetime) -> dict[str, str]:
     return {target: error for target, error in await tx.execute(latest) if error}
 
 
+async def unheard(tx: Transaction, now: datetime) -> dict[str, str]:
+    """The monitors whose every target refuses its notifications, with one of the errors."""
+    errors = await refusing_targets(tx, now - _FAILING_TARGETS_TOLD_FOR)
+    return {
+        monitor.key: errors[monitor.targets[0].id]
+        for monitor in (await monitors.page(tx) if errors else ())
+        if monitor.mode is Mode.LIVE
+        and monitor.targets
+        and all(target.id in errors for target in monitor.targets)
+    }
+
+
 async def fates(tx: Transaction, since: datetime) -> dict[tuple[Fate, Drop | None], int]:
     groups = (detections.c.fate, detections.c.drop_reason)
     query = select(*groups, func.count()).where(detections.c.detected_at >= since)
     rows = await tx.execute(query.group_by(*groups).order_by(*groups))
     return {(Fate(fate), drop and Drop(drop)): count for fate, drop, count in rows}
+
+
+def unannounced(since: datetime) -> Select[int]:
+    """For each restock that no target has taken, the id of its latest try that failed."""
+    failed = func.max(detections.c.id).filter(detections.c.drop_reason == Drop.UNDELIVERABLE)
+    never = ~func.bool_or(detections.c.fate == Fate.DELIVERED)
+    restocks = select(failed).where(detections.c.detected_at >= since).group_by(_RESTOCK)
+    return restocks.having(never, failed.is_not(None)).correlate(None)
+
+
+async def count_unannounced(tx: Transaction, since: datetime) -> int:
+    return await tx.scalar(select(func.count()).select_from(unannounced(since).subquery())) or 0
 
 
 async def notification_counts(tx: Transaction, since: datetime) -> dict[str, int]:

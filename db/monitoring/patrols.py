@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, bindparam, case, delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db.database import Transaction
 from db.monitoring import detections
 from db.monitoring import monitors as monitor_rows
 from db.outbox import events
-from db.statements import among
-from db.tables import monitors, patrols, watches
+from db.statements import among, in_seconds
+from db.tables import monitors, patrols, turn_waiters, watches
 from domain.channels import Mode
 from domain.events import Announcement
 from domain.monitors import NOT_LISTED, Monitor, Offer, Watch
@@ -45,8 +45,10 @@ async def claim(tx: Transaction, key: str, started_at: datetime) -> Run | None:
     if (row := claimed.first()) is None:
         return None
     its = patrols.c.monitor == key
-    run = insert(patrols).values(monitor=key, started_at=started_at)
-    await tx.execute(run.on_conflict_do_nothing())
+    run = insert(patrols).values(monitor=key, started_at=started_at, active_at=func.now())
+    lain = func.coalesce(in_seconds(func.now() - patrols.c.active_at), 0)
+    resumed = {"active_at": func.now(), "idle_seconds": patrols.c.idle_seconds + lain}
+    await tx.execute(run.on_conflict_do_update(index_elements=patrols.primary_key, set_=resumed))
     latest = select(patrols.c.started_at).where(its).order_by(patrols.c.started_at.desc())
     oldest_kept = latest.offset(RUNS_KEPT - 1).limit(1).correlate(None).scalar_subquery()
     await tx.execute(delete(patrols).where(its, patrols.c.started_at < oldest_kept))
@@ -118,7 +120,9 @@ async def note(
     # An item that the source does not list has been asked about, and delays the others no further.
     answered = sum(isinstance(offer, Offer) or offer == NOT_LISTED for offer in found.values())
     seen_count = patrols.c.watches_seen + answered
-    await tx.execute(update(patrols).where(_row_of(run)).values(watches_seen=seen_count))
+    await tx.execute(
+        update(patrols).where(_row_of(run)).values(watches_seen=seen_count, active_at=now)
+    )
     return alerts
 
 
@@ -129,12 +133,23 @@ async def finish(tx: Transaction, run: Run, error: str | None, now: datetime) ->
 
 
 async def latest_runs(tx: Transaction, key: str) -> Sequence[tuple[datetime, datetime | None, int]]:
-    """When each began and finished, and how many watches it saw, the latest first."""
-    query = select(patrols.c.started_at, patrols.c.finished_at, patrols.c.watches_seen)
-    rows = await tx.execute(
-        query.where(patrols.c.monitor == key).order_by(patrols.c.started_at.desc())
-    )
-    return [(started, finished, seen) for started, finished, seen in rows]
+    """When each began and finished, and how many watches it saw, the latest first.
+
+    Time without a worker is no part of a run, so one that was resumed begins that much later.
+    """
+    query = select(patrols).where(patrols.c.monitor == key).order_by(patrols.c.started_at.desc())
+    return [
+        (row.started_at + timedelta(seconds=row.idle_seconds), row.finished_at, row.watches_seen)
+        for row in await tx.execute(query)
+    ]
+
+
+async def last_sign_of_life(tx: Transaction, key: str, now: datetime) -> datetime | None:
+    """A patrol that is waiting for its turn is alive, however long that takes."""
+    waits = exists().where(turn_waiters.c.job == key, turn_waiters.c.lease_until > now)
+    at = case((waits, now), else_=func.max(patrols.c.active_at))
+    found: datetime | None = await tx.scalar(select(at).where(patrols.c.monitor == key))
+    return found
 
 
 def _unasked(run: Run) -> ColumnElement[bool]:

@@ -5,6 +5,7 @@ Whoever changes an endpoint's rows locks the endpoint first.
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ColumnElement, delete, literal, select, text, update
 from sqlalchemy.dialects.postgresql import insert
@@ -18,6 +19,13 @@ from domain.deliveries import DeliveryState, DeliveryView
 from domain.errors import NotFound
 
 FAILED = deliveries.c.failed_at.is_not(None)
+DISMISSED = deliveries.c.dismissed_at.is_not(None)
+IN_STATE = {
+    DeliveryState.PENDING: ~FAILED,
+    DeliveryState.FAILED: FAILED & ~DISMISSED,
+    DeliveryState.DISMISSED: DISMISSED,
+    None: ~DISMISSED,
+}
 
 _COPIED = ("position", "type", "key", "occurred_at")
 
@@ -72,7 +80,8 @@ async def drop(
     tx: Transaction, endpoint: str, which: ColumnElement[bool], reason: str, now: datetime
 ) -> int:
     dropped = delete(deliveries).where(deliveries.c.endpoint == endpoint, which)
-    keys = (await tx.scalars(dropped.returning(deliveries.c.key))).all()
+    rows = await tx.execute(dropped.returning(deliveries.c.key, DISMISSED))
+    keys = [key for key, is_counted_already in rows if not is_counted_already]
     if keys:
         await line_up(tx, endpoint, keys, now)
         await counters.add(tx, counters.DELIVERIES, {reason: len(keys)}, now)
@@ -92,18 +101,15 @@ async def page(
     limit: int | None = None,
     **equal: object,
 ) -> list[DeliveryView]:
-    wanted = filters(deliveries, equal)
-    if state:
-        wanted.append(FAILED if state is DeliveryState.FAILED else ~FAILED)
+    wanted = [*filters(deliveries, equal), IN_STATE[state]]
     query = select(deliveries).where(deliveries.c.position > after, *wanted)
-    return [
-        DeliveryView(
-            **row._mapping,
-            id=row.position,
-            state=DeliveryState.FAILED if row.failed_at else DeliveryState.PENDING,
-        )
-        for row in await tx.execute(query.order_by(deliveries.c.position).limit(limit))
-    ]
+    return list(map(view, await tx.execute(query.order_by(deliveries.c.position).limit(limit))))
+
+
+def view(row: Any) -> DeliveryView:
+    ended = DeliveryState.DISMISSED if row.dismissed_at else DeliveryState.FAILED
+    state = ended if row.failed_at else DeliveryState.PENDING
+    return DeliveryView(**row._mapping, id=row.position, state=state)
 
 
 async def about(tx: Transaction, key: str) -> list[DeliveryView]:
@@ -119,7 +125,7 @@ async def about(tx: Transaction, key: str) -> list[DeliveryView]:
 async def replay(tx: Transaction, endpoint: str, ids: Sequence[int] | None, now: datetime) -> int:
     """These failed events, or else all. One that was overtaken is followed by the latest again."""
     its = deliveries.c.endpoint == endpoint
-    which = [its, FAILED, *([] if ids is None else [among(deliveries.c.position, ids)])]
+    which = [its, FAILED, ~DISMISSED if ids is None else among(deliveries.c.position, ids)]
     found = await tx.execute(
         select(deliveries.c.position, deliveries.c.key, deliveries.c.overtaken_by).where(*which)
     )
@@ -129,7 +135,9 @@ async def replay(tx: Transaction, endpoint: str, ids: Sequence[int] | None, now:
     if not rows:
         return 0
 
-    fresh = dict.fromkeys(("failed_at", "first_tried_at", "overtaken_by")) | {"tries": 0}
+    fresh = dict.fromkeys(("failed_at", "dismissed_at", "first_tried_at", "overtaken_by")) | {
+        "tries": 0
+    }
     await tx.execute(update(deliveries).where(*which).values(fresh))
     latest = select(literal(endpoint), *(events.c[name] for name in _COPIED)).where(
         among(events.c.position, {row.overtaken_by for row in rows if row.overtaken_by})
@@ -145,8 +153,13 @@ async def replay(tx: Transaction, endpoint: str, ids: Sequence[int] | None, now:
 
 
 async def dismiss(tx: Transaction, endpoint: str, event_id: int, now: datetime) -> None:
-    if not await drop(tx, endpoint, FAILED & (deliveries.c.position == event_id), "dismissed", now):
+    """It is no longer a trouble, and can still be replayed by its id."""
+    its = (deliveries.c.endpoint == endpoint) & (deliveries.c.position == event_id)
+    given_up = update(deliveries).where(its, IN_STATE[DeliveryState.FAILED])
+    if not (await tx.execute(given_up.values(dismissed_at=now))).rowcount:
         raise NotFound(f"Event {event_id} is not among those that failed for {endpoint}.")
+    await receipts.dismiss(tx, event_id, now)
+    await counters.add(tx, counters.DELIVERIES, {"dismissed": 1}, now)
 
 
 async def _lock_all(tx: Transaction) -> list[str]:

@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, insert, select, true, update
 from db.cipher import Cipher
 from db.database import Lock, Transaction, lock
 from db.outbox import deliveries
-from db.outbox.deliveries import FAILED
+from db.outbox.deliveries import DISMISSED, FAILED
 from db.statements import among
 from db.tables import deliveries as delivery_rows
 from db.tables import endpoints
@@ -90,6 +90,12 @@ async def any_exist(tx: Transaction) -> bool:
     return await tx.scalar(select(endpoints.c.key).limit(1)) is not None
 
 
+async def disabled(tx: Transaction) -> set[str]:
+    return set(
+        await tx.scalars(select(endpoints.c.key).where(endpoints.c.disabled_at.is_not(None)))
+    )
+
+
 def destination(cipher: Cipher, row: Any) -> Destination:
     return Destination.model_validate(cipher.unseal(row.destination))
 
@@ -118,7 +124,7 @@ async def standing(tx: Transaction, row: Any, now: datetime) -> EndpointStanding
     counts = select(
         func.count().filter(~FAILED),
         func.min(delivery_rows.c.occurred_at).filter(~FAILED),
-        func.count().filter(FAILED),
+        func.count().filter(FAILED & ~DISMISSED),
     )
     found = await tx.execute(counts.where(delivery_rows.c.endpoint == row.key))
     pending, oldest, failed = found.one()

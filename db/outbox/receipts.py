@@ -14,6 +14,7 @@ from domain.order_records import OrderRecord
 
 # A literal, so that a prepared statement can use the partial index.
 _OPEN = handovers.c.fate.in_([literal_column("'in_flight'"), literal_column("'undeliverable'")])
+UNTAKEN = _OPEN & handovers.c.dismissed_at.is_(None)
 _BEGIN = insert_unnested(handovers, "key", "first_seen_at", "imported_at", "fate", "at")
 
 
@@ -53,6 +54,11 @@ async def review(tx: Transaction, positions: Sequence[int], now: datetime) -> No
     await _end(tx, named & ~tried, HandoverFate.UNDELIVERABLE, now)
 
 
+async def dismiss(tx: Transaction, position: int, now: datetime) -> None:
+    given_up = (handovers.c.position == position) & (handovers.c.fate == HandoverFate.UNDELIVERABLE)
+    await tx.execute(update(handovers).where(_locked(given_up)).values(dismissed_at=now))
+
+
 async def expire(tx: Transaction, through: int, now: datetime) -> None:
     await _end(tx, handovers.c.position <= through, HandoverFate.EXPIRED, now)
 
@@ -65,7 +71,7 @@ async def find(tx: Transaction, key: str) -> Handover | None:
 async def untaken(tx: Transaction) -> tuple[int, datetime | None]:
     """How many are still to be taken, and since when the oldest has been."""
     count, oldest = (
-        await tx.execute(select(func.count(), func.min(handovers.c.imported_at)).where(_OPEN))
+        await tx.execute(select(func.count(), func.min(handovers.c.imported_at)).where(UNTAKEN))
     ).one()
     return count, oldest
 
@@ -78,6 +84,8 @@ async def _end(
     endpoint: str | None = None,
 ) -> None:
     changed = update(handovers).where(_locked(which))
+    if fate is not HandoverFate.EXPIRED:
+        changed = changed.values(dismissed_at=None)
     await tx.execute(changed.values(fate=fate, at=now, endpoint=endpoint))
 
 

@@ -14,7 +14,7 @@ from db.polling import plans, poll_requests, pushes, quota_selection
 from db.sales import orders
 from db.tables import channels, polls
 from domain.orders import FoundBy
-from domain.polls import Backlog, Claim, OrderPage
+from domain.polls import Backlog, Claim, OrderPage, failures_after
 from domain.tiers import Polling
 from domain.verdicts import Discovery
 from domain.work import ChannelPoll, PollOutcome, TierTick
@@ -155,7 +155,7 @@ async def fail(
         slot = (await plans.scheduled(tx, channel, polling, now)).next_poll_at
         soonest = min(now + retry_in, slot or now)
         channel = replace(channel, next_poll_at=max(soonest, not_before))
-    await channel_rows.save(tx, channel, failures=row.failures + 1)
+    await channel_rows.save(tx, channel, failures=failures_after(row.failures, not_before - now))
 
 
 async def defer(tx: Transaction, claim: Claim, reason: str, now: datetime) -> None:

@@ -25,6 +25,7 @@ async def report(tx: Transaction, now: datetime, *, since: datetime | None = Non
         dropped={drop: count for (_, drop), count in fates.items() if drop},
         notifications=await detections.notification_counts(tx, since),
         orders=await _of_orders(tx, since),
+        unannounced=await detections.count_unannounced(tx, since),
     )
 
 
@@ -36,6 +37,7 @@ async def _of_orders(tx: Transaction, since: datetime) -> OrderFunnel:
     rows = (await tx.execute(judged.group_by(verdict).union_all(handed.group_by(fate)))).all()
     verdicts = {name: count for is_fate, name, count in rows if not is_fate}
     fates = {name: count for is_fate, name, count in rows if is_fate}
+    dismissed = handovers.c.dismissed_at.is_not(None) & (handovers.c.first_seen_at >= since)
     return OrderFunnel(
         seen=sum(verdicts.values()),
         imported=verdicts.pop(None, 0),
@@ -43,4 +45,5 @@ async def _of_orders(tx: Transaction, since: datetime) -> OrderFunnel:
         delivered=fates.pop(HandoverFate.DELIVERED, 0),
         in_flight=fates.pop(HandoverFate.IN_FLIGHT, 0),
         dropped=dict(sorted(fates.items())),
+        dismissed=await tx.scalar(select(func.count()).where(dismissed)) or 0,
     )

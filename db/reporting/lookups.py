@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, func, select
 
 from db.connections import channels as channel_rows
 from db.database import Transaction
@@ -12,6 +12,7 @@ from db.reporting import why
 from db.tables import channels, endpoints, monitors, polls, watches
 from domain.channels import Channel
 from domain.order_records import OrderRecord
+from domain.searching import folded, is_address_of
 
 MOST_CHANNELS = 100
 
@@ -23,6 +24,8 @@ class Matches:
     monitors: Sequence[str]
     endpoints: Sequence[str]
     exact: bool
+    # Every channel that fits, in whole or in part. `channels` has the first that fit in whole.
+    channel_keys: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,28 +37,40 @@ class PastPoll:
 
 
 async def search(tx: Transaction, words: str) -> Matches:
-    """Exact matches. Failing any, the channels whose key, customer or shop holds the words."""
-    names = (channels.c.key, channels.c.customer, channels.c.shop)
-    listed = select(channels).order_by(channels.c.key).limit(MOST_CHANNELS + 1)
-    watching = select(watches.c.monitor).where(watches.c.code == words)
-    patrolling = _is_called(monitors.c.key, words) | monitors.c.key.in_(watching)
+    """What has just that name, and the channels that have it as a part of theirs."""
+    whole, partly = await channels_called(tx, words)
     orders = [record for _, record in await why.matching(tx, words)]
-    found = (await tx.execute(listed.where(or_(*(name == words for name in names))))).all()
-    monitor_keys = (await tx.scalars(select(monitors.c.key).where(patrolling))).all()
-    endpoint_keys = (
-        await tx.scalars(select(endpoints.c.key).where(_is_called(endpoints.c.key, words)))
-    ).all()
-    exact = bool(orders or found or monitor_keys or endpoint_keys)
-    if not exact:
-        alike = (name.collate("default").icontains(words, autoescape=True) for name in names)
-        found = (await tx.execute(listed.where(or_(*alike)))).all()
+    found = await channel_rows.get_many(tx, whole[: MOST_CHANNELS + 1])
+    watching = select(watches.c.monitor).where(watches.c.code == words)
+    monitor_keys = [*await _called(tx, monitors.c.key, words), *await tx.scalars(watching)]
+    endpoint_keys = await _called(tx, endpoints.c.key, words)
+    exact = bool(orders or whole or monitor_keys or endpoint_keys)
     return Matches(
-        orders, list(map(channel_rows.from_row, found)), monitor_keys, endpoint_keys, exact
+        orders,
+        list(found.values()),
+        sorted(set(monitor_keys)),
+        endpoint_keys,
+        exact,
+        whole + partly,
     )
 
 
-def _is_called(key: ColumnElement[str], words: str) -> ColumnElement[bool]:
-    return func.lower(key.collate("default")) == words.lower()
+async def channels_called(tx: Transaction, words: str) -> tuple[list[str], list[str]]:
+    """In whole, and in part. Not in SQL, where the server's locale decides what a letter is."""
+    its = channels.c
+    names = func.concat_ws("\n", its.key, its.customer, its.shop, its.account_name, its.account_id)
+    typed, whole, partly = folded(words), [], []
+    for key, shop, joined in await tx.execute(select(its.key, its.shop, names).order_by(its.key)):
+        called = folded(joined)
+        if f"\n{typed}\n" in f"\n{called}\n" or (shop and is_address_of(typed, folded(shop))):
+            whole.append(key)
+        elif typed in called:
+            partly.append(key)
+    return whole, partly
+
+
+async def _called(tx: Transaction, key: ColumnElement[str], words: str) -> list[str]:
+    return [name for name in await tx.scalars(select(key)) if folded(name) == folded(words)]
 
 
 async def latest_polls(tx: Transaction, channel: str, limit: int) -> list[PastPoll]:

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Double, case, func, select
 
 from db import counters
-from db.connections.channels import POLLED, in_tier
+from db.connections.channels import POLLED, tier_of
 from db.database import Transaction
 from db.intake import inbox
-from db.polling import quota_selection
+from db.polling import gaps, quota_selection
 from db.quotas import budgets
 from db.reporting import stock_reports
 from db.shops import reconciliations, refetches
@@ -26,6 +26,7 @@ from domain.reports import (
     DriftReport,
     InboxReport,
     RevisitReport,
+    TierRevisit,
 )
 from domain.stretching import Stretch
 from domain.tiers import Polling, Tier
@@ -58,7 +59,7 @@ async def revisit(
         .subquery()
     )
     stretched = await stretches(tx, platforms, polling, now)
-    tier = case((in_tier(Tier.ACTIVE, polling, now), Tier.ACTIVE), else_=Tier.QUIET)
+    tier = tier_of(polling, now)
     target = _target_seconds(tier, polling, stretched)
     overdue = func.greatest(0, in_seconds(now - channels.c.next_poll_at))
     open_gap = in_seconds(now - channels.c.last_polled_at)
@@ -89,7 +90,30 @@ async def revisit(
         stretched=stretched,
         monitors=monitors,
         watches=watches,
+        tiers=await tiers(tx, stretched, polling, now, since),
     )
+
+
+async def tiers(
+    tx: Transaction,
+    stretched: Mapping[str, Stretch],
+    polling: Polling,
+    now: datetime,
+    since: datetime,
+) -> list[TierRevisit]:
+    means = await gaps.means(tx, since, polling, now)
+    groups = (channels.c.platform, tier_of(polling, now).label("tier"))
+    sizes = select(*groups, func.count()).where(POLLED).group_by(*groups).order_by(*groups)
+    return [
+        TierRevisit(
+            platform=platform,
+            tier=its,
+            channels=size,
+            target_seconds=stretched.get(platform, Stretch()).target_seconds(Tier(its), polling),
+            mean_gap_seconds=means.get((platform, its)),
+        )
+        for platform, its, size in await tx.execute(sizes)
+    ]
 
 
 def _target_seconds(

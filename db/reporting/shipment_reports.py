@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
-from sqlalchemy import exists, func, select, text
+from sqlalchemy import ColumnElement, and_, exists, func, select, text
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from db.database import Transaction
@@ -33,9 +33,7 @@ async def report(
     query = select(_STATE, _REASON, func.count(), *quantiles).group_by(_STATE, _REASON)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     p50 = p90 = None
-    for state, reason, count, *times in await tx.execute(
-        query.where((shipments.c.created_at >= since) | PENDING)
-    ):
+    for state, reason, count, *times in await tx.execute(query.where(counts_since(since))):
         counts[state][reason or "sending"] = count
         if state == ShipmentState.CONFIRMED:
             p50, p90 = times
@@ -50,13 +48,33 @@ async def report(
     )
 
 
-async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuck]:
+def is_stuck(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
+    """It has lately failed, or has long been pending."""
     is_news = (shipments.c.since > now - _FAILURE_TOLD_FOR) | (_REASON == Reason.PERMISSION_MISSING)
     waited = shipments.c.since < now - timedelta(seconds=shipping.waiting_seconds)
+    return UNCONFIRMED & (((_STATE == ShipmentState.FAILED) & is_news) | (PENDING & waited))
+
+
+def is_unshipped(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
+    """Of an order that is near or past `ship_by`."""
+    its = (shipments.c.order_id == orders.c.id) & (_STATE != ShipmentState.WITHDRAWN)
+    closed = select(channels.c.key).where(channels.c.state == State.CLOSED)
+    near = now + timedelta(seconds=shipping.near_ship_by_seconds)
+    due = orders.c.ship_by.between(now - _UNSHIPPED_TOLD_FOR, near)
+    return and_(text(TO_SHIP_BY), due, orders.c.channel.not_in(closed), ~exists().where(its))
+
+
+def counts_since(since: datetime) -> ColumnElement[bool]:
+    return (shipments.c.created_at >= since) | PENDING
+
+
+async def are_used(tx: Transaction) -> bool:
+    return bool(await tx.scalar(select(exists().select_from(shipments))))
+
+
+async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuck]:
     groups = (shipments.c.channel, _STATE, _REASON)
-    query = select(*groups, func.count(), func.min(shipments.c.key)).where(
-        UNCONFIRMED, ((_STATE == ShipmentState.FAILED) & is_news) | (PENDING & waited)
-    )
+    query = select(*groups, func.count(), func.min(shipments.c.key)).where(is_stuck(shipping, now))
     return [
         Stuck(channel, ShipmentState(state), reason and Reason(reason), count, example)
         for channel, state, reason, count, example in await tx.execute(
@@ -67,17 +85,11 @@ async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuc
 
 async def unshipped(tx: Transaction, shipping: Shipping, now: datetime) -> list[Unshipped]:
     """None at all where the user's system tells the platforms itself."""
-    if not await tx.scalar(select(exists().select_from(shipments))):
+    if not await are_used(tx):
         return []
-    its = (shipments.c.order_id == orders.c.id) & (_STATE != ShipmentState.WITHDRAWN)
-    closed = select(channels.c.key).where(channels.c.state == State.CLOSED)
-    near = now + timedelta(seconds=shipping.near_ship_by_seconds)
     count = func.count().over(partition_by=orders.c.platform)
     query = select(orders.c.platform, count, orders.c.platform_order_id, orders.c.ship_by).where(
-        text(TO_SHIP_BY),
-        orders.c.ship_by.between(now - _UNSHIPPED_TOLD_FOR, near),
-        orders.c.channel.not_in(closed),
-        ~exists().where(its),
+        is_unshipped(shipping, now)
     )
     first = query.ext(distinct_on(orders.c.platform)).order_by(orders.c.platform, orders.c.ship_by)
     return [Unshipped(*row) for row in await tx.execute(first)]

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from db.connections import expiries, installations, subscriptions, token_rejections
 from db.connections.channels import POLLED, in_tier
 from db.database import Transaction
 from db.monitoring import detections
-from db.monitoring import monitors as monitor_rows
 from db.outbox import endpoints, receipts
 from db.quotas import budgets
-from db.reporting import heartbeats, reports, shipment_reports, stock_reports
+from db.reporting import channel_health, heartbeats, reports, shipment_reports, stock_reports
 from db.statements import among
 from db.tables import channels, order_payloads, orders, polls, reconciliations
 from domain.budgets import poll_quotas
@@ -21,7 +20,6 @@ from domain.channels import Mode, State
 from domain.monitors import StockSources
 from domain.orders import UNSHIPPABLE
 from domain.platforms import Platforms
-from domain.polls import QUICK_TRIES
 from domain.shipments.records import Shipping
 from domain.status import (
     GRACE_TICKS,
@@ -35,23 +33,18 @@ from domain.status import (
 )
 from domain.stretching import Stretch
 from domain.tiers import Polling, Tier
-from domain.values import DAY_SECONDS
 
-# However short the quota is, a channel that has gone unpolled for a day is late.
-_LONGEST_TARGET_SECONDS = DAY_SECONDS
 # An order that no readable copy ever replaces must not raise its alert for good.
 _UNREADABLE_TOLD_FOR = timedelta(days=3)
 # By then a full poll has asked for the order again.
 _SHORTFALL_TOLD_FOR = timedelta(days=1)
-# Only the next restock would show that a target has been mended, and there may be none.
-_FAILING_TARGETS_TOLD_FOR = timedelta(days=1)
 # For a merchant to sign in to the user's app.
 _TIME_TO_CLAIM = timedelta(hours=1)
 
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
 )
-_FAILING = _TROUBLED.where(POLLED, channels.c.failures >= QUICK_TRIES)
+_FAILING = _TROUBLED.where(channel_health.POLLS_FAILING)
 
 
 @dataclass(frozen=True)
@@ -74,7 +67,7 @@ class Checkup:
         untaken, oldest = await receipts.untaken(tx)
         return Status(
             at=now,
-            grace_seconds=self._grace.total_seconds(),
+            grace_seconds=self.grace.total_seconds(),
             adaptive=self.polling.adaptive,
             channels={(platform, state): count for platform, state, count in counted},
             tiers=tiers,
@@ -98,7 +91,7 @@ class Checkup:
             unreadable=await _unreadable(tx, now),
             shortfalls=await self._shortfalls(tx, now),
             spent_until=await self._spent_until(tx, tiers, now),
-            unheard=await _unheard(tx, now),
+            unheard=await detections.unheard(tx, now),
             broken_workflows=await heartbeats.broken_since(tx, now - timedelta(hours=1)),
             unshippable=await _unshippable(tx),
             stuck_shipments=await shipment_reports.stuck(tx, self.shipping, now),
@@ -111,8 +104,16 @@ class Checkup:
             ],
         )
 
+    async def healths(self, tx: Transaction, now: datetime) -> channel_health.Conditions:
+        stretched = await reports.stretches(tx, self.platforms, self.polling, now)
+        return channel_health.conditions(self.platforms, stretched, self.polling, now)
+
+    async def stopped_schedules(self, tx: Transaction, now: datetime) -> set[str]:
+        standings = await heartbeats.of_schedules(tx, self.schedules, now)
+        return {each.id for each in standings if each.is_stopped(self.grace.total_seconds())}
+
     @property
-    def _grace(self) -> timedelta:
+    def grace(self) -> timedelta:
         return GRACE_TICKS * self.polling.tick
 
     async def _spent_until(
@@ -123,12 +124,12 @@ class Checkup:
             for limit in poll_quotas(self.platforms[platform].limits):
                 spent = (await budgets.standing(tx, limit, now)).left_unhurried <= 0
                 # Polls are fitted to the quota, so it may well run out in the day's last ticks.
-                if spent and limit.day_ends(now) - now > self._grace:
+                if spent and limit.day_ends(now) - now > self.grace:
                     found[platform] = limit.day_ends(now)
         return found
 
     async def _shortfalls(self, tx: Transaction, now: datetime) -> list[Shortfall]:
-        lasting = channels.c.short_since < now - self._grace
+        lasting = channels.c.short_since < now - self.grace
         passed = channels.c.shortfall_passed_at > now - _SHORTFALL_TOLD_FOR
         query = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, passed.is_(True))
         return [Shortfall(*row) for row in await tx.execute(query.where(POLLED, lasting | passed))]
@@ -163,21 +164,13 @@ class Checkup:
     async def _overdue(
         self, tx: Transaction, tiers: list[TierStanding], now: datetime
     ) -> list[Overdue]:
-        since = func.coalesce(channels.c.last_polled_at, channels.c.added_at)
         found = []
         for standing in tiers:
-            target = timedelta(seconds=min(standing.target_seconds, _LONGEST_TARGET_SECONDS))
-            stretch = target - timedelta(seconds=max(self.polling.intervals(standing.tier)))
-            behind = channels.c.next_poll_at < now - self._grace - max(stretch, timedelta(0))
-            # Each failure moves the next poll on, so a channel that only fails is never behind.
-            failing = (channels.c.failures >= QUICK_TRIES) & (since < now - target - self._grace)
+            late = channel_health.overdue(
+                standing.platform, standing.tier, standing.target_seconds, self.polling, now
+            )
             rows = await tx.execute(
-                _TROUBLED.add_columns(since).where(
-                    POLLED,
-                    channels.c.platform == standing.platform,
-                    in_tier(standing.tier, self.polling, now),
-                    behind | failing,
-                )
+                _TROUBLED.add_columns(channel_health.UNPOLLED_SINCE).where(late)
             )
             found += [
                 Overdue(key, platform, error, standing.tier, (now - at).total_seconds())
@@ -187,44 +180,26 @@ class Checkup:
 
 
 async def _parked(tx: Transaction) -> list[Troubled]:
-    # Pausing one is how the operator says that it is known.
-    parked = (channels.c.state == State.NEEDS_ATTENTION, channels.c.mode != Mode.PAUSED)
-    return [Troubled(*row) for row in await tx.execute(_TROUBLED.where(*parked))]
-
-
-async def _unheard(tx: Transaction, now: datetime) -> dict[str, str]:
-    errors = await detections.refusing_targets(tx, now - _FAILING_TARGETS_TOLD_FOR)
-    return {
-        monitor.key: errors[monitor.targets[0].id]
-        for monitor in (await monitor_rows.page(tx) if errors else ())
-        if monitor.mode is Mode.LIVE
-        and monitor.targets
-        and all(target.id in errors for target in monitor.targets)
-    }
+    return [Troubled(*row) for row in await tx.execute(_TROUBLED.where(channel_health.PARKED))]
 
 
 async def _unreconciled(tx: Transaction) -> list[Troubled]:
-    """An error without failures is a stage that the platform refused."""
-    runs = reconciliations.c
-    troubled = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, runs.last_error)
-    query = troubled.join_from(channels, reconciliations).where(
-        channels.c.state == State.CONNECTED,
-        channels.c.mode != Mode.PAUSED,
-        runs.last_error.is_not(None),
-        ~runs.failures.between(1, QUICK_TRIES - 1),
-    )
+    error = reconciliations.c.last_error
+    troubled = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, error)
+    query = troubled.join_from(channels, reconciliations).where(channel_health.UNRECONCILED)
     return [Troubled(*row) for row in await tx.execute(query)]
 
 
-async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
+def lately_unreadable(now: datetime) -> ColumnElement[bool]:
     """Imported ones too. An order's payload is logged when it becomes unreadable."""
+    logged = order_payloads.c.logged_at > now - _UNREADABLE_TOLD_FOR
+    lately = exists().where(order_payloads.c.order_id == orders.c.id, logged)
+    return orders.c.problem.is_not(None) & orders.c.removed_at.is_(None) & lately
+
+
+async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
     example = orders.c.platform_order_id + " (" + orders.c.problem + ")"
-    query = (
-        select(orders.c.platform, func.count(), func.min(example))
-        .join_from(orders, order_payloads)
-        .where(orders.c.problem.is_not(None), orders.c.removed_at.is_(None))
-        .where(order_payloads.c.logged_at > now - _UNREADABLE_TOLD_FOR)
-    )
+    query = select(orders.c.platform, func.count(), func.min(example)).where(lately_unreadable(now))
     rows = await tx.execute(query.group_by(orders.c.platform).order_by(orders.c.platform))
     return [Unreadable(*row) for row in rows]
 

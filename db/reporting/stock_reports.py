@@ -47,7 +47,8 @@ async def _revisit(
     measured = measured[:_RUNS_AVERAGED]
     if runs and runs[0][1] is None:
         # A run that is still going tells more than the earlier ones, once it has outlasted them.
-        so_far = (now - runs[0][0]).total_seconds()
+        alive_at = await patrols.last_sign_of_life(tx, monitor.key, now) or runs[0][0]
+        so_far = (alive_at - runs[0][0]).total_seconds()
         if so_far > max([monitor.every_seconds, *(seconds for seconds, _ in measured)]):
             measured = [(so_far, runs[0][2])]
     run_seconds = fmean(seconds for seconds, _ in measured) if measured else None

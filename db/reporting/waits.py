@@ -47,8 +47,12 @@ async def report(
     return WaitReport(**dict(_table(groups)), split_at=split_at, before=before, after=after)
 
 
-async def over_time(tx: Transaction, since: datetime, step: timedelta) -> list[WaitPoint]:
-    groups = await _grouped(tx, since, func.date_bin(step, _PLACED, since).label("at"))
+async def over_time(
+    tx: Transaction, since: datetime, step: timedelta, origin: datetime | None = None
+) -> list[WaitPoint]:
+    """The steps count from `origin`, or else from `since`."""
+    at = func.greatest(since, func.date_bin(step, _PLACED, origin or since))
+    groups = await _grouped(tx, since, at.label("at"))
     return [WaitPoint(**point) for point in _by(groups, "platform", "tier", "at")]
 
 

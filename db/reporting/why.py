@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
+
+from sqlalchemy import true
 
 from db.connections import channels
-from db.database import Transaction
+from db.database import Transaction, plan_afresh
 from db.intake import inbox
 from db.outbox import deliveries, receipts
-from db.sales import order_rows
+from db.sales import order_rows, order_search
 from db.shipping import shipments
 from db.shops import reconciliations
+from db.statements import among
+from db.tables import orders
 from domain import story
-from domain.channels import Channel
+from domain.channels import Channel, IdScope
 from domain.errors import Conflict
 from domain.inbox import InboxRow
 from domain.notices import Kind
@@ -59,13 +62,8 @@ async def explain(
         platform_order_id=record.platform_order_id,
         seen=True,
         summary=story.summary(record),
-        story=[
-            *story.tell(record, holder),
-            *([story.tell_handover(handover)] if handover else []),
-            *map(story.tell_shipment, parcels),
-            *map(story.tell_undelivered, unsent),
-            *map(story.tell_unapplied, rows),
-        ],
+        story=story.tell(record, holder, handover, parcels, unsent, rows),
+        hitch=record.hitch,
         handover=handover,
         shipments=[parcel.view() for parcel in parcels],
         deliveries=unsent,
@@ -80,22 +78,23 @@ async def matching(
     tx: Transaction, name: str, channel: Channel | None = None
 ) -> Sequence[tuple[int, OrderRecord]]:
     """The orders that have this event key, this id, or else this number."""
-    search = partial(
-        order_rows.page,
-        tx,
-        limit=_MOST_MATCHES,
-        platform=channel and channel.platform,
-        scope=channel and channel.order_scope,
-    )
+    its = [order_rows.of_channel(channel)] if channel else []
     if name.startswith("order:"):
-        alike = await search(platform_order_id=name.rpartition(":")[2])
-        return [(row_id, record) for row_id, record in alike if record.key == name]
-    return (
-        await search(platform_order_id=name)
-        or await search(number=name)
-        # A shell takes an unquoted # for a comment, so people leave it out.
-        or await search(number=f"#{name}")
-    )
+        ways = [order_search.fitting(name)]
+    else:
+        # A shell takes an unquoted # for a comment, so people leave it out. Others add one.
+        bare = name.removeprefix("#")
+        numbers = (orders.c.number == name, among(orders.c.number, {bare, f"#{bare}"}))
+        # Where ids are the platform's, numbers are still each seller's own.
+        is_shared = channel and channel.id_scope is IdScope.PLATFORM
+        own = orders.c.seen_by.contains([channel.key]) if channel and is_shared else true()
+        loosely = (*numbers, orders.c.platform_order_id == bare)
+        ways = [orders.c.platform_order_id == name, *(way & own for way in loosely)]
+    await plan_afresh(tx)
+    for way in ways:
+        if found := await order_rows.by_id(tx, way, *its, limit=_MOST_MATCHES):
+            return list(found.items())
+    return []
 
 
 async def tell_channel(tx: Transaction, channel: Channel, now: datetime) -> list[str]:

@@ -11,7 +11,9 @@ from sqlalchemy.dialects.postgresql import insert
 from db.database import Transaction, plan_afresh
 from db.statements import among, filters
 from db.tables import channels, order_payloads, orders
+from domain import searching
 from domain.channels import Channel
+from domain.errors import NotFound
 from domain.order_filters import OrderFilter
 from domain.order_records import OrderRecord, SkipReason, Step
 from domain.orders import EDITION, FoundBy, Order
@@ -75,8 +77,14 @@ async def page(
 
 
 async def filtered(
-    tx: Transaction, wanted: OrderFilter, after: int, limit: int
+    tx: Transaction, wanted: OrderFilter, after: int, limit: int, *also: ColumnElement[bool]
 ) -> Sequence[tuple[int, OrderRecord]]:
+    # The best index depends on how wide the times are.
+    await plan_afresh(tx)
+    return await _page(tx, [*passing(wanted), *also], after, limit)
+
+
+def passing(wanted: OrderFilter) -> list[ColumnElement[bool]]:
     equal = {name: value for name, value in wanted if name in orders.c}
     conditions = [
         *filters(orders, equal),
@@ -87,22 +95,23 @@ async def filtered(
     if wanted.customer:
         theirs = select(channels.c.key).where(channels.c.customer == wanted.customer)
         conditions.append(orders.c.channel.in_(theirs))
-    # The best index depends on how wide the times are.
-    await plan_afresh(tx)
-    return await _page(tx, conditions, after, limit)
+    return conditions
 
 
 async def read(tx: Transaction, *conditions: ColumnElement[bool]) -> list[OrderRecord]:
     return [record for _, record in await _page(tx, conditions, 0, None)]
 
 
-async def by_id(tx: Transaction, *conditions: ColumnElement[bool]) -> Records:
-    return dict(await _page(tx, conditions, 0, None))
+async def by_id(
+    tx: Transaction, *conditions: ColumnElement[bool], limit: int | None = None
+) -> Records:
+    return dict(await _page(tx, conditions, 0, limit))
 
 
 async def get(tx: Transaction, order_id: int) -> OrderRecord:
-    [record] = await read(tx, orders.c.id == order_id)
-    return record
+    if found := await read(tx, orders.c.id == order_id):
+        return found[0]
+    raise NotFound("There is no such order.")
 
 
 async def latest(tx: Transaction, channel: str, limit: int) -> list[OrderRecord]:
@@ -141,6 +150,7 @@ def _values(record: OrderRecord) -> dict[str, Any]:
         "platform_order_created_at": order and order.placed_at,
         "number": order and order.number,
         "ship_by": order and order.ship_by,
+        "terms": searching.terms_of(order),
         "parent_order_id": order and order.parent_order_id,
         "held": order.is_held if order and order.edition == EDITION else None,
     }

@@ -54,7 +54,7 @@ async def get_many(tx: Transaction, keys: Iterable[str]) -> dict[str, Shipment]:
 
 async def of_order(tx: Transaction, order_id: int) -> dict[str, Shipment]:
     """By key, the oldest first."""
-    return {row.key: _from_row(row) for row in await tx.execute(_OF_ORDER, {"id": order_id})}
+    return {row.key: from_row(row) for row in await tx.execute(_OF_ORDER, {"id": order_id})}
 
 
 async def of_orders(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, Shipment]]:
@@ -114,7 +114,7 @@ async def due(
     """The nearest `ship_by` first."""
     query = select(shipments).where(shipments.c.due_at <= now, *conditions)
     query = query.order_by(shipments.c.ship_by, shipments.c.id)
-    return [_from_row(row) for row in await tx.execute(query.limit(limit))]
+    return [from_row(row) for row in await tx.execute(query.limit(limit))]
 
 
 async def due_sooner(tx: Transaction, shipment: Shipment, most: int) -> int:
@@ -147,10 +147,10 @@ async def _read(
     tx: Transaction, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[tuple[int, Shipment]]:
     query = select(shipments).where(*conditions).order_by(shipments.c.id).limit(limit)
-    return [(row.id, _from_row(row)) for row in await tx.execute(query)]
+    return [(row.id, from_row(row)) for row in await tx.execute(query)]
 
 
-def _from_row(row: Any) -> Shipment:
+def from_row(row: Any) -> Shipment:
     values = row._asdict()
     del values["id"]
     values.update(

@@ -52,7 +52,10 @@ async def _line(tx: Transaction, platform: str, now: datetime) -> list[Shipment]
 def _ship_jobs(some: Iterable[Shipment], now: datetime) -> list[work.Job]:
     return [
         work.ship_job(
-            work.OrderRef(each.order_id, each.platform, each.ship_by), each.platform_order_id, now
+            work.OrderRef(each.order_id, each.platform, each.ship_by),
+            each.platform_order_id,
+            now,
+            each.channel,
         )
         for each in {each.order_id: each for each in some}.values()
     ]

@@ -20,6 +20,7 @@ from db.tables import reconciliations as runs
 from domain.channels import Channel, Mode, State
 from domain.errors import Conflict, NotFound, PageTooSlow
 from domain.orders import FoundBy
+from domain.polls import failures_after
 from domain.reconciliation import FAILURES_A_RUN, Cause, Nightly, Reconciliation, Run, Stage
 
 _RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
@@ -142,7 +143,7 @@ async def fail(
 ) -> timedelta:
     """Note the failure of a step that is still claimed. Returns the time until it is retried."""
     key = step.channel.key
-    failures = (await _locked(tx, key)).failures + 1
+    failures = failures_after((await _locked(tx, key)).failures, timedelta(seconds=retry_after))
     delay = nightly.retry_delay(failures, retry_after)
     await _set(tx, key, failures=failures, last_error=reason, due_at=now + delay)
     if failures % FAILURES_A_RUN == 0 and step.run.stage is Stage.SUBSCRIPTIONS:

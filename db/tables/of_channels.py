@@ -214,6 +214,17 @@ polls = Table(
     Index("polls_by_channel", "channel", "started_at"),
 )
 
+# Pruned. The sum of each hour's gaps, so that a week's mean need not read every poll.
+poll_hours = Table(
+    "poll_hours",
+    metadata,
+    Column("hour", Instant, primary_key=True),
+    Column("platform", Text, primary_key=True),
+    Column("tier", Text, primary_key=True),
+    required("gaps", BigInteger),
+    required("seconds", Double),
+)
+
 # Pruned. The last visit of each customer that caused polls.
 visits = Table(
     "visits",

@@ -74,6 +74,8 @@ deliveries = Table(
     # Its last answer had a Retry-After.
     required("asked_to_wait", Boolean, server_default="false"),
     Column("failed_at", Instant),
+    # Only on one that has failed. It is then no trouble, and can still be replayed by its id.
+    Column("dismissed_at", Instant),
     Column("overtaken_by", BigInteger),
     Index(
         "deliveries_due",

@@ -73,6 +73,9 @@ patrols = Table(
     Column("started_at", Instant, primary_key=True),
     Column("finished_at", Instant),
     required("watches_seen", Integer, server_default="0"),
+    # Its latest sign of life, and how long it lay between a lost worker and the next.
+    Column("active_at", Instant),
+    required("idle_seconds", Double, server_default="0"),
 )
 
 # Pruned. Its price is blanked at `expires_at`.
@@ -89,6 +92,8 @@ detections = Table(
     Column("official_price", Numeric),
     required("fate", Text),
     Column("drop_reason", Text),
+    # The first detection of the same restock, which no target took.
+    Column("retry_of", BigInteger),
     Column("expires_at", Instant),
     CheckConstraint("(fate = 'dropped') = (drop_reason IS NOT NULL)", name="detections_say_why"),
     Index("detections_by_code", "code", "id"),

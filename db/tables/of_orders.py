@@ -65,6 +65,8 @@ orders = Table(
     Column("closed_at", Instant),
     Column("expired_at", Instant),
     Column("ship_by", Instant),
+    # What a search finds it by. Null in a row of an earlier release, until a sweep has come to it.
+    Column("terms", ARRAY(BigInteger)),
     # One row an order, even if its account is connected twice.
     UniqueConstraint("platform_order_id", "platform", "scope", name="orders_once"),
     CheckConstraint("(imported_at IS NULL) <> (skip_reason IS NULL)", name="orders_one_verdict"),
@@ -82,6 +84,8 @@ orders = Table(
     Index("orders_unreadable", "id", postgresql_where=text("problem IS NOT NULL")),
     Index("orders_by_number", "number", postgresql_where=text("number IS NOT NULL")),
     Index("orders_by_buyer", "buyer", postgresql_where=text("buyer IS NOT NULL")),
+    Index("orders_by_terms", "terms", postgresql_using="gin"),
+    Index("orders_termless", "id", postgresql_where=text("terms IS NULL")),
     # For erasing a shop. eBay's orders have no scope, and are erased by channel.
     Index("orders_by_shop", "scope", postgresql_where=text("scope <> ''")),
     Index("orders_by_placing", "platform_order_created_at"),
@@ -125,6 +129,10 @@ handovers = Table(
     required("fate", Text),
     required("at", Instant),
     Column("endpoint", Id),
+    Column("dismissed_at", Instant),
+    Index(
+        "handovers_dismissed", "first_seen_at", postgresql_where=text("dismissed_at IS NOT NULL")
+    ),
     Index("handovers_by_age", "first_seen_at", postgresql_include=["fate"]),
     Index(
         "handovers_open",

@@ -16,6 +16,8 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
 
+PLAIN_NUMBER = "upper(translate(tracking_number, ' -', ''))"
+
 # Kept with its order. It is locked in the order's place, so that no import waits for a shipment.
 order_writers = Table(
     "order_writers",
@@ -65,6 +67,7 @@ shipments = Table(
     ),
     Index("shipments_by_order", "order_id"),
     Index("shipments_by_channel", "channel", "id"),
+    Index("shipments_by_number", text(PLAIN_NUMBER)),
     Index("shipments_by_age", "created_at"),
     Index("shipments_due", "ship_by", postgresql_where=text("due_at IS NOT NULL")),
     Index("shipments_unconfirmed", "state", "id", postgresql_where=text("state <> 'confirmed'")),

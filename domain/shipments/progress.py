@@ -16,8 +16,9 @@ from domain.errors import (
     TooLate,
 )
 from domain.polls import asked_pause
+from domain.run_notes import Note, RunTrouble
 from domain.shipments.deciding import Decision, Look, Write
-from domain.shipments.records import Reason, Shipment, ShipmentState, Shipping
+from domain.shipments.records import SENTENCES, Reason, Shipment, ShipmentState, Shipping
 
 
 def by_channel(
@@ -101,3 +102,15 @@ def ending(shipment: Shipment, failure: Reason | None, now: datetime) -> Shipmen
     if failure:
         return shipment.ended(ShipmentState.FAILED, now, failure, shipment.detail)
     return shipment.ended(ShipmentState.CONFIRMED, now)
+
+
+def note(shipment: Shipment) -> Note:
+    """Without its `detail`, which can quote the platform."""
+    reason, about = shipment.reason, f"Shipment {shipment.key}"
+    if reason is None:
+        is_confirmed = shipment.state is ShipmentState.CONFIRMED
+        return Note(f"{about}: {'The platform has it' if is_confirmed else 'It is next'}.")
+    if shipment.state is ShipmentState.FAILED:
+        return Note(f"{about} has failed: {SENTENCES[reason]}", RunTrouble.SHIPMENT_FAILED)
+    trouble = {Reason.ON_HOLD: None, Reason.QUOTA: RunTrouble.QUOTA}.get(reason, RunTrouble.FAILING)
+    return Note(f"{about} is waiting: {SENTENCES[reason]}", trouble)

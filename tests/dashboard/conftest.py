@@ -1,6 +1,6 @@
 import pytest
 
-from tests.dashboard.helpers import sign_in
+from tests.dashboard.helpers import open_desk, sign_in
 
 
 @pytest.fixture
@@ -11,3 +11,9 @@ async def sooner(namespace, start):
 @pytest.fixture
 async def browser(sooner):
     return await sign_in(sooner)
+
+
+@pytest.fixture
+async def desk(sooner, page):
+    async with open_desk(sooner, page) as opened:
+        yield opened

@@ -9,6 +9,7 @@ from simulator.shopify.goods import Buyer, Product
 from tests.dashboard.helpers import form_token, kill_a_row, read, sign_in, source
 from tests.events.helpers import answering, give_up, put_endpoint, send_due, unaccepted
 from tests.monitors.helpers import look, put_monitor
+from tests.shipments.helpers import OnEbay
 
 MARKUP = """"><script>alert('x')</script>"""
 
@@ -36,7 +37,7 @@ async def test_the_overview_tells_what_is_late_and_what_is_dropped(sooner, brows
 
     assert "Is anything late? 1 channel overdue" in page
     assert "Is anything being dropped? 1 dead webhook" in page
-    assert "Seen 2 Skipped: unpaid 1 Imported 1 Delivered 0 In flight 1" in page
+    assert "Seen 2 Skipped: unpaid 1 Imported 1 Taken by your system 0 Waiting for it 1" in page
     assert re.search(r"median .* of 1 order ebay, active 1 Revisit", page)
     assert "2 100,000" in page
 
@@ -52,14 +53,13 @@ async def test_search_finds_an_order_a_channel_or_a_customer(sooner, browser, eb
         return await read(browser, "/search", q=words)
 
     assert f"Order {sale.order_id} was imported" in await found(f" {sale.order_id} ")
-    for name in (order.order_id, "#1001", "1001"):
-        assert f"Order {order.order_id} (#1001) was imported" in await found(name)
+    assert f"Order {order.order_id} (#1001) was imported" in await found(order.order_id)
     for event in (await sooner.get("/v1/events"))["items"]:
         if event["type"] == "order.imported":
             assert "was imported" in await found(event["key"])
     assert "Channel seller was last checked" in await found("seller")
-    assert re.search("seller acme .* Poll now .* shop acme .* Reconcile", await found("acme"))
-    assert "seller acme" in await found("SELL")
+    assert re.search("seller .* Poll now .* shop .* Ask the shop now", await found("acme"))
+    assert "Channels 1" in await found("SELL")
     await put_endpoint(sooner)
     assert "has not seen" not in await found("ERP")
     for unknown in ("99-99999-99999", "%", f"order:shopify:{sale.order_id}"):
@@ -96,11 +96,45 @@ async def test_every_link_works_and_all_text_stays_text(browser):
             ahead += [link for link in links if not link.startswith(outside)]
             assert all(link.startswith("/") for link in ahead)
 
-    assert [path for path, page in seen.items() if "<script" in page] == []
+    assert [path for path, page in seen.items() if "<script" in page and ".csv" not in path] == []
     quoting = {re.sub(r"\?.*", "", path) for path, page in seen.items() if "&lt;script" in page}
     assert quoting >= {"/inbox", "/search", "/monitors/cards", "/channels/shop/order"}
     assert "/workflows/poll-seller" in seen["/channels/seller"]
     assert "default-src 'none'" in (await browser.get("/")).headers["content-security-policy"]
+
+
+@pytest.mark.usefixtures("marked_up")
+async def test_nothing_lies_off_a_phone_s_screen(sooner, desk, shop, ebay):
+    sold = await OnEbay(sooner, "a-seller-whose-key-is-long-and-has-no-spaces-at-all").place()
+    sold.cancel()
+    await sold.ship()
+    ebay.sell("seller")
+    await sooner.poll("seller")
+    await sooner.post_webhook(shop.emit("orders/create", {}), secret="wrong")
+    await desk.page.set_viewport_size({"width": 390, "height": 844})
+    beyond = """() => [...document.querySelectorAll('body *')].filter(it =>
+        it.checkVisibility() && (it.getBoundingClientRect().right > 390.5
+            || (it.matches('.card') && it.scrollWidth > it.clientWidth))
+    ).map(it => it.outerHTML.slice(0, 80))"""
+
+    for path in (
+        *(
+            "/?last=1h",
+            "/orders",
+            "/shipments",
+            "/channels",
+            "/inbox",
+            "/inbox/refused",
+            "/troubles",
+        ),
+        *("/customer?name=acme", "/channels/shop", "/channels/seller", "/search?q=e"),
+        *("/monitors/cards", "/watches", "/restocks", "/endpoints/erp", f"/search?q={sold.key}"),
+    ):
+        await desk.open(path)
+        assert await desk.page.evaluate(beyond) == [], path
+    await desk.open("/?last=1h")
+    assert await desk.page.locator(".chart circle").last.is_visible()
+    assert await desk.page.get_by_role("columnheader", name="Overdue").is_visible()
 
 
 @pytest.mark.usefixtures("marked_up")

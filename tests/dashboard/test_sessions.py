@@ -15,7 +15,7 @@ def paths(*routers):
 async def test_every_page_and_action_wants_a_sign_in(sooner):
     stranger = browser_for(sooner)
 
-    for path in paths(pages.router):
+    for path in paths(*(subject.router for subject in pages.SUBJECTS)):
         assert (await stranger.get(path)).headers["location"].startswith("/sign-in?next=")
     for path in paths(actions.for_support, actions.for_operators):
         assert (await stranger.post(path)).headers["location"] == "/sign-in"
@@ -64,7 +64,7 @@ async def test_the_cookie_does_not_open_the_api(browser):
     assert (await browser.get("/v1/orders")).status_code == 401
 
 
-async def test_support_can_read_and_poll_and_nothing_else(sooner, shop):
+async def test_support_can_read_ask_for_orders_and_make_a_link_and_nothing_else(sooner, shop):
     await sooner.connect("seller")
     await sooner.connect_shop()
     await kill_a_row(sooner, shop)
@@ -76,6 +76,8 @@ async def test_support_can_read_and_poll_and_nothing_else(sooner, shop):
     assert set(re.findall('method="post" action="(.*?)"', shown)) == {
         "/sign-out",
         "/channels/seller/poll",
+        "/channels/shop/reconcile",
+        "/channels/shop/link",
     }
     assert (await support.post("/channels/seller/poll", data=form)).status_code == 303
     for path in paths(actions.for_operators):

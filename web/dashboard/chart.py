@@ -10,8 +10,10 @@ from domain.reports import WaitPoint
 from domain.story import duration
 from domain.values import LONG_AGO
 
-WIDTH, HEIGHT = 760, 230
-_LEFT, _RIGHT, _TOP, _BOTTOM = 56, WIDTH - 18, 10, HEIGHT - 26
+# Across, everything is in hundredths of the width, so that it fits any screen and its text does
+# not shrink.
+WIDTH, HEIGHT = 100, 230
+_TOP, _BOTTOM = 10, HEIGHT - 26
 # The scale is logarithmic, since a webhook waits a second and a quiet channel an hour.
 _RUNGS = (0.1, 1, 10, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400, 100 * 86_400)
 
@@ -25,8 +27,7 @@ class Window:
     label: str
 
     def start(self, now: datetime) -> datetime:
-        """On a whole step, so that a reload does not redraw the past."""
-        return _floor(now - self.length, self.step) + self.step
+        return (now - self.length).replace(microsecond=0)
 
 
 _MINUTE, _HOUR, _DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -67,8 +68,6 @@ class Chart:
     times: list[tuple[float, str]]
     width: int = WIDTH
     height: int = HEIGHT
-    left: int = _LEFT
-    right: int = _RIGHT
 
 
 def draw(points: Sequence[WaitPoint], window: Window, start: datetime) -> Chart | None:
@@ -79,7 +78,7 @@ def draw(points: Sequence[WaitPoint], window: Window, start: datetime) -> Chart 
     high = min((rung for rung in _RUNGS if rung >= most and rung > low), default=_RUNGS[-1])
 
     def x(at: datetime) -> float:
-        return round(_LEFT + (_RIGHT - _LEFT) * min(1, (at - start) / window.length), 1)
+        return round(WIDTH * min(1, (at - start) / window.length), 2)
 
     def y(seconds: float) -> float:
         share = math.log(min(max(seconds, low), high) / low, high / low)
@@ -87,7 +86,8 @@ def draw(points: Sequence[WaitPoint], window: Window, start: datetime) -> Chart 
 
     dots = defaultdict(list)
     for point in points:
-        middle = x(point.at + window.step / 2)
+        # The window's two ends cut their steps short.
+        middle = round((x(point.at) + x(_floor(point.at, window.step) + window.step)) / 2, 2)
         dots[point.platform, point.tier].append(
             Dot(middle, y(point.p50_seconds), y(point.p90_seconds), point)
         )

@@ -1,8 +1,11 @@
 """Turning records into pages. Every value is escaped, and no page may run a script."""
 
-from collections.abc import Callable, Coroutine
+import json
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from decimal import Decimal
+from functools import cache, partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -14,12 +17,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from domain import work
 from domain.errors import SoonerError
-from domain.story import duration, when
+from domain.places import order_path, path
+from domain.story import duration, verdict, when
+from domain.stretching import ALL_BUT_SPENT
 from web.context import Backend, backend_of
-from web.dashboard import sessions
+from web.dashboard import notices, sessions
+from web.dashboard.answers import rows_of
+from web.dashboard.notices import Notice
 from web.errors import status_of
 
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
         "base-uri 'none'; frame-ancestors 'none'"
@@ -29,56 +36,81 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-# An action names its notice by a code, so that a link cannot put words on the page.
-NOTICES = {
-    "poll": "A poll has been asked for. Reload in a moment to see what it found.",
-    "reconcile": "A reconciliation has been asked for.",
-    "replay": "Replayed. Reload in a moment to see what came of it.",
-    "dismiss": "Dismissed.",
-}
+# ISO 4217 gives these no minor unit.
+_WHOLE = {"CLP", "ISK", "JPY", "KRW", "PYG", "UGX", "VND", "XAF", "XOF", "XPF"}
 
 
 def page_router(*dependencies: Any) -> APIRouter:
     return APIRouter(route_class=_PageRoute, include_in_schema=False, dependencies=dependencies)
 
 
-def render(request: Request, name: str, status: int = 200, **values: object) -> Response:
+def render(request: Request, name: str, /, status: int = 200, **values: object) -> Response:
     sooner, query = backend_of(request), request.query_params
-    html = (
-        _templates()
-        .get_template(f"{name}.html")
-        .render(
-            session=sessions.find(request),
-            here=here(request),
-            notice=NOTICES.get(query.get("done", "")),
-            words=query.get("q", ""),
-            now=datetime.now(UTC),
-            temporal=_temporal_ui(sooner),
-            **values,
-        )
+    template = _templates().get_template(f"{name}.html")
+    html = template.render(
+        session=sessions.find(request),
+        here=here(request),
+        query=query,
+        changed=partial(_changed, request),
+        notice=notices.find(request),
+        stoppages=getattr(request.state, "stopped", ()),
+        platforms=list(sooner.platforms),
+        now=datetime.now(UTC),
+        temporal=_temporal_ui(sooner),
+        **values,
     )
-    return HTMLResponse(html, status, _HEADERS)
+    response = HTMLResponse(html, status, HEADERS)
+    notices.take(request, response)
+    return response
 
 
 def here(request: Request) -> str:
-    query = urlencode([item for item in request.query_params.multi_items() if item[0] != "done"])
-    return quote(request.scope["path"]) + (f"?{query}" if query else "")
+    return _changed(request)
+
+
+def own_page(place: str | None) -> str:
+    return place if place and place.startswith("/") and not place.startswith(("//", "/\\")) else "/"
 
 
 def go_to(place: str | None, **query: str) -> Response:
     """Only ever to a page of the dashboard's own."""
-    if not place or not place.startswith("/") or place.startswith(("//", "/\\")):
-        place = "/"
+    place = own_page(place)
     joint = "&" if "?" in place else "?"
     return RedirectResponse(place + (joint + urlencode(query) if query else ""), 303)
 
 
-def path(*parts: object) -> str:
-    return "".join(f"/{quote(str(part), safe='')}" for part in parts)
+def go_back(form: Mapping[str, str], notice: Notice) -> Response:
+    notices.leave(response := go_to(form.get("next")), notice)
+    return response
 
 
-def order_path(channel: str, platform_order_id: str) -> str:
-    return f"{path('channels', channel, 'order')}?{urlencode({'id': platform_order_id})}"
+def _changed(request: Request, to: str | None = None, **changes: object) -> str:
+    """This address with these changes to its query, or the same query at another path."""
+    asked = {name: value for name, value in {**request.query_params, **changes}.items() if value}
+    return (to or quote(request.scope["path"])) + (f"?{urlencode(asked)}" if asked else "")
+
+
+async def _to_sign_in(request: Request) -> Response:
+    if request.method == "GET":
+        return go_to("/sign-in", next=here(request))
+    response = go_to("/sign-in")
+    with suppress(HTTPException):
+        if came_from := (await sessions.read_form(request)).get("next"):
+            response = go_to("/sign-in", next=came_from)
+    if request.scope["path"] != "/sign-out":
+        notices.leave(response, Notice.NOT_DONE)
+    return response
+
+
+def _money(amount: Decimal | None, currency: str | None) -> str:
+    if amount is None:
+        return ""
+    shown = amount.quantize(Decimal("1" if currency in _WHOLE else "0.01"))
+    return f"{shown if shown == amount else amount.normalize():,f} {currency or ''}".rstrip()
+
+
+def _keyword_query(name: str, value: str) -> str:
+    return urlencode({"query": f"{name} = {json.dumps(value, ensure_ascii=False)}"})
 
 
 class _PageRoute(APIRoute):
@@ -91,14 +123,17 @@ class _PageRoute(APIRoute):
             try:
                 return await handle(request)
             except sessions.NotSignedIn:
-                wanted = {"next": here(request)} if request.method == "GET" else {}
-                return go_to("/sign-in", **wanted)
+                return await _to_sign_in(request)
             except SoonerError as error:
                 status, problem = status_of(error), str(error)
             except HTTPException as error:
                 status, problem = error.status_code, error.detail
             except RequestValidationError as error:
-                status, problem = 422, error.errors()[0]["msg"].removeprefix("Value error, ")
+                fault = error.errors()[0]
+                status, problem = (
+                    422,
+                    f"{fault['loc'][1]}: {fault['msg'].removeprefix('Value error, ')}",
+                )
             return render(request, "error", status, problem=problem)
 
         return handle_for_people
@@ -119,11 +154,20 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(path=path, order_path=order_path, work=work)
+    templates.globals.update(
+        path=path,
+        order_path=order_path,
+        work=work,
+        verdict=verdict,
+        rows_of=rows_of,
+        keyword_query=_keyword_query,
+        all_but_spent=ALL_BUT_SPENT,
+    )
     templates.filters.update(
         span=lambda seconds: "\u2013" if seconds is None else duration(seconds),
         count=lambda number: f"{number:,}",
         words=lambda name: str(name).replace("_", " "),
         when=when,
+        money=_money,
     )
     return templates

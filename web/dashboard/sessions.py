@@ -12,6 +12,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from itsdangerous import BadData, URLSafeTimedSerializer
 
 from db.reporting import sign_outs
+from domain.channels import Channel, ChannelView, State
 from domain.roles import Role
 from web.access import limited
 from web.context import Backend, backend_of
@@ -35,6 +36,11 @@ class Session:
     @property
     def operates(self) -> bool:
         return self.role is Role.OPERATOR
+
+    def may_reconnect(self, channel: Channel | ChannelView) -> bool:
+        """Where Sooner does not know whose the channel is, a link would take anybody's account."""
+        is_known = channel.shop or channel.account_id or channel.account_name
+        return channel.state is not State.CLOSED and (self.operates or bool(is_known))
 
 
 def begin(request: Request, response: Response, role: Role) -> None:
@@ -83,14 +89,14 @@ async def require(request: Request) -> Session:
     raise NotSignedIn
 
 
-async def _form(request: Request) -> dict[str, str]:
+async def read_form(request: Request) -> dict[str, str]:
     if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
         raise HTTPException(403, "That form was sent from another site.")
     body = await limited(request, _MAX_FORM_BYTES).body()
     return dict(parse_qsl(body.decode(errors="replace")))
 
 
-Form = Annotated[dict[str, str], Depends(_form)]
+Form = Annotated[dict[str, str], Depends(read_form)]
 
 
 async def acting(session: Annotated[Session, Depends(require)], form: Form) -> Session:
@@ -101,7 +107,9 @@ async def acting(session: Annotated[Session, Depends(require)], form: Form) -> S
 
 async def operating(session: Annotated[Session, Depends(acting)]) -> None:
     if not session.operates:
-        raise HTTPException(403, "The support key can read, and ask for a poll.")
+        raise HTTPException(
+            403, "The support key can read, ask a platform for orders, and make a link."
+        )
 
 
 def _signer(sooner: Backend, role: Role) -> URLSafeTimedSerializer:

@@ -1,0 +1,44 @@
+"""Completing the note that a step returns, and giving one to a step that fails."""
+
+from dataclasses import replace
+from typing import Any
+
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+from domain.run_notes import Note
+from scheduling.labels import Labels
+
+
+class Noting(Interceptor):
+    def __init__(self, labels: Labels) -> None:
+        self._labels = labels
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
+        return _Noted(next, self._labels)
+
+
+class _Noted(ActivityInboundInterceptor):
+    def __init__(self, inner: ActivityInboundInterceptor, labels: Labels) -> None:
+        super().__init__(inner)
+        self._labels = labels
+
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
+        subject = next(iter(input.args), None)
+        try:
+            result = await super().execute_activity(input)
+        except ApplicationError as error:
+            raise ApplicationError(
+                error.message,
+                await self._completed(Note.failing(error.message), subject),
+                type=error.type,
+                non_retryable=error.non_retryable,
+                next_retry_delay=error.next_retry_delay,
+            ) from None
+        if note := getattr(result, "note", None):
+            return replace(result, note=await self._completed(note, subject))
+        return result
+
+    async def _completed(self, note: Note, subject: object) -> Note:
+        searchable = note.trouble is not None and await self._labels.are_searchable()
+        return replace(note, link=self._labels.link(subject), searchable=searchable)

@@ -1,0 +1,72 @@
+"""When a channel is in each kind of trouble. Counts and lists share these, and so agree."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, func, or_, select
+
+from db.connections.channels import POLLED, in_tier
+from db.intake.inbox import PENDING
+from db.tables import channels, inbox, reconciliations
+from domain.channels import Mode, State
+from domain.polls import QUICK_TRIES
+from domain.status import GRACE_TICKS, ChannelHealth
+from domain.stretching import Stretch
+from domain.tiers import Polling, Tier
+from domain.values import DAY_SECONDS
+
+Conditions = Mapping[ChannelHealth, ColumnElement[bool]]
+
+# However short the quota is, a channel that has gone unpolled for a day is late.
+_LONGEST_TARGET_SECONDS = DAY_SECONDS
+_RUNS = reconciliations.c
+_UNPAUSED = channels.c.mode != Mode.PAUSED
+_RUNNING = (channels.c.state == State.CONNECTED) & _UNPAUSED
+
+UNPOLLED_SINCE = func.coalesce(channels.c.last_polled_at, channels.c.added_at)
+# Pausing one is how the operator says that it is known.
+PARKED = (channels.c.state == State.NEEDS_ATTENTION) & _UNPAUSED
+POLLS_FAILING = POLLED & (channels.c.failures >= QUICK_TRIES)
+# An error without failures is a stage that the platform refused.
+UNRECONCILED = (
+    _RUNNING & _RUNS.last_error.is_not(None) & ~_RUNS.failures.between(1, QUICK_TRIES - 1)
+)
+
+
+def overdue(
+    platform: str, tier: Tier, target_seconds: float, polling: Polling, now: datetime
+) -> ColumnElement[bool]:
+    late = now - GRACE_TICKS * polling.tick
+    target = timedelta(seconds=min(target_seconds, _LONGEST_TARGET_SECONDS))
+    stretch = target - timedelta(seconds=max(polling.intervals(tier)))
+    behind = channels.c.next_poll_at < late - max(stretch, timedelta(0))
+    # Each failure moves the next poll on, so a channel that only fails is never behind.
+    failing = POLLS_FAILING & (late - target > UNPOLLED_SINCE)
+    its = POLLED & (channels.c.platform == platform) & in_tier(tier, polling, now)
+    return its & (behind | failing)
+
+
+def conditions(
+    platforms: Iterable[str], stretched: Mapping[str, Stretch], polling: Polling, now: datetime
+) -> Conditions:
+    unreconciled = select(_RUNS.channel).join(channels).where(UNRECONCILED).correlate(None)
+    waited = inbox.c.received_at < now - GRACE_TICKS * polling.tick
+    unapplied = select(inbox.c.shop).where(PENDING, waited).distinct()
+    late = [
+        overdue(
+            name, tier, stretched.get(name, Stretch()).target_seconds(tier, polling), polling, now
+        )
+        for name in platforms
+        for tier in Tier
+    ]
+    return {
+        ChannelHealth.CLOSED: channels.c.state == State.CLOSED,
+        ChannelHealth.UNINSTALLED: channels.c.state == State.UNINSTALLED,
+        ChannelHealth.PAUSED: ~_UNPAUSED,
+        ChannelHealth.TO_RECONNECT: PARKED,
+        ChannelHealth.FAILING: POLLS_FAILING | channels.c.key.in_(unreconciled),
+        ChannelHealth.OVERDUE: or_(*late),
+        ChannelHealth.BEHIND: _RUNNING & channels.c.shop.in_(unapplied),
+        ChannelHealth.RETRYING: _RUNNING & channels.c.last_error.is_not(None),
+        ChannelHealth.CONNECTED: channels.c.state == State.CONNECTED,
+    }

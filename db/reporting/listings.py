@@ -1,0 +1,206 @@
+"""The dashboard's lists: each is counted, filtered and read a page at a time."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, Select, case, func, or_, select
+
+from db import counters
+from db.connections import channels as channel_rows
+from db.database import Transaction, plan_afresh
+from db.intake import inbox as inbox_rows
+from db.monitoring import detections as detection_rows
+from db.outbox import deliveries as delivery_rows
+from db.outbox import receipts
+from db.reporting import shipment_reports, status
+from db.reporting.channel_health import Conditions
+from db.sales import order_rows, order_search
+from db.shipping import shipments as shipment_rows
+from db.statements import among, filters
+from db.tables import (
+    channels,
+    deliveries,
+    detections,
+    handovers,
+    inbox,
+    orders,
+    polls,
+    shipments,
+    tallies,
+)
+from domain.channels import Channel
+from domain.deliveries import DeliveryState, DeliveryView
+from domain.handovers import HandoverFate
+from domain.inbox import InboxRow, RowState
+from domain.listing import PAGE_ROWS, Listed
+from domain.order_filters import Only, OrderSearch
+from domain.order_records import OrderRecord
+from domain.restocks import Detection
+from domain.shipments.records import Shipment, Shipping
+from domain.status import ChannelHealth
+from domain.values import LONG_AGO
+
+_Rows = Listed[Row[*tuple[Any, ...]]]
+
+# Fewer orders than this are found first and then sorted. Walking back through all could take long.
+_SPARSE = 20_000
+_DISMISSED = handovers.c.dismissed_at.is_not(None)
+_FATE = handovers.c.fate
+_RECEIPTS = {
+    Only.WAITING: receipts.UNTAKEN & (_FATE == HandoverFate.IN_FLIGHT),
+    Only.UNTAKEN: receipts.UNTAKEN,
+    Only.DROPPED: _FATE.in_([HandoverFate.UNDELIVERABLE, HandoverFate.EXPIRED]) & ~_DISMISSED,
+    Only.DISMISSED: _DISMISSED,
+}
+
+
+async def of_orders(
+    tx: Transaction, wanted: list[ColumnElement[bool]], page: int, size: int = PAGE_ROWS
+) -> Listed[OrderRecord]:
+    """The latest first. `wanted` is from `order_conditions`."""
+    found = select(orders.c.id).where(*wanted)
+    await plan_afresh(tx)
+    place = await _place(tx, found, page, size)
+    id_ = (found.offset(0) if place.total < _SPARSE else found).subquery().c.id
+    ids = await tx.scalars(select(id_).order_by(id_.desc()).offset(place.skipped).limit(size))
+    return place.holding((await order_rows.read(tx, among(orders.c.id, ids)))[::-1])
+
+
+def order_conditions(
+    search: OrderSearch, shipping: Shipping, now: datetime
+) -> list[ColumnElement[bool]]:
+    wanted, since = order_rows.passing(search), search.seen_from
+    if search.q:
+        wanted.append(order_search.fitting(search.q))
+    if since:
+        wanted.append(orders.c.first_seen_at >= since)
+    match search.only:
+        case Only.UNSHIPPED:
+            wanted.append(shipment_reports.is_unshipped(shipping, now))
+        case Only.UNREADABLE:
+            wanted.append(status.lately_unreadable(now))
+        case Only.TAKEN:
+            untaken = _with_receipt(_FATE != HandoverFate.DELIVERED, since)
+            wanted += [orders.c.skip_reason.is_(None), orders.c.id.not_in(untaken)]
+        case Only():
+            wanted.append(orders.c.id.in_(_with_receipt(_RECEIPTS[search.only], since)))
+    return wanted
+
+
+def _with_receipt(which: ColumnElement[bool], since: datetime | None) -> Select[int]:
+    its_id = func.substring(handovers.c.key, "[^:]*$")
+    same = (orders.c.platform_order_id == its_id) & (handovers.c.key == order_search.KEY)
+    recent = [handovers.c.first_seen_at >= since] if since else []
+    return select(orders.c.id).join(handovers, same).where(which, *recent).correlate(None)
+
+
+async def of_channels(
+    tx: Transaction,
+    healths: Conditions,
+    page: int,
+    size: int = PAGE_ROWS,
+    *,
+    any_of: Collection[ChannelHealth] = (),
+    keys: Collection[str] | None = None,
+    also: Collection[ColumnElement[bool]] = (),
+    **equal: object,
+) -> Listed[tuple[Channel, ChannelHealth]]:
+    wanted = [*filters(channels, equal), *also]
+    if any_of:
+        wanted.append(or_(*(healths[each] for each in any_of)))
+    if keys is not None:
+        wanted.append(among(channels.c.key, keys))
+    health = case(*((holds, name) for name, holds in healths.items())).label("health")
+    query = select(channels, health).where(*wanted).order_by(channels.c.key)
+    rows = await _paged(tx, query, page, size)
+    return rows.holding([(channel_rows.from_row(r), ChannelHealth(r.health)) for r in rows.items])
+
+
+async def of_polls(tx: Transaction, channel: str, page: int, size: int) -> _Rows:
+    latest = select(polls).where(polls.c.channel == channel).order_by(polls.c.started_at.desc())
+    return await _paged(tx, latest, page, size)
+
+
+async def of_inbox(
+    tx: Transaction, state: RowState, page: int, size: int = PAGE_ROWS, **equal: object
+) -> Listed[InboxRow]:
+    wanted = [inbox_rows.in_state(state), *filters(inbox, equal)]
+    query = select(*inbox_rows.SHOWN).where(*wanted).order_by(inbox.c.id)
+    rows = await _paged(tx, query, page, size)
+    return rows.holding([InboxRow(**row._mapping) for row in rows.items])
+
+
+async def of_refused_webhooks(tx: Transaction, since: datetime, page: int) -> tuple[_Rows, int]:
+    """By the hour, the latest first, and how many webhooks that is."""
+    theirs = (
+        tallies.c.subject == counters.BAD_SIGNATURES,
+        tallies.c.hour >= counters.hour_of(since),
+    )
+    query = select(tallies).where(*theirs).order_by(tallies.c.hour.desc(), tallies.c.label)
+    webhooks = await tx.scalar(select(func.sum(tallies.c.total)).where(*theirs))
+    return await _paged(tx, query, page), int(webhooks or 0)
+
+
+async def of_deliveries(
+    tx: Transaction, state: DeliveryState, page: int, **equal: object
+) -> Listed[DeliveryView]:
+    query = select(deliveries).where(delivery_rows.IN_STATE[state], *filters(deliveries, equal))
+    rows = await _paged(tx, query.order_by(deliveries.c.position, deliveries.c.endpoint), page)
+    return rows.holding([delivery_rows.view(row) for row in rows.items])
+
+
+async def of_detections(
+    tx: Transaction,
+    page: int,
+    size: int = PAGE_ROWS,
+    *,
+    since: datetime | None = None,
+    unannounced: bool = False,
+    **equal: object,
+) -> Listed[Detection]:
+    since = since or LONG_AGO
+    wanted = [detections.c.detected_at >= since, *filters(detections, equal)]
+    if unannounced:
+        wanted.append(detections.c.id.in_(detection_rows.unannounced(since)))
+    query = select(detections).where(*wanted).order_by(detections.c.id.desc())
+    rows = await _paged(tx, query, page, size)
+    return rows.holding(await detection_rows.views(tx, rows.items))
+
+
+async def of_shipments(
+    tx: Transaction,
+    page: int,
+    size: int = PAGE_ROWS,
+    *,
+    stuck_by: tuple[Shipping, datetime] | None = None,
+    customer: str | None = None,
+    since: datetime | None = None,
+    **equal: object,
+) -> Listed[Shipment]:
+    wanted = filters(shipments, equal)
+    if stuck_by:
+        wanted.append(shipment_reports.is_stuck(*stuck_by))
+    if since:
+        wanted.append(shipment_reports.counts_since(since))
+    if customer:
+        theirs = select(channels.c.key).where(channels.c.customer == customer)
+        wanted.append(shipments.c.channel.in_(theirs))
+    await plan_afresh(tx)
+    query = select(shipments).where(*wanted).order_by(shipments.c.id.desc())
+    rows = await _paged(tx, query, page, size)
+    return rows.holding([shipment_rows.from_row(row) for row in rows.items])
+
+
+async def _paged(
+    tx: Transaction, query: Select[*tuple[Any, ...]], page: int, size: int = PAGE_ROWS
+) -> _Rows:
+    place = await _place(tx, query, page, size)
+    return place.holding((await tx.execute(query.offset(place.skipped).limit(size))).all())
+
+
+async def _place(
+    tx: Transaction, query: Select[*tuple[Any, ...]], page: int, size: int
+) -> Listed[Any]:
+    total = await tx.scalar(select(func.count()).select_from(query.order_by(None).subquery()))
+    return Listed.at(page, total or 0, size)

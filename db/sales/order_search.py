@@ -1,0 +1,66 @@
+"""The orders that the dashboard's search and filters ask for."""
+
+import time
+
+from sqlalchemy import (
+    ColumnElement,
+    bindparam,
+    func,
+    literal_column,
+    or_,
+    select,
+    union,
+    update,
+)
+
+from db.database import Database, Transaction
+from db.sales import order_rows
+from db.statements import among
+from db.tables import orders, shipments
+from db.tables.of_shipments import PLAIN_NUMBER
+from domain import searching
+from domain.shipments.records import plain
+
+KEY = func.concat_ws(
+    ":", "order", orders.c.platform, func.nullif(orders.c.scope, ""), orders.c.platform_order_id
+)
+_TERMLESS = orders.c.terms.is_(None)
+_GIVE_TERMS = update(orders).where(orders.c.id == bindparam("its_id"))
+_AT_ONCE = 500
+
+
+def fitting(typed: str) -> ColumnElement[bool]:
+    """By its id, number or key, its buyer, or one of its parcels."""
+    bare = typed.rpartition(":")[2] if typed.startswith("order:") else typed.removeprefix("#")
+    named = among(orders.c.platform_order_id, {typed, bare})
+    if typed.startswith("order:"):
+        return named & (typed == KEY)
+    named |= among(orders.c.number, {bare, f"#{bare}"})
+    if typed.startswith("#"):
+        return named
+    found = or_(named, *(orders.c.terms.contains(way) for way in searching.ways_to_read(typed)))
+    parcel = (literal_column(PLAIN_NUMBER) == plain(typed)) | (shipments.c.key == typed)
+    either = union(
+        select(orders.c.id).where(found).correlate(None), select(shipments.c.order_id).where(parcel)
+    )
+    return orders.c.id.in_(either)
+
+
+async def count_termless(tx: Transaction) -> int:
+    return await tx.scalar(select(func.count()).where(_TERMLESS)) or 0
+
+
+async def give_terms(db: Database, seconds: float) -> None:
+    """To the orders of an earlier release, the latest first."""
+    until = time.monotonic() + seconds
+    latest = select(orders.c.id).where(_TERMLESS).order_by(orders.c.id.desc()).limit(_AT_ONCE)
+    while time.monotonic() < until:
+        async with db.transaction() as tx:
+            ids = (await tx.scalars(latest.with_for_update(key_share=True, skip_locked=True))).all()
+            if not ids:
+                return
+            records = await order_rows.by_id(tx, among(orders.c.id, ids))
+            rows = [
+                {"its_id": id_, "terms": searching.terms_of(r.order)} for id_, r in records.items()
+            ]
+            await tx.execute(_GIVE_TERMS, rows)

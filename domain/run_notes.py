@@ -1,0 +1,48 @@
+"""What a run shows an operator in Temporal's UI: whose it is, what it is doing, and any trouble."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from domain.values import inert
+
+# The search attributes, which are all keywords.
+CHANNEL = "SoonerChannel"
+CUSTOMER = "SoonerCustomer"
+PLATFORM = "SoonerPlatform"
+TROUBLE = "SoonerTrouble"
+ATTRIBUTES = (CHANNEL, CUSTOMER, PLATFORM, TROUBLE)
+
+
+class RunTrouble(StrEnum):
+    # What it calls is failing, or refuses a part of the work.
+    FAILING = "failing"
+    NEEDS_RECONNECTING = "needs_reconnecting"
+    QUOTA = "quota"
+    SHIPMENT_FAILED = "shipment_failed"
+
+
+@dataclass(frozen=True)
+class Note:
+    """A step's word on how its run stands. It is in the history, so it quotes no payload."""
+
+    sentence: str
+    trouble: RunTrouble | None = None
+    # The worker fills in these two, since a workflow may not read its settings.
+    link: str | None = None
+    searchable: bool = False
+
+    @classmethod
+    def failing(cls, why: object) -> "Note":
+        return cls(f"It failed, and is tried again: {why}", RunTrouble.FAILING)
+
+    @classmethod
+    def parked(cls, why: object) -> "Note":
+        return cls(f"Stopped until the seller reconnects: {why}", RunTrouble.NEEDS_RECONNECTING)
+
+    @property
+    def markdown(self) -> str:
+        return "\n\n".join(filter(None, [inert(self.sentence), link_to(self.link)]))
+
+
+def link_to(url: str | None) -> str | None:
+    return url and f"[Open in Sooner]({url})"

@@ -1,0 +1,54 @@
+"""Finding things by what people type, whatever its case, accents and spacing."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from domain.orders import Address, Order
+
+_ADDRESS = re.compile(r"^(?:\w+://)?(?:www\.)?([^?#]*?)/*(?:[?#].*)?$")
+
+
+def folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def terms_of(order: Order | None) -> list[int]:
+    """Hashed, so that the index holds no buyer's details. They go when the buyer is erased."""
+    if order is None:
+        return []
+    to = order.ship_to or Address()
+    names = [name for name in (to.name, to.company) if name]
+    # An American postcode is usually typed without its last four digits.
+    postcodes = [to.postal_code, to.postal_code.partition("-")[0]] if to.postal_code else []
+    wholes = [*names, to.email or "", *postcodes, *(p.tracking_number for p in order.shipments)]
+    words = [word for name in names for word in _words(name)]
+    return _hashed([*words, *("".join(_words(whole)) for whole in wholes)])
+
+
+def ways_to_read(typed: str) -> list[list[int]]:
+    """An order fits if it has all the terms of any one of these."""
+    words = _words(typed)
+    return [_hashed(words), _hashed(["".join(words)])] if words else []
+
+
+def is_address_of(typed: str, shop: str) -> bool:
+    """A page of the shop, or of its platform's admin, which names it by its first label."""
+    if "/" not in typed and not typed.startswith("www."):
+        return False
+    pasted, own = (_ADDRESS.sub(r"\1", each) for each in (typed, shop))
+    label = None if "/" in shop else own.partition(".")[0]
+    return f"{pasted}/".startswith(f"{own}/") or label in pasted.split("/")[2:3]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub("['\u2019]", "", folded(text)))
+
+
+def _hashed(terms: Iterable[str]) -> list[int]:
+    digests = {hashlib.sha256(term.encode()).digest()[:8] for term in terms if term}
+    return sorted(int.from_bytes(digest, signed=True) for digest in digests)

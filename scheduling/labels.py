@@ -1,0 +1,100 @@
+"""Marking runs, so that Temporal's UI can find them and lead on to the dashboard.
+
+A start with an attribute that is not registered is refused, so in doubt a run goes without.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import (
+    AddSearchAttributesRequest,
+    ListSearchAttributesRequest,
+)
+from temporalio.client import Client
+from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
+from temporalio.service import RPCError, RPCStatusCode
+
+from domain import run_notes, work
+from domain.errors import SoonerError
+from scheduling.client import PROBE_TIMEOUT, TEMPORAL_ERRORS
+
+# Each channel's customer and platform.
+Owners = Callable[[Collection[str]], Awaitable[Mapping[str, tuple[str, str]]]]
+
+_TRUSTED_SECONDS = 10
+_LOOKUP_SECONDS = 1
+
+
+class Labels:
+    def __init__(
+        self, client: Client, owners: Owners, dashboard_url: str | None, *, wanted: bool
+    ) -> None:
+        self.dashboard_url = dashboard_url
+        self._client = client
+        self._owners = owners
+        self._wanted = wanted
+        self._registered = False
+        self._ask_at = 0.0
+        self._asking = asyncio.Lock()
+
+    def link(self, subject: object) -> str | None:
+        return self.dashboard_url and self.dashboard_url + work.page_about(subject)
+
+    async def are_searchable(self) -> bool:
+        async with self._asking:
+            if self._wanted and time.monotonic() >= self._ask_at:
+                with suppress(*TEMPORAL_ERRORS):
+                    self._registered = await are_registered(self._client)
+                self._ask_at = time.monotonic() + _TRUSTED_SECONDS
+        return self._registered
+
+    async def of_channels(self, keys: Collection[str]) -> dict[str, dict[str, str]]:
+        """No run waits long for them."""
+        if not (keys and await self.are_searchable()):
+            return {}
+        found = {key: {run_notes.CHANNEL: key} for key in keys}
+        with suppress(SoonerError, TimeoutError):
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                for key, (customer, platform) in (await self._owners(keys)).items():
+                    found[key] |= {run_notes.CUSTOMER: customer, run_notes.PLATFORM: platform}
+        return found
+
+    async def for_start(self, subject: object, channel: str | None) -> dict[str, Any]:
+        """Options of `start_workflow`."""
+        options: dict[str, Any] = {"static_details": run_notes.link_to(self.link(subject))}
+        if channel and (its := (await self.of_channels([channel])).get(channel)):
+            options["search_attributes"] = TypedSearchAttributes(
+                [SearchAttributePair(SearchAttributeKey.for_keyword(n), its[n]) for n in its]
+            )
+        return options
+
+
+async def are_registered(client: Client) -> bool:
+    """By a search, since only an operator may list them."""
+    query = " AND ".join(f"{name} = '-'" for name in run_notes.ATTRIBUTES)
+    try:
+        await client.count_workflows(query, rpc_timeout=PROBE_TIMEOUT)
+    except RPCError as error:
+        if error.status is RPCStatusCode.INVALID_ARGUMENT:
+            return False
+        raise
+    return True
+
+
+async def register(client: Client) -> None:
+    """Where this client may. Safe to repeat."""
+    service, namespace, timeout = client.operator_service, client.namespace, 5 * PROBE_TIMEOUT
+    try:
+        listing = ListSearchAttributesRequest(namespace=namespace)
+        known = (await service.list_search_attributes(listing, timeout=timeout)).custom_attributes
+        if missing := [name for name in run_notes.ATTRIBUTES if name not in known]:
+            keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
+            adding = AddSearchAttributesRequest(namespace=namespace, search_attributes=keywords)
+            await service.add_search_attributes(adding, timeout=timeout)
+    except RPCError as error:
+        structlog.get_logger().warning("search_attributes.not_registered", why=error.status.name)

@@ -1,0 +1,32 @@
+"""What an action tells the next page, and no later one. It travels in a cookie, as a code."""
+
+from enum import Enum
+
+from fastapi import Request, Response
+
+_COOKIE = "sooner_notice"
+
+
+class Notice(Enum):
+    POLL = "A poll has been asked for. Reload to see what it found."
+    RECONCILE = "The shop is being asked for its orders. Reload to see what it has."
+    REPLAY = "Replayed. Reload to see what came of it."
+    REPLAYED_ALREADY = "That event is no longer given up: it has been replayed."
+    RETRY = "It is being tried again. Reload to see what came of it."
+    ROW_DISMISSED = "Dismissed. It can still be replayed, from the inbox's ignored rows."
+    EVENT_DISMISSED = "Dismissed. It can still be replayed, from its endpoint's dismissed events."
+    NOT_DONE = "Your session had ended, so nothing was done. Sign in, and press the button again."
+
+
+def leave(response: Response, notice: Notice) -> None:
+    response.set_cookie(_COOKIE, notice.name, max_age=30, httponly=True, samesite="lax")
+
+
+def find(request: Request) -> str | None:
+    notice = Notice.__members__.get(request.cookies.get(_COOKIE, ""))
+    return notice.value if notice else None
+
+
+def take(request: Request, response: Response) -> None:
+    if _COOKIE in request.cookies:
+        response.delete_cookie(_COOKIE)

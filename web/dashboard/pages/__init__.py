@@ -1,0 +1,34 @@
+"""The pages that only read, a module for each subject."""
+
+from fastapi import Depends, Request
+
+from web.context import Now, Sooner
+from web.dashboard import sessions
+from web.dashboard.pages import (
+    channels,
+    deliveries,
+    finding,
+    front,
+    inbox,
+    orders,
+    shipments,
+    stock,
+)
+from web.dashboard.rendering import page_router
+
+
+async def _note_stoppages(request: Request, sooner: Sooner, now: Now) -> None:
+    """Every page says so, since without a worker all that it shows may look well and be stale."""
+    async with sooner.db.transaction() as tx:
+        request.state.stopped = await sooner.checkup.stopped_schedules(tx, now)
+
+
+SUBJECTS = (front, finding, orders, shipments, channels, stock, inbox, deliveries)
+router = page_router(Depends(sessions.require), Depends(_note_stoppages))
+for _subject in SUBJECTS:
+    router.include_router(_subject.router)
+
+# The names that this module had in the release 0.1.0.
+overview, search, order, monitor = front.overview, finding.search, orders.order, stock.monitor
+channel_list, channel = channels.channel_list, channels.channel
+set_aside, endpoint = inbox.set_aside, deliveries.endpoint

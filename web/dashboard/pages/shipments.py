@@ -1,0 +1,46 @@
+from fastapi import Request, Response
+
+from db.reporting import listings
+from domain.shipments.records import Reason, ShipmentState
+from domain.values import DateOrTime, OptionalName
+from web.context import Now, Sooner
+from web.dashboard.parameters import OrBlank, PageNumber
+from web.dashboard.rendering import page_router, render
+
+router = page_router()
+
+
+@router.get("/shipments")
+async def shipment_list(
+    request: Request,
+    sooner: Sooner,
+    now: Now,
+    trouble: bool = False,
+    state: OrBlank[ShipmentState] = None,
+    reason: OrBlank[Reason] = None,
+    platform: OptionalName = None,
+    customer: OptionalName = None,
+    channel: OptionalName = None,
+    since: OrBlank[DateOrTime] = None,
+    page: PageNumber = 1,
+) -> Response:
+    async with sooner.db.transaction() as tx:
+        listed = await listings.of_shipments(
+            tx,
+            page,
+            stuck_by=(sooner.checkup.shipping, now) if trouble else None,
+            customer=customer,
+            since=since,
+            state=state,
+            reason=reason,
+            platform=platform,
+            channel=channel,
+        )
+    return render(
+        request,
+        "shipments",
+        listed=listed,
+        trouble=trouble,
+        states=list(ShipmentState),
+        reasons=list(Reason),
+    )

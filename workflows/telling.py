@@ -1,0 +1,40 @@
+"""Showing an operator how a run stands. For a healthy run that adds nothing to its history."""
+
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from temporalio import workflow
+from temporalio.common import SearchAttributeKey
+from temporalio.exceptions import ActivityError, ApplicationError
+
+with workflow.unsafe.imports_passed_through():
+    from domain import run_notes, work
+    from domain.run_notes import Note, RunTrouble
+
+R = TypeVar("R", work.PollResult, work.Progress, work.Patrolled, work.ShipStep)
+
+_TROUBLE = SearchAttributeKey.for_keyword(run_notes.TROUBLE)
+
+
+async def told(step: Awaitable[R]) -> R:
+    """Shows the step's note, whether it works or fails."""
+    try:
+        result = await step
+    except ActivityError as error:
+        if isinstance(cause := error.cause, ApplicationError) and cause.details:
+            _show(Note(**cause.details[0]))
+        else:
+            workflow.set_current_details("A step failed, or its worker was lost.")
+        raise
+    if result.note:
+        _show(result.note)
+    return result
+
+
+def _show(note: Note) -> None:
+    workflow.set_current_details(note.markdown)
+    marked = workflow.info().typed_search_attributes.get(_TROUBLE)
+    if note.trouble and note.searchable and note.trouble != marked:
+        workflow.upsert_search_attributes([_TROUBLE.value_set(RunTrouble(note.trouble).value)])
+    elif marked and not note.trouble:
+        workflow.upsert_search_attributes([_TROUBLE.value_unset()])
