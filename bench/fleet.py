@@ -36,13 +36,15 @@ class Fleet:
 
     async def ship(self) -> None:
         """A parcel for each order of the last week."""
+        count, order = self.orders * 7 // ORDER_DAYS, "(SELECT max(id) FROM orders) - n"
+        await _copy(self.db, tables.order_writers, count, "true", order_id=order)
         await _copy(
             self.db,
             tables.shipments,
-            self.orders * 7 // ORDER_DAYS,
+            count,
             "true",
             key="'parcel-' || n",
-            order_id="(SELECT max(id) FROM orders) - n",
+            order_id=order,
             tracking_number="'1Z' || n",
             created_at=f"now() - interval '{ORDER_DAYS} days' * n / {self.orders}",
         )

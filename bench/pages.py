@@ -79,7 +79,7 @@ async def store_samples(running: Sandbox, stand_ins: StandIns) -> str:
 
 async def sum_polls(running: Sandbox) -> None:
     """As the hourly pruning would have."""
-    db, more = Database(running.env["SOONER_DATABASE_URL"]), True
+    db, more = Database(running.home.published()["database_url"]), True
     while more:
         async with db.transaction(BULK) as tx:
             more = await gaps.sum_hours(tx, Polling(), datetime.now(UTC))
