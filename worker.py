@@ -10,6 +10,7 @@ import structlog
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
+from activities.checking_listings import ListingActivities
 from activities.delivering import DeliverActivities
 from activities.guard import ActivityGuard
 from activities.inbox import InboxActivities
@@ -19,7 +20,9 @@ from activities.patrolling import PatrolActivities
 from activities.polling import PollActivities
 from activities.pruning import PruneActivities
 from activities.reconciling import ReconcileActivities
+from activities.recounting import RecountActivities
 from activities.refetching import RefetchActivities
+from activities.sending_levels import LevelActivities
 from activities.ship_line import ShipLineActivities
 from activities.shipping import ShipActivities
 from activities.shops import Shops
@@ -36,11 +39,14 @@ from scheduling.client import connect_when_up
 from scheduling.signals import Signals
 from workflows.channel_poll import ChannelPollWorkflow
 from workflows.channel_tier import ChannelTierWorkflow
+from workflows.check_listings import CheckListingsWorkflow
 from workflows.deliver import DeliverWorkflow
 from workflows.notify import NotifyWorkflow
 from workflows.prune import PruneWorkflow
 from workflows.reconcile import ReconcileWorkflow
+from workflows.recount import RecountWorkflow
 from workflows.refetch import RefetchWorkflow
+from workflows.send_levels import SendLevelsWorkflow
 from workflows.ship_line import ShipLineWorkflow
 from workflows.ship_order import ShipOrderWorkflow
 from workflows.stock_patrol import StockPatrolWorkflow
@@ -79,12 +85,27 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     inbox = InboxActivities(db, services.platforms, signals, settings.polling, settings.inbox)
     refetching = RefetchActivities(db, shops, settings.inbox, poll_slots)
     reconciling = ReconcileActivities(db, shops, signals, settings.reconcile, batch_slots)
-    sweeping = SweepActivities(db, temporal, signals, settings.polling.tick, settings.polling)
+    sweeping = SweepActivities(
+        db, temporal, signals, settings.polling.tick, settings.polling, services.platforms
+    )
     delivering = DeliverActivities(db, services.cipher, settings.delivery)
     shipping = ShipActivities(
         db, services.cipher, services.platforms, settings.polling, settings.shipments
     )
     calling: list[Callable[..., Any]] = [shipping.look_and_decide, shipping.write_to_platform]
+    recounting = RecountActivities(db, services.platforms, signals)
+    levels = LevelActivities(
+        db, services.cipher, services.platforms, settings.polling, settings.inventory
+    )
+    listings = ListingActivities(
+        db,
+        services.cipher,
+        services.platforms,
+        signals,
+        settings.polling,
+        settings.reconcile,
+        settings.inventory,
+    )
     judge = Judge(settings.screen, settings.alerts)
     patrolling = PatrolActivities(db, services.sources, judge, temporal, signals)
     notifying = NotifyActivities(
@@ -147,6 +168,13 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
             [reconciling.reconcile_step, pruning.prune_batch],
         ),
         queue(work.DELIVERY_QUEUE, MAX_ENDPOINTS, [DeliverWorkflow], [delivering.deliver]),
+        queue(
+            work.INVENTORY_QUEUE,
+            len(platforms) + SPARE_SLOTS,
+            [RecountWorkflow, SendLevelsWorkflow],
+            [recounting.recount, levels.send_levels],
+        ),
+        queue(work.LISTINGS_QUEUE, BATCH_SLOTS, [CheckListingsWorkflow], [listings.check_listings]),
         queue(
             work.SHIP_QUEUE,
             SHIP_SLOTS,

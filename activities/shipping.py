@@ -12,13 +12,13 @@ from db.connections import channels
 from db.connections.credentials import StoredTokens
 from db.database import Database, Transaction
 from db.quotas import budgets
-from db.quotas.budgets import Quotas
+from db.quotas.budgets import Quotas, UntilDeadline
 from db.sales import order_rows
 from db.shipping import attempts, shipments
 from db.shipping.attempts import Writer
-from domain.budgets import Budget, poll_quotas
+from domain.budgets import poll_quotas
 from domain.channels import Channel
-from domain.errors import AccessRevoked, DatabaseUnavailable, SoonerError, TooLate
+from domain.errors import AccessRevoked, DatabaseUnavailable, SoonerError, proves_unwritten
 from domain.platforms import Access, Platforms
 from domain.run_notes import Note
 from domain.shipments import progress
@@ -37,19 +37,6 @@ _WRITING = {
     Action.CORRECT: "Correct the tracking",
     Action.COMPLETE: "Complete the order",
 }
-
-
-@dataclass(frozen=True)
-class _UntilDeadline:
-    """A budget is asked just before each call, so this is the last moment to hold one back."""
-
-    budget: Budget
-    deadline: datetime
-
-    async def spend(self, budget: str) -> None:
-        await self.budget.spend(budget)
-        if datetime.now(UTC) > self.deadline:
-            raise TooLate("Too long had passed since the order was read.")
 
 
 @dataclass(frozen=True)
@@ -142,14 +129,14 @@ class ShipActivities:
             await shipments.save(tx, in_doubt := progress.in_doubt(shipment, unsure_until))
             access, tokens = await self._access(tx, channel)
 
-        access = replace(access, budget=_UntilDeadline(access.budget, send_by))
+        access = replace(access, budget=UntilDeadline(access.budget, send_by))
         settles_at = None
         try:
             await self.platforms[shipment.platform].shipper.write(access, shipment, write)
         except DatabaseUnavailable:
             raise
         except SoonerError as error:
-            if progress.proves_unwritten(error):
+            if proves_unwritten(error):
                 after = await self._set_back(shipment, channel, tokens, error)
             else:
                 settles_at = datetime.now(UTC) + self._time_to_settle(shipment)

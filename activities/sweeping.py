@@ -6,15 +6,18 @@ from datetime import UTC, datetime, timedelta
 from temporalio import activity
 from temporalio.client import Client
 
+from activities.recounting import senders_with_work
 from db.connections import expiries
 from db.database import Database, Transaction
 from db.intake import inbox, inbox_batches
+from db.inventory import checks
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
 from db.sales import order_search, rejudging
 from db.shipping import shipments, waiting_line
 from db.shops import reconciliations, refetches
 from domain import work
+from domain.platforms import Platforms
 from domain.tiers import Polling
 from domain.work import Job, Sweep, Swept
 from scheduling import broken_runs, patrol_schedules
@@ -33,12 +36,15 @@ class SweepActivities:
     signals: Signals
     tick: timedelta
     polling: Polling = field(default_factory=Polling)
+    platforms: Platforms = field(default_factory=Platforms)
 
     @activity.defn
     async def wake_due_work(self, sweep: Sweep) -> int:
         now = datetime.now(UTC)
         async with self.db.transaction() as tx:
             jobs = await _due(tx, sweep.subject, now)
+            if sweep.subject is Swept.RECONCILIATIONS:
+                jobs[:0] = await senders_with_work(tx, self.platforms, now)
             await heartbeats.beat(tx, work.SWEEP_SCHEDULE_IDS[sweep.subject], now)
         woken = await self.signals.wake_all(jobs)
         if sweep.subject is Swept.MONITORS:
@@ -79,6 +85,7 @@ async def _due(tx: Transaction, subject: Swept, now: datetime) -> list[Job]:
         return [
             *await waiting_line.jobs_for(tx, due, now),
             *map(work.reconcile_job, await reconciliations.due(tx, now, _CHANNELS_A_SWEEP)),
+            *map(work.check_listings_job, await checks.due(tx, now, _CHANNELS_A_SWEEP)),
         ]
     # A row can be set aside just as its channel is created.
     await inbox.release(tx)

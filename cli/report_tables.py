@@ -9,6 +9,7 @@ from domain.reports import (
     DriftReport,
     FunnelReport,
     InboxReport,
+    InventoryReport,
     RevisitReport,
     ShipmentsReport,
     WaitReport,
@@ -120,6 +121,31 @@ def show_shipments(report: ShipmentsReport) -> None:
     if report.confirmed:
         took = f"median {span(report.p50_seconds)}, p90 {span(report.p90_seconds)}"
         output.say(f"Until the platform had one: {took}.", "")
+
+
+def show_inventory(report: InventoryReport) -> None:
+    rows = [("products", report.products), ("products sold out", report.sold_out)]
+    rows += [(f"listings: {state}", count) for state, count in report.listings.items()]
+    rows += [(f"pending: {urgency}", count) for urgency, count in report.pending.items()]
+    rows += [(f"reason: {reason}", count) for reason, count in report.reasons.items()]
+    rows.append(("on sale beyond what is available", report.oversold))
+    rows.append(("channels not read yet", report.unchecked_channels))
+    output.table("Inventory", ("",), ("Count",), rows)
+    output.table(
+        f"From a figure or a sale to its last listing, since {when(report.since)}",
+        ("",),
+        ("Changes", "Median", "p90", "Longest", "Still open", "Oldest open"),
+        (
+            (
+                *(name, w.changes, span(w.p50_seconds), span(w.p90_seconds), span(w.max_seconds)),
+                *(w.still_open, span(w.oldest_open_seconds)),
+            )
+            for name, w in (("sell-outs", report.sell_outs), ("others", report.other_changes))
+        ),
+    )
+    for short in report.short:
+        needed = f"{short.calls_needed:,} calls of {short.budget}"
+        output.say(f"The sell-outs need {needed}, and {short.calls_left:,} are left today.", "")
 
 
 def show_calls(report: CallsReport) -> None:

@@ -15,13 +15,14 @@ from cli.report_tables import (
     show_drift,
     show_funnel,
     show_inbox,
+    show_inventory,
     show_revisit,
     show_shipments,
     show_wait,
 )
 from db.database import Transaction
 from db.limits import ATTENDED
-from db.reporting import funnels, reports, shipment_reports, waits
+from db.reporting import funnels, inventory_reports, reports, shipment_reports, waits
 from runtime import process
 from runtime.services import Services
 
@@ -114,6 +115,15 @@ def shipments(since: Since = None, as_json: AsJson = False) -> None:
     _report(
         lambda tx, _: shipment_reports.report(tx, datetime.now(UTC), since=since),
         output.print_json if as_json else show_shipments,
+    )
+
+
+@app.command()
+def inventory(since: Since = None, as_json: AsJson = False) -> None:
+    """How the listings stand, and how long changes took, by default in the last 24 hours."""
+    _report(
+        lambda tx, s: inventory_reports.report(tx, s.platforms, datetime.now(UTC), since=since),
+        output.print_json if as_json else show_inventory,
     )
 
 

@@ -51,6 +51,8 @@ class Lock(IntEnum):
     BUYERS = 0x500_000A
     SHARED_PORTFOLIO = 0x500_000B
     SHOP_ORDERS = 0x500_000C
+    FIGURES = 0x500_000D
+    LISTINGS = 0x500_000E
 
 
 class _Watch:

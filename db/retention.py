@@ -7,6 +7,7 @@ from sqlalchemy import Column, ColumnElement, delete, select, tuple_
 
 from db import counters
 from db.database import Database
+from db.inventory import figures
 from db.outbox import feed
 from db.polling import gaps
 from db.sales import erasures, privacy
@@ -15,6 +16,7 @@ from db.tables import (
     detections,
     inbox,
     installations,
+    inventory_waits,
     order_payloads,
     poll_hours,
     polls,
@@ -23,6 +25,7 @@ from db.tables import (
     sign_outs,
     turn_holds,
     turn_waiters,
+    units_sold,
     visits,
 )
 from domain.inbox import RowState
@@ -50,6 +53,8 @@ async def prune_once(
         (order_payloads, older(order_payloads.c.logged_at, retention.payloads_seconds)),
         (polls, older(polls.c.started_at, retention.polls_seconds)),
         (poll_hours, older(poll_hours.c.hour, retention.polls_seconds + 3600)),
+        (units_sold, figures.is_spent(now)),
+        (inventory_waits, older(inventory_waits.c.at, retention.polls_seconds)),
         (visits, older(visits.c.served_at, polling.visit_cooldown_seconds)),
         (inbox, done & older(settled_at, retention.inbox_seconds)),
         (inbox, ~done & older(settled_at, retention.inbox_unapplied_seconds)),

@@ -7,6 +7,7 @@ The modules by subject, as the folders of `db` have them. A new subject gets a f
     sales         orders (a platform's copy), order_records (Sooner's record), verdicts, picking,
                   split_orders, order_filters, order_sheet, privacy
     shipping      shipments/
+    inventory     inventory/
     intake        inbox, notices
     shops         products, product_records, reconciliation
     outbox        events, event_schemas, endpoints, deliveries, handovers

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -47,6 +47,17 @@ class Permission(StrEnum):
     INVENTORY = "inventory"
 
 
+class InventorySync(StrEnum):
+    OFF = "off"
+    SHADOW = "shadow"
+    LIVE = "live"
+
+
+# The most that every platform takes.
+Units = Annotated[int, Field(ge=0, le=99_999)]
+Cap = Annotated[int, Field(ge=1, le=99_999)]
+
+
 class IdScope(StrEnum):
     """Where a platform's ids of orders and buyers are unique."""
 
@@ -75,10 +86,14 @@ class ChannelPatch(Submitted):
     import_from: Instant | None = None
     shared_portfolio: bool | None = None
     ship_unpaid: tuple[Unpaid, ...] | None = None
+    inventory_sync: InventorySync | None = None
+    inventory_cap: Cap | None = None
+    inventory_buffer: Units | None = None
+    inventory_location: Name | None = None
 
 
 class ChannelSpec(Submitted):
-    """A whole channel. If omitted, its credentials and its three times keep their values."""
+    """A whole channel. If omitted, its credentials, times and inventory fields are kept."""
 
     platform: Name
     customer: Name
@@ -93,6 +108,10 @@ class ChannelSpec(Submitted):
     import_from: Instant | None = None
     shared_portfolio: bool = False
     ship_unpaid: tuple[Unpaid, ...] = ()
+    inventory_sync: InventorySync | None = None
+    inventory_cap: Cap | None = None
+    inventory_buffer: Units | None = None
+    inventory_location: Name | None = None
 
 
 class ChannelView(Record):
@@ -124,6 +143,10 @@ class ChannelView(Record):
     access_expires_at: datetime | None = Field(
         None, description="When the seller must have connected again. Null if no end is known."
     )
+    inventory_sync: InventorySync = InventorySync.OFF
+    inventory_cap: int = 10
+    inventory_buffer: int = 0
+    inventory_location: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -166,10 +189,24 @@ class Channel:
     awaits_cutover: bool = False
     # Stored orders may have been shipped or cancelled while the channel was not being read.
     catching_up: bool = False
+    inventory_sync: InventorySync = InventorySync.OFF
+    inventory_cap: int = 10
+    inventory_buffer: int = 0
+    inventory_location: str | None = None
 
     @property
     def running(self) -> bool:
         return self.state is State.CONNECTED and self.mode is not Mode.PAUSED
+
+    @property
+    def syncs_inventory(self) -> bool:
+        return self.inventory_sync is not InventorySync.OFF and self.state is not State.CLOSED
+
+    @property
+    def sends_inventory(self) -> bool:
+        """In shadow mode its sales are another system's, and would not be subtracted."""
+        is_live = self.inventory_sync is InventorySync.LIVE and self.mode is not Mode.SHADOW
+        return is_live and self.syncs_inventory
 
     @property
     def why_stopped(self) -> str | None:
@@ -267,6 +304,7 @@ def configure(
             spec.import_from if "import_from" in spec.model_fields_set else before.import_from
         ),
         awaits_cutover=_awaits_cutover(before, spec),
+        **_inventory_fields(spec),
     )
     if after.mode is Mode.LIVE and after.awaits_cutover:
         raise Conflict(
@@ -303,9 +341,17 @@ def widenings(before: Channel, after: Channel) -> list[str]:
         and not after.portfolio_only,
         "also matches the shared portfolio": after.shared_portfolio and not before.shared_portfolio,
         f"also ships unpaid orders ({unpaid})": unpaid,
+        "is sent stock levels": after.sends_inventory and not before.sends_inventory,
         "imports from an earlier time": was_since and (since is None or since < was_since),
     }
     return [way for way, applies in ways.items() if applies]
+
+
+def _inventory_fields(spec: ChannelSpec) -> dict[str, Any]:
+    """A program that knows nothing of them must not switch inventory off by leaving them out."""
+    given = {name: value for name, value in spec if name.startswith("inventory_")}
+    cleared = spec.model_fields_set & {"inventory_location"}
+    return {name: value for name, value in given.items() if value is not None or name in cleared}
 
 
 def _installed_at(

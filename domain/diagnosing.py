@@ -7,6 +7,7 @@ from domain.accounts import Push
 from domain.alerts import Alerts
 from domain.endpoints import EndpointStanding
 from domain.findings import Finding, Trouble, fault, warning
+from domain.inventory import records as inventory
 from domain.monitors import NOT_LISTED
 from domain.reports import BudgetCalls, MonitorRevisit
 from domain.shipments.records import SENTENCES, ShipmentState
@@ -16,6 +17,7 @@ from domain.stretching import ALL_BUT_SPENT, MOST, Stretch
 
 _NEARLY_SPENT = 0.9
 _NAMES_GIVEN = 3
+_THE_SELLER_S_CHOICE = (inventory.Reason.UNTRACKED, inventory.Reason.SELLS_PAST_ZERO)
 
 
 def diagnose(status: Status, limits: Alerts) -> list[Finding]:
@@ -30,6 +32,7 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
         *_of_orders(status),
         *_of_handing_on(status, limits),
         *_of_shipments(status),
+        *_of_inventory(status),
         *_of_monitors(status),
         *_of_targets(status),
         *_of_alerts(status),
@@ -298,6 +301,36 @@ def _of_shipments(status: Status) -> Iterator[Finding]:
             f"Near or past the time to ship, with no shipment: {_counted(late.count, 'order')}. "
             f"The first is {late.example}, due at {when(late.ship_by)}.",
             "Ship them, and PUT each parcel to /v1/shipments.",
+        )
+
+
+def _of_inventory(status: Status) -> Iterator[Finding]:
+    for each in status.on_sale:
+        level = warning if each.reason in _THE_SELLER_S_CHOICE else fault
+        why = inventory.SENTENCES[each.reason] if each.reason else "They have long been waiting."
+        yield level(
+            Trouble.LISTINGS_ON_SALE,
+            f"platform {each.platform} ({each.reason or 'waiting'})",
+            f"Sold out, and still on sale: {_counted(each.count, 'listing')}, such as "
+            f"{each.product} at {each.channel}. {why}",
+            "GET /v1/listings?on_sale=true lists them. Have the sellers take them off sale.",
+        )
+    for short in status.short_quotas:
+        enough = short.limit - short.calls_left + short.calls_needed
+        yield fault(
+            Trouble.INVENTORY_QUOTA,
+            f"budget {short.budget}",
+            f"Its calls cannot cover the sell-outs: {_counted(short.sell_outs, 'listing')} would "
+            f"take {short.calls_needed:,}, and {short.calls_left:,} are left today.",
+            f"Ask the platform to raise this API's limit from {short.limit:,} calls a day to at "
+            f"least {enough:,}, and then raise its setting.",
+        )
+    for shop in status.unsynced:
+        yield warning(
+            Trouble.INVENTORY_FAILING,
+            f"channel {shop.channel}",
+            f"Its listings cannot be read or set. {shop.reason}",
+            "Mend the cause. If a permission is missing, send a link for `inventory`.",
         )
 
 

@@ -149,3 +149,9 @@ class AccessDenied(SoonerError):
 
 class BadSignature(SoonerError):
     pass
+
+
+def proves_unwritten(error: SoonerError) -> bool:
+    """After any other, such as a timeout or a 500, the platform may have taken the write."""
+    refused = ShipmentRefused, AccessDenied, AccessRevoked, QuotaSpent, Throttled
+    return isinstance(error, (*refused, OverBudget, TooLate))

@@ -31,6 +31,9 @@ class Trouble(StrEnum):
     SHIPMENTS_FAILED = "shipments_failed"
     SHIPMENTS_WAITING = "shipments_waiting"
     ORDERS_UNSHIPPED = "orders_unshipped"
+    LISTINGS_ON_SALE = "listings_on_sale"
+    INVENTORY_QUOTA = "inventory_quota"
+    INVENTORY_FAILING = "inventory_failing"
     MONITOR_FAILING = "monitor_failing"
     TARGETS_REFUSING = "targets_refusing"
     # These are only shown.

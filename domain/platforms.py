@@ -11,6 +11,7 @@ from domain.channels import Channel, ChannelSpec, IdScope, Permission
 from domain.consents import Answer, Asking, Callback
 from domain.errors import InvalidInput
 from domain.inbox import Delivery, Incoming
+from domain.inventory.records import Found, Result
 from domain.notices import Notice
 from domain.orders import Sighting
 from domain.polls import Backlog, OrderPage
@@ -217,6 +218,31 @@ class Shipper(Protocol):
         """
 
 
+class InventoryWriter(Protocol):
+    """Sets the quantity on sale, and nothing else. An error is never an empty answer."""
+
+    @property
+    def batch_sizes(self) -> Mapping[str, int]:
+        """For each budget that a write is counted in, the listings that one call takes."""
+
+    @property
+    def revisions(self) -> DailyLimit | None:
+        """How often one listing may be changed."""
+
+    @property
+    def timeout_seconds(self) -> float:
+        """Of one call."""
+
+    def listings(self, access: Access) -> AsyncIterator[Found]:
+        """All of the shop's. Raises unless the list was read to its end."""
+
+    async def read(self, access: Access, batch: Sequence[Found]) -> Sequence[Found] | None:
+        """Those that it still has, as they are now. None if calls are too scarce to ask."""
+
+    async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+        """One call. By id, what plainly came of each. Any other may or may not have been set."""
+
+
 class PushService(Protocol):
     """Subscriptions to the webhooks of a platform that names accounts in them."""
 
@@ -263,6 +289,9 @@ class Platform(Protocol):
 
     @property
     def shipper(self) -> Shipper: ...
+
+    @property
+    def inventory(self) -> InventoryWriter: ...
 
     @property
     def push(self) -> PushService | None: ...

@@ -84,6 +84,10 @@ class Portfolio:
             return same_listing
         return {self._shared[sku]} if sku in self._shared else set()
 
+    def skus_named(self, listing_id: str) -> set[str | None]:
+        """Those of the items that name this listing. None stands for the whole of it."""
+        return {item.sku for item in self._by_listing.get(listing_id, ())}
+
     def _of_listing(self, line: Line) -> set[str]:
         items = self._by_listing.get(line.listing_id, [])
         whole_listing = _products(item for item in items if not item.sku)

@@ -174,3 +174,36 @@ class FunnelReport(Record):
     notifications: dict[str, int] = Field(description="One for each alert and target.")
     orders: OrderFunnel
     unannounced: int = Field(0, description="Restocks that no target took, however often tried.")
+
+
+class InventoryWaits(Record):
+    """From a figure or a sale, until the last listing that could be set showed it."""
+
+    changes: int
+    p50_seconds: float | None
+    p90_seconds: float | None
+    max_seconds: float | None
+    still_open: int
+    oldest_open_seconds: float | None
+
+
+class QuotaShortfall(Record):
+    budget: str
+    sell_outs: int
+    calls_needed: int
+    calls_left: int
+    limit: int
+
+
+class InventoryReport(Record):
+    since: datetime
+    products: int
+    sold_out: int
+    listings: dict[str, int] = Field(description="By state.")
+    pending: dict[str, int] = Field(description="By urgency: sell_out, fall and rise.")
+    reasons: dict[str, int]
+    oversold: int = Field(description="Listings on sale beyond what is available. Also in shadow.")
+    unchecked_channels: int = Field(description="Those whose listings have never been read.")
+    sell_outs: InventoryWaits
+    other_changes: InventoryWaits
+    short: list[QuotaShortfall] = Field(description="The budgets that cannot cover the sell-outs.")

@@ -33,7 +33,8 @@ def terms_of(order: Order | None) -> list[int]:
 def ways_to_read(typed: str) -> list[list[int]]:
     """An order fits if it has all the terms of any one of these."""
     words = _words(typed)
-    return [_hashed(words), _hashed(["".join(words)])] if words else []
+    ways = {tuple(words), ("".join(words),)} if words else ()
+    return sorted(map(_hashed, ways))
 
 
 def is_address_of(typed: str, shop: str) -> bool:

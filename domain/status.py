@@ -6,7 +6,8 @@ from enum import StrEnum
 
 from domain.accounts import Push
 from domain.endpoints import EndpointStanding
-from domain.reports import CallsReport, InboxReport, MonitorRevisit, WatchRevisit
+from domain.inventory.records import Reason as ListingReason
+from domain.reports import CallsReport, InboxReport, MonitorRevisit, QuotaShortfall, WatchRevisit
 from domain.shipments.records import Reason, ShipmentState
 from domain.tiers import Tier
 
@@ -121,6 +122,18 @@ class Unshipped:
 
 
 @dataclass(frozen=True, slots=True)
+class OnSale:
+    """A platform's listings that should show 0, and can still be bought, for one reason."""
+
+    platform: str
+    # None if they are only waiting.
+    reason: ListingReason | None
+    count: int
+    channel: str
+    product: str
+
+
+@dataclass(frozen=True, slots=True)
 class ScheduleStanding:
     id: str
     every_seconds: float
@@ -173,6 +186,10 @@ class Status:
     unshippable: list[Unshippable] = field(default_factory=list)
     stuck_shipments: list[Stuck] = field(default_factory=list)
     unshipped: list[Unshipped] = field(default_factory=list)
+    on_sale: list[OnSale] = field(default_factory=list)
+    short_quotas: list[QuotaShortfall] = field(default_factory=list)
+    # The channels whose listings cannot be read, or cannot be set.
+    unsynced: list[Troubled] = field(default_factory=list)
 
     def overdue_watches(self) -> list[WatchRevisit]:
         every = {monitor.monitor: monitor.every_seconds for monitor in self.monitors}

@@ -21,6 +21,8 @@ BATCH_PATROL_QUEUE = "sooner-batch-patrols"
 BATCH_QUEUE = "sooner-batch"
 DELIVERY_QUEUE = "sooner-deliveries"
 SHIP_QUEUE = "sooner-shipments"
+INVENTORY_QUEUE = "sooner-inventory"
+LISTINGS_QUEUE = "sooner-listings"
 QUEUES = (
     POLL_QUEUE,
     INBOX_QUEUE,
@@ -29,6 +31,8 @@ QUEUES = (
     BATCH_QUEUE,
     DELIVERY_QUEUE,
     SHIP_QUEUE,
+    INVENTORY_QUEUE,
+    LISTINGS_QUEUE,
 )
 
 TIER_WORKFLOW = "ChannelTierWorkflow"
@@ -41,6 +45,9 @@ NOTIFY_WORKFLOW = "NotifyWorkflow"
 DELIVER_WORKFLOW = "DeliverWorkflow"
 SHIP_LINE_WORKFLOW = "ShipLineWorkflow"
 SHIP_WORKFLOW = "ShipOrderWorkflow"
+RECOUNT_WORKFLOW = "RecountWorkflow"
+SEND_LEVELS_WORKFLOW = "SendLevelsWorkflow"
+CHECK_LISTINGS_WORKFLOW = "CheckListingsWorkflow"
 SWEEP_WORKFLOW = "SweepWorkflow"
 PRUNE_WORKFLOW = "PruneWorkflow"
 
@@ -179,6 +186,13 @@ class PlatformRef:
 
 
 @dataclass(frozen=True)
+class InventoryRef:
+    """The listings at one platform, or at all."""
+
+    platform: str = ""
+
+
+@dataclass(frozen=True)
 class TargetRef:
     target: str
 
@@ -286,7 +300,7 @@ class Job:
     id: str
     queue: str
     summary: str
-    argument: Lane | ChannelRef | TargetRef | EndpointRef | OrderRef | PlatformRef
+    argument: Lane | ChannelRef | TargetRef | EndpointRef | OrderRef | PlatformRef | InventoryRef
     priority: int | None = None
     # Without it, a run that is under way is left alone, and a new one begins in this process.
     signals: bool = True
@@ -307,6 +321,8 @@ def page_about(subject: object) -> str:
             return path("endpoints", key)
         case Patrol(monitor=key):
             return path("monitors", key)
+        case InventoryRef():
+            return path("inventory")
         case TargetRef():
             return path("restocks")
         case Lane():
@@ -356,3 +372,20 @@ def ship_job(
     id_ = f"ship-{order.platform}-{platform_order_id[:100]}-{order.id}"
     queue = platform_queue(SHIP_QUEUE, order.platform)
     return Job(SHIP_WORKFLOW, id_, queue, summary, order, order.priority(now), channel=channel)
+
+
+def recount_job() -> Job:
+    summary = "Work out what listings should show, after figures and sales"
+    return Job(RECOUNT_WORKFLOW, "recount", INVENTORY_QUEUE, summary, InventoryRef())
+
+
+def send_levels_job(platform: str) -> Job:
+    summary = f"Send {platform} its listings' quantities, sell-outs first"
+    id_ = f"levels-{platform}"
+    return Job(SEND_LEVELS_WORKFLOW, id_, INVENTORY_QUEUE, summary, InventoryRef(platform))
+
+
+def check_listings_job(channel: str) -> Job:
+    summary = f"Read the listings of {_literal(channel)}"
+    id_, argument = f"listings-{channel}", ChannelRef(channel)
+    return Job(CHECK_LISTINGS_WORKFLOW, id_, LISTINGS_QUEUE, summary, argument, channel=channel)

@@ -1,4 +1,4 @@
-"""Waking the endpoints' senders. One worker does it for all, and the others stand by."""
+"""Waking the endpoints' senders, and the recount. One worker does it, and the others stand by."""
 
 import asyncio
 import time
@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import structlog
 
 from db.database import Database
+from db.inventory import changes
 from db.outbox import endpoints, feed, listener, sending
 from db.outbox.listener import Bell
 from db.reporting import heartbeats
@@ -79,6 +80,8 @@ async def _look(db: Database, signals: Signals, quiet: bool) -> bool:
     """Returns whether there are more events to number."""
     async with db.transaction() as tx:
         awaited = await endpoints.any_exist(tx)
+        if await changes.any_exist(tx):
+            signals.wake_soon([work.recount_job()])
     if not awaited:
         # Nobody is waiting for the numbers, so they are not given in the midst of a burst.
         return quiet and await feed.sequence(db)

@@ -94,7 +94,12 @@ class Services:
     def checkup(self) -> Checkup:
         intervals = {job.id: job.every.total_seconds() for job in self.schedules}
         return Checkup(
-            self.platforms, self.sources, self.settings.polling, intervals, self.settings.shipments
+            self.platforms,
+            self.sources,
+            self.settings.polling,
+            intervals,
+            self.settings.shipments,
+            self.settings.inventory,
         )
 
     async def patrol_schedules(self) -> list[Recurring]:

@@ -27,6 +27,7 @@ from domain.alerts import Alerts
 from domain.channels import ChannelDefaults
 from domain.deliveries import Delivering
 from domain.errors import InvalidInput, Misconfigured
+from domain.inventory.records import Syncing
 from domain.reconciliation import Nightly
 from domain.retention import Retention
 from domain.retries import Retries
@@ -90,6 +91,7 @@ class Settings(BaseSettings, PlatformSettings):
     inbox: Retries = Retries()
     reconcile: Nightly = Nightly()
     shipments: Shipping = Shipping()
+    inventory: Syncing = Syncing()
     screen: Thresholds = Thresholds()
     alerts: Alerts = Alerts()
     delivery: Delivering = Delivering()

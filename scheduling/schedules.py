@@ -111,7 +111,10 @@ def wanted(polling: Polling, retention: Retention) -> list[Recurring]:
         )
         for subject, summary in (
             (work.Swept.INBOX, "Pick up webhooks whose wake-up was lost"),
-            (work.Swept.RECONCILIATIONS, "Start the shipments and reconciliations that are due"),
+            (
+                work.Swept.RECONCILIATIONS,
+                "Start the shipments, levels and reconciliations that are due",
+            ),
             (work.Swept.MONITORS, "Pick up notifications, and blank old prices"),
         )
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from simulator import pager, receiver
+from simulator import pager, receiver, resellers
 from simulator.ebay import server as ebay
 from simulator.ebay.market import Ebay
 from simulator.pager import Pager
@@ -35,6 +35,7 @@ class StandIns:
     def create_app(self) -> Starlette:
         return Starlette(
             routes=[
+                *resellers.routes(self),
                 Mount("/shopify", shopify.create_app(self.shopify)),
                 Mount("/woocommerce", woocommerce.create_app(self.woocommerce)),
                 Mount("/tiktok", tiktok.create_app(self.tiktok)),

@@ -62,6 +62,7 @@ async def _gather(sooner: Backend) -> _Families:
                 *_of_waits(await waits.over_time(tx, now - _HOUR, _DAY)),
                 *_of_funnels(await funnels.report(tx, now, since=now - _DAY)),
                 *_of_shipments(await shipment_reports.report(tx, now, since=now - _DAY)),
+                *_of_inventory(status),
                 *_of_polling(status),
                 *_of_monitors(status),
                 *_of_budgets(status, totals),
@@ -105,6 +106,11 @@ def _of_funnels(report: FunnelReport) -> Iterator[Metric]:
         }
         ends |= {(name, "dropped", reason): count for reason, count in funnel.dropped.items()}
     yield _gauge("funnel", "What became of those of the last 24 hours.", "funnel fate reason", ends)
+
+
+def _of_inventory(status: Status) -> Iterator[Metric]:
+    left = {(each.platform, each.reason or "waiting"): each.count for each in status.on_sale}
+    yield _gauge("listings_on_sale", "Sold out, and still on sale.", "platform reason", left)
 
 
 def _of_shipments(report: ShipmentsReport) -> Iterator[Metric]:

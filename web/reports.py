@@ -3,12 +3,13 @@ from typing import Annotated
 from fastapi import Query
 
 from db.limits import BULK
-from db.reporting import funnels, reports, shipment_reports, waits
+from db.reporting import funnels, inventory_reports, reports, shipment_reports, waits
 from domain.reports import (
     CallsReport,
     DriftReport,
     FunnelReport,
     InboxReport,
+    InventoryReport,
     RevisitReport,
     ShipmentsReport,
     WaitReport,
@@ -77,3 +78,10 @@ async def shipments(sooner: Sooner, now: Now, since: DateOrTime | None = None) -
     """What became of the shipments, by default of the last 7 days."""
     async with sooner.db.transaction(BULK) as tx:
         return await shipment_reports.report(tx, now, since=since)
+
+
+@router.get("/reports/inventory")
+async def inventory(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> InventoryReport:
+    """How the listings stand, and how long changes took, by default in the last 24 hours."""
+    async with sooner.db.transaction(BULK) as tx:
+        return await inventory_reports.report(tx, sooner.platforms, now, since=since)

@@ -14,6 +14,7 @@ from unittest.mock import AsyncMock, patch
 from cli.main import main
 from db.limits import Limits
 from db.quotas import rate_limiter
+from domain.channels import Channel
 from domain.events import EventType
 from domain.product_records import ProductRecord, merge
 from domain.shipments.accepting import Shippable, _checked_lines
@@ -74,6 +75,8 @@ BREAKS: dict[str, Callable[[], Any]] = {
     "no-holds": lambda: patch("marketplaces.tiktok.orders.read_lines", _ignore_holds),
     "write-unread": lambda: patch("activities.shipping.decide", _write_unread),
     "every-line": lambda: patch("domain.shipments.accepting._checked_lines", _take_every_line),
+    "ignore-sales": lambda: patch("db.inventory.sales.note", AsyncMock()),
+    "no-shadow": lambda: patch.object(Channel, "sends_inventory", Channel.syncs_inventory),
     "last-write-wins": lambda: patch("db.shops.products.merge", _last_write_wins),
     "no-turns": lambda: patch.object(rate_limiter.SharedTurns, "take", AsyncMock()),
     "take-any-answer": lambda: patch.object(WebhookSender, "send", _take_any_answer),

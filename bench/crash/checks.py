@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import pairwise
 
+from bench.crash import stockroom
 from bench.crash.evidence import Evidence, Json
 from bench.crash.market import IDENTITY_CALLS
 from bench.crash.warehouse import THEIRS
@@ -15,6 +16,8 @@ _ONE_A_SECOND = ("/rakuten/", "/amazon/catalog/")
 _COUNTED = {
     "ebay": "/sell/fulfillment/",
     "ebay_identity": "/commerce/identity/",
+    "ebay_trading": "/ws/api.dll",
+    "ebay_inventory": "/sell/inventory/",
     "shopify": "/shopify/",
     "woocommerce": "/woocommerce/",
     "tiktok": "/tiktok/",
@@ -95,6 +98,32 @@ def no_buyer_is_mailed_twice(it: Evidence) -> Iterator[str]:
         for about in (*order.packed, "Completed"):
             if (times := sum(about in mail for mail in order.mails)) > 1:
                 yield f"The buyer of {order.name} had {times} mails of {about}."
+
+
+def each_listing_ends_right(it: Evidence) -> Iterator[str]:
+    stock = it.ledgers.stock
+    imported = {
+        (o["platform"], o["platform_order_id"]): datetime.fromisoformat(o["imported_at"])
+        for o in it.told.orders
+        if o["imported_at"]
+    }
+    for product, (quantity, as_of) in stock.figures.items():
+        sold = sum(
+            units
+            for order, its, units in stock.sales
+            if (its, order.status) == (product, "open")
+            and imported.get((order.platform, order.id), as_of) > as_of
+        )
+        right = max(0, min(stockroom.CAP, quantity - sold))
+        for channel, shown in stock.shown.items():
+            if shown[product] != right:
+                yield f"{channel} shows {shown[product]} of {product}, and should show {right}."
+
+
+def no_other_listing_is_written_to(it: Evidence) -> Iterator[str]:
+    for channel, sku in it.ledgers.stock.written:
+        if channel not in it.ledgers.stock.shown or sku not in stockroom.PRODUCTS:
+            yield f"{sku} at {channel} was written to."
 
 
 def no_state_goes_backwards(it: Evidence) -> Iterator[str]:
@@ -202,6 +231,8 @@ CHECKS: tuple[Callable[[Evidence], Iterator[str]], ...] = (
     each_parcel_is_told_once,
     no_other_suppliers_line_is_touched,
     no_buyer_is_mailed_twice,
+    each_listing_ends_right,
+    no_other_listing_is_written_to,
     no_state_goes_backwards,
     no_budget_is_exceeded,
     every_event_is_delivered,

@@ -15,6 +15,7 @@ from bench.crash.cluster import Cluster
 from bench.crash.market import Order
 from bench.crash.mishaps import Arrival, Mishaps
 from bench.crash.stalls import Stall
+from bench.crash.stockroom import Stock, Stockroom
 from bench.crash.warehouse import Shipped, Warehouse
 from simulator.pager import Page
 
@@ -39,6 +40,7 @@ class Ledgers:
     read: list[Json]
     pages: list[Page]
     shipped: list[Shipped]
+    stock: Stock
 
 
 @dataclass
@@ -67,7 +69,12 @@ class Evidence:
 
 
 async def gather(
-    cluster: Cluster, warehouse: Warehouse, mishaps: Mishaps, read: list[Json], calm_since: datetime
+    cluster: Cluster,
+    warehouse: Warehouse,
+    stockroom: Stockroom,
+    mishaps: Mishaps,
+    read: list[Json],
+    calm_since: datetime,
 ) -> Evidence:
     """Sooner is asked last, so that it has had the chance to know all that a ledger holds."""
     market = warehouse.market
@@ -81,6 +88,7 @@ async def gather(
         read=list(read),
         pages=list(market.stand_ins.pager.pages),
         shipped=warehouse.shipped(),
+        stock=stockroom.stock(),
     )
     api, db = cluster.api, await asyncpg.connect(cluster.servers["postgres"].address)
     try:

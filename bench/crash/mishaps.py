@@ -28,7 +28,9 @@ _RUBBISH = {
 _HANG = "hang"
 # These are the user's own, and for them any 200 means "I have it".
 _OWN_SERVERS = ("/receiver/", "/pager/")
-_SHIPPING = re.compile(r"shipping_fulfillment|graphql|/orders/\d")
+_WRITING = re.compile(
+    r"shipping_fulfillment|graphql|/orders/\d|api\.dll|bulk_update|/batch|inventory/update"
+)
 # Times as often as the other mishaps.
 _UNANSWERED = 2.5
 _LATE_SECONDS = 5
@@ -54,7 +56,7 @@ class Mishaps:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.arrivals.append(Arrival(scope["path"], self._awake_at[0], time.time()))
         if self.chance.random() >= self.rate:
-            is_to_a_shop = scope["method"] == "POST" and _SHIPPING.search(scope["path"])
+            is_to_a_shop = scope["method"] == "POST" and _WRITING.search(scope["path"])
             await (self._perhaps_unanswered if is_to_a_shop else self.app)(scope, receive, send)
             return
         replies = _REFUSALS if scope["path"].startswith(_OWN_SERVERS) else _REFUSALS | _RUBBISH
@@ -75,7 +77,9 @@ class Mishaps:
         async def drop(_: Message) -> None:
             pass
 
-        is_write = "graphql" not in scope["path"] or b"fulfillmentCreate" in body
+        is_write = "graphql" not in scope["path"] or re.search(
+            b"fulfillmentCreate|inventorySet", body
+        )
         if not is_write or self.chance.random() >= _UNANSWERED * self.rate:
             await self.app(scope, replay, send)
             return

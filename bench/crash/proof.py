@@ -19,6 +19,7 @@ from bench.crash.evidence import Evidence, Json
 from bench.crash.kills import Killer
 from bench.crash.market import Market
 from bench.crash.mishaps import Mishaps
+from bench.crash.stockroom import Stockroom
 from bench.crash.warehouse import Warehouse
 from cli.children import SOONER
 from runtime.web_server import serving
@@ -52,6 +53,7 @@ class _Run:
     cluster: Cluster
     market: Market
     warehouse: Warehouse
+    stockroom: Stockroom
     mishaps: Mishaps
     killer: Killer
     read: list[Json] = field(default_factory=list)
@@ -66,6 +68,7 @@ class _Run:
             load = [
                 tasks.create_task(self.market.trade(options.changes_a_second)),
                 tasks.create_task(self.warehouse.trade(options.changes_a_second / 25)),
+                tasks.create_task(self.stockroom.trade(options.changes_a_second / 15)),
                 tasks.create_task(self.market.call_in(stand_ins_url)),
             ]
             chance = random.Random(options.seed)
@@ -84,7 +87,12 @@ class _Run:
             out_of_time = time.monotonic() - began > self.options.settle_seconds
             try:
                 it = await evidence.gather(
-                    self.cluster, self.warehouse, self.mishaps, self.read, calm_since
+                    self.cluster,
+                    self.warehouse,
+                    self.stockroom,
+                    self.mishaps,
+                    self.read,
+                    calm_since,
                 )
             except httpx.HTTPError:
                 # The last to be killed may still be starting.
@@ -131,6 +139,7 @@ async def prove(folder: Path, options: Options) -> Outcome:
             sooner,
             shops,
             Warehouse(shops),
+            Stockroom(shops),
             mishaps,
             Killer(sooner, stand_ins.shopify, options.apart_seconds[1]),
         )
@@ -140,6 +149,8 @@ async def prove(folder: Path, options: Options) -> Outcome:
         running.callback(run.market.close)
         await run.warehouse.open()
         running.callback(run.warehouse.close)
+        await run.stockroom.open()
+        running.callback(run.stockroom.close)
         await steer.output_of([*SOONER, "subscribe", "--email=ops@example.com"], sooner.env)
         await run.storm(url)
         return await run.settle()

@@ -11,13 +11,14 @@ import httpx
 from cli import output
 from cli import report_tables as reports
 from cli.children import free_port
-from cli.demo import sellers, shelves, shops, tiktok, warehouse, woocommerce
+from cli.demo import resellers, sellers, shelves, shops, tiktok, warehouse, woocommerce
 from cli.sandbox import sandbox
 from domain.reports import (
     CallsReport,
     DriftReport,
     FunnelReport,
     InboxReport,
+    InventoryReport,
     RevisitReport,
     ShipmentsReport,
     WaitReport,
@@ -70,7 +71,8 @@ async def demo(settings: Settings, seconds: float | None) -> None:
             "Time is sped up: "
             "active channels are polled every 15 s and quiet ones every few minutes. The shops' "
             "webhooks come late, twice or never, and the night's reconciliation comes every 20 s. "
-            "A warehouse ships each order, and its platform is told. A monitor patrols "
+            "A warehouse ships each order, and its platform is told. Four more resellers "
+            "list the same last kettles. A monitor patrols "
             f"{shelves.WATCHES} boxes of cards at Rakuten, within its real limit.",
         )
         endpoint = stand_ins.receiver.endpoint()
@@ -78,6 +80,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
         await shops.connect(api, shopify)
         await woocommerce.connect(api, stand_ins.woocommerce)
         await tiktok.connect(api, stand_ins.tiktok)
+        kettles = await resellers.connect(api, stand_ins)
         await sellers.connect(api, ebay)
         await shelves.watch(api, stand_ins.rakuten, stand_ins.pager)
         output.say("Events, as your system would read them from /v1/events. Ctrl-C stops.", "")
@@ -85,6 +88,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
         trading = asyncio.gather(
             warehouse.ship(api, imported),
             sellers.trade(api, ebay),
+            resellers.trade(api, kettles),
             shops.trade(shopify),
             woocommerce.trade(stand_ins.woocommerce),
             tiktok.trade(stand_ins.tiktok),
@@ -140,6 +144,7 @@ async def _show_reports(api: httpx.AsyncClient) -> None:
     reports.show_drift(DriftReport(**await _get(api, "/v1/reports/drift")), limit=5)
     reports.show_funnel(FunnelReport(**await _get(api, "/v1/reports/funnel")))
     reports.show_shipments(ShipmentsReport(**await _get(api, "/v1/reports/shipments")))
+    reports.show_inventory(InventoryReport(**await _get(api, "/v1/reports/inventory")))
     reports.show_calls(CallsReport(**await _get(api, "/v1/reports/calls")))
 
 

@@ -40,7 +40,7 @@ async def trade(shopify: Shopify) -> None:
         try:
             while True:
                 await asyncio.sleep(chance.uniform(0.5, 2.0))
-                _sell_or_restock(chance.choice(list(shopify.shops.values())), chance)
+                _sell_or_restock(shopify.shop(f"shop-{chance.randrange(SHOPS)}"), chance)
         finally:
             shopify.courier.stop()
 

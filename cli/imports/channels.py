@@ -19,7 +19,7 @@ from domain.values import Key
 
 _KEY = TypeAdapter(Key)
 _TIMES = ("connected_at", "last_order_at", "import_from")
-_WORDS = ("platform", "mode", "catalogue", "portfolio_only", "shared_portfolio")
+_WORDS = ("platform", "mode", "catalogue", "portfolio_only", "shared_portfolio", "inventory_sync")
 _WAY_TO_PAY = re.compile(r"\w+")
 # How exports and people say that a time is not known.
 _NO_TIME = ("null", "none", "n/a", "na", "#n/a", "nan", "nat", "never", "-", "\\n")

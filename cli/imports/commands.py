@@ -13,14 +13,16 @@ from cli import output
 from cli.imports import loading
 from cli.imports.channels import calls_per_day, read_channels
 from cli.imports.history import read_history
+from cli.imports.inventory import read_figures
 from cli.imports.portfolio import read_portfolios, read_shared_portfolio
 from cli.imports.sheet import Row, Sheet
 from cli.imports.shipments import load_shipments, read_shipments
-from cli.imports.times import DateOrder
+from cli.imports.times import DateOrder, time_option
 from cli.imports.watches import load_watches, read_watches
 from db.connections import channels as channel_rows
 from db.connections.channel_setup import Change
 from db.database import Transaction
+from db.inventory import figures
 from db.limits import ATTENDED
 from db.sales import rejudging
 from db.shipping.waiting_line import jobs_for
@@ -169,6 +171,46 @@ def shipments(
         return not loaded.refused
 
     raise typer.Exit(0 if process.run(load) else 1)
+
+
+@app.command()
+def inventory(
+    file: Path,
+    as_of: Annotated[
+        datetime | None,
+        typer.Option(parser=time_option, metavar="TIME", help="When it was true. Else now."),
+    ] = None,
+    sell_out: Annotated[
+        bool, typer.Option("--sell-out", help="It is meant to sell out most of the catalogue.")
+    ] = False,
+    dry_run: DryRun = False,
+    encoding: Encoding = "utf-8",
+    dates: Dates = None,
+) -> None:
+    """Set how many you have of each product in a CSV file, and leave the others."""
+
+    async def load(services: Services) -> None:
+        (sheet, items), now = read_figures(file, encoding, dates), datetime.now(UTC)
+        _note_ignored(sheet)
+        async with _whole(services, dry_run) as tx:
+            try:
+                loaded = await figures.put(tx, items, as_of or now, now, sell_out=sell_out)
+            except figures.BadFigure as error:
+                raise sheet.rows[error.place].fault(error.name, error.problem) from None
+            products = [item.product for item in items]
+            effect = await figures.effect(tx, services.platforms, products) if dry_run else None
+        older = f" Left, for a newer figure: {loaded.older:,}." * bool(loaded.older)
+        output.say(f"{_verb(dry_run)} figures: {loaded.products - loaded.older:,}.{older}")
+        if effect:
+            calls = ", ".join(f"{count:,} of {budget}" for budget, count in effect.calls.items())
+            output.say(
+                f"Listings that would change: {effect.listings:,}, of which {effect.sell_outs:,} "
+                f"would sell out. In shadow: {effect.shadow_listings:,} more.",
+                f"Writes that takes: {calls or 'none'}.",
+                f"Products that no channel is known to list: {effect.unlisted_products:,}.",
+            )
+
+    process.run(load)
 
 
 @app.command()

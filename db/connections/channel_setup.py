@@ -11,6 +11,7 @@ from db.cipher import Cipher
 from db.connections import channels, credentials, installations, shared_portfolio
 from db.database import Transaction
 from db.intake import inbox
+from db.inventory import changes as inventory
 from db.outbox import events
 from db.sales import erasures, orders
 from db.shipping import shipments
@@ -51,6 +52,19 @@ class Change:
     @property
     def joins_shared_portfolio(self) -> bool:
         return self.after.shared_portfolio and not (self.before and self.before.shared_portfolio)
+
+    @property
+    def begins_sending(self) -> bool:
+        return self.after.sends_inventory and not (self.before and self.before.sends_inventory)
+
+    @property
+    def for_inventory(self) -> inventory.Kind | None:
+        before, after = self.before, self.after
+        if before is None or before.inventory_location != after.inventory_location:
+            return inventory.Kind.MOVED
+        if self.restarts or self.begins_sending:
+            return inventory.Kind.CHECK
+        return inventory.Kind.SETTINGS if _stocking(before) != _stocking(after) else None
 
     @property
     def may_have_missed_webhooks(self) -> bool:
@@ -181,6 +195,10 @@ class ChannelSetup:
             if change.before and _rules(change.before) != _rules(change.after):
                 await orders.judge_again(tx, change.after, now)
         await shipments.resume(tx, [c.after for c in changes if c.before and c.restarts], now)
+        for kind in filter(None, {change.for_inventory for change in changes}):
+            keys = [change.after.key for change in changes if change.for_inventory is kind]
+            await inventory.note_channels(tx, kind, keys)
+        await _refuse_second_writers(tx, [c.after for c in changes if c.begins_sending])
         await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
         if behind := [c.after for c in changes if self.catches_up(c)]:
             await inbox.release(tx, {channel.inbox_shop for channel in behind})
@@ -203,6 +221,32 @@ async def refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
                     f"Channel {double.key} has this shop as {double.shop}. Use that address, or "
                     "close that channel and give this one an import_from."
                 )
+
+
+async def _refuse_second_writers(tx: Transaction, sending: list[Channel]) -> None:
+    """Two channels of one shop would each overwrite what the other has set."""
+    if not sending:
+        return
+    shops = [channel.shop for channel in sending if channel.shop]
+    aliases = {alias for channel in sending for alias in channel.account.aliases}
+    writers: dict[tuple[str, str], Channel] = {}
+    for channel in (*await channels.concerned(tx, shops, aliases), *sending):
+        for name in filter(None, (channel.shop, *channel.account.aliases)):
+            if channel.sends_inventory:
+                first = writers.setdefault((channel.platform, name), channel)
+                if first.key != channel.key:
+                    with _blaming(
+                        next(c.key for c in sending if c.key in (first.key, channel.key))
+                    ):
+                        raise Conflict(
+                            f"Channels {first.key} and {channel.key} are one shop. "
+                            "Only one of them may have inventory_sync live."
+                        )
+
+
+def _stocking(channel: Channel) -> tuple[object, ...]:
+    numbers = channel.inventory_cap, channel.inventory_buffer
+    return channel.syncs_inventory, channel.sends_inventory, channel.shared_portfolio, numbers
 
 
 def _rules(channel: Channel) -> tuple[object, ...]:

@@ -16,13 +16,14 @@ from db.cipher import Cipher
 from db.connections import credentials
 from db.connections.credentials import StoredTokens
 from db.database import Transaction
+from db.inventory import changes
 from db.outbox import events
 from db.shops import products, refetches
 from db.statements import among, filters
 from db.tables import channels
 from db.tables import credentials as credential_rows
 from domain.accounts import Push
-from domain.channels import Catalogue, Channel, IdScope, Mode, Permission, State
+from domain.channels import Catalogue, Channel, IdScope, InventorySync, Mode, Permission, State
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
 from domain.inbox import Addressee
@@ -42,6 +43,7 @@ def from_row(row: Any) -> Channel:
     values = {name: getattr(row, name) for name in _FIELDS}
     values.update(mode=Mode(row.mode), state=State(row.state), catalogue=Catalogue(row.catalogue))
     values["ship_unpaid"] = tuple(map(Unpaid, row.ship_unpaid))
+    values["inventory_sync"] = InventorySync(row.inventory_sync)
     values["push"] = row.push and Push(row.push)
     values["permissions"] = (
         None if row.permissions is None else tuple(map(Permission, row.permissions))
@@ -94,6 +96,12 @@ async def addressee(tx: Transaction, cipher: Cipher, platform: str, key: str) ->
 async def of_shops(tx: Transaction, shops: Iterable[str]) -> list[Channel]:
     query = select(channels).where(among(channels.c.shop, shops))
     return [from_row(row) for row in await tx.execute(query)]
+
+
+async def concerned(
+    tx: Transaction, shops: Iterable[str], aliases: Collection[str]
+) -> list[Channel]:
+    return [from_row(row) for row in await tx.execute(_concerned(shops, aliases))]
 
 
 async def lock_concerned(
@@ -158,6 +166,7 @@ async def close(tx: Transaction, key: str) -> None:
     await credentials.forget(tx, key)
     await products.forget(tx, key)
     await refetches.forget(tx, key)
+    await changes.note_channels(tx, changes.Kind.SETTINGS, [key])
 
 
 async def park(

@@ -10,7 +10,8 @@ from db.connections import shared_portfolio
 from db.database import Transaction, plan_afresh
 from db.statements import among, batches, insert_unnested, searchable
 from db.tables import portfolio_items as items
-from domain.orders import Order
+from domain.inventory.records import Found
+from domain.orders import Line, Order
 from domain.portfolio import AmbiguousItem, Portfolio, PortfolioItem, distinct
 
 _ROWS_AT_ONCE = 20_000
@@ -25,6 +26,13 @@ async def covering(
 ) -> Portfolio:
     """The part of a channel's portfolio, and of the shared one, that could match these orders."""
     lines = [line for order in orders for line in order.lines]
+    return await naming(tx, channel, lines, shared=shared)
+
+
+async def naming(
+    tx: Transaction, channel: str, lines: Sequence[Line | Found], *, shared: bool
+) -> Portfolio:
+    """Likewise for these lines, or these listings."""
     skus = [line.sku and line.sku.strip() for line in lines]
     own = await _listed(tx, channel, skus, (line.listing_id for line in lines))
     return Portfolio(own, await shared_portfolio.listed(tx, skus) if shared else ())

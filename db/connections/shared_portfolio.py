@@ -10,6 +10,7 @@ from sqlalchemy import delete, literal, select
 from sqlalchemy.dialects.postgresql import insert
 
 from db.database import Lock, Transaction, lock
+from db.inventory import changes
 from db.statements import among, as_arrays, batches, insert_unnested, searchable
 from db.tables import channels, rejudgings
 from db.tables import shared_items as items
@@ -24,6 +25,7 @@ async def changing(tx: Transaction, now: datetime) -> AsyncIterator[None]:
     """It locks no channel, since there are thousands. Each is noted for `rejudging` instead."""
     await lock(tx, Lock.SHARED_PORTFOLIO)
     yield
+    await changes.note_shared_portfolio(tx)
     sharing = select(channels.c.key, literal(now, rejudgings.c.at.type)).where(
         channels.c.shared_portfolio, channels.c.state != State.CLOSED
     )

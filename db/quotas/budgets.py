@@ -10,8 +10,8 @@ from sqlalchemy.dialects.postgresql import insert
 from db import counters
 from db.database import Database, Transaction
 from db.tables import budgets
-from domain.budgets import DailyLimit
-from domain.errors import OverBudget
+from domain.budgets import Budget, DailyLimit
+from domain.errors import OverBudget, TooLate
 
 # A worker whose clock is behind must not turn the day back.
 _TODAY = "(budgets.day_started >= :day) IS TRUE"
@@ -131,3 +131,16 @@ class Quotas:
     @property
     def _platform(self) -> ColumnElement[bool]:
         return budgets.c.name == self.limits[0].budget
+
+
+@dataclass(frozen=True)
+class UntilDeadline:
+    """A budget is asked just before each call, so this is the last moment to hold one back."""
+
+    budget: Budget
+    deadline: datetime
+
+    async def spend(self, budget: str) -> None:
+        await self.budget.spend(budget)
+        if datetime.now(UTC) > self.deadline:
+            raise TooLate("Too long had passed since its reading.")

@@ -10,6 +10,8 @@ from db import counters
 from db.connections import channels as channel_rows
 from db.database import Transaction, plan_afresh
 from db.intake import inbox as inbox_rows
+from db.inventory import figures as figure_rows
+from db.inventory import listings as listing_rows
 from db.monitoring import detections as detection_rows
 from db.outbox import deliveries as delivery_rows
 from db.outbox import receipts
@@ -22,6 +24,7 @@ from db.tables import (
     channels,
     deliveries,
     detections,
+    figures,
     handovers,
     inbox,
     orders,
@@ -33,6 +36,7 @@ from domain.channels import Channel
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.handovers import HandoverFate
 from domain.inbox import InboxRow, RowState
+from domain.inventory.records import ListingView
 from domain.listing import PAGE_ROWS, Listed
 from domain.order_filters import Only, OrderSearch
 from domain.order_records import OrderRecord
@@ -190,6 +194,22 @@ async def of_shipments(
     query = select(shipments).where(*wanted).order_by(shipments.c.id.desc())
     rows = await _paged(tx, query, page, size)
     return rows.holding([shipment_rows.from_row(row) for row in rows.items])
+
+
+async def of_figures(tx: Transaction, page: int, part: str | None, sold_out: bool | None) -> _Rows:
+    query = figure_rows.STOCK.order_by(figures.c.product)
+    if part:
+        query = query.where(figures.c.product.collate("default").icontains(part, autoescape=True))
+    if sold_out is not None:
+        query = query.where((figure_rows.AVAILABLE <= 0) == sold_out)
+    return await _paged(tx, query, page)
+
+
+async def of_listings(
+    tx: Transaction, shown: Select[*tuple[Any, ...]], page: int
+) -> Listed[ListingView]:
+    rows = await _paged(tx, shown, page)
+    return rows.holding([listing_rows.view(row) for row in rows.items])
 
 
 async def _paged(

@@ -12,11 +12,19 @@ from db.database import Transaction
 from db.monitoring import detections
 from db.outbox import endpoints, receipts
 from db.quotas import budgets
-from db.reporting import channel_health, heartbeats, reports, shipment_reports, stock_reports
+from db.reporting import (
+    channel_health,
+    heartbeats,
+    inventory_reports,
+    reports,
+    shipment_reports,
+    stock_reports,
+)
 from db.statements import among
 from db.tables import channels, order_payloads, orders, polls, reconciliations
 from domain.budgets import poll_quotas
 from domain.channels import Mode, State
+from domain.inventory.records import Syncing
 from domain.monitors import StockSources
 from domain.orders import UNSHIPPABLE
 from domain.platforms import Platforms
@@ -55,6 +63,7 @@ class Checkup:
     # The intervals of the schedules that are no monitor's, by id.
     schedules: Mapping[str, float]
     shipping: Shipping = field(default_factory=Shipping)
+    syncing: Syncing = field(default_factory=Syncing)
 
     async def status(self, tx: Transaction, now: datetime) -> Status:
         calls = await reports.calls(tx, self.platforms, self.sources, self.polling, now)
@@ -96,6 +105,9 @@ class Checkup:
             unshippable=await _unshippable(tx),
             stuck_shipments=await shipment_reports.stuck(tx, self.shipping, now),
             unshipped=await shipment_reports.unshipped(tx, self.shipping, now),
+            on_sale=await inventory_reports.on_sale(tx, self.syncing, now),
+            short_quotas=await inventory_reports.short_quotas(tx, self.platforms, now),
+            unsynced=await inventory_reports.unsynced(tx),
             expiring=await expiries.coming(tx, now),
             unclaimed=[
                 each.shop

@@ -8,6 +8,7 @@ from sqlalchemy import exists
 
 from db.connections import channels, portfolio
 from db.database import Lock, Transaction, lock
+from db.inventory import sales
 from db.outbox import events, receipts
 from db.sales import order_rows
 from db.sales.order_rows import Records
@@ -58,6 +59,7 @@ async def judge(
     ]
     await order_rows.save(tx, changed)
     await events.append(tx, news, now)
+    await sales.note(tx, before, changed, now)
     keys = {event.key for event in news if event.type is EventType.ORDER_IMPORTED}
     await receipts.begin(tx, [record for record in changed.values() if record.key in keys], now)
     return {id_: after[id_] for id_ in records}, len(keys)

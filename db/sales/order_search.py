@@ -9,7 +9,6 @@ from sqlalchemy import (
     literal_column,
     or_,
     select,
-    union,
     update,
 )
 
@@ -38,12 +37,11 @@ def fitting(typed: str) -> ColumnElement[bool]:
     named |= among(orders.c.number, {bare, f"#{bare}"})
     if typed.startswith("#"):
         return named
-    found = or_(named, *(orders.c.terms.contains(way) for way in searching.ways_to_read(typed)))
     parcel = (literal_column(PLAIN_NUMBER) == plain(typed)) | (shipments.c.key == typed)
-    either = union(
-        select(orders.c.id).where(found).correlate(None), select(shipments.c.order_id).where(parcel)
-    )
-    return orders.c.id.in_(either)
+    # As an array, so that all three ways are served by their indexes in one pass.
+    shipped = func.array(select(shipments.c.order_id).where(parcel).scalar_subquery())
+    of_buyer = (orders.c.terms.contains(way) for way in searching.ways_to_read(typed))
+    return or_(named, orders.c.id == func.any(shipped), *of_buyer)
 
 
 async def count_termless(tx: Transaction) -> int:

@@ -14,6 +14,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db.connections import channels, shared_portfolio
 from db.database import Database, Transaction
+from db.inventory import changes
 from db.sales import order_rows, orders
 from db.statements import among, batches, upsert
 from db.tables import channels as channel_rows
@@ -35,6 +36,7 @@ async def note(tx: Transaction, keys: Collection[str], now: datetime) -> set[str
     The rows stay locked, which keeps out other writers of the same portfolios.
     """
     key = channel_rows.c.key
+    await changes.note_channels(tx, changes.Kind.SETTINGS, keys)
     known = select(key, literal(now, rejudgings.c.at.type), true()).where(among(key, keys))
     noting = insert(rejudgings).from_select(["channel", "at", "own"], known.order_by(key))
     return set(await tx.scalars(upsert(rejudgings, noting).returning(rejudgings.c.channel)))

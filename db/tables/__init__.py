@@ -21,6 +21,14 @@ from db.tables.of_channels import (
     visits,
 )
 from db.tables.of_events import deliveries, endpoints, events, feed
+from db.tables.of_inventory import (
+    figures,
+    inventory_changes,
+    inventory_channels,
+    inventory_waits,
+    listings,
+    units_sold,
+)
 from db.tables.of_monitors import detections, monitors, notifications, patrols, watches
 from db.tables.of_orders import erasures, handovers, order_payloads, orders, privacy_requests
 from db.tables.of_sessions import sign_outs
@@ -39,11 +47,16 @@ __all__ = [
     "erasures",
     "events",
     "feed",
+    "figures",
     "handovers",
     "heartbeats",
     "inbox",
     "installations",
+    "inventory_changes",
+    "inventory_channels",
+    "inventory_waits",
     "late_visits",
+    "listings",
     "metadata",
     "monitors",
     "notifications",
@@ -66,6 +79,7 @@ __all__ = [
     "tallies",
     "turn_holds",
     "turn_waiters",
+    "units_sold",
     "visits",
     "watches",
 ]

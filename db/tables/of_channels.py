@@ -73,6 +73,10 @@ channels = Table(
     required("wants_fresh_fetch", Boolean, server_default="false"),
     # The orders that a push told of and no poll has found, each with the polls that missed it.
     Column("awaited", Document),
+    required("inventory_sync", Text, server_default="off"),
+    required("inventory_cap", Integer, server_default="10"),
+    required("inventory_buffer", Integer, server_default="0"),
+    Column("inventory_location", Text),
     # Selection looks at next_poll_at alone, so this is what keeps stopped channels unpolled.
     CheckConstraint(
         "next_poll_at IS NULL OR (state = 'connected' AND mode <> 'paused')",

@@ -12,8 +12,6 @@ from domain.errors import (
     QuotaSpent,
     ShipmentRefused,
     SoonerError,
-    Throttled,
-    TooLate,
 )
 from domain.polls import asked_pause
 from domain.run_notes import Note, RunTrouble
@@ -61,12 +59,6 @@ def by_error(shipment: Shipment, error: SoonerError, shipping: Shipping, now: da
         Reason.CHANNEL_STOPPED if isinstance(error, AccessRevoked) else Reason.PLATFORM_UNAVAILABLE
     )
     return failed.waiting(reason, detail, now + max(pause, shipping.retry_delay(failed.failures)))
-
-
-def proves_unwritten(error: SoonerError) -> bool:
-    """After any other, such as a timeout or a 500, the platform may have taken the write."""
-    refused = ShipmentRefused, AccessDenied, AccessRevoked, QuotaSpent, Throttled
-    return isinstance(error, (*refused, OverBudget, TooLate))
 
 
 def after_reading(

@@ -14,13 +14,16 @@ from marketplaces.carriers import Carriers
 from marketplaces.ebay import budgets
 from marketplaces.ebay.client import EbayOrders
 from marketplaces.ebay.consent import EbayConsent
+from marketplaces.ebay.inventory import EbayInventory
 from marketplaces.ebay.notifications import EbayNotifications
+from marketplaces.ebay.offers import Offers
 from marketplaces.ebay.orders import read_order
 from marketplaces.ebay.rest import Rest
 from marketplaces.ebay.settings import EbaySettings
 from marketplaces.ebay.shipping import EbayShipper
 from marketplaces.ebay.subscriptions import EbayPush
 from marketplaces.ebay.tokens import OFF
+from marketplaces.ebay.trading import Trading
 from marketplaces.http import Connections
 
 
@@ -49,6 +52,7 @@ class Ebay:
         self.order_source = EbayOrders(rest)
         self.webhooks = EbayNotifications(rest)
         self.shipper = EbayShipper(rest, carriers or Carriers())
+        self.inventory = EbayInventory(Trading(rest, http), Offers(rest), settings)
         self.consent = EbayConsent(rest)
         self.push = EbayPush(rest, self.consent, public_url)
 

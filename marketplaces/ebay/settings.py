@@ -23,6 +23,13 @@ class EbaySettings(Section):
     refreshes_per_day: PositiveInt = 50_000
     notification_calls_per_day: PositiveInt = 10_000
     identity_calls_per_day: PositiveInt = 5_000
+    trading_calls_per_day: PositiveInt = 5_000
+    inventory_calls_per_day: PositiveInt = 2_000_000
+    # The share of each of those two that is kept for sell-outs.
+    sell_out_reserve: float = Field(0.3, ge=0, lt=1)
+    # eBay's specification says both 1 and 25.
+    skus_per_update: int = Field(1, ge=1, le=25)
+    site_id: int = Field(0, ge=0)
     # The share of the calls that scheduled polls leave to visits and pushes.
     visit_reserve: float = Field(0.1, ge=0, lt=1)
     timeout_seconds: Seconds = 20

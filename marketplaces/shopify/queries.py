@@ -257,6 +257,49 @@ CORRECT = Query(
     """
 )
 
+LOCATIONS = Query(
+    f"""
+    query Locations($first: Int!, $after: String) {{
+        locations(first: $first, after: $after) {{ nodes {{ id name }} {_MORE} }}
+    }}
+    """,
+    first=50,
+)
+
+_LEVEL = """
+    id title sku inventoryPolicy requiresComponents
+    product { id title status }
+    inventoryItem {
+        id tracked
+        inventoryLevel(locationId: $location) { quantities(names: ["available"]) { quantity } }
+    }
+"""
+
+ALL_LEVELS = Query(
+    f"""
+    query AllLevels($first: Int!, $after: String, $location: ID!) {{
+        productVariants(first: $first, after: $after) {{ nodes {{ {_LEVEL} }} {_MORE} }}
+    }}
+    """,
+    first=50,
+)
+
+LEVELS = Query(
+    f"""
+    query Levels($ids: [ID!]!, $location: ID!) {{
+        nodes(ids: $ids) {{ ... on ProductVariant {{ {_LEVEL} }} }}
+    }}
+    """
+)
+
+SET_LEVELS = Query(
+    """
+    mutation SetLevels($input: InventorySetQuantitiesInput!, $key: String!) {
+        inventorySetQuantities(input: $input) @idempotent(key: $key) { userErrors { code field } }
+    }
+    """
+)
+
 SCOPES = Query("query Scopes { currentAppInstallation { accessScopes { handle } } }")
 
 APP = Query("query App { currentAppInstallation { app { id } } }")

@@ -16,6 +16,7 @@ from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.consent import TikTokConsent, shop_id
+from marketplaces.tiktok.inventory import TikTokInventory
 from marketplaces.tiktok.order_lists import OrderLists
 from marketplaces.tiktok.orders import read_order
 from marketplaces.tiktok.replies import CALL_BUDGET
@@ -52,6 +53,7 @@ class TikTok:
         self.shop_source = TikTokShop(api, orders, public_url)
         self.consent = TikTokConsent(api)
         self.shipper = TikTokShipper(api, orders, carriers)
+        self.inventory = TikTokInventory(api)
 
     async def access_token(self, access: Access) -> str:
         return self._api.tokens.at_hand(access) or await self._api.tokens.renew(access)

@@ -15,6 +15,7 @@ from domain.platforms import Access
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
 from marketplaces.woocommerce.consent import WooCommerceConsent
+from marketplaces.woocommerce.inventory import WooCommerceInventory
 from marketplaces.woocommerce.order_lists import OrderLists
 from marketplaces.woocommerce.orders import read_order
 from marketplaces.woocommerce.rest import APPLICATION, CALL_BUDGET, Credentials, Rest
@@ -47,6 +48,7 @@ class WooCommerce:
         self.consent = WooCommerceConsent(rest, settings, public_url, private)
         self.order_source = OrderLists(rest, settings)
         self.shipper = WooCommerceShipper(rest, self.order_source, settings, carriers or Carriers())
+        self.inventory = WooCommerceInventory(rest, settings)
         self.webhooks = WooCommerceWebhooks(settings)
         self.shop_source = WooCommerceShop(rest, self.order_source, Subscriptions(rest, public_url))
 

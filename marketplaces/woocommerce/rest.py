@@ -85,11 +85,13 @@ class Rest:
             raise failure(replace(reply, document=None))
         return Page(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
 
-    async def every(self, access: Access, path: str) -> list[dict[str, Any]]:
+    async def every(self, access: Access, path: str, **query: object) -> list[dict[str, Any]]:
         """A short list, whole. If its length changes between pages, an item may have slipped by."""
         pages: list[Page] = []
         while not (pages and pages[-1].is_last):
-            pages.append(await self.page(access, path, len(pages) + 1, orderby="id", order="asc"))
+            pages.append(
+                await self.page(access, path, len(pages) + 1, orderby="id", order="asc", **query)
+            )
             if pages[-1].pages > MAX_PAGES:
                 raise EndlessList(f"A list of the shop's has over {MAX_PAGES:,} pages.")
             if pages[-1].total != pages[0].total:

@@ -33,6 +33,8 @@ class WooCommerceSettings(Section):
     shipped_note: str = Field(
         "Shipped by {carrier}. Tracking number: {number}", pattern=r"\{number\}"
     )
+    # WooCommerce takes 100, which a slow host would not finish in time.
+    listings_per_call: int = Field(25, ge=1, le=100)
     timeout_seconds: Seconds = 30
     # An order is dated before it is saved, and a proxy's clock need not be the shop's.
     overlap_seconds: Seconds = 600

@@ -18,7 +18,9 @@ _INSTRUCTIONS = "fulfillmentStartInstructions"
 def routes(ebay: Ebay) -> list[Route]:
     async def sell(request: Request) -> Response:
         asked = Command.of(request, KINDS)
-        sale = ebay.sell(request.path_params["name"], *(_item(s, asked) for s in asked.ordered))
+        seller = request.path_params["name"]
+        listed = {each.sku: its.id for its, each in ebay.stores[seller].each()}
+        sale = ebay.sell(seller, *(_item(sku, listed.get(sku), asked) for sku in asked.ordered))
         if asked.kind in ("download", "pickup"):
             sale.need_no_parcel("DIGITAL" if asked.kind == "download" else "PREPARE_FOR_PICKUP")
         if asked.kind == "unloadable":
@@ -37,8 +39,8 @@ def routes(ebay: Ebay) -> list[Route]:
     ]
 
 
-def _item(sku: str, asked: Command) -> Item:
-    listing_id, quantity = asked.listing_id or Item.listing_id, asked.quantity or 1
+def _item(sku: str, listed: str | None, asked: Command) -> Item:
+    listing_id, quantity = asked.listing_id or listed or Item.listing_id, asked.quantity or 1
     if asked.kind == "variation":
         return Item(listing_id, sku, quantity=quantity, variation_id="2", aspects=(("Size", "L"),))
     return Item(listing_id, sku, quantity=quantity)

@@ -37,7 +37,7 @@ def answered(
             response = await faulty(ebay, request, fault) or await handler(request, seller)
         except ApiError as error:
             response = JSONResponse(error.body, error.status)
-        if ebay.before_reply and resource == "orders":
+        if ebay.before_reply and resource in ("orders", "inventory"):
             await ebay.before_reply(call)
         return await sent(ebay, call, response)
 

@@ -11,15 +11,27 @@ from enum import StrEnum
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
+from simulator.ebay.listings import Store
 from simulator.ebay.notifier import Notification, Notifier
 from simulator.ebay.orders import Item, Sale, new_sale, timestamp
 
-Resource = Literal["orders", "token", "consents", "application_tokens", "identity", "notifications"]
+Resource = Literal[
+    "orders",
+    "token",
+    "consents",
+    "application_tokens",
+    "identity",
+    "notifications",
+    "trading",
+    "inventory",
+]
 
 SCOPE = "https://api.ebay.com/oauth/api_scope"
 # Holds the application's own tokens. No user can have this name.
 APPLICATION = "(application)"
 _USUAL_SCOPES = {
+    "",
+    "sell.inventory",
     "sell.fulfillment",
     "commerce.identity.readonly",
     "commerce.notification.subscription",
@@ -29,6 +41,8 @@ _USUAL_LIMITS: dict[Resource, int] = {
     "application_tokens": 1000,
     "identity": 5000,
     "notifications": 10_000,
+    "trading": 5000,
+    "inventory": 2_000_000,
 }
 _REFRESH_PREFIX = "v^1.1#i^1#r^1#"
 
@@ -86,11 +100,14 @@ class Ebay:
     unlisted: set[str] = field(default_factory=set)
     # Orders that getOrders counts, and then leaves out because it cannot load them.
     unloadable: set[str] = field(default_factory=set)
-    # This many of the coming parcels are taken, and then answered with a 504.
+    # Its specification says both 1 and 25.
+    skus_per_update: int = 1
+    # This many of the coming parcels and quantities are taken, and then answered with a 504.
     lost_replies: int = 0
     notifier: Notifier = field(default_factory=Notifier)
 
     sales: dict[str, list[Sale]] = field(default_factory=lambda: defaultdict(list))
+    stores: dict[str, Store] = field(default_factory=lambda: defaultdict(Store))
     calls: list[Call] = field(default_factory=list)
     # The body of each request to add a parcel, and the buyer that each number was used for.
     shipping_requests: list[dict[str, Any]] = field(default_factory=list)
@@ -111,6 +128,8 @@ class Ebay:
     ) -> Sale:
         sale = new_sale(next(self._numbers), seller, items or [Item()], self.now() - ago, paid=paid)
         self.sales[seller].append(sale)
+        for item in items:
+            self.stores[seller].take(item.listing_id, item.sku, item.quantity)
         if paid and seller in self.notifier.subscriptions:
             self.confirm(sale)
         return sale

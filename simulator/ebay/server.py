@@ -7,7 +7,15 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from simulator.ebay import by_hand, fulfillments, notification_api, oauth, search
+from simulator.ebay import (
+    by_hand,
+    fulfillments,
+    inventory_api,
+    notification_api,
+    oauth,
+    search,
+    trading,
+)
 from simulator.ebay.exchanges import answered
 from simulator.ebay.market import Ebay
 
@@ -33,6 +41,8 @@ def create_app(ebay: Ebay) -> Starlette:
                 "/sell/fulfillment/v1/order", answered(ebay, "orders", get_orders, _ORDER_SCOPES)
             ),
             *fulfillments.routes(ebay),
+            *trading.routes(ebay),
+            *inventory_api.routes(ebay),
             *oauth.routes(ebay),
             *notification_api.routes(ebay),
             *by_hand.routes(ebay),

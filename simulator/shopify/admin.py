@@ -63,7 +63,8 @@ def _requested(selections: graphql.SelectionSetNode, variables: dict[str, Any]) 
             }
             if given.get("if") is not False and selection.name.value != "pageInfo":
                 inner = _requested(selection.selection_set, variables)
-                total += 2 + given["first"] * inner if "first" in given else 1 + inner
+                each = (1 + inner) * len(given.get("ids", [None]))
+                total += 2 + given["first"] * inner if "first" in given else each
     return total
 
 

@@ -29,7 +29,7 @@ def routes(shopify: Shopify) -> list[Route]:
             line.quantity, line.requires_shipping = asked.quantity or 1, asked.kind != "download"
             if asked.kind == "engraved":
                 line.properties = {"Engraving": "For Sam", "_bundle_key": "8f3a"}
-        shop.place(order)
+        shop.check_out(order)
         return JSONResponse(bodies.order(order), 201)
 
     async def change(request: Request) -> Response:

@@ -23,6 +23,9 @@ class Variant:
     quantity: int = 10
     tracked: bool = True
     policy: str = "deny"
+    # At the shop's second location. None if it is not stocked there.
+    in_annex: int | None = None
+    is_bundle: bool = False
     id: int = field(default_factory=new_id)
     inventory_item_id: int = field(default_factory=new_id)
 

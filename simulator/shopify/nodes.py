@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from graphql import GraphQLError
 
-from simulator.shopify import bodies, fulfilling
+from simulator.shopify import bodies, fulfilling, levels
 from simulator.shopify.goods import Line, Order, Parcel, Part, Product, ShippingLine, Variant, now
 from simulator.shopify.shop import (
     CUSTOMER_DATA,
@@ -45,6 +45,15 @@ class Root:
             "product": self._needing("read_products", self._product_by_id),
             "products": self._needing("read_products", self._products),
             "inventoryItem": self._needing("read_inventory", self._item_by_id),
+            "productVariants": self._needing("read_products", self._variants),
+            "nodes": self._needing("read_products", self._variants_by_id),
+            "locations": self._needing(
+                "read_locations", _paged(self.shop.locations.items(), _location)
+            ),
+            "inventorySetQuantities": self._needing(
+                "write_inventory",
+                lambda info, **asked: levels.set_quantities(self.shop, info, asked["input"]),
+            ),
             "order": self._needing("read_orders", self._order_by_id),
             "orders": self._needing("read_orders", self._orders),
             "webhookSubscriptions": _paged(list(enumerate(self.shop.subscriptions)), _subscription),
@@ -125,6 +134,23 @@ class Root:
                     return self._item(product, variant)
         return None
 
+    def _every_variant(self) -> dict[int, tuple[Product, int, Variant]]:
+        return {
+            variant.id: (product, place, variant)
+            for product in self.shop.products.values()
+            for place, variant in enumerate(product.variants, 1)
+        }
+
+    def _variants(self, info: Any, **paging: Any) -> Node:
+        every = self._every_variant().values()
+        return _paged(every, lambda it: self._variant(*it), lambda it: str(it[2].id))(
+            info, **paging
+        )
+
+    def _variants_by_id(self, _: Any, ids: list[str]) -> list[Node | None]:
+        found = map(self._every_variant().get, map(_number, ids))
+        return [self._variant(*each) if each else None for each in found]
+
     def _product(self, it: Product) -> Node:
         return {
             "id": _gid("Product", it.id),
@@ -143,7 +169,9 @@ class Root:
 
     def _variant(self, of: Product, place: int, it: Variant) -> Node:
         return {
+            "__typename": "ProductVariant",
             "id": _gid("ProductVariant", it.id),
+            "requiresComponents": it.is_bundle,
             "title": it.title,
             "sku": it.sku,
             "price": it.price,
@@ -155,8 +183,13 @@ class Root:
         }
 
     def _item(self, of: Product, variant: Variant) -> Node:
+        def level(_: Any, **asked: str) -> Node | None:
+            units = levels.available(self.shop, variant, asked["locationId"])
+            return None if units is None else {"quantities": [{"quantity": units}]}
+
         return {
             "id": _gid("InventoryItem", variant.inventory_item_id),
+            "inventoryLevel": level,
             "tracked": variant.tracked,
             "variants": _paged([variant], lambda v: self._variant(of, of.variants.index(v) + 1, v)),
         }
@@ -335,6 +368,10 @@ def _postage(it: ShippingLine) -> Node:
 def _subscription(numbered: tuple[int, tuple[str, str]]) -> Node:
     number, (topic, uri) = numbered
     return {"id": _gid("WebhookSubscription", number), "topic": topic, "uri": uri}
+
+
+def _location(named: tuple[str, int]) -> Node:
+    return {"id": _gid("Location", named[1]), "name": named[0]}
 
 
 def _image(url: str) -> Node:

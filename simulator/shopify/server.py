@@ -38,7 +38,9 @@ def create_app(shopify: Shopify) -> Starlette:
             Root(shop, shopify.app_id), asked["query"], call.variables, debug=debug
         )
         call.errors = [e.get("extensions", {}).get("code", "") for e in body.get("errors", [])]
-        if shop.lost_replies and re.search(r"mutation.*fulfillment", asked["query"], re.DOTALL):
+        if shop.lost_replies and re.search(
+            r"mutation.*(fulfillment|inventorySet)", asked["query"], re.DOTALL
+        ):
             shop.lost_replies -= 1
             return await _sent(shopify, call, Response(status_code=502))
         return await _sent(shopify, call, JSONResponse(body))

@@ -9,11 +9,13 @@ from decimal import Decimal
 from typing import Any
 
 from simulator.shopify import bodies
-from simulator.shopify.goods import Buyer, Line, Order, Parcel, Product, Variant, new_id, now
+from simulator.shopify.goods import MAIN, Buyer, Line, Order, Parcel, Product, Variant, new_id, now
 from simulator.shopify.webhooks import Webhook
+from simulator.stock_writes import StockWrite
 
 OWN_LOCATIONS = "read_merchant_managed_fulfillment_orders"
 SHIPPING = "write_merchant_managed_fulfillment_orders"
+STOCKING = ("write_inventory", "read_locations")
 SERVICES = "read_third_party_fulfillment_orders"
 SCOPES = ("read_products", "read_product_listings", "read_inventory", "read_orders", OWN_LOCATIONS)
 # Not scopes, but approvals that an app is given in the same way.
@@ -46,7 +48,7 @@ class Shop:
     # Those made through the API, as (topic, address).
     subscriptions: list[tuple[str, str]] = field(default_factory=list)
     granted: set[str] = field(
-        default_factory=lambda: {*SCOPES, SHIPPING, CUSTOMER_DATA, CUSTOMER_PHONES}
+        default_factory=lambda: {*SCOPES, SHIPPING, *STOCKING, CUSTOMER_DATA, CUSTOMER_PHONES}
     )
     bucket: Bucket = field(default_factory=Bucket)
     # Each token with the time at which it expires.
@@ -58,12 +60,17 @@ class Shop:
     codes: dict[str, set[str]] = field(default_factory=dict)
     # For the coming calls: an HTTP status, a whole body to send under 200, or None to behave.
     faults: deque[int | dict[str, Any] | None] = field(default_factory=deque)
-    # This many of the coming parcels are taken, and then answered with a 502.
+    # This many of the coming parcels and quantities are taken, and then answered with a 502.
     lost_replies: int = 0
     # The status of every answer, while it is frozen or locked.
     shut_with: int | None = None
     # Products that searches do not list yet.
     unindexed: set[int] = field(default_factory=set)
+    # By name.
+    locations: dict[str, int] = field(default_factory=lambda: {MAIN: new_id()})
+    stock_writes: list[StockWrite] = field(default_factory=list)
+    # By idempotency key, the input that it came with and what was answered.
+    answered: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         name = self.domain.partition(".")[0]
@@ -111,6 +118,15 @@ class Shop:
         self.orders[order.id] = order
         paid = ["orders/paid"] * (order.payment == "paid")
         return [self.emit(topic, bodies.order(order)) for topic in ("orders/create", *paid)]
+
+    def check_out(self, order: Order) -> list[Webhook]:
+        """Place it, and lower the stock."""
+        sent = self.place(order)
+        for line in order.lines:
+            sent += self.set_stock(
+                line.product, line.variant.quantity - line.quantity, line.variant
+            )
+        return sent
 
     def update(self, order: Order, **changes: Any) -> list[Webhook]:
         vars(order).update({"updated_at": now()} | changes)

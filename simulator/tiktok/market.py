@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
 
+from simulator.stock_writes import StockWrite
+from simulator.tiktok.goods import WAREHOUSE, Product, Sku
 from simulator.tiktok.orders import Order, Unit, new_id, now
 from simulator.tiktok.webhooks import TYPES, Courier, Webhook
 
@@ -56,11 +58,15 @@ class Shop:
     seller: Seller = field(repr=False)
     region: str = "US"
     orders: dict[str, Order] = field(default_factory=dict)
+    products: dict[str, Product] = field(default_factory=dict)
+    stock_writes: list[StockWrite] = field(default_factory=list)
+    # TikTok's stated range begins at 1, and nobody has said what a 0 does.
+    takes_zero: bool = True
     # Each topic has one address.
     subscriptions: dict[str, str] = field(default_factory=dict)
     # For the coming calls: a refusal, a whole body to send under 200, or None to behave.
     faults: deque[ApiError | dict[str, Any] | None] = field(default_factory=deque)
-    # This many of the coming parcels are taken, and then answered with an internal error.
+    # This many of the coming parcels and quantities are taken, and then answered with an error.
     lost_replies: int = 0
     # Over this many in one second, calls are throttled.
     calls_per_second: int | None = None
@@ -78,8 +84,17 @@ class Shop:
     def refresh_token(self) -> str:
         return f"ttr_{self.seller.name}"
 
+    def add(self, product: Product) -> Product:
+        self.products[product.id] = product
+        return product
+
+    def skus(self) -> dict[str, Sku]:
+        return {sku.seller_sku: sku for product in self.products.values() for sku in product.skus}
+
     def place(self, order: Order) -> Webhook:
         self.orders[order.id] = order
+        for sku in filter(None, map(self.skus().get, (unit.sku for unit in order.units))):
+            sku.levels[WAREHOUSE] = max(0, sku.levels[WAREHOUSE] - 1)
         return self.change(order, updated_at=order.updated_at)
 
     def change(self, order: Order, **changes: Any) -> Webhook:

@@ -20,7 +20,7 @@ def now() -> int:
     return int(time.time())
 
 
-def _id_of(name: str) -> str:
+def id_of(name: str) -> str:
     return str(1_730_000_000_000_000_000 + crc32(name.encode()))
 
 
@@ -43,8 +43,8 @@ class Unit:
         usual = "AWAITING_SHIPMENT" if order.status == "PARTIALLY_SHIPPING" else order.status
         parts = [
             {
-                "product_id": _id_of(f"of {sku}"),
-                "sku_id": _id_of(sku),
+                "product_id": id_of(f"of {sku}"),
+                "sku_id": id_of(sku),
                 "seller_sku": sku,
                 "sku_count": n,
             }
@@ -60,8 +60,8 @@ class Unit:
         }
         return {
             "id": self.id,
-            "product_id": _id_of(f"of {self.sku}"),
-            "sku_id": _id_of(self.sku),
+            "product_id": id_of(f"of {self.sku}"),
+            "sku_id": id_of(self.sku),
             "seller_sku": self.sku,
             "product_name": self.sku.replace("-", " ").capitalize(),
             "sku_name": self.variant,

@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import json
+import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Collection
@@ -15,7 +16,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Route
 
 from simulator.consent_page import consent_page
-from simulator.tiktok import api, by_hand
+from simulator.tiktok import api, by_hand, product_api
 from simulator.tiktok.api import INVALID, Asked, Json
 from simulator.tiktok.market import ApiError, Call, Seller, Shop, TikTok
 from simulator.tiktok.orders import now
@@ -81,7 +82,7 @@ def create_app(tiktok: TikTok) -> Starlette:
                     shop, next(iter(request.path_params.values()), ""), call.query, call.body or {}
                 )
             )
-            if shop.lost_replies and call.route.startswith("/fulfillment"):
+            if shop.lost_replies and re.search("^/fulfillment|inventory/update", call.route):
                 shop.lost_replies -= 1
                 raise ApiError(36009007, "Request timeout")
             return data
@@ -116,7 +117,10 @@ def create_app(tiktok: TikTok) -> Starlette:
             route("GET", "/api/v2/token/get", first_token),
             route("GET", "/api/v2/token/refresh", next_token),
             route("GET", "/authorization/202309/shops", shops),
-            *(route(method, path, of_a_shop(*rest)) for method, path, *rest in api.ROUTES),
+            *(
+                route(method, path, of_a_shop(*rest))
+                for method, path, *rest in (*api.ROUTES, *product_api.ROUTES)
+            ),
         ]
     )
 

@@ -52,6 +52,8 @@ def read(shop: Shop, path: str, query: Query) -> Response:
             return JSONResponse(product.body())
         case ["products", _]:
             return error(404, "woocommerce_rest_product_invalid_id")
+        case ["settings", "products", "woocommerce_manage_stock" as name]:
+            return JSONResponse({"id": name, "value": "yes" if shop.manages_stock else "no"})
         case ["webhooks"]:
             return _page(list(shop.subscriptions.values()), query, Subscription.body)
     return error(404, "rest_no_route")
@@ -81,6 +83,8 @@ def _selected(shop: Shop, posts: Iterable[P], query: Query) -> list[P]:
         found = [post for post in posts if post.status != "trash"]
     else:
         found = [post for post in posts if post.status in statuses]
+    if "include" in query:
+        found = [post for post in found if str(post.id) in query["include"].split(",")]
     if "modified_after" in query:
         found = [post for post in found if post.modified_at > _bound(shop, query, "after")]
     if "modified_before" in query:

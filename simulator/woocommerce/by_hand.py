@@ -27,7 +27,7 @@ def routes(host: WooCommerce) -> list[Route]:
         lines = [Line(_stocked(shop, sku), asked.quantity or 1) for sku in asked.ordered]
         order = Order(lines, paid_at=now())
         _make_odd(shop, order, asked.kind)
-        shop.place(order)
+        shop.check_out(order)
         if asked.kind == "split":
             shop.split(order)
         return JSONResponse(order.body(), 201)

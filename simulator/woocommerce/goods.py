@@ -50,6 +50,9 @@ class Product(Post):
     parent_id: int = 0
     variations: list["Product"] = field(default_factory=list)
     virtual: bool = False
+    # A variation that draws on its product's stock.
+    shares_stock: bool = False
+    backorders: str = "no"
 
     def __post_init__(self) -> None:
         for variation in self.variations:
@@ -58,14 +61,21 @@ class Product(Post):
     def live_variations(self) -> list["Product"]:
         return [variation for variation in self.variations if variation.status != "trash"]
 
+    @property
+    def stock_status(self) -> str:
+        if self.quantity is None or self.quantity > 0:
+            return "instock"
+        return "outofstock" if self.backorders == "no" else "onbackorder"
+
     def as_variation(self) -> dict[str, Any]:
         return super().body() | {
             "sku": self.sku,
             "price": self.price,
             "virtual": self.virtual,
-            "manage_stock": self.quantity is not None,
+            "manage_stock": "parent" if self.shares_stock else self.quantity is not None,
+            "backorders": self.backorders,
             "stock_quantity": self.quantity,
-            "stock_status": "outofstock" if self.quantity == 0 else "instock",
+            "stock_status": self.stock_status,
             "attributes": [{"id": 0, "name": "Colour", "option": self.name}],
         }
 

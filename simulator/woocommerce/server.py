@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from simulator.woocommerce import api, auth, by_hand, shipping
+from simulator.woocommerce import api, auth, batches, by_hand, shipping
 from simulator.woocommerce.shop import Call, Shop, WooCommerce
 
 
@@ -49,6 +49,8 @@ async def _answer(shop: Shop, request: Request, call: Call) -> Response:
         response = shipping.extension(shop, method, call.path, body)
     elif found := shipping.core(shop, method, call.path, call.query, body):
         response = found
+    elif method != "GET" and call.path.endswith("/batch"):
+        response = batches.update(shop, call.path, body)
     elif method == "GET":
         return api.read(shop, call.path, call.query)
     else:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import httpx
 from starlette.responses import Response
 
+from simulator.stock_writes import StockWrite
 from simulator.woocommerce.goods import Order, Post, Product, new_id, now
 from simulator.woocommerce.webhooks import Courier, Subscription, Webhook
 
@@ -59,7 +60,9 @@ class Shop:
     drops_authorization: bool = False
     has_tracking_extension: bool = False
     has_fulfillments: bool = False
-    # This many of the coming writes to an order are made, and then answered with a 504.
+    manages_stock: bool = True
+    stock_writes: list[StockWrite] = field(default_factory=list)
+    # This many of the coming writes to an order or to stock are made, and then answered with a 504.
     lost_replies: int = 0
     # Some versions leave an order's time of change as it was.
     dates_the_trash: bool = True
@@ -93,6 +96,13 @@ class Shop:
     def place(self, order: Order) -> Webhook:
         self.orders[order.id] = order
         return self.emit("order.created", order.body())
+
+    def check_out(self, order: Order) -> Webhook:
+        """Place it, and lower the stock."""
+        for line in order.lines:
+            if line.product.quantity is not None:
+                self.edit(line.product, quantity=line.product.quantity - int(line.quantity))
+        return self.place(order)
 
     def split(self, parent: Order) -> list[Webhook]:
         """As a multi-vendor plugin does, where each line is another vendor's."""

@@ -55,6 +55,12 @@ FORGERIES = [
     (lambda it: tell_again(it, {"TEA": 1}), checks.no_other_suppliers_line_is_touched, "Another"),
     (tell_again, checks.no_buyer_is_mailed_twice, "2 mails"),
     (
+        lambda it: it.ledgers.stock.shown["stockist-ebay"].update({"STOCK-0": 7}),
+        checks.each_listing_ends_right,
+        "shows 7",
+    ),
+    (lambda it: it.ledgers.stock.shown.clear(), checks.no_other_listing_is_written_to, "written"),
+    (
         lambda it: announce_again(it, "product.updated", variants=[{"quantity": 0}]),
         checks.no_state_goes_backwards,
         "in the feed",

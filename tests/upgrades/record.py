@@ -14,6 +14,7 @@ from temporalio.client import Client
 
 from bench import steer
 from bench.crash import market
+from bench.crash.stockroom import Stockroom
 from bench.crash.warehouse import Warehouse
 from bench.polls import load_fleet
 from cli.embedded.postgres import postgres
@@ -56,8 +57,9 @@ async def live_a_little(running, stand_ins):
     stand_ins.ebay.faults["orders"].extend([Fault.SERVER_ERROR] * 40)
     stand_ins.rakuten.stock("cardshop:0", in_stock=True)
     await (warehouse := Warehouse(shops)).open()
+    await (stockroom := Stockroom(shops)).open()
     stand_ins.ebay.lost_replies = 1
-    trading = asyncio.gather(shops.trade(1), warehouse.trade(0.3))
+    trading = asyncio.gather(shops.trade(1), warehouse.trade(0.3), stockroom.trade(0.5))
     for seller in market.SELLERS * 3:
         await sooner.visit(seller)
         await asyncio.sleep(1)
@@ -65,6 +67,7 @@ async def live_a_little(running, stand_ins):
     await asyncio.gather(trading, return_exceptions=True)
     await stand_ins.shopify.courier.finish()
     warehouse.close()
+    stockroom.close()
     shops.close()
 
 

@@ -20,7 +20,7 @@ from domain.inbox import RowState
 from domain.shipments.accepting import Refusal
 from domain.shipments.records import ShipmentState
 from domain.values import Key, RowId
-from web import channels, endpoints, inbox, shipments
+from web import channels, endpoints, inbox, inventory, shipments
 from web.access import role_of
 from web.consents import links
 from web.context import Now, Sooner
@@ -79,6 +79,12 @@ async def reconcile(key: Key, form: Form, sooner: Sooner, now: Now) -> Response:
     return go_back(form, Notice.RECONCILE)
 
 
+@for_support.post("/channels/{key}/listings/check")
+async def check_listings(key: Key, form: Form, sooner: Sooner) -> Response:
+    await inventory.check_listings(key, sooner)
+    return go_back(form, Notice.CHECK)
+
+
 @for_support.post("/channels/{key}/link")
 async def make_link(
     key: Key, request: Request, session: Acting, form: Form, sooner: Sooner, now: Now
@@ -91,7 +97,7 @@ async def make_link(
         platform=channel.platform,
         customer=channel.customer,
         channel=key,
-        permissions=(Permission.SHIP,) if ships else (),
+        permissions=(Permission.SHIP,) * ships + (Permission.INVENTORY,) * channel.syncs_inventory,
         valid_seconds=_LINK_LASTS.total_seconds(),
     )
     link = await links.create_consent_link(asked, sooner, now)

@@ -79,6 +79,12 @@ def late(status: Status, findings: Sequence[Finding], limits: Alerts) -> list[Co
         ),
         _stuck(status, ShipmentState.PENDING, "late"),
         _count(
+            sum(each.count for each in status.on_sale),
+            "listing",
+            "sold out and on sale",
+            path("listings", only="on_sale"),
+        ),
+        _count(
             sum(each.count for each in status.unshipped),
             "order",
             "due to be shipped",
@@ -153,6 +159,10 @@ def rows_of(finding: Finding) -> str | None:
             return path("orders", only="unshipped", platform=name)
         case Trouble.ORDERS_NOT_TAKEN:
             return path("orders", only="untaken")
+        case Trouble.LISTINGS_ON_SALE:
+            return path("listings", only="on_sale", reason=None if reason == "waiting" else reason)
+        case Trouble.INVENTORY_QUOTA:
+            return path("listings", state="pending")
         case Trouble.DEAD_ROWS:
             return path("inbox")
         case Trouble.OLD_BACKLOG:

@@ -10,6 +10,7 @@ _COOKIE = "sooner_notice"
 class Notice(Enum):
     POLL = "A poll has been asked for. Reload to see what it found."
     RECONCILE = "The shop is being asked for its orders. Reload to see what it has."
+    CHECK = "The shop's listings are being read. Reload to see what it has."
     REPLAY = "Replayed. Reload to see what came of it."
     REPLAYED_ALREADY = "That event is no longer given up: it has been replayed."
     RETRY = "It is being tried again. Reload to see what came of it."

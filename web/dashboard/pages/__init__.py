@@ -10,6 +10,7 @@ from web.dashboard.pages import (
     finding,
     front,
     inbox,
+    inventory,
     orders,
     shipments,
     stock,
@@ -23,7 +24,7 @@ async def _note_stoppages(request: Request, sooner: Sooner, now: Now) -> None:
         request.state.stopped = await sooner.checkup.stopped_schedules(tx, now)
 
 
-SUBJECTS = (front, finding, orders, shipments, channels, stock, inbox, deliveries)
+SUBJECTS = (front, finding, orders, shipments, inventory, channels, stock, inbox, deliveries)
 router = page_router(Depends(sessions.require), Depends(_note_stoppages))
 for _subject in SUBJECTS:
     router.include_router(_subject.router)

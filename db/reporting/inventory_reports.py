@@ -1,0 +1,176 @@
+"""How the listings stand, how long they waited, and which need somebody."""
+
+import math
+from collections import Counter
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Integer, case, exists, func, literal_column, select
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from db.database import Transaction
+from db.inventory import figures, listings
+from db.inventory.checks import RUNNING
+from db.inventory.listings import IS_ON_SALE_SOLD_OUT, IS_TO_SEND, REASON, STATE
+from db.quotas import budgets
+from db.statements import in_seconds
+from db.tables import channels, inventory_channels, inventory_waits, portfolio_items, shared_items
+from db.tables import listings as rows
+from db.tables.of_inventory import URGENCY
+from domain.inventory.levels import Urgency
+from domain.inventory.records import (
+    SENTENCES,
+    ListingState,
+    ListingView,
+    ProductWithListings,
+    Reason,
+    Syncing,
+)
+from domain.platforms import Platforms
+from domain.polls import QUICK_TRIES
+from domain.reports import InventoryReport, InventoryWaits, QuotaShortfall
+from domain.status import OnSale, Troubled
+
+_DAY = timedelta(days=1)
+_SHOP = inventory_channels.c
+_URGENCY = literal_column(URGENCY, Integer)
+_STOCK = figures.STOCK.cte("stock").prefix_with("MATERIALIZED")
+_UNLIMITED = rows.c.sells_past_zero | rows.c.shows.is_(None)
+_BEYOND = ((rows.c.shows > 0) & (rows.c.shows > _STOCK.c.available)) | (
+    _UNLIMITED & (_STOCK.c.available <= 0)
+)
+IS_OVERSOLD = exists().where(_STOCK.c.product == rows.c.product, _BEYOND)
+
+
+async def report(
+    tx: Transaction, platforms: Platforms, now: datetime, *, since: datetime | None = None
+) -> InventoryReport:
+    since = since or now - _DAY
+    groups = (STATE.label("state"), REASON.label("reason"), _URGENCY)
+    counted = select(*groups, func.count(), func.count().filter(_BEYOND)).select_from(
+        rows.outerjoin(_STOCK, _STOCK.c.product == rows.c.product)
+    )
+    states, reasons, pending, oversold = Counter[str](), Counter[str](), Counter[str](), 0
+    for state, reason, urgency, count, beyond in await tx.execute(
+        counted.where(rows.c.product.is_not(None)).group_by(*groups)
+    ):
+        states[state] += count
+        reasons[reason] += count * bool(reason)
+        pending[Urgency(urgency).name.lower()] += count * (state == ListingState.PENDING)
+        oversold += beyond
+    products, sold_out = (
+        await tx.execute(select(func.count(), func.count().filter(_STOCK.c.available <= 0)))
+    ).one()
+    return InventoryReport(
+        since=since,
+        products=products,
+        sold_out=sold_out,
+        listings={state: states[state] for state in ListingState if states[state]},
+        pending=dict(+pending),
+        reasons=dict(sorted((+reasons).items())),
+        oversold=oversold,
+        unchecked_channels=await tx.scalar(select(func.count()).where(_SHOP.checked_at.is_(None)))
+        or 0,
+        sell_outs=await _waits(tx, inventory_waits.c.sell_out, since, now),
+        other_changes=await _waits(tx, ~inventory_waits.c.sell_out, since, now),
+        short=await short_quotas(tx, platforms, now),
+    )
+
+
+async def of_product(tx: Transaction, product: str) -> ProductWithListings:
+    stock = await figures.get(tx, product)
+    found = [view for _, view in await listings.page(tx, "", None, product=product)]
+    return ProductWithListings(**dict(stock), listings=[*found, *await lacking(tx, product)])
+
+
+async def lacking(tx: Transaction, product: str) -> list[ListingView]:
+    """For each channel whose portfolio has it, and that has no listing of it."""
+    own = exists().where(
+        portfolio_items.c.channel == _SHOP.channel, portfolio_items.c.product == product
+    )
+    # The shared portfolio holds much that a shop does not sell, so only an unread shop is told of.
+    shared = channels.c.shared_portfolio & exists().where(shared_items.c.product == product)
+    listed = select(rows.c.channel).where(rows.c.product == product)
+    query = select(inventory_channels).join(channels).order_by(_SHOP.channel)
+    views = []
+    for shop in await tx.execute(
+        query.where(own | (shared & _SHOP.checked_at.is_(None)), _SHOP.channel.not_in(listed))
+    ):
+        reason = Reason.NOT_LISTED if shop.checked_at else shop.check_refusal
+        state = ListingState.BLOCKED if reason else ListingState.UNCHECKED
+        message = SENTENCES[reason] if reason else shop.check_error
+        views.append(
+            ListingView(
+                channel=shop.channel, product=product, state=state, reason=reason, message=message
+            )
+        )
+    return views
+
+
+def is_left_on_sale(syncing: Syncing, now: datetime) -> ColumnElement[bool]:
+    waited = rows.c.since < now - timedelta(seconds=syncing.on_sale_seconds)
+    is_lasting = ~IS_TO_SEND & REASON.is_distinct_from(Reason.JUST_CHANGED.value)
+    return IS_ON_SALE_SOLD_OUT & (is_lasting | waited)
+
+
+async def on_sale(tx: Transaction, syncing: Syncing, now: datetime) -> list[OnSale]:
+    found = select(channels.c.platform, REASON.label("reason"), rows.c.channel, rows.c.product)
+    each = found.join_from(rows, channels).where(is_left_on_sale(syncing, now)).subquery().c
+    groups = (each.platform, each.reason)
+    query = select(*groups, func.count().over(partition_by=groups), each.channel, each.product)
+    first = query.ext(distinct_on(*groups)).order_by(*groups, each.channel, each.product)
+    return [
+        OnSale(platform, reason and Reason(reason), count, channel, product)
+        for platform, reason, count, channel, product in await tx.execute(first)
+    ]
+
+
+async def short_quotas(
+    tx: Transaction, platforms: Platforms, now: datetime
+) -> list[QuotaShortfall]:
+    found = []
+    for platform in platforms.values():
+        sizes = platform.inventory.batch_sizes
+        for limit in (each for each in platform.limits if each.calls and each.budget in sizes):
+            waiting = (IS_TO_SEND, rows.c.budget == limit.budget, _URGENCY == 0)
+            by_call = select(func.count()).where(*waiting).group_by(rows.c.channel, rows.c.batch)
+            if counts := (await tx.scalars(by_call)).all():
+                needed = sum(math.ceil(count / sizes[limit.budget]) for count in counts)
+                if needed > (left := max(0, (await budgets.standing(tx, limit, now)).left)):
+                    found.append(
+                        QuotaShortfall(
+                            budget=limit.budget,
+                            sell_outs=sum(counts),
+                            calls_needed=needed,
+                            calls_left=left,
+                            limit=limit.calls,
+                        )
+                    )
+    return found
+
+
+async def unsynced(tx: Transaction) -> list[Troubled]:
+    error = case(
+        (_SHOP.check_failures >= QUICK_TRIES, _SHOP.check_error),
+        (_SHOP.failures >= QUICK_TRIES, _SHOP.last_error),
+    )
+    query = select(_SHOP.channel, channels.c.platform, error).join_from(
+        inventory_channels, channels
+    )
+    found = await tx.execute(query.where(error.is_not(None), RUNNING).order_by(_SHOP.channel))
+    return [Troubled(*row) for row in found]
+
+
+async def _waits(
+    tx: Transaction, which: ColumnElement[bool], since: datetime, now: datetime
+) -> InventoryWaits:
+    seconds, at = inventory_waits.c.seconds, inventory_waits.c.at
+    figured = select(
+        func.count(seconds).label("changes"),
+        func.percentile_cont(0.5).within_group(seconds).label("p50_seconds"),
+        func.percentile_cont(0.9).within_group(seconds).label("p90_seconds"),
+        func.max(seconds).label("max_seconds"),
+        func.count().filter(seconds.is_(None)).label("still_open"),
+        in_seconds(now - func.min(at).filter(seconds.is_(None))).label("oldest_open_seconds"),
+    )
+    found = await tx.execute(figured.where(which, (at >= since) | seconds.is_(None)))
+    return InventoryWaits(**found.mappings().one())

@@ -1,0 +1,129 @@
+"""The user's figures, and the listings that show them."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, text
+
+from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
+
+# As text, so that a query and its partial index say exactly the same.
+DIFFERS = "(unsure OR shows IS DISTINCT FROM should_show)"
+DUE = (
+    f"should_show IS NOT NULL AND {DIFFERS} AND NOT ambiguous AND obstacle IS NULL "
+    "AND refusal IS NULL AND (takes_zero OR should_show > 0)"
+)
+URGENCY = "(CASE WHEN should_show = 0 THEN 0 WHEN shows > should_show THEN 1 ELSE 2 END)"
+ON_SALE_SOLD_OUT = "live AND should_show = 0 AND (sells_past_zero OR COALESCE(shows, 1) > 0)"
+
+# Kept until the user deletes it.
+figures = Table(
+    "figures",
+    metadata,
+    Column("product", Id, primary_key=True),
+    required("quantity", Integer),
+    required("as_of", Instant),
+)
+
+# Pruned, once its product has a later figure. What each imported order has taken.
+units_sold = Table(
+    "units_sold",
+    metadata,
+    Column("order_id", BigInteger, primary_key=True),
+    Column("product", Id, primary_key=True),
+    required("units", BigInteger),
+    required("imported_at", Instant),
+    Index("units_sold_since", "product", "imported_at"),
+)
+
+# A row is deleted when the listings have been recounted for it. It is only ever inserted and has
+# no foreign key, so that an order's import waits for nothing here.
+inventory_changes = Table(
+    "inventory_changes",
+    metadata,
+    serial(),
+    required("kind", Text),
+    Column("product", Id),
+    Column("channel", Id),
+    required("at", Instant),
+    Index("inventory_changes_of_channels", "channel", postgresql_where=text("product IS NULL")),
+)
+
+# One row for each channel that syncs its inventory.
+inventory_channels = Table(
+    "inventory_channels",
+    metadata,
+    channel_key(primary_key=True),
+    # Counts the turns at writing. No other begins until `rest_until`.
+    required("turn", BigInteger, server_default="0"),
+    Column("rest_until", Instant),
+    required("failures", Integer, server_default="0"),
+    Column("last_error", Text),
+    # Likewise for reading all of its listings.
+    required("check_number", BigInteger, server_default="0"),
+    required("check_at", Instant),
+    # The check was asked for, and is not only the night's.
+    required("check_wanted", Boolean, server_default="true"),
+    Column("checked_at", Instant),
+    required("check_failures", Integer, server_default="0"),
+    Column("check_error", Text),
+    Column("check_refusal", Text),
+)
+
+# As many as those channels' shops have. Those of no product are kept too, so that a change to a
+# portfolio takes no call.
+listings = Table(
+    "listings",
+    metadata,
+    channel_key(primary_key=True),
+    Column("id", Id, primary_key=True),
+    required("found", Document),
+    # These six are copied from it.
+    required("listing_id", Id),
+    required("budget", Id),
+    required("batch", Id),
+    Column("obstacle", Text),
+    required("takes_zero", Boolean),
+    required("sells_past_zero", Boolean),
+    Column("product", Id),
+    required("ambiguous", Boolean, server_default="false"),
+    required("live", Boolean, server_default="false"),
+    Column("should_show", Integer),
+    # While it is unsure, the most that it may show.
+    Column("shows", Integer),
+    required("unsure", Boolean, server_default="false"),
+    required("sales", BigInteger, server_default="0"),
+    required("likelihood", Double),
+    Column("refusal", Text),
+    Column("detail", Text),
+    # Then its refusal is lifted, and it is set again whatever it is thought to show.
+    Column("again_at", Instant),
+    Column("since", Instant),
+    Column("shown_at", Instant),
+    # Its latest sale or write. A check that began earlier may have read an older number.
+    Column("touched_at", Instant),
+    Column("revised_on", Instant),
+    required("revisions", Integer, server_default="0"),
+    Index("listings_by_product", "product", postgresql_where=text("product IS NOT NULL")),
+    Index(
+        "listings_in_turn",
+        "budget",
+        text(URGENCY),
+        text("likelihood DESC"),
+        postgresql_where=text(f"live AND {DUE}"),
+    ),
+    Index("listings_awaited", "product", "since", postgresql_where=text(f"live AND {DUE}")),
+    Index("listings_again", "again_at", postgresql_where=text("again_at IS NOT NULL")),
+    Index("listings_on_sale", "channel", postgresql_where=text(ON_SALE_SOLD_OUT)),
+)
+
+# Pruned. One for each figure or sale that changed what a live listing should show.
+inventory_waits = Table(
+    "inventory_waits",
+    metadata,
+    serial(),
+    required("product", Id),
+    required("at", Instant),
+    required("sell_out", Boolean),
+    # Until the last of them showed it. Null while one does not.
+    Column("seconds", Double),
+    Index("inventory_waits_by_age", "at"),
+    Index("inventory_waits_open", "product", postgresql_where=text("seconds IS NULL")),
+)

@@ -1,0 +1,180 @@
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from domain.retries import backoff
+from domain.values import Instant, Name, OptionalText, Record, Seconds, Section, Submitted, Text
+
+MAX_FIGURES = 250_000
+MAX_LISTINGS = 100_000
+# Sales are kept for this long where a product has no figure, so none can be older.
+OLDEST_FIGURE = timedelta(days=30)
+
+Quantity = Annotated[int, Field(strict=True, ge=0, le=10**9)]
+
+
+class Syncing(Section):
+    # For each platform. Sell-outs may take as many again.
+    concurrency: int = Field(20, ge=1, le=200)
+    # Beyond one reading's timeout, how late a write may begin.
+    send_within_seconds: Seconds = 10
+    # Beyond the call's own timeout, how long a write whose reply was lost may take to land.
+    settle_seconds: Seconds = 30
+    first_retry_seconds: Seconds = 2
+    # For the order of a sale that a listing shows, and Sooner has yet to hear of.
+    sale_news_seconds: Seconds = 5
+    # For the alert.
+    on_sale_seconds: Seconds = 900
+
+    def retry_delay(self, failures: int) -> timedelta:
+        """By default 2 s, 6 s, 18 s and so on, up to a quarter of an hour."""
+        return timedelta(seconds=backoff(self.first_retry_seconds, 3, failures, 900))
+
+
+class Reason(StrEnum):
+    # These last until the shop or the portfolio is changed.
+    AMBIGUOUS = "ambiguous"
+    UNTRACKED = "untracked"
+    SHARED_STOCK = "shared_stock"
+    NO_SKU = "no_sku"
+    NO_LOCATION = "no_location"
+    NOT_STOCKED = "not_stocked"
+    NOT_SETTABLE = "not_settable"
+    ZERO_REFUSED = "zero_refused"
+    NOT_LISTED = "not_listed"
+    # After these it is tried again.
+    PERMISSION_MISSING = "permission_missing"
+    CHANNEL_STOPPED = "channel_stopped"
+    REVISIONS_SPENT = "revisions_spent"
+    JUST_CHANGED = "just_changed"
+    REPLACED = "replaced"
+    GONE = "gone"
+    REFUSED = "refused"
+    # It is set all the same.
+    SELLS_PAST_ZERO = "sells_past_zero"
+
+
+SENTENCES = {
+    Reason.AMBIGUOUS: (
+        "Its SKU is on unlike listings, or fits two products. Put its listing_id in the portfolio."
+    ),
+    Reason.UNTRACKED: "The shop does not count its stock. Only the seller can switch that on.",
+    Reason.SHARED_STOCK: "It shares its stock with its product's other variations.",
+    Reason.NO_SKU: "It is a variation without a SKU, which the platform cannot be told of.",
+    Reason.NO_LOCATION: "Set the channel's inventory_location to one of the shop's locations.",
+    Reason.NOT_STOCKED: "It is not stocked at the channel's location.",
+    Reason.NOT_SETTABLE: "It is a bundle or an auction, whose quantity cannot be set.",
+    Reason.ZERO_REFUSED: "It cannot be set to 0 until the seller switches on out-of-stock control.",
+    Reason.NOT_LISTED: "The portfolio has it, but no listing of the shop's fits.",
+    Reason.PERMISSION_MISSING: "The seller has not allowed it. Send a link for `inventory`.",
+    Reason.CHANNEL_STOPPED: "Its channel is not running.",
+    Reason.REVISIONS_SPENT: "Its revisions for the day are spent, or kept for a sell-out.",
+    Reason.JUST_CHANGED: "It has just changed in the shop. Sooner waits for news of a sale.",
+    Reason.REPLACED: "It is no longer as Sooner found it. The shop will be read again.",
+    Reason.GONE: "The platform no longer has it on sale.",
+    Reason.REFUSED: "The platform refused the quantity.",
+    Reason.SELLS_PAST_ZERO: "The shop goes on selling it at 0. Only the seller can change that.",
+}
+
+
+class ListingState(StrEnum):
+    SHOWN = "shown"
+    PENDING = "pending"
+    # It would be sent, if its channel were live.
+    SHADOW = "shadow"
+    BLOCKED = "blocked"
+    NO_FIGURE = "no_figure"
+    # Its channel's listings have yet to be read.
+    UNCHECKED = "unchecked"
+
+
+class Found(Record):
+    """A listing, or one variation of it, as its platform has it. Its ids are as an order's."""
+
+    listing_id: str
+    variation_id: str | None = None
+    sole_variation: bool = False
+    sku: OptionalText = None
+    title: Text = ""
+    shows: int | None = None
+    # The one that a write is counted in. Only listings of one budget and batch share a call.
+    budget: str
+    batch: str = ""
+    # The client's own.
+    ref: dict[str, Any] = Field(default_factory=dict)
+    obstacle: Reason | None = None
+    takes_zero: bool = True
+    sells_past_zero: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{self.listing_id}/{self.variation_id or ''}"
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What came of one listing in a call."""
+
+    shows: int | None = None
+    refusal: Reason | None = None
+    # Fit for a log: a code, and never the platform's own words.
+    detail: str | None = None
+
+
+class Figure(Submitted):
+    quantity: Quantity
+    as_of: Instant | None = Field(None, description="When it was true. By default, now.")
+
+
+class Item(Figure):
+    product: Name
+
+
+class Figures(Submitted):
+    items: list[Item] = Field(max_length=MAX_FIGURES, fail_fast=True)
+    as_of: Instant | None = Field(None, description="For the items that give none.")
+    sell_out: bool = Field(False, description="It is meant to sell out most of the catalogue.")
+    dry_run: bool = False
+
+
+class Effect(Record):
+    listings: int = Field(description="Those of live channels that would be sent another number.")
+    sell_outs: int = Field(description="Those of them that would go to 0.")
+    shadow_listings: int
+    calls: dict[str, int] = Field(description="The writes that it takes, by budget.")
+    unlisted_products: int = Field(description="Those that no channel is known to list.")
+
+
+class Loaded(Record):
+    products: int
+    older: int = Field(description="Those of them that were left, since a newer figure is known.")
+    effect: Effect | None = Field(None, description="Only for a dry run.")
+
+
+class ProductStock(Record):
+    product: str
+    quantity: int
+    as_of: datetime
+    available: int = Field(description="Less the units imported since. Below 0, it is oversold.")
+
+
+class ListingView(Record):
+    channel: str
+    product: str
+    listing_id: str | None = None
+    variation_id: str | None = None
+    sku: str | None = None
+    title: str | None = None
+    should_show: int | None = None
+    shows: int | None = Field(None, description="As last read or written.")
+    state: ListingState
+    reason: Reason | None = None
+    message: str | None = None
+    since: datetime | None = Field(None, description="Since when it has shown another number.")
+
+
+class ProductWithListings(ProductStock):
+    listings: list[ListingView]

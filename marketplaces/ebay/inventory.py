@@ -1,0 +1,151 @@
+"""A seller's listings and their quantities. Trading lists all, but cannot set all."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from xml.etree.ElementTree import Element
+
+from domain.errors import PlatformUnavailable
+from domain.inventory.records import Found, Reason, Result
+from domain.platforms import Access
+from marketplaces.ebay import budgets, trading
+from marketplaces.ebay.offers import Offers
+from marketplaces.ebay.settings import EbaySettings
+from marketplaces.ebay.trading import Trading, number
+
+_PAGE_SIZE = 200
+# GetMyeBaySelling lists no more than 25,000.
+_MAX_PAGES = 125
+_FIXED_PRICE = ("FixedPriceItem", "StoresFixedPrice")
+_UNCHANGED = 21917092
+_REASONS = {
+    231: Reason.GONE,
+    291: Reason.GONE,
+    # It is the Inventory API's by now, or it has gained variations.
+    21919474: Reason.REPLACED,
+    21916583: Reason.REPLACED,
+}
+
+
+class EbayInventory:
+    revisions = budgets.REVISIONS
+
+    def __init__(self, api: Trading, offers: Offers, settings: EbaySettings) -> None:
+        self._api, self._offers = api, offers
+        self.batch_sizes = {budgets.TRADING: 4, budgets.INVENTORY: settings.skus_per_update}
+        self.timeout_seconds = settings.timeout_seconds
+
+    async def listings(self, access: Access) -> AsyncIterator[Found]:
+        # First, since a grant without the scope then wastes none of the scarcer calls.
+        managed = await self._offers.skus(access)
+        told = await self._api.read(
+            access, "GetUserPreferences", ShowOutOfStockControlPreference="true"
+        )
+        # Without the control a 0 is refused, or may end the listing.
+        takes_zero = told.findtext("OutOfStockControlPreference") == "true"
+        for item in await self._active(access):
+            for found in _variations(item, takes_zero):
+                offers = (
+                    await self._offers.by_listing(access, found.sku) if found.sku in managed else {}
+                )
+                if offer := offers.get(found.listing_id):
+                    yield found.model_copy(
+                        update={"budget": budgets.INVENTORY, "ref": {"offer": offer}}
+                    )
+                else:
+                    yield found
+
+    async def read(self, access: Access, batch: Sequence[Found]) -> None:
+        """It would take a Trading call for each."""
+
+    async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+        if batch[0][0].budget == budgets.INVENTORY:
+            return await self._offers.update(access, batch)
+        entries = [
+            {"ItemID": found.listing_id, "SKU": found.variation_id, "Quantity": quantity}
+            for found, quantity in batch
+        ]
+        reply = await self._api.call(access, "ReviseInventoryStatus", InventoryStatus=entries)
+        if not (results := _results(reply, batch)):
+            raise trading.failure(reply)
+        return results
+
+    async def _active(self, access: Access) -> list[Element]:
+        items: dict[str | None, Element] = {}
+        for page in range(1, _MAX_PAGES + 1):
+            paging = {"EntriesPerPage": _PAGE_SIZE, "PageNumber": page}
+            wanted = {"Include": "true", "Sort": "ItemID", "Pagination": paging}
+            reply = await self._api.read(access, "GetMyeBaySelling", ActiveList=wanted)
+            items |= {
+                item.findtext("ItemID"): item for item in reply.findall("ActiveList/ItemArray/Item")
+            }
+            if page == 1:
+                counted = number(reply, "ActiveList/PaginationResult/TotalNumberOfEntries") or 0
+            if page >= (number(reply, "ActiveList/PaginationResult/TotalNumberOfPages") or 0):
+                break
+        if len(items) < counted or None in items:
+            raise PlatformUnavailable(
+                f"eBay counted {counted:,} listings, and listed {len(items):,}."
+            )
+        return list(items.values())
+
+
+def _variations(item: Element, takes_zero: bool) -> Iterator[Found]:
+    """Or the listing itself, if it has none."""
+    listing = Found(
+        listing_id=item.findtext("ItemID", ""),
+        sku=item.findtext("SKU"),
+        title=item.findtext("Title", ""),
+        shows=number(item, "QuantityAvailable"),
+        budget=budgets.TRADING,
+        obstacle=None if item.findtext("ListingType") in _FIXED_PRICE else Reason.NOT_SETTABLE,
+        takes_zero=takes_zero,
+    )
+    if not (variations := item.findall("Variations/Variation")):
+        yield listing
+    for place, each in enumerate(variations, 1):
+        sku, ever = each.findtext("SKU") or None, number(each, "Quantity")
+        choices = (value.text or "" for value in each.findall("VariationSpecifics/*/Value"))
+        its = {
+            # Trading knows a variation by its SKU alone.
+            "variation_id": sku or f"#{place}",
+            "sku": sku,
+            "title": " / ".join((listing.title, *choices)),
+            "shows": ever and max(0, ever - (number(each, "SellingStatus/QuantitySold") or 0)),
+            "obstacle": listing.obstacle if sku else Reason.NO_SKU,
+        }
+        yield listing.model_copy(update=its)
+
+
+def _results(reply: Element, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+    """The reply's quantities include those sold, so they say nothing of what is shown."""
+    revised = {
+        (each.findtext("ItemID"), each.findtext("SKU")) for each in reply.findall("InventoryStatus")
+    }
+    results, left = {}, []
+    for found, quantity in batch:
+        if any(
+            id_ == found.listing_id and found.variation_id in (None, sku) for id_, sku in revised
+        ):
+            results[found.id] = Result(quantity)
+        else:
+            left.append((found, quantity))
+    errors = [e for e in trading.errors(reply) if not e.is_warning or e.code == _UNCHANGED]
+    names = {name for found, _ in batch for name in (found.listing_id, found.sku)}
+    general = [error for error in errors if not error.about & names]
+    for found, quantity in left:
+        own = [error for error in errors if _is_about(error, found, names)]
+        its = own or general
+        codes = sorted({error.code for error in its})
+        if codes == [_UNCHANGED]:
+            results[found.id] = Result(quantity)
+        elif its and not any(error.is_passing for error in its):
+            # To take one that is on sale for gone would hide it.
+            is_sure = len(codes) == 1 and (own or len(left) == 1)
+            reason = _REASONS.get(codes[0], Reason.REFUSED) if is_sure else Reason.REFUSED
+            detail = f"eBay gave error {', '.join(map(str, codes))}."
+            results[found.id] = Result(0 if reason is Reason.GONE else None, reason, detail)
+    return results
+
+
+def _is_about(error: trading.Error, found: Found, names: set[str | None]) -> bool:
+    named = error.about & names
+    return bool(named) and named <= {found.listing_id, found.sku}

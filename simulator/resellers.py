@@ -1,0 +1,246 @@
+"""A reseller at each stand-in, with the same few verbs: list, sell, cancel, and edit by hand."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from simulator.commands import Command, found
+from simulator.ebay import listings as ebay
+from simulator.ebay.orders import Item
+from simulator.shopify import goods as shopify
+from simulator.shopify.shop import Shop as ShopifyShop
+from simulator.stock_writes import StockWrite
+from simulator.tiktok import goods as tiktok
+from simulator.tiktok.market import Shop as TikTokShop
+from simulator.tiktok.orders import Order, Unit
+from simulator.woocommerce import goods as woo
+from simulator.woocommerce.shop import Shop as WooShop
+
+if TYPE_CHECKING:
+    from simulator.stand_ins import StandIns
+
+
+@dataclass
+class Reseller(ABC):
+    stand_ins: "StandIns" = field(repr=False)
+    name: str
+
+    @abstractmethod
+    def channel(self) -> dict[str, Any]:
+        """The fields that connect it."""
+
+    @abstractmethod
+    def put_on_sale(self, sku: str, quantity: int) -> None:
+        """A new listing, or an edit of the one that it has."""
+
+    @abstractmethod
+    def shows(self) -> dict[str | None, int | None]:
+        """By SKU."""
+
+    @abstractmethod
+    def sell(self, sku: str, units: int = 1) -> Any:
+        """Returns the order. The platform lowers its own number."""
+
+    @abstractmethod
+    def cancel(self, order: Any) -> None: ...
+
+    @property
+    @abstractmethod
+    def writes(self) -> list[StockWrite]: ...
+
+    @abstractmethod
+    def lose_next_reply(self) -> None: ...
+
+
+@dataclass
+class OnEbay(Reseller):
+    managed: bool = False
+
+    @property
+    def store(self) -> ebay.Store:
+        return self.stand_ins.ebay.stores[self.name]
+
+    def channel(self) -> dict[str, Any]:
+        credentials = {"refresh_token": self.stand_ins.ebay.refresh_token(self.name)}
+        return {"platform": "ebay", "credentials": credentials, "portfolio_only": False}
+
+    def put_on_sale(self, sku: str, quantity: int) -> None:
+        if pair := self._find(sku):
+            pair[1].available = quantity
+        else:
+            self.store.add(ebay.Listing([ebay.Variation(sku, quantity)], sku, self.managed))
+
+    def shows(self) -> dict[str | None, int | None]:
+        return {each.sku: each.available for _, each in self.store.each()}
+
+    def sell(self, sku: str, units: int = 1) -> Any:
+        listing_id = pair[0].id if (pair := self._find(sku)) else Item.listing_id
+        return self.stand_ins.ebay.sell(self.name, Item(listing_id, sku, quantity=units))
+
+    def cancel(self, order: Any) -> None:
+        order.cancel(self.stand_ins.ebay.now())
+        for line in order.payload["lineItems"]:
+            self.store.take(line["legacyItemId"], line["sku"], -line["quantity"])
+
+    @property
+    def writes(self) -> list[StockWrite]:
+        return self.store.writes
+
+    def lose_next_reply(self) -> None:
+        self.stand_ins.ebay.lost_replies = 1
+
+    def _find(self, sku: str) -> tuple[ebay.Listing, ebay.Variation] | None:
+        return next((pair for pair in self.store.each() if pair[1].sku == sku), None)
+
+
+class _WithShop(Reseller):
+    @property
+    @abstractmethod
+    def shop(self) -> ShopifyShop | WooShop | TikTokShop: ...
+
+    @property
+    def writes(self) -> list[StockWrite]:
+        return self.shop.stock_writes
+
+    def lose_next_reply(self) -> None:
+        self.shop.lost_replies = 1
+
+
+class OnShopify(_WithShop):
+    @property
+    def shop(self) -> ShopifyShop:
+        return self.stand_ins.shopify.shop(self.name)
+
+    def channel(self) -> dict[str, Any]:
+        credentials = {"access_token": self.shop.lasting_token}
+        return {
+            "platform": "shopify",
+            "shop": self.shop.domain,
+            "credentials": credentials,
+            "catalogue": "none",
+        }
+
+    def put_on_sale(self, sku: str, quantity: int) -> None:
+        if product := self._products().get(sku):
+            self.shop.set_stock(product, quantity)
+        else:
+            self.shop.add(
+                shopify.Product(sku, variants=[shopify.Variant(sku=sku, quantity=quantity)])
+            )
+
+    def shows(self) -> dict[str | None, int | None]:
+        return {v.sku: v.quantity for p in self.shop.products.values() for v in p.variants}
+
+    def sell(self, sku: str, units: int = 1) -> Any:
+        order = self.shop.order(self._products()[sku])
+        order.lines[0].quantity = units
+        self.shop.check_out(order)
+        return order
+
+    def cancel(self, order: Any) -> None:
+        self.shop.update(order, cancelled_at=shopify.now())
+        for line in order.lines:
+            self.shop.set_stock(line.product, line.variant.quantity + line.quantity)
+
+    def _products(self) -> dict[str | None, shopify.Product]:
+        return {product.variants[0].sku: product for product in self.shop.products.values()}
+
+
+class OnWooCommerce(_WithShop):
+    @property
+    def shop(self) -> WooShop:
+        return self.stand_ins.woocommerce.shop(self.name)
+
+    def channel(self) -> dict[str, Any]:
+        credentials = self.shop.credentials()
+        return {
+            "platform": "woocommerce",
+            "shop": self.shop.url,
+            "credentials": credentials,
+            "catalogue": "none",
+        }
+
+    def put_on_sale(self, sku: str, quantity: int) -> None:
+        if product := self._products().get(sku):
+            self.shop.edit(product, quantity=quantity)
+        else:
+            self.shop.add(woo.Product(sku, sku, quantity=quantity))
+
+    def shows(self) -> dict[str | None, int | None]:
+        return {sku: product.quantity for sku, product in self._products().items()}
+
+    def sell(self, sku: str, units: int = 1) -> Any:
+        self.shop.check_out(
+            order := woo.Order([woo.Line(self._products()[sku], units)], paid_at=woo.now())
+        )
+        return order
+
+    def cancel(self, order: Any) -> None:
+        self.shop.edit(order, status="cancelled")
+        for line in order.lines:
+            self.shop.edit(line.product, quantity=line.product.quantity + line.quantity)
+
+    def _products(self) -> dict[str, woo.Product]:
+        return {product.sku: product for product in self.shop.products.values()}
+
+
+class OnTikTok(_WithShop):
+    @property
+    def shop(self) -> TikTokShop:
+        return self.stand_ins.tiktok.shop(self.name)
+
+    def channel(self) -> dict[str, Any]:
+        credentials = {"refresh_token": self.shop.refresh_token}
+        return {
+            "platform": "tiktok",
+            "shop": self.shop.id,
+            "credentials": credentials,
+            "portfolio_only": False,
+        }
+
+    def put_on_sale(self, sku: str, quantity: int) -> None:
+        its = (
+            self.shop.skus().get(sku)
+            or self.shop.add(tiktok.Product([tiktok.Sku(sku)], sku)).skus[0]
+        )
+        its.levels[tiktok.WAREHOUSE] = quantity
+
+    def shows(self) -> dict[str | None, int | None]:
+        return {name: sku.levels[tiktok.WAREHOUSE] for name, sku in self.shop.skus().items()}
+
+    def sell(self, sku: str, units: int = 1) -> Any:
+        self.shop.place(order := Order([Unit(sku) for _ in range(units)], "AWAITING_SHIPMENT"))
+        return order
+
+    def cancel(self, order: Any) -> None:
+        self.shop.cancel(order)
+        for unit in order.units:
+            self.shop.skus()[unit.sku].levels[tiktok.WAREHOUSE] += 1
+
+
+KINDS: dict[str, Callable[["StandIns", str], Reseller]] = {
+    "ebay": OnEbay,
+    "ebay-managed": partial(OnEbay, managed=True),
+    "shopify": OnShopify,
+    "woocommerce": OnWooCommerce,
+    "tiktok": OnTikTok,
+}
+
+
+def routes(stand_ins: "StandIns") -> list[Route]:
+    """For those who run the stand-ins by hand."""
+
+    async def listings(request: Request) -> Response:
+        kind = found(KINDS.get(request.path_params["platform"]), "platform")
+        reseller, asked = kind(stand_ins, request.path_params["name"]), Command.of(request)
+        for sku in asked.ordered * (request.method == "POST"):
+            reseller.put_on_sale(sku, 10 if asked.quantity is None else asked.quantity)
+        return JSONResponse(reseller.shows())
+
+    return [Route("/stand-in/listings/{platform}/{name}", listings, methods=["GET", "POST"])]

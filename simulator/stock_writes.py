@@ -1,0 +1,11 @@
+import time
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class StockWrite:
+    """An entry in a stand-in's ledger: an app has set a listing's quantity, or has tried to."""
+
+    sku: str | None
+    quantity: int
+    at: float = field(default_factory=time.monotonic, compare=False)

@@ -1,0 +1,114 @@
+"""A wholesaler whose products are named by their SKUs, and whose resellers list ten of each."""
+
+import json
+from dataclasses import dataclass
+
+from pydantic_core import to_jsonable_python
+
+from activities.checking_listings import ListingActivities
+from activities.recounting import RecountActivities
+from activities.sending_levels import LevelActivities
+from db.inventory import checks
+from domain.work import ChannelRef, InventoryRef
+from simulator.resellers import KINDS, OnShopify
+from tests.harness import Sooner, ago
+
+OURS = ("MUG", "JUG")
+THEIRS = "TEA"
+
+
+def written(reseller):
+    return [(write.sku, write.quantity) for write in reseller.writes]
+
+
+@dataclass
+class Wholesaler:
+    sooner: Sooner
+
+    def reseller(self, kind, name=None, skus=(*OURS, THEIRS)):
+        reseller = KINDS[kind](self.sooner.stand_ins, name or kind)
+        for sku in skus:
+            reseller.put_on_sale(sku, 10)
+        return reseller
+
+    async def connect(self, reseller, ours=OURS, **fields):
+        channel = reseller.channel() | {"customer": "acme", "inventory_sync": "live"} | fields
+        await self.sooner.call("PUT", f"/v1/channels/{reseller.name}", channel)
+        items = [{"product": sku, "sku": sku} for sku in ours]
+        await self.sooner.set_portfolio(*items, key=reseller.name)
+        return reseller
+
+    async def enrol(self, kind, name=None, **fields):
+        reseller = await self.connect(self.reseller(kind, name), **fields)
+        await self.settle()
+        return reseller
+
+    async def state(self, as_of=None, **quantities):
+        for product, quantity in quantities.items():
+            figure = to_jsonable_python({"quantity": quantity, "as_of": as_of})
+            await self.sooner.call("PUT", f"/v1/inventory/{product}", figure)
+
+    async def have(self, **quantities):
+        await self.state(**quantities)
+        await self.settle()
+
+    async def hear_from(self, reseller):
+        is_polled = not isinstance(reseller, OnShopify)
+        await (self.sooner.poll if is_polled else self.sooner.reconcile)(reseller.name)
+
+    async def recount(self):
+        s = self.sooner.services
+        await RecountActivities(s.db, s.platforms, self.sooner.backend.signals).recount(
+            InventoryRef()
+        )
+
+    async def check_those_due(self):
+        s = self.sooner.services
+        its = (s.settings.polling, s.settings.reconcile, s.settings.inventory)
+        checking = ListingActivities(s.db, s.cipher, s.platforms, self.sooner.backend.signals, *its)
+        async with s.db.transaction() as tx:
+            keys = await checks.due(tx, ago(), 1000)
+        for key in keys:
+            await checking.check_listings(ChannelRef(key))
+
+    async def send(self):
+        s = self.sooner.services
+        sending = LevelActivities(
+            s.db, s.cipher, s.platforms, s.settings.polling, s.settings.inventory
+        )
+        platforms = await self.sooner.sql("SELECT DISTINCT platform FROM channels ORDER BY 1")
+        return [await sending.send_levels(InventoryRef(name)) for (name,) in platforms]
+
+    async def settle(self):
+        await self.recount()
+        await self.check_those_due()
+        return await self.send()
+
+    async def later(self):
+        """Once every wait has run out, short of the night's."""
+        await self.sooner.sql("UPDATE listings SET again_at = now() WHERE again_at IS NOT NULL")
+        await self.sooner.sql("UPDATE inventory_channels SET rest_until = NULL")
+        await self.sooner.sql("UPDATE inventory_channels SET check_at = now() WHERE check_wanted")
+        await self.settle()
+
+    async def overnight(self):
+        await self.sooner.sql("UPDATE inventory_channels SET check_at = now()")
+        await self.settle()
+
+    async def listings(self, **query):
+        return (await self.sooner.get("/v1/listings", limit=1000, **query))["items"]
+
+    async def standing(self, product="MUG"):
+        """Of each of its listings, the reason or else the state."""
+        found = await self.sooner.get(f"/v1/inventory/{product}")
+        return [each["reason"] or each["state"] for each in found["listings"]]
+
+    async def available(self, product="MUG"):
+        return (await self.sooner.get(f"/v1/inventory/{product}"))["available"]
+
+    async def report(self):
+        return await self.sooner.get("/v1/reports/inventory")
+
+    async def findings(self):
+        told = json.loads((await self.sooner.command("doctor", "--json")).stdout)["findings"]
+        return {f["kind"]: f"{f['level']}: {f['problem']} {f['remedy']}" for f in told}

@@ -1,0 +1,121 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from db.connections import channels
+from db.inventory import changes, figures, listings
+from db.limits import BULK
+from db.reporting import inventory_reports
+from domain import work
+from domain.errors import Conflict, InvalidInput
+from domain.inventory.records import (
+    Figure,
+    Figures,
+    Item,
+    ListingState,
+    ListingView,
+    Loaded,
+    ProductStock,
+    ProductWithListings,
+    Reason,
+)
+from domain.roles import Role
+from domain.values import Key, Name, OptionalName, Page, page_of
+from web.access import api_router, only_for
+from web.context import DEFAULT_LIMIT, Limit, Now, Sooner
+
+router = api_router("inventory")
+
+
+@router.put("/inventory/{product:path}")
+async def put_figure(product: Name, figure: Figure, sooner: Sooner, now: Now) -> ProductStock:
+    """Say how many you have. An older figure never replaces a newer."""
+    async with sooner.db.transaction() as tx:
+        try:
+            await figures.put(tx, [Item(product=product, **dict(figure))], now, now, sell_out=True)
+        except figures.BadFigure as error:
+            raise InvalidInput(error.problem, field=error.name) from None
+        stock = await figures.get(tx, product)
+    sooner.signals.wake_soon([work.recount_job()])
+    return stock
+
+
+@router.post("/inventory")
+async def load_figures(given: Figures, sooner: Sooner, now: Now) -> Loaded:
+    """Set these products' figures, all or none, and leave the others."""
+    async with sooner.db.transaction(BULK) as tx:
+        loaded = await figures.put(
+            tx, given.items, given.as_of or now, now, sell_out=given.sell_out
+        )
+        if given.dry_run:
+            effect = await figures.effect(tx, sooner.platforms, [i.product for i in given.items])
+            await tx.rollback()
+            return loaded.model_copy(update={"effect": effect})
+    sooner.signals.wake_soon([work.recount_job()])
+    return loaded
+
+
+@router.get("/inventory")
+async def list_figures(
+    sooner: Sooner, after: OptionalName = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[ProductStock]:
+    async with sooner.db.transaction() as tx:
+        found = await figures.page(tx, after or "", limit + 1)
+    return page_of([(stock.product, stock) for stock in found], limit)
+
+
+@router.get("/inventory/{product:path}")
+async def get_figure(product: Name, sooner: Sooner) -> ProductWithListings:
+    async with sooner.db.transaction() as tx:
+        return await inventory_reports.of_product(tx, product)
+
+
+@router.delete("/inventory/{product:path}", status_code=204)
+async def delete_figure(product: Name, sooner: Sooner, now: Now) -> None:
+    """Its listings stay as they are, and are no longer set. To take it off sale, PUT a 0."""
+    async with sooner.db.transaction() as tx:
+        await figures.remove(tx, product, now)
+    sooner.signals.wake_soon([work.recount_job()])
+
+
+@router.get("/listings")
+async def list_listings(
+    sooner: Sooner,
+    now: Now,
+    channel: OptionalName = None,
+    product: OptionalName = None,
+    state: ListingState | None = None,
+    reason: Reason | None = None,
+    on_sale: Annotated[bool, Query(description="Only those that an alert tells of.")] = False,
+    after: Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")] = "",
+    limit: Limit = DEFAULT_LIMIT,
+) -> Page[ListingView]:
+    """The listings of your products, at the channels that sync their inventory."""
+    also = [inventory_reports.is_left_on_sale(sooner.checkup.syncing, now)] if on_sale else []
+    async with sooner.db.transaction() as tx:
+        found = await listings.page(
+            tx,
+            after,
+            limit + 1,
+            *also,
+            channel=channel,
+            product=product,
+            state=state,
+            reason=reason,
+        )
+    return page_of(found, limit)
+
+
+@router.post(
+    "/channels/{key}/listings/check",
+    status_code=202,
+    openapi_extra=only_for(Role.OPERATOR, Role.SUPPORT),
+)
+async def check_listings(key: Key, sooner: Sooner) -> None:
+    """Read the shop's listings now, and not only at night."""
+    async with sooner.db.transaction() as tx:
+        channel = await channels.get(tx, key)
+        if why := channel.why_stopped or (not channel.syncs_inventory and "inventory_sync is off"):
+            raise Conflict(f"The listings of channel {key} are not read: {why}.")
+        await changes.note_channels(tx, changes.Kind.CHECK, [key])
+    sooner.signals.wake_soon([work.recount_job()])
