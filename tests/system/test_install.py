@@ -32,6 +32,7 @@ def test_the_installed_demo_imports_orders_and_ends_with_the_reports(tmp_path, m
     monkeypatch.chdir(temporary)
     env = os.environ | {"TMPDIR": str(temporary), "SOONER_HOME": str(temporary / "unused")}
     env.pop("PYTHONPATH", None)
+    env["SOONER_SUPPORT_KEY"] = "the-user-s-own-support-key"
 
     def run(*command):
         result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=180)
@@ -47,5 +48,7 @@ def test_the_installed_demo_imports_orders_and_ends_with_the_reports(tmp_path, m
     assert re.search(r"order.imported +\d+ +woo-shop ", shown)
     assert re.search(r"product.updated .* shop-\d+ +\d+ in stock", shown)
     assert re.search(r"notification +In stock: .* Price: 5,400 yen", shown)
+    assert re.search(r"inventory +kettle +all 4 resellers now show", shown)
+    assert "Support key  the-user-s-own-support-key" in shown
     assert "The wait, by tier" in shown
     assert list(temporary.iterdir()) == []
