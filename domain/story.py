@@ -217,7 +217,8 @@ def tell_reconciled(channel: Channel, reconciliation: Reconciliation) -> list[st
         story.append(f"The latest try failed: {reconciliation.last_error}")
     if channel.why_stopped:
         return [*story, f"No comparison is planned: {channel.why_stopped}."]
-    due = "under way" if reconciliation.running else f"due at {when(reconciliation.due_at)}"
+    is_going = reconciliation.running and not reconciliation.last_error
+    due = "under way" if is_going else f"due at {when(reconciliation.due_at)}"
     return [*story, f"The next comparison, which finds any order that was not sent, is {due}."]
 
 

@@ -206,7 +206,7 @@ def inventory(
             output.say(
                 f"Listings that would change: {effect.listings:,}, of which {effect.sell_outs:,} "
                 f"would sell out. In shadow: {effect.shadow_listings:,} more.",
-                f"Writes that takes: {calls or 'none'}.",
+                f"Calls that would write them: {calls or 'none'}.",
                 f"Products that no channel is known to list: {effect.unlisted_products:,}.",
             )
 

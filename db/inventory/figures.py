@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy import ColumnElement, delete, exists, func, select
 
 from db.database import Lock, Transaction, lock
 from db.inventory import changes
@@ -55,7 +55,11 @@ async def put(
     for batch in batches(rows, _AT_ONCE):
         taken |= dict((await tx.execute(_PUT, as_arrays(batch))).all())
     if is_many:
-        _refuse_selling_out(known, taken)
+        is_listed = exists().where(listings.c.product == figures.c.product)
+        listed = set(await tx.scalars(select(figures.c.product).where(is_listed)))
+        # Resellers may list only a small part of the catalogue.
+        for products in (listed, {*known, *taken}):
+            _refuse_selling_out(products, known, taken)
     for some in batches(sorted(taken, key=lambda product: -taken[product]), _AT_ONCE):
         await changes.note_products(tx, changes.Kind.FIGURE, [(p, None) for p in some], now)
     return Loaded(products=len(rows), older=len(rows) - len(taken))
@@ -136,13 +140,15 @@ def _checked(items: Sequence[Item], as_of: datetime, now: datetime) -> list[dict
     return list(rows.values())
 
 
-def _refuse_selling_out(known: Mapping[str, int], taken: Mapping[str, int]) -> None:
+def _refuse_selling_out(
+    products: set[str], known: Mapping[str, int], taken: Mapping[str, int]
+) -> None:
     """A product that had no figure may be on sale, so it counts as in stock."""
-    in_stock = {product for product in (*known, *taken) if known.get(product, 1)}
+    in_stock = {product for product in products if known.get(product, 1)}
     going = sum(not taken.get(product, 1) for product in in_stock)
     if levels.sells_out_most(len(in_stock), going):
         raise Conflict(
-            f"That would sell out {going:,} of the {len(in_stock):,} products that are on sale, so "
+            f"That would sell out {going:,} of the {len(in_stock):,} products in stock, so "
             "nothing was loaded. If it is meant to, say so: sell_out, or --sell-out."
         )
 

@@ -32,9 +32,10 @@ async def note(
             recounted += [id_] * was.imported
             its = {"order_id": id_, "imported_at": record.imported_at}
             sold += [its | {"product": p, "units": n} for p, n in (taken or {}).items()]
-        # A platform counts an order that is not imported too, such as one that is unpaid.
         is_called_off = record.status is Status.CANCELLED and was.status is not Status.CANCELLED
-        if differs or is_called_off or len(record.seen_by) > len(was.seen_by):
+        # To undo what a platform took for a held or unpaid order would sell its units twice.
+        is_decided = record.imported or record.status.closed
+        if differs or is_called_off or (is_decided and len(record.seen_by) > len(was.seen_by)):
             moved |= {(product, key) for product in products for key in record.seen_by}
     if recounted:
         await tx.execute(delete(units_sold).where(among(units_sold.c.order_id, recounted)))

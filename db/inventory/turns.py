@@ -106,7 +106,7 @@ async def begin(
     channel = await channel_rows.get(tx, up.channel)
     if shop is None or not channel.sends_inventory:
         return None
-    if refusal := _refusal_of(channel):
+    if refusal := await _refusal_of(tx, channel):
         await refuse_all(tx, channel.key, refusal, syncing, now)
         return None
     if not (batch := await _batch(tx, up, writer, now)):
@@ -190,9 +190,15 @@ async def has_work(tx: Transaction, budgets: Collection[str], now: datetime) -> 
     return bool(await tx.scalar(select(some)))
 
 
-def _refusal_of(channel: Channel) -> Reason | None:
+async def _refusal_of(tx: Transaction, channel: Channel) -> Reason | None:
     if channel.why_stopped:
         return Reason.CHANNEL_STOPPED
+    # An account may become known only after its second channel has gone live.
+    if aliases := channel.account.aliases:
+        twins = await channel_rows.concerned(tx, (), aliases)
+        writers = [(each.connected_at, each.key) for each in twins if each.sends_inventory]
+        if any(other < (channel.connected_at, channel.key) for other in writers):
+            return Reason.SECOND_WRITER
     is_allowed = channel.permissions is None or Permission.INVENTORY in channel.permissions
     return None if is_allowed else Reason.PERMISSION_MISSING
 

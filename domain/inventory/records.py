@@ -48,6 +48,7 @@ class Reason(StrEnum):
     # After these it is tried again.
     PERMISSION_MISSING = "permission_missing"
     CHANNEL_STOPPED = "channel_stopped"
+    SECOND_WRITER = "second_writer"
     REVISIONS_SPENT = "revisions_spent"
     JUST_CHANGED = "just_changed"
     REPLACED = "replaced"
@@ -71,6 +72,7 @@ SENTENCES = {
     Reason.NOT_LISTED: "The portfolio has it, but no listing of the shop's fits.",
     Reason.PERMISSION_MISSING: "The seller has not allowed it. Send a link for `inventory`.",
     Reason.CHANNEL_STOPPED: "Its channel is not running.",
+    Reason.SECOND_WRITER: "An older live channel is the same account. Switch one of them off.",
     Reason.REVISIONS_SPENT: "Its revisions for the day are spent, or kept for a sell-out.",
     Reason.JUST_CHANGED: "It has just changed in the shop. Sooner waits for news of a sale.",
     Reason.REPLACED: "It is no longer as Sooner found it. The shop will be read again.",

@@ -9,7 +9,7 @@ from enum import StrEnum
 from domain import picking
 from domain.channels import Channel, Mode, State
 from domain.errors import ShipmentRefused
-from domain.order_records import OrderRecord
+from domain.order_records import OrderRecord, SkipReason
 from domain.orders import Status
 from domain.shipments.records import Shipment, ShipmentSpec, ShipmentState, plain
 
@@ -166,6 +166,11 @@ def _check_channel(order: Shippable) -> None:
     if channel.mode is Mode.SHADOW:
         raise ShipmentRefused(
             Refusal.SHADOW, f"Channel {channel.key} is in shadow mode, which writes nothing."
+        )
+    if record.skip_reason is SkipReason.ALREADY_SHIPPED and not record.status.closed:
+        raise ShipmentRefused(
+            Refusal.NOT_IMPORTED,
+            "The order is on hold, or has nothing to ship. Wait until it is imported.",
         )
     if not record.imported:
         raise ShipmentRefused(

@@ -1,6 +1,7 @@
 import pytest
 
 from db import retention
+from simulator.tiktok.orders import Order, Unit
 from tests.harness import SUPPORT_KEY, ago, bearer
 from tests.inventory.helpers import written
 
@@ -186,3 +187,39 @@ async def test_a_load_that_would_sell_out_most_must_say_that_it_means_to(sooner,
     assert await quantities(sooner) == {"a": 1, "b": 2, "c": 3, "d": 4}
     await load(emptied, "--sell-out")
     assert await quantities(sooner) == {"a": 0, "b": 0, "c": 0, "d": 4}
+
+
+async def test_the_last_unit_is_not_put_on_sale_again_while_its_order_is_on_hold(us):
+    reseller = await us.enrol("tiktok")
+    await us.have(MUG=1)
+
+    reseller.shop.place(order := Order([Unit("MUG")]))
+    await us.hear_from(reseller)
+    await us.later()
+    assert (await us.available(), reseller.shows()["MUG"]) == (1, 0)
+
+    reseller.cancel(order)
+    reseller.put_on_sale("MUG", 2)
+    await us.hear_from(reseller)
+    await us.later()
+    assert reseller.shows()["MUG"] == 1
+
+
+async def test_selling_out_all_that_is_listed_is_refused_however_much_else_there_is(us, load):
+    await us.enrol("ebay")
+    await load("product,quantity\nMUG,1\nJUG,2\na,3\nb,4\nc,5")
+
+    assert "would sell out 2 of the 2" in await load("product,quantity\nMUG,0\nJUG,0")
+
+
+async def test_a_second_channel_that_turns_out_to_be_the_same_account_writes_nothing(us):
+    reseller = await us.enrol("ebay")
+    await us.sooner.connect("twin", "ebay", inventory_sync="live", inventory_cap=3)
+    await us.sooner.set_portfolio({"product": "MUG", "sku": "MUG"}, key="twin")
+    reseller.sell("TEA")
+    for key in ("ebay", "twin"):
+        await us.sooner.poll(key)
+
+    await us.have(MUG=8)
+
+    assert (await us.standing(), written(reseller)) == (["shown", "second_writer"], [("MUG", 8)])

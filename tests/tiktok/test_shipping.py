@@ -164,3 +164,14 @@ async def test_a_parcel_goes_as_the_one_package_that_fits_it(sooner):
     assert (await sold.ship(), sold.told()) == ("failed: refused", [])
     assert await sold.ship(units={"MUG": 2}) == "confirmed"
     assert sold.told() == [(NUMBER, {"MUG": 2})]
+
+
+async def test_a_parcel_for_an_order_on_hold_is_told_so(sooner, tiktok):
+    await sooner.connect_tiktok()
+    tiktok.shop("shop").place(order := Order())
+    await sooner.poll()
+    parcel = {"order": f"order:tiktok:{order.id}", "carrier": "UPS", "tracking_number": "1Z1"}
+
+    refusal = (await sooner.api.put("/v1/shipments/early", json=parcel)).json()
+
+    assert (refusal["reason"], "on hold" in refusal["detail"]) == ("not_imported", True)
