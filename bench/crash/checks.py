@@ -103,9 +103,9 @@ def no_buyer_is_mailed_twice(it: Evidence) -> Iterator[str]:
 def each_listing_ends_right(it: Evidence) -> Iterator[str]:
     stock = it.ledgers.stock
     imported = {
-        (o["platform"], o["platform_order_id"]): datetime.fromisoformat(o["imported_at"])
+        (o["platform"], o["platform_order_id"]): datetime.fromisoformat(o["created_at"])
         for o in it.told.orders
-        if o["imported_at"]
+        if o["imported"]
     }
     for product, (quantity, as_of) in stock.figures.items():
         sold = sum(

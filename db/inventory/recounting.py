@@ -23,8 +23,14 @@ _NOTES_A_STEP = 2000
 _LISTINGS_A_STEP = 3000
 _CHANNELS_A_STEP = 10
 
+# Left to itself, PostgreSQL pairs each product with every channel that has the same cap.
 _SET = text(f"""
-    WITH changed AS (
+    WITH theirs AS MATERIALIZED (
+        SELECT channel, id, product, inventory_cap AS cap, inventory_buffer AS buffer
+        FROM listings JOIN channels ON channels.key = listings.channel
+        WHERE product = ANY(CAST(:products AS text[]))
+    ),
+    changed AS (
         UPDATE listings SET
             should_show = new.should,
             refusal = NULL,
@@ -33,12 +39,12 @@ _SET = text(f"""
                 WHEN new.should = 0 THEN new.at
                 ELSE COALESCE(since, new.at)
             END
-        FROM channels, unnest(
+        FROM theirs, unnest(
             CAST(:products AS text[]), CAST(:caps AS int[]), CAST(:buffers AS int[]),
             CAST(:shoulds AS int[]), CAST(:ats AS timestamptz[])
         ) AS new (product, cap, buffer, should, at)
-        WHERE listings.product = new.product COLLATE "C" AND channels.key = listings.channel
-            AND (inventory_cap, inventory_buffer) = (new.cap, new.buffer)
+        WHERE (listings.channel, listings.id) = (theirs.channel, theirs.id)
+            AND (theirs.product, theirs.cap, theirs.buffer) = (new.product, new.cap, new.buffer)
             AND should_show IS DISTINCT FROM new.should
         RETURNING listings.product, new.at, should_show, live AND {DUE} AS is_awaited
     )

@@ -35,10 +35,22 @@ _SHOP = inventory_channels.c
 _URGENCY = literal_column(URGENCY, Integer)
 _STOCK = figures.STOCK.cte("stock").prefix_with("MATERIALIZED")
 _UNLIMITED = rows.c.sells_past_zero | rows.c.shows.is_(None)
-_BEYOND = ((rows.c.shows > 0) & (rows.c.shows > _STOCK.c.available)) | (
-    _UNLIMITED & (_STOCK.c.available <= 0)
+
+
+def _is_beyond(available: ColumnElement[int]) -> ColumnElement[bool]:
+    return ((rows.c.shows > 0) & (rows.c.shows > available)) | (_UNLIMITED & (available <= 0))
+
+
+_SHOWS_MORE = (rows.c.shows > rows.c.should_show) | (_UNLIMITED & (rows.c.should_show == 0))
+_ITS_STOCK = figures.STOCK.subquery("its_stock")
+# No listing should show more than is available, so few need their product looked up.
+IS_OVERSOLD = case(
+    (
+        _SHOWS_MORE,
+        exists().where(_ITS_STOCK.c.product == rows.c.product, _is_beyond(_ITS_STOCK.c.available)),
+    ),
+    else_=False,
 )
-IS_OVERSOLD = exists().where(_STOCK.c.product == rows.c.product, _BEYOND)
 
 
 async def report(
@@ -46,9 +58,9 @@ async def report(
 ) -> InventoryReport:
     since = since or now - _DAY
     groups = (STATE.label("state"), REASON.label("reason"), _URGENCY)
-    counted = select(*groups, func.count(), func.count().filter(_BEYOND)).select_from(
-        rows.outerjoin(_STOCK, _STOCK.c.product == rows.c.product)
-    )
+    counted = select(
+        *groups, func.count(), func.count().filter(_is_beyond(_STOCK.c.available))
+    ).select_from(rows.outerjoin(_STOCK, _STOCK.c.product == rows.c.product))
     states, reasons, pending, oversold = Counter[str](), Counter[str](), Counter[str](), 0
     for state, reason, urgency, count, beyond in await tx.execute(
         counted.where(rows.c.product.is_not(None)).group_by(*groups)

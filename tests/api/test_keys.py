@@ -34,14 +34,17 @@ async def borrow(sooner):
 
 
 async def test_each_key_opens_its_routes_and_no_others(sooner):
-    token, poll = ("get", "/v1/channels/{key}/token"), ("post", "/v1/channels/{key}/poll")
+    token = ("get", "/v1/channels/{key}/token")
+    asking = {
+        ("post", f"/v1/channels/{{key}}/{to}") for to in ("poll", "reconcile", "listings/check")
+    }
 
     operator, routes = await open_to(sooner, API_KEY)
 
     reading = {route for route in routes if route[0] == "get"}
     claimable = {route for route in routes if route[1].startswith("/v1/installations")}
     assert operator == routes - {token}
-    assert (await open_to(sooner, SUPPORT_KEY))[0] == reading - {token} - claimable | {poll}
+    assert (await open_to(sooner, SUPPORT_KEY))[0] == reading - {token} - claimable | asking
     assert (await open_to(sooner, TOKEN_KEY))[0] == {token}
 
 

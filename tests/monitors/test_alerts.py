@@ -219,6 +219,7 @@ async def test_the_funnel_follows_orders_too(sooner, ebay):
         "skipped": {"unpaid": 1},
         "delivered": 0,
         "in_flight": 2,
+        "dismissed": 0,
         "dropped": {},
     }
 
