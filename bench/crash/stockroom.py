@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 
 import httpx
 
@@ -83,7 +82,7 @@ class Stockroom:
 
     def _sell(self, reseller: Reseller, product: str, units: int) -> None:
         sale = reseller.sell(product, units)
-        ends = {"cancelled": partial(reseller.cancel, sale)}
+        ends = {"cancelled": lambda: reseller.cancel(sale)}
         id_ = getattr(sale, "order_id", None) or sale.id
         self.market.orders.append(
             order := Order(reseller.channel()["platform"], reseller.name, id_, dict(ends))
