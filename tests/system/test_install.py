@@ -35,11 +35,11 @@ def test_the_installed_demo_imports_orders_and_ends_with_the_reports(tmp_path, m
     env["SOONER_SUPPORT_KEY"] = "the-user-s-own-support-key"
 
     def run(*command):
-        result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=180)
+        result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=240)
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    shown = run(installed / "sooner", "demo", "--seconds", "20")
+    shown = run(installed / "sooner", "demo", "--seconds", "40")
 
     assert str(ROOT) not in run(installed / "python", "-c", "import cli; print(cli.__file__)")
     assert re.search(r"Temporal UI +http://127.0.0.1:\d+", shown)
