@@ -22,14 +22,13 @@ from domain.errors import (
     DatabaseUnavailable,
     EndlessList,
     OverBudget,
-    PlatformUnavailable,
     QuotaSpent,
     SoonerError,
 )
-from domain.inventory import levels
+from domain.inventory import deciding, levels
 from domain.inventory.records import MAX_LISTINGS, Found, Reason, Syncing
-from domain.platforms import Access, Platforms
-from domain.polls import QUICK_TRIES, asked_pause
+from domain.platforms import Access, Platforms, inventory_quotas
+from domain.polls import QUICK_TRIES
 from domain.reconciliation import Nightly
 from domain.run_notes import Note
 from domain.tiers import Polling
@@ -83,21 +82,18 @@ class ListingActivities:
         return Progress(len(found), note=Note(f"Listings read: {len(found):,}."))
 
     async def _calls_kept_until(self, tx: Transaction, check: Check) -> datetime | None:
-        platform = self.platforms[check.channel.platform]
-        for limit in platform.limits:
-            if limit.calls and limit.budget in platform.inventory.batch_sizes:
-                left = (await budgets.standing(tx, limit, check.began)).left_unhurried
-                if not levels.may_check_again(limit, left):
-                    return limit.day_ends(check.began)
+        for limit in inventory_quotas(self.platforms[check.channel.platform]):
+            left = (await budgets.standing(tx, limit, check.began)).left_unhurried
+            if not levels.may_check_again(limit, left):
+                return limit.day_ends(check.began)
         return None
 
     async def _fail(self, check: Check, error: SoonerError) -> Progress:
         log.warning("listings.not_read", channel=check.channel.key, reason=str(error))
         is_lasting = isinstance(error, AccessDenied | EndlessList | OverBudget | QuotaSpent)
         failures = max(check.failures + 1, QUICK_TRIES * is_lasting)
-        asked = error.retry_after_seconds if isinstance(error, PlatformUnavailable) else 0
-        delay = _LATER if is_lasting else self.syncing.retry_delay(failures)
-        delay = max(delay, timedelta(seconds=asked_pause(asked)))
+        usual = _LATER if is_lasting else self.syncing.retry_delay(failures)
+        delay = deciding.pause_after(error, usual)
         refusal = Reason.PERMISSION_MISSING if isinstance(error, AccessDenied) else None
         async with self.db.transaction() as tx:
             await checks.fail(tx, check, str(error), refusal, failures, datetime.now(UTC) + delay)

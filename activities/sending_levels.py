@@ -19,7 +19,6 @@ from db.inventory import recounting, turns
 from db.inventory.turns import Next, Turn
 from db.quotas import budgets
 from db.quotas.budgets import Quotas, UntilDeadline
-from domain.budgets import DailyLimit
 from domain.errors import (
     AccessDenied,
     AccessRevoked,
@@ -33,8 +32,7 @@ from domain.errors import (
 from domain.inventory import deciding, levels
 from domain.inventory.levels import Urgency
 from domain.inventory.records import Reason, Result, Syncing
-from domain.platforms import Access, Platform, Platforms
-from domain.polls import asked_pause
+from domain.platforms import Access, Platform, Platforms, inventory_quotas
 from domain.run_notes import Note, RunTrouble
 from domain.tiers import Polling
 from domain.work import InventoryRef, Progress
@@ -130,7 +128,7 @@ class _Sending:
 
     async def _allowed(self, tx: Transaction, now: datetime) -> dict[str, Urgency]:
         allowed = dict.fromkeys(self.platform.inventory.batch_sizes, Urgency.RISE)
-        for limit in self._quotas():
+        for limit in inventory_quotas(self.platform):
             stands = await budgets.standing(tx, limit, now)
             least = levels.least_urgent_allowed(stands.left, stands.left_unhurried)
             if least is None or (stands.paused_since and (stands.probe_at or now) > now):
@@ -141,13 +139,13 @@ class _Sending:
                     await Quotas(self.using.db, [limit], "inventory").resume(tx)
         return allowed
 
-    def _quotas(self) -> list[DailyLimit]:
-        sizes = self.platform.inventory.batch_sizes
-        return [limit for limit in self.platform.limits if limit.calls and limit.budget in sizes]
-
     async def _note(self, tx: Transaction, now: datetime) -> Note:
         sent, allowed = f"Listings set: {self.done:,}.", await self._allowed(tx, now)
-        short = [q.budget for q in self._quotas() if allowed.get(q.budget) is not Urgency.RISE]
+        short = [
+            q.budget
+            for q in inventory_quotas(self.platform)
+            if allowed.get(q.budget) is not Urgency.RISE
+        ]
         if short and await turns.has_work(tx, short, now):
             return Note(f"{sent} Others wait for the quota of {short[0]}.", RunTrouble.QUOTA)
         if self.last_error:
@@ -213,16 +211,17 @@ class _Sending:
         log.warning("levels.not_sent", channel=key, reason=str(error))
         is_quota = isinstance(error, OverBudget | QuotaSpent)
         self.last_error = self.last_error if is_quota else error
-        asked = error.retry_after_seconds if isinstance(error, PlatformUnavailable) else 0
         failures = turn.failures + 1
-        pause = max(syncing.retry_delay(failures), timedelta(seconds=asked_pause(asked)))
+        pause = deciding.pause_after(error, syncing.retry_delay(failures))
         shop = {"rest_until": now + pause, "failures": failures, "last_error": str(error)}
         async with self.using.transaction() as tx:
             if await turns.end(tx, turn, results, syncing, now, **shop) and isinstance(
                 error, AccessDenied
             ):
                 await turns.refuse_all(tx, key, Reason.PERMISSION_MISSING, syncing, now)
-            spent = [q for q in self._quotas() if q.budget == turn.batch[0].found.budget]
+            spent = [
+                q for q in inventory_quotas(self.platform) if q.budget == turn.batch[0].found.budget
+            ]
             if spent and isinstance(error, QuotaSpent):
                 await Quotas(self.using.db, spent, "inventory").pause(
                     tx, key, now + _QUOTA_PAUSE, now

@@ -7,6 +7,7 @@ A model in replayed time. It takes the rules and the limits from Sooner, and run
 
 import csv
 import random
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ Change = tuple[int, int, int | None]
 
 
 @dataclass
-class Listings:
+class Listings(ABC):
     """What eBay shows, and the user's stock as the sender knows it."""
 
     stockists: list[list[int]]
@@ -55,8 +56,8 @@ class Listings:
         self.on_sale[product] += bool(quantity) - bool(self.shows[product][channel])
         self.shows[product][channel] = quantity
 
-    def step(self, number: int, heard: list[Change]) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def step(self, number: int, heard: list[Change]) -> None: ...
 
 
 class HourlyExport(Listings):

@@ -323,3 +323,9 @@ class Platforms(dict[str, Platform]):
     @property
     def limits(self) -> list[DailyLimit]:
         return [limit for platform in self.values() for limit in platform.limits]
+
+
+def inventory_quotas(platform: Platform) -> list[DailyLimit]:
+    """The daily limits that its writes to listings must fit into."""
+    sizes = platform.inventory.batch_sizes
+    return [limit for limit in platform.limits if limit.calls and limit.budget in sizes]

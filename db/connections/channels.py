@@ -38,6 +38,9 @@ _OWNERS = select(channels.c.key, channels.c.customer, channels.c.platform).where
 )
 _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 
+# `Channel.running`, in SQL.
+RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
+
 
 def from_row(row: Any) -> Channel:
     values = {name: getattr(row, name) for name in _FIELDS}

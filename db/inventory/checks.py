@@ -13,11 +13,10 @@ from db.database import Lock, Transaction, lock
 from db.inventory import listings
 from db.statements import among
 from db.tables import channels, inventory_channels
-from domain.channels import Channel, Mode, State
+from domain.channels import Channel
 from domain.inventory.records import Found, Reason
 
 _ITS = inventory_channels.c
-RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
 # A list that lags would otherwise have a shop read without end.
 _LEAST_APART = timedelta(minutes=15)
 
@@ -59,7 +58,7 @@ async def want_soon(tx: Transaction, keys: Collection[str], now: datetime) -> No
 async def due(
     tx: Transaction, now: datetime, limit: int, *, only_wanted: bool = False
 ) -> list[str]:
-    query = select(_ITS.channel).join(channels).where(_ITS.check_at <= now, RUNNING)
+    query = select(_ITS.channel).join(channels).where(_ITS.check_at <= now, channel_rows.RUNNING)
     query = query.where(_ITS.check_wanted) if only_wanted else query
     first = query.order_by(_ITS.check_wanted.desc(), _ITS.check_at).limit(limit)
     return list(await tx.scalars(first))

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import (
     Boolean,
     ColumnElement,
+    Integer,
     Select,
     bindparam,
     case,
@@ -23,7 +24,7 @@ from db.database import Transaction
 from db.inventory import figures
 from db.statements import among, as_arrays, batches, filters, insert_unnested, unnested
 from db.tables import listings
-from db.tables.of_inventory import DIFFERS, DUE, ON_SALE_SOLD_OUT
+from db.tables.of_inventory import DIFFERS, DUE, ON_SALE_SOLD_OUT, URGENCY
 from domain.channels import Channel
 from domain.inventory import levels, matching
 from domain.inventory.records import SENTENCES, Found, ListingState, ListingView, Reason
@@ -32,6 +33,7 @@ _ITS = listings.c
 IS_DUE = literal_column(f"({DUE})", Boolean)
 IS_TO_SEND = _ITS.live & IS_DUE
 IS_ON_SALE_SOLD_OUT = literal_column(f"({ON_SALE_SOLD_OUT})", Boolean)
+HOW_URGENT = literal_column(URGENCY, Integer)
 _DIFFERS = literal_column(DIFFERS, Boolean)
 
 _BLOCK = func.coalesce(

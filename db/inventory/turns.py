@@ -11,12 +11,10 @@ from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
-    Integer,
     bindparam,
     case,
     exists,
     func,
-    literal_column,
     select,
     tuple_,
     update,
@@ -26,10 +24,9 @@ from db.connections import channels as channel_rows
 from db.database import Lock, Transaction, lock
 from db.inventory import checks
 from db.inventory.changes import OF_A_CHANNEL
-from db.inventory.listings import IS_TO_SEND
+from db.inventory.listings import HOW_URGENT, IS_TO_SEND
 from db.statements import among, as_arrays, unnested
 from db.tables import inventory_changes, inventory_channels, listings
-from db.tables.of_inventory import URGENCY
 from domain.channels import Channel, Permission
 from domain.inventory import deciding, levels
 from domain.inventory.deciding import Due
@@ -38,8 +35,7 @@ from domain.inventory.records import Found, Reason, Result, Syncing
 from domain.platforms import InventoryWriter
 
 _ITS, _SHOP = listings.c, inventory_channels.c
-_URGENCY = literal_column(URGENCY, Integer)
-_IN_TURN = (_URGENCY, _ITS.likelihood.desc())
+_IN_TURN = (HOW_URGENT, _ITS.likelihood.desc())
 # Enough of the head of the line to name a round's channels.
 _LOOKED_AT = 500
 _UNCOUNTED = exists().where(OF_A_CHANNEL, inventory_changes.c.channel == _SHOP.channel)
@@ -86,8 +82,8 @@ async def next_up(
     free = select(_SHOP.channel).where(is_free, ~among(_SHOP.channel, busy))
     heads: list[Any] = []
     for budget, least in allowed.items():
-        its = (IS_TO_SEND, _ITS.budget == budget, int(least) >= _URGENCY, _ITS.channel.in_(free))
-        query = select(_URGENCY, -_ITS.likelihood, _ITS.channel, _ITS.budget).where(*its)
+        its = (IS_TO_SEND, _ITS.budget == budget, int(least) >= HOW_URGENT, _ITS.channel.in_(free))
+        query = select(HOW_URGENT, -_ITS.likelihood, _ITS.channel, _ITS.budget).where(*its)
         heads += await tx.execute(query.order_by(*_IN_TURN).limit(_LOOKED_AT))
     first: dict[str, Next] = {}
     for urgency, _, key, budget in sorted(heads):

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, func, or_, select
 
-from db.connections.channels import POLLED, in_tier
+from db.connections.channels import POLLED, RUNNING, in_tier
 from db.intake.inbox import PENDING
 from db.tables import channels, inbox, reconciliations
 from domain.channels import Mode, State
@@ -21,16 +21,13 @@ Conditions = Mapping[ChannelHealth, ColumnElement[bool]]
 _LONGEST_TARGET_SECONDS = DAY_SECONDS
 _RUNS = reconciliations.c
 _UNPAUSED = channels.c.mode != Mode.PAUSED
-_RUNNING = (channels.c.state == State.CONNECTED) & _UNPAUSED
 
 UNPOLLED_SINCE = func.coalesce(channels.c.last_polled_at, channels.c.added_at)
 # Pausing one is how the operator says that it is known.
 PARKED = (channels.c.state == State.NEEDS_ATTENTION) & _UNPAUSED
 POLLS_FAILING = POLLED & (channels.c.failures >= QUICK_TRIES)
 # An error without failures is a stage that the platform refused.
-UNRECONCILED = (
-    _RUNNING & _RUNS.last_error.is_not(None) & ~_RUNS.failures.between(1, QUICK_TRIES - 1)
-)
+UNRECONCILED = RUNNING & _RUNS.last_error.is_not(None) & ~_RUNS.failures.between(1, QUICK_TRIES - 1)
 
 
 def overdue(
@@ -66,7 +63,7 @@ def conditions(
         ChannelHealth.TO_RECONNECT: PARKED,
         ChannelHealth.FAILING: POLLS_FAILING | channels.c.key.in_(unreconciled),
         ChannelHealth.OVERDUE: or_(*late),
-        ChannelHealth.BEHIND: _RUNNING & channels.c.shop.in_(unapplied),
-        ChannelHealth.RETRYING: _RUNNING & channels.c.last_error.is_not(None),
+        ChannelHealth.BEHIND: RUNNING & channels.c.shop.in_(unapplied),
+        ChannelHealth.RETRYING: RUNNING & channels.c.last_error.is_not(None),
         ChannelHealth.CONNECTED: channels.c.state == State.CONNECTED,
     }

@@ -4,18 +4,17 @@ import math
 from collections import Counter
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Integer, case, exists, func, literal_column, select
+from sqlalchemy import ColumnElement, case, exists, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
+from db.connections.channels import RUNNING
 from db.database import Transaction
 from db.inventory import figures, listings
-from db.inventory.checks import RUNNING
-from db.inventory.listings import IS_ON_SALE_SOLD_OUT, IS_TO_SEND, REASON, STATE
+from db.inventory.listings import HOW_URGENT, IS_ON_SALE_SOLD_OUT, IS_TO_SEND, REASON, STATE
 from db.quotas import budgets
 from db.statements import in_seconds
 from db.tables import channels, inventory_channels, inventory_waits, portfolio_items, shared_items
 from db.tables import listings as rows
-from db.tables.of_inventory import URGENCY
 from domain.inventory.levels import Urgency
 from domain.inventory.records import (
     SENTENCES,
@@ -25,14 +24,13 @@ from domain.inventory.records import (
     Reason,
     Syncing,
 )
-from domain.platforms import Platforms
+from domain.platforms import Platforms, inventory_quotas
 from domain.polls import QUICK_TRIES
 from domain.reports import InventoryReport, InventoryWaits, QuotaShortfall
 from domain.status import OnSale, Troubled
 
 _DAY = timedelta(days=1)
 _SHOP = inventory_channels.c
-_URGENCY = literal_column(URGENCY, Integer)
 _STOCK = figures.STOCK.cte("stock").prefix_with("MATERIALIZED")
 _UNLIMITED = rows.c.sells_past_zero | rows.c.shows.is_(None)
 
@@ -57,7 +55,7 @@ async def report(
     tx: Transaction, platforms: Platforms, now: datetime, *, since: datetime | None = None
 ) -> InventoryReport:
     since = since or now - _DAY
-    groups = (STATE.label("state"), REASON.label("reason"), _URGENCY)
+    groups = (STATE.label("state"), REASON.label("reason"), HOW_URGENT)
     counted = select(
         *groups, func.count(), func.count().filter(_is_beyond(_STOCK.c.available))
     ).select_from(rows.outerjoin(_STOCK, _STOCK.c.product == rows.c.product))
@@ -142,8 +140,8 @@ async def short_quotas(
     found = []
     for platform in platforms.values():
         sizes = platform.inventory.batch_sizes
-        for limit in (each for each in platform.limits if each.calls and each.budget in sizes):
-            waiting = (IS_TO_SEND, rows.c.budget == limit.budget, _URGENCY == 0)
+        for limit in inventory_quotas(platform):
+            waiting = (IS_TO_SEND, rows.c.budget == limit.budget, HOW_URGENT == 0)
             by_call = select(func.count()).where(*waiting).group_by(rows.c.channel, rows.c.batch)
             if counts := (await tx.scalars(by_call)).all():
                 needed = sum(math.ceil(count / sizes[limit.budget]) for count in counts)

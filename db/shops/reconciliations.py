@@ -12,19 +12,19 @@ from sqlalchemy import ColumnElement, func, select, true, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db.connections import channels as channel_rows
+from db.connections.channels import RUNNING
 from db.database import Transaction
 from db.polling import poll_requests
 from db.statements import upsert
 from db.tables import channels, heartbeats
 from db.tables import reconciliations as runs
-from domain.channels import Channel, Mode, State
+from domain.channels import Channel, State
 from domain.errors import Conflict, NotFound, PageTooSlow
 from domain.orders import FoundBy
 from domain.polls import failures_after
 from domain.reconciliation import FAILURES_A_RUN, Cause, Nightly, Reconciliation, Run, Stage
 
-_RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
-_OF_RUNNING_CHANNEL = runs.c.channel.in_(select(channels.c.key).where(_RUNNING))
+_OF_RUNNING_CHANNEL = runs.c.channel.in_(select(channels.c.key).where(RUNNING))
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ async def note_listening(tx: Transaction, longest_gap: timedelta, now: datetime)
 
 
 async def due(tx: Transaction, now: datetime, limit: int) -> list[str]:
-    query = select(runs.c.channel).join(channels).where(runs.c.due_at <= now, _RUNNING)
+    query = select(runs.c.channel).join(channels).where(runs.c.due_at <= now, RUNNING)
     return list(await tx.scalars(query.order_by(runs.c.due_at).limit(limit)))
 
 
@@ -172,7 +172,7 @@ async def of_open_channels(tx: Transaction) -> list[Reconciliation]:
 
 async def _views(tx: Transaction, which: ColumnElement[bool]) -> list[Reconciliation]:
     query = (
-        select(runs, _RUNNING.label("is_running"), channels.c.last_error.label("why_stopped"))
+        select(runs, RUNNING.label("is_running"), channels.c.last_error.label("why_stopped"))
         .join(channels)
         .where(which)
     )

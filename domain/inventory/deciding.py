@@ -1,9 +1,11 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from domain.errors import PlatformUnavailable, SoonerError
 from domain.inventory import levels
 from domain.inventory.levels import Urgency
 from domain.inventory.records import Found, Reason, Result, Syncing
+from domain.polls import asked_pause
 
 # Only a new reading of the shop can mend these.
 CALLS_FOR_A_CHECK = (Reason.REPLACED, Reason.GONE)
@@ -47,3 +49,9 @@ def retry_delay(refusal: Reason, syncing: Syncing) -> timedelta:
     """It is also tried at once if the number changes, or its shop is read again."""
     soon = {Reason.JUST_CHANGED: syncing.sale_news_seconds, Reason.CHANNEL_STOPPED: 300}
     return timedelta(seconds=soon.get(refusal, 6 * 3600 if refusal is Reason.REFUSED else 3600))
+
+
+def pause_after(error: SoonerError, usual: timedelta) -> timedelta:
+    """Longer, if the platform has asked for that."""
+    asked = error.retry_after_seconds if isinstance(error, PlatformUnavailable) else 0
+    return max(usual, timedelta(seconds=asked_pause(asked)))
