@@ -1,20 +1,39 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := .tools/bin/uv
+UV_VERSION := 0.14.0
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable
 
-.PHONY: install demo test lint format lock
+.PHONY: install demo test quick lint format lock
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev,bench]'
+# A Python without pip of its own still has one for a virtual environment.
+$(UV):
+	$(PYTHON) -m pip install --quiet --root-user-action ignore --target .tools uv==$(UV_VERSION) \
+		|| { $(PYTHON) -m venv .tools && .tools/bin/pip install --quiet uv==$(UV_VERSION); }
+
+$(BIN)/python:
+	$(PYTHON) -m venv --without-pip .venv
+
+# Sooner alone, without the tools that check and measure it.
+.venv/.runs: pyproject.toml requirements.lock | $(UV) $(BIN)/python
+	$(INSTALL) .
 	touch $@
 
-demo: install
+.venv/.installed: pyproject.toml requirements.lock | $(UV) $(BIN)/python
+	$(INSTALL) '.[dev,bench]'
+	touch .venv/.runs $@
+
+demo: .venv/.runs
 	$(BIN)/sooner demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
+
+# The tests that need no server and no other process.
+quick: install
+	$(BIN)/pytest --numprocesses 2 -m rule
 
 lint: install
 	$(BIN)/ruff check .
@@ -26,7 +45,7 @@ format: install
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-# Needs uv. Keeps the pinned versions that still fit; add --upgrade to move them all.
-lock:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+# Keeps the pinned versions that still fit. Add --upgrade to move them all.
+lock: | $(UV)
+	$(UV) pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock

@@ -8,7 +8,7 @@ from typing import Any
 
 import structlog
 from temporalio.client import Client
-from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import Worker
 
 from activities.checking_listings import ListingActivities
 from activities.delivering import DeliverActivities
@@ -33,6 +33,7 @@ from domain.endpoints import MAX_ENDPOINTS
 from domain.inbox import LANES
 from domain.restocks import Judge
 from runtime import process, relay, watchdog
+from runtime.queues import BUSY_POLLERS, USUAL_POLLERS, new_worker
 from runtime.services import Services
 from scheduling import schedules
 from scheduling.client import connect_when_up
@@ -117,26 +118,17 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         slots: int,
         workflows: Sequence[type],
         activities: Sequence[Callable[..., Any]],
-        pollers: tuple[int, int] = (2, 1),
+        pollers: tuple[int, int] = USUAL_POLLERS,
     ) -> Worker:
-        for_workflows, for_activities = map(PollerBehaviorSimpleMaximum, pollers)
-        return Worker(
+        return new_worker(
             temporal,
-            task_queue=name,
+            name,
+            pollers,
             workflows=workflows,
             activities=activities,
             max_concurrent_activities=slots,
             interceptors=[Noting(labels), ActivityGuard()],
-            # The sandbox imports a workflow anew for each run. The replay tests keep it on.
-            workflow_runner=UnsandboxedWorkflowRunner(),
             graceful_shutdown_timeout=timedelta(seconds=settings.stop_grace_seconds),
-            # How long a workflow's next step waits for a worker that has died.
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
-            # Each request for a task that a frozen worker leaves open swallows one, for a time.
-            workflow_task_poller_behavior=for_workflows,
-            activity_task_poller_behavior=for_activities,
-            # Temporal would otherwise retry a broken run for ever, and it would keep its id.
-            workflow_failure_exception_types=[Exception],
         )
 
     # Each queue has slots of its own, so slow batch work can never take those of the rest.
@@ -146,7 +138,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
             poll_share * len(platforms) + SPARE_SLOTS,
             [ChannelTierWorkflow, ChannelPollWorkflow, RefetchWorkflow],
             [polling.find_due_channels, polling.poll_channel, refetching.refetch],
-            pollers=(4, 3),
+            pollers=BUSY_POLLERS,
         ),
         queue(
             work.INBOX_QUEUE,

@@ -2,23 +2,22 @@
 
 import typer
 
-from db import key_rotation
 from domain.errors import Misconfigured
-from runtime import process
-from runtime.services import Services
+from runtime import exits, settings
 
 
 def key() -> None:
     """Print the API key."""
-
-    async def read(services: Services) -> str:
-        return services.settings.secret("api_key")
-
-    typer.echo(process.run(read))
+    with exits.in_one_line():
+        typer.echo(settings.load().secret("api_key"))
 
 
 def reseal() -> None:
     """Encrypt under SOONER_SECRET_KEY whatever is still under SOONER_PREVIOUS_SECRET_KEY."""
+    # Imported here, since `sooner key` needs none of them.
+    from db import key_rotation
+    from runtime import process
+    from runtime.services import Services
 
     async def run(services: Services) -> None:
         if not services.settings.previous_secret_key:

@@ -1,19 +1,31 @@
-"""The `sooner` command. Each part's work lives in a module of its own.
+"""The `sooner` command. Each part's work lives in a module of its own, imported on use."""
 
-The servers are imported by the commands that run them, which halves the start of all the others.
-"""
-
+import gc
 from typing import Annotated
 
 import typer
 
-from cli import deliveries, exports, inbox, keys, orders, push, reports, shops
-from cli.doctor.command import doctor
-from cli.imports import commands as imports
-from cli.simulate.command import simulate
-from runtime import process
+from cli import on_demand
+
+COMMANDS = {
+    "key": ("cli.keys:key", "Print the API key."),
+    "reseal": ("cli.keys:reseal", "Encrypt the stored secrets under a new key."),
+    "poll": ("cli.orders:poll", "Poll a channel now."),
+    "why": ("cli.orders:why", "Tell an order's story, in words that can be passed on."),
+    "reconcile": ("cli.shops:reconcile", "Compare a channel with its platform now."),
+    "subscribe": ("cli.push:subscribe", "Subscribe to a platform's pushes."),
+    "doctor": ("cli.doctor.command:doctor", "Check settings, connections and workers."),
+    "simulate": ("cli.simulate.command:simulate", "Replay orders through the polling policies."),
+    "inbox": ("cli.inbox:app", "Webhooks that were not applied."),
+    "deliveries": ("cli.deliveries:app", "Events that an endpoint has not accepted."),
+    "privacy": ("cli.shops:privacy_app", "Buyers' and shops' privacy requests."),
+    "import": ("cli.imports.commands:app", "Load files, each whole or not at all."),
+    "export": ("cli.exports:app", "Write files."),
+    "report": ("cli.reports:app", "Measurements."),
+}
 
 app = typer.Typer(
+    cls=on_demand.group_of(COMMANDS),
     help="Gets marketplace orders into your own system: early, once and in order.",
     no_args_is_help=True,
     add_completion=False,
@@ -31,6 +43,7 @@ def demo(
 ) -> None:
     """Run everything against simulated marketplaces, in a home that is thrown away."""
     from cli.demo.run import demo as run_demo
+    from runtime import process
 
     process.run(lambda s: process.until_stopped(run_demo(s.settings, seconds)), supervisor=True)
 
@@ -39,6 +52,7 @@ def demo(
 def up() -> None:
     """Run everything on this machine, with embedded servers where none are set."""
     from cli.up import up as run_up
+    from runtime import process
 
     process.run(lambda s: process.until_stopped(run_up(s.settings)), supervisor=True)
 
@@ -54,7 +68,7 @@ def run_worker() -> None:
 @app.command()
 def web() -> None:
     """Serve the API and the dashboard, and take webhooks."""
-    from runtime import web_server
+    from runtime import process, web_server
 
     process.run(lambda s: process.until_stopped(web_server.serve_until_cancelled(s)))
 
@@ -63,6 +77,7 @@ def web() -> None:
 def migrate() -> None:
     """Bring the database up to date."""
     from db import schema
+    from runtime import process
 
     process.run(lambda s: schema.migrate(s.db))
     typer.echo("The database is up to date.")
@@ -76,22 +91,13 @@ def sync() -> None:
     starter.main()
 
 
-app.command()(keys.key)
-app.command()(keys.reseal)
-app.command()(orders.poll)
-app.command()(orders.why)
-app.command()(shops.reconcile)
-app.command()(push.subscribe)
-app.command()(doctor)
-app.command()(simulate)
-app.add_typer(inbox.app, name="inbox")
-app.add_typer(deliveries.app, name="deliveries")
-app.add_typer(shops.privacy_app, name="privacy")
 app.add_typer(schedules, name="schedules")
-app.add_typer(imports.app, name="import")
-app.add_typer(exports.app, name="export")
-app.add_typer(reports.app, name="report")
 
 
 def main() -> None:
-    app(prog_name="sooner")
+    # Modules are no garbage. Looking for some among them takes a quarter of a short command.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="sooner")
+    finally:
+        gc.freeze()

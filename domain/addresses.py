@@ -3,6 +3,8 @@
 from enum import StrEnum
 from ipaddress import IPv4Address, IPv6Address, IPv6Network
 
+from pydantic import HttpUrl
+
 from domain.values import Section
 
 _NAT64 = IPv6Network("64:ff9b::/96")
@@ -31,3 +33,7 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
         if address.is_site_local:
             return False
     return address.is_global and not (address.is_multicast or address.is_reserved)
+
+
+def below(base: HttpUrl | str, path: str) -> str:
+    return str(base).rstrip("/") + path

@@ -11,8 +11,7 @@ from pydantic import Field, SecretStr, field_validator
 
 from domain.findings import Finding, Trouble
 from domain.monitors import Alerting
-from domain.story import duration
-from domain.values import Record, Seconds, inert
+from domain.values import Record, Seconds, duration, inert
 
 _LINES_A_MESSAGE = 10
 

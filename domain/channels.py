@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from domain import demand
 from domain.accounts import Account, Push
 from domain.errors import Conflict
 from domain.orders import Unpaid
@@ -248,6 +247,9 @@ class Channel:
         return replace(self, state=state, last_error=reason, next_poll_at=None, catching_up=True)
 
     def orders_per_day(self, now: datetime) -> float:
+        # On use, here and below: it brings numpy, which would slow every command's start.
+        from domain import demand
+
         times = (self.last_order_at or LONG_AGO, self.connected_at, now)
         last_order_at, connected_at, at = (time.timestamp() for time in times)
         return float(demand.orders_per_day(self.order_weight, last_order_at, connected_at, at))
@@ -376,6 +378,8 @@ def _awaits_cutover(before: Channel, spec: ChannelSpec) -> bool:
 
 
 def _counting(channel: Channel, placed: Iterable[datetime]) -> Channel:
+    from domain import demand
+
     weight, latest = channel.order_weight, channel.last_order_at
     for at in placed:
         weight = demand.with_order(weight, (latest or at).timestamp(), at.timestamp())

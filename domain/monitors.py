@@ -104,10 +104,10 @@ class Found:
 class Turns(Protocol):
     """One job's way to a budget that has a gap between calls."""
 
-    async def take(self) -> None:
-        """Returns at the moment when one call may be made."""
+    async def take(self, *, until_sent: bool = False) -> datetime:
+        """Returns at the moment when one call may be made, with the time booked for the next."""
 
-    async def sent(self) -> None:
+    async def sent(self, booked: datetime | None = None) -> None:
         """The call has left, and the gap counts from now."""
 
     async def count(self, budget: str) -> None:

@@ -14,6 +14,7 @@ from domain.orders import Caution, FoundBy, Line, Order, Status, Unpaid
 from domain.reconciliation import Reconciliation
 from domain.shipments.records import Shipment, ShipmentState, ShipmentView
 from domain.values import LONG_AGO, Record
+from domain.values import duration as duration
 
 # When it happened, if it has a time, and the sentence.
 _Line = tuple[datetime | None, str]
@@ -265,17 +266,6 @@ def tell_shipment(shipment: Shipment) -> str:
 
 def when(instant: datetime | None) -> str:
     return f"{instant:%Y-%m-%d %H:%M:%S} UTC" if instant else "an unknown time"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 10:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    parts = [(days, "d"), (hours, "h"), (minutes, "min"), (rest, "s")]
-    largest = next(index for index, (count, _) in enumerate(parts) if count)
-    return " ".join(f"{count} {unit}" for count, unit in parts[largest : largest + 2] if count)
 
 
 def _reason(step: Step) -> str:

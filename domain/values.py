@@ -146,3 +146,14 @@ def page_of(rows: Sequence[tuple[int | str, Item]], limit: int) -> Page[Item]:
         items=[item for _, item in rows[:limit]],
         next=str(rows[limit - 1][0]) if len(rows) > limit else None,
     )
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "min"), (rest, "s")]
+    largest = next(index for index, (count, _) in enumerate(parts) if count)
+    return " ".join(f"{count} {unit}" for count, unit in parts[largest : largest + 2] if count)

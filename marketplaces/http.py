@@ -11,6 +11,7 @@ import httpx
 from pydantic import HttpUrl
 
 from domain import headway
+from domain.addresses import below as below
 from domain.errors import PlatformUnavailable, TimedOut
 from domain.retries import asked_wait, http_date
 from network.clients import Clients
@@ -46,10 +47,6 @@ def parse_json(text: bytes | str) -> Any:
         return json.loads(text, parse_float=str, parse_constant=str)
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
-
-
-def below(base: HttpUrl | str, path: str) -> str:
-    return str(base).rstrip("/") + path
 
 
 def webhook_url(public_url: HttpUrl | str, platform: str, name: str | None = None) -> str:

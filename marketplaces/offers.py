@@ -1,6 +1,7 @@
 """What the stock sources share."""
 
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, StringConstraints
@@ -14,11 +15,13 @@ Title = Annotated[Text, AfterValidator(lambda title: title[:MAX_TITLE_CHARACTERS
 Link = Incidental[Annotated[str, StringConstraints(pattern=r"^https?://[^\s<>\"]{1,2000}$")]]
 
 
-def telling(turns: Turns) -> dict[str, Callable[[str, Any], Awaitable[None]]]:
+def telling(
+    turns: Turns, booked: datetime | None = None
+) -> dict[str, Callable[[str, Any], Awaitable[None]]]:
     """httpx extensions that report when the request has left: connecting may have delayed it."""
 
     async def trace(event: str, _info: Any) -> None:
         if event.endswith("send_request_body.complete"):
-            await turns.sent()
+            await turns.sent(booked)
 
     return {"trace": trace}

@@ -1,25 +1,25 @@
-"""The platforms that Sooner knows. Nothing outside a platform's own folder names it but this."""
+"""The platforms that Sooner knows. Nothing outside a platform's own folder names it but this.
+
+The clients are imported on use, so that reading the settings does not wait for them.
+"""
+
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, HttpUrl
 
 from domain.addresses import ShopSettings
-from domain.monitors import StockSources
-from domain.platforms import Platforms
-from marketplaces.amazon.client import Amazon
 from marketplaces.amazon.settings import AmazonSettings
 from marketplaces.carriers import Carrier, Carriers
-from marketplaces.ebay.platform import Ebay
 from marketplaces.ebay.settings import EbaySettings
-from marketplaces.http import Connections
-from marketplaces.rakuten.books import Books
-from marketplaces.rakuten.ichiba import Ichiba
 from marketplaces.rakuten.settings import RakutenSettings
-from marketplaces.shopify.platform import Shopify
 from marketplaces.shopify.settings import ShopifySettings
-from marketplaces.tiktok.platform import TikTok
 from marketplaces.tiktok.settings import TikTokSettings
-from marketplaces.woocommerce.platform import WooCommerce
 from marketplaces.woocommerce.settings import WooCommerceSettings
+
+if TYPE_CHECKING:
+    from domain.monitors import StockSources
+    from domain.platforms import Platforms
+    from marketplaces.http import Connections
 
 
 class PlatformSettings(BaseModel):
@@ -34,7 +34,13 @@ class PlatformSettings(BaseModel):
     amazon: AmazonSettings = AmazonSettings()
 
 
-def platforms(settings: PlatformSettings, http: Connections) -> Platforms:
+def platforms(settings: PlatformSettings, http: "Connections") -> "Platforms":
+    from domain.platforms import Platforms
+    from marketplaces.ebay.platform import Ebay
+    from marketplaces.shopify.platform import Shopify
+    from marketplaces.tiktok.platform import TikTok
+    from marketplaces.woocommerce.platform import WooCommerce
+
     url, carriers = settings.public_url, Carriers(settings.carriers)
     private = settings.shops.private_addresses
     return Platforms(
@@ -45,7 +51,12 @@ def platforms(settings: PlatformSettings, http: Connections) -> Platforms:
     )
 
 
-def stock_sources(settings: PlatformSettings, http: Connections) -> StockSources:
+def stock_sources(settings: PlatformSettings, http: "Connections") -> "StockSources":
+    from domain.monitors import StockSources
+    from marketplaces.amazon.client import Amazon
+    from marketplaces.rakuten.books import Books
+    from marketplaces.rakuten.ichiba import Ichiba
+
     return StockSources(
         rakuten_ichiba=Ichiba(settings.rakuten, http),
         rakuten_books=Books(settings.rakuten, http),

@@ -3,15 +3,13 @@
 import asyncio
 import gc
 import signal
-import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import structlog
 import uvloop
 
-from domain.errors import SoonerError
-from runtime import logs, settings
+from runtime import exits, logs, settings
 from runtime.services import Services, open_services
 
 T = TypeVar("T")
@@ -26,13 +24,9 @@ def run(job: Callable[[Services], Awaitable[T]], *, supervisor: bool = False) ->
         async with open_services(loaded) as services:
             return await job(services)
 
-    try:
+    with exits.in_one_line():
         # uvloop cannot start a process as another user.
         return asyncio.run(main()) if supervisor else uvloop.run(main())
-    except SoonerError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        sys.exit(f"Error: {error.filename or 'the system said'}: {error.strerror or error}")
 
 
 async def until_stopped(job: Awaitable[object]) -> None:

@@ -1,5 +1,7 @@
 """The least that Temporal can be asked to do for a poll: a child workflow with one activity.
 
+Its worker has Sooner's own settings.
+
 python -m bench.peers.empty_workflow ADDRESS CHILDREN
 """
 
@@ -7,13 +9,13 @@ import asyncio
 import time
 from datetime import timedelta
 
+import typer
+import uvloop
 from temporalio import activity, workflow
-from temporalio.client import Client
-from temporalio.worker import Worker
 
-with workflow.unsafe.imports_passed_through():
-    import typer
-    import uvloop
+from runtime import process
+from runtime.queues import BUSY_POLLERS, new_worker
+from scheduling.client import connect
 
 _QUEUE = "empty"
 # Quicker than a tier's 50, whose one page a second would hold these back.
@@ -60,11 +62,12 @@ class EmptyParent:
         )
 
 
-async def children_a_second(address: str, children: int) -> float:
-    client, counting = await Client.connect(address), Counting(children)
-    async with Worker(
+async def print_children_a_second(address: str, children: int) -> None:
+    client, counting = await connect(address, lazy=False), Counting(children)
+    async with new_worker(
         client,
-        task_queue=_QUEUE,
+        _QUEUE,
+        BUSY_POLLERS,
         workflows=[EmptyParent, EmptyChild],
         activities=[counting.nothing],
     ):
@@ -75,11 +78,11 @@ async def children_a_second(address: str, children: int) -> float:
         # Or the server would still be closing them during what is measured next.
         while (await client.count_workflows(f"TaskQueue = '{_QUEUE}' AND CloseTime IS NULL")).count:
             await asyncio.sleep(0.2)
-    return children / seconds
+    print(children / seconds)
 
 
 def main(address: str, children: int) -> None:
-    print(uvloop.run(children_a_second(address, children)))
+    uvloop.run(process.until_stopped(print_children_a_second(address, children)))
 
 
 if __name__ == "__main__":

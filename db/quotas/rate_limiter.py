@@ -11,8 +11,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, delete, exists, func, literal, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from db import counters
@@ -31,6 +32,11 @@ _LEAD_SECONDS = 0.1
 _CLOCK = func.clock_timestamp(type_=budgets.c.next_at.type)
 
 
+class _Turn(NamedTuple):
+    waited_since: datetime
+    booked: datetime
+
+
 @dataclass(frozen=True)
 class SharedTurns:
     db: Database
@@ -38,34 +44,41 @@ class SharedTurns:
     job: str
     priority: Priority
 
-    async def take(self) -> None:
+    async def take(self, *, until_sent: bool = False) -> datetime:
+        """With `until_sent`, a second gap is booked, which `sent` gives back.
+
+        So a call that leaves late keeps its distance even if its worker cannot say so.
+        """
         ticket, since = uuid.uuid4().hex, None
+        span = timedelta(seconds=self.limit.gap_seconds * (2 if until_sent else 1))
         try:
             while True:
                 async with self.db.transaction() as tx:
-                    since, wake_at = await self._ask(tx, ticket, since)
+                    turn, wake_at = await self._ask(tx, ticket, since, span)
                 await asyncio.sleep(wake_at - time.monotonic())
                 # After a stall the next turn may have been given, so this one is let go.
-                if since and time.monotonic() - wake_at < self.limit.gap_seconds / 2:
-                    return
+                if turn and time.monotonic() - wake_at < self.limit.gap_seconds / 2:
+                    return turn.booked
+                since = turn.waited_since if turn else None
         except asyncio.CancelledError:
             with suppress(DatabaseUnavailable):
                 async with self.db.transaction() as tx:
                     await tx.execute(delete(turn_waiters).where(turn_waiters.c.ticket == ticket))
             raise
 
-    async def sent(self) -> None:
-        await self.hold_off(self.limit.gap_seconds)
+    async def sent(self, booked: datetime | None = None) -> None:
+        await self.hold_off(self.limit.gap_seconds, instead_of=booked)
 
-    async def hold_off(self, seconds: float) -> None:
+    async def hold_off(self, seconds: float, *, instead_of: datetime | None = None) -> None:
         """Let nobody call for this long from now."""
         until = time.monotonic() + seconds
         async with self.db.transaction() as tx:
             next_at = _CLOCK + timedelta(seconds=until - time.monotonic())
+            standing = func.nullif(budgets.c.next_at, literal(instead_of, _CLOCK.type))
             await tx.execute(
                 update(budgets)
                 .where(budgets.c.name == self.limit.budget)
-                .values(next_at=func.greatest(budgets.c.next_at, next_at))
+                .values(next_at=func.greatest(standing, next_at))
             )
 
     async def count(self, budget: str) -> None:
@@ -99,11 +112,11 @@ class SharedTurns:
             await tx.execute(upsert(turn_holds, hold))
 
     async def _ask(
-        self, tx: Transaction, ticket: str, let_go: datetime | None
-    ) -> tuple[datetime | None, float]:
-        """If the turn is ours, since when we have waited. And when to call, or to ask again.
+        self, tx: Transaction, ticket: str, let_go: datetime | None, span: timedelta
+    ) -> tuple[_Turn | None, float]:
+        """The turn, if it is ours. And when to call, or to ask again.
 
-        One who had to let a turn go gives that first time back, and so keeps the place.
+        One who had to let a turn go says since when they had waited, and so keeps the place.
         """
         gap = self.limit.gap_seconds
         now, next_at = await self._lock_budget(tx)
@@ -113,7 +126,8 @@ class SharedTurns:
         if let_go:
             await counters.add(tx, self.limit.budget, {self.job: -1}, now)
         if wait > lead:
-            return None, asked_at + min(wait - lead, _LONGEST_SLEEP_SECONDS)
+            # The last caller may yet give a gap back.
+            return None, asked_at + min(wait - lead, gap / 2, _LONGEST_SLEEP_SECONDS)
         if await self._next_up(tx, slot, now) != ticket:
             return None, asked_at + min(gap / 3, _LONGEST_SLEEP_SECONDS)
 
@@ -122,9 +136,9 @@ class SharedTurns:
         same_job = self._waiting & (turn_waiters.c.job == self.job)
         await tx.execute(update(turn_waiters).where(same_job).values(since=slot))
         booked = update(budgets).where(budgets.c.name == self.limit.budget)
-        await tx.execute(booked.values(next_at=slot + timedelta(seconds=gap)))
+        await tx.execute(booked.values(next_at=slot + span))
         await counters.add(tx, self.limit.budget, {self.job: 1}, now)
-        return since, asked_at + wait
+        return _Turn(since, slot + span), asked_at + wait
 
     @property
     def _waiting(self) -> ColumnElement[bool]:

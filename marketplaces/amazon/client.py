@@ -66,7 +66,7 @@ class Amazon:
         settings = self._settings
         version = ", Version 2.3" if settings.credential_version == "2.3" else ""
         token = await self._access_token(turns)
-        await turns.take()
+        booked = await turns.take(until_sent=True)
         return await self._http.exchange(
             "Amazon",
             settings.timeout_seconds,
@@ -82,7 +82,7 @@ class Amazon:
                 "Authorization": f"Bearer {token}{version}",
                 "x-marketplace": "www.amazon.co.jp",
             },
-            extensions=telling(turns),
+            extensions=telling(turns, booked),
         )
 
     async def _access_token(self, turns: Turns) -> str:

@@ -2,8 +2,8 @@ import re
 
 from pydantic import Field, HttpUrl, PositiveInt, SecretStr, field_validator
 
+from domain.addresses import below
 from domain.values import Seconds, Section
-from marketplaces.http import below
 
 SCOPE = "https://api.ebay.com/oauth/api_scope"
 

@@ -62,7 +62,7 @@ class RakutenSearch:
             origin = str(site).removesuffix(site.path or "")
             headers |= {"Origin": origin, "Referer": str(site)}
         common = {"applicationId": settings.application_id, "formatVersion": 2, "hits": _PAGE_SIZE}
-        await turns.take()
+        booked = await turns.take(until_sent=True)
         reply = await self._http.exchange(
             "Rakuten",
             settings.timeout_seconds,
@@ -70,7 +70,7 @@ class RakutenSearch:
             below(settings.api_url, path),
             params=query | common,
             headers=headers,
-            extensions=telling(turns),
+            extensions=telling(turns, booked),
         )
         if reply.body.get("error_description") == _NO_SUCH_VERSION:
             raise Misconfigured(

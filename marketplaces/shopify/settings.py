@@ -4,9 +4,9 @@ from typing import Annotated
 from pydantic import Field, HttpUrl, SecretStr, field_validator
 from pydantic_settings import NoDecode
 
+from domain.addresses import below
 from domain.errors import Misconfigured
 from domain.values import Seconds, Section
-from marketplaces.http import below
 from marketplaces.shopify.topics import SUBSCRIBABLE
 
 

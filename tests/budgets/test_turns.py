@@ -175,3 +175,28 @@ async def test_a_turn_that_a_stall_made_late_is_let_go_and_not_counted(sooner):
 
     assert await sooner.scalar("SELECT next_at FROM budgets") >= began + timedelta(seconds=0.4)
     assert await sooner.scalar("SELECT sum(total) FROM tallies") == 1
+
+
+@pytest.mark.parametrize(("recorded", "gaps"), [(True, 1), (False, 2)])
+async def test_a_call_that_is_not_known_to_have_left_keeps_a_second_gap(
+    start, rakuten, monkeypatch, recorded, gaps
+):
+    sooner = await start(rakuten__call_gap_seconds=1000)
+    await put_monitor(sooner, *shelve(rakuten, 1))
+    if not recorded:
+        monkeypatch.setattr(SharedTurns, "sent", mock.AsyncMock())
+
+    await patrol(sooner)
+
+    next_at = await sooner.scalar("SELECT next_at FROM budgets")
+    assert round((next_at - ago()).total_seconds() / 1000) == gaps
+
+
+async def test_a_call_that_has_left_does_not_shorten_a_pause_that_another_asked_for(sooner):
+    job = SharedTurns(sooner.services.db, GapLimit("rakuten", 100, 60), "job", Priority.BATCH)
+    booked = await job.take(until_sent=True)
+
+    await job.hold_off(1000)
+    await job.sent(booked)
+
+    assert await sooner.scalar("SELECT next_at FROM budgets") > ago(seconds=-500)

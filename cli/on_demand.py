@@ -1,0 +1,34 @@
+"""Commands that are imported only when they are run, so that none waits for the others."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+
+def group_of(commands: dict[str, tuple[str, str]]) -> type[TyperGroup]:
+    """Takes each command's `module:name`, and its line in the help."""
+
+    class OnDemand(TyperGroup):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            for name, (_, summary) in commands.items():
+                self.add_command(TyperCommand(name, help=summary, rich_markup_mode=None))
+
+        def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+            if args[0] in commands:
+                self.add_command(load(args[0], commands[args[0]][0]))
+            return super().resolve_command(ctx, args)
+
+    return OnDemand
+
+
+def load(name: str, path: str) -> Any:
+    """The command of a function, or of a Typer with commands of its own."""
+    found, holder = resolve_name(path), typer.Typer(rich_markup_mode=None)
+    if isinstance(found, typer.Typer):
+        holder.add_typer(found, name=name)
+    else:
+        holder.command(name)(found)
+    return typer.main.get_group(holder).commands[name]

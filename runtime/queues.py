@@ -1,0 +1,36 @@
+"""The settings that every one of Sooner's Temporal workers has."""
+
+from datetime import timedelta
+from importlib.metadata import version
+from typing import Any
+
+from temporalio.client import Client
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
+
+# How many requests for workflow tasks, and for activities, a worker keeps open.
+USUAL_POLLERS = (2, 1)
+BUSY_POLLERS = (4, 3)
+
+# By default the SDK hashes every module that is loaded, which takes most of a second.
+_BUILD_ID = f"sooner-{version('sooner')}"
+
+
+def new_worker(
+    temporal: Client, queue: str, pollers: tuple[int, int] = USUAL_POLLERS, **options: Any
+) -> Worker:
+    for_workflows, for_activities = map(PollerBehaviorSimpleMaximum, pollers)
+    return Worker(
+        temporal,
+        task_queue=queue,
+        build_id=_BUILD_ID,
+        # The sandbox imports a workflow anew for each run. The replay tests keep it on.
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        # How long a workflow's next step waits for a worker that has died.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
+        # Each request for a task that a frozen worker leaves open swallows one, for a time.
+        workflow_task_poller_behavior=for_workflows,
+        activity_task_poller_behavior=for_activities,
+        # Temporal would otherwise retry a broken run for ever, and it would keep its id.
+        workflow_failure_exception_types=[Exception],
+        **options,
+    )
