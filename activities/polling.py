@@ -19,6 +19,7 @@ from db.limits import IMPATIENT
 from db.polling import plans, polls, quota_selection
 from db.quotas.budgets import Quotas
 from db.reporting import heartbeats
+from domain import waves
 from domain.errors import (
     AccessDenied,
     AccessRevoked,
@@ -84,9 +85,12 @@ class PollActivities:
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
                 probes += await token_rejections.due_tries(tx, tick.tier, self.polling, now)
             due = await polls.due(tx, tick, until, self.polling, now, PAGE_SIZE + 1)
-        in_time = now - (until - self.polling.tick) < LONGEST_TICK
-        more = len(due) > PAGE_SIZE and in_time
-        page = DueChannels([*probes, *due[:PAGE_SIZE]], until, more, tick.admissions)
+        began = until - self.polling.tick
+        more = len(due) > PAGE_SIZE and now - began < LONGEST_TICK
+        start_at = waves.start_times(due[:PAGE_SIZE], self.polling.tick, began, now)
+        page = DueChannels(
+            [*probes, *due[:PAGE_SIZE]], until, more, tick.admissions, start_at=start_at
+        )
         if self.labels is None:
             return page
         attributes = await self.labels.of_channels([poll.channel for poll in page.polls])
@@ -116,9 +120,10 @@ class PollActivities:
             tokens = await StoredTokens.load(tx, self.db, self.cipher, poll.channel)
             limits = self.platforms[claim.channel.platform].limits
             quotas = Quotas(self.db, limits, claim.found_by, claim.found_by is not FoundBy.SCHEDULE)
-            # As for the claim, the slot counts as reached.
-            reached = max(claim.started_at, poll.slot or claim.started_at)
-            await quotas.try_to_probe(tx, poll.channel, self.polling.tick, reached)
+            if claim.may_be_paused:
+                # As for the claim, the slot counts as reached.
+                reached = max(claim.started_at, poll.slot or claim.started_at)
+                await quotas.try_to_probe(tx, poll.channel, self.polling.tick, reached)
         try:
             result = await self._fetch(claim, tokens, quotas)
         except (OverBudget, QuotaSpent) as error:

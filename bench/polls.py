@@ -1,6 +1,6 @@
 """A fleet that is overdue all at once, and how soon a visit reaches eBay, idle and meanwhile.
 
-python -m bench.polls [--channels 2637] [--latency 0.8] [--no-peer]
+python -m bench.polls [--channels 2637] [--latency 0.8] [--tick 60] [--no-peer]
 """
 
 import asyncio
@@ -66,11 +66,12 @@ class Swept:
     empty_children_a_second: float | None
 
 
-async def run(channels: int, latency: float = 0.8, *, peer: bool = True) -> Swept:
+async def run(channels: int, latency: float = 0.8, *, tick: int = 60, peer: bool = True) -> Swept:
     ebay = Ebay(latency_seconds=latency, limits={"orders": 10**7, "token": 10**7})
     fleet = [f"seller-{number}" for number in range(channels)]
     print(f"{channels:,} overdue channels, {latency:g} s a call, on {measure.machine()}")
-    async with sandbox(StandIns(ebay), SETTINGS) as running:
+    settings = SETTINGS | {"SOONER_POLLING__TICK_SECONDS": str(tick)}
+    async with sandbox(StandIns(ebay), settings) as running:
         idle = await _idle_visits(running, ebay)
         empty = await _empty_children_a_second(running, channels) if peer else None
 
@@ -91,14 +92,15 @@ async def run(channels: int, latency: float = 0.8, *, peer: bool = True) -> Swep
     calls = [call for call in ebay.asked() if call.seller not in VISITORS]
     seconds = (calls[-1].at - ebay.calls[first].at).total_seconds() + latency
     repeats = Counter(Counter(call.seller for call in calls).values())
-    print(f"  {channels / seconds:.1f} polls a second ({seconds:.0f} s), each with a token refresh")
+    rate = (channels + len(busy)) / seconds
+    print(f"  {rate:.1f} polls a second ({seconds:.0f} s), those of the visits included")
     print(f"  channels by number of calls: {dict(repeats)}; {len(orders)} orders imported")
     usage.show()
     print(f"  visit to eBay call, idle ({len(idle)}): {measure.spread(idle)}")
     print(f"  visit to eBay call, during the backlog ({len(busy)}): {measure.spread(busy)}")
     if repeats != {1: channels} or len(orders) != len(fleet[::50]):
         raise SystemExit("A channel was not polled exactly once, or an order is missing.")
-    return Swept(channels / seconds, usage, idle, busy, empty)
+    return Swept(rate, usage, idle, busy, empty)
 
 
 async def until_polled(running: Sandbox, ebay: Ebay, sellers: list[str], first_call: int) -> None:
@@ -139,8 +141,8 @@ async def _empty_children_a_second(running: Sandbox, children: int) -> float:
     return float(printed)
 
 
-def main(channels: int = 2637, latency: float = 0.8, peer: bool = True) -> None:
-    uvloop.run(run(channels, latency, peer=peer))
+def main(channels: int = 2637, latency: float = 0.8, tick: int = 60, peer: bool = True) -> None:
+    uvloop.run(run(channels, latency, tick=tick, peer=peer))
 
 
 if __name__ == "__main__":

@@ -38,6 +38,8 @@ class Claim:
     failures: int
     # Since when polls have been sent fewer orders than were counted.
     short_since: datetime | None = None
+    # False if no platform's quota is paused, which spares a look at its own.
+    may_be_paused: bool = True
 
     def lists(self, polling: Polling) -> list[datetime | None]:
         """To ask for: the orders changed since a time, all unfulfilled ones (None), or both."""

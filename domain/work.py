@@ -162,6 +162,8 @@ class DueChannels:
     # By channel, if Temporal has them.
     search_attributes: dict[str, dict[str, str]] = field(default_factory=dict)
     dashboard_url: str | None = None
+    # By channel, for the polls that the tick holds back until their slots.
+    start_at: dict[str, datetime] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import asyncio
+from collections import defaultdict
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from temporalio import workflow
 from temporalio.common import (
@@ -32,7 +33,7 @@ class ChannelTierWorkflow:
             start_to_close_timeout=timedelta(seconds=10),
             retry_policy=RetryPolicy(maximum_attempts=3),
         )
-        started = await asyncio.gather(*(self._start(poll, due) for poll in due.polls))
+        started = await self._start_in_waves(due)
         tick = replace(
             tick,
             until=due.until,
@@ -47,6 +48,18 @@ class ChannelTierWorkflow:
             # A run may have only 2,000 open children, abandoned ones included.
             workflow.continue_as_new(replace(tick, after=due.polls[-1]))
         return tick
+
+    async def _start_in_waves(self, due: DueChannels) -> list[bool]:
+        waves: dict[datetime, list[ChannelPoll]] = defaultdict(list)
+        for poll in due.polls:
+            waves[due.start_at.get(poll.channel, workflow.now())].append(poll)
+        started: list[bool] = []
+        for at, polls in sorted(waves.items()):
+            if at > workflow.now():
+                workflow.set_current_details(f"The next polls are due at {at:%H:%M:%S} UTC.")
+                await workflow.sleep(at - workflow.now(), summary="Wait for the next slots")
+            started += await asyncio.gather(*(self._start(poll, due) for poll in polls))
+        return started
 
     async def _start(self, poll: ChannelPoll, due: DueChannels) -> bool:
         page = due.dashboard_url and due.dashboard_url + work.page_about(poll)

@@ -43,7 +43,8 @@ RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSE
 
 
 def from_row(row: Any) -> Channel:
-    values = {name: getattr(row, name) for name in _FIELDS}
+    columns = row._mapping
+    values = {name: columns[name] for name in _FIELDS}
     values.update(mode=Mode(row.mode), state=State(row.state), catalogue=Catalogue(row.catalogue))
     values["ship_unpaid"] = tuple(map(Unpaid, row.ship_unpaid))
     values["inventory_sync"] = InventorySync(row.inventory_sync)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Column, case, delete, func, select, update
+from sqlalchemy import Column, ColumnElement, and_, bindparam, case, delete, func, select, update
 
 from db.cipher import Cipher
 from db.database import Database, Lock, Transaction, lock
@@ -20,6 +20,24 @@ from domain.platforms import AccessToken, Renewal
 _ACCEPTANCE_LASTS = timedelta(minutes=1)
 
 _Granting = Callable[[Mapping[str, Any]], Awaitable[Renewal]]
+
+# Every poll runs these, and building one takes longer than running it.
+_LOAD = select(credentials).where(credentials.c.channel == bindparam("of"))
+_NOW = bindparam("now", type_=credentials.c.granted_at.type)
+_WORKING = (
+    update(credentials)
+    .where(credentials.c.channel == bindparam("of"))
+    .values(
+        granted_at=_NOW,
+        refused_at=None,
+        refused_application=None,
+        # The channel may be parked, as when it shares its token with one that is not.
+        retry_at=func.coalesce(
+            credentials.c.retry_at, case((credentials.c.refused_at.is_not(None), _NOW))
+        ),
+    )
+)
+_STILL_WORKING = _WORKING.where(credentials.c.version == bindparam("as_loaded"))
 
 
 async def last_submitted(tx: Transaction, cipher: Cipher, keys: Iterable[str]) -> dict[str, Any]:
@@ -52,8 +70,8 @@ async def keep_first_token(
     tx: Transaction, cipher: Cipher, channel: str, token: AccessToken
 ) -> None:
     """The one that came with credentials that this transaction has submitted."""
-    its = update(credentials).where(credentials.c.channel == channel)
-    await tx.execute(its.values(_holding(cipher, token)))
+    holding = {"of": channel, "now": datetime.now(UTC)} | _holding(cipher, token)
+    await tx.execute(_WORKING, holding)
 
 
 async def current(tx: Transaction, cipher: Cipher, keys: Iterable[str]) -> dict[str, Any]:
@@ -87,16 +105,17 @@ class StoredTokens:
         self._row = row
         self._token: AccessToken | None = None
         self._accepted_at: datetime | None = None if row.refused_at else row.granted_at
-        self._same_version = (credentials.c.channel == row.channel) & (
-            credentials.c.version == row.version
-        )
+
+    @property
+    def _same_version(self) -> ColumnElement[bool]:
+        row = self._row
+        return and_(credentials.c.channel == row.channel, credentials.c.version == row.version)
 
     @classmethod
     async def load(
         cls, tx: Transaction, db: Database, cipher: Cipher, channel: str
     ) -> "StoredTokens":
-        rows = await tx.execute(select(credentials).where(credentials.c.channel == channel))
-        return cls(db, cipher, rows.one())
+        return cls(db, cipher, (await tx.execute(_LOAD, {"of": channel})).one())
 
     @property
     def credentials(self) -> Mapping[str, Any]:
@@ -114,15 +133,14 @@ class StoredTokens:
             await self.keep_in(tx, token)
 
     async def keep_in(self, tx: Transaction, token: AccessToken) -> None:
-        its = update(credentials).where(self._same_version)
-        await tx.execute(its.values(_holding(self._cipher, token)))
+        await tx.execute(_STILL_WORKING, _working(self._row) | _holding(self._cipher, token))
         self._token = token
 
     async def note_accepted(self) -> None:
         now = datetime.now(UTC)
         if self._accepted_at is None or now - self._accepted_at > _ACCEPTANCE_LASTS:
             async with self._db.one_statement() as tx:
-                await tx.execute(update(credentials).where(self._same_version).values(_working()))
+                await tx.execute(_STILL_WORKING, _working(self._row))
             self._accepted_at = now
 
     async def note_refusal(self, tx: Transaction, application: str, now: datetime) -> None:
@@ -171,14 +189,10 @@ class StoredTokens:
         return False
 
     async def _store(self, tx: Transaction, row: Any, renewal: Renewal) -> None:
+        renewed = {"current": self._cipher.seal(dict(renewal.credentials))}
         stored = await tx.execute(
-            update(credentials)
-            .where(credentials.c.channel == row.channel, credentials.c.version == row.version)
-            .values(
-                current=self._cipher.seal(dict(renewal.credentials)),
-                **_holding(self._cipher, renewal.token),
-            )
-            .returning(credentials)
+            _STILL_WORKING.returning(credentials),
+            _working(row) | _holding(self._cipher, renewal.token) | renewed,
         )
         if (kept := stored.first()) and renewal.token.renewable_until:
             # Channels are locked before credentials, so it must not wait. A later one catches up.
@@ -205,18 +219,8 @@ async def _unsealed(
 
 
 def _holding(cipher: Cipher, token: AccessToken) -> dict[str, Any]:
-    return _working() | {
-        "access_token": cipher.seal(token.value),
-        "access_token_until": token.use_until,
-    }
+    return {"access_token": cipher.seal(token.value), "access_token_until": token.use_until}
 
 
-def _working() -> dict[str, Any]:
-    now, refused = datetime.now(UTC), credentials.c.refused_at.is_not(None)
-    return {
-        "granted_at": now,
-        "refused_at": None,
-        "refused_application": None,
-        # The channel may be parked, as when it shares its token with one that is not.
-        "retry_at": func.coalesce(credentials.c.retry_at, case((refused, now))),
-    }
+def _working(row: Any) -> dict[str, Any]:
+    return {"of": row.channel, "as_loaded": row.version, "now": datetime.now(UTC)}

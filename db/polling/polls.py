@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Select, insert, select, tuple_, update
+from sqlalchemy import Select, bindparam, exists, insert, select, tuple_, update
 
 from db import counters
 from db.connections import channels as channel_rows
@@ -12,12 +12,32 @@ from db.connections.channels import POLLED
 from db.database import Transaction
 from db.polling import plans, poll_requests, pushes, quota_selection
 from db.sales import orders
-from db.tables import channels, polls
+from db.tables import budgets, channels, late_visits, polls
 from domain.orders import FoundBy
 from domain.polls import Backlog, Claim, OrderPage, failures_after
 from domain.tiers import Polling
 from domain.verdicts import Discovery
 from domain.work import ChannelPoll, PollOutcome, TierTick
+
+# Every poll runs these, and building one takes longer than running it.
+_ITS = channels.c.key == bindparam("polled")
+_LATE_VISIT = exists().where(late_visits.c.channel == bindparam("polled"))
+_WANTED = (channels.c.next_poll_at <= bindparam("reached")) | (
+    POLLED & channels.c.requested_by.is_not(None)
+)
+_CLAIM = (
+    update(channels)
+    .where(_ITS, _WANTED)
+    .values(claim=channels.c.claim + 1, wants_fresh_fetch=False)
+    .returning(channels, exists().where(budgets.c.paused_since.is_not(None)).label("any_paused"))
+)
+_CLAIM_UNLESS_VISITED = _CLAIM.where(~_LATE_VISIT)
+_STILL_CLAIMED = (
+    select(channels)
+    .where(_ITS, channels.c.claim == bindparam("number"), POLLED)
+    .with_for_update(key_share=True)
+)
+_LOG = insert(polls)
 
 
 def due_query(tick: TierTick, until: datetime, polling: Polling, now: datetime) -> Select[Any, Any]:
@@ -42,18 +62,12 @@ async def due(
 
 async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | None:
     """None if the channel is stopped, or another poll has served this slot and every request."""
-    await poll_requests.take_late_visit(tx, poll.channel, now)
     # The slot counts as reached, even if this machine's clock is behind Temporal's.
-    slot_reached = channels.c.next_poll_at <= max(now, poll.slot or now)
-    requested = POLLED & channels.c.requested_by.is_not(None)
-    rows = await tx.execute(
-        update(channels)
-        .where(channels.c.key == poll.channel, slot_reached | requested)
-        .values(claim=channels.c.claim + 1, wants_fresh_fetch=False)
-        .returning(channels)
-    )
-    if (row := rows.first()) is None:
-        return None
+    which = {"polled": poll.channel, "reached": max(now, poll.slot or now)}
+    if (row := (await tx.execute(_CLAIM_UNLESS_VISITED, which)).first()) is None:
+        await poll_requests.take_late_visit(tx, poll.channel, now)
+        if (row := (await tx.execute(_CLAIM, which)).first()) is None:
+            return None
     return Claim(
         channel=channel_rows.from_row(row),
         number=row.claim,
@@ -63,6 +77,7 @@ async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | No
         swept_at=row.swept_at,
         failures=row.failures,
         short_since=row.short_since,
+        may_be_paused=row.any_paused,
     )
 
 
@@ -169,7 +184,7 @@ async def log(
     tx: Transaction, claim: Claim, outcome: PollOutcome, gap: timedelta | None = None
 ) -> None:
     await tx.execute(
-        insert(polls),
+        _LOG,
         {
             "channel": claim.channel.key,
             "started_at": claim.started_at,
@@ -202,13 +217,5 @@ async def _progress(
 
 
 async def _still_claimed(tx: Transaction, claim: Claim) -> Any:
-    rows = await tx.execute(
-        select(channels)
-        .where(
-            channels.c.key == claim.channel.key,
-            channels.c.claim == claim.number,
-            POLLED,
-        )
-        .with_for_update(key_share=True)
-    )
-    return rows.first()
+    claimed = {"polled": claim.channel.key, "number": claim.number}
+    return (await tx.execute(_STILL_CLAIMED, claimed)).first()

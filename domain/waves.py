@@ -1,0 +1,29 @@
+"""Starting polls whose slots lie close together on one timer, since Temporal bills each timer."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from domain.work import LONGEST_TICK, ChannelPoll
+
+WAVE_SIZE = 8
+# Of a tick. A poll that is over half an interval late would also serve its next slot.
+LATEST_SHARE = 1 / 4
+# A tick must end in its time, so a slot that is further off is waited for by its own poll.
+_LONGEST_HOLD = LONGEST_TICK - timedelta(minutes=1)
+
+
+def start_times(
+    polls: Sequence[ChannelPoll], tick: timedelta, began: datetime, now: datetime
+) -> dict[str, datetime]:
+    """By channel, for polls in the order of their slots. Those left out start at once.
+
+    A wave starts at the last of its slots, so that no poll is early and a lone one is on time.
+    """
+    latest = min(tick, timedelta(minutes=1)) * LATEST_SHARE
+    waves: list[list[tuple[str, datetime]]] = []
+    for poll in polls:
+        if poll.slot and now < poll.slot <= began + _LONGEST_HOLD:
+            if not waves or len(waves[-1]) == WAVE_SIZE or poll.slot - waves[-1][0][1] > latest:
+                waves.append([])
+            waves[-1].append((poll.channel, poll.slot))
+    return {channel: wave[-1][1] for wave in waves for channel, _ in wave}
