@@ -12,7 +12,7 @@ from db.cipher import Cipher
 from db.database import Database
 from db.outbox import sending
 from db.outbox.sending import Claim
-from domain.deliveries import Delivering, Outgoing, Sender, Tried, is_down, is_open
+from domain.deliveries import Delivering, Outgoing, Sender, Tried, in_batches, is_down, is_open
 from domain.endpoints import Health
 from domain.run_notes import Note, RunTrouble
 from domain.work import EndpointRef, Progress
@@ -66,9 +66,8 @@ class DeliverActivities:
             if errors := [answer.error for _, answer in tried if answer.error]:
                 log.warning("delivery.refused", endpoint=key, events=len(errors), last=errors[-1])
             # Only after the commit, or a crash could repeat an event after the one behind it.
-            for run in runs:
-                lane.start(run)
-            await asyncio.wait(lane.busy.values(), timeout=_ROUND_SECONDS)
+            lane.start(runs)
+            await asyncio.wait(set(lane.busy.values()), timeout=_ROUND_SECONDS)
 
         # What is in flight must land before a later claim sends its subject's next event.
         lane.halted = True
@@ -94,8 +93,14 @@ class _Lane:
     halted: bool = False
     _tried: list[Tried] = field(default_factory=list)
 
-    def start(self, run: list[Outgoing]) -> None:
-        self.busy[run[0].event.key] = asyncio.create_task(self._send_in_order(run))
+    def start(self, runs: list[list[Outgoing]]) -> None:
+        if size := self.claim.destination.batch_size:
+            send, groups = self._send_together, in_batches(runs, size)
+        else:
+            send, groups = self._send_in_order, runs
+        for group in groups:
+            task = asyncio.create_task(send(group))
+            self.busy |= {outgoing.event.key: task for outgoing in group}
 
     def collect(self) -> list[Tried]:
         for key in [key for key, task in self.busy.items() if task.done()]:
@@ -108,7 +113,7 @@ class _Lane:
             task.cancel()
         await asyncio.gather(*self.busy.values(), return_exceptions=True)
 
-    async def _send_in_order(self, run: list[Outgoing]) -> None:
+    async def _send_in_order(self, run: list[Outgoing], /) -> None:
         for outgoing in run:
             async with self.connections:
                 if self.halted:
@@ -118,3 +123,15 @@ class _Lane:
             self._tried.append((outgoing, answer))
             if answer.error:
                 return
+
+    async def _send_together(self, batch: list[Outgoing], /) -> None:
+        async with self.connections:
+            if self.halted:
+                return
+            events = [outgoing.event for outgoing in batch]
+            answer = await self.sender.send_batch(self.claim.destination, events)
+            self.halted |= answer.halts
+        if answer.error:
+            # Only a subject's first event is refused. The rest wait behind it, as if never sent.
+            batch = list({outgoing.event.key: outgoing for outgoing in reversed(batch)}.values())
+        self._tried += [(outgoing, answer) for outgoing in batch]

@@ -51,6 +51,7 @@ log = structlog.get_logger()
 # Each child costs Temporal more, the more its parent has. But Temporal begins a workflow's runs a
 # second apart, so this is also the most polls that a tier can start in a second.
 PAGE_SIZE = 50
+_LEAST_PAGE_SIZE = 25
 
 _NOT_DUE = Note("There was nothing to do: the channel has just been polled, or is stopped.")
 
@@ -86,11 +87,10 @@ class PollActivities:
                 probes += await token_rejections.due_tries(tx, tick.tier, self.polling, now)
             due = await polls.due(tx, tick, until, self.polling, now, PAGE_SIZE + 1)
         began = until - self.polling.tick
-        more = len(due) > PAGE_SIZE and now - began < LONGEST_TICK
-        start_at = waves.start_times(due[:PAGE_SIZE], self.polling.tick, began, now)
-        page = DueChannels(
-            [*probes, *due[:PAGE_SIZE]], until, more, tick.admissions, start_at=start_at
-        )
+        size = _page_size(tick, now - began) if due and (due[0].slot or now) <= began else PAGE_SIZE
+        more = len(due) > size and now - began < LONGEST_TICK
+        start_at = waves.start_times(due[:size], self.polling.tick, began, now)
+        page = DueChannels([*probes, *due[:size]], until, more, tick.admissions, start_at=start_at)
         if self.labels is None:
             return page
         attributes = await self.labels.of_channels([poll.channel for poll in page.polls])
@@ -234,3 +234,12 @@ class PollActivities:
         return ApplicationError(
             str(error), type=type(error).__name__, non_retryable=not quick, next_retry_delay=delay
         )
+
+
+def _page_size(tick: TierTick, taken: timedelta) -> int:
+    """In a backlog, a little over a second's work, so that a page ends before its polls do.
+
+    Each that ends sooner is written into the page's history, which slows Temporal by a tenth.
+    """
+    a_second = (tick.started + tick.already_running) / max(taken.total_seconds(), 1)
+    return min(PAGE_SIZE, max(_LEAST_PAGE_SIZE, round(1.25 * a_second)))

@@ -1,6 +1,6 @@
-"""How soon a change reaches an endpoint, and how many events a second one endpoint is sent.
+"""How soon a change reaches an endpoint, and how quickly a burst does.
 
-python -m bench.deliveries [--events 10000] [--shops 200]
+python -m bench.deliveries [--events 10000] [--shops 200] [--rounds 3] [--no-lone]
 """
 
 import asyncio
@@ -13,15 +13,21 @@ import typer
 import uvloop
 
 from bench import measure, sending, steer
-from bench.shops import burst, connect, new_product, restock
+from bench.arrivals import Arrivals
+from bench.shops import any_pending, burst, connect, new_product, product_events, restock
 from cli.sandbox import Sandbox, sandbox
-from simulator.receiver import Delivery, Receiver
+from simulator.receiver import Delivery
 from simulator.shopify.shop import Shop
 from simulator.stand_ins import StandIns
 
 HEALTHY, DEAD = "erp", "dead"
 PRODUCTS_A_SHOP = 10
 CONNECTIONS = 64
+BATCH_SIZE = 100
+APPLIED, SINGLY, IN_BATCHES = "No endpoint", "One event a request", f"Batches of {BATCH_SIZE}"
+
+_UNFINISHED = """SELECT EXISTS (SELECT FROM events WHERE position IS NULL)
+                     OR EXISTS (SELECT FROM deliveries)"""
 
 
 @dataclass
@@ -29,11 +35,10 @@ class Bench:
     running: Sandbox
     stand_ins: StandIns
     shops: Sequence[Shop]
-    # What the healthy endpoint has accepted.
-    taken: list[Delivery]
+    taken: Arrivals
 
-    async def put_endpoint(self, name: str) -> None:
-        body = self.stand_ins.receiver.endpoint(name)
+    async def put_endpoint(self, name: str, **fields: int) -> None:
+        body = self.stand_ins.receiver.endpoint(name) | fields
         (await self.running.api.put(f"/v1/endpoints/{name}", json=body)).raise_for_status()
 
     async def time_changes(self, changes: int, apart: float) -> str:
@@ -51,60 +56,75 @@ class Bench:
 
         await asyncio.gather(*map(change, range(changes)))
         await steer.until(lambda: len(self.taken) >= first + changes, timeout=120)
-        return measure.spread(
-            [d.at - sent[d.event["data"]["platform_product_id"]] for d in self.taken[first:]]
-        )
+        return measure.spread([at - sent[product] for at, product in self.taken.products[first:]])
 
-    async def time_burst(self, size: int) -> None:
-        secret, first = self.stand_ins.shopify.client_secret, len(self.taken)
-        webhooks = burst(self.shops, size, PRODUCTS_A_SHOP)
-        requests = [sending.request(webhook, secret) for webhook in webhooks]
-        began = time.monotonic()
-        async with measure.usage_of(self.running) as usage:
+    async def time_bursts(self, size: int, rounds: int) -> dict[str, float]:
+        """Events a second, by the way of sending. The ways take turns, after a round to warm up."""
+        rates = defaultdict(list)
+        for burst_size in [size // 10, *[size] * rounds]:
+            rates[APPLIED].append(await self._time_burst(burst_size, delivered=False))
+            for way, fields in ((SINGLY, {}), (IN_BATCHES, {"batch_size": BATCH_SIZE})):
+                await self.put_endpoint(HEALTHY, **fields)
+                rates[way].append(await self._time_burst(burst_size, delivered=True))
+            await self.running.api.delete(f"/v1/endpoints/{HEALTHY}")
+        medians = {way: measure.median_rate(way, its[1:]) for way, its in rates.items()}
+        for way in (SINGLY, IN_BATCHES):
+            print(f"  {way}: {medians[way] / medians[APPLIED]:.0%} of the rate without an endpoint")
+        return medians
+
+    async def _time_burst(self, size: int, *, delivered: bool) -> float:
+        secret = self.stand_ins.shopify.client_secret
+        requests = [sending.request(w, secret) for w in burst(self.shops, size, PRODUCTS_A_SHOP)]
+        async with steer.database_of(self.running) as db:
+            first, before = len(self.taken), await product_events(db)
+            began = time.monotonic()
             await sending.send_all(self.running.api.base_url, requests, CONNECTIONS)
-            await steer.until(lambda: len(self.taken) >= first + size, timeout=600)
-        seconds = self.taken[-1].at - began
-        print(f"A burst of {size:,}: {size / seconds:,.0f} events a second ({seconds:.1f} s)")
-        usage.show()
+            while await any_pending(db):
+                await asyncio.sleep(0.05)
+            ended = time.monotonic()
+            # One may be overtaken by its product's next, and so rightly be passed over.
+            if (made := await product_events(db) - before) < 0.99 * size:
+                raise SystemExit("Webhooks were not applied.")
+            if delivered:
+                await steer.until(lambda: len(self.taken) >= first + made, timeout=600)
+                ended = self.taken.products[-1][0]
+            # What is left to do for this burst must not fall to the next.
+            while await db.fetchval(_UNFINISHED):
+                await asyncio.sleep(0.1)
+        return size / (ended - began)
 
 
-def check(receiver: Receiver, taken: Sequence[Delivery]) -> None:
-    ids = defaultdict(list)
-    for delivery in taken:
-        ids[delivery.event["key"]].append(int(delivery.event["id"]))
-    if receiver.unverified or any(its != sorted(set(its)) for its in ids.values()):
-        raise SystemExit("An event was badly signed, doubled or out of order.")
-
-
-async def run(events: int, shop_count: int) -> None:
-    stand_ins, taken = StandIns(), []
+async def run(
+    events: int = 10_000, shop_count: int = 200, rounds: int = 3, *, lone: bool = True
+) -> dict[str, float]:
+    stand_ins = StandIns()
     shops = [stand_ins.shopify.shop(f"shop-{number}") for number in range(shop_count)]
-    ended = asyncio.Event()
+    taken, ended = Arrivals(stand_ins.receiver), asyncio.Event()
 
     async def answer(delivery: Delivery) -> None:
-        if delivery.endpoint == DEAD:
-            await ended.wait()
-        else:
-            taken.append(delivery)
+        await (ended.wait() if delivery.endpoint == DEAD else taken.note(delivery))
 
     stand_ins.receiver.answer = answer
     async with sandbox(stand_ins, {}) as running:
         bench = Bench(running, stand_ins, shops, taken)
         await connect(running, shops)
-        await bench.put_endpoint(HEALTHY)
         print(f"From Shopify's webhook to one endpoint, on {measure.machine()}")
-        print(f"One change every 7 s (20): {await bench.time_changes(20, 7)}")
-        print(f"50 changes a second (1,000): {await bench.time_changes(1000, 0.02)}")
-        await bench.time_burst(events)
-        await bench.put_endpoint(DEAD)
-        beside = await bench.time_changes(1000, 0.02)
-        print(f"50 a second, beside an endpoint that never answers (1,000): {beside}")
-        ended.set()
-    check(stand_ins.receiver, taken)
+        rates = await bench.time_bursts(events, rounds)
+        if lone:
+            await bench.put_endpoint(HEALTHY)
+            print(f"One change every 7 s (20): {await bench.time_changes(20, 7)}")
+            print(f"50 changes a second (1,000): {await bench.time_changes(1000, 0.02)}")
+            await bench.put_endpoint(DEAD)
+            beside = await bench.time_changes(1000, 0.02)
+            print(f"50 a second, beside an endpoint that never answers (1,000): {beside}")
+            ended.set()
+    if taken.faults:
+        raise SystemExit("An event was badly signed, doubled or out of order.")
+    return rates
 
 
-def main(events: int = 10_000, shops: int = 200) -> None:
-    uvloop.run(run(events, shops))
+def main(events: int = 10_000, shops: int = 200, rounds: int = 3, lone: bool = True) -> None:
+    uvloop.run(run(events, shops, rounds, lone=lone))
 
 
 if __name__ == "__main__":

@@ -92,6 +92,12 @@ def spread(seconds: Sequence[float]) -> str:
     return f"median {median:.3f} s, p95 {p95(seconds):.3f} s, worst {max(seconds):.3f} s"
 
 
+def median_rate(what: str, rates: Sequence[float]) -> float:
+    median = statistics.median(rates)
+    print(f"  {what}: {median:,.0f} a second ({min(rates):,.0f} to {max(rates):,.0f})")
+    return median
+
+
 def machine() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []

@@ -5,7 +5,6 @@ python -m bench.race [--webhooks 10000] [--rounds 3]
 
 import asyncio
 import random
-import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -65,7 +64,7 @@ class Race:
             # One may be overtaken by its product's next, and so rightly be passed over.
             if not 0.99 * size <= await product_events(contender.db) - before <= size:
                 raise SystemExit(f"{name} did not apply each webhook once.")
-        self.results.applied[name] = _median(f"{name}, applied", rates[1:])
+        self.results.applied[name] = measure.median_rate(f"{name}, applied", rates[1:])
 
     async def time_acknowledging(self, name: str, url: httpx.URL) -> None:
         rates = []
@@ -73,7 +72,7 @@ class Race:
             requests, began = self._burst(size), time.perf_counter()
             await sending.send_all(url, requests, CONNECTIONS)
             rates.append(size / (time.perf_counter() - began))
-        self.results.acknowledged[name] = _median(f"{name}, acknowledged", rates[1:])
+        self.results.acknowledged[name] = measure.median_rate(f"{name}, acknowledged", rates[1:])
 
     async def count_wrong(self, name: str, contender: Contender) -> None:
         webhooks, truth = disorderly(self.shops)
@@ -127,12 +126,6 @@ async def run(webhooks: int = 10_000, rounds: int = 3) -> Results:
         async with peer(shopify.client_secret, guarded=False) as contender:
             await race.count_wrong(f"{name} without a version guard", contender)
     return race.results
-
-
-def _median(what: str, rates: Sequence[float]) -> float:
-    median = statistics.median(rates)
-    print(f"  {what}: {median:,.0f} a second ({min(rates):,.0f} to {max(rates):,.0f})")
-    return median
 
 
 def main(webhooks: int = 10_000, rounds: int = 3) -> None:

@@ -1,7 +1,7 @@
 """Shops and their webhooks, for the benchmarks that need a load of them."""
 
 import asyncio
-import os
+import random
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -26,8 +26,8 @@ def new_product(number: int) -> Product:
     variants = [Variant(size, f"SKU-{number}-{size}") for size in ("S", "M", "L")]
     product = Product(f"Product {number}", variants=variants)
     words = _WORDS.split()
-    while len(bodies.encode(bodies.product(product))) < BODY_BYTES:
-        product.description += " " + " ".join(words[byte % len(words)] for byte in os.urandom(12))
+    missing = BODY_BYTES - len(bodies.encode(bodies.product(product)))
+    product.description += " ".join(random.choices(words, k=missing // 4))[:missing]
     return product
 
 

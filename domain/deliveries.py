@@ -1,6 +1,6 @@
 """Sending events to an endpoint: what an answer means, and when to try again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -17,6 +17,8 @@ from domain.values import DAY_SECONDS, Record, Seconds, Section
 # After so many unanswered tries in a row, an endpoint is only probed, one event at a time.
 DOWN_AFTER = 20
 _LONGEST_REST_SECONDS = 60
+# Half of what nginx takes by default. An event that is larger goes alone.
+MAX_BATCH_BYTES = 512 * 2**10
 _GONE = 410
 # These tell of the receiver as a whole. Any other status may be about the one event.
 _UNAVAILABLE = (None, 429, 502, 503, 504)
@@ -52,6 +54,8 @@ class Outgoing:
     event: Event
     tries: int
     first_tried_at: datetime | None
+    # Of its data, as it is stored.
+    size: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +84,8 @@ Tried = tuple[Outgoing, Answer]
 
 class Sender(Protocol):
     async def send(self, to: Destination, event: Event) -> Answer: ...
+
+    async def send_batch(self, to: Destination, events: Sequence[Event]) -> Answer: ...
 
 
 class Delivering(Section):
@@ -116,6 +122,31 @@ class Delivering(Section):
             rest = backoff(self.first_retry_seconds, 2, rounds, _LONGEST_REST_SECONDS)
             health = _resting(health, answers[-1].at + timedelta(seconds=rest))
         return health
+
+
+def in_batches(runs: Iterable[Sequence[Outgoing]], batch_size: int) -> list[list[Outgoing]]:
+    """Takes each subject's next events. No subject is in two batches, which could pass each other.
+
+    An event that has been refused goes alone, so that it cannot have others refused with it again.
+    """
+    alone: list[list[Outgoing]] = []
+    shared: list[list[Outgoing]] = []
+    bytes_left = 0
+    for first, *behind in runs:
+        if first.tries:
+            alone.append([first])
+            continue
+        if not shared or len(shared[-1]) == batch_size or first.size > bytes_left:
+            shared.append([])
+            bytes_left = MAX_BATCH_BYTES
+        shared[-1].append(first)
+        bytes_left -= first.size
+        for outgoing in behind:
+            if outgoing.tries or len(shared[-1]) == batch_size or outgoing.size > bytes_left:
+                break
+            shared[-1].append(outgoing)
+            bytes_left -= outgoing.size
+    return shared + alone
 
 
 def is_down(health: Health) -> bool:

@@ -14,6 +14,7 @@ from domain.events import EventType
 from domain.values import Record, Submitted
 
 MAX_ENDPOINTS = 50
+MAX_BATCH_SIZE = 500
 # A replaced secret still signs for this long, so that the receiver can change over at leisure.
 ROTATION = timedelta(days=1)
 
@@ -41,6 +42,12 @@ class EndpointSpec(Submitted):
     secret: Annotated[str, AfterValidator(_is_secret)] | None = Field(
         None, repr=False, description="If omitted it is kept, or made for a new endpoint."
     )
+    batch_size: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_BATCH_SIZE,
+        description="With it, each request has up to this many events, as `items`.",
+    )
 
 
 class Destination(Record):
@@ -50,20 +57,19 @@ class Destination(Record):
     secret: str = Field(repr=False)
     previous_secret: str | None = Field(None, repr=False)
     previous_until: datetime | None = None
+    batch_size: int | None = None
 
     @classmethod
     def of(cls, spec: EndpointSpec, before: "Destination | None", now: datetime) -> "Destination":
         if before is None:
             made = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-            return cls(url=str(spec.url), secret=spec.secret or made)
-        if spec.secret in (None, before.secret):
-            return before.model_copy(update={"url": str(spec.url)})
-        return cls(
-            url=str(spec.url),
-            secret=spec.secret,
-            previous_secret=before.secret,
-            previous_until=now + ROTATION,
-        )
+            return cls(url=str(spec.url), secret=spec.secret or made, batch_size=spec.batch_size)
+        changes: dict[str, object] = {"url": str(spec.url), "batch_size": spec.batch_size}
+        if spec.secret not in (None, before.secret):
+            changes.update(
+                secret=spec.secret, previous_secret=before.secret, previous_until=now + ROTATION
+            )
+        return before.model_copy(update=changes)
 
     def signing_secrets(self, now: datetime) -> list[str]:
         if self.previous_secret and self.previous_until and now < self.previous_until:
@@ -111,6 +117,7 @@ class EndpointView(EndpointStanding):
     url: str = Field(
         description="Without its password. The support key is shown only its scheme, host and port."
     )
+    batch_size: int | None = None
 
 
 class EndpointWithSecret(EndpointView):

@@ -1,6 +1,7 @@
 """What the user's system is told."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -53,6 +54,12 @@ class Event(Record):
     def stamp(self) -> str:
         """A restored database gives its numbers out again. This tells the two events apart."""
         return f"{self.id}-{(self.occurred_at - LONG_AGO) // timedelta(microseconds=1):x}"
+
+
+class Batch(Record):
+    """The body of each request to an endpoint that has a `batch_size`."""
+
+    items: Sequence[Event]
 
 
 class Feed(Record):

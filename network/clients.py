@@ -11,7 +11,7 @@ import httpx
 from network.public import PublicTransport
 
 # Reading the certificates takes longer than most calls.
-_tls = cache(httpx.create_ssl_context)
+tls = cache(httpx.create_ssl_context)
 # The worker's slots bound the connections.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
 
@@ -50,11 +50,11 @@ class Clients:
     def _new_client(self) -> httpx.AsyncClient:
         return httpx.AsyncClient(
             timeout=None,
-            verify=_tls(),
+            verify=tls(),
             follow_redirects=False,
             # A client serves many channels, so it keeps nothing that a reply sets.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             limits=_LIMITS,
-            transport=PublicTransport(_tls(), _LIMITS) if self._public_only else None,
+            transport=PublicTransport(tls(), _LIMITS) if self._public_only else None,
             headers=self._headers,
         )

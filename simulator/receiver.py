@@ -19,8 +19,13 @@ class Delivery:
     at: float
     endpoint: str
     headers: dict[str, str]
+    # The body, which for an endpoint that takes batches has the events as its `items`.
     event: dict[str, Any]
     status: int | None = None
+
+    @property
+    def events(self) -> list[dict[str, Any]]:
+        return list(self.event.get("items", [self.event]))
 
 
 @dataclass
@@ -39,7 +44,8 @@ class Receiver:
         return {"url": f"{self.address}/{name}", "secret": self.secret}
 
     def accepted(self, name: str = "erp") -> list[dict[str, Any]]:
-        return [d.event for d in self.deliveries if (d.endpoint, d.status) == (name, 204)]
+        taken = (d for d in self.deliveries if (d.endpoint, d.status) == (name, 204))
+        return [event for delivery in taken for event in delivery.events]
 
 
 def create_app(receiver: Receiver) -> Starlette:

@@ -107,7 +107,7 @@ async def view(
     found = await standing(tx, row, now)
     to = destination(cipher, row)
     url = to.shown_url if reader is Role.OPERATOR else to.shown_origin
-    return EndpointView(**dict(found), url=url)
+    return EndpointView(**dict(found), url=url, batch_size=to.batch_size)
 
 
 async def keys(tx: Transaction, *, after: str = "", limit: int | None = None) -> list[str]:

@@ -32,7 +32,8 @@ _NEXT = text(f"""
         ORDER BY due_at, position
         LIMIT :subjects
     )
-    SELECT line.tries, line.first_tried_at, e.position, e.type, e.key, e.occurred_at, e.data
+    SELECT line.tries, line.first_tried_at, e.position, e.type, e.key, e.occurred_at, e.data,
+        octet_length(e.data::text) AS size
     FROM fronts, LATERAL (
         SELECT position, tries, first_tried_at FROM deliveries
         WHERE endpoint = :endpoint AND key = fronts.key AND failed_at IS NULL
@@ -89,7 +90,8 @@ async def settle(
     before = Health(**{field.name: getattr(row, field.name) for field in fields(Health)})
     if not tried:
         return before
-    after = rules.health_after(before, [answer for _, answer in tried])
+    # The events of a batch share one answer, which counts once.
+    after = rules.health_after(before, list({id(answer): answer for _, answer in tried}.values()))
     await tx.execute(update(endpoints).where(endpoints.c.key == key).values(asdict(after)))
 
     delivered = [outgoing.event for outgoing, answer in tried if answer.error is None]
@@ -116,7 +118,8 @@ async def take(
     )
     runs = defaultdict(list)
     for row in found:
-        runs[row.key].append(Outgoing(events.from_row(row), row.tries, row.first_tried_at))
+        outgoing = Outgoing(events.from_row(row), row.tries, row.first_tried_at, row.size)
+        runs[row.key].append(outgoing)
     return list(runs.values())
 
 
