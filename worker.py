@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import structlog
@@ -35,6 +36,7 @@ from domain.restocks import Judge
 from runtime import process, relay, watchdog
 from runtime.queues import BUSY_POLLERS, USUAL_POLLERS, new_worker
 from runtime.services import Services
+from runtime.standing_aside import work_while_reachable
 from scheduling import schedules
 from scheduling.client import connect_when_up
 from scheduling.signals import Signals
@@ -210,7 +212,7 @@ async def work_until_cancelled(services: Services) -> None:
         settings.temporal(), metrics_at=settings.worker_metrics_address
     )
     signals = await services.signals(temporal)
-    workers = build_workers(services, temporal, signals)
+    build = partial(build_workers, services, temporal, signals)
     log.info("worker.started")
     try:
         async with asyncio.TaskGroup() as tasks:
@@ -226,9 +228,7 @@ async def work_until_cancelled(services: Services) -> None:
             )
             if not all(source.why_off for source in services.sources.values()):
                 tasks.create_task(services.notifier.warm_up())
-            # Once cancelled, each takes no more work, and waits for what it has begun.
-            for worker in workers:
-                tasks.create_task(worker.run())
+            tasks.create_task(work_while_reachable(services.db, build))
     finally:
         await signals.flush()
         log.info("worker.stopped")

@@ -23,6 +23,8 @@ log = structlog.get_logger()
 _SHIFT_SECONDS = 60
 # The subjects that are in hand at once, sending or waiting for a connection.
 _SUBJECTS = 200
+# For an endpoint that takes batches, the trips to the database would otherwise set the pace.
+_SUBJECTS_IN_BATCHES = 2000
 # Answers are noted, and more is taken, this often. A slow answer so delays only its own subject.
 _ROUND_SECONDS = 0.1
 
@@ -48,6 +50,8 @@ class DeliverActivities:
 
     async def _send_what_is_due(self, lane: "_Lane") -> Progress:
         key, done, shift = lane.claim.endpoint, 0, Shift(_SHIFT_SECONDS)
+        batch_size = lane.claim.destination.batch_size or 1
+        subjects = min(max(_SUBJECTS, self.rules.concurrency * batch_size), _SUBJECTS_IN_BATCHES)
         while True:
             tried, now = lane.collect(), datetime.now(UTC)
             async with self.db.transaction() as tx:
@@ -56,7 +60,7 @@ class DeliverActivities:
                     break
                 done += sum(answer.error is None for _, answer in tried)
                 lane.halted |= not is_open(health, now) or shift.over
-                room = (1 if is_down(health) else _SUBJECTS) - len(lane.busy)
+                room = (1 if is_down(health) else subjects) - len(lane.busy)
                 runs = []
                 if room > 0 and not lane.halted:
                     runs = await sending.take(tx, key, room, lane.busy, now)

@@ -11,6 +11,7 @@ from activities.shifts import Shift
 from db.database import Database, Transaction, failure_in_brief, savepoint
 from db.intake import inbox_batches, notices
 from db.intake.inbox_batches import Row, Verdict
+from db.yielding import politely
 from domain import work
 from domain.accounts import AccountNotice
 from domain.errors import DatabaseUnavailable, Misconfigured
@@ -119,7 +120,7 @@ class _Batch:
     async def _apply_together(self, rows: list[Row]) -> None:
         readable: list[tuple[Row, Notice]] = []
         verdicts = {}
-        for row in rows:
+        async for row in politely(rows):
             try:
                 readable.append((row, self._read(row)))
             except Unusable as error:

@@ -1,7 +1,11 @@
 """What a receiver has been sent, without the bodies, which would slow it as they piled up."""
 
+import asyncio
 from dataclasses import dataclass, field
 
+import asyncpg
+
+from bench import steer
 from simulator.receiver import Delivery, Receiver
 
 
@@ -27,3 +31,14 @@ class Arrivals:
             self._out_of_order += event["id"] <= self._latest.get(event["key"], 0)
             self._latest[event["key"]] = event["id"]
             self.products.append((delivery.at, event["key"].rpartition(":")[2]))
+
+    async def until_there_are(self, events: int) -> None:
+        await steer.until(lambda: len(self) >= events, timeout=600)
+
+
+async def until_sent(db: asyncpg.Connection) -> None:
+    """So that nothing that is left to do for one burst falls to the next."""
+    unsent = """SELECT EXISTS (SELECT FROM events WHERE position IS NULL)
+                    OR EXISTS (SELECT FROM deliveries)"""
+    while await db.fetchval(unsent):
+        await asyncio.sleep(0.1)

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,10 +81,12 @@ async def storing_nothing(beside: Sandbox) -> AsyncIterator[httpx.URL]:
 
 
 @asynccontextmanager
-async def celery(secret: str, *, guarded: bool) -> AsyncIterator[Contender]:
+async def celery(
+    secret: str, *, guarded: bool, endpoint: Mapping[str, str] | None = None
+) -> AsyncIterator[Contender]:
     if not shutil.which("redis-server"):
         raise SystemExit("Celery needs redis-server. On Debian: apt-get install redis-server")
-    async with _peer(secret, guarded) as (processes, db):
+    async with _peer(secret, guarded, endpoint) as (processes, db):
         port = free_port()
         await processes.start(
             *("redis-server", "--bind", "127.0.0.1", "--port", str(port)),
@@ -107,8 +109,10 @@ async def celery(secret: str, *, guarded: bool) -> AsyncIterator[Contender]:
 
 
 @asynccontextmanager
-async def procrastinate(secret: str, *, guarded: bool) -> AsyncIterator[Contender]:
-    async with _peer(secret, guarded) as (processes, db):
+async def procrastinate(
+    secret: str, *, guarded: bool, endpoint: Mapping[str, str] | None = None
+) -> AsyncIterator[Contender]:
+    async with _peer(secret, guarded, endpoint) as (processes, db):
         command = (*_PYTHON, "procrastinate", "--app=bench.peers.on_procrastinate.queue")
         quiet = "--log-level=warning"
         await steer.output_of([*command, quiet, "schema", "--apply"], processes.env)
@@ -145,7 +149,9 @@ class _Processes:
 
 
 @asynccontextmanager
-async def _peer(secret: str, guarded: bool) -> AsyncIterator[tuple[_Processes, asyncpg.Connection]]:
+async def _peer(
+    secret: str, guarded: bool, endpoint: Mapping[str, str] | None
+) -> AsyncIterator[tuple[_Processes, asyncpg.Connection]]:
     async with AsyncExitStack() as running:
         home = Home(Path(running.enter_context(tempfile.TemporaryDirectory(prefix="peer-"))))
         embedded = settings.load(from_running=False).embedded
@@ -158,6 +164,8 @@ async def _peer(secret: str, guarded: bool) -> AsyncIterator[tuple[_Processes, a
             "PEER_SECRET": secret,
             "PEER_GUARD": "on" if guarded else "off",
         }
+        if endpoint:
+            env |= {"PEER_ENDPOINT": endpoint["url"], "PEER_ENDPOINT_SECRET": endpoint["secret"]}
         yield _Processes(running, home, env), db
 
 

@@ -13,7 +13,7 @@ import typer
 import uvloop
 
 from bench import measure, sending, steer
-from bench.arrivals import Arrivals
+from bench.arrivals import Arrivals, until_sent
 from bench.shops import any_pending, burst, connect, new_product, product_events, restock
 from cli.sandbox import Sandbox, sandbox
 from simulator.receiver import Delivery
@@ -25,9 +25,6 @@ PRODUCTS_A_SHOP = 10
 CONNECTIONS = 64
 BATCH_SIZE = 100
 APPLIED, SINGLY, IN_BATCHES = "No endpoint", "One event a request", f"Batches of {BATCH_SIZE}"
-
-_UNFINISHED = """SELECT EXISTS (SELECT FROM events WHERE position IS NULL)
-                     OR EXISTS (SELECT FROM deliveries)"""
 
 
 @dataclass
@@ -55,7 +52,7 @@ class Bench:
             await self.running.api.post("/webhooks/shopify", content=webhook.body, headers=headers)
 
         await asyncio.gather(*map(change, range(changes)))
-        await steer.until(lambda: len(self.taken) >= first + changes, timeout=120)
+        await self.taken.until_there_are(first + changes)
         return measure.spread([at - sent[product] for at, product in self.taken.products[first:]])
 
     async def time_bursts(self, size: int, rounds: int) -> dict[str, float]:
@@ -86,11 +83,9 @@ class Bench:
             if (made := await product_events(db) - before) < 0.99 * size:
                 raise SystemExit("Webhooks were not applied.")
             if delivered:
-                await steer.until(lambda: len(self.taken) >= first + made, timeout=600)
+                await self.taken.until_there_are(first + made)
                 ended = self.taken.products[-1][0]
-            # What is left to do for this burst must not fall to the next.
-            while await db.fetchval(_UNFINISHED):
-                await asyncio.sleep(0.1)
+            await until_sent(db)
         return size / (ended - began)
 
 

@@ -13,13 +13,17 @@ import httpx
 import typer
 
 from bench import contenders, measure, sending, steer
+from bench.arrivals import Arrivals, until_sent
 from bench.contenders import Contender
 from bench.shops import burst, new_product, product_events, restock
+from runtime.web_server import serving
+from simulator.receiver import Receiver, create_app
 from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop
 from simulator.shopify.webhooks import Webhook
 
 SHOPS, PRODUCTS_A_SHOP, CONNECTIONS = 200, 10, 64
+PEERS = {"Celery": contenders.celery, "Procrastinate": contenders.procrastinate}
 WARM_UP = 1000
 # In the disorderly run: each product's changes, and the chances that befall each webhook.
 CHANGES, LATE, FAILING = 10, 0.2, 0.05
@@ -39,6 +43,7 @@ class Results:
 
     applied: dict[str, float] = field(default_factory=dict)
     acknowledged: dict[str, float] = field(default_factory=dict)
+    received: dict[str, float] = field(default_factory=dict)
     wrong: dict[str, int] = field(default_factory=dict)
 
 
@@ -65,6 +70,19 @@ class Race:
             if not 0.99 * size <= await product_events(contender.db) - before <= size:
                 raise SystemExit(f"{name} did not apply each webhook once.")
         self.results.applied[name] = measure.median_rate(f"{name}, applied", rates[1:])
+
+    async def time_receiving(self, name: str, contender: Contender, receiver: Receiver) -> None:
+        """Until the endpoint has every event. One round, since a peer takes minutes over it."""
+        taken = Arrivals(receiver)
+        receiver.answer = taken.note
+        for size in (WARM_UP, self.webhooks):
+            requests, before = self._burst(size), await product_events(contender.db) - len(taken)
+            began = time.monotonic()
+            await sending.send_all(contender.url, requests, CONNECTIONS)
+            await contender.until_done()
+            await taken.until_there_are(await product_events(contender.db) - before)
+        rate = self.results.received[name] = self.webhooks / (taken.products[-1][0] - began)
+        print(f"  {name}, received: {rate:,.0f} a second, {taken.faults} out of order or doubled")
 
     async def time_acknowledging(self, name: str, url: httpx.URL) -> None:
         rates = []
@@ -116,15 +134,24 @@ async def run(webhooks: int = 10_000, rounds: int = 3) -> Results:
         shopify.shop(f"shop-{number}")
     race = Race(shopify, webhooks, rounds)
     print(f"{webhooks:,} webhooks on {CONNECTIONS} connections, on {measure.machine()}")
-    async with contenders.sooner(shopify) as (sooner, running):
-        async with contenders.storing_nothing(running) as url:
-            await race.time_acknowledging("Nothing stored", url)
-        await race.run_all("Sooner", sooner)
-    for name, peer in (("Celery", contenders.celery), ("Procrastinate", contenders.procrastinate)):
-        async with peer(shopify.client_secret, guarded=True) as contender:
-            await race.run_all(name, contender)
-        async with peer(shopify.client_secret, guarded=False) as contender:
-            await race.count_wrong(f"{name} without a version guard", contender)
+    receiver, secret = Receiver(), shopify.client_secret
+    async with serving(create_app(receiver)) as receiver.address:
+        endpoint = receiver.endpoint()
+        async with contenders.sooner(shopify) as (sooner, running):
+            async with contenders.storing_nothing(running) as url:
+                await race.time_acknowledging("Nothing stored", url)
+            await race.run_all("Sooner", sooner)
+            await sooner.until_done()
+            await until_sent(sooner.db)
+            (await running.api.put("/v1/endpoints/erp", json=endpoint)).raise_for_status()
+            await race.time_receiving("Sooner", sooner, receiver)
+        for name, peer in PEERS.items():
+            async with peer(secret, guarded=True) as contender:
+                await race.run_all(name, contender)
+            async with peer(secret, guarded=True, endpoint=endpoint) as contender:
+                await race.time_receiving(name, contender, receiver)
+            async with peer(secret, guarded=False) as contender:
+                await race.count_wrong(f"{name} without a version guard", contender)
     return race.results
 
 

@@ -102,6 +102,15 @@ class Database:
         self._watches: set[_Watch] = set()
         self._doubting: asyncio.Task[None] | None = None
         self._silent_until = self._answered_at = 0.0
+        # When the first of the tries to connect that have failed in a row began.
+        self._failing_since: float | None = None
+
+    @property
+    def unreachable_seconds(self) -> float:
+        """For how long no connection could be made, and none that was open has done anything."""
+        if self._failing_since is None or self._failing_since < self._answered_at:
+            return 0
+        return time.monotonic() - self._failing_since
 
     @asynccontextmanager
     async def transaction(self, within: Limits | None = None) -> AsyncIterator[Transaction]:
@@ -196,14 +205,17 @@ class Database:
                     # Not among the server settings, which a pooler would refuse.
                     await _set(connection, limits.USUAL, local=False)
                     unless_set_up.pop_all()
-        except TimeoutError:
+        except OSError as error:
+            if not self.unreachable_seconds:
+                self._failing_since = asked
             # A server that has finished other work meanwhile is slow, and not frozen.
-            if self._answered_at < asked:
+            if isinstance(error, TimeoutError) and self._answered_at < asked:
                 self._silent_until = time.monotonic() + _SILENT_SECONDS
                 for watch in self._watches:
                     if watch.is_limited:
                         watch.connection.terminate()
             raise
+        self._failing_since = None
         return connection
 
 

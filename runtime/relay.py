@@ -78,7 +78,7 @@ async def _relay(db: Database, events: Bell, signals: Signals, turn: _Turn) -> N
 
 async def _look(db: Database, signals: Signals, quiet: bool) -> bool:
     """Returns whether there are more events to number."""
-    async with db.transaction() as tx:
+    async with db.one_statement() as tx:
         awaited = await endpoints.any_exist(tx)
         if await changes.any_exist(tx):
             signals.wake_soon([work.recount_job()])
@@ -86,7 +86,7 @@ async def _look(db: Database, signals: Signals, quiet: bool) -> bool:
         # Nobody is waiting for the numbers, so they are not given in the midst of a burst.
         return quiet and await feed.sequence(db)
     more = await feed.sequence(db)
-    async with db.transaction() as tx:
+    async with db.one_statement() as tx:
         due = await sending.due_endpoints(tx, datetime.now(UTC))
     signals.wake_soon(map(work.deliver_job, due))
     return more

@@ -3,7 +3,9 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 
+from aiohttp import ClientSession, ClientTimeout
 from fastapi import FastAPI, Request, Response
 from procrastinate import App, PsycopgConnector, RetryStrategy
 
@@ -25,7 +27,22 @@ web = FastAPI(lifespan=_connected)
 @queue.task(retry=RetryStrategy(max_attempts=10, exponential_wait=2))
 async def apply(shop: str, triggered_at: str, body: str) -> None:
     async with _connector.pool.connection() as database:
-        await database.execute(writes.STORE, writes.values(shop, triggered_at, body))
+        made = await database.execute(writes.STORE, writes.values(shop, triggered_at, body))
+        events = await made.fetchall() if writes.ENDPOINT else []
+    for key, event in events:
+        await deliver.configure(lock=key).defer_async(event=event)
+
+
+@cache
+def _http() -> ClientSession:
+    return ClientSession(timeout=ClientTimeout(total=15), raise_for_status=True)
+
+
+@queue.task(retry=RetryStrategy(max_attempts=10, exponential_wait=2))
+async def deliver(event: str) -> None:
+    assert writes.ENDPOINT
+    async with _http().post(writes.ENDPOINT, data=event, headers=writes.signed(event)):
+        pass
 
 
 @web.post("/webhooks/shopify")

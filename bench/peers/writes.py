@@ -1,17 +1,22 @@
 """What both queues do with a product's webhook: check it at the door, then two writes.
 
+With an endpoint, a second task then signs the event and sends it.
 They keep no inbox and merge no variants, so they do less for each webhook than Sooner does.
 """
 
 import json
 import os
+import zlib
+from datetime import UTC, datetime
 from typing import Any
 
 from fastapi import HTTPException, Request
+from standardwebhooks import Webhook
 
 from marketplaces.deliveries import is_signed
 
 DATABASE_URL = os.environ.get("PEER_DATABASE_URL", "")
+ENDPOINT = os.environ.get("PEER_ENDPOINT")
 # Without the guard, the last write wins.
 _GUARDED = os.environ.get("PEER_GUARD") != "off"
 _SECRET = os.environ.get("PEER_SECRET", "").encode()
@@ -42,6 +47,7 @@ STORE = f"""
     SELECT 'product.updated', concat_ws(':', 'product', channel, platform_product_id),
            channel, now(), record
     FROM stored
+    RETURNING key, row_to_json(events)::text
 """
 
 
@@ -71,4 +77,15 @@ def values(shop: str, triggered_at: str, body: str) -> dict[str, Any]:
         "record": json.dumps(record),
         "updated_at": product["updated_at"],
         "triggered_at": triggered_at,
+    }
+
+
+def signed(event: str) -> dict[str, str]:
+    """The headers of its delivery."""
+    id_, now = f"evt_{zlib.crc32(event.encode())}", datetime.now(UTC)
+    return {
+        "Content-Type": "application/json",
+        "webhook-id": id_,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(os.environ["PEER_ENDPOINT_SECRET"]).sign(id_, now, event),
     }

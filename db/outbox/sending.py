@@ -38,7 +38,7 @@ _NEXT = text(f"""
         SELECT position, tries, first_tried_at FROM deliveries
         WHERE endpoint = :endpoint AND key = fronts.key AND failed_at IS NULL
         ORDER BY position
-        LIMIT (SELECT least({_LONGEST_RUN}, {_EVENTS_AT_ONCE} / greatest(count(*), 1)) FROM fronts)
+        LIMIT (SELECT least({_LONGEST_RUN}, :events / greatest(count(*), 1)) FROM fronts)
     ) line, LATERAL (SELECT * FROM events WHERE position = line.position LIMIT 1) e
     ORDER BY fronts.due_at, fronts.position, e.position
 """).columns(data=Document)
@@ -113,9 +113,8 @@ async def take(
     tx: Transaction, endpoint: str, subjects: int, busy: Collection[str], now: datetime
 ) -> list[list[Outgoing]]:
     """For each subject that is due and not busy, its next events in order."""
-    found = await tx.execute(
-        _NEXT, {"endpoint": endpoint, "now": now, "busy": list(busy), "subjects": subjects}
-    )
+    limits = {"subjects": subjects, "events": max(subjects, _EVENTS_AT_ONCE)}
+    found = await tx.execute(_NEXT, {"endpoint": endpoint, "now": now, "busy": list(busy)} | limits)
     runs = defaultdict(list)
     for row in found:
         outgoing = Outgoing(events.from_row(row), row.tries, row.first_tried_at, row.size)

@@ -12,6 +12,7 @@ from db.database import Transaction
 from db.outbox import events
 from db.statements import among, as_arrays, filters, insert_unnested, searchable, unnested, upsert
 from db.tables import channels, products
+from db.yielding import politely
 from domain.events import Announcement, EventType
 from domain.product_records import Change, Merged, ProductRecord, merge
 from domain.products import ProductNews, ProductView
@@ -36,10 +37,10 @@ async def store(
     keys = [{"channel": c, "platform_product_id": news.platform_product_id} for c, news in offered]
     records = {
         (channel, id_): ProductRecord.model_validate_json(record)
-        for channel, id_, record in await tx.execute(_LOAD, as_arrays(keys))
+        async for channel, id_, record in politely(await tx.execute(_LOAD, as_arrays(keys)))
     }
     results, announcements = [], []
-    for channel, news in offered:
+    async for channel, news in politely(offered):
         key = channel, news.platform_product_id
         merged = merge(records.get(key, _UNKNOWN), news, now, fetched=fetched)
         records[key] = merged.record

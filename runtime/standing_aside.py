@@ -1,0 +1,39 @@
+"""A worker that cannot reach PostgreSQL takes no tasks: it would fail each, and hold others up."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import structlog
+from temporalio.worker import Worker
+
+from db.database import Database
+from domain.errors import SoonerError
+
+log = structlog.get_logger()
+
+# Longer than a restart of PostgreSQL usually takes.
+PATIENCE_SECONDS = 6.0
+_LOOK_EVERY_SECONDS = 0.5
+
+
+async def work_while_reachable(db: Database, build: Callable[[], list[Worker]]) -> None:
+    while True:
+        async with asyncio.TaskGroup() as tasks:
+            running = [tasks.create_task(worker.run()) for worker in build()]
+            while db.unreachable_seconds < PATIENCE_SECONDS:
+                await asyncio.sleep(_LOOK_EVERY_SECONDS)
+            log.error("worker.standing_aside", reason="PostgreSQL cannot be reached.")
+            # Once cancelled, each takes no more work, and waits for what it has begun.
+            for task in running:
+                task.cancel()
+        await _until_reachable(db)
+        log.info("worker.back_at_work")
+
+
+async def _until_reachable(db: Database) -> None:
+    while db.unreachable_seconds:
+        await asyncio.sleep(_LOOK_EVERY_SECONDS)
+        with suppress(SoonerError):
+            async with db.session():
+                pass
