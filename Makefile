@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 UV_VERSION := 0.14.0
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable
 
-.PHONY: install demo test quick lint format lock
+.PHONY: install demo test quick integration lint format lock
 
 install: .venv/.installed
 
@@ -29,11 +29,15 @@ demo: .venv/.runs
 	$(BIN)/sooner demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	SANDBOX= $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # The tests that need no server and no other process.
 quick: install
 	$(BIN)/pytest --numprocesses 2 -m rule
+
+# Against the stand-ins, or with SANDBOX=FILE against a platform's sandbox. SHIP=yes also ships.
+integration: install
+	$(BIN)/pytest --capture=no tests/integration/test_a_shop.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -151,7 +151,8 @@ class Database:
             if self._doubting:
                 self._doubting.cancel()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._engine.dispose(), _CONNECT_TIMEOUT_SECONDS)
+                async with asyncio.timeout(_CONNECT_TIMEOUT_SECONDS):
+                    await self._engine.dispose()
 
     @asynccontextmanager
     async def _watched(self, engine: AsyncEngine) -> AsyncIterator[Transaction]:

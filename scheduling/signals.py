@@ -106,7 +106,8 @@ class Signals:
                 await self.wake(job)
                 gap = _BURST_GAP_SECONDS if rows >= _BURST_ROWS else _GAP_SECONDS
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._flushing.wait(), gap)
+                    async with asyncio.timeout(gap):
+                        await self._flushing.wait()
         finally:
             del self._unannounced[job]
 

@@ -29,6 +29,7 @@ from scheduling import client
 from simulator.stand_ins import StandIns
 from simulator.stock.amazon import Amazon
 from simulator.stock.rakuten import Rakuten
+from tests.databases import Databases
 from tests.harness import API_KEY, SUPPORT_KEY, open_sooner
 
 # As in Sooner's own processes: by default, much of the time goes into collecting the modules.
@@ -69,7 +70,8 @@ def embedded(tmp_path_factory):
 async def postgres_server(tmp_path_factory, embedded):
     async with postgres(Home(tmp_path_factory.mktemp("postgres")), embedded, port=0) as server:
         admin = await asyncpg.connect(server.address)
-        await admin.execute("ALTER SYSTEM SET fsync = off")
+        for setting in ("fsync", "full_page_writes", "autovacuum"):
+            await admin.execute(f"ALTER SYSTEM SET {setting} = off")
         await admin.execute("SELECT pg_reload_conf()")
         await admin.close()
         # Every database made afterwards is a copy of this one.
@@ -88,30 +90,39 @@ async def temporal_server(tmp_path_factory, embedded):
 
 
 @pytest.fixture(scope="session")
-async def in_background(postgres_server):
+async def in_background():
     """For tidying up, which is mostly waiting, and which the next test need not wait for."""
     chores = []
     yield lambda chore: chores.append(asyncio.create_task(chore))
     await asyncio.gather(*chores)
 
 
-@pytest.fixture
-async def new_database(postgres_server, in_background):
+@pytest.fixture(scope="session")
+async def databases(postgres_server):
     admin = await asyncpg.connect(postgres_server.address)
-    names = []
+    yield (databases := Databases(postgres_server.address, admin))
+    await databases.close()
+    await admin.close()
+
+
+@pytest.fixture
+async def new_database(databases):
+    urls = []
 
     async def create(template="template1"):
-        names.append(name := f"test_{uuid.uuid4().hex}")
-        await admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
-        return postgres_server.address.replace("/postgres?", f"/{name}?")
-
-    async def drop():
-        for name in names:
-            await admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-        await admin.close()
+        urls.append(await databases.create(template))
+        return urls[-1]
 
     yield create
-    in_background(drop())
+    for url in urls:
+        await databases.drop(url)
+
+
+@pytest.fixture
+async def database(databases):
+    """Its URL, and any pool that is open to it already."""
+    async with databases.lent() as lent:
+        yield lent
 
 
 @pytest.fixture
@@ -202,16 +213,17 @@ async def stand_in_settings(stand_ins, in_background):
 
 
 @pytest.fixture
-async def start(new_database, temporal_server, stand_ins, stand_in_settings, tmp_path, monkeypatch):
+async def start(database, temporal_server, stand_ins, stand_in_settings, tmp_path, monkeypatch):
     """Starts a Sooner in this process, with settings such as `polling__tick_seconds=1`.
 
     Those started by one test share their database and stand-ins, as two processes would.
     """
     monkeypatch.chdir(tmp_path)
+    url, *pools = database
     async with AsyncExitStack() as cleanup:
         base = stand_in_settings | {
             "SOONER_HOME": str(tmp_path),
-            "SOONER_DATABASE_URL": await new_database(),
+            "SOONER_DATABASE_URL": url,
             "SOONER_API_KEY": API_KEY,
             "SOONER_SUPPORT_KEY": SUPPORT_KEY,
             "SOONER_SECRET_KEY": "the test's secret key",
@@ -228,7 +240,9 @@ async def start(new_database, temporal_server, stand_ins, stand_in_settings, tmp
         async def start(temporal_address=None, **settings):
             env = base | {f"SOONER_{name.upper()}": str(value) for name, value in settings.items()}
             env["TEMPORAL_ADDRESS"] = temporal_address or env["TEMPORAL_ADDRESS"]
-            return await cleanup.enter_async_context(open_sooner(env, stand_ins))
+            is_usual = not any(name.startswith("database") for name in settings)
+            pool = pools.pop() if pools and is_usual else None
+            return await cleanup.enter_async_context(open_sooner(env, stand_ins, pool))
 
         yield start
 
@@ -236,3 +250,10 @@ async def start(new_database, temporal_server, stand_ins, stand_in_settings, tmp
 @pytest.fixture
 async def sooner(start):
     return await start()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_slow = item.path.parent.name in ("system", "manual", "upgrades")
+        if not is_slow and not {"embedded", "chromium"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.rule)

@@ -355,10 +355,12 @@ def app_for(backend):
 
 
 @asynccontextmanager
-async def open_sooner(env, stand_ins):
+async def open_sooner(env, stand_ins, pool=None):
     with mock.patch.dict(os.environ, env):
         loaded = settings.load()
     async with open_services(loaded) as services:
+        if pool:
+            services.db = pool
         backend = await build_backend(services)
         async with httpx.AsyncClient(
             transport=httpx.ASGITransport(app_for(backend)),

@@ -1,4 +1,6 @@
+from functools import cached_property
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 
@@ -6,6 +8,7 @@ from web import (
     budgets,
     channels,
     consents,
+    description,
     endpoints,
     errors,
     events,
@@ -28,15 +31,18 @@ from web.dashboard import site as dashboard
 from web.uploads import Uploads
 
 
+class _App(FastAPI):
+    @cached_property
+    def _described(self) -> dict[str, Any]:
+        return description.completed(super().openapi())
+
+    def openapi(self) -> dict[str, Any]:
+        return self._described
+
+
 def create_app(backend: Backend) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts.
-    app = FastAPI(
-        title="Sooner",
-        version=version("sooner"),
-        docs_url=None,
-        redoc_url=None,
-        webhooks=events.deliveries,
-    )
+    app = _App(title="Sooner", version=version("sooner"), docs_url=None, redoc_url=None)
     app.state.backend = backend
     errors.install(app)
     app.add_middleware(Uploads)

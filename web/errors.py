@@ -24,6 +24,10 @@ _STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, OverBudget: 429}
 _MOST_FAULTS = 5
 
 
+class Problem(Record):
+    detail: str
+
+
 class LostCursor(Record):
     detail: str
     reason: Literal["pruned", "restored"]

@@ -24,7 +24,7 @@ _LOOK_EVERY_SECONDS = 1
 _AnyEvent: Any = Annotated[reduce(operator.or_, EVENT_MODELS.values()), Field(discriminator="type")]
 _TypedFeed = create_model("EventFeed", __base__=Feed, items=list[_AnyEvent])
 
-# What an endpoint is sent, for /openapi.json.
+# What an endpoint is sent, for an application that describes it in a document of its own.
 deliveries = APIRouter()
 
 

@@ -19,7 +19,9 @@ async def alive() -> dict[str, bool]:
     return {"alive": True}
 
 
-@router.get("/readyz", responses={503: {"description": "Some part is not ready."}})
+@router.get(
+    "/readyz", responses={503: {"description": "Some part is not ready.", "model": dict[str, bool]}}
+)
 async def ready(sooner: Sooner, response: Response) -> dict[str, bool]:
     if sooner.stopping.is_set():
         response.status_code = 503

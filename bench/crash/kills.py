@@ -81,7 +81,8 @@ class Killer:
             self._granting.clear()
             with suppress(TimeoutError):
                 left = self._killed_at + self.longest_apart - time.monotonic()
-                await asyncio.wait_for(self._granting.wait(), left)
+                async with asyncio.timeout(left):
+                    await self._granting.wait()
 
     async def _note_grant(self, call: Call) -> None:
         if (call.operation, call.status) == ("refresh_token", 200):

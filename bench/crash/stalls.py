@@ -167,5 +167,6 @@ class Staller:
 async def _timed(probe: Callable[[], Awaitable[object]], give_up: float) -> float:
     began = time.monotonic()
     with suppress(TimeoutError):
-        await asyncio.wait_for(probe(), give_up)
+        async with asyncio.timeout(give_up):
+            await probe()
     return time.monotonic() - began

@@ -59,5 +59,6 @@ class Bell:
 
 async def heard(ring: asyncio.Event, within_seconds: float) -> bool:
     with suppress(TimeoutError):
-        await asyncio.wait_for(ring.wait(), within_seconds)
+        async with asyncio.timeout(within_seconds):
+            await ring.wait()
     return ring.is_set()

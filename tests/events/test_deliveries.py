@@ -1,6 +1,7 @@
 """What each answer of a receiver leads to."""
 
 import asyncio
+import base64
 import json
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -264,3 +265,35 @@ async def test_a_burst_after_a_quiet_time_does_not_read_the_queue_for_each_event
               WHERE relname = 'deliveries' AND n_tup_del = 512"""
     [(rows,)] = await eventually(lambda: sooner.sql(read))
     assert rows < 500 * 20
+
+
+async def test_a_url_s_login_is_sent_in_utf_8(sooner, receiver):
+    url = receiver.endpoint()["url"].replace("//", "//m%C3%BCller:p%40ss@")
+    await put_endpoint(sooner, url=url)
+    await announce(sooner, "mug")
+
+    await send_due(sooner)
+
+    [delivery] = receiver.deliveries
+    login = base64.b64encode("müller:p@ss".encode()).decode()
+    assert delivery.headers["authorization"] == f"Basic {login}"
+
+
+async def test_the_environment_s_proxy_is_used(sooner, receiver, monkeypatch):
+    asked = []
+
+    async def proxy(reader, writer):
+        asked.append(await reader.readline())
+        writer.write(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(proxy, "127.0.0.1") as server:
+        monkeypatch.setenv("http_proxy", f"127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        await put_endpoint(sooner, url=(url := receiver.endpoint()["url"] + "?token=a%2Fb"))
+        for no_proxy in ("", "127.0.0.1"):
+            monkeypatch.setenv("no_proxy", no_proxy)
+            await announce(sooner, "mug")
+            await send_due(sooner)
+
+    assert asked == [f"POST {url} HTTP/1.1\r\n".encode()]
+    assert ids(receiver.accepted()) == [2]

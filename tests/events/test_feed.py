@@ -174,3 +174,14 @@ async def test_every_type_of_event_fits_its_published_schema(sooner, shop, ebay,
         jsonschema.validate(found[0] | {"data": {}}, schemas[found[0]["type"]])
     assert await sooner.get("/v1/events/schemas/order.imported") == schemas["order.imported"]
     assert (await sooner.api.get("/v1/events/schemas/order.lost")).status_code == 404
+
+
+async def test_a_waiter_that_is_cancelled_just_as_the_bell_rings_does_stop():
+    waiting = asyncio.create_task(listener.heard(ring := asyncio.Event(), 60))
+    await asyncio.sleep(0.01)
+
+    ring.set()
+    waiting.cancel()
+
+    with pytest.raises(asyncio.CancelledError):
+        await waiting

@@ -7,7 +7,7 @@ from temporalio.api.enums.v1 import EventType
 from temporalio.client import WorkflowFailureError
 
 from db.sales import orders
-from domain import work
+from domain import waves, work
 from domain.tiers import Tier
 from simulator.ebay.market import Fault
 from tests.harness import ago, eventually, hold_replies
@@ -50,6 +50,10 @@ async def due_in(sooner, seconds):
     return slot
 
 
+def earlier(start_times):
+    return lambda polls, tick, began, now: start_times(polls, tick, began, ago(minutes=1))
+
+
 async def test_a_tick_pages_through_its_tier_and_polls_each_channel_once(sooner, ebay):
     keys = [f"shop-{number}" for number in range(12)]
     for key in keys:
@@ -75,6 +79,38 @@ async def test_a_poll_waits_for_its_slot(sooner, ebay):
 
     [call] = ebay.asked()
     assert call.at >= slot
+
+
+async def test_polls_whose_slots_are_near_share_their_ticks_timer(sooner, ebay, monkeypatch):
+    keys = [f"shop-{number}" for number in range(3)]
+    for key in keys:
+        await sooner.connect(key)
+    slot = await due_in(sooner, 1)
+    # However slow this machine is, the slots are still ahead when the tick looks.
+    monkeypatch.setattr(waves, "start_times", earlier(waves.start_times))
+
+    await tick(sooner)
+
+    for key in keys:
+        await poll_of(sooner, key).result()
+        assert not await has_event(poll_of(sooner, key), EventType.EVENT_TYPE_TIMER_STARTED)
+    assert [call.at >= slot for call in ebay.asked()] == [True] * 3
+
+
+async def test_a_visit_hurries_a_poll_that_its_tick_is_holding_back(sooner, ebay):
+    await sooner.connect()
+    await due_in(sooner, 170)
+    holding = await sooner.temporal.start_workflow(
+        ChannelTierWorkflow.run, work.TierTick(Tier.ACTIVE), id="tick", task_queue=work.POLL_QUEUE
+    )
+    await eventually(lambda: has_event(holding, EventType.EVENT_TYPE_TIMER_STARTED))
+    sale = ebay.sell("shop")
+
+    await sooner.visit()
+
+    await eventually(sooner.orders)
+    assert (await sooner.order(sale))["found_by"] == "visit"
+    assert not await has_event(holding, EventType.EVENT_TYPE_TIMER_FIRED)
 
 
 async def test_a_visit_hurries_a_waiting_poll_which_then_counts_as_the_slot(sooner, ebay):

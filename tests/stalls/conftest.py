@@ -7,6 +7,12 @@ from db import limits
 
 
 @pytest.fixture
+async def database(new_database):
+    """Connections that are open already would keep the usual limits."""
+    return await new_database(), None
+
+
+@pytest.fixture
 def usual_limits(monkeypatch):
     """Sets other limits, for the connections that are opened afterwards."""
     return lambda **seconds: monkeypatch.setattr(

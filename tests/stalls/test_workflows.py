@@ -1,5 +1,6 @@
 """Runs that grow, break or hang."""
 
+import asyncio
 from dataclasses import replace
 from datetime import timedelta
 
@@ -13,8 +14,11 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities import guard
 from activities.sweeping import SweepActivities
+from db import database
 from domain import headway, work
 from domain.inbox import lane_of
+from runtime import standing_aside
+from runtime.queues import new_worker
 from scheduling import broken_runs
 from scheduling.client import connect_when_up
 from simulator.shopify.goods import Product
@@ -127,3 +131,31 @@ async def test_an_activity_beats_only_while_it_gets_on(monkeypatch):
         await environment.run(hang, 0)
     assert not beats
     await environment.run(hang, 3600)
+
+
+async def test_a_worker_that_is_cut_off_takes_no_task_until_it_is_back(
+    namespace, start, cable, monkeypatch
+):
+    monkeypatch.setattr(standing_aside, "PATIENCE_SECONDS", 0.1)
+    sooner = await start(database_url=cable.url)
+    services, built = sooner.services, []
+    temporal = await connect_when_up(services.settings.temporal())
+
+    def build():
+        built.append(new_worker(temporal, work.INBOX_QUEUE, workflows=[AnotherRelease]))
+        return built[-1:]
+
+    working = asyncio.create_task(standing_aside.work_while_reachable(services.db, build))
+    await eventually(lambda: built and built[0].is_running)
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "_CONNECT_TIMEOUT_SECONDS", 0.2)
+        cable.cut()
+        assert (await sooner.api.get("/v1/channels")).status_code == 503
+        await eventually(lambda: built[0].is_shutdown)
+        assert len(built) == 1
+    cable.mend()
+
+    await eventually(lambda: len(built) == 2 and built[1].is_running)
+    working.cancel()
+    await asyncio.wait([working])
+    assert built[1].is_shutdown

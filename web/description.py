@@ -1,0 +1,72 @@
+"""The OpenAPI document: FastAPI's own, put right where it tells less or other than the truth."""
+
+import json
+import re
+from typing import Any
+
+from web.errors import Problem
+
+Json = dict[str, Any]
+
+_MEANINGS = {
+    "400": "The body could not be read.",
+    "401": "The key is missing, or wrong.",
+    "403": "Not with this key.",
+    "404": "There is no such thing.",
+    "408": "The body came too slowly.",
+    "409": "Not in this state.",
+    "413": "The body is too large.",
+    "422": "The request is not valid.",
+    "429": "A call limit is reached.",
+    "503": "Try again.",
+}
+_OF_BODIES = ("400", "408", "413")
+# What FastAPI calls a model whose name another has too.
+_LONG_NAME = re.compile(r"\bdomain__([a-z]+)__(?:\w+__)?([A-Z]\w*)")
+
+
+def completed(made: Json) -> Json:
+    renamed = _LONG_NAME.sub(lambda name: name[1].title() + name[2], json.dumps(made))
+    document: Json = json.loads(renamed)
+    schemas = document["components"]["schemas"]
+    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    schemas["Problem"] = Problem.model_json_schema()
+    # A generator names its classes by these, and leaves out any two that share one.
+    for name, schema in schemas.items():
+        schema["title"] = name
+    for path, operations in document["paths"].items():
+        for operation in operations.values() if path.startswith("/v1/") else ():
+            _add_errors(operation)
+    document["webhooks"] = _deliveries(schemas["EventFeed"]["properties"]["items"])
+    return document
+
+
+def _add_errors(operation: Json) -> None:
+    responses = operation["responses"]
+    responses.pop("422", None)
+    for status, meaning in _MEANINGS.items():
+        if status not in _OF_BODIES or "requestBody" in operation:
+            told = responses.setdefault(status, {"description": meaning})
+            told.setdefault("content", _as_json({"$ref": "#/components/schemas/Problem"}))
+
+
+def _deliveries(events: Json) -> Json:
+    batch = {"type": "object", "properties": {"items": events}, "required": ["items"]}
+    return {
+        name: {
+            "post": {
+                "operationId": f"receive_{name}",
+                "description": f"{what} It is signed to the Standard Webhooks specification.",
+                "requestBody": {"required": True, "content": _as_json(body)},
+                "responses": {"2XX": {"description": "It is accepted."}},
+            }
+        }
+        for name, what, body in (
+            ("event", "What an endpoint is sent.", events["items"]),
+            ("batch", "What an endpoint with a `batch_size` is sent instead.", batch),
+        )
+    }
+
+
+def _as_json(schema: Json) -> Json:
+    return {"application/json": {"schema": schema}}
