@@ -16,7 +16,7 @@ from bench import contenders, measure, sending, steer
 from bench.arrivals import Arrivals, until_sent
 from bench.contenders import Contender
 from bench.shops import burst, new_product, product_events, restock
-from runtime.web_server import serving
+from runtime.serving import serving
 from simulator.receiver import Receiver, create_app
 from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop

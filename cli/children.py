@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -32,6 +33,8 @@ _TELL_EVERY_SECONDS = 30
 _STOP_TIMEOUT_SECONDS = 30
 _MAX_LOG_BYTES = 10 * 2**20
 _PR_SET_PDEATHSIG = 1
+# Below those that the system hands out, which could be taken before the child has begun to listen.
+_QUIET_PORTS = range(15_000, 32_000)
 
 
 class ChildFailed(SoonerError):
@@ -139,8 +142,9 @@ class Child:
 
 
 def free_port(preferred: int = 0) -> int:
-    with suppress(OSError), socket.create_server(("127.0.0.1", preferred)) as probe:
-        return int(probe.getsockname()[1])
+    port = preferred or secrets.choice(_QUIET_PORTS)
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return port
     return free_port()
 
 

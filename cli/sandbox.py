@@ -13,7 +13,8 @@ import httpx
 
 from cli.children import SOONER, Child, environment_without, free_port
 from runtime.home import Home
-from runtime.web_server import serving, url_of
+from runtime.serving import serving
+from runtime.settings import url_of
 from simulator.stand_ins import StandIns
 
 

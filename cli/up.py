@@ -16,10 +16,10 @@ from cli.embedded.postgres import postgres
 from cli.embedded.temporal import temporal
 from db import schema
 from domain.errors import DatabaseUnavailable, Misconfigured, SoonerError
-from runtime import web_server
 from runtime.home import KEY_NAMES, Home
 from runtime.services import open_services
-from runtime.settings import Settings
+from runtime.serving import listen
+from runtime.settings import Settings, url_of
 from starter import sync_schedules
 
 # What a role gets to end in, beyond its own grace, before it is killed.
@@ -39,7 +39,7 @@ async def up(settings: Settings) -> None:
             for role in ("worker", "web")
         ]
         await _stop(roles)
-        web_server.listen(settings.host, settings.port).close()
+        listen(settings.host, settings.port).close()
 
         keys = {
             name: SecretStr(home.secret(name)) for name in KEY_NAMES if not getattr(settings, name)
@@ -74,7 +74,7 @@ async def up(settings: Settings) -> None:
         running.push_async_callback(_stop, roles)
         for role in roles:
             await role.start()
-        url = web_server.url_of(settings.host, settings.port)
+        url = url_of(settings.host, settings.port)
         # The roles cannot become ready without a server that has died meanwhile.
         async with httpx.AsyncClient(trust_env=False, timeout=30) as http, _kept_running(servers):
             readiness = _Readiness(http, url)

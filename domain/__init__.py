@@ -3,7 +3,7 @@
 The modules by subject, as the folders of `db` have them. A new subject gets a folder here too.
 
     connections   channels, accounts, consents, addresses, portfolio
-    polling       polls, tiers, adaptive, demand, stretching, replay/
+    polling       polls, tiers, adaptive, demand, stretching, waves, replay/
     sales         orders (a platform's copy), order_records (Sooner's record), verdicts, picking,
                   split_orders, order_filters, order_sheet, privacy
     shipping      shipments/

@@ -1,18 +1,15 @@
 """Serving the web application."""
 
 import asyncio
-import math
-import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import suppress
 
 import structlog
-import uvicorn
-from starlette.types import ASGIApp
 
-from domain.errors import Misconfigured, SoonerError
+from domain.errors import SoonerError
 from runtime import watchdog
 from runtime.services import Services
+from runtime.serving import listen as listen
+from runtime.serving import serving as serving
 from runtime.settings import url_of as url_of
 from web.app import create_app
 from web.context import Backend
@@ -67,48 +64,3 @@ async def serve_until_cancelled(services: Services) -> None:
         await backend.signals.flush()
         with suppress(SoonerError):
             await backend.intake.report_counts()
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        reason = (error.strerror or "").partition(" (")[0]
-        raise Misconfigured(f"Cannot listen on {host}:{port}: {reason}. Set SOONER_PORT.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-@asynccontextmanager
-async def serving(
-    app: ASGIApp, host: str = "127.0.0.1", port: int = 0, grace_seconds: float = 5
-) -> AsyncIterator[str]:
-    """Yields the URL. Requests in flight get the grace to finish when the block ends."""
-    config = uvicorn.Config(
-        app,
-        log_config=None,
-        access_log=False,
-        lifespan="off",
-        server_header=False,
-        # A stand-in sends its own, by its own clock.
-        date_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=math.ceil(grace_seconds),
-    )
-    server = _Server(config)
-    with listen(host, port) as listener:
-        url = url_of(host, listener.getsockname()[1])
-        running = asyncio.create_task(server.serve([listener]))
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            await running
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals are the business of the process, which may be doing more than serving."""
-        yield

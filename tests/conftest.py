@@ -253,6 +253,8 @@ async def sooner(start):
 
 
 def pytest_collection_modifyitems(items):
+    # The longest begin at once, on one worker, while the others share out the rest.
+    items.sort(key=lambda item: item.path.parent.name != "system")
     for item in items:
         is_slow = item.path.parent.name in ("system", "manual", "upgrades")
         if not is_slow and not {"embedded", "chromium"} & set(item.fixturenames):

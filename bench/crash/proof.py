@@ -22,7 +22,7 @@ from bench.crash.mishaps import Mishaps
 from bench.crash.stockroom import Stockroom
 from bench.crash.warehouse import Warehouse
 from cli.children import SOONER
-from runtime.web_server import serving
+from runtime.serving import serving
 
 MISHAP_RATE = 0.08
 

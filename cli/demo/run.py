@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 import time
-from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -77,32 +76,40 @@ async def demo(settings: Settings, seconds: float | None) -> None:
         )
         endpoint = stand_ins.receiver.endpoint()
         (await api.put("/v1/endpoints/warehouse", json=endpoint)).raise_for_status()
-        await shops.connect(api, shopify)
-        await woocommerce.connect(api, stand_ins.woocommerce)
-        await tiktok.connect(api, stand_ins.tiktok)
-        kettles = await resellers.connect(api, stand_ins)
-        await sellers.connect(api, ebay)
-        await shelves.watch(api, stand_ins.rakuten, stand_ins.pager)
         output.say("Events, as your system would read them from /v1/events. Ctrl-C stops.", "")
         imported: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
-        trading = asyncio.gather(
-            warehouse.ship(api, imported),
-            sellers.trade(api, ebay),
-            resellers.trade(api, kettles),
-            shops.trade(shopify),
-            woocommerce.trade(stand_ins.woocommerce),
-            tiktok.trade(stand_ins.tiktok),
-            shelves.trade(stand_ins.rakuten),
-        )
+        until = time.monotonic() + seconds if seconds else float("inf")
+        trading = asyncio.create_task(_trade(api, stand_ins, imported))
+        following = asyncio.create_task(_follow_feed(api, imported, until))
         try:
-            await _follow_feed(
-                api, imported, until=time.monotonic() + seconds if seconds else float("inf")
-            )
+            ended, _ = await asyncio.wait([trading, following], return_when=asyncio.FIRST_COMPLETED)
+            ended.pop().result()
+        except asyncio.CancelledError:
+            # Ctrl-C ends with the reports too.
+            pass
         finally:
             trading.cancel()
-            with suppress(asyncio.CancelledError):
-                await trading
+            following.cancel()
+            await asyncio.wait([trading, following])
         await _show_reports(api)
+
+
+async def _trade(
+    api: httpx.AsyncClient, stand_ins: StandIns, imported: asyncio.Queue[dict[str, Any]]
+) -> None:
+    """Each kind of shop begins to sell once it is connected, so the first order waits for none."""
+    async with asyncio.TaskGroup() as trades:
+        trades.create_task(warehouse.ship(api, imported))
+        await woocommerce.connect(api, stand_ins.woocommerce)
+        trades.create_task(woocommerce.trade(stand_ins.woocommerce))
+        await shops.connect(api, stand_ins.shopify)
+        trades.create_task(shops.trade(stand_ins.shopify))
+        await tiktok.connect(api, stand_ins.tiktok)
+        trades.create_task(tiktok.trade(stand_ins.tiktok))
+        trades.create_task(resellers.trade(api, await resellers.connect(api, stand_ins)))
+        await shelves.watch(api, stand_ins.rakuten, stand_ins.pager)
+        trades.create_task(shelves.trade(stand_ins.rakuten))
+        await sellers.connect_and_trade(api, stand_ins.ebay)
 
 
 async def _follow_feed(

@@ -9,8 +9,8 @@ import httpx
 from simulator.ebay.market import Ebay
 from simulator.ebay.orders import Item
 
-ACTIVE_CHANNELS = 30
-QUIET_CHANNELS = 270
+ACTIVE_CHANNELS = 15
+QUIET_CHANNELS = 85
 
 _OUR_ITEMS = [
     Item("110000000001", "MUG-BLUE", "Enamel mug, blue", "12.50"),
@@ -19,12 +19,24 @@ _OUR_ITEMS = [
 ]
 _SELLERS_OWN_ITEM = Item("110000000099", None, "Second-hand bicycle bell", "4.00")
 _SELLERS = [f"seller-{number:03}" for number in range(ACTIVE_CHANNELS + QUIET_CHANNELS)]
+_ALL = range(len(_SELLERS))
 
 
-async def connect(api: httpx.AsyncClient, ebay: Ebay) -> None:
+async def connect_and_trade(api: httpx.AsyncClient, ebay: Ebay) -> None:
+    """The active ones begin to sell while the quiet ones are still being connected."""
+    await connect(api, ebay, range(ACTIVE_CHANNELS))
+    quiet = range(ACTIVE_CHANNELS, len(_SELLERS))
+    await asyncio.gather(trade(api, ebay), connect(api, ebay, quiet, apart_seconds=0.5))
+
+
+async def connect(
+    api: httpx.AsyncClient, ebay: Ebay, which: range = _ALL, apart_seconds: float = 0
+) -> None:
     now = datetime.now(UTC)
     items = [{"product": i.sku, "sku": i.sku, "listing_id": i.listing_id} for i in _OUR_ITEMS]
-    for number, seller in enumerate(_SELLERS):
+    for number in which:
+        await asyncio.sleep(apart_seconds)
+        seller = _SELLERS[number]
         channel = {
             "platform": "ebay",
             "customer": f"owner-of-{seller}",

@@ -29,6 +29,7 @@ _PLACE_LEASE = timedelta(seconds=3)
 _LONGEST_SLEEP_SECONDS = 1
 # A turn is given this far ahead, so that giving it takes nothing from the time between calls.
 _LEAD_SECONDS = 0.1
+_LEAST_PATIENCE_SECONDS = 0.25
 _CLOCK = func.clock_timestamp(type_=budgets.c.next_at.type)
 
 
@@ -57,7 +58,7 @@ class SharedTurns:
                     turn, wake_at = await self._ask(tx, ticket, since, span)
                 await asyncio.sleep(wake_at - time.monotonic())
                 # After a stall the next turn may have been given, so this one is let go.
-                if turn and time.monotonic() - wake_at < self.limit.gap_seconds / 2:
+                if turn and time.monotonic() - wake_at < self._latest_seconds:
                     return turn.booked
                 since = turn.waited_since if turn else None
         except asyncio.CancelledError:
@@ -139,6 +140,11 @@ class SharedTurns:
         await tx.execute(booked.values(next_at=slot + span))
         await counters.add(tx, self.limit.budget, {self.job: 1}, now)
         return _Turn(since, slot + span), asked_at + wait
+
+    @property
+    def _latest_seconds(self) -> float:
+        """With a very short gap, a busy machine would otherwise let every turn go."""
+        return max(self.limit.gap_seconds / 2, _LEAST_PATIENCE_SECONDS)
 
     @property
     def _waiting(self) -> ColumnElement[bool]:

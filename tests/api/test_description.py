@@ -17,7 +17,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from runtime.web_server import serving
+from runtime.serving import serving
 from simulator.shopify.goods import Product
 from tests.events.helpers import answering, give_up, put_endpoint
 from tests.harness import API_KEY, ROOT, app_for, bearer, eventually

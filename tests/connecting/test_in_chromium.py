@@ -2,7 +2,7 @@ import pytest
 from playwright.async_api import expect
 
 from cli.children import free_port
-from runtime.web_server import serving
+from runtime.serving import serving
 from simulator.tiktok.orders import Order as TikTokOrder
 from simulator.woocommerce.goods import Order
 from tests.connecting.helpers import link

@@ -7,7 +7,7 @@ import httpx
 from playwright.async_api import Page
 
 from db.tables import metadata
-from runtime.web_server import serving
+from runtime.serving import serving
 from simulator.shopify.goods import Product
 from tests.harness import API_KEY, app_for
 from tests.inbox.helpers import refusing, stock_webhook

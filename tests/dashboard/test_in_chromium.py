@@ -1,6 +1,6 @@
 from playwright.async_api import expect
 
-from runtime.web_server import serving
+from runtime.serving import serving
 from simulator.ebay.orders import Item
 from tests.dashboard.helpers import kill_a_row
 from tests.harness import API_KEY, app_for

@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from cli.children import free_port
-from runtime.web_server import serving
+from runtime.serving import serving
 from tests.events.helpers import put_endpoint, send_due
 from tests.harness import API_KEY, ROOT, app_for
 

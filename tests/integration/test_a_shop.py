@@ -9,7 +9,7 @@ import os
 import pytest
 
 from cli.children import free_port
-from runtime.web_server import serving
+from runtime.serving import serving
 from tests.harness import app_for, eventually
 from tests.integration import account
 from tests.integration.sellers import AT_STAND_INS, Person

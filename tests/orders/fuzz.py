@@ -9,6 +9,7 @@ import time
 import traceback
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 import typer
 
@@ -21,6 +22,13 @@ from tests.orders.test_properties import drawn, fetched_from_shopify
 
 PLATFORMS = platforms(PlatformSettings(), None)
 WEBHOOK_TOPICS = {"shopify": "orders/updated", "woocommerce": "order.updated"}
+WEBHOOK = Delivery(
+    **dict.fromkeys(("platform", "shop", "delivery_id", "topic", "resource"), "1"),
+    **dict.fromkeys(("triggered_at", "received_at"), odd.NOW),
+    app=None,
+    buyer=None,
+    body=b"",
+)
 RUBBISH = [
     *(None, False, True, 0, 1, -1, 0.5, 2**31, 2**63, 10**30, -(10**18), 1e308, float("nan")),
     *("", " ", "x", "0", "-0", "-1", "1,5", "²", "٣", "NaN", "sNaN", "Infinity", "1e999", "1e-999"),
@@ -75,8 +83,7 @@ def try_reading(platform, sound, broken):
         assert all(0 <= line["quantity_to_ship"] <= line["quantity"] for line in order["lines"])
         json.dumps(order, ensure_ascii=False).encode()
     if topic := WEBHOOK_TOPICS.get(platform):
-        body = json.dumps(broken).encode()
-        sent = Delivery(platform, "shop", "1", None, topic, "order:1", None, odd.NOW, odd.NOW, body)
+        sent = replace(WEBHOOK, platform=platform, topic=topic, body=json.dumps(broken).encode())
         with suppress(Unusable):
             PLATFORMS[platform].webhooks.read(sent)
 

@@ -1,16 +1,31 @@
 """The wheel, in an environment that cannot see the checkout. `.ci/install` does it from scratch."""
 
+import asyncio
 import os
 import re
+import signal
 import subprocess
 import sys
 import sysconfig
+import time
 import venv
 from pathlib import Path
 
 from hatchling.build import build_wheel
 
-from tests.harness import ROOT
+from cli.demo import run
+from tests.harness import ROOT, eventually
+
+LINES = [
+    r"Temporal UI +http://127.0.0.1:\d+",
+    r"Support key  the-user-s-own-support-key",
+    r"order.imported +\S+ +seller-\d+ ",
+    r"order.imported +#\d+ +shop-\d+ ",
+    r"order.imported +\d+ +woo-shop ",
+    r"product.updated .* shop-\d+ +\d+ in stock",
+    r"notification +In stock: .* Price: 5,400 yen",
+    r"inventory +kettle +all 4 resellers now show",
+]
 
 
 def install(folder):
@@ -25,7 +40,7 @@ def install(folder):
     return folder / "bin"
 
 
-def test_the_installed_demo_imports_orders_and_ends_with_the_reports(tmp_path, monkeypatch):
+async def test_the_installed_demo_imports_orders_and_ends_with_the_reports(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     installed, temporary = install(tmp_path / "env"), tmp_path / "tmp"
     temporary.mkdir()
@@ -33,22 +48,35 @@ def test_the_installed_demo_imports_orders_and_ends_with_the_reports(tmp_path, m
     env = os.environ | {"TMPDIR": str(temporary), "SOONER_HOME": str(temporary / "unused")}
     env.pop("PYTHONPATH", None)
     env["SOONER_SUPPORT_KEY"] = "the-user-s-own-support-key"
+    where = [installed / "python", "-c", "import cli; print(cli.__file__)"]
+    assert str(ROOT) not in await asyncio.to_thread(
+        subprocess.check_output, where, env=env, text=True
+    )
 
-    def run(*command):
-        result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=240)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+    def has_shown_all():
+        assert demo.returncode is None, screen.read_text()
+        return all(re.search(line, screen.read_text()) for line in LINES)
 
-    shown = run(installed / "sooner", "demo", "--seconds", "40")
+    with (screen := tmp_path / "screen").open("w") as output:
+        command = [installed / "sooner", "demo", "--seconds", "500"]
+        demo = await asyncio.create_subprocess_exec(*command, env=env, stdout=output)
+    try:
+        await eventually(has_shown_all, timeout=300)
+    finally:
+        if demo.returncode is None:
+            demo.send_signal(signal.SIGINT)
+        await demo.wait()
 
-    assert str(ROOT) not in run(installed / "python", "-c", "import cli; print(cli.__file__)")
-    assert re.search(r"Temporal UI +http://127.0.0.1:\d+", shown)
-    assert re.search(r"order.imported +\S+ +seller-\d+ ", shown)
-    assert re.search(r"order.imported +#\d+ +shop-\d+ ", shown)
-    assert re.search(r"order.imported +\d+ +woo-shop ", shown)
-    assert re.search(r"product.updated .* shop-\d+ +\d+ in stock", shown)
-    assert re.search(r"notification +In stock: .* Price: 5,400 yen", shown)
-    assert re.search(r"inventory +kettle +all 4 resellers now show", shown)
-    assert "Support key  the-user-s-own-support-key" in shown
-    assert "The wait, by tier" in shown
+    assert demo.returncode == 0
+    assert "The wait, by tier" in screen.read_text()
     assert list(temporary.iterdir()) == []
+
+
+async def test_the_demo_follows_the_feed_until_its_time_is_up(sooner, ebay):
+    await sooner.connect()
+    sale = ebay.sell("shop")
+    await sooner.poll()
+
+    await run._follow_feed(sooner.api, imported := asyncio.Queue(), until=time.monotonic() + 0.5)
+
+    assert imported.get_nowait()["platform_order_id"] == sale.order_id

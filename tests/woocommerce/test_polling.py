@@ -13,7 +13,7 @@ from temporalio.exceptions import ApplicationError
 from domain.tiers import Tier
 from domain.work import TierTick
 from marketplaces.http import Connections
-from runtime.web_server import serving
+from runtime.serving import serving
 from simulator.woocommerce.api import error
 from simulator.woocommerce.goods import Line, Order, now
 from tests.dashboard.helpers import read, sign_in
