@@ -42,6 +42,7 @@ def first_order(scratch: Path) -> float:
         env=env,
         text=True,
         stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         start_new_session=True,
     ) as make:
         assert make.stdout

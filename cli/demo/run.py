@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -11,7 +12,9 @@ from cli import output
 from cli import report_tables as reports
 from cli.children import free_port
 from cli.demo import resellers, sellers, shelves, shops, tiktok, warehouse, woocommerce
+from cli.embedded import binaries
 from cli.sandbox import sandbox
+from domain.errors import Misconfigured
 from domain.reports import (
     CallsReport,
     DriftReport,
@@ -23,7 +26,7 @@ from domain.reports import (
     WaitReport,
 )
 from domain.story import duration
-from runtime.settings import Settings
+from runtime.settings import Embedded, Settings
 from simulator.ebay.market import Ebay
 from simulator.shopify.market import Shopify
 from simulator.stand_ins import StandIns
@@ -55,7 +58,9 @@ async def demo(settings: Settings, seconds: float | None) -> None:
         chosen[f"SOONER_EMBEDDED__{name.upper()}"] = str(path.absolute())
 
     output.say("Starting PostgreSQL, Temporal and Sooner. The first run downloads the two servers.")
+    fetching = asyncio.create_task(_fetch_servers(settings.embedded))
     async with sandbox(stand_ins, _INTERVALS | chosen) as running:
+        await fetching
         api = running.api
         output.say(
             "",
@@ -92,6 +97,13 @@ async def demo(settings: Settings, seconds: float | None) -> None:
             following.cancel()
             await asyncio.wait([trading, following])
         await _show_reports(api)
+
+
+async def _fetch_servers(embedded: Embedded) -> None:
+    """While `sooner up` is still starting. If it fails, that tries again, and says why."""
+    with suppress(Misconfigured, OSError):
+        await binaries.postgres_bin_dir(embedded)
+        await binaries.temporal_binary(embedded)
 
 
 async def _trade(

@@ -43,6 +43,7 @@ async def trade(shopify: Shopify) -> None:
                 _sell_or_restock(shopify.shop(f"shop-{chance.randrange(SHOPS)}"), chance)
         finally:
             shopify.courier.stop()
+            shopify.courier = None
 
 
 def _sell_or_restock(shop: Shop, chance: random.Random) -> None:

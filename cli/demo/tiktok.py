@@ -36,3 +36,4 @@ async def trade(tiktok: TikTok) -> None:
                 (shop.cancel if chance.random() < 0.15 else shop.release)(order)
         finally:
             tiktok.courier.stop()
+            tiktok.courier = None

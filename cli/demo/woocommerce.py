@@ -39,3 +39,4 @@ async def trade(woocommerce: WooCommerce) -> None:
                     shop.trash(order)
         finally:
             woocommerce.courier.stop()
+            woocommerce.courier = None
