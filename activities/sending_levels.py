@@ -1,7 +1,9 @@
 """Sending one platform's listings their numbers: many shops at once, and sell-outs first."""
 
 import asyncio
+import math
 import time
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -80,6 +82,8 @@ class _Sending:
     tasks: asyncio.TaskGroup
     # By channel, when its turn began.
     busy: dict[str, float] = field(default_factory=dict)
+    # By budget with a daily quota, as of this round.
+    calls_left: dict[str, int] = field(default_factory=dict)
     done: int = 0
     last_error: SoonerError | None = None
     _freed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -107,7 +111,7 @@ class _Sending:
         """As places fall free, for one round. Then the line may have changed."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_ROUND_SECONDS):
-                for up in waiting:
+                for up in self._affordable(waiting):
                     while not self._has_room(up, winding_down):
                         self._freed.clear()
                         await self._freed.wait()
@@ -116,9 +120,20 @@ class _Sending:
                 self._freed.clear()
                 await self._freed.wait()
 
+    def _affordable(self, waiting: list[Next]) -> list[Next]:
+        """More turns than there are calls would race for the last ones, whatever their order."""
+        promised, affordable = Counter(dict.fromkeys(self.calls_left, self._quick_turns())), []
+        for up in waiting:
+            promised[up.budget] += 1
+            if promised[up.budget] <= self.calls_left.get(up.budget, math.inf):
+                affordable.append(up)
+        return affordable
+
+    def _quick_turns(self) -> int:
+        return sum(time.monotonic() - began < _SLOW_SECONDS for began in self.busy.values())
+
     def _has_room(self, up: Next, winding_down: bool) -> bool:
-        quick = sum(time.monotonic() - began < _SLOW_SECONDS for began in self.busy.values())
-        places = self.using.syncing.concurrency
+        quick, places = self._quick_turns(), self.using.syncing.concurrency
         if worker_is_stopping() or len(self.busy) >= _MOST_TURNS:
             return False
         if up.urgency is Urgency.SELL_OUT:
@@ -130,6 +145,7 @@ class _Sending:
         allowed = dict.fromkeys(self.platform.inventory.batch_sizes, Urgency.RISE)
         for limit in inventory_quotas(self.platform):
             stands = await budgets.standing(tx, limit, now)
+            self.calls_left[limit.budget] = stands.left
             least = levels.least_urgent_allowed(stands.left, stands.left_unhurried)
             if least is None or (stands.paused_since and (stands.probe_at or now) > now):
                 del allowed[limit.budget]
