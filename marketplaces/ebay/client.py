@@ -9,7 +9,7 @@ from domain.polls import Backlog, OrderPage
 from domain.values import DAY_SECONDS
 from marketplaces.ebay import budgets
 from marketplaces.ebay.orders import read_order, seller_of
-from marketplaces.ebay.rest import MISSING_SCOPE, Rest, error_id, raise_if_failed
+from marketplaces.ebay.rest import Rest, lacks_scope, raise_if_failed
 from marketplaces.ebay.tokens import EXPIRY_MARGIN_SECONDS, TOKEN_LIFETIME_SECONDS
 from marketplaces.http import Reply
 
@@ -100,7 +100,7 @@ class EbayOrders:
 
 
 def _raise_unless_listing(reply: Reply) -> None:
-    if reply.status == 403 and error_id(reply) == MISSING_SCOPE:
+    if lacks_scope(reply):
         raise AccessRevoked(
             "The seller's grant does not cover orders (eBay error 1100). "
             "The seller must connect the account again."

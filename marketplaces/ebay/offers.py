@@ -13,7 +13,7 @@ from domain.inventory.records import Found, Reason, Result
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.ebay import budgets
-from marketplaces.ebay.rest import MISSING_SCOPE, Rest, Shape, error_id, read
+from marketplaces.ebay.rest import Rest, Shape, error_id, lacks_scope, read
 from marketplaces.fields import at
 from marketplaces.http import Reply
 
@@ -98,7 +98,7 @@ class Offers:
     async def _call(self, access: Access, method: str, path: str, **options: Any) -> Reply:
         url = self._rest.settings.url(f"/sell/inventory/v1/{path}")
         reply = await self._rest.as_seller(access, budgets.INVENTORY, method, url, **options)
-        if reply.status == 403 and error_id(reply) == MISSING_SCOPE:
+        if lacks_scope(reply):
             raise AccessDenied("The grant lacks the scope sell.inventory (eBay error 1100).")
         return reply
 

@@ -12,7 +12,7 @@ from marketplaces.ebay.settings import EbaySettings
 from marketplaces.ebay.tokens import Tokens
 from marketplaces.http import Connections, Reply
 
-MISSING_SCOPE = 1100
+_MISSING_SCOPE = 1100
 _QUOTA_SPENT = 2001
 
 
@@ -65,6 +65,10 @@ def error_id(reply: Reply) -> int | None:
         case [{"errorId": int(number)}, *_]:
             return number
     return None
+
+
+def lacks_scope(reply: Reply) -> bool:
+    return reply.status == 403 and error_id(reply) == _MISSING_SCOPE
 
 
 def raise_if_failed(reply: Reply) -> None:

@@ -17,7 +17,7 @@ from domain.values import Text
 from marketplaces.carriers import Carriers
 from marketplaces.ebay import budgets
 from marketplaces.ebay.orders import read_order
-from marketplaces.ebay.rest import MISSING_SCOPE, Rest, Shape, error_id, raise_if_failed, read
+from marketplaces.ebay.rest import Rest, Shape, error_id, lacks_scope, raise_if_failed, read
 from marketplaces.http import Reply
 
 _PARCELS = "/shipping_fulfillment"
@@ -114,7 +114,7 @@ class EbayShipper:
         order = quote(shipment.platform_order_id, safe="")
         url = self._rest.settings.url(f"/sell/fulfillment/v1/order/{order}{path}")
         reply = await self._rest.as_seller(access, budgets.ORDERS, method, url, **options)
-        if reply.status == 403 and error_id(reply) == MISSING_SCOPE:
+        if lacks_scope(reply):
             raise AccessDenied("The grant lacks the scope sell.fulfillment (eBay error 1100).")
         return reply
 
