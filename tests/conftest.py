@@ -101,7 +101,7 @@ async def in_background():
 async def databases(postgres_server):
     admin = await asyncpg.connect(postgres_server.address)
     yield (databases := Databases(postgres_server.address, admin))
-    await databases.close()
+    await databases.discard_the_kept()
     await admin.close()
 
 
@@ -123,6 +123,12 @@ async def database(databases):
     """Its URL, and any pool that is open to it already."""
     async with databases.lent() as lent:
         yield lent
+
+
+@pytest.fixture
+async def unused_database(databases):
+    """For a test that reads PostgreSQL's statistics, which emptying a database leaves."""
+    await databases.discard_the_kept()
 
 
 @pytest.fixture

@@ -85,9 +85,10 @@ class Databases:
         else:
             await self._discard(kept)
 
-    async def close(self):
+    async def discard_the_kept(self):
         if self._kept:
             await self._discard(self._kept)
+            self._kept = None
 
     async def _new(self):
         url = await self.create()

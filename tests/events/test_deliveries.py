@@ -247,6 +247,7 @@ async def test_what_is_pruned_unsent_is_counted_and_holds_nothing_back(sooner, r
     assert (await sooner.get("/v1/reports/calls"))["gates"]["deliveries"]["expired"] == 1
 
 
+@pytest.mark.usefixtures("unused_database")
 async def test_a_burst_after_a_quiet_time_does_not_read_the_queue_for_each_event(sooner):
     await put_endpoint(sooner)
     async with sooner.services.db.session() as connection:

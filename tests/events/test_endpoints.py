@@ -112,7 +112,7 @@ async def test_a_corrected_url_is_sent_the_backlog_at_once(sooner, receiver):
     await announce(sooner, "mug")
     await send_due(sooner)
     [waiting] = await unaccepted(sooner)
-    assert waiting["last_error"] == "It could not be reached (ConnectError)."
+    assert waiting["last_error"] == "It could not be reached (ClientConnectorError)."
 
     await put_endpoint(sooner)
     await send_due(sooner)
