@@ -4,13 +4,15 @@ python -m bench.idle [--channels 2637] [--seconds 300]
 """
 
 import asyncio
-import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import typer
 
 from bench import measure, steer
 from bench.polls import load_fleet
 from cli.sandbox import sandbox
+from domain import work
 from domain.tiers import Polling
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
@@ -33,8 +35,13 @@ _SETTLE = f"""
 """
 
 
-async def run(channels: int = 2637, seconds: float = 300) -> float:
-    """The share of one core that Sooner and its servers take."""
+@dataclass(frozen=True)
+class Rest:
+    share_of_a_core: float
+    actions_a_poll: float
+
+
+async def run(channels: int = 2637, seconds: float = 300) -> Rest:
     ebay, polling = Ebay(latency_seconds=0.8), Polling()
     print(f"{channels:,} channels at rest for {seconds:g} s, on {measure.machine()}")
     async with sandbox(StandIns(ebay), {}) as running:
@@ -44,16 +51,20 @@ async def run(channels: int = 2637, seconds: float = 300) -> float:
         # The first tick finds a backlog, and the second has the usual work.
         await steer.until(ebay.asked)
         await asyncio.sleep(polling.tick_seconds / 2)
-        before, began = len(ebay.asked()), time.monotonic()
+        before, began = len(ebay.asked()), datetime.now(UTC)
         async with measure.usage_of(running) as usage:
             await asyncio.sleep(seconds)
-        polls, seconds = len(ebay.asked()) - before, time.monotonic() - began
+        polls, seconds = len(ebay.asked()) - before, (datetime.now(UTC) - began).total_seconds()
+        actions = await measure.temporal_actions(
+            running, began, work.TIER_WORKFLOW, work.POLL_WORKFLOW
+        )
     share = usage.total_cpu_seconds / seconds
     print(f"  {share:.1%} of one core, with {polls / seconds:.2f} polls a second")
+    print(f"  {actions / polls:.2f} of Temporal's actions a poll, the tiers' own included")
     usage.show()
     if polls < 0.9 * seconds * channels / polling.quiet_day_every_seconds:
         raise SystemExit("The channels were not polled as often as they should be.")
-    return share
+    return Rest(share, actions / polls)
 
 
 def main(channels: int = 2637, seconds: float = 300) -> None:

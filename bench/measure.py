@@ -7,7 +7,7 @@ import statistics
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
@@ -21,6 +21,8 @@ PARTS = ("worker", "web", "temporal", "postgres")
 # What Temporal Cloud bills for, as far as a history shows it.
 _ACTIONS = (
     EventType.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED,
+    # A child's start counts twice.
+    EventType.EVENT_TYPE_START_CHILD_WORKFLOW_EXECUTION_INITIATED,
     EventType.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED,
     EventType.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED,
     EventType.EVENT_TYPE_TIMER_STARTED,
@@ -70,14 +72,14 @@ async def usage_of(running: Sandbox) -> AsyncIterator[Usage]:
     }
 
 
-async def temporal_actions(running: Sandbox, since: datetime) -> int:
-    """The starts, signals, activities and timers of every workflow since then."""
-    client, total = await temporal_of(running), 0
+async def temporal_actions(running: Sandbox, since: datetime, *workflows: str) -> int:
+    """The starts, signals, activities and timers since then: of these workflows, or of all."""
+    until, client, total = datetime.now(UTC), await temporal_of(running), 0
     async for run in client.list_workflows():
-        if run.close_time is None or run.close_time >= since:
+        if (run.close_time or until) >= since and (not workflows or run.workflow_type in workflows):
             handle = client.get_workflow_handle(run.id, run_id=run.run_id)
             total += sum(
-                event.event_type in _ACTIONS and event.event_time.ToDatetime(since.tzinfo) >= since
+                event.event_type in _ACTIONS and since <= event.event_time.ToDatetime(UTC) < until
                 for event in (await handle.fetch_history()).events
             )
     return total

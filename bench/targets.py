@@ -9,7 +9,7 @@ from statistics import median
 import typer
 import uvloop
 
-from bench import idle, polls, race, shipments, tiktok, webhooks
+from bench import deliveries, idle, polls, race, shipments, tiktok, webhooks
 from bench.measure import p95
 
 CHANNELS, WEBHOOKS, KEPT_ROWS = 2637, 10_000, 1_000_000
@@ -51,7 +51,7 @@ async def of_polls() -> list[Target]:
     share = usual.polls_a_second / usual.empty_children_a_second
     cost = usual.polls_a_second / large.polls_a_second
     return [
-        Target("Polls, times an empty child workflow's", share, at_least=0.7),
+        Target("Polls, times an empty child workflow's", share, at_least=0.9),
         Target("Visit to eBay call, p95 in seconds", p95(usual.idle_visits), at_most=0.25),
         Target("The same during the backlog", p95(usual.busy_visits), at_most=2),
         Target("Time a poll at ten times the size, times the usual", cost, at_most=1.3),
@@ -85,11 +85,24 @@ async def of_tiktok() -> list[Target]:
 
 
 async def at_rest() -> list[Target]:
-    return [Target("Idle, in % of one core", 100 * await idle.run(CHANNELS), at_most=15)]
+    rest = await idle.run(CHANNELS)
+    return [
+        Target("Idle, in % of one core", 100 * rest.share_of_a_core, at_most=15),
+        Target("Temporal's actions for a scheduled poll", rest.actions_a_poll, at_most=3.3),
+    ]
+
+
+async def of_deliveries() -> list[Target]:
+    rates = await deliveries.run(WEBHOOKS)
+    shares = {way: rate / rates[deliveries.APPLIED] for way, rate in rates.items()}
+    return [
+        Target("Delivered singly, times applied with no endpoint", shares[deliveries.SINGLY], 0.4),
+        Target("The same in batches", shares[deliveries.IN_BATCHES], at_least=0.75),
+    ]
 
 
 def main() -> None:
-    parts = (against_peers, of_webhooks, at_rest, of_polls, of_shipments, of_tiktok)
+    parts = (against_peers, of_webhooks, of_deliveries, at_rest, of_polls, of_shipments, of_tiktok)
     targets = [target for part in parts for target in uvloop.run(part())]
     print(*targets, sep="\n")
     if not all(target.met for target in targets):
