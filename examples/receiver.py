@@ -26,9 +26,10 @@ KEEP_THE_LATEST = """
 @app.post("/sooner", status_code=204)
 async def receive(request: Request) -> None:
     try:
-        event = webhook.verify(await request.body(), dict(request.headers))
+        body = webhook.verify(await request.body(), dict(request.headers))
     except WebhookVerificationError:
         raise HTTPException(401) from None
-    if event["type"].startswith("order."):
-        with db:  # Commit first: Sooner does not send again what has been accepted.
-            db.execute(KEEP_THE_LATEST, event | {"data": json.dumps(event["data"])})
+    with db:  # Commit first: Sooner does not send again what has been accepted.
+        for event in body.get("items", [body]):  # A batch, or one event.
+            if event["type"].startswith("order."):
+                db.execute(KEEP_THE_LATEST, event | {"data": json.dumps(event["data"])})

@@ -20,11 +20,14 @@ def example(monkeypatch):
     return load
 
 
-async def test_the_receiver_keeps_each_order_once_in_its_last_state(sooner, example, ebay):
+@pytest.mark.parametrize("batch_size", [None, 10])
+async def test_the_receiver_keeps_each_order_once_in_its_last_state(
+    sooner, example, ebay, batch_size
+):
     secret = (await put_endpoint(sooner, secret=None))["secret"]
     receiver = example("receiver.py", WEBHOOK_SECRET=secret)
     async with serving(receiver["app"]) as url, httpx.AsyncClient(trust_env=False) as stranger:
-        await put_endpoint(sooner, url=f"{url}/sooner", secret=None)
+        await put_endpoint(sooner, url=f"{url}/sooner", secret=None, batch_size=batch_size)
         sale = ebay.sell("shop")
         await sooner.connect()
         await sooner.poll()
