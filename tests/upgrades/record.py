@@ -8,6 +8,7 @@ import json
 import random
 import sys
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from temporalio.client import Client
@@ -22,8 +23,10 @@ from cli.embedded.temporal import temporal
 from cli.sandbox import sandbox
 from db.shipping import waiting_line
 from db.tables import metadata
+from domain import work
 from runtime import settings
 from runtime.home import Home
+from scheduling.client import connect
 from simulator.ebay.market import Fault
 from simulator.shopify.goods import Product
 from tests.harness import Api, eventually
@@ -107,6 +110,13 @@ async def fill_the_line(running, ebay):
     await eventually(lambda: all(sale.parcels for sale in sales), 300)
 
 
+async def wait_for_a_slot(address, channel):
+    """A poll has a timer of its own only where ticks are minutes apart."""
+    poll = work.ChannelPoll(channel, datetime.now(UTC) + timedelta(seconds=2))
+    client = await connect(address)
+    await client.execute_workflow(work.POLL_WORKFLOW, poll, id="early", task_queue=work.POLL_QUEUE)
+
+
 async def histories(address):
     """Of each workflow, the shortest run of each shape. Runs that are still open are among them."""
     client, shortest = await Client.connect(address), {}
@@ -151,8 +161,9 @@ async def record(folder, scratch):
         async with sandbox(stand_ins, SETTINGS | servers) as running:
             await live_a_little(running, stand_ins)
             rows, answers = await rows_and_answers(running, stand_ins)
-            # More than a page, so that a tier continues as new.
             await fill_the_line(running, stand_ins.ebay)
+            await wait_for_a_slot(server.address, "evening")
+            # More than a page, so that a tier continues as new.
             await load_fleet(running, stand_ins.ebay, [f"more-{n}" for n in range(400)])
             await eventually(lambda: len({c.seller for c in stand_ins.ebay.asked()}) > 400, 300)
             found = await histories(server.address)

@@ -64,8 +64,6 @@ async def leave_work_half_done(sooner, running, chance):
     """Returns the orders that were sold meanwhile, and the runs that are open."""
     stand_ins = sooner.stand_ins
     stand_ins.receiver.answer = answering(500)
-    hold_replies(stand_ins.ebay)
-    hold_replies(stand_ins.rakuten)
     sold, calls = await sell_everywhere(sooner, chance), len(stand_ins.ebay.calls)
     await eventually(lambda: len(stand_ins.ebay.calls) > calls + 1)
     runs = (await steer.temporal_of(running)).list_workflows("ExecutionStatus = 'Running'")
@@ -85,11 +83,13 @@ async def rehearse(checkout, program):
         await put_monitor(sooner, *shelve(stand_ins.rakuten, 2), every_seconds=5)
         await until_imported(sooner, sold := await sell_everywhere(sooner, chance))
         feed = await sooner.get("/v1/events", limit=1000)
+        held = [hold_replies(stand_ins.ebay), hold_replies(stand_ins.rakuten)]
         more, open_runs = await leave_work_half_done(sooner, running, chance)
         typer.echo(f"Open at the stop: {dict(Counter(run.workflow_type for run in open_runs))}")
 
         await running.up.stop()
-        stand_ins.ebay.before_reply = stand_ins.rakuten.before_reply = None
+        for replies in held:
+            replies.set()
         stand_ins.receiver.answer = None
         await asyncio.to_thread(install, checkout, "origin/HEAD")
         await running.start()

@@ -47,6 +47,12 @@ def test_the_latest_recording_has_every_workflow_and_every_way_of_going_on():
         EventType.EVENT_TYPE_TIMER_FIRED,
         EventType.EVENT_TYPE_ACTIVITY_TASK_FAILED,
     } <= {event.event_type for history in polls for event in history.events}
+    assert any(
+        event.event_type == EventType.EVENT_TYPE_TIMER_FIRED
+        for history in histories
+        if recordings.workflow_of(history) == work.TIER_WORKFLOW
+        for event in history.events
+    )
     assert {work.TIER_WORKFLOW, work.INBOX_WORKFLOW} <= {
         recordings.workflow_of(history)
         for history in histories
