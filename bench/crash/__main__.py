@@ -1,4 +1,4 @@
-"""python -m bench.crash [--seed 1] [--kills 100] [--stalls 12] [--broken NAME]..."""
+"""python -m bench.crash [--seed 1] [--kills 100] [--stalls 12] [--batch-size N] [--broken NAME]"""
 
 import asyncio
 import shutil
@@ -22,6 +22,7 @@ def main(
     seed: int = Options.seed,
     kills: Annotated[int, typer.Option(min=0)] = Options.kills,
     stalls: Annotated[int, typer.Option(min=0)] = 12,
+    batch_size: Annotated[int | None, typer.Option(help="Have events sent in batches.")] = None,
     changes_a_second: Annotated[float, typer.Option(min=0.1)] = Options.changes_a_second,
     settle_seconds: float = Options.settle_seconds,
     broken: Annotated[
@@ -40,6 +41,7 @@ def main(
         settle_seconds=settle_seconds,
         broken=breaks,
         stalls=stalls,
+        batch_size=batch_size,
     )
     folder, began = Path(tempfile.mkdtemp(prefix="sooner-crash-")), time.monotonic()
     print(f"Seed {seed}, {kills} kills, {stalls} stalls, on {measure.machine()}. Logs: {folder}")

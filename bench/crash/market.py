@@ -112,7 +112,7 @@ class Market:
     orders: list[Order] = field(default_factory=list)
     chaos: Chaos = field(init=False)
 
-    async def open(self) -> None:
+    async def open(self, batch_size: int | None = None) -> None:
         stand_ins, ebay = self.stand_ins, self.stand_ins.ebay
         self.chaos = chaos = Chaos(dropped=0.05, duplicated=0.1, late=0.2, chance=self.chance)
         ebay.notifier.http = self.api
@@ -120,7 +120,9 @@ class Market:
         stand_ins.shopify.courier = ShopifyCourier(self.api, secret, chaos=chaos)
         stand_ins.woocommerce.courier = WooCourier(self.api, chaos=chaos)
         stand_ins.tiktok.courier = TikTokCourier(self.api, chaos=chaos)
-        await self.put("/v1/endpoints/erp", stand_ins.receiver.endpoint())
+        await self.put(
+            "/v1/endpoints/erp", {**stand_ins.receiver.endpoint(), "batch_size": batch_size}
+        )
         # The first account is connected twice.
         for key, seller in (("twin", SELLERS[0]), *zip(SELLERS, SELLERS, strict=True)):
             token = {"refresh_token": ebay.refresh_token(seller)}

@@ -37,6 +37,8 @@ class Options:
     settle_seconds: float = 300
     broken: Sequence[str] = ()
     stalls: int = 0
+    # Of the endpoint.
+    batch_size: int | None = None
 
 
 @dataclass
@@ -145,7 +147,7 @@ async def prove(folder: Path, options: Options) -> Outcome:
         )
         for job in (mishaps.keep_time, run.follow_feed):
             running.callback(asyncio.create_task(job()).cancel)
-        await run.market.open()
+        await run.market.open(options.batch_size)
         running.callback(run.market.close)
         await run.warehouse.open()
         running.callback(run.warehouse.close)
