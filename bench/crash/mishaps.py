@@ -7,7 +7,7 @@ import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -69,7 +69,10 @@ class Mishaps:
 
     async def _perhaps_unanswered(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A write is made, at once or a while after its caller has been told that it failed."""
-        body = await Request(scope, receive).body()
+        try:
+            body = await Request(scope, receive).body()
+        except ClientDisconnect:
+            return
 
         async def replay() -> Message:
             return {"type": "http.request", "body": body}
