@@ -65,6 +65,7 @@ class DeliverActivities:
                 if room > 0 and not lane.halted:
                     runs = await sending.take(tx, key, room, lane.busy, now)
                 if not (runs or lane.busy):
+                    await sending.knock_off(tx, key)
                     due_at = await sending.next_due(tx, key, health)
                     return Progress.until(due_at, now, done, _note(health, waiting=bool(due_at)))
             if errors := [answer.error for _, answer in tried if answer.error]:

@@ -24,6 +24,8 @@ from domain.events import Event, EventType
 # A subject's later events come along with its first, so a busy one needs no trip for each.
 _EVENTS_AT_ONCE = 500
 _LONGEST_RUN = 50
+# Renewed in each round, so that it runs out only for a sender that has died.
+_AT_WORK = timedelta(seconds=5)
 
 _NEXT = text(f"""
     WITH fronts AS (
@@ -66,10 +68,12 @@ class Claim:
 
 
 async def due_endpoints(tx: Transaction, now: datetime) -> list[str]:
+    """Not those whose sender is at work: signals would only lengthen its workflow's history."""
     due = select(rows.c.position).where(rows.c.endpoint == endpoints.c.key, rows.c.due_at <= now)
     open_ = endpoints.c.disabled_at.is_(None) & (func.coalesce(endpoints.c.rest_until, now) <= now)
+    idle = func.coalesce(endpoints.c.at_work_until, now) <= now
     first = due.order_by(rows.c.due_at).limit(1).scalar_subquery()
-    return list(await tx.scalars(select(endpoints.c.key).where(open_, first.is_not(None))))
+    return list(await tx.scalars(select(endpoints.c.key).where(open_, idle, first.is_not(None))))
 
 
 async def claim(tx: Transaction, cipher: Cipher, key: str) -> Claim | None:
@@ -88,11 +92,12 @@ async def settle(
     if row is None or row.claim != claim.number:
         return None
     before = Health(**{field.name: getattr(row, field.name) for field in fields(Health)})
-    if not tried:
-        return before
     # The events of a batch share one answer, which counts once.
     after = rules.health_after(before, list({id(answer): answer for _, answer in tried}.values()))
-    await tx.execute(update(endpoints).where(endpoints.c.key == key).values(asdict(after)))
+    its = update(endpoints).where(endpoints.c.key == key)
+    await tx.execute(its.values(at_work_until=now + _AT_WORK, **asdict(after)))
+    if not tried:
+        return after
 
     delivered = [outgoing.event for outgoing, answer in tried if answer.error is None]
     refused = [(outgoing, answer) for outgoing, answer in tried if answer.error]
@@ -120,6 +125,12 @@ async def take(
         outgoing = Outgoing(events.from_row(row), row.tries, row.first_tried_at, row.size)
         runs[row.key].append(outgoing)
     return list(runs.values())
+
+
+async def knock_off(tx: Transaction, endpoint: str) -> None:
+    """No event slips in unsignalled: the sequencer waits for the lock that `settle` has taken."""
+    its = update(endpoints).where(endpoints.c.key == endpoint)
+    await tx.execute(its.values(at_work_until=None))
 
 
 async def next_due(tx: Transaction, endpoint: str, health: Health) -> datetime | None:

@@ -49,6 +49,8 @@ endpoints = Table(
     sealed("destination"),
     # Counts the claims, so that an attempt which was given up for dead stops sending.
     required("claim", BigInteger, server_default="0"),
+    # Its sender takes new events by itself until then, and is not signalled.
+    Column("at_work_until", Instant),
     Column("disabled_at", Instant),
     Column("last_delivered_at", Instant),
     Column("failing_since", Instant),

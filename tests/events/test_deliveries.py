@@ -10,6 +10,7 @@ from itertools import pairwise
 import pytest
 from starlette.responses import RedirectResponse, Response
 
+from db.outbox import feed, sending
 from domain.deliveries import DOWN_AFTER, Answer, Delivering, Outgoing
 from domain.events import Event
 from simulator.shopify.goods import Buyer
@@ -298,3 +299,59 @@ async def test_the_environment_s_proxy_is_used(sooner, receiver, monkeypatch):
 
     assert asked == [f"POST {url} HTTP/1.1\r\n".encode()]
     assert ids(receiver.accepted()) == [2]
+
+
+async def to_be_signalled(sooner):
+    await feed.sequence_all(sooner.services.db)
+    async with sooner.services.db.one_statement() as tx:
+        return await sending.due_endpoints(tx, datetime.now(UTC))
+
+
+async def test_a_sender_at_work_takes_new_events_without_a_signal(sooner, receiver):
+    await put_endpoint(sooner)
+    await announce(sooner, "mug")
+    assert await to_be_signalled(sooner) == ["erp"]
+    release = asyncio.Event()
+
+    async def slowly(_):
+        await release.wait()
+
+    receiver.answer = slowly
+    at_work = asyncio.create_task(send_due(sooner))
+    await eventually(lambda: receiver.deliveries)
+    await announce(sooner, "jug")
+
+    assert await to_be_signalled(sooner) == []
+    await eventually(lambda: len(receiver.deliveries) == 2)
+    release.set()
+    assert (await at_work).done == 2
+    await announce(sooner, "cup")
+    assert await to_be_signalled(sooner) == ["erp"]
+
+
+async def test_an_event_that_comes_as_the_sender_ends_is_signalled(sooner, monkeypatch):
+    await put_endpoint(sooner)
+    await announce(sooner, "mug")
+    knock_off, looks = sending.knock_off, []
+
+    async def just_too_late(*arguments):
+        await announce(sooner, "jug")
+        looks.append(asyncio.create_task(to_be_signalled(sooner)))
+        waiting = """SELECT 1 FROM pg_stat_activity
+                     WHERE datname = current_database() AND wait_event_type = 'Lock'"""
+        await eventually(lambda: sooner.sql(waiting))
+        await knock_off(*arguments)
+
+    monkeypatch.setattr(sending, "knock_off", just_too_late)
+    await send_due(sooner)
+
+    assert await asyncio.gather(*looks) == [["erp"]]
+
+
+async def test_a_sender_that_has_died_at_work_is_signalled_again(sooner):
+    await put_endpoint(sooner)
+    await announce(sooner, "mug")
+
+    await sooner.sql("UPDATE endpoints SET at_work_until = now() - interval '1 s'")
+
+    assert await to_be_signalled(sooner) == ["erp"]
