@@ -23,7 +23,7 @@ from cli.sandbox import sandbox
 from simulator.shopify.goods import Product
 from simulator.stand_ins import StandIns
 from simulator.woocommerce import goods as woo
-from tests.events.helpers import answering, put_endpoint
+from tests.events.helpers import answering, ids, put_endpoint
 from tests.harness import Api, eventually, hold_replies
 from tests.monitors.helpers import put_monitor, shelve
 
@@ -100,7 +100,8 @@ async def rehearse(checkout, program):
         assert sorted(event["data"]["platform_order_id"] for event in imported) == sorted(sold)
         assert set(await sooner.event_types()) == {"order.imported"}
         assert (await sooner.get("/v1/events", after=feed["next"]))["items"]
-        await eventually(lambda: ids(stand_ins.receiver.accepted()) >= ids(imported), 300)
+        awaited = set(ids(imported))
+        await eventually(lambda: awaited.issubset(ids(stand_ins.receiver.accepted())), 300)
         stand_ins.rakuten.stock("shop:1", in_stock=True)
         await eventually(lambda: stand_ins.pager.pages)
         temporal = await steer.temporal_of(running)
@@ -110,10 +111,6 @@ async def rehearse(checkout, program):
         findings = json.loads(await steer.output_of([program, "doctor", "--json"], running.env))
         assert [found for found in findings["findings"] if found["level"] == "fault"] == []
         typer.echo(f"Each of {len(sold)} orders was imported once and delivered. No run broke.")
-
-
-def ids(events):
-    return {event["id"] for event in events}
 
 
 if __name__ == "__main__":
