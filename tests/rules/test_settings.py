@@ -81,8 +81,19 @@ def test_commands_take_a_running_sooners_settings_but_no_secret_is_published(hom
     assert "hush" not in (home.path / "running.json").read_text()
 
 
-def test_logs_are_json_and_quote_no_librarys_error_message(capsys, monkeypatch):
+@pytest.fixture
+def own_logging(monkeypatch):
+    """Puts the tests' logging back. With structlog's defaults, each traceback takes seconds."""
     monkeypatch.setattr(logging.root, "handlers", [])
+    config = structlog.get_config()
+    levels = {logger: logger.level for logger in (logging.root, logging.getLogger("sooner"))}
+    yield
+    structlog.configure(**config)
+    for logger, level in levels.items():
+        logger.setLevel(level)
+
+
+def test_logs_are_json_and_quote_no_librarys_error_message(capsys, own_logging):
     address = "12 Example Street"
     logs.configure(settings.load())
     try:
@@ -90,8 +101,6 @@ def test_logs_are_json_and_quote_no_librarys_error_message(capsys, monkeypatch):
     except PlatformUnavailable:
         structlog.get_logger().exception("poll.crashed", channel="shop")
         logging.getLogger("uvicorn.error").exception("crashed")
-    finally:
-        structlog.reset_defaults()
 
     ours, theirs = map(json.loads, capsys.readouterr().err.splitlines())
     assert (ours["event"], ours["level"], ours["channel"]) == ("poll.crashed", "error", "shop")
@@ -100,16 +109,13 @@ def test_logs_are_json_and_quote_no_librarys_error_message(capsys, monkeypatch):
         assert address not in str(line)
 
 
-def test_the_debug_level_is_sooners_own_and_opens_no_librarys_log(capsys, monkeypatch):
-    monkeypatch.setattr(logging.root, "handlers", [])
+def test_the_debug_level_is_sooners_own_and_opens_no_librarys_log(capsys, monkeypatch, own_logging):
     monkeypatch.setenv("SOONER_LOG_LEVEL", "debug")
     logs.configure(settings.load())
-    try:
-        structlog.get_logger().debug("poll.done")
-        logging.getLogger("any.library").info("POST /secret")
-        urllib3.connection.log.warning("Bad headers (url=/secret)")
-    finally:
-        structlog.reset_defaults()
+
+    structlog.get_logger().debug("poll.done")
+    logging.getLogger("any.library").info("POST /secret")
+    urllib3.connection.log.warning("Bad headers (url=/secret)")
 
     assert [json.loads(line)["event"] for line in capsys.readouterr().err.splitlines()] == [
         "poll.done"
