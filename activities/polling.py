@@ -85,9 +85,11 @@ class PollActivities:
                 tick = replace(tick, admissions=admissions)
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
                 probes += await token_rejections.due_tries(tx, tick.tier, self.polling, now)
-            due = await polls.due(tx, tick, until, self.polling, now, PAGE_SIZE + 1)
+            last_slot = waves.last_slot(until, self.polling.tick)
+            due = await polls.due(tx, tick, last_slot, self.polling, now, PAGE_SIZE + 1)
         began = until - self.polling.tick
-        size = _page_size(tick, now - began) if due and (due[0].slot or now) <= began else PAGE_SIZE
+        is_backlog = sum((poll.slot or now) <= began for poll in due) > _LEAST_PAGE_SIZE
+        size = _page_size(tick, now - began) if is_backlog else PAGE_SIZE
         more = len(due) > size and now - began < LONGEST_TICK
         start_at = waves.start_times(due[:size], self.polling.tick, began, now)
         page = DueChannels([*probes, *due[:size]], until, more, tick.admissions, start_at=start_at)

@@ -33,6 +33,7 @@ _SETTLE = f"""
     ) AS fleet
     WHERE channels.key = fleet.key
 """
+_POLLS_BETWEEN = "SELECT count(*) FROM polls WHERE started_at BETWEEN $1 AND $2"
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,17 @@ async def run(channels: int = 2637, seconds: float = 300) -> Rest:
         # The first tick finds a backlog, and the second has the usual work.
         await steer.until(ebay.asked)
         await asyncio.sleep(polling.tick_seconds / 2)
-        before, began = len(ebay.asked()), datetime.now(UTC)
+        began = datetime.now(UTC)
         async with measure.usage_of(running) as usage:
             await asyncio.sleep(seconds)
-        polls, seconds = len(ebay.asked()) - before, (datetime.now(UTC) - began).total_seconds()
+        ended = datetime.now(UTC)
         actions = await measure.temporal_actions(
             running, began, work.TIER_WORKFLOW, work.POLL_WORKFLOW
         )
+        # By their start, as the actions are. eBay is asked later, which would miss the last wave.
+        async with steer.database_of(running) as db:
+            polls = await db.fetchval(_POLLS_BETWEEN, began, ended)
+    seconds = (ended - began).total_seconds()
     share = usage.total_cpu_seconds / seconds
     print(f"  {share:.1%} of one core, with {polls / seconds:.2f} polls a second")
     print(f"  {actions / polls:.2f} of Temporal's actions a poll, the tiers' own included")

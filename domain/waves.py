@@ -12,6 +12,19 @@ LATEST_SHARE = 1 / 4
 _LONGEST_HOLD = LONGEST_TICK - timedelta(minutes=1)
 
 
+def lateness(tick: timedelta) -> timedelta:
+    """How long after its slot a poll may start."""
+    return min(tick, timedelta(minutes=1)) * LATEST_SHARE
+
+
+def last_slot(until: datetime, tick: timedelta) -> datetime:
+    """Later slots are left to the next tick, which needs no timer for them.
+
+    Were they started, it would find their polls still running, and try to start each again.
+    """
+    return until - lateness(tick)
+
+
 def start_times(
     polls: Sequence[ChannelPoll], tick: timedelta, began: datetime, now: datetime
 ) -> dict[str, datetime]:
@@ -19,7 +32,7 @@ def start_times(
 
     A wave starts at the last of its slots, so that no poll is early and a lone one is on time.
     """
-    latest = min(tick, timedelta(minutes=1)) * LATEST_SHARE
+    latest = lateness(tick)
     waves: list[list[tuple[str, datetime]]] = []
     for poll in polls:
         if poll.slot and now < poll.slot <= began + _LONGEST_HOLD:

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from itertools import product
 from unittest import mock
 
@@ -43,6 +44,34 @@ async def test_a_tick_takes_what_falls_due_before_the_next_the_most_overdue_firs
     await sooner.call("DELETE", "/v1/channels/closed")
 
     assert await due(sooner, Tier.ACTIVE) == ["later", "late", "soon"]
+
+
+async def test_the_slots_at_a_ticks_very_end_are_left_to_the_next_which_starts_them_at_once(sooner):
+    await sooner.connect()
+    until = ago(seconds=1)
+    await sooner.sql("UPDATE channels SET next_poll_at = :at", at=until - timedelta(seconds=14))
+
+    this = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE, until=until))
+    following = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
+
+    assert this.polls == []
+    assert ([poll.channel for poll in following.polls], following.start_at) == (["shop"], {})
+
+
+async def test_a_few_overdue_slots_are_no_backlog_and_leave_the_page_its_size(sooner):
+    await sooner.sql("""
+        INSERT INTO channels (key, platform, customer, portfolio_only, catalogue, connected_at,
+            mode, state, awaits_cutover, catching_up, added_at, installed_at, next_poll_at)
+        SELECT n, 'ebay', n, true, 'none', now(), 'live', 'connected', false, false,
+            now(), now(), now() + (n - 10) * interval '1 second'
+        FROM generate_series(1, 45) n
+    """)
+
+    usual = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
+    await sooner.sql("UPDATE channels SET next_poll_at = :at", at=ago(minutes=1))
+    behind = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
+
+    assert [(len(page.polls), page.more) for page in (usual, behind)] == [(45, False), (25, True)]
 
 
 async def test_selection_uses_the_index(sooner):
