@@ -14,6 +14,7 @@ from bench import measure
 from bench.crash import checks
 from bench.crash.breaking import BREAKS
 from bench.crash.proof import Options, Outcome, prove
+from bench.crash.stalls import KINDS
 
 _FAULTS_SHOWN = 5
 
@@ -22,6 +23,9 @@ def main(
     seed: int = Options.seed,
     kills: Annotated[int, typer.Option(min=0)] = Options.kills,
     stalls: Annotated[int, typer.Option(min=0)] = 12,
+    stall_kind: Annotated[
+        list[str] | None, typer.Option(help=f"Stall only in these ways: {', '.join(KINDS)}.")
+    ] = None,
     batch_size: Annotated[int | None, typer.Option(help="Have events sent in batches.")] = None,
     changes_a_second: Annotated[float, typer.Option(min=0.1)] = Options.changes_a_second,
     settle_seconds: float = Options.settle_seconds,
@@ -34,6 +38,8 @@ def main(
     breaks = list(BREAKS) if broken == ["all"] else broken or []
     if unknown := set(breaks) - BREAKS.keys():
         raise typer.BadParameter(f"{unknown.pop()} is none of {', '.join(BREAKS)}.")
+    if unknown := set(stall_kind or ()) - set(KINDS):
+        raise typer.BadParameter(f"{unknown.pop()} is none of {', '.join(KINDS)}.")
     options = Options(
         seed,
         kills,
@@ -41,6 +47,7 @@ def main(
         settle_seconds=settle_seconds,
         broken=breaks,
         stalls=stalls,
+        stall_kinds=stall_kind or KINDS,
         batch_size=batch_size,
     )
     folder, began = Path(tempfile.mkdtemp(prefix="sooner-crash-")), time.monotonic()

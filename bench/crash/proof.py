@@ -19,6 +19,7 @@ from bench.crash.evidence import Evidence, Json
 from bench.crash.kills import Killer
 from bench.crash.market import Market
 from bench.crash.mishaps import Mishaps
+from bench.crash.stalls import KINDS
 from bench.crash.stockroom import Stockroom
 from bench.crash.warehouse import Warehouse
 from cli.children import SOONER
@@ -37,6 +38,7 @@ class Options:
     settle_seconds: float = 300
     broken: Sequence[str] = ()
     stalls: int = 0
+    stall_kinds: Sequence[str] = KINDS
     # Of the endpoint.
     batch_size: int | None = None
 
@@ -78,7 +80,8 @@ class _Run:
             # The waits that follow are to be Sooner's alone.
             self.mishaps.rate = self.market.chaos.dropped = self.market.chaos.late = 0
             staller = stalls.Staller(self.cluster, self.market)
-            self.stalled = [await staller.stall(k) for k in stalls.plan(chance, options.stalls)]
+            kinds = stalls.plan(chance, options.stalls, options.stall_kinds)
+            self.stalled = [await staller.stall(kind) for kind in kinds]
             for task in load:
                 task.cancel()
 

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 
@@ -45,9 +45,9 @@ class Stall:
     limit: float
 
 
-def plan(chance: random.Random, stalls: int) -> list[str]:
+def plan(chance: random.Random, stalls: int, kinds: Sequence[str]) -> list[str]:
     """Each kind once, and then again in another order."""
-    rounds = itertools.chain([KINDS], (chance.sample(KINDS, len(KINDS)) for _ in itertools.count()))
+    rounds = itertools.chain([kinds], (chance.sample(kinds, len(kinds)) for _ in itertools.count()))
     return list(itertools.islice(itertools.chain.from_iterable(rounds), stalls))
 
 
