@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import typer
 import uvloop
@@ -16,6 +17,7 @@ from bench import measure, sending, steer
 from bench.arrivals import Arrivals, until_sent
 from bench.shops import any_pending, burst, connect, new_product, product_events, restock
 from cli.sandbox import Sandbox, sandbox
+from domain import work
 from simulator.receiver import Delivery
 from simulator.shopify.shop import Shop
 from simulator.stand_ins import StandIns
@@ -41,7 +43,7 @@ class Bench:
     async def time_changes(self, changes: int, apart: float) -> str:
         """From each webhook's sending to its event's arrival. They are sent by the clock."""
         products = [new_product(number) for number in range(changes)]
-        first, sent = len(self.taken), {}
+        first, sent, began = len(self.taken), {}, datetime.now(UTC)
 
         async def change(number: int) -> None:
             product = products[number]
@@ -53,7 +55,9 @@ class Bench:
 
         await asyncio.gather(*map(change, range(changes)))
         await self.taken.until_there_are(first + changes)
-        return measure.spread([at - sent[product] for at, product in self.taken.products[first:]])
+        waits = [at - sent[product] for at, product in self.taken.products[first:]]
+        actions = await measure.temporal_actions(self.running, began, work.DELIVER_WORKFLOW)
+        return f"{measure.spread(waits)}; {actions / changes:.2f} of Temporal's actions an event"
 
     async def time_bursts(self, size: int, rounds: int) -> dict[str, float]:
         """Events a second, by the way of sending. The ways take turns, after a round to warm up."""

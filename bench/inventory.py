@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import asyncpg
 import typer
@@ -70,13 +71,15 @@ class Fleet:
 
     @asynccontextmanager
     async def timed(self, what: str, listings: int) -> AsyncIterator[None]:
-        began, calls = time.monotonic(), self.calls
+        began, calls = datetime.now(UTC), self.calls
         async with measure.usage_of(self.running) as usage:
             yield
-        took = time.monotonic() - began
+        took, calls = (datetime.now(UTC) - began).total_seconds(), self.calls - calls
+        actions = await measure.temporal_actions(self.running, began)
         print(
-            f"{what}: {took:.1f} s, or {1000 * took / listings:.2f} ms a listing, with "
-            f"{self.calls - calls:,} calls. The worker had {usage.peak_megabytes['worker']:.0f} MB."
+            f"{what}: {took:.1f} s, or {1000 * took / listings:.2f} ms a listing, "
+            f"with {calls:,} calls and {actions:,} of Temporal's actions. "
+            f"The worker had {usage.peak_megabytes['worker']:.0f} MB."
         )
 
 
@@ -138,7 +141,8 @@ async def run(channels: int, latency: float) -> None:
                 await fleet.load(dict.fromkeys(low, 5) | dict.fromkeys(plenty, quantity))
                 await fleet.recounted()
                 await fleet.until_none(_PENDING)
-        print(f"A sell-out, alone: {await fleet.sell_out(plenty[0])}")
+        async with fleet.timed("Until that was seen", len(stockists[plenty[0]])):
+            print(f"A sell-out, alone: {await fleet.sell_out(plenty[0])}")
         async with fleet.timed("The rises", rises := sum(len(stockists[sku]) for sku in low)):
             await fleet.load(dict.fromkeys(low, 8))
             await fleet.recounted()
