@@ -5,6 +5,7 @@ import random
 import re
 import time
 from collections import Counter, deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from starlette.requests import ClientDisconnect, Request
@@ -55,6 +56,11 @@ class Mishaps:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.arrivals.append(Arrival(scope["path"], self._awake_at[0], time.time()))
+        # Callers are killed in the middle of a request.
+        with suppress(ClientDisconnect):
+            await self._answer(scope, receive, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self.chance.random() >= self.rate:
             is_to_a_shop = scope["method"] == "POST" and _WRITING.search(scope["path"])
             await (self._perhaps_unanswered if is_to_a_shop else self.app)(scope, receive, send)
@@ -69,10 +75,7 @@ class Mishaps:
 
     async def _perhaps_unanswered(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A write is made, at once or a while after its caller has been told that it failed."""
-        try:
-            body = await Request(scope, receive).body()
-        except ClientDisconnect:
-            return
+        body = await Request(scope, receive).body()
 
         async def replay() -> Message:
             return {"type": "http.request", "body": body}
