@@ -20,13 +20,13 @@ _LOOK_EVERY_SECONDS = 0.5
 async def work_while_reachable(db: Database, build: Callable[[], list[Worker]]) -> None:
     while True:
         async with asyncio.TaskGroup() as tasks:
-            running = [tasks.create_task(worker.run()) for worker in build()]
+            for worker in (workers := build()):
+                tasks.create_task(worker.run())
             while db.unreachable_seconds < PATIENCE_SECONDS:
                 await asyncio.sleep(_LOOK_EVERY_SECONDS)
             log.error("worker.standing_aside", reason="PostgreSQL cannot be reached.")
-            # Once cancelled, each takes no more work, and waits for what it has begun.
-            for task in running:
-                task.cancel()
+            # Not by cancelling: one that is still starting would keep its queue from the next.
+            await asyncio.gather(*(worker.shutdown() for worker in workers))
         await _until_reachable(db)
         log.info("worker.back_at_work")
 

@@ -133,8 +133,9 @@ async def test_an_activity_beats_only_while_it_gets_on(monkeypatch):
     await environment.run(hang, 3600)
 
 
+@pytest.mark.parametrize("was_running", [True, False])
 async def test_a_worker_that_is_cut_off_takes_no_task_until_it_is_back(
-    namespace, start, cable, monkeypatch
+    namespace, start, cable, monkeypatch, was_running
 ):
     monkeypatch.setattr(standing_aside, "PATIENCE_SECONDS", 0.1)
     sooner = await start(database_url=cable.url)
@@ -145,13 +146,19 @@ async def test_a_worker_that_is_cut_off_takes_no_task_until_it_is_back(
         built.append(new_worker(temporal, work.INBOX_QUEUE, workflows=[AnotherRelease]))
         return built[-1:]
 
-    working = asyncio.create_task(standing_aside.work_while_reachable(services.db, build))
-    await eventually(lambda: built and built[0].is_running)
+    def begin():
+        return asyncio.create_task(standing_aside.work_while_reachable(services.db, build))
+
+    if was_running:
+        working = begin()
+        await eventually(lambda: built and built[0].is_running)
     with monkeypatch.context() as patch:
         patch.setattr(database, "_CONNECT_TIMEOUT_SECONDS", 0.2)
         cable.cut()
         assert (await sooner.api.get("/v1/channels")).status_code == 503
-        await eventually(lambda: built[0].is_shutdown)
+        if not was_running:
+            working = begin()
+        await eventually(lambda: built and built[0].is_shutdown)
         assert len(built) == 1
     cable.mend()
 
