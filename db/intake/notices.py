@@ -11,7 +11,7 @@ from db.database import Transaction, allow
 from db.intake.inbox_batches import Row
 from db.sales import orders, privacy
 from db.shops import products, refetches
-from domain.accounts import AccountNotice
+from domain.accounts import AccountDeletion, AccountNotice
 from domain.channels import Catalogue, Channel
 from domain.inbox import Outcome, most_telling, why_waiting
 from domain.notices import AccessEnding, CatalogueNews, Kind, Notice, Refetch, Uninstall
@@ -54,7 +54,7 @@ async def apply(
     shops = await _shops(tx, [row for row, _ in notices], aliases)
     # First, since a deletion waits for polls, which may be waiting for what the rest would lock.
     hurried = set()
-    if of_accounts and shops:
+    if shops and any(isinstance(told, AccountDeletion) for _, told in of_accounts):
         await allow(tx, limits.BULK)
     for row, told in of_accounts:
         outcomes = await accounts.apply(tx, told, row.delivery, polling, now)

@@ -5,8 +5,10 @@ import hashlib
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlalchemy import text
 
 from db import retention
+from db.connections import accounts
 from tests.harness import eventually
 
 DETAILS = ("buyer_1", "Sample Buyer 1", "1 Example Street", "buyer1@")
@@ -138,3 +140,22 @@ async def test_a_channel_that_was_given_another_accounts_token_is_that_accounts(
     assert (await sooner.channel())["state"] == "connected"
     await sooner.deliver(ebay.delete_account("present"))
     assert (await sooner.channel())["state"] == "closed"
+
+
+async def test_a_deletion_may_hold_its_channel_for_longer_than_word_of_an_order(
+    sooner, ebay, monkeypatch
+):
+    apply, allowed = accounts.apply, []
+
+    async def noting_the_limit(tx, *rest):
+        allowed.append(await tx.scalar(text("SHOW transaction_timeout")))
+        return await apply(tx, *rest)
+
+    monkeypatch.setattr(accounts, "apply", noting_the_limit)
+    await sooner.connect()
+    await sooner.poll()
+
+    await sooner.deliver(ebay.confirm(ebay.sell("shop")))
+    await sooner.deliver(ebay.delete_account("shop"))
+
+    assert allowed == ["25s", "5min"]
