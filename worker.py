@@ -33,7 +33,7 @@ from domain import work
 from domain.endpoints import MAX_ENDPOINTS
 from domain.inbox import LANES
 from domain.restocks import Judge
-from runtime import process, relay, watchdog
+from runtime import evicting, process, relay, watchdog
 from runtime.queues import BUSY_POLLERS, USUAL_POLLERS, new_worker
 from runtime.services import Services
 from runtime.standing_aside import work_while_reachable
@@ -217,6 +217,7 @@ async def work_until_cancelled(services: Services) -> None:
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(watchdog.keep_checking(services))
+            tasks.create_task(evicting.keep_evicting(services.db))
             tasks.create_task(relay.keep_relaying(services.db, services.bell, signals))
             tasks.create_task(
                 schedules.keep_alive(

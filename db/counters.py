@@ -22,9 +22,21 @@ ALERTS = "alerts"
 PUSHES = "pushes"
 CONSENTS = "consents"
 REFUSALS = "refusals"
+EVICTIONS = "evictions"
 # By the door that each came to, and the reason.
 BAD_SIGNATURES = "bad_signatures"
-GATES = (VISITS, PUSHES, CONSENTS, REFUSALS, POLLS, ORDER_COPIES, REFETCHES, DELIVERIES, ALERTS)
+GATES = (
+    VISITS,
+    PUSHES,
+    CONSENTS,
+    REFUSALS,
+    POLLS,
+    ORDER_COPIES,
+    REFETCHES,
+    DELIVERIES,
+    ALERTS,
+    EVICTIONS,
+)
 
 _ADD = insert(tallies).on_conflict_do_update(
     index_elements=tallies.primary_key,

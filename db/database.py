@@ -21,6 +21,7 @@ from domain.errors import Busy, DatabaseUnavailable, Misconfigured, SoonerError
 
 Transaction = AsyncConnection
 
+APPLICATION_NAME = "sooner"
 _CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 20
 # While a transaction lasts, a new connection asks this often whether the server is alive at all.
@@ -197,7 +198,7 @@ class Database:
 
     async def _connect(self) -> asyncpg.Connection:
         self._refuse_if_silent()
-        name, asked = {"application_name": "sooner"}, time.monotonic()
+        name, asked = {"application_name": APPLICATION_NAME}, time.monotonic()
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT_SECONDS):
                 connection = await asyncpg.connect(self._dsn, server_settings=name)

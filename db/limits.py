@@ -28,12 +28,14 @@ class Limits:
         return ";".join(f"SET {scope} {name} = {round(1000 * (s or 0))}" for name, s in settings)
 
 
-USUAL = Limits(lock=5, idle=15, transaction=25)
+IDLE_SECONDS = 15
+
+USUAL = Limits(lock=5, idle=IDLE_SECONDS, transaction=25)
 # Its work can be left for later, and other work is waiting behind it.
-IMPATIENT = Limits(lock=2, idle=15, transaction=25)
+IMPATIENT = Limits(lock=2, idle=IDLE_SECONDS, transaction=25)
 # It stays open during a call to somebody else.
 CALLING_OUT = Limits(lock=45, idle=40, transaction=120)
 # Its work grows with a shop or a portfolio.
-BULK = Limits(lock=5, idle=15, transaction=300)
+BULK = Limits(lock=5, idle=IDLE_SECONDS, transaction=300)
 # A person has started it and is waiting: a load, an export or a migration.
 ATTENDED = Limits(lock=60, idle=60, transaction=None)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import structlog
 
 from domain.errors import SoonerError
-from runtime import watchdog
+from runtime import evicting, watchdog
 from runtime.services import Services
 from runtime.serving import listen as listen
 from runtime.serving import serving as serving
@@ -54,7 +54,11 @@ async def serve_until_cancelled(services: Services) -> None:
         ) as url:
             structlog.get_logger().info("web.started", url=url)
             try:
-                await asyncio.gather(backend.intake.keep_watch(), watchdog.keep_checking(services))
+                await asyncio.gather(
+                    backend.intake.keep_watch(),
+                    watchdog.keep_checking(services),
+                    evicting.keep_evicting(services.db),
+                )
             finally:
                 backend.stopping.set()
                 await asyncio.sleep(settings.stop_notice_seconds)

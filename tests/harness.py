@@ -84,6 +84,17 @@ async def eventually(condition, timeout=60):
         await asyncio.sleep(0.03)
 
 
+@asynccontextmanager
+async def going_on(job):
+    """Runs it beside the block, and stops it afterwards."""
+    task = asyncio.create_task(job)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
 def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 
@@ -320,10 +331,8 @@ class Sooner(Api):
             ):
                 await running.enter_async_context(worker)
             s = self.services
-            relaying = asyncio.create_task(keep_relaying(s.db, s.bell, self.backend.signals))
-            running.push_async_callback(asyncio.wait, [relaying])
-            running.callback(relaying.cancel)
-            yield
+            async with going_on(keep_relaying(s.db, s.bell, self.backend.signals)):
+                yield
 
     async def command(self, *arguments):
         """The `sooner` command, in a thread. An error is the result's `exception`."""

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 class Cable:
     def __init__(self, server_url: str) -> None:
-        self.url = server_url
+        self.url = self.server_url = server_url
         # By these, PostgreSQL knows the cable's connections.
         self.ports: set[int] = set()
         self._server_port = urlsplit(server_url).port

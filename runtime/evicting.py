@@ -1,0 +1,55 @@
+"""Freeing the locks of a process that froze in the middle of a statement.
+
+Workers and web processes all do it, since any of them may be the only one that is still awake.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+
+from db import counters, limits, stalled_sessions
+from db.database import Database
+from db.stalled_sessions import Stall
+from domain.errors import SoonerError
+
+log = structlog.get_logger()
+
+# For every kind of transaction: a longer idle limit is for what is done between its statements.
+PATIENCE_SECONDS = limits.IDLE_SECONDS
+_LOOK_EVERY_SECONDS = 3
+
+
+class Evictor:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        # Not the statement's own age: a slow one has kept its process waiting, and not the reverse.
+        self._first_seen: dict[Stall, float] = {}
+
+    async def look(self, now: float) -> None:
+        async with self._db.one_statement() as tx:
+            found = await stalled_sessions.find(tx)
+        self._first_seen = {stall: self._first_seen.get(stall, now) for stall in found}
+        for stall, first_seen in self._first_seen.items():
+            if now - first_seen >= PATIENCE_SECONDS:
+                await self._evict(stall)
+
+    async def _evict(self, stall: Stall) -> None:
+        async with self._db.one_statement() as tx:
+            if await stalled_sessions.end(tx, stall):
+                log.warning("session.evicted", client=stall.client, postgres_pid=stall.pid)
+                await counters.add(tx, counters.EVICTIONS, {"ended": 1}, datetime.now(UTC))
+
+
+async def keep_evicting(db: Database) -> None:
+    evictor = Evictor(db)
+    while True:
+        await asyncio.sleep(_LOOK_EVERY_SECONDS)
+        try:
+            # An outage is told of elsewhere.
+            with suppress(SoonerError):
+                await evictor.look(time.monotonic())
+        except Exception:
+            log.exception("evicting.failed")
