@@ -49,7 +49,7 @@ class Usage:
 
 
 @asynccontextmanager
-async def usage_of(running: Sandbox) -> AsyncIterator[Usage]:
+async def usage_of(running: Sandbox, sample_seconds: float = 1) -> AsyncIterator[Usage]:
     """Memory is each part's largest process, sampled. Processor time is that of them all."""
     processes = {name: found for name in PARTS if (found := running.home.process(name))}
     processes["up"] = psutil.Process(running.up.pid)
@@ -60,7 +60,7 @@ async def usage_of(running: Sandbox) -> AsyncIterator[Usage]:
             for name, process in processes.items():
                 megabytes = max(_megabytes(p) for p in _family(name, process))
                 usage.peak_megabytes[name] = max(usage.peak_megabytes.get(name, 0), megabytes)
-            await asyncio.sleep(1)
+            await asyncio.sleep(sample_seconds)
 
     sampling = asyncio.create_task(sample())
     try:

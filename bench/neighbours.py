@@ -218,7 +218,8 @@ async def uploads(scene: Scene) -> None:
         finally:
             writer.close()
 
-    async with measure.usage_of(scene.running) as usage, scene.webhooks():
+    # A refused body is in memory for only a part of a second.
+    async with measure.usage_of(scene.running, sample_seconds=0.02) as usage, scene.webhooks():
         began = time.monotonic()
         ends = Counter(await asyncio.gather(*(hold() for _ in range(50))))
         print(f"  the uploads, after {time.monotonic() - began:.0f} s: {dict(ends)}")

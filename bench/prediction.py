@@ -1,6 +1,6 @@
 """A live run with short intervals, against what `sooner simulate` makes of the same orders.
 
-python -m bench.prediction [--seconds 150] [--calls-per-day 170000]
+python -m bench.prediction [--seconds 150] [--calls-per-day 170000] [--scale 1] [--no-tiers]
 """
 
 import asyncio
@@ -17,37 +17,40 @@ from cli.sandbox import sandbox
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
 
-SELLERS = [f"seller-{number}" for number in range(60)]
-SETTINGS = {
-    "SOONER_POLLING__TICK_SECONDS": "2",
-    "SOONER_POLLING__FASTEST_EVERY_SECONDS": "2",
-    "SOONER_POLLING__SLOWEST_EVERY_SECONDS": "40",
-    "SOONER_POLLING__REPLAN_EVERY_SECONDS": "30",
-    "SOONER_POLLING__ACTIVE_EVERY_SECONDS": "6",
-    "SOONER_POLLING__QUIET_DAY_EVERY_SECONDS": "30",
-    "SOONER_POLLING__QUIET_NIGHT_EVERY_SECONDS": "30",
+# Each of these is multiplied by the scale, which leaves the polls a second as they are.
+CHANNELS = 60
+SECONDS = {
+    "TICK": 2,
+    "FASTEST_EVERY": 2,
+    "SLOWEST_EVERY": 40,
+    "REPLAN_EVERY": 30,
+    "ACTIVE_EVERY": 6,
+    "QUIET_DAY_EVERY": 30,
+    "QUIET_NIGHT_EVERY": 30,
 }
 
 
-async def trade(ebay: Ebay, seconds: int) -> None:
+async def trade(ebay: Ebay, sellers: list[str], seconds: int) -> None:
     """An order a second, on the second, since eBay's times have no fractions."""
-    chance, shares = random.Random(1), [1 / rank**2 for rank in range(1, len(SELLERS) + 1)]
+    chance, shares = random.Random(1), [1 / rank**2 for rank in range(1, len(sellers) + 1)]
     for _ in range(seconds):
         await asyncio.sleep(1 - datetime.now(UTC).microsecond / 1e6 + 0.005)
-        ebay.sell(chance.choices(SELLERS, shares)[0])
+        ebay.sell(chance.choices(sellers, shares)[0])
 
 
-async def run(policy: str, seconds: int, calls_per_day: int) -> None:
+async def run(policy: str, seconds: int, calls_per_day: int, scale: int) -> None:
+    sellers = [f"seller-{number}" for number in range(CHANNELS * scale)]
+    settings = {f"SOONER_POLLING__{name}_SECONDS": str(s * scale) for name, s in SECONDS.items()}
     ebay = Ebay(limits={"orders": calls_per_day, "token": 10**7})
-    async with sandbox(StandIns(ebay), SETTINGS | {"SOONER_POLLING__POLICY": policy}) as running:
-        await load_fleet(running, ebay, SELLERS)
-        await steer.until(lambda: len({call.seller for call in ebay.asked()}) == len(SELLERS))
-        await trade(ebay, 30)
+    async with sandbox(StandIns(ebay), settings | {"SOONER_POLLING__POLICY": policy}) as running:
+        await load_fleet(running, ebay, sellers)
+        await steer.until(lambda: len({call.seller for call in ebay.asked()}) == len(sellers))
+        await trade(ebay, sellers, SECONDS["REPLAN_EVERY"] * scale)
         start = datetime.now(UTC)
-        await trade(ebay, seconds)
+        await trade(ebay, sellers, seconds)
         end = datetime.now(UTC)
         # Time for the slowest interval to come round.
-        await asyncio.sleep(45)
+        await asyncio.sleep(SECONDS["SLOWEST_EVERY"] * scale + 5)
         orders = (await running.api.get("/v1/orders?limit=1000")).json()["items"]
         span = ("--from", start.isoformat(), "--to", end.isoformat())
         told = await steer.command(running, "simulate", "--policy", policy, *span, "--json")
@@ -67,10 +70,13 @@ async def run(policy: str, seconds: int, calls_per_day: int) -> None:
         raise SystemExit("An order is missing.")
 
 
-def main(seconds: int = 150, calls_per_day: int = 170_000) -> None:
-    print(f"{len(SELLERS)} channels for {seconds} s, on {measure.machine()}")
-    asyncio.run(run("adaptive", seconds, calls_per_day))
-    asyncio.run(run("tiers", seconds, 10**7))
+def main(
+    seconds: int = 150, calls_per_day: int = 170_000, scale: int = 1, tiers: bool = True
+) -> None:
+    print(f"{CHANNELS * scale} channels for {seconds} s, on {measure.machine()}")
+    asyncio.run(run("adaptive", seconds, calls_per_day, scale))
+    if tiers:
+        asyncio.run(run("tiers", seconds, 10**7, scale))
 
 
 if __name__ == "__main__":
