@@ -239,9 +239,10 @@ class PollActivities:
 
 
 def _page_size(tick: TierTick, taken: timedelta) -> int:
-    """In a backlog, a little over a second's work, so that a page ends before its polls do.
+    """In a backlog, the work of a second and a half, so that a page ends before its polls do.
 
     Each that ends sooner is written into the page's history, which slows Temporal by a tenth.
+    A page takes about 1.25 s however small it is, so that much work would hold the rate as it is.
     """
     a_second = (tick.started + tick.already_running) / max(taken.total_seconds(), 1)
-    return min(PAGE_SIZE, max(_LEAST_PAGE_SIZE, round(1.25 * a_second)))
+    return min(PAGE_SIZE, max(_LEAST_PAGE_SIZE, round(1.5 * a_second)))

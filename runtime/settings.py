@@ -77,7 +77,8 @@ class Settings(BaseSettings, PlatformSettings):
     previous_secret_key: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "console"] = "auto"
-    concurrent_polls: int = Field(100, ge=1)
+    # Past half of it a poll takes a second activity. Half is two of a backlog's pages.
+    concurrent_polls: int = Field(200, ge=1)
     # Where a worker serves the metrics of Temporal's SDK.
     worker_metrics_address: str | None = Field(None, pattern=r"^([\d.]+|\[[\da-f:]+\]):\d{1,5}$")
     # Whether /readyz also waits for the schedules and a worker. `sooner up` turns it on.

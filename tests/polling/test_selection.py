@@ -58,20 +58,36 @@ async def test_the_slots_at_a_ticks_very_end_are_left_to_the_next_which_starts_t
     assert ([poll.channel for poll in following.polls], following.start_at) == (["shop"], {})
 
 
-async def test_a_few_overdue_slots_are_no_backlog_and_leave_the_page_its_size(sooner):
-    await sooner.sql("""
+async def add_channels_a_second_apart(sooner, count):
+    """The first ten are due."""
+    await sooner.sql(f"""
         INSERT INTO channels (key, platform, customer, portfolio_only, catalogue, connected_at,
             mode, state, awaits_cutover, catching_up, added_at, installed_at, next_poll_at)
         SELECT n, 'ebay', n, true, 'none', now(), 'live', 'connected', false, false,
             now(), now(), now() + (n - 10) * interval '1 second'
-        FROM generate_series(1, 45) n
+        FROM generate_series(1, {count}) n
     """)
+
+
+async def test_a_few_overdue_slots_are_no_backlog_and_leave_the_page_its_size(sooner):
+    await add_channels_a_second_apart(sooner, 45)
 
     usual = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
     await sooner.sql("UPDATE channels SET next_poll_at = :at", at=ago(minutes=1))
     behind = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
 
     assert [(len(page.polls), page.more) for page in (usual, behind)] == [(45, False), (25, True)]
+
+
+async def test_a_backlogs_pages_leave_room_for_it_to_go_faster(sooner):
+    await add_channels_a_second_apart(sooner, 60)
+    await sooner.sql("UPDATE channels SET next_poll_at = :at", at=ago(hours=1))
+    until = ago(seconds=200) + sooner.polls.polling.tick
+    thirty_a_second = TierTick(Tier.ACTIVE, until=until, started=6000)
+
+    page = await sooner.polls.find_due_channels(thirty_a_second)
+
+    assert 40 < len(page.polls) <= 45
 
 
 async def test_selection_uses_the_index(sooner):
