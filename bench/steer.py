@@ -38,6 +38,9 @@ async def schedules_paused(running: Sandbox) -> AsyncIterator[None]:
     yield
     for handle in handles:
         await handle.unpause()
+        # Of two such requests that reach a schedule together, Temporal keeps only the second.
+        while (await handle.describe()).schedule.state.paused:
+            await asyncio.sleep(0.02)
         await handle.trigger()
 
 
