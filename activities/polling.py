@@ -242,7 +242,7 @@ def _page_size(tick: TierTick, taken: timedelta) -> int:
     """In a backlog, the work of a second and a half, so that a page ends before its polls do.
 
     Each that ends sooner is written into the page's history, which slows Temporal by a tenth.
-    A page takes about 1.25 s however small it is, so that much work would hold the rate as it is.
+    Even a page of 35 takes about 1.25 s, so with only that much work the rate could not rise.
     """
     a_second = (tick.started + tick.already_running) / max(taken.total_seconds(), 1)
     return min(PAGE_SIZE, max(_LEAST_PAGE_SIZE, round(1.5 * a_second)))

@@ -11,7 +11,7 @@ import typer
 
 from bench import measure, steer
 from bench.polls import load_fleet
-from cli.sandbox import Sandbox, sandbox
+from cli.sandbox import sandbox
 from domain import work
 from domain.tiers import Polling
 from simulator.ebay.market import Ebay
@@ -59,7 +59,11 @@ async def run(channels: int = 2637, seconds: float = 300) -> Rest:
         actions = await measure.temporal_actions(
             running, began, work.TIER_WORKFLOW, work.POLL_WORKFLOW
         )
-        await _until_polls_end(running, begun_before=ended)
+        # A poll's actions come at its start, but its row only at its end.
+        await steer.until_closed(
+            await steer.temporal_of(running),
+            f"WorkflowType = '{work.POLL_WORKFLOW}' AND StartTime < '{ended.isoformat()}'",
+        )
         # By their start, as the actions are. eBay is asked later, which would miss the last wave.
         async with steer.database_of(running) as db:
             polls = await db.fetchval(_POLLS_BETWEEN, began, ended)
@@ -71,15 +75,6 @@ async def run(channels: int = 2637, seconds: float = 300) -> Rest:
     if polls < 0.9 * seconds * channels / polling.quiet_day_every_seconds:
         raise SystemExit("The channels were not polled as often as they should be.")
     return Rest(share, actions / polls)
-
-
-async def _until_polls_end(running: Sandbox, begun_before: datetime) -> None:
-    """A poll's actions come at its start, but its row only at its end."""
-    client = await steer.temporal_of(running)
-    open_ones = f"WorkflowType = '{work.POLL_WORKFLOW}' AND CloseTime IS NULL"
-    query = f"{open_ones} AND StartTime < '{begun_before.isoformat()}'"
-    while (await client.count_workflows(query)).count:
-        await asyncio.sleep(0.2)
 
 
 def main(channels: int = 2637, seconds: float = 300) -> None:

@@ -17,7 +17,7 @@ from cli.sandbox import sandbox
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
 
-# Each of these is multiplied by the scale, which leaves the polls a second as they are.
+# The scale multiplies both, so that longer intervals still keep the machine busy.
 CHANNELS = 60
 SECONDS = {
     "TICK": 2,

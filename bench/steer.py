@@ -44,6 +44,12 @@ async def schedules_paused(running: Sandbox) -> AsyncIterator[None]:
         await handle.trigger()
 
 
+async def until_closed(client: Client, workflows: str) -> None:
+    """`workflows` is a query, as Temporal's lists take."""
+    while (await client.count_workflows(f"{workflows} AND CloseTime IS NULL")).count:
+        await asyncio.sleep(0.2)
+
+
 def worker_of(running: Sandbox) -> psutil.Process:
     worker = running.home.process("worker")
     assert worker, "it was ready"

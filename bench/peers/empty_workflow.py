@@ -13,6 +13,7 @@ import typer
 import uvloop
 from temporalio import activity, workflow
 
+from bench import steer
 from runtime import process
 from runtime.queues import BUSY_POLLERS, new_worker
 from scheduling.client import connect
@@ -76,8 +77,7 @@ async def print_children_a_second(address: str, children: int) -> None:
         await counting.finished.wait()
         seconds = time.perf_counter() - began
         # Or the server would still be closing them during what is measured next.
-        while (await client.count_workflows(f"TaskQueue = '{_QUEUE}' AND CloseTime IS NULL")).count:
-            await asyncio.sleep(0.2)
+        await steer.until_closed(client, f"TaskQueue = '{_QUEUE}'")
     print(children / seconds)
 
 
