@@ -120,7 +120,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         slots: int,
         workflows: Sequence[type],
         activities: Sequence[Callable[..., Any]],
-        pollers: tuple[int, int] = USUAL_POLLERS,
+        pollers: int = USUAL_POLLERS,
     ) -> Worker:
         return new_worker(
             temporal,
@@ -181,7 +181,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
                 SHIP_SLOTS,
                 [ShipOrderWorkflow],
                 [*calling, shipping.record_ending],
-                pollers=(4, 1),
+                pollers=BUSY_POLLERS,
             )
             for name in platforms
         ),

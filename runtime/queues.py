@@ -7,18 +7,17 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-# How many requests for workflow tasks, and for activities, a worker keeps open.
-USUAL_POLLERS = (2, 1)
-BUSY_POLLERS = (4, 3)
+# How many requests for workflow tasks a worker keeps open.
+USUAL_POLLERS = 2
+BUSY_POLLERS = 4
 
 # By default the SDK hashes every module that is loaded, which takes most of a second.
 _BUILD_ID = f"sooner-{version('sooner')}"
 
 
 def new_worker(
-    temporal: Client, queue: str, pollers: tuple[int, int] = USUAL_POLLERS, **options: Any
+    temporal: Client, queue: str, pollers: int = USUAL_POLLERS, **options: Any
 ) -> Worker:
-    for_workflows, for_activities = map(PollerBehaviorSimpleMaximum, pollers)
     return Worker(
         temporal,
         task_queue=queue,
@@ -28,8 +27,9 @@ def new_worker(
         # How long a workflow's next step waits for a worker that has died.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
         # Each request for a task that a frozen worker leaves open swallows one, for a time.
-        workflow_task_poller_behavior=for_workflows,
-        activity_task_poller_behavior=for_activities,
+        workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(pollers),
+        # First tries mostly skip the queue, so a second request would swallow the same one's retry.
+        activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
         # Temporal would otherwise retry a broken run for ever, and it would keep its id.
         workflow_failure_exception_types=[Exception],
         **options,

@@ -1,4 +1,4 @@
-"""The network between a process and PostgreSQL, which can be cut without either being told."""
+"""The network between a process and a server, which can be cut without either being told."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 class Cable:
     def __init__(self, server_url: str) -> None:
         self.url = self.server_url = server_url
-        # By these, PostgreSQL knows the cable's connections.
+        # By these, the server knows the cable's connections.
         self.ports: set[int] = set()
         self._server_port = urlsplit(server_url).port
         self._whole = asyncio.Event()
