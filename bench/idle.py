@@ -46,7 +46,8 @@ async def run(channels: int = 2637, seconds: float = 300) -> Rest:
     ebay, polling = Ebay(latency_seconds=0.8), Polling()
     print(f"{channels:,} channels at rest for {seconds:g} s, on {measure.machine()}")
     async with sandbox(StandIns(ebay), {}) as running:
-        async with steer.schedules_paused(running), steer.database_of(running) as db:
+        # After a tick off the beat, the next few follow it at once and find its polls running.
+        async with steer.schedules_paused(running, trigger=False), steer.database_of(running) as db:
             await load_fleet(running, ebay, [f"seller-{number}" for number in range(channels)])
             await db.execute(_SETTLE, polling.active_every_seconds, polling.quiet_day_every_seconds)
         # The first tick finds a backlog, and the second has the usual work.

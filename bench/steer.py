@@ -32,8 +32,8 @@ async def pause_schedules(running: Sandbox) -> list[ScheduleHandle]:
 
 
 @asynccontextmanager
-async def schedules_paused(running: Sandbox) -> AsyncIterator[None]:
-    """Afterwards each runs at once, and does not wait for its tick."""
+async def schedules_paused(running: Sandbox, *, trigger: bool = True) -> AsyncIterator[None]:
+    """Afterwards each runs at once, or without `trigger` at its tick."""
     handles = await pause_schedules(running)
     yield
     for handle in handles:
@@ -41,7 +41,8 @@ async def schedules_paused(running: Sandbox) -> AsyncIterator[None]:
         # Of two such requests that reach a schedule together, Temporal keeps only the second.
         while (await handle.describe()).schedule.state.paused:
             await asyncio.sleep(0.02)
-        await handle.trigger()
+        if trigger:
+            await handle.trigger()
 
 
 async def until_closed(client: Client, workflows: str) -> None:
