@@ -159,7 +159,9 @@ class StoredTokens:
             if mine is None or mine.version != self._row.version:
                 raise PlatformUnavailable("The credentials were replaced while they were in use.")
             self._row, self._token = mine, None
-            if (token := self.access_token) and token != seen:
+            token = self.access_token
+            # Whoever renewed it may have frozen before storing it.
+            if token and token != seen and token.use_until > datetime.now(UTC):
                 return token
             spent = self.credentials
             renewal = await grant(spent)

@@ -124,8 +124,10 @@ class Admin:
             reply = await call(token)
             if reply.status != 401:
                 return reply
-        reply = await call(await self._tokens.renew(access))
+        reply = await call(token := await self._tokens.renew(access))
         if reply.status == 401:
+            if token != self._tokens.at_hand(access):
+                raise PlatformUnavailable("A new token ran out before it reached Shopify.")
             application = self._settings.application(access.channel.app)
             raise refused("a token that was just renewed (401)", application)
         return reply

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from domain.budgets import Budget
-from domain.errors import AccessRevoked, Throttled
+from domain.errors import AccessRevoked, PlatformUnavailable, Throttled
 from domain.platforms import Access
 from domain.values import Text
 from marketplaces.http import Connections, below
@@ -100,9 +100,12 @@ class Api:
         if token := self.tokens.at_hand(access):
             with suppress(BadToken):
                 return await call(token)
+        token = await self.tokens.renew(access)
         try:
-            return await call(await self.tokens.renew(access))
+            return await call(token)
         except BadToken as error:
+            if token != self.tokens.at_hand(access):
+                raise PlatformUnavailable("A new token ran out before it reached TikTok.") from None
             raise self.tokens.refused(error) from None
 
     async def _shop(self, access: Access, token: str) -> Shop:
