@@ -48,10 +48,10 @@ from scheduling.labels import Labels
 
 log = structlog.get_logger()
 
-# Each child costs Temporal more, the more its parent has. But Temporal begins a workflow's runs a
-# second apart, so this is also the most polls that a tier can start in a second.
+# Each child costs Temporal more, the more its parent has.
 PAGE_SIZE = 50
-_LEAST_PAGE_SIZE = 25
+# In a backlog. Temporal begins a workflow's runs a second apart, so a page limits the rate.
+_LEAST_PAGE_SIZE, _LARGEST_PAGE_SIZE = 25, 100
 
 _NOT_DUE = Note("There was nothing to do: the channel has just been polled, or is stopped.")
 
@@ -86,7 +86,7 @@ class PollActivities:
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
                 probes += await token_rejections.due_tries(tx, tick.tier, self.polling, now)
             last_slot = waves.last_slot(until, self.polling.tick)
-            due = await polls.due(tx, tick, last_slot, self.polling, now, PAGE_SIZE + 1)
+            due = await polls.due(tx, tick, last_slot, self.polling, now, _LARGEST_PAGE_SIZE + 1)
         began = until - self.polling.tick
         is_backlog = sum((poll.slot or now) <= began for poll in due) > _LEAST_PAGE_SIZE
         size = _page_size(tick, now - began) if is_backlog else PAGE_SIZE
@@ -245,4 +245,4 @@ def _page_size(tick: TierTick, taken: timedelta) -> int:
     Even a page of 35 takes about 1.25 s, so with only that much work the rate could not rise.
     """
     a_second = (tick.started + tick.already_running) / max(taken.total_seconds(), 1)
-    return min(PAGE_SIZE, max(_LEAST_PAGE_SIZE, round(1.5 * a_second)))
+    return min(_LARGEST_PAGE_SIZE, max(_LEAST_PAGE_SIZE, round(1.5 * a_second)))

@@ -2,6 +2,7 @@ from datetime import timedelta
 from itertools import product
 from unittest import mock
 
+import pytest
 from sqlalchemy.dialects import postgresql
 
 from db.polling import polls
@@ -79,15 +80,17 @@ async def test_a_few_overdue_slots_are_no_backlog_and_leave_the_page_its_size(so
     assert [(len(page.polls), page.more) for page in (usual, behind)] == [(45, False), (25, True)]
 
 
-async def test_a_backlogs_pages_leave_room_for_it_to_go_faster(sooner):
-    await add_channels_a_second_apart(sooner, 60)
+@pytest.mark.parametrize(("a_second", "size"), [(30, 45), (50, 75), (90, 100)])
+async def test_a_backlogs_pages_leave_room_for_it_to_go_faster(sooner, a_second, size):
+    await add_channels_a_second_apart(sooner, 101)
     await sooner.sql("UPDATE channels SET next_poll_at = :at", at=ago(hours=1))
     until = ago(seconds=200) + sooner.polls.polling.tick
-    thirty_a_second = TierTick(Tier.ACTIVE, until=until, started=6000)
+    so_far = TierTick(Tier.ACTIVE, until=until, started=200 * a_second)
 
-    page = await sooner.polls.find_due_channels(thirty_a_second)
+    page = await sooner.polls.find_due_channels(so_far)
 
-    assert 40 < len(page.polls) <= 45
+    assert size - 5 < len(page.polls) <= size
+    assert page.more
 
 
 async def test_selection_uses_the_index(sooner):
