@@ -1,18 +1,19 @@
 """Reading all of one channel's listings."""
 
-from dataclasses import dataclass
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 import structlog
 from temporalio import activity
 
-from activities.shops import park
 from db.cipher import Cipher
 from db.connections.credentials import StoredTokens
+from db.connections.token_rejections import park
 from db.database import Database, Transaction
 from db.inventory import checks
 from db.inventory.checks import Check
-from db.limits import BULK
 from db.quotas import budgets
 from db.quotas.budgets import Quotas
 from domain import work
@@ -38,6 +39,9 @@ from scheduling.signals import Signals
 log = structlog.get_logger()
 
 _LATER = timedelta(hours=1)
+# Every shop's recount waits while these are written.
+_STORED_AT_ONCE = 500
+_DROPPED_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class ListingActivities:
     polling: Polling
     nightly: Nightly
     syncing: Syncing
+    # One at a time, or many shops' parts together would keep the recount waiting.
+    storing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @activity.defn
     async def check_listings(self, of: ChannelRef) -> Progress:
@@ -61,25 +67,43 @@ class ListingActivities:
             tokens = await StoredTokens.load(tx, self.db, self.cipher, of.channel)
         platform = self.platforms[check.channel.platform]
         quotas = Quotas(self.db, platform.limits, "listings", hurried=False)
-        found: list[Found] = []
         try:
-            async for each in platform.inventory.listings(Access(check.channel, tokens, quotas)):
-                found.append(each)
-                if len(found) > MAX_LISTINGS:
-                    raise EndlessList(f"The shop has over {MAX_LISTINGS:,} listings.")
+            listed = platform.inventory.listings(Access(check.channel, tokens, quotas))
+            if (count := await self._store_all(check, listed)) is None:
+                return Progress(again_in_seconds=0)
         except DatabaseUnavailable:
             raise
         except SoonerError as error:
             if isinstance(error, AccessRevoked):
                 await park(self.db, check.channel, tokens, error, self.polling)
             return await self._fail(check, error)
-        async with self.db.transaction(BULK) as tx:
-            now = datetime.now(UTC)
-            await checks.finish(
-                tx, check, found, self.nightly.next_slot(f"{of.channel} listings", now), now
-            )
+        while True:
+            async with self.storing, self.db.transaction() as tx:
+                if await checks.drop_unseen(tx, check, _DROPPED_AT_ONCE) < _DROPPED_AT_ONCE:
+                    now = datetime.now(UTC)
+                    await checks.finish(
+                        tx, check, self.nightly.next_slot(f"{of.channel} listings", now), now
+                    )
+                    return Progress(count, note=Note(f"Listings read: {count:,}."))
+
+    async def _store_all(self, check: Check, listed: AsyncIterator[Found]) -> int | None:
+        """Store them as they come, and return how many. None if a later check has taken over."""
+        count, some = 0, []
+        async for each in listed:
+            some.append(each)
+            if (count := count + 1) > MAX_LISTINGS:
+                raise EndlessList(f"The shop has over {MAX_LISTINGS:,} listings.")
+            if len(some) == _STORED_AT_ONCE:
+                if not await self._store(check, some):
+                    return None
+                some = []
+        return count if await self._store(check, some) else None
+
+    async def _store(self, check: Check, some: list[Found]) -> bool:
+        async with self.storing, self.db.transaction() as tx:
+            is_ours = await checks.store(tx, check, some, datetime.now(UTC))
         self.signals.wake_soon([work.send_levels_job(check.channel.platform)])
-        return Progress(len(found), note=Note(f"Listings read: {len(found):,}."))
+        return is_ours
 
     async def _calls_kept_until(self, tx: Transaction, check: Check) -> datetime | None:
         for limit in inventory_quotas(self.platforms[check.channel.platform]):

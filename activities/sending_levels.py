@@ -12,10 +12,12 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from temporalio import activity
 
+from activities.catching_up import catch_up
+from activities.setting_levels import Calls
 from activities.shifts import Shift, worker_is_stopping
-from activities.shops import park
 from db.cipher import Cipher
 from db.connections.credentials import StoredTokens
+from db.connections.token_rejections import park
 from db.database import Database, Transaction
 from db.inventory import recounting, turns
 from db.inventory.turns import Next, Turn
@@ -26,14 +28,12 @@ from domain.errors import (
     AccessRevoked,
     DatabaseUnavailable,
     OverBudget,
-    PlatformUnavailable,
     QuotaSpent,
     SoonerError,
-    proves_unwritten,
 )
 from domain.inventory import deciding, levels
 from domain.inventory.levels import Urgency
-from domain.inventory.records import Reason, Result, Syncing
+from domain.inventory.records import Reason, Syncing
 from domain.platforms import Access, Platform, Platforms, inventory_quotas
 from domain.run_notes import Note, RunTrouble
 from domain.tiers import Polling
@@ -84,6 +84,7 @@ class _Sending:
     busy: dict[str, float] = field(default_factory=dict)
     # By budget with a daily quota, as of this round.
     calls_left: dict[str, int] = field(default_factory=dict)
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
     done: int = 0
     last_error: SoonerError | None = None
     _freed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -178,62 +179,62 @@ class _Sending:
                 if turn is None:
                     return
                 tokens = await StoredTokens.load(tx, using.db, using.cipher, up.channel)
-            is_urgent = turn.batch[0].urgency is Urgency.SELL_OUT
-            quotas = Quotas(using.db, self.platform.limits, "inventory", hurried=is_urgent)
-            access = Access(turn.channel, tokens, UntilDeadline(quotas, turn.send_by))
-            results: dict[str, Result] = {}
+            calls = self._calls(turn, tokens)
             try:
-                await self._read_and_write(access, turn, results)
+                await calls.make()
             except DatabaseUnavailable:
                 raise
             except SoonerError as error:
                 if isinstance(error, AccessRevoked):
                     await park(using.db, turn.channel, tokens, error, using.polling)
-                await self._fail(turn, results, error)
+                await self._fail(calls, error)
             else:
                 async with using.transaction() as tx:
                     well = {"rest_until": None, "failures": 0, "last_error": None}
-                    await turns.end(tx, turn, results, using.syncing, datetime.now(UTC), **well)
-            self.done += sum(r.shows is not None and not r.refusal for r in results.values())
+                    await turns.end(
+                        tx, turn, calls.results, None, using.syncing, datetime.now(UTC), **well
+                    )
+            self.done += sum(r.shows is not None and not r.refusal for r in calls.results.values())
         finally:
             del self.busy[up.channel]
             self._freed.set()
 
-    async def _read_and_write(self, access: Access, turn: Turn, results: dict[str, Result]) -> None:
-        """Fills in `results` as it goes, so that they hold whatever is known if it raises."""
-        writer, untouched = self.platform.inventory, Result()
-        results |= {due.found.id: untouched for due in turn.batch}
-        to_write = [(due.found, due.should_show) for due in turn.batch]
-        if (read := await writer.read(access, [found for found, _ in to_write])) is not None:
-            fresh, to_write = {found.id: found for found in read}, []
-            for due in turn.batch:
-                if result := deciding.decide(due, fresh.get(due.found.id)):
-                    results[due.found.id] = result
-                else:
-                    to_write.append((fresh[due.found.id], due.should_show))
-        if not to_write:
-            return
-        sent = {found.id: results.pop(found.id) for found, _ in to_write}
-        try:
-            results |= await writer.write(access, to_write)
-        except SoonerError as error:
-            results |= sent if proves_unwritten(error) else {}
-            raise
-        if not sent.keys() & results.keys():
-            raise PlatformUnavailable("The platform did not say what came of any of the listings.")
+    def _calls(self, turn: Turn, tokens: StoredTokens) -> Calls:
+        using, urgency = self.using, turn.batch[0].listing.urgency
 
-    async def _fail(self, turn: Turn, results: dict[str, Result], error: SoonerError) -> None:
-        key, syncing, now = turn.channel.key, self.using.syncing, datetime.now(UTC)
+        def quotas(*, hurried: bool) -> Quotas:
+            return Quotas(using.db, self.platform.limits, "inventory", hurried=hurried)
+
+        async def poll() -> dict[str, int]:
+            # A fall may use the calls that are kept for what cannot wait, and a rise may not.
+            access = Access(turn.channel, tokens, quotas(hurried=urgency is not Urgency.RISE))
+            began = datetime.now(UTC)
+            await catch_up(using.transaction, self.platform, access, using.polling, turn.polled_at)
+            async with using.transaction() as tx:
+                return await turns.after_poll(tx, turn, began, datetime.now(UTC))
+
+        budget = UntilDeadline(quotas(hurried=urgency is Urgency.SELL_OUT), turn.send_by)
+        return Calls(
+            self.platform.inventory, Access(turn.channel, tokens, budget), turn, self.began, poll
+        )
+
+    async def _fail(self, calls: Calls, error: SoonerError) -> None:
+        turn, syncing, now = calls.turn, self.using.syncing, datetime.now(UTC)
+        key = turn.channel.key
         log.warning("levels.not_sent", channel=key, reason=str(error))
         is_quota = isinstance(error, OverBudget | QuotaSpent)
         self.last_error = self.last_error if is_quota else error
-        failures = turn.failures + 1
-        pause = deciding.pause_after(error, syncing.retry_delay(failures))
-        shop = {"rest_until": now + pause, "failures": failures, "last_error": str(error)}
+        failure = calls.failure(error)
+        # The shop's other listings wait longer and longer only while the shop may be the cause.
+        pause = syncing.retry_delay(1 if failure and failure.alone else turn.failures + 1)
+        if not (calls.is_polling and is_quota):
+            pause = deciding.pause_after(error, pause)
+        shop = {"rest_until": now + pause, "failures": turn.failures + 1, "last_error": str(error)}
         async with self.using.transaction() as tx:
-            if await turns.end(tx, turn, results, syncing, now, **shop) and isinstance(
-                error, AccessDenied
-            ):
+            is_ours = await turns.end(tx, turn, calls.results, failure, syncing, now, **shop)
+            if calls.is_polling:
+                return
+            if is_ours and isinstance(error, AccessDenied):
                 await turns.refuse_all(tx, key, Reason.PERMISSION_MISSING, syncing, now)
             spent = [
                 q for q in inventory_quotas(self.platform) if q.budget == turn.batch[0].found.budget

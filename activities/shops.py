@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import structlog
-
 from db.cipher import Cipher
-from db.connections import channels, token_rejections
+from db.connections import token_rejections
 from db.connections.credentials import StoredTokens
 from db.database import Database, Transaction
 from db.quotas.budgets import Quotas
@@ -47,7 +45,9 @@ class Shops:
 
     async def park(self, shop: Shop, error: AccessRevoked) -> Misconfigured | None:
         """Unless the refusal is not the shop's doing. Then returns the failure to note instead."""
-        return await park(self.db, shop.access.channel, shop.tokens, error, self.polling)
+        return await token_rejections.park(
+            self.db, shop.access.channel, shop.tokens, error, self.polling
+        )
 
     async def store_orders(
         self, tx: Transaction, channel: Channel, sightings: Sequence[Sighting], by: FoundBy
@@ -58,17 +58,5 @@ class Shops:
     async def store_products(
         self, tx: Transaction, channel: Channel, news: Sequence[ProductNews]
     ) -> list[Merged]:
-        offered = [(channel.key, item) for item in news]
+        offered = [(channel, item) for item in news]
         return await products.store(tx, offered, datetime.now(UTC), fetched=True)
-
-
-async def park(
-    db: Database, channel: Channel, tokens: StoredTokens, error: AccessRevoked, polling: Polling
-) -> Misconfigured | None:
-    reason, now = str(error), datetime.now(UTC)
-    async with db.transaction() as tx:
-        if ours := await token_rejections.excuse(tx, channel, tokens, error, polling, now):
-            return ours
-        if await channels.park(tx, channel.key, tokens, reason, polling, now):
-            structlog.get_logger().warning("shop.parked", channel=channel.key, reason=reason)
-    return None

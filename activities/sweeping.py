@@ -14,7 +14,7 @@ from db.inventory import checks
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
 from db.sales import order_search, rejudging
-from db.shipping import shipments, waiting_line
+from db.shipping import rejections, shipments, waiting_line
 from db.shops import reconciliations, refetches
 from domain import work
 from domain.platforms import Platforms
@@ -84,6 +84,7 @@ async def _due(tx: Transaction, subject: Swept, now: datetime) -> list[Job]:
         due = await shipments.due(tx, now, limit=_CHANNELS_A_SWEEP)
         return [
             *await waiting_line.jobs_for(tx, due, now),
+            *waiting_line.own_jobs(await rejections.due(tx, now, _CHANNELS_A_SWEEP), now),
             *map(work.reconcile_job, await reconciliations.due(tx, now, _CHANNELS_A_SWEEP)),
             *map(work.check_listings_job, await checks.due(tx, now, _CHANNELS_A_SWEEP)),
         ]

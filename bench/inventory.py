@@ -42,8 +42,9 @@ class Fleet:
         return len(its.shopify.calls) + len(its.woocommerce.calls) + len(its.tiktok.calls)
 
     async def load(self, quantities: dict[str, int]) -> None:
-        items = [{"product": product, "quantity": n} for product, n in quantities.items()]
-        (await self.running.api.post("/v1/inventory", json={"items": items})).raise_for_status()
+        items = [{"product": product, "on_hand": n} for product, n in quantities.items()]
+        counts = {"items": items, "counted_at": datetime.now(UTC).isoformat()}
+        (await self.running.api.post("/v1/inventory", json=counts)).raise_for_status()
 
     async def until_none(self, query: str) -> None:
         while await self.db.fetchval(query):

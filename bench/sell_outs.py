@@ -50,7 +50,9 @@ class Listings(ABC):
         self.on_sale = [len(some) for some in self.stockists]
 
     def should(self, product: int) -> int:
-        return levels.should_show(self.known[product], buffer=0, cap=self.cap)
+        return (
+            levels.should_show({"it": 1}, {"it": self.known[product]}, buffer=0, cap=self.cap) or 0
+        )
 
     def set(self, channel: int, product: int, quantity: int) -> None:
         self.on_sale[product] += bool(quantity) - bool(self.shows[product][channel])

@@ -7,7 +7,8 @@ from sqlalchemy import Column, ColumnElement, delete, select, tuple_
 
 from db import counters
 from db.database import Database
-from db.inventory import figures
+from db.inventory import movements as movement_rows
+from db.inventory import stock
 from db.outbox import feed
 from db.polling import gaps
 from db.sales import erasures, privacy
@@ -17,6 +18,8 @@ from db.tables import (
     inbox,
     installations,
     inventory_waits,
+    movements,
+    open_units,
     order_payloads,
     poll_hours,
     polls,
@@ -25,7 +28,6 @@ from db.tables import (
     sign_outs,
     turn_holds,
     turn_waiters,
-    units_sold,
     visits,
 )
 from domain.inbox import RowState
@@ -53,7 +55,7 @@ async def prune_once(
         (order_payloads, older(order_payloads.c.logged_at, retention.payloads_seconds)),
         (polls, older(polls.c.started_at, retention.polls_seconds)),
         (poll_hours, older(poll_hours.c.hour, retention.polls_seconds + 3600)),
-        (units_sold, figures.is_spent(now)),
+        (movements, stock.is_spent(now)),
         (inventory_waits, older(inventory_waits.c.at, retention.polls_seconds)),
         (visits, older(visits.c.served_at, polling.visit_cooldown_seconds)),
         (inbox, done & older(settled_at, retention.inbox_seconds)),
@@ -82,6 +84,8 @@ async def prune_once(
             counts.append((await tx.execute(delete(table).where(tuple_(*key).in_(batch)))).rowcount)
     async with db.transaction() as tx:
         counts.append(await counters.merge_old(tx, ago(retention.tallies_seconds), limit))
+    async with db.transaction() as tx:
+        counts.append(await movement_rows.release(tx, open_units.c.lapses_at <= now, now, limit))
     await feed.sequence_all(db)
     async with db.transaction() as tx:
         counts.append(await feed.prune(tx, ago(retention.events_seconds), limit, now))

@@ -1,15 +1,18 @@
 """Bringing the database up to date."""
 
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
 from db.database import Database, Lock, Transaction, lock
 from db.limits import Limits
+from db.migrations import counting_units
 
 # Another process may be migrating, for as long as that takes.
 _WHILE_MIGRATING = Limits(lock=None, idle=60, transaction=None)
@@ -27,7 +30,10 @@ async def migrate(db: Database, revision: str = "head") -> None:
     """Safe to repeat, and to run from two processes at once."""
     async with db.transaction(_WHILE_MIGRATING) as tx:
         await lock(tx, Lock.MIGRATIONS)
+        was = await tx.run_sync(lambda c: MigrationContext.configure(c).get_current_revision())
         await tx.run_sync(lambda connection: command.upgrade(alembic_config(connection), revision))
+        if revision == "head" and was and was < counting_units.REVISION:
+            await counting_units.count_stored_orders(tx, datetime.now(UTC))
 
 
 async def is_current(tx: Transaction) -> bool:

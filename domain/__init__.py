@@ -4,7 +4,7 @@ The modules by subject, as the folders of `db` have them. A new subject gets a f
 
     connections   channels, accounts, consents, addresses, portfolio
     polling       polls, tiers, adaptive, demand, stretching, waves, replay/
-    sales         orders (a platform's copy), order_records (Sooner's record), verdicts, picking,
+    sales         orders (a platform's copy), order_records (Sooner's record), verdicts, units/,
                   split_orders, order_filters, order_sheet, privacy
     shipping      shipments/
     inventory     inventory/

@@ -230,6 +230,14 @@ def _of_orders(status: Status) -> Iterator[Finding]:
             f"such as {left.example}.",
             "`sooner why` tells more. Arrange with the seller how they are to go.",
         )
+    for left in status.ambiguous:
+        yield fault(
+            Trouble.ORDERS_AMBIGUOUS,
+            f"channel {left.channel}",
+            f"A line fits two of your products in {_counted(left.orders, 'order')}, such as "
+            f"{left.example}.",
+            "`sooner why` names both. Give each its own SKU or listing in the portfolio.",
+        )
     short = defaultdict(list)
     for shortfall in status.shortfalls:
         short[shortfall.platform].append(shortfall)
@@ -294,13 +302,21 @@ def _of_shipments(status: Status) -> Iterator[Finding]:
             yield fault(Trouble.SHIPMENTS_FAILED, subject, f"Failed: {which}. {why}", remedy)
         else:
             yield warning(Trouble.SHIPMENTS_WAITING, subject, f"Waiting: {which}. {why}", listed)
+    for stuck in status.untold_rejections:
+        yield warning(
+            Trouble.REJECTIONS_FAILED,
+            f"channel {stuck.channel} ({stuck.reason})",
+            f"The shop could not be told of {_counted(stuck.count, 'rejection')}, such as "
+            f"{stuck.example}.",
+            "GET /v1/rejections tells why. Tell the seller yourself, or PUT each again.",
+        )
     for late in status.unshipped:
         yield warning(
             Trouble.ORDERS_UNSHIPPED,
             f"platform {late.platform}",
-            f"Near or past the time to ship, with no shipment: {_counted(late.count, 'order')}. "
+            f"Near or past the time to ship, with units left: {_counted(late.count, 'order')}. "
             f"The first is {late.example}, due at {when(late.ship_by)}.",
-            "Ship them, and PUT each parcel to /v1/shipments.",
+            "PUT each parcel to /v1/shipments, and what you cannot send to /v1/rejections.",
         )
 
 

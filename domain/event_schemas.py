@@ -6,6 +6,7 @@ from pydantic import create_model
 
 from domain.channels import ChannelView
 from domain.events import Event, EventType
+from domain.inventory.counts import ProductStock
 from domain.monitors import WatchView
 from domain.order_records import OrderView
 from domain.privacy import PrivacyNews
@@ -19,6 +20,7 @@ _RECORDS: dict[str, type[Record]] = {
     "stock": WatchView,
     "channel": ChannelView,
     "shipment": ShipmentView,
+    "inventory": ProductStock,
     "privacy": PrivacyNews,
 }
 

@@ -27,6 +27,7 @@ class EventType(StrEnum):
     CHANNEL_ACCESS_EXPIRING = "channel.access_expiring"
     SHIPMENT_CONFIRMED = "shipment.confirmed"
     SHIPMENT_FAILED = "shipment.failed"
+    INVENTORY_OVERSOLD = "inventory.oversold"
     ERASURE_REQUESTED = "privacy.erasure_requested"
     DATA_REQUESTED = "privacy.data_requested"
 

@@ -28,6 +28,8 @@ class Trouble(StrEnum):
     ORDERS_UNREADABLE = "orders_unreadable"
     ORDERS_MISSING = "orders_missing"
     ORDERS_UNSHIPPABLE = "orders_unshippable"
+    ORDERS_AMBIGUOUS = "orders_ambiguous"
+    REJECTIONS_FAILED = "rejections_failed"
     SHIPMENTS_FAILED = "shipments_failed"
     SHIPMENTS_WAITING = "shipments_waiting"
     ORDERS_UNSHIPPED = "orders_unshipped"

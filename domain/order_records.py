@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 from pydantic import Field
 
-from domain import picking
 from domain.orders import (
     EDITION,
     NOT_SHIPPED,
@@ -21,7 +21,10 @@ from domain.orders import (
     Status,
     Tracking,
 )
+from domain.portfolio import Part
 from domain.tiers import Tier
+from domain.units import states
+from domain.units.ledger import Ledger
 from domain.values import Money, Record
 
 
@@ -29,6 +32,7 @@ class SkipReason(StrEnum):
     CANCELLED = "cancelled"
     UNPAID = "unpaid"
     NOT_IN_PORTFOLIO = "not_in_portfolio"
+    AMBIGUOUS_PRODUCT = "ambiguous_product"
     ALREADY_SHIPPED = "already_shipped"
     HANDLED_ELSEWHERE = "handled_elsewhere"
     SHADOW = "shadow"
@@ -42,7 +46,6 @@ class SkipReason(StrEnum):
 class Hitch(StrEnum):
     """What a skip reason comes down to, where its name would mislead."""
 
-    TWO_PRODUCTS = "two_products"
     ON_HOLD = "on_hold"
     PICKUP = "pickup"
     NO_SHIPPING = "no_shipping"
@@ -59,7 +62,12 @@ class Step(Record):
 
 
 class LineView(LineDetails):
+    quantity_to_ship: int = Field(description="The units to pick now, and nothing else.")
+    quantity_shipped: int | None = Field(0, description="They have left. Your own parcels count.")
+    quantity_held: int | None = Field(0, description="Yours, or to become so, and not to pick now.")
     product: str | None
+    contains: tuple[Part, ...] = Field((), description="What one unit of a pack or a kit holds.")
+    quantity_rejected: int = 0
     quantity_elsewhere: int = Field(0, description="Left to a parent or child order.")
 
 
@@ -97,7 +105,7 @@ _COPIED = (OrderView.model_fields.keys() & Order.model_fields.keys()) - {"status
 _LINE_DETAILS = tuple(LineDetails.model_fields)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class OrderRecord:
     platform: str
     scope: str
@@ -114,8 +122,13 @@ class OrderRecord:
     buyer: str | None = None
     # Why the latest copy could not be read.
     problem: str | None = None
-    # Product by line id. Once it is imported, only a line that arrives later is matched.
+    # Product by line id. Once it is imported, a line keeps the product that it has.
     products: dict[str, str] = field(default_factory=dict)
+    # By line id, the parts of a pack or a kit.
+    contains: dict[str, tuple[Part, ...]] = field(default_factory=dict)
+    # Its channel's setting: a line without a product is another supplier's.
+    portfolio_only: bool = False
+    ledger: Ledger = field(default_factory=Ledger)
     # By line id, the products that fit it equally well.
     rivals: dict[str, list[str]] = field(default_factory=dict)
     # The lines that have arrived since it was last judged. Never stored.
@@ -179,7 +192,7 @@ class OrderRecord:
         if self.void:
             return Status.CANCELLED
         if self.order:
-            return self.order.status
+            return Status.SHIPPED if self.ledger.refunded_after_shipping else self.order.status
         return self.steps[-1].status if self.steps else Status.OPEN
 
     def without_buyer(self, now: datetime) -> "OrderRecord":
@@ -192,17 +205,20 @@ class OrderRecord:
 
     def bare(self, now: datetime) -> "OrderRecord":
         """No more than the proof that it must not be imported again."""
-        return replace(
-            self, order=None, observed_at=None, buyer=None, products={}, rivals={}, erased_at=now
-        )
+        unmatched: dict[str, Any] = {"products": {}, "rivals": {}, "contains": {}}
+        return replace(self, order=None, observed_at=None, buyer=None, erased_at=now, **unmatched)
 
-    def to_ship(self) -> list[int]:
-        """For each line."""
-        if self.order is None:
-            return []
-        if self.void:
-            return [0] * len(self.order.lines)
-        return picking.to_ship(self.order, self.products, self.elsewhere)
+    @cached_property
+    def units(self) -> states.Units:
+        return states.count(self)
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Return whether units are waiting on a line that fits two products."""
+        return bool(self.rivals) and not self.rivals.keys().isdisjoint(self.units.left)
+
+    def is_ours(self, line_id: str) -> bool:
+        return not self.portfolio_only or line_id in self.products or line_id in self.rivals
 
     def view(self) -> OrderView:
         view = OrderView(
@@ -236,26 +252,38 @@ class OrderRecord:
 
     def _lines(self, order: Order) -> tuple[LineView, ...]:
         overruled: dict[str, Any] = {} if order.delivery is Delivery.SHIP else NOT_SHIPPED
+        units = self.units
         return tuple(
             LineView(
                 **{name: getattr(line, name) for name in _LINE_DETAILS}
-                | overruled
-                | {"quantity_to_ship": units},
+                | {
+                    "quantity_to_ship": units.to_ship[line.line_id],
+                    "quantity_shipped": units.shipped[line.line_id],
+                    "quantity_held": units.held[line.line_id],
+                }
+                | overruled,
                 product=self.products.get(line.line_id),
+                contains=self.contains.get(line.line_id, ()),
+                quantity_rejected=units.rejected[line.line_id],
                 quantity_elsewhere=self.elsewhere.get(line.line_id, 0),
             )
-            for line, units in zip(order.lines, self.to_ship(), strict=True)
+            for line in order.lines
         )
 
     def _cautions(self, order: Order, lines: tuple[LineView, ...]) -> tuple[Caution, ...]:
-        ships = any(line.quantity_to_ship for line in lines)
+        ships = bool(self.units.ready)
         seen = {
             Caution.ADDRESS_FROM_BILLING: order.ships_to_billing and order.ship_to,
             Caution.NO_ADDRESS: ships and not (order.ship_to and order.ship_to.line1),
             Caution.PARTLY_PICKUP: ships and order.collected,
             Caution.AMBIGUOUS_PRODUCT: any(line.line_id in self.rivals for line in lines),
             Caution.FRACTIONAL_QUANTITY: any(line.exact_quantity for line in lines),
+            Caution.PARTLY_SHIPPED_LINE: any(
+                states.is_uncounted(self, order, line) for line in order.lines
+            ),
+            Caution.REOPENED: any(map(self.is_ours, self.ledger.taken_back(order))),
             Caution.SPLIT_ORDER: self.elsewhere,
             Caution.UNPAID: not self.status.closed and (order.pays_later or not order.paid),
         }
-        return tuple(c for c in Caution if c in order.oddities or seen.get(c))
+        told = order.oddities - {Caution.PARTLY_SHIPPED_LINE}
+        return tuple(c for c in Caution if c in told or seen.get(c))

@@ -33,6 +33,8 @@ class FoundBy(StrEnum):
     PUSH = "push"
     RECONCILE = "reconcile"
     MANUAL = "manual"
+    # The look at a shop's orders that comes before a stock update.
+    INVENTORY = "inventory"
 
 
 class Delivery(StrEnum):
@@ -56,6 +58,7 @@ class Caution(StrEnum):
     FRACTIONAL_QUANTITY = "fractional_quantity"
     PARTLY_REFUNDED_LINE = "partly_refunded_line"
     PARTLY_SHIPPED_LINE = "partly_shipped_line"
+    REOPENED = "reopened"
     SPLIT_ORDER = "split_order"
     UNPAID = "unpaid"
     PAYMENT_VOID = "payment_void"
@@ -109,7 +112,7 @@ class LineOption(Record):
 
 
 class LineDetails(Record):
-    """What the API shows of a line."""
+    """A line as its platform tells it. The API shows its units by Sooner's own count."""
 
     line_id: Text
     listing_id: OptionalText = None
@@ -144,6 +147,11 @@ class Line(LineDetails):
     # It is of a variation, whose id the platform has forgotten since that was deleted.
     variation_gone: bool = False
 
+    @property
+    def kept(self) -> int:
+        """Return the units that are still ordered, shipped or not."""
+        return self.quantity - (self.quantity_refunded or 0)
+
     def is_for_same_goods(self, known: Self) -> bool:
         """Ids decide where both have them, since a shop may rename a SKU."""
         ids = [(self.listing_id, known.listing_id), (self.variation_id, known.variation_id)]
@@ -171,7 +179,11 @@ class Order(Fetched):
     paid: bool
     # Set while it is not paid, if shipping is what leads to its payment.
     pays_later: Unpaid | None = None
+    # It is a draft, or its payment has failed, so nobody expects it to be paid.
+    payment_failed: bool = False
     status: Status
+    # Nobody has cancelled it. If its status says so, that is only for the refund.
+    refunded_in_full: bool = False
     test: bool = False
     shipped_by_platform: bool = False
     total: Money | None
@@ -213,6 +225,12 @@ class Order(Fetched):
     @property
     def is_held(self) -> bool:
         return not self.status.closed and any(line.quantity_held for line in self.lines)
+
+    def shipped_of(self, line: Line) -> int:
+        """Return the line's units that this copy has as shipped, and not refunded since."""
+        if line.quantity_shipped is None:
+            return line.kept if self.status is Status.SHIPPED else 0
+        return line.quantity_shipped
 
     def is_ready(self, ship_unpaid: Collection[Unpaid]) -> bool:
         waiting = self.delivery is Delivery.SHIP and any(x.quantity_to_ship for x in self.lines)

@@ -13,12 +13,13 @@ from domain.errors import InvalidInput
 from domain.inbox import Delivery, Incoming
 from domain.inventory.records import Found, Result
 from domain.notices import Notice
-from domain.orders import Sighting
+from domain.orders import Order, Sighting
 from domain.polls import Backlog, OrderPage
 from domain.products import ProductCopy, ProductNews
 from domain.reconciliation import Scan, Subscribed
 from domain.shipments.deciding import Look, Write
 from domain.shipments.records import Shipment
+from domain.shipments.rejections import Rejection
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +114,9 @@ class OrderSource(Protocol):
 
         Raises unless the list was read to its end.
         """
+
+    async def one(self, access: Access, id_: str) -> Sighting | None:
+        """Return the order with that id, or None if the platform does not show it."""
 
     def calls_per_day(self, polls_per_day: float) -> dict[str, float]:
         """What one channel polled that often takes from each budget."""
@@ -218,6 +222,18 @@ class Shipper(Protocol):
         """
 
 
+class Rejecter(Protocol):
+    """Tells the seller of units that will not be supplied. It never cancels or refunds."""
+
+    async def look(self, access: Access, rejection: Rejection) -> Look | None:
+        """Return None if the platform itself says that there is no such order."""
+
+    async def write(
+        self, access: Access, rejection: Rejection, write: Write, known: Order | None
+    ) -> None:
+        """It ends as a shipper's write does. `known` is the stored copy of the order."""
+
+
 class InventoryWriter(Protocol):
     """Sets the quantity on sale, and nothing else. An error is never an empty answer."""
 
@@ -289,6 +305,10 @@ class Platform(Protocol):
 
     @property
     def shipper(self) -> Shipper: ...
+
+    @property
+    def rejecter(self) -> Rejecter | None:
+        """None if the platform has no harmless place for a rejection."""
 
     @property
     def inventory(self) -> InventoryWriter: ...

@@ -2,20 +2,43 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Self
+from dataclasses import dataclass
+from typing import Annotated, Protocol, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from domain.errors import InvalidInput
-from domain.orders import Line
 from domain.values import Name, OptionalName, Submitted
 
 MAX_PORTFOLIO_ITEMS = 250_000
 
 
+class Part(Submitted):
+    product: Name
+    quantity: int = Field(strict=True, ge=1, le=10_000)
+
+
+def _each_once(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    if len({part.product for part in parts}) < len(parts):
+        raise ValueError("a product is named twice")
+    return tuple(sorted(parts, key=lambda part: part.product))
+
+
+Contents = Annotated[
+    tuple[Part, ...],
+    Field(max_length=100, description="What one unit holds, if it is a pack or a kit."),
+    AfterValidator(_each_once),
+]
+
+
+def parts_in(stored: list[dict[str, object]] | None) -> tuple[Part, ...]:
+    return tuple(map(Part.model_validate, stored or ()))
+
+
 class Listing(Submitted):
     sku: OptionalName = None
     listing_id: OptionalName = None
+    contains: Contents = ()
 
     @model_validator(mode="after")
     def _can_be_matched(self) -> Self:
@@ -32,35 +55,83 @@ class SharedItem(Submitted):
     product: Name
     sku: Name
     listing_id: None = Field(None, description="A listing is one shop's, so none is shared.")
+    contains: Contents = ()
 
     def as_item(self) -> PortfolioItem:
-        return PortfolioItem.model_construct(product=self.product, sku=self.sku)
-
-
-class AmbiguousItem(InvalidInput):
-    def __init__(self, item: PortfolioItem, other_product: str) -> None:
-        same = " and ".join(name for name in ("sku", "listing_id") if getattr(item, name))
-        super().__init__(
-            f"products {other_product!r} and {item.product!r} have the same {same}, "
-            "so an order could not tell them apart"
+        return PortfolioItem.model_construct(
+            product=self.product, sku=self.sku, contains=self.contains
         )
+
+
+class BadItem(InvalidInput):
+    def __init__(self, item: PortfolioItem, problem: str) -> None:
+        super().__init__(problem)
         self.item = item
+
+    @classmethod
+    def ambiguous(cls, item: PortfolioItem, other_product: str) -> Self:
+        same = " and ".join(name for name in ("sku", "listing_id") if getattr(item, name))
+        return cls(
+            item,
+            f"products {other_product!r} and {item.product!r} have the same {same}, "
+            "so an order could not tell them apart",
+        )
 
 
 def distinct(items: Iterable[PortfolioItem]) -> list[PortfolioItem]:
     kept: dict[tuple[str | None, str | None], PortfolioItem] = {}
+    contents: dict[str, tuple[Part, ...]] = {}
     for item in items:
         first = kept.setdefault((item.sku, item.listing_id), item)
         if first.product != item.product:
-            raise AmbiguousItem(item, first.product)
+            raise BadItem.ambiguous(item, first.product)
+        if contents.setdefault(item.product, item.contains) != item.contains:
+            raise BadItem(
+                item,
+                f"product {item.product!r} has two items that differ in `contains`. "
+                "Give each pack or kit a product name of its own",
+            )
     return list(kept.values())
+
+
+class Goods(Protocol):
+    """An order's line or a shop's listing. Both are matched by the same rule."""
+
+    @property
+    def sku(self) -> str | None: ...
+
+    @property
+    def listing_id(self) -> str | None: ...
+
+    @property
+    def variation_id(self) -> str | None: ...
+
+    @property
+    def sole_variation(self) -> bool: ...
+
+    @property
+    def variation_gone(self) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    # Where two fit, neither is chosen: no wrong parcels.
+    products: tuple[str, ...] = ()
+    contains: tuple[Part, ...] = ()
+
+    @property
+    def product(self) -> str | None:
+        return self.products[0] if len(self.products) == 1 else None
+
+
+_NO_MATCH = Match()
 
 
 class Portfolio:
     def __init__(
         self, items: Iterable[PortfolioItem] = (), shared: Iterable[PortfolioItem] = ()
     ) -> None:
-        self._shared = {item.sku: item.product for item in shared}
+        self._shared = {item.sku: item for item in shared}
         self._by_sku: dict[str | None, list[PortfolioItem]] = defaultdict(list)
         self._by_listing: dict[str | None, list[PortfolioItem]] = defaultdict(list)
         for item in items:
@@ -69,33 +140,22 @@ class Portfolio:
             if item.listing_id:
                 self._by_listing[item.listing_id].append(item)
 
-    def product_for(self, line: Line) -> str | None:
-        """Where two products fit, neither does: no wrong parcels."""
-        fitting = self.fitting(line)
-        return fitting.pop() if len(fitting) == 1 else None
-
-    def fitting(self, line: Line) -> set[str]:
-        """By SKU, then by listing id, and failing both by the shared portfolio's SKUs."""
-        sku = line.sku and line.sku.strip()
+    def match(self, goods: Goods) -> Match:
+        """Match by SKU, then by listing id, and failing both by the shared portfolio's SKUs."""
+        sku = goods.sku and goods.sku.strip()
         if same_sku := self._by_sku.get(sku):
-            listed = _products(item for item in same_sku if item.listing_id == line.listing_id)
-            return listed or _products(same_sku)
-        if same_listing := self._of_listing(line):
-            return same_listing
-        return {self._shared[sku]} if sku in self._shared else set()
+            items = [item for item in same_sku if item.listing_id == goods.listing_id] or same_sku
+        elif not (items := self._of_listing(goods)):
+            if sku not in self._shared:
+                return _NO_MATCH
+            items = [self._shared[sku]]
+        products = tuple(sorted({item.product for item in items}))
+        return Match(products, items[0].contains if len(products) == 1 else ())
 
-    def skus_named(self, listing_id: str) -> set[str | None]:
-        """Those of the items that name this listing. None stands for the whole of it."""
-        return {item.sku for item in self._by_listing.get(listing_id, ())}
-
-    def _of_listing(self, line: Line) -> set[str]:
-        items = self._by_listing.get(line.listing_id, [])
-        whole_listing = _products(item for item in items if not item.sku)
-        if line.variation_gone or (line.variation_id and (line.sku or not line.sole_variation)):
+    def _of_listing(self, goods: Goods) -> list[PortfolioItem]:
+        items = self._by_listing.get(goods.listing_id, [])
+        whole_listing = [item for item in items if not item.sku]
+        if goods.variation_gone or (goods.variation_id and (goods.sku or not goods.sole_variation)):
             # An item with a SKU is another variation of this listing.
             return whole_listing
-        return whole_listing or _products(items)
-
-
-def _products(items: Iterable[PortfolioItem]) -> set[str]:
-    return {item.product for item in items}
+        return whole_listing or items

@@ -74,7 +74,7 @@ class Unreadable:
 
 @dataclass(frozen=True, slots=True)
 class Unshippable:
-    """A live channel's open orders that are the user's, and need what only the seller can get."""
+    """A live channel's open orders that are the user's, and cannot go as they are."""
 
     channel: str
     reason: str
@@ -112,7 +112,7 @@ class Stuck:
 
 @dataclass(frozen=True, slots=True)
 class Unshipped:
-    """A platform's imported orders that are near or past `ship_by`, and have no shipment."""
+    """A platform's imported orders that are near or past `ship_by`, and have units to ship."""
 
     platform: str
     count: int
@@ -185,6 +185,9 @@ class Status:
     unclaimed: list[str] = field(default_factory=list)
     unshippable: list[Unshippable] = field(default_factory=list)
     stuck_shipments: list[Stuck] = field(default_factory=list)
+    untold_rejections: list[Stuck] = field(default_factory=list)
+    # The orders that have units waiting on a line that fits two products.
+    ambiguous: list[Unshippable] = field(default_factory=list)
     unshipped: list[Unshipped] = field(default_factory=list)
     on_sale: list[OnSale] = field(default_factory=list)
     short_quotas: list[QuotaShortfall] = field(default_factory=list)

@@ -13,6 +13,7 @@ from domain.order_records import Hitch, OrderRecord, OrderView, SkipReason, Step
 from domain.orders import Caution, FoundBy, Line, Order, Status, Unpaid
 from domain.reconciliation import Reconciliation
 from domain.shipments.records import Shipment, ShipmentState, ShipmentView
+from domain.shipments.rejections import Rejection, RejectionView
 from domain.values import LONG_AGO, Record
 from domain.values import duration as duration
 
@@ -26,12 +27,14 @@ _FINDERS = {
     FoundBy.PUSH: "when the platform sent word of it",
     FoundBy.RECONCILE: "on a full comparison with the shop",
     FoundBy.MANUAL: "on a check that was asked for by hand",
+    FoundBy.INVENTORY: "on the check that comes before a stock update",
     None: "in the history loaded from another system",
 }
 _REASONS = {
     SkipReason.CANCELLED: "it was cancelled or fully refunded",
     SkipReason.UNPAID: "it was not paid",
     SkipReason.NOT_IN_PORTFOLIO: "none of its items was in the channel's portfolio",
+    SkipReason.AMBIGUOUS_PRODUCT: "more than one product fitted its item, so none was chosen",
     SkipReason.ALREADY_SHIPPED: "it had already been shipped",
     SkipReason.HANDLED_ELSEWHERE: "another system handles it",
     SkipReason.SHADOW: "the channel was in shadow mode, which imports nothing",
@@ -41,14 +44,12 @@ _REASONS = {
     SkipReason.MASKED_ADDRESS: "the platform hides its address",
 }
 _HITCHES = {
-    Hitch.TWO_PRODUCTS: "more than one product fitted its item, so none was chosen",
     Hitch.ON_HOLD: "what was left to ship was on hold",
     Hitch.PICKUP: "the buyer collects it, so nothing is shipped",
     Hitch.NO_SHIPPING: "none of its items needs shipping",
     Hitch.IN_OTHER_ORDERS: "its items are shipped with a parent or child order",
 }
 _HITCH_TAGS = {
-    Hitch.TWO_PRODUCTS: "two products fit",
     Hitch.ON_HOLD: "on hold",
     Hitch.PICKUP: "to be collected",
     Hitch.NO_SHIPPING: "needs no shipping",
@@ -61,6 +62,10 @@ _CAUTIONS = {
     Caution.FRACTIONAL_QUANTITY: "An item was ordered by a fraction, which is rounded up.",
     Caution.PARTLY_REFUNDED_LINE: "An item was refunded in part. It is not known for which units.",
     Caution.PARTLY_SHIPPED_LINE: "Some units of an item have gone. It is not known how many.",
+    Caution.REOPENED: (
+        "The platform had items as shipped, and has opened them again. They are not asked for a "
+        "second time. If they never left, ship them and name their lines."
+    ),
     Caution.SPLIT_ORDER: "Units that a parent or child order accounts for are left out of it.",
     Caution.UNPAID: "It has not been paid yet.",
     Caution.NO_PRICE: "The platform gave no price for some of it.",
@@ -89,6 +94,7 @@ class Story(Record):
     inbox: list[InboxRow] = Field([], description="Its webhooks that are not yet applied.")
     raw: str | None = None
     shipments: list[ShipmentView] = Field([], description="Those that you have given Sooner.")
+    rejections: list[RejectionView] = Field([], description="The units that you will not supply.")
     hitch: Hitch | None = Field(None, description="What its `skip_reason` comes down to.")
 
 
@@ -119,6 +125,7 @@ def tell(
     shipments: Iterable[Shipment] = (),
     undelivered: Iterable[DeliveryView] = (),
     unapplied: Iterable[InboxRow] = (),
+    rejections: Iterable[Rejection] = (),
 ) -> list[str]:
     """What has happened, in the order of time, and then how it stands."""
     lines: list[_Line] = [
@@ -126,6 +133,7 @@ def tell(
         *_tell_steps(record),
         *((row.received_at, tell_unapplied(row)) for row in unapplied),
         *((each.since, tell_shipment(each)) for each in shipments),
+        *((each.created_at, tell_rejection(each, record)) for each in rejections),
         *((each.failed_at, tell_undelivered(each)) for each in undelivered),
     ]
     if handover:
@@ -264,6 +272,11 @@ def tell_shipment(shipment: Shipment) -> str:
     return f"{what} {fate} {when(shipment.since)}. {shipment.message or ''}".rstrip()
 
 
+def tell_rejection(rejection: Rejection, record: OrderRecord) -> str:
+    what = f"{rejection.goods(record.order)} ({rejection.cause.words})"
+    return f"At {when(rejection.created_at)} you rejected {what}. {rejection.standing}".rstrip()
+
+
 def when(instant: datetime | None) -> str:
     return f"{instant:%Y-%m-%d %H:%M:%S} UTC" if instant else "an unknown time"
 
@@ -283,7 +296,7 @@ def _named(line: Line) -> str:
 
 
 def _tell_rivals(record: OrderRecord) -> list[str]:
-    remedy = "" if record.imported else " Give each its own SKU or listing in the portfolio."
+    remedy = " Give each its own SKU or listing in the portfolio." * record.is_ambiguous
     return [
         f"{_named(line)} fits {'two' if len(rivals) == 2 else len(rivals)} products, "
         f"{' and '.join(rivals[:_MOST_NAMED])}, so it has no product.{remedy}"

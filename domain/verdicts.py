@@ -1,6 +1,6 @@
 """How a copy of an order changes its record, and whether the order is ours to ship."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -9,9 +9,11 @@ from domain.channels import Channel, Mode
 from domain.events import EventType
 from domain.order_records import Hitch, OrderRecord, SkipReason, Step
 from domain.orders import UNSHIPPABLE, Delivery, FoundBy, Order, Sighting, Status, Unpaid
+from domain.polls import Backlog
 from domain.portfolio import Portfolio
 from domain.privacy import buyer_mark
 from domain.tiers import Polling, Tier
+from domain.units import entering, stock
 
 _DORMANT_AFTER = timedelta(days=30)
 # What an order's view has that it lacked in the first edition.
@@ -42,6 +44,21 @@ class Discovery:
     @classmethod
     def at_shop(cls, channel: Channel, by: FoundBy, polling: Polling, now: datetime) -> Self:
         return cls(by, channel.tier(polling, now), now, backlog_before=channel.added_at)
+
+    @classmethod
+    def of_poll(
+        cls,
+        channel: Channel,
+        by: FoundBy,
+        tier: Tier,
+        now: datetime,
+        backlog: Backlog,
+        *,
+        is_first: bool,
+    ) -> Self:
+        if backlog is Backlog.PLACED_EARLIER:
+            return cls(by, tier, now, backlog_before=channel.added_at)
+        return cls(by, tier, now, backlog=is_first)
 
 
 def is_stale(record: OrderRecord, sighting: Sighting) -> bool:
@@ -75,8 +92,9 @@ def absorb(
     sighting: Sighting,
     discovery: Discovery,
     ship_unpaid: Collection[Unpaid] = (),
+    untold: Mapping[str, int] | None = None,
 ) -> OrderRecord:
-    """Take in a copy that is not stale."""
+    """Take in a copy that is not stale. `untold` has the shipped units that it cannot show yet."""
     if not record.steps:
         record = replace(record, found_by=discovery.found_by, tier=discovery.tier)
     if sighting.removed:
@@ -85,7 +103,7 @@ def absorb(
     if sighting.order is None:
         return _with_unreadable(record, sighting)
     known = record.order
-    record = _with_readable(record, sighting, sighting.order, discovery.at)
+    record = _with_readable(record, sighting, sighting.order, discovery.at, untold)
     order = record.order
     assert order, "it has just been given one"
     predates = not (known or sighting.just_placed) and _predates(order, discovery)
@@ -115,7 +133,11 @@ def _with_unreadable(record: OrderRecord, sighting: Sighting) -> OrderRecord:
 
 
 def _with_readable(
-    record: OrderRecord, sighting: Sighting, order: Order, now: datetime
+    record: OrderRecord,
+    sighting: Sighting,
+    order: Order,
+    now: datetime,
+    untold: Mapping[str, int] | None,
 ) -> OrderRecord:
     if (known := record.order) is None:
         # A shop that was erased has come back. Its markers say what must stay erased.
@@ -127,6 +149,7 @@ def _with_readable(
     record = replace(
         record,
         order=order,
+        ledger=entering.after_copy(record, order, now, untold),
         observed_at=sighting.observed_at,
         problem=None,
         cancelled_at=None,
@@ -164,9 +187,11 @@ def judge(
     if channel.key not in record.seen_by:
         record = replace(record, seen_by=(*record.seen_by, channel.key))
     if record.imported:
-        record = _matched(record, portfolio, only=record.arrivals) if record.arrivals else record
+        if channel.key == record.channel and channel.portfolio_only != record.portfolio_only:
+            record = replace(record, portfolio_only=channel.portfolio_only)
+        record = _matched(record, portfolio) if needs_matching(record) else record
     else:
-        matched = _matched(record, portfolio)
+        matched = _matched(replace(record, portfolio_only=channel.portfolio_only), portfolio)
         reason = _skip_reason(matched, channel)
         if channel.key == record.channel or _takes_over(record, reason):
             record = replace(
@@ -177,11 +202,17 @@ def judge(
                 imported_at=None if reason else now,
                 wait_counts=record.wait_counts or reason in (None, SkipReason.SHADOW),
             )
+    record = stock.with_goods(record)
     record = replace(record, arrivals=frozenset(), closed_at=_closed_at(record, now))
     step = Step(at=now, skip_reason=record.skip_reason, status=record.status, hitch=_hitch(record))
     if record.steps and record.steps[-1].model_copy(update={"at": now}) == step:
         return record
     return replace(record, steps=(*record.steps, step))
+
+
+def needs_matching(record: OrderRecord) -> bool:
+    is_done = record.imported and record.status.closed and not record.arrivals
+    return record.order is not None and not is_done
 
 
 def announcement(before: OrderRecord, after: OrderRecord) -> EventType | None:
@@ -206,20 +237,25 @@ def has_changed(before: OrderRecord, after: OrderRecord) -> bool:
     return was.model_dump(exclude=_GAINED) != now.model_dump(exclude=_GAINED)
 
 
-def _matched(
-    record: OrderRecord, portfolio: Portfolio, only: Collection[str] | None = None
-) -> OrderRecord:
-    products, rivals = ({}, {}) if only is None else (dict(record.products), dict(record.rivals))
+def _matched(record: OrderRecord, portfolio: Portfolio) -> OrderRecord:
+    """An imported line keeps its product unless it is swapped: a parcel may be on its way."""
+    products, contains = (
+        (dict(record.products), dict(record.contains)) if record.imported else ({}, {})
+    )
+    rivals = {}
     for line in record.order.lines if record.order else ():
-        if only is None or line.line_id in only:
-            products.pop(line.line_id, None)
-            rivals.pop(line.line_id, None)
-            match sorted(portfolio.fitting(line)):
-                case [product]:
-                    products[line.line_id] = product
-                case [_, *_] as several:
-                    rivals[line.line_id] = several
-    return replace(record, products=products, rivals=rivals)
+        id_, match = line.line_id, portfolio.match(line)
+        if id_ in products and id_ not in record.arrivals and products[id_] != match.product:
+            continue
+        products.pop(id_, None)
+        contains.pop(id_, None)
+        if match.product:
+            products[id_] = match.product
+        elif match.products:
+            rivals[id_] = list(match.products)
+        if match.contains:
+            contains[id_] = match.contains
+    return replace(record, products=products, contains=contains, rivals=rivals)
 
 
 def _skip_reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
@@ -235,21 +271,17 @@ def _skip_reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
         return SkipReason.HANDLED_ELSEWHERE
     if order.test:
         return SkipReason.TEST
-    if order.status in (Status.CANCELLED, Status.CANCEL_REQUESTED):
+    if record.status in (Status.CANCELLED, Status.CANCEL_REQUESTED):
         return SkipReason.CANCELLED
-    if order.status is Status.SHIPPED:
+    if record.status is Status.SHIPPED:
         return SkipReason.ALREADY_SHIPPED
     if not order.counts_as_paid(channel.ship_unpaid):
         return SkipReason.UNPAID
-    ours = [
-        units
-        for line, units in zip(order.lines, record.to_ship(), strict=True)
-        if line.line_id in record.products or not channel.portfolio_only
-    ]
-    if order.lines and not ours:
+    if order.lines and not any(record.is_ours(line.line_id) for line in order.lines):
         return SkipReason.NOT_IN_PORTFOLIO
-    if not any(ours):
-        return SkipReason.ALREADY_SHIPPED
+    if not record.units.ready:
+        is_ambiguous = record.portfolio_only and record.is_ambiguous
+        return SkipReason.AMBIGUOUS_PRODUCT if is_ambiguous else SkipReason.ALREADY_SHIPPED
     if obstacle := next((each for each in UNSHIPPABLE if each in order.oddities), None):
         return SkipReason(obstacle)
     return SkipReason.SHADOW if channel.mode is Mode.SHADOW else None
@@ -257,8 +289,6 @@ def _skip_reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
 
 def _hitch(record: OrderRecord) -> Hitch | None:
     order, reason = record.order, record.skip_reason
-    if reason is SkipReason.NOT_IN_PORTFOLIO and record.rivals:
-        return Hitch.TWO_PRODUCTS
     if order is None or order.status.closed or reason is not SkipReason.ALREADY_SHIPPED:
         return None
     if order.delivery is not Delivery.SHIP:
@@ -282,6 +312,8 @@ def _takes_over(record: OrderRecord, reason: SkipReason | None) -> bool:
     """Whether a second channel of the same account overrules the one that holds the order."""
     if record.skip_reason is SkipReason.HANDLED_ELSEWHERE:
         # Connecting an account again must not forget that another system ships this order.
+        return False
+    if record.skip_reason is SkipReason.AMBIGUOUS_PRODUCT and reason in _CHANNELS_OWN:
         return False
     both_decline = reason in _CHANNELS_OWN and record.skip_reason in _CHANNELS_OWN
     return reason is not record.skip_reason and not both_decline

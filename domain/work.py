@@ -227,7 +227,7 @@ class Next(StrEnum):
 
 @dataclass(frozen=True)
 class ShipStep:
-    """What to do next for one of an order's shipments."""
+    """What to do next for one of an order's shipments or rejections."""
 
     order: int
     next: Next
@@ -242,6 +242,8 @@ class ShipStep:
     failing: bool = False
     # A write that is taken up after this reads the order again first.
     stale_at: datetime | None = None
+    # `shipment` is then a rejection's key.
+    is_rejection: bool = False
     note: Note | None = field(default=None, compare=False)
 
 

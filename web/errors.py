@@ -17,6 +17,7 @@ from domain.errors import (
     ShipmentRefused,
     SoonerError,
 )
+from domain.inventory.counts import OlderCounts
 from domain.shipments.accepting import Refusal
 from domain.values import Record
 
@@ -39,6 +40,11 @@ class Refused(Record):
     reason: Refusal
 
 
+class NewerCounts(Record):
+    detail: str
+    products: list[str] = Field([], description="Those that have a newer count stored.")
+
+
 def status_of(error: SoonerError) -> int:
     return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
 
@@ -51,6 +57,8 @@ def install(app: FastAPI) -> None:
             return JSONResponse(lost.model_dump(), 410)
         if isinstance(error, ShipmentRefused):
             return JSONResponse({"detail": str(error), "reason": error.reason}, 409)
+        if isinstance(error, OlderCounts):
+            return JSONResponse({"detail": str(error), "products": error.products}, 409)
         response = _detail(str(error), status_of(error))
         if isinstance(error, OverBudget) and error.retry_after_seconds:
             response.headers["Retry-After"] = str(math.ceil(error.retry_after_seconds))

@@ -3,52 +3,42 @@ from typing import Annotated
 from fastapi import Query
 
 from db.connections import channels
-from db.inventory import changes, figures, listings
+from db.inventory import changes, counts, listings, stock
 from db.limits import BULK
 from db.reporting import inventory_reports
 from domain import work
 from domain.errors import Conflict, InvalidInput
-from domain.inventory.records import (
-    Figure,
-    Figures,
-    Item,
-    ListingState,
-    ListingView,
-    Loaded,
-    ProductStock,
-    ProductWithListings,
-    Reason,
-)
+from domain.inventory.counts import Count, Counts, Item, Loaded, ProductStock, ProductWithListings
+from domain.inventory.records import ListingState, ListingView, Reason
 from domain.roles import Role
 from domain.values import Key, Name, OptionalName, Page, page_of
 from web.access import api_router, only_for
 from web.context import DEFAULT_LIMIT, Limit, Now, Sooner
+from web.errors import NewerCounts
 
 router = api_router("inventory")
 
 
-@router.put("/inventory/{product:path}")
-async def put_figure(product: Name, figure: Figure, sooner: Sooner, now: Now) -> ProductStock:
-    """Say how many you have. An older figure never replaces a newer."""
+@router.put("/inventory/{product:path}", responses={409: {"model": NewerCounts}})
+async def put_count(product: Name, count: Count, sooner: Sooner, now: Now) -> ProductStock:
+    """Say how many you have. A count that is older than the stored one is refused."""
     async with sooner.db.transaction() as tx:
         try:
-            await figures.put(tx, [Item(product=product, **dict(figure))], now, now, sell_out=True)
-        except figures.BadFigure as error:
+            await counts.put(tx, Counts(items=[Item(product=product, **dict(count))]), now)
+        except counts.BadCount as error:
             raise InvalidInput(error.problem, field=error.name) from None
-        stock = await figures.get(tx, product)
+        found = await stock.get(tx, product)
     sooner.signals.wake_soon([work.recount_job()])
-    return stock
+    return found
 
 
-@router.post("/inventory")
-async def load_figures(given: Figures, sooner: Sooner, now: Now) -> Loaded:
-    """Set these products' figures, all or none, and leave the others."""
+@router.post("/inventory", responses={409: {"model": NewerCounts}})
+async def load_counts(given: Counts, sooner: Sooner, now: Now) -> Loaded:
+    """Set these products' counts, all or none, and leave the others."""
     async with sooner.db.transaction(BULK) as tx:
-        loaded = await figures.put(
-            tx, given.items, given.as_of or now, now, sell_out=given.sell_out
-        )
+        loaded = await counts.put(tx, given, now)
         if given.dry_run:
-            effect = await figures.effect(tx, sooner.platforms, [i.product for i in given.items])
+            effect = await counts.effect(tx, sooner.platforms, [i.product for i in given.items])
             await tx.rollback()
             return loaded.model_copy(update={"effect": effect})
     sooner.signals.wake_soon([work.recount_job()])
@@ -56,25 +46,26 @@ async def load_figures(given: Figures, sooner: Sooner, now: Now) -> Loaded:
 
 
 @router.get("/inventory")
-async def list_figures(
+async def list_stock(
     sooner: Sooner, after: OptionalName = None, limit: Limit = DEFAULT_LIMIT
 ) -> Page[ProductStock]:
     async with sooner.db.transaction() as tx:
-        found = await figures.page(tx, after or "", limit + 1)
-    return page_of([(stock.product, stock) for stock in found], limit)
+        found = await stock.page(tx, after or "", limit + 1)
+    return page_of([(each.product, each) for each in found], limit)
 
 
 @router.get("/inventory/{product:path}")
-async def get_figure(product: Name, sooner: Sooner) -> ProductWithListings:
+async def get_stock(product: Name, sooner: Sooner) -> ProductWithListings:
+    """The sum by which `available` comes about, the orders in it, and the product's listings."""
     async with sooner.db.transaction() as tx:
         return await inventory_reports.of_product(tx, product)
 
 
 @router.delete("/inventory/{product:path}", status_code=204)
-async def delete_figure(product: Name, sooner: Sooner, now: Now) -> None:
+async def delete_count(product: Name, sooner: Sooner, now: Now) -> None:
     """Its listings stay as they are, and are no longer set. To take it off sale, PUT a 0."""
     async with sooner.db.transaction() as tx:
-        await figures.remove(tx, product, now)
+        await counts.remove(tx, product, now)
     sooner.signals.wake_soon([work.recount_job()])
 
 

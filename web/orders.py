@@ -1,14 +1,22 @@
+from typing import Annotated
+
+from fastapi import Path
+
 from db.reporting import why
 from db.sales import order_rows
 from domain.order_filters import OrderFilter
 from domain.order_records import OrderView, SkipReason
 from domain.orders import Status
+from domain.roles import Role
 from domain.story import Story
 from domain.values import DateOrTime, Name, OptionalName, Page, page_of
-from web.access import api_router
+from web import refreshing
+from web.access import api_router, only_for
 from web.context import DEFAULT_LIMIT, Limit, Now, NumberCursor, Sooner
 
 router = api_router("orders")
+
+OrderKey = Annotated[str, Path(max_length=1000)]
 
 
 @router.get("/orders")
@@ -49,6 +57,19 @@ async def list_orders(
     async with sooner.db.transaction() as tx:
         found = await order_rows.filtered(tx, wanted, after, limit + 1)
     return page_of([(cursor, record.view()) for cursor, record in found], limit)
+
+
+@router.get("/orders/{key:path}")
+async def get_order(key: OrderKey, sooner: Sooner) -> OrderView:
+    """The order as Sooner has it. Its key may be given as it is, slashes included."""
+    async with sooner.db.transaction() as tx:
+        return (await order_rows.with_key(tx, key)).view()
+
+
+@router.post("/orders/{key:path}/refresh", openapi_extra=only_for(Role.OPERATOR, Role.SUPPORT))
+async def refresh_order(key: OrderKey, sooner: Sooner) -> OrderView:
+    """The order, after asking its platform just now. If that fails it is a 503, and no old copy."""
+    return (await refreshing.refresh(sooner, key)).view()
 
 
 @router.get("/why")

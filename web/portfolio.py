@@ -10,7 +10,7 @@ from db.database import Database, Transaction
 from db.limits import BULK
 from db.sales import rejudging
 from domain.errors import InvalidInput
-from domain.portfolio import MAX_PORTFOLIO_ITEMS, Listing, PortfolioItem, SharedItem
+from domain.portfolio import MAX_PORTFOLIO_ITEMS, Contents, Listing, PortfolioItem, SharedItem
 from domain.values import Key, Name, Page, Record, Submitted, page_of
 from web.access import api_router
 from web.context import Limit, Now, NumberCursor, Sooner
@@ -39,6 +39,7 @@ class SharedProduct(Submitted):
     product: Name | None = None
     sku: Name
     listing_id: None = None
+    contains: Contents = ()
 
 
 class Products(Record):
@@ -67,7 +68,9 @@ async def put_product(
 ) -> PortfolioItem:
     """Add one product, or replace its listings with this one."""
     _check_same(listing.product, product)
-    item = PortfolioItem(product=product, sku=listing.sku, listing_id=listing.listing_id)
+    item = PortfolioItem(
+        product=product, sku=listing.sku, listing_id=listing.listing_id, contains=listing.contains
+    )
     async with _changing(sooner.db, key, now) as tx:
         await portfolio.put_products(tx, key, [item])
     return item
@@ -101,7 +104,7 @@ async def put_shared_product(
 ) -> PortfolioItem:
     """Add one product to the shared portfolio, or replace its SKUs with this one."""
     _check_same(listing.product, product)
-    item = PortfolioItem(product=product, sku=listing.sku)
+    item = PortfolioItem(product=product, sku=listing.sku, contains=listing.contains)
     async with _changing_shared(sooner.db, now) as tx:
         await shared_portfolio.put_products(tx, [item])
     return item

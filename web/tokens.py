@@ -1,7 +1,7 @@
 """Lending a channel's access token, so that the user's own app never refreshes it."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import datetime
 from weakref import WeakValueDictionary
 
 import structlog
@@ -44,13 +44,7 @@ async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
         try:
             value = await platform.access_token(Access(channel, tokens, quotas))
         except AccessRevoked as error:
-            async with sooner.db.transaction() as tx:
-                now = datetime.now(UTC)
-                ours = await token_rejections.excuse(
-                    tx, channel, tokens, error, sooner.polling, now
-                )
-                if not ours:
-                    await channels.park(tx, key, tokens, str(error), sooner.polling, now)
+            ours = await token_rejections.park(sooner.db, channel, tokens, error, sooner.polling)
             raise ours or Conflict(f"Channel {key} has no token: {error}") from None
 
     structlog.get_logger().info("token.lent", channel=key)

@@ -6,8 +6,10 @@ python -m bench.crash.breaking NAME,NAME COMMAND
 import asyncio
 import logging
 import sys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 from unittest.mock import AsyncMock, patch
 
@@ -16,10 +18,12 @@ from db.limits import Limits
 from db.quotas import rate_limiter
 from domain.channels import Channel
 from domain.events import EventType
+from domain.order_records import OrderRecord
 from domain.product_records import ProductRecord, merge
-from domain.shipments.accepting import Shippable, _checked_lines
 from domain.shipments.deciding import Decision, Look, decide
 from domain.shipments.records import Shipment
+from domain.units.states import Units, count
+from domain.units.stock import Taken, taken
 from domain.verdicts import announcement
 from marketplaces.tiktok.units import read_lines
 from outbound.webhooks import WebhookSender
@@ -48,10 +52,12 @@ def _write_unread(shipment: Shipment, _look: Look | None, *rest: Any) -> Decisio
     return decide(shipment, _first_looks.setdefault(shipment.key, _look), *rest)
 
 
-def _take_every_line(key: str, asked: dict[str, int], order: Shippable) -> dict[str, int]:
-    return _checked_lines(
-        key, asked, replace(order, channel=replace(order.channel, portfolio_only=False))
-    )
+def _take_every_line(record: OrderRecord) -> Units:
+    return count(replace(record, portfolio_only=False))
+
+
+def _reserve_nothing(record: OrderRecord, now: datetime) -> Taken:
+    return replace(taken(record, now), reserved=Counter())
 
 
 def _last_write_wins(_before: ProductRecord, *arguments: Any, **options: Any) -> Any:
@@ -74,8 +80,11 @@ BREAKS: dict[str, Callable[[], Any]] = {
     "import-again": lambda: patch("domain.verdicts.announcement", _import_at_each_change),
     "no-holds": lambda: patch("marketplaces.tiktok.orders.read_lines", _ignore_holds),
     "write-unread": lambda: patch("activities.shipping.decide", _write_unread),
-    "every-line": lambda: patch("domain.shipments.accepting._checked_lines", _take_every_line),
-    "ignore-sales": lambda: patch("db.inventory.sales.note", AsyncMock()),
+    "every-line": lambda: patch.multiple(
+        OrderRecord, units=property(_take_every_line), is_ours=lambda *_: True
+    ),
+    "ignore-sales": lambda: patch("db.inventory.movements.record", AsyncMock()),
+    "no-reservations": lambda: patch("domain.units.stock.taken", _reserve_nothing),
     "no-shadow": lambda: patch.object(Channel, "sends_inventory", Channel.syncs_inventory),
     "last-write-wins": lambda: patch("db.shops.products.merge", _last_write_wins),
     "no-turns": lambda: patch.object(rate_limiter.SharedTurns, "take", AsyncMock()),

@@ -33,7 +33,10 @@ async def trade(api: httpx.AsyncClient, resellers: list[Reseller]) -> None:
         _say(f"all {len(resellers)} resellers now show {units}")
 
     for seller in itertools.cycle(resellers):
-        await api.put("/v1/inventory/kettle", json={"quantity": _IN_STOCK})
+        await api.put(
+            "/v1/inventory/kettle",
+            json={"on_hand": _IN_STOCK, "counted_at": datetime.now(UTC).isoformat()},
+        )
         _say(f"the wholesaler has {_IN_STOCK}")
         await until_all_show(_IN_STOCK)
         await asyncio.sleep(2)

@@ -13,21 +13,22 @@ from cli import output
 from cli.imports import loading
 from cli.imports.channels import calls_per_day, read_channels
 from cli.imports.history import read_history
-from cli.imports.inventory import read_figures
+from cli.imports.inventory import read_counts
 from cli.imports.portfolio import read_portfolios, read_shared_portfolio
 from cli.imports.sheet import Row, Sheet
 from cli.imports.shipments import load_shipments, read_shipments
-from cli.imports.times import DateOrder, time_option
+from cli.imports.times import DateOrder, exact_time_option
 from cli.imports.watches import load_watches, read_watches
 from db.connections import channels as channel_rows
 from db.connections.channel_setup import Change
 from db.database import Transaction
-from db.inventory import figures
+from db.inventory import counts as stock_counts
 from db.limits import ATTENDED
 from db.sales import rejudging
 from db.shipping.waiting_line import jobs_for
 from domain.channels import Channel, ChannelSpec, widenings
 from domain.errors import InvalidInput
+from domain.inventory.counts import AS_OF_IS_GONE, Counts
 from domain.values import LONG_AGO
 from runtime import process
 from runtime.services import Services
@@ -176,10 +177,21 @@ def shipments(
 @app.command()
 def inventory(
     file: Path,
-    as_of: Annotated[
+    counted_at: Annotated[
         datetime | None,
-        typer.Option(parser=time_option, metavar="TIME", help="When it was true. Else now."),
+        typer.Option(
+            parser=exact_time_option,
+            metavar="TIME",
+            help="For a column on_hand: when it was counted, with its zone, or `now`.",
+        ),
     ] = None,
+    cursor: Annotated[
+        str | None, typer.Option(help="For a column quantity: the last event that it allows for.")
+    ] = None,
+    skip_refused: Annotated[
+        bool, typer.Option("--skip-refused", help="Load the rest, if some have a newer count.")
+    ] = False,
+    as_of: Annotated[str | None, typer.Option(hidden=True)] = None,
     sell_out: Annotated[
         bool, typer.Option("--sell-out", help="It is meant to sell out most of the catalogue.")
     ] = False,
@@ -189,18 +201,33 @@ def inventory(
 ) -> None:
     """Set how many you have of each product in a CSV file, and leave the others."""
 
-    async def load(services: Services) -> None:
-        (sheet, items), now = read_figures(file, encoding, dates), datetime.now(UTC)
+    async def load(services: Services) -> bool:
+        if as_of:
+            raise InvalidInput(AS_OF_IS_GONE)
+        sheet, items = read_counts(file, encoding, dates)
         _note_ignored(sheet)
+        given = Counts.model_construct(
+            items=items, counted_at=counted_at, cursor=cursor, sell_out=sell_out, skip_refused=True
+        )
         async with _whole(services, dry_run) as tx:
             try:
-                loaded = await figures.put(tx, items, as_of or now, now, sell_out=sell_out)
-            except figures.BadFigure as error:
-                raise sheet.rows[error.place].fault(error.name, error.problem) from None
+                loaded = await stock_counts.put(tx, given, datetime.now(UTC))
+            except stock_counts.BadCount as error:
+                option = f" (or --{error.name.replace('_', '-')})" * (error.name != "product")
+                raise sheet.rows[error.place].fault(error.name + option, error.problem) from None
+            for product in loaded.skipped:
+                typer.echo(f"A newer count is stored for {product}.", err=True)
+            if loaded.older and not skip_refused:
+                raise InvalidInput(
+                    f"Refused: {loaded.older:,}. Nothing was loaded. "
+                    "Give a later count, or --skip-refused."
+                )
             products = [item.product for item in items]
-            effect = await figures.effect(tx, services.platforms, products) if dry_run else None
-        older = f" Left, for a newer figure: {loaded.older:,}." * bool(loaded.older)
-        output.say(f"{_verb(dry_run)} figures: {loaded.products - loaded.older:,}.{older}")
+            effect = (
+                await stock_counts.effect(tx, services.platforms, products) if dry_run else None
+            )
+        older = f" Refused: {loaded.older:,}." * bool(loaded.older)
+        output.say(f"{_verb(dry_run)} counts: {loaded.products - loaded.older:,}.{older}")
         if effect:
             calls = ", ".join(f"{count:,} of {budget}" for budget, count in effect.calls.items())
             output.say(
@@ -209,8 +236,9 @@ def inventory(
                 f"Calls that would write them: {calls or 'none'}.",
                 f"Products that no channel is known to list: {effect.unlisted_products:,}.",
             )
+        return not loaded.older
 
-    process.run(load)
+    raise typer.Exit(0 if process.run(load) else 1)
 
 
 @app.command()

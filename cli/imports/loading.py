@@ -17,7 +17,7 @@ from db.statements import batches
 from domain.channels import ChannelSpec
 from domain.errors import SoonerError
 from domain.orders import Sighting
-from domain.portfolio import AmbiguousItem, PortfolioItem
+from domain.portfolio import BadItem, PortfolioItem
 from domain.values import LONG_AGO
 from domain.verdicts import Discovery
 from runtime.services import Services
@@ -65,7 +65,7 @@ async def load_portfolios(
     for keys in with_progress(_in_parts(by_channel), "Portfolios"):
         try:
             await portfolio.write(tx, {key: by_channel[key] for key in keys}, whole=replace)
-        except AmbiguousItem as error:
+        except BadItem as error:
             row = by_channel[str(error.channel)][error.item]
             raise row.fault("product", error.problem) from None
 
@@ -85,7 +85,7 @@ async def load_shared_portfolio(
     try:
         async with shared_portfolio.changing(tx, now):
             await write(tx, list(rows))
-    except AmbiguousItem as error:
+    except BadItem as error:
         raise rows[error.item].fault("product", error.problem) from None
 
 

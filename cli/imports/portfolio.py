@@ -1,5 +1,6 @@
 """Portfolios from CSV."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,17 @@ from domain.errors import InvalidInput
 from domain.portfolio import PortfolioItem
 
 _COLUMNS = Columns(
-    known=("channel", "product", "sku", "listing_id"),
+    known=("channel", "product", "sku", "listing_id", "contains"),
     required=("channel", "product"),
     aliases={"key": "channel", "channel_key": "channel", "listing": "listing_id"},
 )
 _SHARED_COLUMNS = replace(_COLUMNS, required=("product", "sku"))
+# As in "sock: 5", which an export writes, or "5 x sock", or "sock x 5".
+_PART_SPELLINGS = (
+    re.compile(r"(?P<product>.+?)\s*[:=*]\s*(?P<quantity>\d{1,9})"),
+    re.compile(r"(?P<quantity>\d{1,9})\s*(?:[x\u00d7]\s|\*)\s*(?P<product>.+)", re.IGNORECASE),
+    re.compile(r"(?P<product>.+?)\s+[x\u00d7]\s*(?P<quantity>\d{1,9})", re.IGNORECASE),
+)
 
 
 def read_portfolios(path: Path, encoding: str) -> tuple[Sheet, dict[str, dict[PortfolioItem, Row]]]:
@@ -46,8 +53,21 @@ def _item(row: Row) -> PortfolioItem:
                 "product": row.id("product"),
                 "sku": row.id("sku"),
                 "listing_id": row.id("listing_id", digits=True),
+                "contains": _parts(row),
             }
         )
     except ValidationError as error:
         fault = InvalidInput.of(error)
-        raise row.fault(fault.field or "sku", fault.problem) from None
+        raise row.fault((fault.field or "sku").partition(".")[0], fault.problem) from None
+
+
+def _parts(row: Row) -> list[dict[str, object]]:
+    parts: list[dict[str, object]] = []
+    for text in filter(None, map(str.strip, re.split(r"[;,|\n]", row.cells.get("contains", "")))):
+        fits = (spelling.fullmatch(text) for spelling in _PART_SPELLINGS if len(text) < 300)
+        readings = {(fit["product"], int(fit["quantity"])) for fit in fits if fit}
+        if len(readings) != 1:
+            raise row.fault("contains", f"{text[:40]!r} is not clear. Write it as: sock: 5; box: 1")
+        [(product, quantity)] = readings
+        parts.append({"product": product, "quantity": quantity})
+    return parts

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from cli.imports.progress import with_progress
 from cli.imports.sheet import Columns, Row, Sheet, read_sheet
-from cli.imports.times import DateOrder, order_shown_by, read_time
+from cli.imports.times import DateOrder, is_exact, order_shown_by, read_time
 from db.database import Transaction
 from db.sales import order_names
 from db.shipping import shipments, submitting
@@ -86,6 +86,14 @@ async def load_shipments(
             row = parcels[key][0][0]
             loaded.refused[row.number] = row.fault(None, f"{refusal} ({refusal.reason})")
     return loaded
+
+
+class _VaguelyDated(ShipmentSpec):
+    """Its time has no zone. Read as UTC, it could seem to be before a count that it came after."""
+
+    @property
+    def left_at(self) -> None:
+        return None
 
 
 # A row, with the id and the record of the order that it names.
@@ -190,7 +198,8 @@ def _spec(named: list[_Named], carrier: str | None, dates: DateOrder | None) -> 
     if any(lines) and not all(lines):
         raise row.fault(None, "some rows of this parcel name a line, and some do not")
     try:
-        return ShipmentSpec.model_validate(
+        is_vague = "shipped_at" in given and not is_exact(row.cells["shipped_at"], dates)
+        return (_VaguelyDated if is_vague else ShipmentSpec).model_validate(
             given | {"order": record.key, "lines": lines if any(lines) else None}
         )
     except ValidationError as error:

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from enum import StrEnum
 
 import typer
@@ -34,13 +34,13 @@ def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def read_time(text: str, order: DateOrder | None = None) -> datetime:
-    """A time without a zone is in UTC."""
+def read_time(text: str, order: DateOrder | None = None, zone: tzinfo = UTC) -> datetime:
+    """A time without a zone is in `zone`."""
     if _UNIX_SECONDS.fullmatch(text):
         return datetime.fromtimestamp(float(text), UTC)
     with suppress(ValueError):
         instant = datetime.fromisoformat(text)
-        return instant.replace(tzinfo=instant.tzinfo or UTC)
+        return instant.replace(tzinfo=instant.tzinfo or zone)
     if re.fullmatch(r"[\d.,]+", text) and not _YEAR_LAST.search(text) and text.count(".") < 2:
         raise ValueError(f"{text!r} is a number, not a date. {_EXAMPLE}")
     spelled = text
@@ -50,12 +50,33 @@ def read_time(text: str, order: DateOrder | None = None) -> datetime:
     spelled = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)", "", spelled)
     try:
         with warnings.catch_warnings(action="error"):
-            one, other = (parser.parse(spelled, default=default) for default in _DEFAULTS)
+            one, other = (
+                parser.parse(spelled, default=default.replace(tzinfo=zone)) for default in _DEFAULTS
+            )
     except (ValueError, OverflowError, Warning):
         raise ValueError(f"{text!r} is not a time with a zone that is known. {_EXAMPLE}") from None
     if one != other:
         raise ValueError(f"{text!r} lacks its day, month or year. {_EXAMPLE}")
     return one
+
+
+def is_exact(text: str, order: DateOrder | None = None) -> bool:
+    """Return whether the text names one instant, wherever it was written."""
+    return read_time(text, order) == read_time(text, order, timezone(timedelta(hours=1)))
+
+
+def read_exact_time(text: str, order: DateOrder | None = None) -> datetime:
+    if not is_exact(text, order):
+        raise ValueError(f"{text!r} has no time zone. Write it as 2026-03-31T14:00:00+01:00")
+    return read_time(text, order)
+
+
+def exact_time_option(text: str) -> datetime:
+    """For a command's option, which may also be `now`."""
+    try:
+        return datetime.now(UTC) if text.strip().lower() == "now" else read_exact_time(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def time_option(text: str) -> datetime:

@@ -1,8 +1,8 @@
 """Portfolio rows. Their writers lock no channel: they begin with `rejudging.note`."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
 
 from sqlalchemy import delete, select
 
@@ -10,32 +10,35 @@ from db.connections import shared_portfolio
 from db.database import Transaction, plan_afresh
 from db.statements import among, batches, insert_unnested, searchable
 from db.tables import portfolio_items as items
-from domain.inventory.records import Found
-from domain.orders import Line, Order
-from domain.portfolio import AmbiguousItem, Portfolio, PortfolioItem, distinct
+from domain.channels import Channel
+from domain.portfolio import BadItem, Goods, Part, Portfolio, PortfolioItem, distinct, parts_in
 
 _ROWS_AT_ONCE = 20_000
-_COLUMNS = ("channel", "product", "sku", "listing_id")
-_Row = tuple[str, str, str | None, str | None]
+_COLUMNS = ("channel", "product", "sku", "listing_id", "contains")
+_Row = tuple[str, str, str | None, str | None, tuple[Part, ...]]
 
 _INSERT = insert_unnested(items, *_COLUMNS)
 
 
-async def covering(
-    tx: Transaction, channel: str, orders: Iterable[Order], *, shared: bool = False
-) -> Portfolio:
-    """The part of a channel's portfolio, and of the shared one, that could match these orders."""
-    lines = [line for order in orders for line in order.lines]
-    return await naming(tx, channel, lines, shared=shared)
-
-
-async def naming(
-    tx: Transaction, channel: str, lines: Sequence[Line | Found], *, shared: bool
-) -> Portfolio:
-    """Likewise for these lines, or these listings."""
-    skus = [line.sku and line.sku.strip() for line in lines]
-    own = await _listed(tx, channel, skus, (line.listing_id for line in lines))
-    return Portfolio(own, await shared_portfolio.listed(tx, skus) if shared else ())
+async def covering(tx: Transaction, goods: Sequence[tuple[Channel, Goods]]) -> dict[str, Portfolio]:
+    """Return, by channel, as much of its portfolios as could match its lines or listings."""
+    skus = searchable(each.sku and each.sku.strip() for _, each in goods)
+    listings = searchable(each.listing_id for _, each in goods)
+    theirs = {channel.key: channel.shared_portfolio for channel, _ in goods}
+    own = defaultdict(list)
+    if skus or listings:
+        wanted = among(items.c.sku, skus) | among(items.c.listing_id, listings)
+        for row in await tx.execute(select(items).where(among(items.c.channel, theirs), wanted)):
+            own[row.channel].append(shared_portfolio.item_in(row))
+    shared = await shared_portfolio.listed(tx, skus) if any(theirs.values()) else []
+    shared_alone = Portfolio(shared=shared)
+    found: dict[str, Portfolio] = defaultdict(Portfolio)
+    for key, shares in theirs.items():
+        if key in own:
+            found[key] = Portfolio(own[key], shared if shares else ())
+        elif shares:
+            found[key] = shared_alone
+    return found
 
 
 async def page(
@@ -43,7 +46,8 @@ async def page(
 ) -> list[tuple[int, PortfolioItem]]:
     query = select(items).where(items.c.channel == channel, items.c.id > after)
     return [
-        (row.id, _item(row)) for row in await tx.execute(query.order_by(items.c.id).limit(limit))
+        (row.id, shared_portfolio.item_in(row))
+        for row in await tx.execute(query.order_by(items.c.id).limit(limit))
     ]
 
 
@@ -66,7 +70,10 @@ async def write(
         await tx.execute(delete(items).where(among(items.c.channel, by_channel)))
     for batch in batches(rows if whole else await _make_way(tx, rows), _ROWS_AT_ONCE):
         arrays = {f"all_{name}": [row[at] for row in batch] for at, name in enumerate(_COLUMNS)}
-        await tx.execute(_INSERT, arrays)
+        await tx.execute(
+            _INSERT, arrays | {"all_contains": [shared_portfolio.stored(row[4]) for row in batch]}
+        )
+    await shared_portfolio.refuse_nesting(tx, list(by_channel))
     return len(rows)
 
 
@@ -76,33 +83,25 @@ async def remove_products(tx: Transaction, channel: str, products: Iterable[str]
     )
 
 
-async def _listed(
-    tx: Transaction, channel: str, skus: Iterable[str | None], listings: Iterable[str | None]
-) -> list[PortfolioItem]:
-    sku_set, listing_set = searchable(skus), searchable(listings)
-    if not (sku_set or listing_set):
-        return []
-    wanted = among(items.c.sku, sku_set) | among(items.c.listing_id, listing_set)
-    return [
-        _item(row)
-        for row in await tx.execute(select(items).where(items.c.channel == channel, wanted))
-    ]
-
-
 async def _rows(channel: str, new: Collection[PortfolioItem]) -> list[_Row]:
     def rows() -> list[_Row]:
-        return [(channel, item.product, item.sku, item.listing_id) for item in distinct(new)]
+        return [
+            (channel, item.product, item.sku, item.listing_id, item.contains)
+            for item in distinct(new)
+        ]
 
     try:
         return await asyncio.to_thread(rows) if len(new) > _ROWS_AT_ONCE else rows()
-    except AmbiguousItem as error:
+    except BadItem as error:
         error.channel = channel
         raise
 
 
 async def _make_way(tx: Transaction, rows: Sequence[_Row]) -> list[_Row]:
     """Removes the other items of these rows' products. Returns the rows that are not yet there."""
-    keys, products, skus, listings = (searchable(row[at] for row in rows) for at in range(4))
+    keys, products, skus, listings = (
+        searchable(column) for column in list(zip(*rows, strict=True))[:4] or [()] * 4
+    )
     touched = among(items.c.product, products) | among(items.c.sku, skus)
     query = select(items.c.id, *(items.c[name] for name in _COLUMNS)).where(
         among(items.c.channel, keys), touched | among(items.c.listing_id, listings)
@@ -112,25 +111,21 @@ async def _make_way(tx: Transaction, rows: Sequence[_Row]) -> list[_Row]:
     # Or the foreign key's check would be planned anew for each row that is inserted.
     await plan_afresh(tx, always=False)
     named = {row[:2] for row in rows}
-    missing = {(row[0], *row[2:]): row for row in rows}
+    missing = {(row[0], row[2], row[3]): row for row in rows}
     outdated = []
-    for id_, channel, product, sku, listing_id in stored:
+    for id_, channel, product, sku, listing_id, contains in stored:
         rival = missing.get(place := (channel, sku, listing_id))
-        if rival and rival[1] == product:
+        if rival and (rival[1], rival[4]) == (product, parts_in(contains)):
             del missing[place]
         elif (channel, product) in named:
             outdated.append(id_)
         elif rival:
-            item = PortfolioItem(product=rival[1], sku=sku, listing_id=listing_id)
-            error = AmbiguousItem(item, product)
+            item = PortfolioItem(
+                product=rival[1], sku=sku, listing_id=listing_id, contains=rival[4]
+            )
+            error = BadItem.ambiguous(item, product)
             error.channel = channel
             raise error
     if outdated:
         await tx.execute(delete(items).where(among(items.c.id, outdated)))
     return list(missing.values())
-
-
-def _item(row: Any) -> PortfolioItem:
-    return PortfolioItem.model_construct(
-        product=row.product, sku=row.sku, listing_id=row.listing_id
-    )

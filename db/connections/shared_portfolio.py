@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import delete, literal, select
+from pydantic import RootModel
+from sqlalchemy import ColumnElement, delete, literal, select, text, true
 from sqlalchemy.dialects.postgresql import insert
 
 from db.database import Lock, Transaction, lock
@@ -15,9 +16,24 @@ from db.statements import among, as_arrays, batches, insert_unnested, searchable
 from db.tables import channels, rejudgings
 from db.tables import shared_items as items
 from domain.channels import State
-from domain.portfolio import PortfolioItem, distinct
+from domain.errors import InvalidInput
+from domain.portfolio import Part, PortfolioItem, distinct, parts_in
 
-_INSERT = insert_unnested(items, "product", "sku")
+_INSERT = insert_unnested(items, "product", "sku", "contains")
+# The shared portfolio's items have no channel, and meet every channel's.
+_NESTED = text("""
+    WITH kits AS (
+        SELECT channel, product, contains FROM portfolio_items
+        WHERE contains IS NOT NULL AND (CAST(:keys AS text[]) IS NULL OR channel = ANY(:keys))
+        UNION ALL
+        SELECT NULL, product, contains FROM shared_items WHERE contains IS NOT NULL
+    )
+    SELECT outer_kit.product AS kit, inner_kit.product AS part
+    FROM kits outer_kit, json_array_elements(outer_kit.contains) part, kits inner_kit
+    WHERE inner_kit.product = (part ->> 'product') COLLATE "C"
+        AND (inner_kit.channel = outer_kit.channel) IS NOT FALSE
+    LIMIT 1
+""")
 
 
 @asynccontextmanager
@@ -25,7 +41,7 @@ async def changing(tx: Transaction, now: datetime) -> AsyncIterator[None]:
     """It locks no channel, since there are thousands. Each is noted for `rejudging` instead."""
     await lock(tx, Lock.SHARED_PORTFOLIO)
     yield
-    await changes.note_shared_portfolio(tx)
+    await refuse_nesting(tx, None)
     sharing = select(channels.c.key, literal(now, rejudgings.c.at.type)).where(
         channels.c.shared_portfolio, channels.c.state != State.CLOSED
     )
@@ -42,37 +58,72 @@ async def hold_still(tx: Transaction) -> None:
 async def listed(tx: Transaction, skus: Iterable[str | None]) -> list[PortfolioItem]:
     if not (wanted := searchable(skus)):
         return []
-    return [_item(row) for row in await tx.execute(select(items).where(among(items.c.sku, wanted)))]
+    return [
+        item_in(row) for row in await tx.execute(select(items).where(among(items.c.sku, wanted)))
+    ]
 
 
 async def page(tx: Transaction, after: int, limit: int) -> list[tuple[int, PortfolioItem]]:
     query = select(items).where(items.c.id > after).order_by(items.c.id).limit(limit)
-    return [(row.id, _item(row)) for row in await tx.execute(query)]
+    return [(row.id, item_in(row)) for row in await tx.execute(query)]
 
 
 async def replace(tx: Transaction, new: Sequence[PortfolioItem]) -> int:
     """Returns how many items there are now."""
     kept = await asyncio.to_thread(distinct, new)
-    await tx.execute(delete(items))
-    await _insert(tx, kept)
+    await _swap(tx, true(), kept)
     return len(kept)
 
 
 async def put_products(tx: Transaction, new: Sequence[PortfolioItem]) -> None:
     """Replace the items of these products, and leave the others."""
-    await remove_products(tx, {item.product for item in new})
-    distinct([*await listed(tx, (item.sku for item in new)), *new])
-    await _insert(tx, distinct(new))
+    products = {item.product for item in new}
+    others = await listed(tx, (item.sku for item in new))
+    distinct([*(item for item in others if item.product not in products), *new])
+    await _swap(tx, among(items.c.product, products), distinct(new))
 
 
 async def remove_products(tx: Transaction, products: Iterable[str]) -> None:
-    await tx.execute(delete(items).where(among(items.c.product, products)))
+    await _swap(tx, among(items.c.product, products), [])
 
 
-async def _insert(tx: Transaction, new: Sequence[PortfolioItem]) -> None:
+async def refuse_nesting(tx: Transaction, keys: list[str] | None) -> None:
+    """Refuse a kit whose part is a kit too, at these channels or at any: it would take no stock."""
+    if found := (await tx.execute(_NESTED, {"keys": keys})).first():
+        raise InvalidInput(
+            f"{found.kit!r} contains {found.part!r}, which is itself a pack or a kit. "
+            "Name only products that you count.",
+            field="contains",
+        )
+
+
+def item_in(row: Any) -> PortfolioItem:
+    """Return the item of a row of either portfolio."""
+    its = row._mapping
+    return PortfolioItem.model_construct(
+        product=row.product,
+        sku=row.sku,
+        listing_id=its.get("listing_id"),
+        contains=parts_in(its["contains"]),
+    )
+
+
+def stored(parts: tuple[Part, ...]) -> "_Parts | None":
+    return _Parts(parts) if parts else None
+
+
+class _Parts(RootModel[tuple[Part, ...]]):
+    """A bare list would be taken for a second dimension of the array that it is sent in."""
+
+
+async def _swap(tx: Transaction, old: ColumnElement[bool], new: Sequence[PortfolioItem]) -> None:
+    """Only the listings whose SKU has another item afterwards are matched again."""
+    gone = await tx.execute(
+        delete(items).where(old).returning(items.c.sku, items.c.product, items.c["contains"])
+    )
+    before = {(sku, product, parts_in(parts)) for sku, product, parts in gone}
     for batch in batches(new, 5000):
-        await tx.execute(_INSERT, as_arrays([{"product": i.product, "sku": i.sku} for i in batch]))
-
-
-def _item(row: Any) -> PortfolioItem:
-    return PortfolioItem.model_construct(product=row.product, sku=row.sku)
+        rows = [{"product": i.product, "sku": i.sku, "contains": stored(i.contains)} for i in batch]
+        await tx.execute(_INSERT, as_arrays(rows))
+    differing = before ^ {(item.sku, item.product, item.contains) for item in new}
+    await changes.note_skus(tx, searchable(sku for sku, *_ in differing), datetime.now(UTC))

@@ -6,14 +6,15 @@ channel whose refusal is in doubt is tried quietly: it stays parked until its cr
 
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
+import structlog
 from sqlalchemy import ColumnElement, Select, func, select, update
 
 from db import counters
 from db.connections import channels as channel_rows
 from db.connections.credentials import StoredTokens
-from db.database import Lock, Transaction, lock
+from db.database import Database, Lock, Transaction, lock
 from db.outbox import events
 from db.shops import reconciliations
 from db.statements import among
@@ -226,3 +227,16 @@ async def _set(tx: Transaction, keys: Collection[str], **values: object) -> None
     if keys:
         its = among(credentials.c.channel, keys)
         await tx.execute(update(credentials).where(its).values(values))
+
+
+async def park(
+    db: Database, channel: Channel, tokens: StoredTokens, error: AccessRevoked, polling: Polling
+) -> Misconfigured | None:
+    """Stop the channel, unless the refusal is not its doing. Then return the failure to note."""
+    reason, now = str(error), datetime.now(UTC)
+    async with db.transaction() as tx:
+        if ours := await excuse(tx, channel, tokens, error, polling, now):
+            return ours
+        if await channel_rows.park(tx, channel.key, tokens, reason, polling, now):
+            structlog.get_logger().warning("shop.parked", channel=channel.key, reason=reason)
+    return None

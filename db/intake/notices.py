@@ -140,7 +140,7 @@ class _Batch:
                 yield row, sighting
 
     async def _write_products(self) -> None:
-        offered = [(channel.key, news) for _, channel, news in self._products]
+        offered = [(channel, news) for _, channel, news in self._products]
         results = await products.store(self.tx, offered, self.now, fetched=False)
         for (row, channel, news), merged in zip(self._products, results, strict=True):
             self.outcomes[row.id].append(_outcome(bool(merged.change), merged.stale))

@@ -1,6 +1,7 @@
-"""Inventory: the user's figures, what has been sold since, and what each listing shows.
+"""Inventory: the user's counts, what orders take from them, and what each listing shows.
 
-Whoever changes a figure, an order, a portfolio or a channel only notes it in `changes`. Listings
+Whoever changes a count, an order, a portfolio or a channel only notes it in `changes`. Listings
 are written under the lock LISTINGS: a recount holds it alone, and a turn or a check shares it and
-locks its channel's row in `inventory_channels`. None of them locks a channel or an order.
+locks its channel's row in `inventory_channels`. Each holds it for a bounded number of listings,
+since everybody else waits. None of them locks a channel or an order.
 """

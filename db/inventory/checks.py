@@ -10,15 +10,20 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db.connections import channels as channel_rows
 from db.database import Lock, Transaction, lock
-from db.inventory import listings
-from db.statements import among
+from db.inventory import listings, refreshing
+from db.statements import among, as_arrays, insert_unnested, upsert
 from db.tables import channels, inventory_channels
+from db.tables import listings as rows
 from domain.channels import Channel
+from domain.inventory import listing_rules
+from domain.inventory.listing_rules import Listing
 from domain.inventory.records import Found, Reason
 
 _ITS = inventory_channels.c
 # A list that lags would otherwise have a shop read without end.
 _LEAST_APART = timedelta(minutes=15)
+_COPIED = ("listing_id", "budget", "batch", "obstacle", "takes_zero", "sells_past_zero")
+_STORE = upsert(rows, insert_unnested(rows, *rows.columns.keys()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +35,7 @@ class Check:
     began: datetime
     wanted: bool
     failures: int
+    listings_before: int
 
 
 async def enrol(tx: Transaction, key: str, now: datetime, *, anew: bool) -> None:
@@ -71,17 +77,63 @@ async def claim(tx: Transaction, key: str, now: datetime) -> Check | None:
     its = update(inventory_channels).where(_ITS.channel == key, _ITS.check_at <= now)
     taken = its.values(check_number=_ITS.check_number + 1).returning(inventory_channels)
     row = (await tx.execute(taken)).first()
-    return row and Check(channel, row.check_number, now, row.check_wanted, row.check_failures)
+    if row is None:
+        return None
+    before = await tx.scalar(select(func.count()).where(rows.c.channel == key)) or 0
+    return Check(channel, row.check_number, now, row.check_wanted, row.check_failures, before)
 
 
-async def finish(
-    tx: Transaction, check: Check, found: Sequence[Found], next_at: datetime, now: datetime
-) -> None:
+async def store(tx: Transaction, check: Check, found: Sequence[Found], now: datetime) -> bool:
+    """Store a part of a reading. Return False if a later check has taken over."""
     await lock(tx, Lock.LISTINGS, shared=True)
+    if not await _set(tx, check, check_number=check.number):
+        return False
+    channel = await channel_rows.get(tx, check.channel.key)
+    by_id = {each.id: each for each in found}
+    known = {it.id: it for it in await listings.lock(tx, listings.named(channel.key, by_id))}
+    # Until a listing has sales of its own, it is as likely to sell as its shop's others.
+    likelihood = channel.orders_per_day(now) / max(check.listings_before, len(by_id), 1)
+    read = [
+        (
+            listing_rules.read(
+                known.get(id_) or Listing(channel.key, id_),
+                each.shows,
+                likelihood,
+                check.began,
+                now,
+            ),
+            each,
+        )
+        for id_, each in by_id.items()
+    ]
+    counted = await refreshing.recounted(
+        tx, await refreshing.rematched(tx, read, {channel.key: channel}), now
+    )
+    if counted:
+        copies = [
+            {"found": each, "check_number": check.number, "sku": _matched_by(each.sku)}
+            | {name: getattr(each, name) for name in _COPIED}
+            for each in by_id.values()
+        ]
+        await tx.execute(_STORE, listings.as_columns(counted) | as_arrays(copies))
+    return True
+
+
+async def drop_unseen(tx: Transaction, check: Check, limit: int) -> int:
+    """Delete some of the listings that the whole reading did not find, and return how many."""
+    await lock(tx, Lock.LISTINGS, shared=True)
+    if not await _set(tx, check, check_number=check.number):
+        return 0
+    its = rows.c.channel == check.channel.key
+    unseen = select(rows.c.id).where(its, rows.c.check_number < check.number).limit(limit)
+    return (
+        await tx.execute(delete(rows).where(its, rows.c.id.in_(unseen.correlate(None))))
+    ).rowcount
+
+
+async def finish(tx: Transaction, check: Check, next_at: datetime, now: datetime) -> None:
     mended = {"check_failures": 0, "check_error": None, "check_refusal": None}
-    if await _set(tx, check, checked_at=now, check_at=next_at, check_wanted=False, **mended):
-        channel = await channel_rows.get(tx, check.channel.key)
-        await listings.store(tx, channel, found, check.began, now)
+    await _set(tx, check, checked_at=now, check_at=next_at, check_wanted=False, **mended)
 
 
 async def put_off(tx: Transaction, check: Check, until: datetime) -> None:
@@ -99,6 +151,12 @@ async def fail(
     await _set(
         tx, check, check_at=until, check_failures=failures, check_error=error, check_refusal=refusal
     )
+
+
+def _matched_by(sku: str | None) -> str | None:
+    """No portfolio has a SKU that an index could not hold."""
+    name = (sku or "").strip()
+    return name if 0 < len(name) <= 200 and "\0" not in name else None
 
 
 async def _set(tx: Transaction, check: Check, **values: Any) -> bool:

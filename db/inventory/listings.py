@@ -1,7 +1,6 @@
-"""Listing rows: storing what a shop has, matching it to products, and showing it."""
+"""Listing rows: loading them for the rules, saving what those return, and showing them."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import (
@@ -9,25 +8,26 @@ from sqlalchemy import (
     ColumnElement,
     Integer,
     Select,
-    bindparam,
+    Text,
     case,
     delete,
     func,
+    literal,
     literal_column,
+    or_,
     select,
     tuple_,
     update,
 )
+from sqlalchemy.dialects.postgresql import ARRAY
 
-from db.connections import portfolio
 from db.database import Transaction
-from db.inventory import figures
-from db.statements import among, as_arrays, batches, filters, insert_unnested, unnested
+from db.statements import among, filters, unnested
 from db.tables import listings
 from db.tables.of_inventory import DIFFERS, DUE, ON_SALE_SOLD_OUT, URGENCY
-from domain.channels import Channel
-from domain.inventory import levels, matching
-from domain.inventory.records import SENTENCES, Found, ListingState, ListingView, Reason
+from domain.inventory.listing_rules import Listing
+from domain.inventory.records import SENTENCES, ListingState, ListingView, Reason
+from domain.portfolio import Part
 
 _ITS = listings.c
 IS_DUE = literal_column(f"({DUE})", Boolean)
@@ -53,75 +53,49 @@ STATE = case(
     else_=ListingState.SHADOW.value,
 )
 
-_COPIED = ("listing_id", "budget", "batch", "obstacle", "takes_zero", "sells_past_zero")
-_NEW = insert_unnested(listings, "channel", "id", "found", "shows", "likelihood", *_COPIED)
-_IS_LATER = _ITS.touched_at >= bindparam("began")
-_STORE = _NEW.on_conflict_do_update(
-    index_elements=listings.primary_key,
-    set_={name: _NEW.excluded[name] for name in ("found", *_COPIED)}
-    | {
-        "shows": case((_IS_LATER, _ITS.shows), else_=_NEW.excluded.shows),
-        "unsure": case((_IS_LATER, _ITS.unsure), else_=False),
-        "likelihood": func.greatest(
-            _NEW.excluded.likelihood, _ITS.likelihood * levels.KEPT_A_CHECK
-        ),
-        "refusal": None,
-        "detail": None,
-    },
-)
-_JUDGED = ("product", "ambiguous", "live", "should_show", "since")
-_VERDICTS = unnested(listings, "id", *_JUDGED)
-_JUDGE = (
+# The columns of a `Listing`, in its order.
+STATES = select(*(_ITS[name] for name in Listing._fields))
+_SAVED = unnested(listings, *Listing._fields)
+_SAVE = (
     update(listings)
-    .where(_ITS.channel == bindparam("key"), _ITS.id == _VERDICTS.c.id)
-    .values({name: _VERDICTS.c[name] for name in _JUDGED})
+    .where(_ITS.channel == _SAVED.c.channel, _ITS.id == _SAVED.c.id)
+    .values({name: _SAVED.c[name] for name in Listing._fields[2:]})
 )
 
 
-async def store(
-    tx: Transaction, channel: Channel, found: Sequence[Found], began: datetime, now: datetime
-) -> None:
-    """All that its shop has, by a reading that began then."""
-    by_id = {each.id: each for each in found}
-    likelihood = channel.orders_per_day(now) / max(1, len(by_id))
-    await tx.execute(delete(listings).where(_ITS.channel == channel.key, ~among(_ITS.id, by_id)))
-    for batch in batches(list(by_id.values()), 5000):
-        rows = [
-            {"channel": channel.key, "id": each.id, "found": each, "likelihood": likelihood}
-            | {name: getattr(each, name) for name in ("shows", *_COPIED)}
-            for each in batch
-        ]
-        await tx.execute(_STORE, as_arrays(rows) | {"began": began})
-    await judge(tx, channel, now)
+def state_in(row: Sequence[Any]) -> Listing:
+    """Return the listing of a row that begins with the columns of `STATES`."""
+    return Listing._make(row[: len(Listing._fields)])
 
 
-async def judge(tx: Transaction, channel: Channel, now: datetime) -> None:
-    """Which product each of its listings is, and so what it should show."""
-    names = ("id", "found", "shows", "unsure", *_JUDGED)
-    its = select(*(_ITS[name] for name in names)).where(_ITS.channel == channel.key)
-    rows = (await tx.execute(its)).all()
-    found = [Found.model_validate(row.found) for row in rows]
-    ours = await portfolio.naming(tx, channel.key, found, shared=channel.shared_portfolio)
-    matches = matching.match(found, ours)
-    units = await figures.available(tx, {each.product for each in matches.values()})
-    limits = {"buffer": channel.inventory_buffer, "cap": channel.inventory_cap}
-    changed = []
-    for row in rows:
-        match = matches.get(row.id)
-        product = match and match.product
-        should = levels.should_show(units[product], **limits) if product in units else None
-        differs = should is not None and (row.unsure or should != row.shows)
-        verdict = {
-            "product": product,
-            "ambiguous": bool(match and match.ambiguous),
-            "live": channel.sends_inventory,
-            "should_show": should,
-            "since": ((row.live and row.since) or now) if differs else None,
-        }
-        if any(getattr(row, name) != value for name, value in verdict.items()):
-            changed.append(verdict | {"id": row.id})
-    if changed:
-        await tx.execute(_JUDGE, as_arrays(changed) | {"key": channel.key})
+async def lock(tx: Transaction, *which: ColumnElement[bool]) -> list[Listing]:
+    rows = await tx.execute(STATES.where(*which).with_for_update(key_share=True))
+    return list(map(Listing._make, rows))
+
+
+async def lock_those_free(tx: Transaction, query: Select[*tuple[Any, ...]]) -> list[Listing]:
+    rows = await tx.execute(query.with_for_update(key_share=True, skip_locked=True))
+    return list(map(Listing._make, rows))
+
+
+def named(channel: str, ids: Iterable[str]) -> ColumnElement[bool]:
+    return (_ITS.channel == channel) & among(_ITS.id, ids)
+
+
+def drawing_on(products: Iterable[str]) -> ColumnElement[bool]:
+    """Return the listings of these products, and of the packs and kits that have one of them."""
+    names = list(products)
+    return or_(among(_ITS.product, names), _ITS["contains"].has_any(literal(names, ARRAY(Text))))
+
+
+def as_columns(some: Sequence[Listing]) -> dict[str, Sequence[Any]]:
+    columns = zip(*some, strict=True)
+    return {f"all_{name}": each for name, each in zip(Listing._fields, columns, strict=True)}
+
+
+async def save(tx: Transaction, changed: Iterable[Listing]) -> None:
+    if some := list(changed):
+        await tx.execute(_SAVE, as_columns(some))
 
 
 async def forget(tx: Transaction, key: str) -> None:
@@ -132,10 +106,12 @@ def shown(
     *also: ColumnElement[bool],
     state: ListingState | None = None,
     reason: Reason | None = None,
+    product: str | None = None,
     **equal: object,
 ) -> Select[*tuple[Any, ...]]:
     """Those of some product, for `view`."""
-    wanted = [_ITS.product.is_not(None), *filters(listings, equal), *also]
+    wanted = [drawing_on([product]) if product else _ITS.product.is_not(None)]
+    wanted += [*filters(listings, equal), *also]
     wanted += [its == value for its, value in ((STATE, state), (REASON, reason)) if value]
     query = select(listings, STATE.label("state"), REASON.label("reason")).where(*wanted)
     return query.order_by(_ITS.channel, _ITS.id)
@@ -151,7 +127,8 @@ async def page(
 
 
 def view(row: Any) -> ListingView:
-    detail = row.detail if row.reason == row.refusal else None
+    stored, detail = dict(row._mapping), row.detail if row.reason == row.refusal else None
     message = row.reason and " ".join(filter(None, (SENTENCES[Reason(row.reason)], detail)))
     told = {name: row.found[name] for name in ("variation_id", "sku", "title")}
-    return ListingView(**row._mapping, **told, message=message)
+    parts = [Part(product=p, quantity=n) for p, n in sorted((stored["contains"] or {}).items())]
+    return ListingView(**stored | told | {"contains": parts, "message": message})

@@ -1,56 +1,31 @@
 """Bringing what listings should show up to date with the changes that were noted."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import delete, exists, func, select, text, tuple_, update
+from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, select, update
 
 from db.connections import channels as channel_rows
 from db.database import Lock, Transaction, lock, plan_afresh
-from db.inventory import checks, figures, listings
+from db.inventory import checks, listings, refreshing, stock
 from db.inventory.changes import OF_A_CHANNEL, Kind
-from db.statements import among, in_seconds
-from db.tables import channels, inventory_waits
+from db.statements import among, as_arrays, in_seconds, insert_unnested
 from db.tables import inventory_changes as notes
+from db.tables import inventory_waits
 from db.tables import listings as rows
-from db.tables.of_inventory import DUE
-from domain.inventory import levels
+from domain.inventory import listing_rules
+from domain.inventory.records import Found
 
 # Every write waits while a step runs, so each is short.
 _NOTES_A_STEP = 2000
-_LISTINGS_A_STEP = 3000
+_RECOUNTED_A_STEP = 2000
+_MATCHED_A_STEP = 1000
 _CHANNELS_A_STEP = 10
 
-# Left to itself, PostgreSQL pairs each product with every channel that has the same cap.
-_SET = text(f"""
-    WITH theirs AS MATERIALIZED (
-        SELECT channel, id, product, inventory_cap AS cap, inventory_buffer AS buffer
-        FROM listings JOIN channels ON channels.key = listings.channel
-        WHERE product = ANY(CAST(:products AS text[]))
-    ),
-    changed AS (
-        UPDATE listings SET
-            should_show = new.should,
-            refusal = NULL,
-            since = CASE
-                WHEN new.should IS NULL OR (shows = new.should AND NOT unsure) THEN NULL
-                WHEN new.should = 0 THEN new.at
-                ELSE COALESCE(since, new.at)
-            END
-        FROM theirs, unnest(
-            CAST(:products AS text[]), CAST(:caps AS int[]), CAST(:buffers AS int[]),
-            CAST(:shoulds AS int[]), CAST(:ats AS timestamptz[])
-        ) AS new (product, cap, buffer, should, at)
-        WHERE (listings.channel, listings.id) = (theirs.channel, theirs.id)
-            AND (theirs.product, theirs.cap, theirs.buffer) = (new.product, new.cap, new.buffer)
-            AND should_show IS DISTINCT FROM new.should
-        RETURNING listings.product, new.at, should_show, live AND {DUE} AS is_awaited
-    )
-    INSERT INTO inventory_waits (product, at, sell_out)
-    SELECT product, at, bool_or(should_show = 0) FROM changed WHERE is_awaited GROUP BY product, at
-""")
+_WAIT = insert_unnested(inventory_waits, "product", "at", "sell_out")
+_WITH_GOODS = listings.STATES.add_columns(rows.c.found)
 
 
 async def step(tx: Transaction, now: datetime) -> int:
@@ -58,10 +33,14 @@ async def step(tx: Transaction, now: datetime) -> int:
     await lock(tx, Lock.LISTINGS)
     await plan_afresh(tx)
     latest = select(notes).order_by(notes.c.id.desc())
-    of_products = (await tx.execute(latest.where(~OF_A_CHANNEL).limit(_NOTES_A_STEP))).all()
-    of_channels = (await tx.execute(latest.where(OF_A_CHANNEL).limit(_CHANNELS_A_STEP))).all()
-    served = [*await _serve_products(tx, of_products, now), *of_channels]
-    await _serve_channels(tx, of_channels, now)
+    served: list[Any] = []
+    for which, most, serve in (
+        (notes.c.product.is_not(None), _NOTES_A_STEP, _serve_products),
+        (notes.c.sku.is_not(None), _NOTES_A_STEP, _serve_skus),
+        (OF_A_CHANNEL, _CHANNELS_A_STEP, _serve_channels),
+    ):
+        if noted := (await tx.execute(latest.where(which).limit(most))).all():
+            served += await serve(tx, noted, now)
     await tx.execute(delete(notes).where(among(notes.c.id, (note.id for note in served))))
     return len(served)
 
@@ -89,81 +68,90 @@ async def close_waits(tx: Transaction) -> None:
 
 
 async def _serve_products(tx: Transaction, noted: Sequence[Any], now: datetime) -> list[Any]:
-    """Returns the notes that it had room for."""
-    taken, room = [], _LISTINGS_A_STEP
-    sizes = await _sizes(tx, list(dict.fromkeys(note.product for note in noted)))
-    began: dict[str, datetime] = {}
-    for note in noted:
-        if note.product in began or (room > 0 and note.product in sizes):
-            room -= 0 if note.product in began else sizes[note.product]
-            began[note.product] = min(note.at, began.get(note.product, note.at))
-            taken.append(note)
-    sales = [(note.channel, note.product) for note in taken if note.kind == Kind.SALE]
-    await _set_numbers(tx, {product: at for product, at in began.items() if sizes[product]})
-    if sales:
-        await _doubt(tx, sales, now)
+    """Returns the notes that it had room for, as the two below do."""
+    names = [note.product for note in noted]
+    products = await _as_many_as_fit(tx, names, listings.drawing_on, _RECOUNTED_A_STEP)
+    taken = [note for note in noted if note.product in products]
+    began = {note.product: note.at for note in sorted(taken, key=lambda n: n.at, reverse=True)}
+    moves = defaultdict(set)
+    for note in taken:
+        moves[note.channel, note.product].add(note.kind)
+    found = await tx.execute(
+        listings.STATES.add_columns(rows.c.takes_zero).where(listings.drawing_on(products))
+    )
+    stored = [(listings.state_in(row), row.takes_zero) for row in found]
+    counted = await refreshing.recounted(tx, [it for it, _ in stored], now, began)
+    changed, ended = [], set()
+    waits: dict[tuple[str | None, datetime], bool] = defaultdict(bool)
+    for (was, takes_zero), it in zip(stored, counted, strict=True):
+        if it.should_show != was.should_show and it.live and it.since:
+            waits[it.product, refreshing.since_of(it, began, now)] |= it.should_show == 0
+        if kinds := moves.get((it.channel, it.product)):
+            it = listing_rules.moved(it, now, by_sale=Kind.SALE in kinds)
+            # Where a listing cannot be set to 0, selling its last unit ends it.
+            ended |= {it.channel} if it.should_show == 0 and not takes_zero else set()
+        changed += [it] * (it != was)
+    await listings.save(tx, changed)
+    await checks.want_soon(tx, ended, now)
+    if opened := [{"product": p, "at": at, "sell_out": out} for (p, at), out in waits.items()]:
+        await tx.execute(_WAIT, as_arrays(opened))
+    await stock.announce_oversold(tx, products, now)
     return taken
 
 
-async def _sizes(tx: Transaction, products: Sequence[str]) -> dict[str, int]:
-    """The listings of each, for as many of the first as a step can take, or a few more."""
-    sizes: dict[str, int] = {}
-    while products and sum(sizes.values()) < _LISTINGS_A_STEP:
-        some, products = products[: 1 + len(sizes)], products[1 + len(sizes) :]
-        counted = select(rows.c.product, func.count()).where(among(rows.c.product, some))
-        sizes |= dict.fromkeys(some, 0) | dict(
-            (await tx.execute(counted.group_by(rows.c.product))).all()
-        )
-    return sizes
+async def _serve_skus(tx: Transaction, noted: Sequence[Any], now: datetime) -> list[Any]:
+    def having(skus: Sequence[str]) -> ColumnElement[bool]:
+        return among(rows.c.sku, skus)
+
+    skus = await _as_many_as_fit(tx, [note.sku for note in noted], having, _MATCHED_A_STEP)
+    await _rematch(tx, _WITH_GOODS.where(having(list(skus))), now)
+    return [note for note in noted if note.sku in skus]
 
 
-async def _set_numbers(tx: Transaction, began: dict[str, datetime]) -> None:
-    """Channels mostly share their cap and buffer, so the rule is asked once for each such pair."""
-    if not began:
-        return
-    units = await figures.available(tx, began)
-    terms = select(rows.c.product, channels.c.inventory_cap, channels.c.inventory_buffer).distinct()
-    arrays = defaultdict(list)
-    for product, cap, buffer in await tx.execute(
-        terms.join_from(rows, channels).where(among(rows.c.product, began))
-    ):
-        should = (
-            levels.should_show(units[product], buffer=buffer, cap=cap) if product in units else None
-        )
-        its = {
-            "products": product,
-            "caps": cap,
-            "buffers": buffer,
-            "shoulds": should,
-            "ats": began[product],
-        }
-        for name, value in its.items():
-            arrays[name].append(value)
-    await tx.execute(_SET, dict(arrays))
-
-
-async def _doubt(tx: Transaction, sales: list[tuple[str, str]], now: datetime) -> None:
-    sold = update(rows).where(tuple_(rows.c.channel, rows.c.product).in_(sales))
-    doubted = sold.values(
-        unsure=True,
-        sales=rows.c.sales + 1,
-        touched_at=now,
-        since=func.coalesce(rows.c.since, now),
-        likelihood=rows.c.likelihood + levels.SALE_WEIGHT,
-    )
-    # Where a listing cannot be set to 0, selling its last unit ends it. Only a check would tell.
-    may_have_ended = ~rows.c.takes_zero & (rows.c.should_show == 0)
-    found = await tx.execute(doubted.returning(rows.c.channel, may_have_ended))
-    await checks.want_soon(tx, {key for key, ended in found if ended}, now)
-
-
-async def _serve_channels(tx: Transaction, noted: Sequence[Any], now: datetime) -> None:
+async def _serve_channels(tx: Transaction, noted: Sequence[Any], now: datetime) -> list[Any]:
+    """A large shop is matched a part at a time. A new note says how far that has come."""
+    served, room = [], _MATCHED_A_STEP
     for key, channel in (await channel_rows.get_many(tx, {note.channel for note in noted})).items():
-        kinds = {note.kind for note in noted if note.channel == key}
+        if room <= 0:
+            break
+        served += (its := [note for note in noted if note.channel == key])
+        kinds = {note.kind for note in its}
         if Kind.MOVED in kinds or not channel.syncs_inventory:
             await listings.forget(tx, key)
-        if channel.syncs_inventory:
-            await checks.enrol(tx, key, now, anew=kinds != {Kind.SETTINGS})
-            await listings.judge(tx, channel, now)
-        else:
+        if not channel.syncs_inventory:
             await checks.forget(tx, key)
+            continue
+        await checks.enrol(tx, key, now, anew=kinds != {Kind.SETTINGS})
+        later = (rows.c.channel == key) & (rows.c.id > min(note.after or "" for note in its))
+        ids = await _rematch(tx, _WITH_GOODS.where(later).order_by(rows.c.id).limit(room), now)
+        if (room := room - len(ids)) <= 0:
+            rest = {"kind": Kind.SETTINGS, "channel": key, "after": ids[-1], "at": now}
+            await tx.execute(insert(notes).values(rest))
+    return served
+
+
+async def _rematch(tx: Transaction, query: Select[*tuple[Any, ...]], now: datetime) -> list[str]:
+    """Returns the ids of the listings that the query gave."""
+    some = [
+        (listings.state_in(row), Found.model_validate(row.found)) for row in await tx.execute(query)
+    ]
+    theirs = await channel_rows.get_many(tx, {it.channel for it, _ in some})
+    after = await refreshing.recounted(tx, await refreshing.rematched(tx, some, theirs), now)
+    await listings.save(tx, (it for it, (was, _) in zip(after, some, strict=True) if it != was))
+    return [it.id for it in after]
+
+
+async def _as_many_as_fit(
+    tx: Transaction,
+    names: Sequence[str],
+    theirs: Callable[[Sequence[str]], ColumnElement[bool]],
+    room: int,
+) -> set[str]:
+    """Return the first few of these, whose listings a step has room for. That is at least one."""
+    names = list(dict.fromkeys(names))
+    while len(names) > 1:
+        found = select(rows.c.id).where(theirs(names)).limit(room + 1).subquery()
+        if (await tx.scalar(select(func.count()).select_from(found)) or 0) <= room:
+            break
+        names = names[: len(names) // 2]
+    return set(names)

@@ -1,59 +1,39 @@
-"""A channel's turn at writing: one call's worth of its listings, the most urgent first.
-
-Each is put in doubt before the call, and is set again later unless the turn ends with a clear
-result. So no crash, lost reply or late write leaves it at the wrong number.
-"""
+"""A channel's turn at writing: one call's worth of its listings, the most urgent first."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    bindparam,
-    case,
-    exists,
-    func,
-    select,
-    tuple_,
-    update,
-)
+from sqlalchemy import ColumnElement, case, exists, func, select, update
 
 from db.connections import channels as channel_rows
 from db.database import Lock, Transaction, lock
-from db.inventory import checks
-from db.inventory.changes import OF_A_CHANNEL
+from db.inventory import checks, listings, refreshing
+from db.inventory.changes import OF_A_CHANNEL, Kind
 from db.inventory.listings import HOW_URGENT, IS_TO_SEND
-from db.statements import among, as_arrays, unnested
-from db.tables import inventory_changes, inventory_channels, listings
+from db.statements import among
+from db.tables import inventory_changes, inventory_channels
+from db.tables import listings as rows
+from domain.budgets import DailyLimit
 from domain.channels import Channel, Permission
-from domain.inventory import deciding, levels
+from domain.inventory import deciding, levels, listing_rules
 from domain.inventory.deciding import Due
 from domain.inventory.levels import Urgency
 from domain.inventory.records import Found, Reason, Result, Syncing
 from domain.platforms import InventoryWriter
 
-_ITS, _SHOP = listings.c, inventory_channels.c
+_ITS, _SHOP = rows.c, inventory_channels.c
 _IN_TURN = (HOW_URGENT, _ITS.likelihood.desc())
 # Enough of the head of the line to name a round's channels.
 _LOOKED_AT = 500
-_UNCOUNTED = exists().where(OF_A_CHANNEL, inventory_changes.c.channel == _SHOP.channel)
-
-_ENDS = unnested(listings, "id", "shows", "unsure", "sales", "refusal", "detail", "again_at")
-_STILL_UNSURE = _ENDS.c.unsure | (_ITS.sales != _ENDS.c.sales)
-_IS_RIGHT = (_ENDS.c.shows == _ITS.should_show) & ~_STILL_UNSURE
-_END = (
-    update(listings)
-    .where(_ITS.channel == bindparam("key"), _ITS.id == _ENDS.c.id)
-    .values(
-        **{name: _ENDS.c[name] for name in ("shows", "refusal", "detail", "again_at")},
-        unsure=_STILL_UNSURE,
-        since=case((~_IS_RIGHT.is_(True), func.coalesce(_ITS.since, bindparam("now")))),
-        shown_at=case((_ENDS.c.shows == _ITS.should_show, bindparam("now")), else_=_ITS.shown_at),
-        touched_at=bindparam("now"),
-    )
+_RETRIED_AT_ONCE = 2000
+_HAS_MOVED = exists().where(
+    OF_A_CHANNEL,
+    inventory_changes.c.channel == _SHOP.channel,
+    inventory_changes.c.kind == Kind.MOVED,
 )
+_IS_BEHIND = exists().select_from(inventory_changes).correlate(None).label("is_behind")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,14 +52,24 @@ class Turn:
     failures: int
     send_by: datetime
     batch: Sequence[Due]
+    polled_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A call that failed, and may have done so for one of these listings."""
+
+    ids: Collection[str]
+    detail: str
+    # They are the cause, so the shop's other listings need not wait for them.
+    alone: bool
 
 
 async def next_up(
     tx: Transaction, allowed: Mapping[str, Urgency], busy: Collection[str], now: datetime
 ) -> list[Next]:
     """Each channel once. `allowed` has the least urgent change that each budget has room for."""
-    is_free = (func.coalesce(_SHOP.rest_until, now) <= now) & ~_UNCOUNTED
-    free = select(_SHOP.channel).where(is_free, ~among(_SHOP.channel, busy))
+    free = select(_SHOP.channel).where(_is_free(now), ~among(_SHOP.channel, busy))
     heads: list[Any] = []
     for budget, least in allowed.items():
         its = (IS_TO_SEND, _ITS.budget == budget, int(least) >= HOW_URGENT, _ITS.channel.in_(free))
@@ -95,55 +85,60 @@ async def begin(
     tx: Transaction, up: Next, writer: InventoryWriter, syncing: Syncing, now: datetime
 ) -> Turn | None:
     await lock(tx, Lock.LISTINGS, shared=True)
-    its = (_SHOP.channel == up.channel, func.coalesce(_SHOP.rest_until, now) <= now, ~_UNCOUNTED)
-    shop = (
-        await tx.execute(select(inventory_channels).where(*its).with_for_update(key_share=True))
-    ).first()
+    its = select(inventory_channels, _IS_BEHIND).where(_SHOP.channel == up.channel, _is_free(now))
+    shop = (await tx.execute(its.with_for_update(key_share=True))).first()
     channel = await channel_rows.get(tx, up.channel)
-    if shop is None or not channel.sends_inventory:
+    if shop is None:
         return None
-    if refusal := await _refusal_of(tx, channel):
+    if channel.sends_inventory and (refusal := await _refusal_of(tx, channel)):
         await refuse_all(tx, channel.key, refusal, syncing, now)
         return None
-    if not (batch := await _batch(tx, up, writer, now)):
+    batch = await _batch(tx, up, writer.batch_sizes[up.budget])
+    if (shop.is_behind or not channel.sends_inventory) and await _refresh(tx, channel, batch, now):
+        return None
+    if writer.revisions:
+        batch = await _within_revisions(tx, batch, writer.revisions, now)
+    if not batch:
         return None
     send_by = now + timedelta(seconds=writer.timeout_seconds + syncing.send_within_seconds)
     landed_by = send_by + timedelta(seconds=writer.timeout_seconds + syncing.settle_seconds)
-    doubted: dict[str, Any] = {
-        "shows": func.greatest(_ITS.shows, _ITS.should_show),
-        "unsure": True,
-        "again_at": func.greatest(_ITS.again_at, landed_by),
-        "touched_at": now,
-    }
-    if writer.revisions:
-        day = writer.revisions.day_started(now)
-        doubted |= {"revised_on": day, "revisions": _revisions(day) + 1}
-    taken = (_ITS.channel == channel.key) & among(_ITS.id, (due.found.id for due in batch))
-    await tx.execute(update(listings).where(taken).values(doubted))
+    day = writer.revisions.day_started(now) if writer.revisions else None
+    await listings.save(
+        tx, (listing_rules.begun(due.listing, landed_by, day, now) for due in batch)
+    )
     await _set(tx, channel.key, turn=shop.turn + 1, rest_until=send_by)
-    return Turn(channel, shop.turn + 1, shop.failures, send_by, batch)
+    return Turn(channel, shop.turn + 1, shop.failures, send_by, batch, shop.polled_at)
+
+
+async def after_poll(tx: Transaction, turn: Turn, began: datetime, now: datetime) -> dict[str, int]:
+    """Note a poll of the turn's channel. Return, by id, what its listings should show after it."""
+    await _set(tx, turn.channel.key, polled_at=func.greatest(_SHOP.polled_at, began))
+    counted = await refreshing.recounted(tx, [due.listing for due in turn.batch], now)
+    return {it.id: it.should_show for it in counted if it.should_show is not None}
 
 
 async def end(
     tx: Transaction,
     turn: Turn,
     results: Mapping[str, Result],
+    failure: Failure | None,
     syncing: Syncing,
     now: datetime,
     **shop: object,
 ) -> bool:
-    """A listing without a result stays in doubt. False if a later turn has begun."""
+    """A listing without a result stays unsure. Returns False if a later turn has begun."""
     await lock(tx, Lock.LISTINGS, shared=True)
-    key = turn.channel.key
+    key, before = turn.channel.key, {due.found.id: due.listing for due in turn.batch}
     if not await _set(tx, key, _SHOP.turn == turn.number, **shop):
         return False
-    ends = [
-        _ending(due, results[due.found.id], syncing, now)
-        for due in turn.batch
-        if due.found.id in results
-    ]
-    if ends:
-        await tx.execute(_END, as_arrays(ends) | {"key": key, "now": now})
+    ended = []
+    for it in await listings.lock(tx, listings.named(key, before)):
+        if result := results.get(it.id):
+            it = listing_rules.ended(it, before[it.id], result, syncing, now)
+        if failure and it.id in failure.ids and it.should_show == before[it.id].should_show:
+            it = listing_rules.failed(it, failure.detail, syncing, now, alone=failure.alone)
+        ended.append(it)
+    await listings.save(tx, ended)
     if any(result.refusal in deciding.CALLS_FOR_A_CHECK for result in results.values()):
         await checks.want_soon(tx, [key], now)
     return True
@@ -152,20 +147,20 @@ async def end(
 async def refuse_all(
     tx: Transaction, key: str, refusal: Reason, syncing: Syncing, now: datetime
 ) -> None:
-    until = now + deciding.retry_delay(refusal, syncing)
-    await _refuse(tx, (_ITS.channel == key) & IS_TO_SEND, refusal, until)
+    """Refuse a part at a time, if there are many. The next turn comes to the rest."""
+    due = listings.STATES.where(_ITS.channel == key, IS_TO_SEND).limit(_RETRIED_AT_ONCE)
+    theirs = await listings.lock_those_free(tx, due)
+    await listings.save(
+        tx, (listing_rules.refused_with_its_shop(it, refusal, syncing, now) for it in theirs)
+    )
 
 
 async def take_up_again(tx: Transaction, budgets: Collection[str], now: datetime) -> None:
     """Those whose refusal has run out, and those in which a lost write would have landed by now."""
     await lock(tx, Lock.LISTINGS, shared=True)
-    key = listings.primary_key
-    due = select(*key).where(_ITS.again_at <= now, among(_ITS.budget, budgets)).limit(5000)
-    theirs = tuple_(*key).in_(due.with_for_update(key_share=True, skip_locked=True).correlate(None))
-    lifted = {"again_at": None, "refusal": None, "detail": None, "unsure": True}
-    await tx.execute(
-        update(listings).where(theirs).values(since=func.coalesce(_ITS.since, now), **lifted)
-    )
+    due = listings.STATES.where(_ITS.again_at <= now, among(_ITS.budget, budgets))
+    theirs = await listings.lock_those_free(tx, due.limit(_RETRIED_AT_ONCE))
+    await listings.save(tx, (listing_rules.retried(it, now) for it in theirs))
 
 
 async def next_due(tx: Transaction, budgets: Collection[str], now: datetime) -> datetime | None:
@@ -186,6 +181,10 @@ async def has_work(tx: Transaction, budgets: Collection[str], now: datetime) -> 
     return bool(await tx.scalar(select(some)))
 
 
+def _is_free(now: datetime) -> ColumnElement[bool]:
+    return (func.coalesce(_SHOP.rest_until, now) <= now) & ~_HAS_MOVED
+
+
 async def _refusal_of(tx: Transaction, channel: Channel) -> Reason | None:
     if channel.why_stopped:
         return Reason.CHANNEL_STOPPED
@@ -199,57 +198,56 @@ async def _refusal_of(tx: Transaction, channel: Channel) -> Reason | None:
     return None if is_allowed else Reason.PERMISSION_MISSING
 
 
-async def _batch(tx: Transaction, up: Next, writer: InventoryWriter, now: datetime) -> list[Due]:
-    """The most urgent, and whatever else its call has room for."""
+async def _batch(tx: Transaction, up: Next, size: int) -> list[Due]:
+    """Return the most urgent, and others that its call has room for and that failed as often."""
     its = (_ITS.channel == up.channel) & (_ITS.budget == up.budget) & IS_TO_SEND
-    head = select(_ITS.batch).where(its).order_by(*_IN_TURN).limit(1).correlate(None)
-    query = select(listings).where(its, _ITS.batch == head.scalar_subquery()).order_by(*_IN_TURN)
-    rows = (await tx.execute(query.limit(writer.batch_sizes[up.budget]))).all()
-    batch = [
-        Due(Found.model_validate(r.found), r.should_show, r.shows, r.unsure, r.sales, r.again_at)
-        for r in rows
-    ]
-    if not (limit := writer.revisions):
-        return batch
-    # Whether variations count apart is not known, so they are counted together.
-    theirs = (_ITS.channel == up.channel) & among(_ITS.listing_id, (r.listing_id for r in rows))
-    counted = select(_ITS.listing_id, func.sum(_revisions(limit.day_started(now)))).where(theirs)
+    in_turn = (HOW_URGENT, _ITS.failures, _ITS.likelihood.desc())
+    head = select(_ITS.batch, _ITS.failures).where(its).order_by(*in_turn).limit(1).subquery()
+    alike = listings.STATES.add_columns(_ITS.found).where(
+        its, _ITS.batch == head.c.batch, _ITS.failures == head.c.failures
+    )
+    # Twice as many, to tell what half of them is.
+    first = alike.order_by(*in_turn).limit(2 * size)
+    found = (await tx.execute(first.with_for_update(key_share=True, of=rows))).all()
+    taken = found[: deciding.batch_size(len(found), found[0].failures, size)] if found else []
+    return [Due(Found.model_validate(row.found), listings.state_in(row)) for row in taken]
+
+
+async def _refresh(tx: Transaction, channel: Channel, batch: Sequence[Due], now: datetime) -> bool:
+    """Bring a batch up to date ahead of the recount. Return whether that changed any of it.
+
+    So no write follows an old portfolio or an old count, and none waits for another's recount.
+    """
+    goods = [(due.listing, due.found) for due in batch]
+    after = await refreshing.recounted(
+        tx, await refreshing.rematched(tx, goods, {channel.key: channel}), now
+    )
+    changed = [it for it, due in zip(after, batch, strict=True) if it != due.listing]
+    await listings.save(tx, changed)
+    return bool(changed)
+
+
+async def _within_revisions(
+    tx: Transaction, batch: Sequence[Due], limit: DailyLimit, now: datetime
+) -> list[Due]:
+    """Whether a listing's variations count apart is not known, so they are counted together."""
+    if not batch:
+        return []
+    ids = among(_ITS.listing_id, (due.found.listing_id for due in batch))
+    today = func.sum(case((_ITS.revised_on == limit.day_started(now), _ITS.revisions), else_=0))
+    counted = select(_ITS.listing_id, today).where(_ITS.channel == batch[0].listing.channel, ids)
     made = dict((await tx.execute(counted.group_by(_ITS.listing_id))).all())
-    allowed = []
+    allowed, spent = [], []
     for due in batch:
-        if levels.may_revise(limit, made[due.found.listing_id], due.urgency):
+        if levels.may_revise(limit, made[due.found.listing_id], due.listing.urgency):
             made[due.found.listing_id] += 1
             allowed.append(due)
         else:
-            spent = (_ITS.channel == up.channel) & (_ITS.id == due.found.id)
-            await _refuse(tx, spent, Reason.REVISIONS_SPENT, limit.day_ends(now))
+            spent.append(
+                listing_rules.refused(due.listing, Reason.REVISIONS_SPENT, limit.day_ends(now))
+            )
+    await listings.save(tx, spent)
     return allowed
-
-
-def _revisions(day: datetime) -> ColumnElement[int]:
-    return case((_ITS.revised_on == day, _ITS.revisions), else_=0)
-
-
-def _ending(due: Due, result: Result, syncing: Syncing, now: datetime) -> dict[str, Any]:
-    """An earlier turn's write may still be on its way, so its `again_at` stands."""
-    retry_at = result.refusal and now + deciding.retry_delay(result.refusal, syncing)
-    is_known = result.shows is not None
-    return {
-        "id": due.found.id,
-        "shows": result.shows if is_known else due.shows,
-        "unsure": due.unsure and not is_known,
-        "sales": due.sales,
-        "refusal": result.refusal,
-        "detail": result.detail,
-        "again_at": max(filter(None, (due.again_at, retry_at)), default=None),
-    }
-
-
-async def _refuse(
-    tx: Transaction, which: ColumnElement[bool], refusal: Reason, until: datetime
-) -> None:
-    refused = {"refusal": refusal, "detail": None, "again_at": func.greatest(_ITS.again_at, until)}
-    await tx.execute(update(listings).where(which).values(refused))
 
 
 async def _set(tx: Transaction, key: str, *only_if: ColumnElement[bool], **values: object) -> bool:

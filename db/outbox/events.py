@@ -15,26 +15,31 @@ from domain.events import Announcement, Event
 # A literal, so that a prepared statement can use the partial index.
 NOT_ABOUT_ORDERS = ~func.starts_with(events.c.type, text("'order.'"))
 
-_APPEND = insert_unnested(events, "type", "key", "channel", "occurred_at", "data", "expires_at")
+_APPEND = insert_unnested(
+    events, "type", "key", "channel", "occurred_at", "data", "expires_at"
+).returning(events.c.key, events.c.id)
 _NEW_DATA = unnested(events, "id", "data")
 _REWRITE = update(events).where(events.c.id == _NEW_DATA.c.id).values(data=_NEW_DATA.c.data)
 
 
-async def append(tx: Transaction, news: Sequence[Announcement], now: datetime) -> None:
-    if news:
-        rows = [
-            {
-                "type": n.type,
-                "key": n.key,
-                "channel": n.channel,
-                "occurred_at": now,
-                "data": n.data,
-                "expires_at": n.expires_at,
-            }
-            for n in news
-        ]
-        await tx.execute(_APPEND, as_arrays(rows))
-        await listener.ring_on_commit(tx)
+async def append(tx: Transaction, news: Sequence[Announcement], now: datetime) -> dict[str, int]:
+    """Return each event's id, by its key."""
+    if not news:
+        return {}
+    rows = [
+        {
+            "type": n.type,
+            "key": n.key,
+            "channel": n.channel,
+            "occurred_at": now,
+            "data": n.data,
+            "expires_at": n.expires_at,
+        }
+        for n in news
+    ]
+    ids: dict[str, int] = dict((await tx.execute(_APPEND, as_arrays(rows))).all())
+    await listener.ring_on_commit(tx)
+    return ids
 
 
 async def rewrite(

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from sqlalchemy import delete, exists, func, select, update
 
 from db.database import Database, Lock, Transaction, lock
+from db.inventory import movements
 from db.outbox import deliveries, receipts
 from db.outbox.events import from_row
 from db.tables import events, feed
@@ -44,6 +45,7 @@ async def sequence(db: Database) -> bool:
         )
         await deliveries.queue(tx, last, datetime.now(UTC))
         await receipts.place(tx, last)
+        await movements.place(tx, last)
     return numbered.rowcount == _NUMBERED_AT_ONCE
 
 
@@ -69,7 +71,7 @@ async def read_numbered(db: Database, cursor: str, limit: int) -> Feed:
         # Before the check, or a prune between the two would go unnoticed.
         found = [from_row(row) for row in await tx.execute(query.limit(limit))]
         if cursor:
-            await _check(tx, cursor)
+            await check(tx, cursor)
         elif not found:
             cursor = str(await tx.scalar(select(feed.c.pruned_through)))
     return Feed(items=found, next=found[-1].stamp if found else cursor)
@@ -90,7 +92,8 @@ async def prune(tx: Transaction, before: datetime, limit: int, now: datetime) ->
     return (await tx.execute(delete(events).where(events.c.position <= through))).rowcount
 
 
-async def _check(tx: Transaction, cursor: str) -> None:
+async def check(tx: Transaction, cursor: str) -> None:
+    """Raise CursorLost unless the feed can go on from there."""
     position = position_of(cursor)
     row = (await tx.execute(select(events).where(events.c.position == position))).first()
     if row and cursor in (from_row(row).stamp, str(position)):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Select, bindparam, exists, insert, select, tuple_, update
+from sqlalchemy import Select, bindparam, exists, func, insert, select, tuple_, update
 
 from db import counters
 from db.connections import channels as channel_rows
@@ -12,7 +12,7 @@ from db.connections.channels import POLLED
 from db.database import Transaction
 from db.polling import plans, poll_requests, pushes, quota_selection
 from db.sales import orders
-from db.tables import budgets, channels, late_visits, polls
+from db.tables import budgets, channels, late_visits, polls, reconciliations
 from domain.orders import FoundBy
 from domain.polls import Backlog, Claim, OrderPage, failures_after
 from domain.tiers import Polling
@@ -81,6 +81,14 @@ async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | No
     )
 
 
+async def read_through(tx: Transaction, key: str) -> datetime | None:
+    """Return the time up to which a poll, or else a reconciliation, has read its orders."""
+    compared = select(reconciliations.c.orders_compared_at).where(reconciliations.c.channel == key)
+    known = func.coalesce(channels.c.cursor, compared.scalar_subquery())
+    at: datetime | None = await tx.scalar(select(known).where(channels.c.key == key))
+    return at
+
+
 async def store_page(
     tx: Transaction,
     claim: Claim,
@@ -100,10 +108,9 @@ async def store_page(
         await channel_rows.save(tx, channel)
     # The tier that made these orders wait, before the first of them promoted the channel.
     tier = claim.channel.tier(polling, claim.started_at)
-    if backlog is Backlog.PLACED_EARLIER:
-        discovery = Discovery(claim.found_by, tier, now, backlog_before=channel.added_at)
-    else:
-        discovery = Discovery(claim.found_by, tier, now, backlog=claim.cursor is None)
+    discovery = Discovery.of_poll(
+        channel, claim.found_by, tier, now, backlog, is_first=claim.cursor is None
+    )
     stored = await orders.store(tx, channel, page.sightings, discovery, polling)
     if stored.in_doubt:
         # A copy of the same second came during the fetch. Only a later fetch can tell.

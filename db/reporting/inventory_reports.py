@@ -4,23 +4,23 @@ import math
 from collections import Counter
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, case, exists, func, select
+from sqlalchemy import ColumnElement, Integer, case, cast, exists, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from db.connections.channels import RUNNING
 from db.database import Transaction
-from db.inventory import figures, listings
+from db.inventory import listings, stock
 from db.inventory.listings import HOW_URGENT, IS_ON_SALE_SOLD_OUT, IS_TO_SEND, REASON, STATE
 from db.quotas import budgets
 from db.statements import in_seconds
 from db.tables import channels, inventory_channels, inventory_waits, portfolio_items, shared_items
 from db.tables import listings as rows
+from domain.inventory.counts import ProductWithListings
 from domain.inventory.levels import Urgency
 from domain.inventory.records import (
     SENTENCES,
     ListingState,
     ListingView,
-    ProductWithListings,
     Reason,
     Syncing,
 )
@@ -31,7 +31,7 @@ from domain.status import OnSale, Troubled
 
 _DAY = timedelta(days=1)
 _SHOP = inventory_channels.c
-_STOCK = figures.STOCK.cte("stock").prefix_with("MATERIALIZED")
+_STOCK = stock.STOCK.subquery("stock")
 _UNLIMITED = rows.c.sells_past_zero | rows.c.shows.is_(None)
 
 
@@ -40,15 +40,15 @@ def _is_beyond(available: ColumnElement[int]) -> ColumnElement[bool]:
 
 
 _SHOWS_MORE = (rows.c.shows > rows.c.should_show) | (_UNLIMITED & (rows.c.should_show == 0))
-_ITS_STOCK = figures.STOCK.subquery("its_stock")
-# No listing should show more than is available, so few need their product looked up.
-IS_OVERSOLD = case(
-    (
-        _SHOWS_MORE,
-        exists().where(_ITS_STOCK.c.product == rows.c.product, _is_beyond(_ITS_STOCK.c.available)),
-    ),
-    else_=False,
-)
+_PARTS = func.jsonb_each_text(
+    func.coalesce(rows.c["contains"], func.jsonb_build_object(rows.c.product, 1))
+).table_valued("key", "value")
+_ITS_STOCK = stock.STOCK.subquery("its_stock")
+_ITS_AVAILABLE = select(
+    func.min(_ITS_STOCK.c.available // cast(_PARTS.c.value, Integer))
+).select_from(_PARTS.join(_ITS_STOCK, _ITS_STOCK.c.product == _PARTS.c.key))
+# No listing should show more than is available, so few need their products looked up.
+IS_OVERSOLD = case((_SHOWS_MORE, _is_beyond(_ITS_AVAILABLE.scalar_subquery())), else_=False)
 
 
 async def report(
@@ -56,9 +56,7 @@ async def report(
 ) -> InventoryReport:
     since = since or now - _DAY
     groups = (STATE.label("state"), REASON.label("reason"), HOW_URGENT)
-    counted = select(
-        *groups, func.count(), func.count().filter(_is_beyond(_STOCK.c.available))
-    ).select_from(rows.outerjoin(_STOCK, _STOCK.c.product == rows.c.product))
+    counted = select(*groups, func.count(), func.count().filter(IS_OVERSOLD))
     states, reasons, pending, oversold = Counter[str](), Counter[str](), Counter[str](), 0
     for state, reason, urgency, count, beyond in await tx.execute(
         counted.where(rows.c.product.is_not(None)).group_by(*groups)
@@ -87,9 +85,11 @@ async def report(
 
 
 async def of_product(tx: Transaction, product: str) -> ProductWithListings:
-    stock = await figures.get(tx, product)
+    counted, orders = await stock.get(tx, product), await stock.orders_behind(tx, product)
     found = [view for _, view in await listings.page(tx, "", None, product=product)]
-    return ProductWithListings(**dict(stock), listings=[*found, *await lacking(tx, product)])
+    return ProductWithListings(
+        **dict(counted), orders=orders, listings=[*found, *await lacking(tx, product)]
+    )
 
 
 async def lacking(tx: Transaction, product: str) -> list[ListingView]:

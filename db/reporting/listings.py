@@ -10,8 +10,8 @@ from db import counters
 from db.connections import channels as channel_rows
 from db.database import Transaction, plan_afresh
 from db.intake import inbox as inbox_rows
-from db.inventory import figures as figure_rows
 from db.inventory import listings as listing_rows
+from db.inventory import stock
 from db.monitoring import detections as detection_rows
 from db.outbox import deliveries as delivery_rows
 from db.outbox import receipts
@@ -32,6 +32,7 @@ from db.tables import (
     shipments,
     tallies,
 )
+from db.tables.of_orders import KEY
 from domain.channels import Channel
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.handovers import HandoverFate
@@ -94,7 +95,7 @@ def order_conditions(
 
 def _with_receipt(which: ColumnElement[bool], since: datetime | None) -> Select[int]:
     its_id = func.substring(handovers.c.key, "[^:]*$")
-    same = (orders.c.platform_order_id == its_id) & (handovers.c.key == order_search.KEY)
+    same = (orders.c.platform_order_id == its_id) & (handovers.c.key == KEY)
     recent = [handovers.c.first_seen_at >= since] if since else []
     return select(orders.c.id).join(handovers, same).where(which, *recent).correlate(None)
 
@@ -197,11 +198,11 @@ async def of_shipments(
 
 
 async def of_figures(tx: Transaction, page: int, part: str | None, sold_out: bool | None) -> _Rows:
-    query = figure_rows.STOCK.order_by(figures.c.product)
+    query = stock.STOCK.order_by(figures.c.product)
     if part:
         query = query.where(figures.c.product.collate("default").icontains(part, autoescape=True))
     if sold_out is not None:
-        query = query.where((figure_rows.AVAILABLE <= 0) == sold_out)
+        query = query.where((stock.AVAILABLE <= 0) == sold_out)
     return await _paged(tx, query, page)
 
 

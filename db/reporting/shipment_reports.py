@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import distinct_on
 from db.database import Transaction
 from db.shipping.shipments import PENDING, UNCONFIRMED
 from db.statements import in_seconds
-from db.tables import channels, orders, shipments
+from db.tables import channels, orders, rejections, shipments
 from db.tables.of_orders import TO_SHIP_BY
 from domain.channels import State
 from domain.reports import ShipmentsReport
@@ -56,12 +56,11 @@ def is_stuck(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
 
 
 def is_unshipped(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
-    """Of an order that is near or past `ship_by`."""
-    its = (shipments.c.order_id == orders.c.id) & (_STATE != ShipmentState.WITHDRAWN)
+    """Of an order that is near or past `ship_by`, and has units to ship."""
     closed = select(channels.c.key).where(channels.c.state == State.CLOSED)
     near = now + timedelta(seconds=shipping.near_ship_by_seconds)
     due = orders.c.ship_by.between(now - _UNSHIPPED_TOLD_FOR, near)
-    return and_(text(TO_SHIP_BY), due, orders.c.channel.not_in(closed), ~exists().where(its))
+    return and_(text(TO_SHIP_BY), due, orders.c.channel.not_in(closed))
 
 
 def counts_since(since: datetime) -> ColumnElement[bool]:
@@ -80,6 +79,19 @@ async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuc
         for channel, state, reason, count, example in await tx.execute(
             query.group_by(*groups).order_by(*groups)
         )
+    ]
+
+
+async def untold_rejections(tx: Transaction, now: datetime) -> list[Stuck]:
+    """Return those that have lately failed, so that the seller does not know of them."""
+    its = rejections.c
+    failed = (its.state == ShipmentState.FAILED) & (its.since > now - _FAILURE_TOLD_FOR)
+    query = select(its.channel, its.reason, func.count(), func.min(its.key)).where(failed)
+    rows = await tx.execute(
+        query.group_by(its.channel, its.reason).order_by(its.channel, its.reason)
+    )
+    return [
+        Stuck(key, ShipmentState.FAILED, Reason(why), count, one) for key, why, count, one in rows
     ]
 
 

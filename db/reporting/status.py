@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, exists, func, literal_column, select
 
 from db.connections import expiries, installations, subscriptions, token_rejections
 from db.connections.channels import POLLED, in_tier
@@ -26,6 +26,7 @@ from domain.budgets import poll_quotas
 from domain.channels import Mode, State
 from domain.inventory.records import Syncing
 from domain.monitors import StockSources
+from domain.order_records import SkipReason
 from domain.orders import UNSHIPPABLE
 from domain.platforms import Platforms
 from domain.shipments.records import Shipping
@@ -104,6 +105,8 @@ class Checkup:
             broken_workflows=await heartbeats.broken_since(tx, now - timedelta(hours=1)),
             unshippable=await _unshippable(tx),
             stuck_shipments=await shipment_reports.stuck(tx, self.shipping, now),
+            untold_rejections=await shipment_reports.untold_rejections(tx, now),
+            ambiguous=await _ambiguous(tx),
             unshipped=await shipment_reports.unshipped(tx, self.shipping, now),
             on_sale=await inventory_reports.on_sale(tx, self.syncing, now),
             short_quotas=await inventory_reports.short_quotas(tx, self.platforms, now),
@@ -217,13 +220,27 @@ async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
 
 
 async def _unshippable(tx: Transaction) -> list[Unshippable]:
-    groups = (orders.c.channel, orders.c.skip_reason)
-    live = (channels.c.mode == Mode.LIVE) & (channels.c.state == State.CONNECTED)
-    query = (
-        select(*groups, func.count(), func.min(orders.c.platform_order_id))
-        .join_from(orders, channels)
-        .where(among(orders.c.skip_reason, UNSHIPPABLE), orders.c.status == "open", live)
+    held_up = among(orders.c.skip_reason, UNSHIPPABLE) & (orders.c.status == "open")
+    return await _by_channel(tx, orders.c.skip_reason, held_up)
+
+
+async def _ambiguous(tx: Transaction) -> list[Unshippable]:
+    """Imported orders too: a mixed one's other lines go, and this one would stay behind."""
+    is_ours = orders.c.skip_reason.is_(None) | (
+        orders.c.skip_reason == SkipReason.AMBIGUOUS_PRODUCT
     )
+    return await _by_channel(
+        tx, literal_column("'ambiguous_product'::text"), orders.c.is_ambiguous & is_ours
+    )
+
+
+async def _by_channel(
+    tx: Transaction, reason: ColumnElement[str], which: ColumnElement[bool]
+) -> list[Unshippable]:
+    groups = (orders.c.channel, reason)
+    live = (channels.c.mode == Mode.LIVE) & (channels.c.state == State.CONNECTED)
+    query = select(*groups, func.count(), func.min(orders.c.platform_order_id))
+    query = query.join_from(orders, channels).where(which, live)
     return [
         Unshippable(*row) for row in await tx.execute(query.group_by(*groups).order_by(*groups))
     ]

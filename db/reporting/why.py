@@ -10,7 +10,7 @@ from db.database import Transaction, plan_afresh
 from db.intake import inbox
 from db.outbox import deliveries, receipts
 from db.sales import order_rows, order_search
-from db.shipping import shipments
+from db.shipping import rejections, shipments
 from db.shops import reconciliations
 from db.statements import among
 from db.tables import orders
@@ -58,11 +58,13 @@ async def explain(
     rows = await _unapplied(tx, record.platform_order_id, holder)
     handover, unsent = await receipts.find(tx, record.key), await deliveries.about(tx, record.key)
     parcels = (await shipments.of_orders(tx, [row_id]))[row_id].values()
+    rejected = await rejections.of_order(tx, row_id)
     return Story(
         platform_order_id=record.platform_order_id,
         seen=True,
         summary=story.summary(record),
-        story=story.tell(record, holder, handover, parcels, unsent, rows),
+        story=story.tell(record, holder, handover, parcels, unsent, rows, rejected),
+        rejections=[each.view() for each in rejected],
         hitch=record.hitch,
         handover=handover,
         shipments=[parcel.view() for parcel in parcels],

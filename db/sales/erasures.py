@@ -20,6 +20,7 @@ from db.database import Transaction
 from db.outbox import events
 from db.sales import order_rows
 from db.sales.order_rows import Records
+from db.shipping import rejections
 from db.statements import among
 from db.tables import erasures, inbox, order_payloads, orders
 from db.tables.columns import Instant
@@ -142,6 +143,7 @@ async def lift_from_shops(tx: Transaction, connected: Sequence[Channel]) -> None
 
 async def _scrub_log_and_feed(tx: Transaction, records: Records) -> None:
     await tx.execute(delete(order_payloads).where(among(order_payloads.c.order_id, records)))
+    await rejections.erase_notes(tx, records)
     about_them = events.about_orders(record.key for record in records.values())
     await events.rewrite(tx, about_them, lambda _, data: shown_without_buyer(data))
 

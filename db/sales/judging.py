@@ -1,4 +1,4 @@
-"""Giving locked orders their verdicts, and writing the rows and events that follow."""
+"""Giving locked orders their verdicts."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -8,18 +8,14 @@ from sqlalchemy import exists
 
 from db.connections import channels, portfolio
 from db.database import Lock, Transaction, lock
-from db.inventory import sales
-from db.outbox import events, receipts
-from db.sales import order_rows
+from db.sales import order_rows, saving
 from db.sales.order_rows import Records
 from db.statements import among
 from db.tables import channels as channel_rows
 from db.tables import orders
 from domain import verdicts
 from domain.channels import Channel
-from domain.events import Announcement, EventType
 from domain.order_records import OrderRecord
-from domain.orders import Order
 from domain.portfolio import Portfolio
 from domain.split_orders import family_of, units_elsewhere
 
@@ -47,22 +43,11 @@ async def judge(
             family = [after[member] for member in families[family_of(record)]]
             record = replace(record, elsewhere=units_elsewhere(record, family))
         if id_ in records:
-            matching = portfolios[_matcher(record, channel)]
-            after[id_] = verdicts.judge(record, channel, matching, now)
+            after[id_] = verdicts.judge(record, channel, portfolios[_matcher(record, channel)], now)
         elif record.imported:
             after[id_] = record
-    changed = {id_: record for id_, record in after.items() if record != before[id_]}
-    news = [
-        Announcement(type_, record.key, record.channel, record.view())
-        for id_, record in sorted(changed.items(), key=lambda item: _placed(item[1], now))
-        if (type_ := verdicts.announcement(before[id_], record))
-    ]
-    await order_rows.save(tx, changed)
-    await events.append(tx, news, now)
-    await sales.note(tx, before, changed, now)
-    keys = {event.key for event in news if event.type is EventType.ORDER_IMPORTED}
-    await receipts.begin(tx, [record for record in changed.values() if record.key in keys], now)
-    return {id_: after[id_] for id_ in records}, len(keys)
+    imported = await saving.save(tx, before, after, now)
+    return {id_: after[id_] for id_ in records}, imported
 
 
 async def _relatives(tx: Transaction, channel: Channel, records: Records) -> Records:
@@ -79,15 +64,15 @@ async def _relatives(tx: Transaction, channel: Channel, records: Records) -> Rec
 
 async def _portfolios(tx: Transaction, channel: Channel, records: Records) -> dict[str, Portfolio]:
     """By channel, as much of its portfolio as these orders need."""
-    to_match: dict[str, list[Order]] = defaultdict(list)
-    for record in records.values():
-        if record.order and (record.arrivals or not record.imported):
-            to_match[_matcher(record, channel)].append(record.order)
-    found: dict[str, Portfolio] = defaultdict(Portfolio)
-    for key, its_orders in to_match.items():
-        shared = (channel if key == channel.key else await channels.get(tx, key)).shared_portfolio
-        found[key] = await portfolio.covering(tx, key, its_orders, shared=shared)
-    return found
+    to_match = [record for record in records.values() if verdicts.needs_matching(record)]
+    others = {_matcher(record, channel) for record in to_match} - {channel.key}
+    matchers = {channel.key: channel} | (await channels.get_many(tx, others) if others else {})
+    lines = [
+        (matchers[_matcher(record, channel)], line)
+        for record in to_match
+        for line in (record.order.lines if record.order else ())
+    ]
+    return await portfolio.covering(tx, lines)
 
 
 def _matcher(record: OrderRecord, channel: Channel) -> str:
@@ -97,8 +82,3 @@ def _matcher(record: OrderRecord, channel: Channel) -> str:
 
 def _is_parent(record: OrderRecord) -> bool:
     return family_of(record) == record.platform_order_id
-
-
-def _placed(record: OrderRecord, default: datetime) -> datetime:
-    """Orders found together are announced oldest first, however the platform listed them."""
-    return record.order.placed_at if record.order else default

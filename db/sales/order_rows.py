@@ -1,23 +1,28 @@
 """Order rows as records: finding, locking and saving them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, select, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import ColumnElement, Text, any_, bindparam, literal, select, update
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from db.database import Transaction, plan_afresh
-from db.statements import among, filters
+from db.statements import among, filters, searchable
 from db.tables import channels, order_payloads, orders
+from db.tables.of_orders import KEY
 from domain import searching
 from domain.channels import Channel
 from domain.errors import NotFound
 from domain.order_filters import OrderFilter
 from domain.order_records import OrderRecord, SkipReason, Step
 from domain.orders import EDITION, FoundBy, Order
+from domain.portfolio import parts_in
 from domain.tiers import Tier
+from domain.units import stock
+from domain.units.ledger import Ledger
 
 _PLAIN_FIELDS = [field.name for field in fields(OrderRecord) if field.name in orders.c]
 _CUSTOMER = select(channels.c.customer).where(channels.c.key == orders.c.channel)
@@ -114,6 +119,20 @@ async def get(tx: Transaction, order_id: int) -> OrderRecord:
     raise NotFound("There is no such order.")
 
 
+def with_keys(keys: Collection[str]) -> ColumnElement[bool]:
+    ids = searchable(key.rpartition(":")[2] for key in keys)
+    return among(orders.c.platform_order_id, ids) & (
+        any_(literal(list(searchable(keys)), ARRAY(Text))) == KEY
+    )
+
+
+async def with_key(tx: Transaction, key: str) -> OrderRecord:
+    # A proxy may merge the two slashes after a shop's `https:`.
+    if found := await read(tx, with_keys({key, re.sub(r"(https?:/)(?!/)", r"\1/", key, count=1)})):
+        return found[0]
+    raise NotFound("No order has that key. Give the `key` that its events have.")
+
+
 async def latest(tx: Transaction, channel: str, limit: int) -> list[OrderRecord]:
     query = _RECORDS.where(orders.c.channel == channel).order_by(orders.c.id.desc())
     return [_record(row) for row in await tx.execute(query.limit(limit))]
@@ -146,6 +165,8 @@ def _values(record: OrderRecord) -> dict[str, Any]:
     order = record.order
     return {name: getattr(record, name) for name in _PLAIN_FIELDS} | {
         "facts": order,
+        "has_units_to_ship": record.imported and bool(record.units.to_ship),
+        "is_ambiguous": record.is_ambiguous,
         "status": record.status,
         "platform_order_created_at": order and order.placed_at,
         "number": order and order.number,
@@ -157,15 +178,23 @@ def _values(record: OrderRecord) -> dict[str, Any]:
 
 
 def _record(row: Any) -> OrderRecord:
-    values = {name: getattr(row, name) for name in _PLAIN_FIELDS}
+    columns = row._mapping
+    values = {name: columns[name] for name in _PLAIN_FIELDS}
+    # The first edition did not name itself.
+    order = row.facts and Order.model_validate({"edition": 1} | row.facts)
+    ledger = Ledger.model_validate(row.ledger or {})
+    if order and row.ledger is None:
+        ledger = ledger.with_platform_units(order, min(order.modified_at, row.observed_at))
     values.update(
         customer=row.customer,
-        # The first edition did not name itself.
-        order=row.facts and Order.model_validate({"edition": 1} | row.facts),
+        order=order,
+        ledger=ledger,
+        contains={id_: parts_in(parts) for id_, parts in columns["contains"].items()},
         seen_by=tuple(row.seen_by),
         steps=tuple(Step.model_validate(step) for step in row.steps),
         skip_reason=row.skip_reason and SkipReason(row.skip_reason),
         found_by=row.found_by and FoundBy(row.found_by),
         tier=row.tier and Tier(row.tier),
     )
-    return OrderRecord(**values)
+    record = OrderRecord(**values)
+    return stock.with_goods(record) if row.ledger is None else record

@@ -16,13 +16,11 @@ from db.database import Database, Transaction
 from db.sales import order_rows
 from db.statements import among
 from db.tables import orders, shipments
+from db.tables.of_orders import KEY
 from db.tables.of_shipments import PLAIN_NUMBER
 from domain import searching
 from domain.shipments.records import plain
 
-KEY = func.concat_ws(
-    ":", "order", orders.c.platform, func.nullif(orders.c.scope, ""), orders.c.platform_order_id
-)
 _TERMLESS = orders.c.terms.is_(None)
 _GIVE_TERMS = update(orders).where(orders.c.id == bindparam("its_id"))
 _AT_ONCE = 500

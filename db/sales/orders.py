@@ -8,13 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import Select, func, select, text
+from sqlalchemy import ColumnElement, Select, func, or_, select, text
 
 from db import counters, limits
 from db.connections import channels
 from db.database import Lock, Transaction, allow, lock
 from db.sales import erasures, judging, order_rows
 from db.sales.order_rows import Records
+from db.shipping import shipments
 from db.shops import products
 from db.statements import among, batches, upsert
 from db.tables import channels as channel_rows
@@ -23,13 +24,15 @@ from domain import verdicts
 from domain.channels import Channel, IdScope
 from domain.order_records import OrderRecord, SkipReason
 from domain.orders import Sighting
+from domain.shipments.records import Shipment, units_untold
 from domain.tiers import Polling
+from domain.units.ledger import Source
 from domain.verdicts import Discovery
 
 _MANY = 1000
 # A literal, so that a prepared statement can use the partial indexes.
 _OPEN = orders.c.status == text("'open'")
-UNDECIDED = orders.c.imported_at.is_(None) & orders.c.imported_elsewhere_at.is_(None) & _OPEN
+_UNDECIDED = orders.c.imported_at.is_(None) & orders.c.imported_elsewhere_at.is_(None) & _OPEN
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +81,7 @@ async def store(
     payloads: dict[int, bytes] = {}
     turned_away: Counter[str] = Counter()
     stale, tied = set(), {}
+    untold = await _untold(tx, before)
     for place, sighting in enumerate(sightings):
         id_ = row_ids[sighting.platform_order_id]
         record = records[id_]
@@ -93,7 +97,8 @@ async def store(
         # The log has one payload an order: its first, or the one that somebody will have to debug.
         if not record.steps or newly_unreadable:
             payloads[id_] = sighting.raw
-        records[id_] = verdicts.absorb(record, sighting, discovery, channel.ship_unpaid)
+        apart = units_untold(untold.get(id_, ()), sighting.order)
+        records[id_] = verdicts.absorb(record, sighting, discovery, channel.ship_unpaid, apart)
         if records[id_].expired_at:
             payloads.pop(id_, None)
     for order_id, imported_at in (imported_elsewhere or {}).items():
@@ -122,13 +127,18 @@ async def store(
     return Stored(before, records, imported, stale, set(tied.values()), in_doubt)
 
 
+def open_at(keys: Sequence[str]) -> ColumnElement[bool]:
+    """Return the open orders that these channels hold, or could still import."""
+    return or_(among(orders.c.channel, keys) & _OPEN, orders.c.seen_by.overlap(keys) & _UNDECIDED)
+
+
 async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
-    """Import the stored orders whose reason to be left out has gone. Returns how many."""
+    """Match the channel's open orders anew, and return how many that lets in."""
     if channel.catching_up or not channel.running:
         # What is stored may be out of date. The poll that catches up calls this again.
         return 0
-    undecided = select(orders.c.id).where(orders.c.seen_by.contains([channel.key]), UNDECIDED)
-    ids = (await tx.scalars(undecided.order_by(orders.c.id))).all()
+    theirs = select(orders.c.id).where(open_at([channel.key]))
+    ids = (await tx.scalars(theirs.order_by(orders.c.id))).all()
     if ids and channel.id_scope is IdScope.SHOP:
         await judging.lock_shop(tx, channel)
     if len(ids) > _MANY:
@@ -199,6 +209,12 @@ async def assign_past_tiers(tx: Transaction, keys: Iterable[str], polling: Polli
             "after_connect": polling.active_after_connect_seconds,
         },
     )
+
+
+async def _untold(tx: Transaction, records: Records) -> dict[int, list[Shipment]]:
+    """Return, by order, the shipments that no write has been begun for."""
+    with_parcels = [id_ for id_, r in records.items() if r.ledger.units(Source.SHIPMENT)]
+    return await shipments.unsent(tx, with_parcels) if with_parcels else {}
 
 
 async def _with_virtual_goods(

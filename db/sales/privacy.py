@@ -11,13 +11,14 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, text, update
 from db.connections import channels, portfolio
 from db.database import Lock, Transaction, lock
 from db.intake.inbox import SET_ASIDE
+from db.inventory import movements
 from db.outbox import events
 from db.sales import erasures, order_rows
-from db.shipping import shipments
+from db.shipping import rejections, shipments
 from db.shops import reconciliations
 from db.statements import among, batches
 from db.tables import events as event_rows
-from db.tables import inbox, order_payloads, orders, privacy_requests
+from db.tables import inbox, open_units, order_payloads, orders, privacy_requests
 from domain.accounts import Account
 from domain.channels import Channel, State
 from domain.errors import Conflict, NotFound
@@ -181,6 +182,8 @@ async def _erase_seller(tx: Transaction, channel: Channel, now: datetime) -> Non
 
 async def _erase_orders(tx: Transaction, held: ColumnElement[bool], now: datetime) -> None:
     never_taken = orders.c.imported_at.is_(None) & orders.c.imported_elsewhere_at.is_(None)
+    theirs = open_units.c.order_id.in_(select(orders.c.id).where(held, never_taken))
+    await movements.release(tx, theirs, now, None)
     await tx.execute(delete(orders).where(held, never_taken))
     for batch in batches((await tx.scalars(select(orders.c.id).where(held))).all()):
         await _strip_orders(tx, batch, now)
@@ -191,9 +194,11 @@ async def _strip_orders(tx: Transaction, ids: Sequence[int], now: datetime) -> N
     bare = {id_: record.bare(now) for id_, record in records.items()}
     views = {record.key: record.view() for record in bare.values()}
     await order_rows.save(tx, bare)
+    await movements.record(tx, records, bare, {}, now)
     await tx.execute(delete(order_payloads).where(among(order_payloads.c.order_id, ids)))
     await events.rewrite(tx, events.about_orders(views), lambda key, _: views[key])
     await shipments.erase(tx, ids)
+    await rejections.erase_notes(tx, ids)
 
 
 async def _blank_rows_of_app(tx: Transaction, delivery: Delivery) -> None:

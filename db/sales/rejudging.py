@@ -1,4 +1,4 @@
-"""Judging a channel's waiting orders again, after a portfolio that it uses has changed.
+"""Judging a channel's open orders again, after a portfolio that it uses has changed.
 
 The change is written without the channel's lock, however large it is. Whoever has that lock
 meanwhile may judge by the old portfolio, and is done by the time that it is taken here.
@@ -91,19 +91,19 @@ async def _judge(tx: Transaction, key: str) -> int:
 
 
 async def _affected(tx: Transaction, due: dict[str, bool]) -> set[str]:
-    """Most have no waiting order, or only a reseller's own, which nothing shared touches."""
-    seen_by = order_table.c.seen_by
+    """Most have no open order, or only ones whose match nothing shared has changed."""
     own, sharing = ([key for key in due if due[key] is is_own] for is_own in (True, False))
-    query = select(seen_by).where(seen_by.overlap(own), orders.UNDECIDED).distinct()
+    query = select(order_table.c.seen_by).where(orders.open_at(own)).distinct()
     affected = {key for keys in await tx.scalars(query) for key in keys if key in own}
-    waiting = await order_rows.read(tx, seen_by.overlap(sharing), orders.UNDECIDED)
+    waiting = await order_rows.read(tx, orders.open_at(sharing))
     lines = [(record, line) for record in waiting if record.order for line in record.order.lines]
     skus = (line.sku and line.sku.strip() for _, line in lines)
     shared = Portfolio(shared=await shared_portfolio.listed(tx, skus))
     return affected | {
         key
         for record, line in lines
-        if shared.product_for(line) != record.products.get(line.line_id)
+        if (match := shared.match(line)).product != record.products.get(line.line_id)
+        or match.contains != record.contains.get(line.line_id, ())
         for key in record.seen_by
         if key in due
     }

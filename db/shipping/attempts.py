@@ -4,17 +4,19 @@ A reading begins only once no write can be on its way. A write begins only if no
 since its reading. Each moves the order's fence on, and whoever is behind it changes nothing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import bindparam, select, update
 
 from db.database import Transaction
-from db.shipping import shipments
+from db.shipping import rejections, shipments
 from db.tables import order_writers
 from domain.shipments.deciding import Write
-from domain.shipments.records import Shipment
+from domain.shipments.records import Report, Shipment
+from domain.shipments.rejections import Rejection
+from domain.work import ShipStep
 
 _ITS = order_writers.c.order_id == bindparam("order")
 _LOCK = select(order_writers).where(_ITS).with_for_update(key_share=True)
@@ -23,31 +25,50 @@ _SET = update(order_writers).where(_ITS)
 
 @dataclass(frozen=True, slots=True)
 class Writer:
-    """An order's, locked."""
+    """An order's writer row, which the transaction has locked, with its reports."""
 
     order_id: int
     fence: int
     intent: Write | None
     send_by: datetime | None
     unsure_until: datetime | None
-    shipments: dict[str, Shipment]
+    # The oldest of each kind first.
+    reports: list[Report]
 
-    def first_due(self) -> tuple[Shipment, datetime] | None:
-        """The pending shipment that can be looked at soonest, and when."""
-        pending = [(each, each.due_at) for each in self.shipments.values() if each.due_at]
+    def named(self, step: ShipStep) -> Report | None:
+        kind = Rejection if step.is_rejection else Shipment
+        return next(
+            (r for r in self.reports if isinstance(r, kind) and r.key == step.shipment), None
+        )
+
+    def first_due(self) -> tuple[Report, datetime] | None:
+        """Return the pending report that can be looked at soonest, and when."""
+        pending = [(each, each.due_at) for each in self.reports if each.due_at]
         if not pending:
             return None
-        shipment, due_at = min(pending, key=lambda pair: pair[1])
-        return shipment, max(due_at, self.unsure_until or due_at)
+        report, due_at = min(pending, key=lambda pair: pair[1])
+        return report, max(due_at, self.unsure_until or due_at)
+
+    def having(self, after: Report) -> "Writer":
+        reports = [after if each.name == after.name else each for each in self.reports]
+        return replace(self, reports=reports)
 
 
 async def lock(tx: Transaction, order_id: int) -> Writer:
     # A restored database may lack it.
     if (row := (await tx.execute(_LOCK, {"order": order_id})).first()) is None:
-        return Writer(order_id, 0, None, None, None, {})
+        return Writer(order_id, 0, None, None, None, [])
     intent = Write.model_validate(row.intent) if row.intent else None
-    theirs = await shipments.of_order(tx, order_id)
-    return Writer(order_id, row.fence, intent, row.send_by, row.unsure_until, theirs)
+    reports: list[Report] = [*(await shipments.of_order(tx, order_id)).values()]
+    reports += await rejections.of_order(tx, order_id) if row.has_rejections else []
+    return Writer(order_id, row.fence, intent, row.send_by, row.unsure_until, reports)
+
+
+async def save(tx: Transaction, report: Report) -> None:
+    if isinstance(report, Shipment):
+        await shipments.save(tx, report)
+    elif isinstance(report, Rejection):
+        await rejections.save(tx, report)
 
 
 async def begin_reading(tx: Transaction, writer: Writer) -> int:

@@ -13,11 +13,11 @@ from db.database import Transaction
 from db.outbox import events
 from db.statements import among, filters, searchable
 from db.tables import events as event_rows
-from db.tables import orders, shipments
+from db.tables import orders, rejections, shipments
 from domain.channels import Channel, Permission
 from domain.errors import Busy, NotFound
 from domain.events import Announcement, EventType
-from domain.shipments.records import Reason, Shipment, ShipmentState
+from domain.shipments.records import Reason, Report, Shipment, ShipmentState
 
 PENDING = shipments.c.due_at.is_not(None)
 # A literal, so that a prepared statement can use the partial index.
@@ -65,6 +65,14 @@ async def of_orders(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, 
     return found
 
 
+async def unsent(tx: Transaction, ids: Iterable[int]) -> dict[int, list[Shipment]]:
+    """Return, by order, the pending ones that no write has been begun for."""
+    found = defaultdict(list)
+    for _, each in await _read(tx, among(shipments.c.order_id, ids), PENDING, ~shipments.c.sent):
+        found[each.order_id].append(each)
+    return found
+
+
 async def page(
     tx: Transaction,
     *,
@@ -100,12 +108,13 @@ async def end(tx: Transaction, ended: Shipment, now: datetime) -> None:
 async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> None:
     """These channels have new credentials, or run again. The sweep wakes what was waiting."""
     allowed = [c.key for c in running if c.permissions is None or Permission.SHIP in c.permissions]
-    waited = shipments.c.reason.in_([Reason.PERMISSION_MISSING, Reason.CHANNEL_STOPPED])
-    since = case((PENDING, shipments.c.since), else_=now)
-    begun = {"state": ShipmentState.PENDING, "since": since, "due_at": now}
-    if allowed:
-        theirs = update(shipments).where(among(shipments.c.channel, allowed), UNCONFIRMED, waited)
-        await tx.execute(theirs.values(reason=None, detail=None, **begun))
+    for table in (shipments, rejections) if allowed else ():
+        its = table.c
+        waited = its.reason.in_([Reason.PERMISSION_MISSING, Reason.CHANNEL_STOPPED])
+        theirs = among(its.channel, allowed), its.state != text("'confirmed'"), waited
+        since = case((its.due_at.is_not(None), its.since), else_=now)
+        begun = {"state": ShipmentState.PENDING, "since": since, "due_at": now}
+        await tx.execute(update(table).where(*theirs).values(reason=None, detail=None, **begun))
 
 
 async def due(
@@ -117,7 +126,7 @@ async def due(
     return [from_row(row) for row in await tx.execute(query.limit(limit))]
 
 
-async def due_sooner(tx: Transaction, shipment: Shipment, most: int) -> int:
+async def due_sooner(tx: Transaction, shipment: Report, most: int) -> int:
     """How many of its platform's are nearer their `ship_by`, and could be sent."""
     ship_by, reason = shipments.c.ship_by, shipments.c.reason
     sooner = ship_by < shipment.ship_by if shipment.ship_by else ship_by.is_not(None)

@@ -15,7 +15,7 @@ from db.statements import among
 from db.tables import order_writers
 from db.tables import shipments as rows
 from domain import work
-from domain.shipments.records import Shipment
+from domain.shipments.records import Report, Shipment
 
 # How many of a platform's shipments may have a run that has yet to come to its first write.
 FRONT = 40
@@ -28,7 +28,7 @@ _IS_UNDER_WAY = order_writers.c.fence > 1
 async def front(tx: Transaction, platform: str, now: datetime) -> tuple[list[work.Job], bool]:
     """The orders that are next, and whether more stand behind them."""
     line = await _line(tx, platform, now)
-    return _ship_jobs(line[:FRONT], now), len(line) > FRONT
+    return own_jobs(line[:FRONT], now), len(line) > FRONT
 
 
 async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> list[work.Job]:
@@ -39,7 +39,7 @@ async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> 
     joined = sorted({each.platform for each in pending if each.order_id not in begun})
     long = [platform for platform in joined if len(await _line(tx, platform, now)) > FRONT]
     own = (each for each in pending if each.order_id in begun or each.platform not in long)
-    return [*map(work.ship_line_job, long), *_ship_jobs(own, now)]
+    return [*map(work.ship_line_job, long), *own_jobs(own, now)]
 
 
 async def _line(tx: Transaction, platform: str, now: datetime) -> list[Shipment]:
@@ -49,7 +49,8 @@ async def _line(tx: Transaction, platform: str, now: datetime) -> list[Shipment]
     return await shipments.due(tx, now, early, *untroubled, limit=FRONT + 1)
 
 
-def _ship_jobs(some: Iterable[Shipment], now: datetime) -> list[work.Job]:
+def own_jobs(some: Iterable[Report], now: datetime) -> list[work.Job]:
+    """Return their orders' own runs. Rejections are too few to stand in a line."""
     return [
         work.ship_job(
             work.OrderRef(each.order_id, each.platform, each.ship_by),

@@ -9,10 +9,12 @@ from datetime import datetime
 from sqlalchemy import Text, cast, delete, select, tuple_
 
 from db.database import Transaction
+from db.inventory import changes as inventory
 from db.outbox import events
 from db.statements import among, as_arrays, filters, insert_unnested, searchable, unnested, upsert
 from db.tables import channels, products
 from db.yielding import politely
+from domain.channels import Channel
 from domain.events import Announcement, EventType
 from domain.product_records import Change, Merged, ProductRecord, merge
 from domain.products import ProductNews, ProductView
@@ -29,11 +31,13 @@ _UNKNOWN = ProductRecord()
 
 
 async def store(
-    tx: Transaction, offered: Sequence[tuple[str, ProductNews]], now: datetime, *, fetched: bool
+    tx: Transaction, given: Sequence[tuple[Channel, ProductNews]], now: datetime, *, fetched: bool
 ) -> list[Merged]:
-    """Takes news with the key of its channel, and tells what came of each."""
-    if not offered:
+    """Takes news with its channel, and tells what came of each."""
+    if not given:
         return []
+    offered = [(channel.key, news) for channel, news in given]
+    synced = {channel.key for channel, _ in given if channel.sends_inventory}
     keys = [{"channel": c, "platform_product_id": news.platform_product_id} for c, news in offered]
     records = {
         (channel, id_): ProductRecord.model_validate_json(record)
@@ -62,7 +66,20 @@ async def store(
     ]
     await tx.execute(_SAVE, as_arrays(rows))
     await events.append(tx, announcements, now)
+    await inventory.note_rises(tx, _numbers(announcements, synced), now)
     return results
+
+
+def _numbers(changed: Sequence[Announcement], synced: set[str]) -> list[tuple[str, str, int]]:
+    """Return each variant's quantity, under both of the ids that its listing may have."""
+    return [
+        (each.channel, f"{view.platform_product_id}/{variation}", variant.quantity)
+        for each in changed
+        if each.channel in synced and isinstance(view := each.data, ProductView)
+        for variant in view.variants
+        if variant.quantity and variant.quantity < 2**31
+        for variation in (variant.platform_variant_id, "")
+    ]
 
 
 async def page(

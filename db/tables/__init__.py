@@ -27,12 +27,14 @@ from db.tables.of_inventory import (
     inventory_channels,
     inventory_waits,
     listings,
-    units_sold,
+    movements,
+    open_units,
+    oversold,
 )
 from db.tables.of_monitors import detections, monitors, notifications, patrols, watches
 from db.tables.of_orders import erasures, handovers, order_payloads, orders, privacy_requests
 from db.tables.of_sessions import sign_outs
-from db.tables.of_shipments import order_writers, shipments
+from db.tables.of_shipments import order_writers, rejections, shipments
 from db.tables.of_shops import inbox, products, reconciliations, refetches
 
 __all__ = [
@@ -59,10 +61,13 @@ __all__ = [
     "listings",
     "metadata",
     "monitors",
+    "movements",
     "notifications",
+    "open_units",
     "order_payloads",
     "order_writers",
     "orders",
+    "oversold",
     "patrols",
     "plans",
     "poll_hours",
@@ -72,6 +77,7 @@ __all__ = [
     "products",
     "reconciliations",
     "refetches",
+    "rejections",
     "rejudgings",
     "shared_items",
     "shipments",
@@ -79,7 +85,6 @@ __all__ = [
     "tallies",
     "turn_holds",
     "turn_waiters",
-    "units_sold",
     "visits",
     "watches",
 ]

@@ -174,6 +174,8 @@ portfolio_items = Table(
     required("product", Id),
     Column("sku", Id),
     Column("listing_id", Id),
+    Column("contains", Document),
+    Index("portfolio_items_kits", "channel", postgresql_where=text("contains IS NOT NULL")),
     Index("portfolio_items_by_product", "channel", "product"),
     Index("portfolio_items_by_sku", "channel", "sku"),
     Index("portfolio_items_by_listing", "channel", "listing_id"),
@@ -186,6 +188,8 @@ shared_items = Table(
     serial(),
     required("product", Id),
     required("sku", Id, unique=True),
+    Column("contains", Document),
+    Index("shared_items_kits", "product", postgresql_where=text("contains IS NOT NULL")),
     Index("shared_items_by_product", "product"),
 )
 

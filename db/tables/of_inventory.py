@@ -1,6 +1,18 @@
-"""The user's figures, and the listings that show them."""
+"""The user's stock counts, what orders take from them, and the listings that show them."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    Index,
+    Integer,
+    Table,
+    Text,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
 
 from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
 
@@ -13,25 +25,57 @@ DUE = (
 URGENCY = "(CASE WHEN should_show = 0 THEN 0 WHEN shows > should_show THEN 1 ELSE 2 END)"
 ON_SALE_SOLD_OUT = "live AND should_show = 0 AND (sells_past_zero OR COALESCE(shows, 1) > 0)"
 
-# Kept until the user deletes it.
+# The position of a movement whose event has no number yet. It is after every cursor.
+UNNUMBERED = 2**63 - 1
+
+# Kept until the user deletes it. A product's latest count: `on_hand`, or a net `quantity`.
 figures = Table(
     "figures",
     metadata,
     Column("product", Id, primary_key=True),
-    required("quantity", Integer),
-    required("as_of", Instant),
+    Column("quantity", Integer),
+    required("counted_at", Instant),
+    Column("on_hand", BigInteger),
+    Column("cursor", Text),
+    Column("position", BigInteger),
+    CheckConstraint("(on_hand IS NULL) <> (position IS NULL)", name="figures_one_form"),
 )
 
-# Pruned, once its product has a later figure. What each imported order has taken.
-units_sold = Table(
-    "units_sold",
+# A row is deleted when its order has nothing left of the product, or its reservation lapses.
+open_units = Table(
+    "open_units",
     metadata,
     Column("order_id", BigInteger, primary_key=True),
     Column("product", Id, primary_key=True),
-    required("units", BigInteger),
-    required("imported_at", Instant),
-    Index("units_sold_since", "product", "imported_at"),
+    required("committed", BigInteger),
+    required("reserved", BigInteger),
+    Column("lapses_at", Instant),
+    Index("open_units_by_product", "product"),
+    Index("open_units_lapsing", "lapses_at", postgresql_where=text("lapses_at IS NOT NULL")),
 )
+
+# Pruned. Each is a change of an order's committed units, or of those that have left the shelf.
+movements = Table(
+    "movements",
+    metadata,
+    serial(),
+    required("order_id", BigInteger),
+    required("product", Id),
+    required("committed", BigInteger),
+    required("gone", BigInteger),
+    # When the units left. A parcel that is withdrawn is taken back at that same time.
+    required("at", Instant),
+    # Both are null if no event tells of it.
+    Column("event_id", BigInteger),
+    Column("position", BigInteger),
+    Index("movements_by_time", "product", "at"),
+    Index("movements_by_position", "product", "position"),
+    Index("movements_by_age", "at"),
+    Index("movements_unnumbered", "event_id", postgresql_where=text(f"position = {UNNUMBERED}")),
+)
+
+# A row is deleted when its product is no longer oversold. Until then it is not announced again.
+oversold = Table("oversold", metadata, Column("product", Id, primary_key=True))
 
 # A row is deleted when the listings have been recounted for it. It is only ever inserted and has
 # no foreign key, so that an order's import waits for nothing here.
@@ -43,6 +87,9 @@ inventory_changes = Table(
     Column("product", Id),
     Column("channel", Id),
     required("at", Instant),
+    Column("sku", Id),
+    # For a channel, the last of its listings that has been matched.
+    Column("after", Id),
     Index("inventory_changes_of_channels", "channel", postgresql_where=text("product IS NULL")),
 )
 
@@ -65,6 +112,8 @@ inventory_channels = Table(
     required("check_failures", Integer, server_default="0"),
     Column("check_error", Text),
     Column("check_refusal", Text),
+    # When the latest poll before a write began.
+    Column("polled_at", Instant),
 )
 
 # As many as those channels' shops have. Those of no product are kept too, so that a change to a
@@ -75,32 +124,43 @@ listings = Table(
     channel_key(primary_key=True),
     Column("id", Id, primary_key=True),
     required("found", Document),
-    # These six are copied from it.
+    # These seven are copied from it.
     required("listing_id", Id),
     required("budget", Id),
     required("batch", Id),
     Column("obstacle", Text),
     required("takes_zero", Boolean),
     required("sells_past_zero", Boolean),
+    Column("sku", Id),
+    # The reading that last found it.
+    required("check_number", BigInteger, server_default="0"),
+    # The rest is explained in domain/inventory/listing_rules.py.
     Column("product", Id),
+    Column("contains", JSONB(none_as_null=True)),
     required("ambiguous", Boolean, server_default="false"),
     required("live", Boolean, server_default="false"),
     Column("should_show", Integer),
-    # While it is unsure, the most that it may show.
     Column("shows", Integer),
     required("unsure", Boolean, server_default="false"),
     required("sales", BigInteger, server_default="0"),
     required("likelihood", Double),
     Column("refusal", Text),
     Column("detail", Text),
-    # Then its refusal is lifted, and it is set again whatever it is thought to show.
+    required("failures", Integer, server_default="0"),
     Column("again_at", Instant),
     Column("since", Instant),
     Column("shown_at", Instant),
-    # Its latest sale or write. A check that began earlier may have read an older number.
     Column("touched_at", Instant),
+    Column("moved_at", Instant),
     Column("revised_on", Instant),
     required("revisions", Integer, server_default="0"),
+    Index("listings_by_sku", "sku"),
+    Index(
+        "listings_by_part",
+        "contains",
+        postgresql_using="gin",
+        postgresql_where=text("contains IS NOT NULL"),
+    ),
     Index("listings_by_product", "product", postgresql_where=text("product IS NOT NULL")),
     Index(
         "listings_in_turn",

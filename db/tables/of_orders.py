@@ -12,6 +12,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    func,
     text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -23,7 +24,7 @@ CLOSED_SINCE = "COALESCE(closed_at, GREATEST(observed_at, removed_at), first_see
 CLOSED_WITH_BUYER = (
     "status IN ('shipped', 'cancelled') AND erased_at IS NULL AND expired_at IS NULL"
 )
-TO_SHIP_BY = "status = 'open' AND imported_at IS NOT NULL AND orders.ship_by IS NOT NULL"
+TO_SHIP_BY = "has_units_to_ship AND orders.ship_by IS NOT NULL"
 
 # Kept: a row is the proof that its order must not be imported again.
 orders = Table(
@@ -67,6 +68,13 @@ orders = Table(
     Column("ship_by", Instant),
     # What a search finds it by. Null in a row of an earlier release, until a sweep has come to it.
     Column("terms", ARRAY(BigInteger)),
+    required("contains", Document, server_default="{}"),
+    required("portfolio_only", Boolean, server_default="false"),
+    # Null in a row of an earlier release, whose copy alone tells what has left.
+    Column("ledger", Document),
+    # These two follow from the count of its units.
+    required("has_units_to_ship", Boolean, server_default="false"),
+    required("is_ambiguous", Boolean, server_default="false"),
     # One row an order, even if its account is connected twice.
     UniqueConstraint("platform_order_id", "platform", "scope", name="orders_once"),
     CheckConstraint("(imported_at IS NULL) <> (skip_reason IS NULL)", name="orders_one_verdict"),
@@ -95,6 +103,7 @@ orders = Table(
     ),
     Index("orders_open", "channel", postgresql_where=text("status = 'open'")),
     Index("orders_to_ship", "ship_by", postgresql_where=text(TO_SHIP_BY)),
+    Index("orders_ambiguous", "channel", postgresql_where=text("is_ambiguous")),
     Index("orders_expiring", text(CLOSED_SINCE), postgresql_where=text(CLOSED_WITH_BUYER)),
     Index(
         "orders_undecided",
@@ -104,6 +113,11 @@ orders = Table(
             "imported_at IS NULL AND imported_elsewhere_at IS NULL AND status = 'open'"
         ),
     ),
+)
+
+# `OrderRecord.key`, in SQL.
+KEY = func.concat_ws(
+    ":", "order", orders.c.platform, func.nullif(orders.c.scope, ""), orders.c.platform_order_id
 )
 
 # Pruned.

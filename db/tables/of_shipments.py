@@ -1,4 +1,4 @@
-"""Shipments, and the one writer that each of their orders has."""
+"""Shipments and rejections, and the one writer that each of their orders has."""
 
 from sqlalchemy import (
     BigInteger,
@@ -13,12 +13,13 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.schema import SchemaItem
 
 from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
 
 PLAIN_NUMBER = "upper(translate(tracking_number, ' -', ''))"
 
-# Kept with its order. It is locked in the order's place, so that no import waits for a shipment.
+# Kept with its order. Attempts lock it in the order's place, so that no import waits for one.
 order_writers = Table(
     "order_writers",
     metadata,
@@ -30,45 +31,60 @@ order_writers = Table(
     Column("send_by", Instant),
     # Until then a write may be on its way, and a reading would prove nothing.
     Column("unsure_until", Instant),
+    # Most never have one, which saves each step a query.
+    required("has_rejections", Boolean, server_default="false"),
 )
+
+
+def _report(table: str) -> list[SchemaItem]:
+    """Return what shipments and rejections share."""
+    return [
+        serial(),
+        required("key", Id, unique=True),
+        required("order", Id),
+        required("order_id", BigInteger, ForeignKey("order_writers.order_id")),
+        channel_key(),
+        required("platform", Text),
+        required("platform_order_id", Id),
+        Column("ship_by", Instant),
+        required("lines", Document),
+        required("created_at", Instant),
+        required("state", Text),
+        required("since", Instant),
+        Column("reason", Text),
+        Column("detail", Text),
+        Column("due_at", Instant),
+        required("failures", Integer),
+        required("writes_in_doubt", Integer),
+        required("sent", Boolean),
+        required("acknowledged", Document),
+        # The sweep looks at due_at alone, so this keeps a pending one from being forgotten.
+        CheckConstraint(
+            "(state = 'pending') = (due_at IS NOT NULL)", name=f"{table}_due_while_pending"
+        ),
+        Index(f"{table}_by_order", "order_id"),
+        Index(f"{table}_by_channel", "channel", "id"),
+        Index(f"{table}_due", "ship_by", postgresql_where=text("due_at IS NOT NULL")),
+        Index(f"{table}_unconfirmed", "state", "id", postgresql_where=text("state <> 'confirmed'")),
+    ]
+
 
 # Kept: a row is the proof that its parcel must not be told again.
 shipments = Table(
     "shipments",
     metadata,
-    serial(),
-    required("key", Id, unique=True),
-    required("order", Id),
-    required("order_id", BigInteger, ForeignKey("order_writers.order_id")),
-    channel_key(),
-    required("platform", Text),
-    required("platform_order_id", Id),
-    Column("ship_by", Instant),
+    *_report("shipments"),
     required("carrier", Text),
     required("tracking_number", Text),
     Column("tracking_url", Text),
     required("shipped_at", Instant),
     required("notify_buyer", Boolean),
-    required("lines", Document),
-    required("created_at", Instant),
-    required("state", Text),
-    required("since", Instant),
-    Column("reason", Text),
-    Column("detail", Text),
-    Column("due_at", Instant),
-    required("failures", Integer),
-    required("writes_in_doubt", Integer),
-    required("sent", Boolean),
-    required("acknowledged", Document),
     required("replaces", ARRAY(Text)),
-    # The sweep looks at due_at alone, so this is what keeps a pending one from being forgotten.
-    CheckConstraint(
-        "(state = 'pending') = (due_at IS NOT NULL)", name="shipments_due_while_pending"
-    ),
-    Index("shipments_by_order", "order_id"),
-    Index("shipments_by_channel", "channel", "id"),
     Index("shipments_by_number", text(PLAIN_NUMBER)),
     Index("shipments_by_age", "created_at"),
-    Index("shipments_due", "ship_by", postgresql_where=text("due_at IS NOT NULL")),
-    Index("shipments_unconfirmed", "state", "id", postgresql_where=text("state <> 'confirmed'")),
+)
+
+# Kept, likewise, until the user deletes it.
+rejections = Table(
+    "rejections", metadata, *_report("rejections"), required("cause", Text), Column("note", Text)
 )

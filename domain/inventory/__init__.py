@@ -1,7 +1,10 @@
-"""The user's figures, and the quantity that each reseller's listing should show.
+"""The user's stock counts, and the quantity that each reseller's listing should show.
 
-records    what the API takes and gives, and what a platform tells of a listing
-levels     the number to show, how urgent a change is, and what an order has taken
-matching   which product a listing is
-deciding   whether to write, by what the platform shows just now
+counts         what the API takes and gives of a product's stock
+records        what a platform tells of a listing, and how the API shows it
+levels         the number to show, and how urgent a change is
+listing_rules  every change of a listing's state
+deciding       whether to write, and whether to poll first
+
+What an order takes from stock is in `domain.units.stock`.
 """

@@ -1,14 +1,18 @@
+"""Whether to write a listing's number, by what the platform shows just now."""
+
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from domain.errors import PlatformUnavailable, SoonerError
-from domain.inventory import levels
-from domain.inventory.levels import Urgency
-from domain.inventory.records import Found, Reason, Result, Syncing
+from domain.inventory.listing_rules import Listing
+from domain.inventory.records import Found, Reason, Result
 from domain.polls import asked_pause
+from domain.values import LONG_AGO
 
 # Only a new reading of the shop can mend these.
 CALLS_FOR_A_CHECK = (Reason.REPLACED, Reason.GONE)
+# One poll serves the writes that follow it this closely, or each SKU would cost a poll of its own.
+POLL_STAYS_FRESH = timedelta(seconds=5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,17 +20,11 @@ class Due:
     """A listing that is to be sent a number, as it stood when its turn began."""
 
     found: Found
-    should_show: int
-    shows: int | None
-    # A sale, or a write whose reply was lost, may have changed what it shows.
-    unsure: bool = False
-    # Counts the sales, so that one during the turn is not forgotten at its end.
-    sales: int = 0
-    again_at: datetime | None = None
+    listing: Listing
 
     @property
-    def urgency(self) -> Urgency:
-        return levels.urgency(self.should_show, self.shows)
+    def should_show(self) -> int:
+        return self.listing.should_show or 0
 
 
 def decide(due: Due, fresh: Found | None) -> Result | None:
@@ -37,18 +35,41 @@ def decide(due: Due, fresh: Found | None) -> Result | None:
         return Result(refusal=Reason.REPLACED)
     if fresh.obstacle or fresh.shows is None:
         return Result(refusal=fresh.obstacle or Reason.UNTRACKED)
+    known = due.listing
     if fresh.shows == due.should_show:
-        return Result(fresh.shows)
-    if not due.unsure and fresh.shows < min(due.shows or 0, due.should_show) and due.should_show:
-        # Most likely a sale, which the number to show does not allow for yet.
-        return Result(fresh.shows, Reason.JUST_CHANGED)
+        return Result(fresh.shows, has_moved=fresh.shows != known.shows)
+    if (
+        due.should_show
+        and not known.unsure
+        and fresh.shows < min(known.shows or 0, due.should_show)
+    ):
+        # Most likely a sale, whose order the platform may not list for a moment.
+        return Result(fresh.shows, Reason.JUST_CHANGED, has_moved=True)
     return None
 
 
-def retry_delay(refusal: Reason, syncing: Syncing) -> timedelta:
-    """It is also tried at once if the number changes, or its shop is read again."""
-    soon = {Reason.JUST_CHANGED: syncing.sale_news_seconds, Reason.CHANNEL_STOPPED: 300}
-    return timedelta(seconds=soon.get(refusal, 6 * 3600 if refusal is Reason.REFUSED else 3600))
+def needs_poll(
+    due: Due, fresh: Found | None, polled_at: datetime | None, fresh_from: datetime
+) -> bool:
+    """Return whether the write could put back a unit whose sale Sooner has not heard of.
+
+    `fresh` is None where the platform cannot be read first. Any sale may then be unheard of, and
+    only a poll since `fresh_from` counts.
+    """
+    known, polled_at = due.listing, polled_at or LONG_AGO
+    if not due.should_show:
+        return False
+    if fresh is None:
+        return polled_at < max(fresh_from, known.since or LONG_AGO, known.moved_at or LONG_AGO)
+    return fresh.shows != known.shows or polled_at < (known.moved_at or LONG_AGO)
+
+
+def batch_size(alike: int, failures: int, most: int) -> int:
+    """Return how many of the listings that have failed equally often go into one call.
+
+    Halving them finds the one that is at fault, if any is.
+    """
+    return min(most, alike if not failures else max(1, alike // 2))
 
 
 def pause_after(error: SoonerError, usual: timedelta) -> timedelta:

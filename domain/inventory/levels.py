@@ -1,14 +1,7 @@
-from collections import Counter
+from collections.abc import Mapping
 from enum import IntEnum
 
-from domain import picking
 from domain.budgets import DailyLimit
-from domain.order_records import OrderRecord
-from domain.orders import Status
-
-# What one sale adds to a listing's likelihood, which is in orders a day, and what a check keeps.
-SALE_WEIGHT = 0.1
-KEPT_A_CHECK = 0.9
 
 
 class Urgency(IntEnum):
@@ -18,8 +11,18 @@ class Urgency(IntEnum):
     RISE = 2
 
 
-def should_show(available: int, *, buffer: int, cap: int) -> int:
-    return max(0, min(cap, available - buffer))
+def should_show(
+    parts: Mapping[str, int], available: Mapping[str, int], *, buffer: int, cap: int
+) -> int | None:
+    """Return the number for a listing of which one unit takes `parts`. None if it is not known.
+
+    The buffer is kept of each part. A kit that lacks one part is sold out, whatever else it has.
+    """
+    counted = [
+        (available[name] - buffer) // each for name, each in parts.items() if name in available
+    ]
+    number = max(0, min([cap, *counted]))
+    return number if counted and (len(counted) == len(parts) or not number) else None
 
 
 def urgency(should: int, shows: int | None) -> Urgency:
@@ -46,25 +49,3 @@ def may_check_again(limit: DailyLimit, left_unhurried: int) -> bool:
 def sells_out_most(in_stock: int, going: int) -> bool:
     """As an export does that came out empty, or with the wrong column."""
     return going > 1 and 2 * going > in_stock
-
-
-def units_taken(record: OrderRecord) -> Counter[str] | None:
-    """By product. None once it has been shipped, since a refund then brings no goods back."""
-    if any(step.status is Status.SHIPPED for step in record.steps):
-        return None
-    if (order := record.order) is None or not record.imported:
-        return Counter()
-    is_off = record.status is Status.CANCELLED
-    lines = []
-    for line in order.lines:
-        coming = 0 if is_off else line.quantity_to_ship + (line.quantity_held or 0)
-        units = coming + (line.quantity_shipped or 0)
-        lines.append(line.model_copy(update={"quantity_to_ship": units}))
-    whole = order.model_copy(update={"lines": tuple(lines)})
-    taken = Counter[str]()
-    for line, units in zip(
-        lines, picking.to_ship(whole, record.products, record.elsewhere), strict=True
-    ):
-        if product := record.products.get(line.line_id):
-            taken[product] += units
-    return +taken

@@ -1,19 +1,15 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Any, ClassVar
 
 from pydantic import Field
 
+from domain.portfolio import Part
 from domain.retries import backoff
-from domain.values import Instant, Name, OptionalText, Record, Seconds, Section, Submitted, Text
+from domain.values import OptionalText, Record, Seconds, Section, Text
 
-MAX_FIGURES = 250_000
 MAX_LISTINGS = 100_000
-# Sales are kept for this long where a product has no figure, so none can be older.
-OLDEST_FIGURE = timedelta(days=30)
-
-Quantity = Annotated[int, Field(strict=True, ge=0, le=10**9)]
 
 
 class Syncing(Section):
@@ -54,14 +50,13 @@ class Reason(StrEnum):
     REPLACED = "replaced"
     GONE = "gone"
     REFUSED = "refused"
+    FAILING = "failing"
     # It is set all the same.
     SELLS_PAST_ZERO = "sells_past_zero"
 
 
 SENTENCES = {
-    Reason.AMBIGUOUS: (
-        "Its SKU is on unlike listings, or fits two products. Put its listing_id in the portfolio."
-    ),
+    Reason.AMBIGUOUS: "It fits two products. Put its listing_id in the portfolio.",
     Reason.UNTRACKED: "The shop does not count its stock. Only the seller can switch that on.",
     Reason.SHARED_STOCK: "It shares its stock with its product's other variations.",
     Reason.NO_SKU: "It is a variation without a SKU, which the platform cannot be told of.",
@@ -78,6 +73,7 @@ SENTENCES = {
     Reason.REPLACED: "It is no longer as Sooner found it. The shop will be read again.",
     Reason.GONE: "The platform no longer has it on sale.",
     Reason.REFUSED: "The platform refused the quantity.",
+    Reason.FAILING: "A call that it needs keeps failing. It is tried again.",
     Reason.SELLS_PAST_ZERO: "The shop goes on selling it at 0. Only the seller can change that.",
 }
 
@@ -111,6 +107,9 @@ class Found(Record):
     takes_zero: bool = True
     sells_past_zero: bool = False
 
+    # Unlike an order's line, it is always of a variation that exists.
+    variation_gone: ClassVar[bool] = False
+
     @property
     def id(self) -> str:
         return f"{self.listing_id}/{self.variation_id or ''}"
@@ -124,48 +123,14 @@ class Result:
     refusal: Reason | None = None
     # Fit for a log: a code, and never the platform's own words.
     detail: str | None = None
-
-
-class Figure(Submitted):
-    quantity: Quantity
-    as_of: Instant | None = Field(None, description="When it was true. By default, now.")
-
-
-class Item(Figure):
-    product: Name
-
-
-class Figures(Submitted):
-    items: list[Item] = Field(max_length=MAX_FIGURES, fail_fast=True)
-    as_of: Instant | None = Field(None, description="For the items that give none.")
-    sell_out: bool = Field(False, description="It is meant to sell out most of the catalogue.")
-    dry_run: bool = False
-
-
-class Effect(Record):
-    listings: int = Field(description="Those of live channels that would be sent another number.")
-    sell_outs: int = Field(description="Those of them that would go to 0.")
-    shadow_listings: int
-    calls: dict[str, int] = Field(description="The writes that it takes, by budget.")
-    unlisted_products: int = Field(description="Those that no channel is known to list.")
-
-
-class Loaded(Record):
-    products: int
-    older: int = Field(description="Those of them that were left, since a newer figure is known.")
-    effect: Effect | None = Field(None, description="Only for a dry run.")
-
-
-class ProductStock(Record):
-    product: str
-    quantity: int
-    as_of: datetime
-    available: int = Field(description="Less the units imported since. Below 0, it is oversold.")
+    # It was read at another number than Sooner knew, and no poll has looked for a sale since.
+    has_moved: bool = False
 
 
 class ListingView(Record):
     channel: str
     product: str
+    contains: tuple[Part, ...] = ()
     listing_id: str | None = None
     variation_id: str | None = None
     sku: str | None = None
@@ -176,7 +141,3 @@ class ListingView(Record):
     reason: Reason | None = None
     message: str | None = None
     since: datetime | None = Field(None, description="Since when it has shown another number.")
-
-
-class ProductWithListings(ProductStock):
-    listings: list[ListingView]

@@ -1,17 +1,20 @@
 """What a PUT may do. Whatever can be known to be wrong is refused here, before any call."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
-from domain import picking
 from domain.channels import Channel, Mode, State
 from domain.errors import ShipmentRefused
 from domain.order_records import OrderRecord, SkipReason
 from domain.orders import Status
-from domain.shipments.records import Shipment, ShipmentSpec, ShipmentState, plain
+from domain.shipments.records import Reason, Shipment, ShipmentSpec, ShipmentState, plain, units_in
+from domain.shipments.rejections import Cause, Rejection, RejectionSpec
+from domain.units import entering
+from domain.units.ledger import Source, total
 
 # A label can be printed for the next working day. A later date has its day and month swapped.
 _FURTHEST_AHEAD = timedelta(days=4)
@@ -37,7 +40,7 @@ class Refusal(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Shippable:
-    """An order, with all that bears on its next parcel."""
+    """An order, with all that bears on its next parcel. Each rule returns it as it then is."""
 
     id: int
     record: OrderRecord
@@ -46,7 +49,41 @@ class Shippable:
     shipments: dict[str, Shipment]
 
     def others(self, key: str) -> list[Shipment]:
-        return [each for each in self.shipments.values() if each.key != key and each.holds_units]
+        standing = (s for s in self.shipments.values() if s.state is not ShipmentState.WITHDRAWN)
+        return [each for each in standing if each.key != key]
+
+    def left_at(self, key: str) -> datetime | None:
+        entries = self.record.ledger.entries
+        return next((e.at for e in entries if (e.source, e.key) == (Source.SHIPMENT, key)), None)
+
+    def having(self, shipment: Shipment, left_at: datetime | None = None) -> "Shippable":
+        """A shipment has left unless it is withdrawn, whatever the platform made of it."""
+        lines = {} if shipment.state is ShipmentState.WITHDRAWN else shipment.lines
+        at = left_at or self.left_at(shipment.key) or shipment.since
+        record = entering.enter(self.record, Source.SHIPMENT, shipment.key, lines, at)
+        return replace(self, record=record, shipments=self.shipments | {shipment.key: shipment})
+
+    def new_report(self, key: str, now: datetime) -> dict[str, Any]:
+        """Return the fields that a new shipment and a new rejection share."""
+        record = self.record
+        return {
+            "key": key,
+            "order": record.key,
+            "order_id": self.id,
+            "channel": self.channel.key,
+            "platform": record.platform,
+            "platform_order_id": record.platform_order_id,
+            "ship_by": record.order.ship_by if record.order else None,
+            "since": now,
+            "due_at": now,
+        }
+
+
+def writing_channel(record: OrderRecord, seers: Mapping[str, Channel]) -> Channel:
+    """Return the one that imported the order, or else one that has taken its place."""
+    own = seers[record.channel]
+    same_customers = (c for key in record.seen_by if (c := seers[key]).customer == own.customer)
+    return next((c for c in (own, *same_customers) if c.state is not State.CLOSED), own)
 
 
 def accept(
@@ -57,28 +94,23 @@ def accept(
     now: datetime,
     *,
     corrects: bool,
-) -> Shipment:
-    """The shipment once `spec` is applied. Applying the same spec again changes nothing."""
+) -> Shippable:
+    """Apply a shipment's PUT. Applying the same spec again changes nothing."""
     if before and before.order_id != order.id:
         if before.state is not ShipmentState.WITHDRAWN:
             raise ShipmentRefused(Refusal.KEY_IN_USE, f"Shipment {key} is of {before.order}.")
         before = None
-    asked = _units(spec)
+    asked = units_in(spec.lines)
     url = str(spec.tracking_url) if spec.tracking_url else None
-    if before and asked in (None, before.lines) and _is_alike(before, spec, url):
+    if before and asked in ({}, before.lines) and _is_alike(before, spec, url):
         # So a file that is loaded again revives nothing that has failed or was withdrawn.
         is_open = before.state is ShipmentState.PENDING and not before.sent
-        return replace(before, notify_buyer=spec.notify_buyer) if is_open else before
+        return order.having(replace(before, notify_buyer=spec.notify_buyer)) if is_open else order
 
     _check_channel(order)
     after = Shipment(
-        key=key,
-        order=order.record.key,
-        order_id=order.id,
-        channel=order.channel.key,
-        platform=order.record.platform,
-        platform_order_id=order.record.platform_order_id,
-        ship_by=order.record.order.ship_by if order.record.order else None,
+        **order.new_report(key, now),
+        created_at=before.created_at if before else now,
         carrier=spec.carrier,
         tracking_number=spec.tracking_number,
         tracking_url=url,
@@ -87,69 +119,105 @@ def accept(
         ),
         notify_buyer=spec.notify_buyer,
         lines=asked or (before.lines if before else {}),
-        created_at=before.created_at if before else now,
-        since=now,
-        due_at=now,
     )
     _check_number(after, order)
+    left_at = spec.left_at and after.shipped_at
     if before and before.sent:
-        return _correction(before, after, corrects=corrects)
-    return replace(after, lines=_checked_lines(key, after.lines, order))
+        return order.having(_correction(before, after, corrects=corrects), left_at)
+    return _packed(after, order, left_at, now)
 
 
-def retried(before: Shipment, order: Shippable, now: datetime) -> Shipment:
-    """Its units may have gone into another parcel since."""
+def retried(before: Shipment, order: Shippable, now: datetime) -> Shippable:
+    """The units of one that was withdrawn may have gone into another parcel since."""
     if before.state is ShipmentState.CONFIRMED:
         raise ShipmentRefused(Refusal.ALREADY_SENT, f"Shipment {before.key} is confirmed.")
     _check_channel(order)
-    if not before.holds_units:
+    after = replace(before.begun(now), channel=order.channel.key)
+    if before.state is ShipmentState.WITHDRAWN or before.can_be_superseded:
         _check_number(before, order)
-        _checked_lines(before.key, before.lines, order)
-    return replace(before.begun(now), channel=order.channel.key)
+        return _packed(after, order, None, now)
+    return order.having(after)
 
 
-def withdrawn(before: Shipment, now: datetime) -> Shipment:
+def withdrawn(before: Shipment, order: Shippable, now: datetime) -> Shippable:
     if before.sent:
         has = "has" if before.state is ShipmentState.CONFIRMED else "may have"
         raise ShipmentRefused(
             Refusal.ALREADY_SENT,
             f"The platform {has} shipment {before.key}. Only the seller can undo it.",
         )
-    return before.ended(ShipmentState.WITHDRAWN, now)
+    return order.having(before.ended(ShipmentState.WITHDRAWN, now))
 
 
-def units_left(record: OrderRecord, shipments: Sequence[Shipment]) -> dict[str, int]:
-    """By line id, whosever it is. Held units count, since a shipment waits through a hold."""
-    if (order := record.order) is None or record.status.closed:
-        return {}
-    released = tuple(
-        line.model_copy(
-            update={"quantity_to_ship": line.quantity_to_ship + (line.quantity_held or 0)}
-        )
-        for line in order.lines
+def reject(
+    key: str,
+    spec: RejectionSpec,
+    before: Rejection | None,
+    order: Shippable,
+    now: datetime,
+    *,
+    is_told: bool,
+) -> Rejection:
+    """Apply a rejection's PUT. `is_told` says whether its platform has a place for one."""
+    asked = units_in(spec.lines)
+    if before:
+        is_same = (before.order_id, before.cause) == (order.id, spec.reason)
+        if not is_same or asked not in ({}, before.lines):
+            raise ShipmentRefused(
+                Refusal.KEY_IN_USE, f"Rejection {key} says something else. Use another key."
+            )
+        return before.begun(now) if before.state is ShipmentState.FAILED else before
+    _check_imported(order.record)
+    left = order.record.units.left
+    lines = _checked_lines(asked or _matched(order.record, left), order, left, "")
+    new = Rejection(
+        **order.new_report(key, now), created_at=now, lines=lines, cause=spec.reason, note=spec.note
     )
-    unheld = order.model_copy(update={"lines": released})
-    waiting = picking.to_ship(unheld, record.products, record.elsewhere)
-    listed = {plain(told.tracking_number) for told in order.shipments}
-    ours, shown = Counter[str](), Counter[str]()
-    for shipment in shipments:
-        ours.update(shipment.lines)
-        is_older = record.observed_at is not None and shipment.since < record.observed_at
-        if shipment.numbers & listed or (shipment.state is ShipmentState.CONFIRMED and is_older):
-            shown.update(shipment.lines)
-    # Ours are taken off, unless the platform's copy has counted them as shipped already.
-    return {
-        line.line_id: max(0, units - ours[line.line_id] + counted)
-        for line, units in zip(order.lines, waiting, strict=True)
-        for counted in [min(shown[line.line_id], line.quantity_shipped or 0)]
-    }
+    if is_told and order.channel.state is not State.CLOSED:
+        return new
+    return replace(new, state=ShipmentState.CONFIRMED, due_at=None)
 
 
-def _units(spec: ShipmentSpec) -> dict[str, int] | None:
-    units = Counter[str]()
-    for line in spec.lines or ():
-        units[line.line_id] += line.quantity
-    return dict(units) or None
+def with_rejection(record: OrderRecord, rejection: Rejection) -> OrderRecord:
+    return entering.enter(
+        record,
+        Source.REJECTION,
+        rejection.key,
+        {} if rejection.state is ShipmentState.WITHDRAWN else rejection.lines,
+        rejection.created_at,
+        # The shelf was emptier than its count.
+        off_the_shelf=rejection.cause is Cause.OUT_OF_STOCK,
+    )
+
+
+def _packed(
+    shipment: Shipment, order: Shippable, left_at: datetime | None, now: datetime
+) -> Shippable:
+    """Give it the units that are left, and beyond those the units of shipments that have failed."""
+    key, left_at = shipment.key, left_at or order.left_at(shipment.key)
+    order = order.having(shipment.ended(ShipmentState.WITHDRAWN, now))
+    failed = [each for each in order.others(key) if each.can_be_superseded]
+    record, asked = order.record, shipment.lines
+    # The same number is the same parcel, whatever else is left.
+    for same in [each for each in failed if each.number == shipment.number]:
+        asked, left_at = asked or same.lines, left_at or order.left_at(same.key)
+        order = order.having(same.ended(ShipmentState.WITHDRAWN, now, Reason.SUPERSEDED))
+        failed.remove(same)
+    left = order.record.units.left
+    spare = Counter() if record.status.closed else total(each.lines for each in failed)
+    reopened = record.ledger.taken_back(record.order) if record.order else Counter()
+    # What was picked is what is to ship, unless a hold has come since, or this repeats a parcel.
+    usual = order.record.units.to_ship or _matched(record, left) or spare
+    lines = _checked_lines(asked or dict(usual), order, left + spare + reopened, key)
+    lacking = Counter(lines) - left
+    for each in failed:
+        if taken := lacking & Counter(each.lines):
+            lacking -= taken
+            left_at = left_at or (order.left_at(each.key) if taken == Counter(lines) else None)
+            rest = dict(Counter(each.lines) - taken)
+            superseded = each.ended(ShipmentState.WITHDRAWN, now, Reason.SUPERSEDED)
+            order = order.having(replace(each, lines=rest) if rest else superseded)
+    return order.having(replace(shipment, lines=lines), left_at or now)
 
 
 def _is_alike(shipment: Shipment, spec: ShipmentSpec, url: str | None) -> bool:
@@ -167,6 +235,12 @@ def _check_channel(order: Shippable) -> None:
         raise ShipmentRefused(
             Refusal.SHADOW, f"Channel {channel.key} is in shadow mode, which writes nothing."
         )
+    _check_imported(record)
+    if channel.state is State.CLOSED:
+        raise ShipmentRefused(Refusal.CHANNEL_CLOSED, f"Channel {channel.key} is closed.")
+
+
+def _check_imported(record: OrderRecord) -> None:
     if record.skip_reason is SkipReason.ALREADY_SHIPPED and not record.status.closed:
         raise ShipmentRefused(
             Refusal.NOT_IMPORTED,
@@ -177,14 +251,12 @@ def _check_channel(order: Shippable) -> None:
             Refusal.NOT_IMPORTED,
             f"The order was not imported ({record.skip_reason}), so it is not yours to ship.",
         )
-    if channel.state is State.CLOSED:
-        raise ShipmentRefused(Refusal.CHANNEL_CLOSED, f"Channel {channel.key} is closed.")
 
 
 def _check_number(shipment: Shipment, order: Shippable) -> None:
     """The number is how a parcel is found on the platform."""
     for other in order.others(shipment.key):
-        if shipment.number in other.numbers:
+        if shipment.number in other.numbers and not other.can_be_superseded:
             raise ShipmentRefused(
                 Refusal.NUMBER_IN_USE, f"Shipment {other.key} of this order has that number."
             )
@@ -211,28 +283,37 @@ def _correction(before: Shipment, after: Shipment, *, corrects: bool) -> Shipmen
     return replace(after, sent=True, replaces=tuple(sorted(before.numbers)))
 
 
-def _checked_lines(key: str, asked: dict[str, int], order: Shippable) -> dict[str, int]:
+def _matched(record: OrderRecord, units: Counter[str]) -> dict[str, int]:
+    """Leave out a line that fits two products, unless the channel takes every line."""
+    return {
+        id_: n for id_, n in units.items() if id_ in record.products or not record.portfolio_only
+    }
+
+
+def _checked_lines(
+    asked: dict[str, int], order: Shippable, left: Counter[str], key: str
+) -> dict[str, int]:
     record, others = order.record, order.others(key)
     if record.status is Status.CANCELLED:
-        raise ShipmentRefused(Refusal.CANCELLED, "The order is cancelled. Try to stop the parcel.")
-    left = units_left(record, others)
+        raise ShipmentRefused(Refusal.CANCELLED, "The order is cancelled. Try to stop any parcel.")
     known = {line.line_id for line in record.order.lines} if record.order else set()
-    own = record.products.keys() if order.channel.portfolio_only else known
     why = f" See shipment {others[0].key}." if others else f" The order is {record.status}."
+    if rejected := [e.key for e in record.ledger.entries if e.source is Source.REJECTION]:
+        why += f" See rejection {rejected[0]}."
     for line_id, units in asked.items():
         if line_id not in known:
             raise ShipmentRefused(Refusal.UNKNOWN_LINE, f"The order has no line {line_id}.")
         # A line that fits two of the user's products is theirs too, if they say that they sent it.
-        if line_id not in own and line_id not in record.rivals:
+        if not record.is_ours(line_id):
             raise ShipmentRefused(
                 Refusal.ANOTHERS_LINE,
                 f"Line {line_id} is not in the portfolio, so it is another's.",
             )
-        if units > left.get(line_id, 0):
+        if units > left[line_id]:
             raise ShipmentRefused(
                 Refusal.MORE_THAN_IS_LEFT,
-                f"Line {line_id} has {left.get(line_id, 0)} left to ship, and not {units}.{why}",
+                f"Line {line_id} has {left[line_id]} left to ship, and not {units}.{why}",
             )
-    if lines := asked or {id_: units for id_, units in left.items() if units and id_ in own}:
-        return lines
+    if asked:
+        return asked
     raise ShipmentRefused(Refusal.NOTHING_LEFT, f"Nothing of yours is left to ship.{why}")

@@ -1,14 +1,16 @@
 """What to write next, by what the platform has. No platform takes an idempotency key for this."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from domain import picking
 from domain.order_records import OrderRecord
 from domain.orders import Delivery, Order
 from domain.shipments.records import Reason, Shipment, ShipmentState
+from domain.shipments.rejections import Rejection
+from domain.units import bundles
+from domain.units.ledger import total
 from domain.values import Record
 
 # Shopify's limit for one call. The rest follow in another.
@@ -16,7 +18,7 @@ _MOST_LINES = 500
 
 
 class Told(Record):
-    """A parcel as the platform has it."""
+    """A parcel as the platform has it, or a rejection, whose key is then its number."""
 
     # As `plain` spells it. Empty if it has none.
     number: str
@@ -30,7 +32,7 @@ class Told(Record):
 
 
 class Free(Record):
-    """Units that can be marked as shipped. One write covers one place."""
+    """Units that can be marked as shipped, or as rejected. One write covers one place."""
 
     line_id: str
     units: int
@@ -56,6 +58,7 @@ class Action(StrEnum):
     TELL = "tell"
     CORRECT = "correct"
     COMPLETE = "complete"
+    REJECT = "reject"
 
 
 class Write(Record):
@@ -87,9 +90,7 @@ def decide(
     if look is None:
         return _failed(Reason.ORDER_GONE)
     own = [told for told in look.parcels if told.number in shipment.numbers]
-    covered = units_in(told.lines or shipment.lines for told in own) | Counter(
-        shipment.acknowledged
-    )
+    covered = total(told.lines or shipment.lines for told in own) | Counter(shipment.acknowledged)
     covered &= Counter(shipment.lines)
     untold = Counter(shipment.lines) - covered
     wrong = tuple(told for told in own if _is_wrong(told, shipment))
@@ -114,15 +115,15 @@ def decide(
         return Decision(correction)
 
     # All of the parcel is told or none, since the buyer would take a part for the whole.
-    unfree = untold - units_in({each.line_id: each.units} for each in look.free)
+    unfree = untold - total({each.line_id: each.units} for each in look.free)
     if missing := unfree - Counter(look.held):
-        ours = covered + units_in(each.lines for each in _confirmed(others))
+        ours = covered + total(each.lines for each in _confirmed(others))
         by_seller = missing & (Counter(look.shipped) - ours)
         return _failed(Reason.SHIPPED_BY_SELLER if by_seller else Reason.LINES_CHANGED)
     if unfree:
         return Decision(reason=Reason.ON_HOLD)
     free = _from_one_place(look.free, untold)
-    covered += units_in({each.line_id: each.units} for each in free)
+    covered += total({each.line_id: each.units} for each in free)
     is_whole = covered == Counter(shipment.lines)
     telling = Write(
         action=Action.TELL,
@@ -134,15 +135,25 @@ def decide(
     return Decision(telling)
 
 
+def decide_rejection(rejection: Rejection, look: Look | None) -> Decision:
+    """Units that the order has lost meanwhile need no word, so a rejection seldom fails."""
+    if look is None:
+        return _failed(Reason.ORDER_GONE)
+    covered = total(told.lines or rejection.lines for told in look.parcels)
+    covered |= Counter(rejection.acknowledged)
+    untold = Counter() if look.cancelled else Counter(rejection.lines) - covered
+    if free := [each for each in look.free if each.units and untold[each.line_id]]:
+        taken = _from_one_place(free, untold)
+        covered += total({each.line_id: each.units} for each in taken)
+        is_last = covered >= Counter(rejection.lines)
+        return Decision(Write(action=Action.REJECT, free=taken, covers=covered, is_last=is_last))
+    if untold & Counter(look.held):
+        return Decision(reason=Reason.ON_HOLD)
+    return Decision(state=ShipmentState.CONFIRMED)
+
+
 def _failed(reason: Reason) -> Decision:
     return Decision(state=ShipmentState.FAILED, reason=reason)
-
-
-def units_in(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
-    total = Counter[str]()
-    for part in parts:
-        total.update(part)
-    return total
 
 
 def _confirmed(shipments: Sequence[Shipment]) -> list[Shipment]:
@@ -181,10 +192,8 @@ def _all_has_gone(look: Look, record: OrderRecord, ours: Sequence[Shipment]) -> 
     if order.delivery is not Delivery.SHIP:
         return False
     # Not their sum: the platform may have one of our parcels under a number of the seller's.
-    gone = units_in(each.lines for each in ours) | units_in(
-        told.lines or {} for told in look.parcels
-    )
-    waiting = picking.to_ship(order, record.products, {})
-    return all(
-        units <= gone[line.line_id] for line, units in zip(order.lines, waiting, strict=True)
-    )
+    gone = total(each.lines for each in ours) | total(told.lines or {} for told in look.parcels)
+    ordered = {
+        line.line_id: line.kept for line in order.lines if line.requires_shipping is not False
+    }
+    return bundles.picks(order.lines, ordered, record.products) <= gone

@@ -1,7 +1,8 @@
-"""How a shipment stands after each thing that can happen to an attempt."""
+"""How a shipment or a rejection stands after each thing that can happen to an attempt."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from domain.channels import Channel, Mode, Permission, State
 from domain.errors import (
@@ -16,43 +17,41 @@ from domain.errors import (
 from domain.polls import asked_pause
 from domain.run_notes import Note, RunTrouble
 from domain.shipments.deciding import Decision, Look, Write
-from domain.shipments.records import SENTENCES, Reason, Shipment, ShipmentState, Shipping
+from domain.shipments.records import SENTENCES, Reason, Report, ShipmentState, Shipping
+
+R = TypeVar("R", bound=Report)
 
 
-def by_channel(
-    shipment: Shipment, channel: Channel, shipping: Shipping, now: datetime
-) -> Shipment | None:
+def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -> R | None:
     """None if the channel may write."""
     if channel.state is State.CLOSED:
-        return shipment.ended(ShipmentState.FAILED, now, Reason.CHANNEL_CLOSED)
+        return report.ended(ShipmentState.FAILED, now, Reason.CHANNEL_CLOSED)
     if why := channel.why_stopped or (
         "it is in shadow mode" if channel.mode is Mode.SHADOW else None
     ):
         until = now + timedelta(seconds=shipping.hold_check_seconds)
-        return shipment.waiting(Reason.CHANNEL_STOPPED, f"{why.capitalize()}.", until)
+        return report.waiting(Reason.CHANNEL_STOPPED, f"{why.capitalize()}.", until)
     if channel.permissions is not None and Permission.SHIP not in channel.permissions:
-        return shipment.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING)
+        return report.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING)
     return None
 
 
-def by_error(shipment: Shipment, error: SoonerError, shipping: Shipping, now: datetime) -> Shipment:
+def by_error(report: R, error: SoonerError, shipping: Shipping, now: datetime) -> R:
     """After a call that is known to have written nothing."""
     detail = str(error)
     if isinstance(error, ShipmentRefused) and error.reason == Reason.ON_HOLD:
-        return shipment.waiting(
-            Reason.ON_HOLD, detail, now + shipping.hold_delay(now - shipment.since)
-        )
+        return report.waiting(Reason.ON_HOLD, detail, now + shipping.hold_delay(now - report.since))
     if isinstance(error, ShipmentRefused):
-        return shipment.ended(ShipmentState.FAILED, now, Reason(error.reason), detail)
+        return report.ended(ShipmentState.FAILED, now, Reason(error.reason), detail)
     if isinstance(error, AccessDenied):
-        return shipment.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING, detail)
+        return report.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING, detail)
     asked = error.retry_after_seconds if isinstance(error, PlatformUnavailable | OverBudget) else 0
     pause = timedelta(seconds=asked_pause(asked))
     if isinstance(error, OverBudget | QuotaSpent):
-        return shipment.waiting(
-            Reason.QUOTA, detail, now + (pause or shipping.hold_delay(now - shipment.since))
+        return report.waiting(
+            Reason.QUOTA, detail, now + (pause or shipping.hold_delay(now - report.since))
         )
-    failed = replace(shipment, failures=shipment.failures + 1)
+    failed = replace(report, failures=report.failures + 1)
     if failed.failures >= shipping.tries:
         return failed.ended(ShipmentState.FAILED, now, Reason.PLATFORM_UNAVAILABLE, detail)
     reason = (
@@ -62,47 +61,48 @@ def by_error(shipment: Shipment, error: SoonerError, shipping: Shipping, now: da
 
 
 def after_reading(
-    shipment: Shipment, look: Look | None, decision: Decision, shipping: Shipping, now: datetime
-) -> Shipment:
+    report: R, look: Look | None, decision: Decision, shipping: Shipping, now: datetime
+) -> R:
     """No write was on its way, so the reading settles whether any of it was sent."""
-    is_there = any(told.number in shipment.numbers for told in (look.parcels if look else ()))
-    read = replace(shipment, sent=is_there or bool(shipment.acknowledged))
-    if decision.write and shipment.writes_in_doubt >= shipping.writes_in_doubt:
-        return read.ended(ShipmentState.FAILED, now, Reason.PLATFORM_UNAVAILABLE, shipment.detail)
+    is_there = any(told.number in report.numbers for told in (look.parcels if look else ()))
+    read = replace(report, sent=is_there or bool(report.acknowledged))
+    if decision.write and report.writes_in_doubt >= shipping.writes_in_doubt:
+        return read.ended(ShipmentState.FAILED, now, Reason.PLATFORM_UNAVAILABLE, report.detail)
     if decision.write:
         return read
     if decision.reason is Reason.ON_HOLD:
-        until = now + shipping.hold_delay(now - shipment.since)
+        until = now + shipping.hold_delay(now - report.since)
         return replace(read, failures=0).waiting(Reason.ON_HOLD, None, until)
     return read.ended(decision.state, now, decision.reason)
 
 
-def in_doubt(shipment: Shipment, until: datetime) -> Shipment:
+def in_doubt(report: R, until: datetime) -> R:
     """As it is stored while a write is made, since a crash would leave it so."""
-    doubted = replace(shipment, sent=True, writes_in_doubt=shipment.writes_in_doubt + 1)
+    doubted = replace(report, sent=True, writes_in_doubt=report.writes_in_doubt + 1)
     return replace(doubted, reason=None, detail=None, due_at=until)
 
 
-def after_writing(shipment: Shipment, write: Write, now: datetime) -> Shipment:
-    taken = replace(shipment, sent=True, acknowledged=write.covers, replaces=(), failures=0)
+def after_writing(report: R, write: Write, now: datetime) -> R:
+    taken = replace(report.taken(), acknowledged=write.covers, failures=0)
     if write.is_last:
         return taken.ended(ShipmentState.CONFIRMED, now)
     return replace(taken, reason=None, detail=None, due_at=now)
 
 
-def ending(shipment: Shipment, failure: Reason | None, now: datetime) -> Shipment:
+def ending(report: R, failure: Reason | None, now: datetime) -> R:
     if failure:
-        return shipment.ended(ShipmentState.FAILED, now, failure, shipment.detail)
-    return shipment.ended(ShipmentState.CONFIRMED, now)
+        return report.ended(ShipmentState.FAILED, now, failure, report.detail)
+    # A rejection ends without a write if its order no longer has the units.
+    return (report.taken() if report.sent else report).ended(ShipmentState.CONFIRMED, now)
 
 
-def note(shipment: Shipment) -> Note:
+def note(report: Report) -> Note:
     """Without its `detail`, which can quote the platform."""
-    reason, about = shipment.reason, f"Shipment {shipment.key}"
+    reason, about = report.reason, report.name
     if reason is None:
-        is_confirmed = shipment.state is ShipmentState.CONFIRMED
+        is_confirmed = report.state is ShipmentState.CONFIRMED
         return Note(f"{about}: {'The platform has it' if is_confirmed else 'It is next'}.")
-    if shipment.state is ShipmentState.FAILED:
+    if report.state is ShipmentState.FAILED:
         return Note(f"{about} has failed: {SENTENCES[reason]}", RunTrouble.SHIPMENT_FAILED)
     trouble = {Reason.ON_HOLD: None, Reason.QUOTA: RunTrouble.QUOTA}.get(reason, RunTrouble.FAILING)
     return Note(f"{about} is waiting: {SENTENCES[reason]}", trouble)

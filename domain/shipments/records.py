@@ -1,14 +1,17 @@
 """A shipment is one parcel, under the user's own id for it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, StringConstraints
 
+from domain.orders import Order
 from domain.retries import backoff
+from domain.units.ledger import total
 from domain.values import Instant, Name, Record, Seconds, Section, Submitted
 
 _LONGEST_RETRY_SECONDS = 900
@@ -64,6 +67,8 @@ class Reason(StrEnum):
     REFUSED = "refused"
     PERMISSION_MISSING = "permission_missing"
     CHANNEL_CLOSED = "channel_closed"
+    # Why one is withdrawn, if the user did not do that.
+    SUPERSEDED = "superseded"
 
 
 SENTENCES = {
@@ -82,6 +87,7 @@ SENTENCES = {
         "The seller has not allowed shipping. It is sent once they do, by a link for `ship`."
     ),
     Reason.CHANNEL_CLOSED: "Its channel was closed.",
+    Reason.SUPERSEDED: "A later shipment has its items.",
 }
 
 
@@ -101,18 +107,34 @@ class ShipmentLine(Submitted):
     quantity: int = Field(ge=1, le=1_000_000)
 
 
+OrderKey = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=1000),
+    Field(description="The order's `key`."),
+]
+Lines = Annotated[
+    tuple[ShipmentLine, ...] | None,
+    Field(min_length=1, max_length=5000, description="By default, all of yours that are left."),
+]
+
+
+def units_in(lines: Iterable[ShipmentLine] | None) -> dict[str, int]:
+    return dict(total({line.line_id: line.quantity} for line in lines or ()))
+
+
 class ShipmentSpec(Submitted):
-    order: Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)] = Field(
-        description="The order's `key`."
-    )
+    order: OrderKey
     carrier: Name = Field(description="As people write it, such as `royal mail` or `UPS Ground`.")
     tracking_number: Annotated[Name, AfterValidator(_is_a_number)]
     tracking_url: HttpUrl | None = None
     shipped_at: Instant | None = None
     notify_buyer: bool = True
-    lines: tuple[ShipmentLine, ...] | None = Field(
-        None, min_length=1, max_length=5000, description="By default, all of yours that are left."
-    )
+    lines: Lines = None
+
+    @property
+    def left_at(self) -> datetime | None:
+        """Return when the parcel left, if that is known. A midnight stands for a whole day."""
+        return self.shipped_at if self.shipped_at and self.shipped_at.time() != time() else None
 
 
 class ShipmentView(Record):
@@ -135,7 +157,9 @@ class ShipmentView(Record):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Shipment:
+class Report:
+    """What the user has said of some units, on its way to the platform: a parcel or a rejection."""
+
     key: str
     order: str
     order_id: int
@@ -143,11 +167,6 @@ class Shipment:
     platform: str
     platform_order_id: str
     ship_by: datetime | None
-    carrier: str
-    tracking_number: str
-    tracking_url: str | None
-    shipped_at: datetime
-    notify_buyer: bool
     # Units by line id.
     lines: dict[str, int]
     created_at: datetime
@@ -165,6 +184,52 @@ class Shipment:
     sent: bool = False
     # The units that the platform has said it took. Its lists may be slower to show them.
     acknowledged: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{type(self).__name__} {self.key}"
+
+    @property
+    def numbers(self) -> set[str]:
+        """Return whatever it may be found under on the platform."""
+        return {self.key}
+
+    @property
+    def message(self) -> str | None:
+        return self.reason and " ".join(filter(None, (SENTENCES[self.reason], self.detail)))
+
+    @property
+    def listed_lines(self) -> tuple[ShipmentLine, ...]:
+        return tuple(ShipmentLine(line_id=id_, quantity=n) for id_, n in self.lines.items())
+
+    def begun(self, now: datetime) -> Self:
+        begun = self.ended(ShipmentState.PENDING, now)
+        return replace(begun, due_at=now, failures=0, writes_in_doubt=0)
+
+    def waiting(self, reason: Reason, detail: str | None, until: datetime) -> Self:
+        return replace(self, reason=reason, detail=detail, due_at=until)
+
+    def taken(self) -> Self:
+        """Return it as it stands once the platform has taken it."""
+        return replace(self, sent=True)
+
+    def ended(
+        self,
+        state: ShipmentState,
+        now: datetime,
+        reason: Reason | None = None,
+        detail: str | None = None,
+    ) -> Self:
+        return replace(self, state=state, since=now, reason=reason, detail=detail, due_at=None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shipment(Report):
+    carrier: str
+    tracking_number: str
+    tracking_url: str | None
+    shipped_at: datetime
+    notify_buyer: bool
     # The numbers that the platform may have for it, and that are to be corrected.
     replaces: tuple[str, ...] = ()
 
@@ -174,41 +239,27 @@ class Shipment:
 
     @property
     def numbers(self) -> set[str]:
-        """Any that it may be under on the platform."""
         return {self.number, *self.replaces}
 
     @property
-    def holds_units(self) -> bool:
-        """No other shipment can have them then."""
-        if self.state is ShipmentState.FAILED:
-            return self.sent or self.reason is Reason.PERMISSION_MISSING
-        return self.state is not ShipmentState.WITHDRAWN
+    def can_be_superseded(self) -> bool:
+        """Return whether it has failed in such a way that the platform will never have it."""
+        is_waiting = self.sent or self.reason is Reason.PERMISSION_MISSING
+        return self.state is ShipmentState.FAILED and not is_waiting
 
-    @property
-    def message(self) -> str | None:
-        return self.reason and " ".join(filter(None, (SENTENCES[self.reason], self.detail)))
-
-    def begun(self, now: datetime) -> "Shipment":
-        begun = self.ended(ShipmentState.PENDING, now)
-        return replace(begun, due_at=now, failures=0, writes_in_doubt=0)
-
-    def waiting(self, reason: Reason, detail: str | None, until: datetime) -> "Shipment":
-        return replace(self, reason=reason, detail=detail, due_at=until)
-
-    def ended(
-        self,
-        state: ShipmentState,
-        now: datetime,
-        reason: Reason | None = None,
-        detail: str | None = None,
-    ) -> "Shipment":
-        ended = replace(self, state=state, since=now, reason=reason, detail=detail, due_at=None)
-        return replace(ended, sent=True, replaces=()) if state is ShipmentState.CONFIRMED else ended
+    def taken(self) -> Self:
+        return replace(self, sent=True, replaces=())
 
     def view(self) -> ShipmentView:
         made = {
-            "lines": [ShipmentLine(line_id=id_, quantity=n) for id_, n in self.lines.items()],
+            "lines": self.listed_lines,
             "confirmed_at": self.since if self.state is ShipmentState.CONFIRMED else None,
         }
         kept = {name: getattr(self, name) for name in ShipmentView.model_fields.keys() - made}
         return ShipmentView.model_validate(kept | made)
+
+
+def units_untold(unsent: Iterable[Shipment], copy: Order | None) -> dict[str, int]:
+    """Return the units that the copy cannot show, unless the seller typed their numbers."""
+    listed = {plain(each.tracking_number) for each in copy.shipments} if copy else set()
+    return total(each.lines for each in unsent if each.number not in listed)

@@ -1,13 +1,16 @@
 """The Fulfillment API's getOrders."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from domain.errors import AccessRevoked, EndlessList, PlatformUnavailable
+from domain.orders import Caution, Sighting
 from domain.platforms import Access
 from domain.polls import Backlog, OrderPage
+from domain.units.ledger import total
 from domain.values import DAY_SECONDS
-from marketplaces.ebay import budgets
+from marketplaces.ebay import budgets, one_order
 from marketplaces.ebay.orders import read_order, seller_of
 from marketplaces.ebay.rest import Rest, lacks_scope, raise_if_failed
 from marketplaces.ebay.tokens import EXPIRY_MARGIN_SECONDS, TOKEN_LIFETIME_SECONDS
@@ -16,6 +19,8 @@ from marketplaces.http import Reply
 # One for each reading of a list, so that no two have the same gaps between their pages.
 _PAGE_SIZES = (200, 191, 181, 173)
 _MAX_PAGES = 500
+# Without it, `total` lacks the tax that eBay collects.
+_WITH_TAX = {"fieldGroups": "TAX_BREAKDOWN"}
 _UNFULFILLED = "orderfulfillmentstatus:{NOT_STARTED|IN_PROGRESS}"
 # eBay refuses a range of over two years.
 _FURTHEST_REACH = timedelta(days=720)
@@ -53,7 +58,7 @@ class EbayOrders:
             known, pages, listed = len(seen), 0, set[str]()
             async for reply in self._read_through(access, criterion, size):
                 as_of = as_of or reply.as_of
-                sightings = [read_order(order, reply.asked_at) for order in _orders(reply)]
+                sightings = [await self._sighting(access, each, reply) for each in _orders(reply)]
                 listed.update(sighting.platform_order_id for sighting in sightings)
                 seen.update(sighting.platform_order_id for sighting in sightings)
                 expected = max(expected, _total(reply))
@@ -66,6 +71,21 @@ class EbayOrders:
                 return
         raise PlatformUnavailable("eBay's list of orders kept changing while it was read.")
 
+    async def one(self, access: Access, id_: str) -> Sighting | None:
+        reply = await one_order.get(self._rest, access, id_, params=_WITH_TAX)
+        return await self._sighting(access, reply.body, reply) if reply else None
+
+    async def _sighting(self, access: Access, payload: object, reply: Reply) -> Sighting:
+        """A line that has partly left takes a second call, since only parcels have its units."""
+        sighting = read_order(payload, reply.asked_at)
+        if (order := sighting.order) and Caution.PARTLY_SHIPPED_LINE in order.oddities:
+            # Without them the line is held with a caution, and the other orders go on.
+            with suppress(PlatformUnavailable):
+                parcels = await one_order.parcels(self._rest, access, order)
+                if packed := total(parcel.lines or {} for parcel in parcels):
+                    return read_order(payload, reply.asked_at, packed)
+        return sighting
+
     def _criterion(self, changed_since: datetime | None) -> str:
         if changed_since is None:
             return _UNFULFILLED
@@ -77,8 +97,7 @@ class EbayOrders:
     async def _read_through(
         self, access: Access, criterion: str, size: int
     ) -> AsyncIterator[Reply]:
-        # Without that field group, `total` lacks the tax that eBay collects.
-        query = {"filter": criterion, "fieldGroups": "TAX_BREAKDOWN", "limit": str(size)}
+        query = {"filter": criterion, **_WITH_TAX, "limit": str(size)}
         offset = 0
         for _ in range(_MAX_PAGES):
             # The `next` link is not followed: a token goes to the configured host and no other.

@@ -1,6 +1,7 @@
 """A line of eBay's Order object, read into ours."""
 
 import math
+from collections.abc import Mapping
 from decimal import Decimal
 
 from pydantic import Field
@@ -64,10 +65,17 @@ class LineItem(Shape):
         return self.line_item_fulfillment_status == "IN_PROGRESS"
 
 
-def read_line(item: LineItem, status: Status, *, all_refunded: bool) -> Line:
+def read_line(
+    item: LineItem, status: Status, packed: Mapping[str, int] | None, *, all_refunded: bool
+) -> Line:
+    """`packed` has the units in the order's parcels, by line id, if those were read."""
     units = math.ceil(item.quantity)
     left = 0 if all_refunded or item.is_refunded else units
     has_gone = status is Status.SHIPPED or item.line_item_fulfillment_status == "FULFILLED"
+    shipped = left if has_gone else 0
+    if item.is_partly_shipped and not has_gone:
+        shipped = min(left, (packed or {}).get(item.line_item_id, 0))
+    is_counted = has_gone or packed is not None or not item.is_partly_shipped
     unit_price = item.cost.value / item.quantity if item.cost and units else Decimal()
     choices = (*item.variation_aspects, *item.compatibility_properties)
     line = Line(
@@ -78,8 +86,8 @@ def read_line(item: LineItem, status: Status, *, all_refunded: bool) -> Line:
         title=item.title or "",
         options=tuple(LineOption(name=choice.name, value=choice.value) for choice in choices),
         **counted(item.quantity),
-        quantity_to_ship=0 if has_gone or status.closed else left,
-        quantity_shipped=left if has_gone else None if item.is_partly_shipped else 0,
+        quantity_to_ship=0 if status.closed else left - shipped,
+        quantity_shipped=shipped if is_counted else None,
         quantity_refunded=None if left and item.is_partly_refunded else units - left,
         quantity_held=0,
         requires_shipping=True,

@@ -3,6 +3,7 @@
 The specification requires no field and lists no values, so only what shipping needs is required.
 """
 
+from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -75,11 +76,14 @@ class _Gist(Shape):
     modified_at: Incidental[Instant] = at("lastModifiedDate", default=None)
     cancel_state: Incidental[Text] = at("cancelStatus.cancelState", default=None)
     order_payment_status: Incidental[Text] = None
+    order_fulfillment_status: Incidental[OptionalText] = None
 
     @property
     def is_cancelled(self) -> bool:
         # A cancelled order stays NOT_STARTED, and a full refund can come without a cancellation.
-        return self.cancel_state == "CANCELED" or self.order_payment_status == "FULLY_REFUNDED"
+        is_refunded = self.order_payment_status == "FULLY_REFUNDED"
+        has_left = self.order_fulfillment_status == "FULFILLED"
+        return self.cancel_state == "CANCELED" or (is_refunded and not has_left)
 
 
 class _Order(_Gist):
@@ -101,12 +105,15 @@ def seller_of(payloads: list[Any]) -> str | None:
     return next((sale.seller_id for sale in sales if sale.seller_id), None)
 
 
-def read_order(payload: Any, observed_at: datetime) -> Sighting:
-    read = partial(_read, observed_at)
+def read_order(
+    payload: Any, observed_at: datetime, packed: Mapping[str, int] | None = None
+) -> Sighting:
+    """`packed` has the units in its parcels, by line id. Only they tell of a part of a line."""
+    read = partial(_read, observed_at, packed)
     return sight(payload, "orderId", read, observed_at, _Gist.model_validate)
 
 
-def _read(observed_at: datetime, payload: Any) -> Order:
+def _read(observed_at: datetime, packed: Mapping[str, int] | None, payload: Any) -> Order:
     order = _Order.model_validate(payload)
     status, items = _status(order), order.line_items
     instruction = next(iter(order.fulfillment_start_instructions or []), _Instruction())
@@ -117,11 +124,12 @@ def _read(observed_at: datetime, payload: Any) -> Order:
     money, pricing = order.payment_summary or _Payments(), order.pricing_summary or Pricing()
     all_refunded = order.order_payment_status == "FULLY_REFUNDED"
     refunds = (money.refunds, [refund for item in items for refund in item.refunds])
+    lines = tuple(read_line(item, status, packed, all_refunded=all_refunded) for item in items)
     oddities = {
         Caution.NO_DATE: order.creation_date is None,
         Caution.NO_PRICE: pricing.total is None or any(item.cost is None for item in items),
         Caution.PARTLY_REFUNDED_LINE: not all_refunded and any(i.is_partly_refunded for i in items),
-        Caution.PARTLY_SHIPPED_LINE: any(item.is_partly_shipped for item in items),
+        Caution.PARTLY_SHIPPED_LINE: any(line.quantity_shipped is None for line in lines),
     }
     # What eBay leaves out of a copy has expired or was never there. It has not been erased.
     details = _present(
@@ -137,7 +145,9 @@ def _read(observed_at: datetime, payload: Any) -> Order:
         placed_at=order.creation_date or order.modified_at or observed_at,
         modified_at=order.modified_at or order.creation_date or LONG_AGO,
         paid=order.order_payment_status in _PAID,
+        payment_failed=order.order_payment_status == "FAILED",
         status=status,
+        refunded_in_full=all_refunded and order.cancel_state != "CANCELED",
         shipped_by_platform=way == "FULFILLED_BY_EBAY",
         apparent_delivery=_DELIVERIES.get(way or "", Delivery.SHIP),
         total=pricing.total.value if pricing.total else None,
@@ -145,7 +155,7 @@ def _read(observed_at: datetime, payload: Any) -> Order:
         amounts=read_amounts(pricing, *refunds, all_refunded=all_refunded),
         shipments=_shipments(order),
         oddities=frozenset(caution for caution, seen in oddities.items() if seen),
-        lines=tuple(read_line(item, status, all_refunded=all_refunded) for item in items),
+        lines=lines,
         **details,
     )
 

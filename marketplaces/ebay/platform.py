@@ -37,6 +37,8 @@ class Ebay:
     credential_names = tuple(_Credentials.model_fields)
     id_scope = IdScope.PLATFORM
     shop_source = None
+    # A note would overwrite the seller's own.
+    rejecter = None
 
     def __init__(
         self,

@@ -2,48 +2,25 @@
 
 from collections import Counter
 from datetime import UTC
-from typing import Any
-from urllib.parse import quote
 
-from pydantic import Field
-
-from domain.errors import AccessDenied, PlatformUnavailable, ShipmentRefused
+from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Order, Status
 from domain.platforms import Access
 from domain.shipments.accepting import Refusal
 from domain.shipments.deciding import Free, Look, Told, Write
-from domain.shipments.records import Reason, Shipment, plain
-from domain.values import Text
+from domain.shipments.records import Reason, Shipment
 from marketplaces.carriers import Carriers
-from marketplaces.ebay import budgets
+from marketplaces.ebay import one_order
 from marketplaces.ebay.orders import read_order
-from marketplaces.ebay.rest import Rest, Shape, error_id, lacks_scope, raise_if_failed, read
-from marketplaces.http import Reply
+from marketplaces.ebay.rest import Rest, error_id, raise_if_failed
 
-_PARCELS = "/shipping_fulfillment"
-_NO_SUCH_ORDER = 32100
 # With a 400, though it says that the number may be there already.
 _ASKS_FOR_A_PUT = 34500
 _REASONS = {
-    _NO_SUCH_ORDER: Reason.ORDER_GONE,
+    one_order.NO_SUCH_ORDER: Reason.ORDER_GONE,
     32300: Reason.NUMBER_REFUSED,
     34100: Reason.NUMBER_REFUSED,
 }
-
-
-class _Packed(Shape):
-    line_item_id: Text
-    quantity: int | None = None
-
-
-class _Parcel(Shape):
-    shipment_tracking_number: Text | None = None
-    line_items: list[_Packed] = Field(default_factory=list)
-
-
-class _Parcels(Shape):
-    total: int
-    fulfillments: list[_Parcel] = Field(default_factory=list)
 
 
 class EbayShipper:
@@ -61,16 +38,13 @@ class EbayShipper:
             )
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
-        reply = await self._call(access, shipment, "GET", "")
-        if reply.status in (400, 404) and error_id(reply) == _NO_SUCH_ORDER:
+        if (reply := await one_order.get(self._rest, access, shipment.platform_order_id)) is None:
             return None
-        raise_if_failed(reply)
-        order = read_order(reply.body, reply.asked_at).order
-        if order is None or order.platform_order_id != shipment.platform_order_id:
+        if (order := read_order(reply.body, reply.asked_at).order) is None:
             raise PlatformUnavailable(f"eBay answered {reply.status}, but not with the order.")
         # Most orders have none, which saves a call. The order may be slower to show one of ours.
         has_any = shipment.sent or reply.body.get("orderFulfillmentStatus") != "NOT_STARTED"
-        return _look(order, await self._parcels(access, shipment, order) if has_any else [])
+        return _look(order, await one_order.parcels(self._rest, access, order) if has_any else [])
 
     async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
         parcel = {
@@ -82,7 +56,9 @@ class EbayShipper:
             "trackingNumber": shipment.number,
             "shippedDate": f"{shipment.shipped_at.astimezone(UTC):%Y-%m-%dT%H:%M:%S}.000Z",
         }
-        reply = await self._call(access, shipment, "POST", _PARCELS, json=parcel)
+        reply = await one_order.call(
+            self._rest, access, shipment.platform_order_id, "POST", one_order.PARCELS, json=parcel
+        )
         if reply.status == 400 and (number := error_id(reply)) and number != _ASKS_FOR_A_PUT:
             raise ShipmentRefused(
                 _REASONS.get(number, Reason.REFUSED), f"eBay gave error {number}."
@@ -90,33 +66,6 @@ class EbayShipper:
         raise_if_failed(reply)
         if reply.status != 201:
             raise PlatformUnavailable(f"eBay answered {reply.status}, and not 201.")
-
-    async def _parcels(self, access: Access, shipment: Shipment, order: Order) -> list[Told]:
-        listed = read(await self._call(access, shipment, "GET", _PARCELS), _Parcels)
-        if len(listed.fulfillments) < listed.total:
-            raise PlatformUnavailable("eBay counted more of the order's parcels than it listed.")
-        whole = {line.line_id: line.quantity for line in order.lines}
-        return [
-            Told(
-                number=plain(parcel.shipment_tracking_number or ""),
-                lines={
-                    each.line_item_id: each.quantity or whole.get(each.line_item_id, 1)
-                    for each in parcel.line_items
-                }
-                or None,
-            )
-            for parcel in listed.fulfillments
-        ]
-
-    async def _call(
-        self, access: Access, shipment: Shipment, method: str, path: str, **options: Any
-    ) -> Reply:
-        order = quote(shipment.platform_order_id, safe="")
-        url = self._rest.settings.url(f"/sell/fulfillment/v1/order/{order}{path}")
-        reply = await self._rest.as_seller(access, budgets.ORDERS, method, url, **options)
-        if lacks_scope(reply):
-            raise AccessDenied("The grant lacks the scope sell.fulfillment (eBay error 1100).")
-        return reply
 
 
 def _look(order: Order, parcels: list[Told]) -> Look:

@@ -13,7 +13,7 @@ from domain.values import OptionalText, Text
 from marketplaces.fields import at
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, unexpected
-from marketplaces.shopify.pages import Node, every_node, shaped
+from marketplaces.shopify.pages import Node, each_page, every_node, shaped
 from marketplaces.shopify.shapes import Id, Word, global_id
 from marketplaces.shopify.tokens import CALL_BUDGET
 
@@ -79,10 +79,10 @@ class ShopifyInventory:
             raise unexpected()
         fitting = _fitting(locations, access.channel.inventory_location)
         location = global_id("Location", (fitting or locations)[0].id)
-        nodes = await every_node(self._admin, access, queries.ALL_LEVELS, location=location)
         unplaced = {} if len(fitting) == 1 else {"shows": None, "obstacle": Reason.NO_LOCATION}
-        for found in _on_sale(nodes or (), location):
-            yield found.model_copy(update=unplaced)
+        async for nodes in each_page(self._admin, access, queries.ALL_LEVELS, location=location):
+            for found in _on_sale(nodes or (), location):
+                yield found.model_copy(update=unplaced)
 
     async def read(self, access: Access, batch: Sequence[Found]) -> list[Found]:
         ids = [global_id("ProductVariant", found.variation_id or "") for found in batch]

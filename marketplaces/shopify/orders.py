@@ -83,7 +83,8 @@ class _Gist(BaseModel):
     @property
     def is_cancelled(self) -> bool:
         """From the body and never the topic: even `orders/create` can carry a cancelled order."""
-        return bool(self.cancelled_at) or self.payment == "refunded" or self.progress == "restocked"
+        is_called_off = bool(self.cancelled_at) or self.progress == "restocked"
+        return is_called_off or (self.payment == "refunded" and self.progress != "fulfilled")
 
 
 class _Order(_Gist):
@@ -177,7 +178,9 @@ def _read(payload: Any) -> Order:
         modified_at=order.modified_at,
         paid=order.payment in _PAID,
         pays_later=_pays_later(order),
+        payment_failed=order.payment in ("voided", "expired"),
         status=status,
+        refunded_in_full=order.payment == "refunded" and not order.cancelled_at,
         test=order.test,
         total=order.total,
         currency=order.currency,

@@ -1,5 +1,6 @@
 """Reading the Admin API's lists to their end."""
 
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -72,18 +73,29 @@ async def every_node(
 ) -> list[Node] | None:
     """Of the list that is the query's root, or that `field` of it. None if it may not be read."""
     nodes: list[Node] = []
+    async for page in each_page(admin, access, query, field, **variables):
+        if page is None:
+            return None
+        nodes += page
+    return nodes
+
+
+async def each_page(
+    admin: Admin, access: Access, query: Query, field: str | None = None, **variables: object
+) -> AsyncIterator[list[Node] | None]:
+    """Yield the same a page at a time, for a list that may be too long to hold."""
     cursor = None
     places: set[object] = set()
     while True:
         answer = await admin.ask(access, query, after=cursor, **variables)
         if field in answer.withheld:
-            return None
-        if field and answer.root is None:
-            return []
+            yield None
+        if field in answer.withheld or (field and answer.root is None):
+            return
         page = shaped(Page, answer.root.get(field) if field else answer.root)
-        nodes += page.nodes
+        yield page.nodes
         if not (cursor := page.cursor_after(cursor)):
-            return nodes
+            return
         _go_on(places, cursor)
 
 

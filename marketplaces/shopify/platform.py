@@ -14,6 +14,7 @@ from domain.platforms import Access
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
 from marketplaces.shopify.consent import ShopifyConsent, shop_named
+from marketplaces.shopify.holding import ShopifyRejecter
 from marketplaces.shopify.inventory import ShopifyInventory
 from marketplaces.shopify.orders import read_order
 from marketplaces.shopify.settings import ShopifySettings
@@ -49,6 +50,7 @@ class Shopify:
         self.shipper = ShopifyShipper(
             self.shop_source.admin, carriers or Carriers(), settings.timeout_seconds
         )
+        self.rejecter = ShopifyRejecter(self.shop_source.admin)
         self.inventory = ShopifyInventory(self.shop_source.admin, settings.timeout_seconds)
         self.consent = ShopifyConsent(settings, public_url, self._tokens, self.shop_source)
 

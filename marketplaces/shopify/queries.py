@@ -207,6 +207,37 @@ SHIPPING = Query(
     """
 )
 
+HOLDING = Query(
+    f"""
+    query Holding($id: ID!, $lineItems: String, $fulfillmentOrders: String) {{
+        order(id: $id) {{
+            id cancelledAt
+            lineItems(first: 50, after: $lineItems) {{ nodes {{ id unfulfilledQuantity }} {_MORE} }}
+            fulfillmentOrders(first: 4, after: $fulfillmentOrders) {{
+                nodes {{
+                    id status
+                    supportedActions {{ action }}
+                    fulfillmentHolds {{ handle }}
+                    lineItems(first: 15) {{ {_OPEN_LINES} }}
+                }}
+                {_MORE}
+            }}
+        }}
+    }}
+    """
+)
+
+HOLD = Query(
+    """
+    mutation Hold($id: ID!, $hold: FulfillmentOrderHoldInput!) {
+        fulfillmentOrderHold(id: $id, fulfillmentHold: $hold) {
+            fulfillmentHold { handle }
+            userErrors { field message }
+        }
+    }
+    """
+)
+
 OPEN_LINES = Query(
     f"""
     query OpenLines($id: ID!, $first: Int!, $lineItems: String) {{

@@ -14,7 +14,7 @@ from marketplaces.carriers import Carriers
 from marketplaces.fields import at
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, unexpected
-from marketplaces.shopify.pages import Named, is_cut_short, shaped, whole
+from marketplaces.shopify.pages import Named, Node, is_cut_short, shaped, whole
 from marketplaces.shopify.shapes import Id, Word, global_id
 
 # A parcel in any other state has been cancelled, or never went.
@@ -44,7 +44,7 @@ class _Contents(BaseModel):
     lines: list[_Packed] = at("fulfillmentLineItems.nodes")
 
 
-class _OpenLine(BaseModel):
+class OpenLine(BaseModel):
     id: Id
     line_id: Id = at("lineItem.id")
     remaining: int = at("remainingQuantity")
@@ -58,7 +58,7 @@ class _Part(BaseModel):
     # Its id would need a scope of its own, and a shop's locations all have different names.
     location: Text = at("assignedLocation.name")
     method: Word | None = at("deliveryMethod.methodType", default=None)
-    lines: list[_OpenLine] = at("lineItems.nodes")
+    lines: list[OpenLine] = at("lineItems.nodes")
 
     @property
     def can_ship(self) -> bool:
@@ -79,14 +79,28 @@ class _Order(BaseModel):
     parts: list[_Part] = at("fulfillmentOrders.nodes")
 
 
-class _UserError(BaseModel):
+class UserError(BaseModel):
     field: list[str] | None = None
     message: Text
 
 
 class _Written(BaseModel):
     parcel: _Parcel | None = at("fulfillment")
-    errors: list[_UserError] = at("userErrors")
+    errors: list[UserError] = at("userErrors")
+
+
+async def order_with_parts(
+    admin: Admin, access: Access, query: queries.Query, id_: str
+) -> Node | None:
+    """Return the order with all of its lines, its fulfillment orders, and their lines."""
+    lists = ("lineItems", "fulfillmentOrders")
+    order: Node | None = (await whole(admin, access, query, global_id("Order", id_), *lists)).root
+    for part in order["fulfillmentOrders"]["nodes"] if order else ():
+        if is_cut_short(part, "lineItems"):
+            part_id = global_id("FulfillmentOrder", shaped(Named, part).id)
+            rest = await whole(admin, access, queries.OPEN_LINES, part_id, "lineItems")
+            part.update(rest.root or {})
+    return order
 
 
 class ShopifyShipper:
@@ -100,8 +114,12 @@ class ShopifyShipper:
         """Shopify takes any number."""
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
-        if (order := await self._order(access, shipment)) is None:
+        node = await order_with_parts(
+            self._admin, access, queries.SHIPPING, shipment.platform_order_id
+        )
+        if node is None:
             return None
+        order = shaped(_Order, node)
         free = [
             Free(
                 line_id=line.line_id,
@@ -164,20 +182,6 @@ class ShopifyShipper:
             "notifyCustomer": write.notifies,
         }
         await self._change(access, queries.SHIP, fulfillment=fulfillment)
-
-    async def _order(self, access: Access, shipment: Shipment) -> _Order | None:
-        id_ = global_id("Order", shipment.platform_order_id)
-        lists = ("lineItems", "fulfillmentOrders")
-        if (
-            order := (await whole(self._admin, access, queries.SHIPPING, id_, *lists)).root
-        ) is None:
-            return None
-        for part in order["fulfillmentOrders"]["nodes"]:
-            if is_cut_short(part, "lineItems"):
-                id_ = global_id("FulfillmentOrder", shaped(Named, part).id)
-                rest = await whole(self._admin, access, queries.OPEN_LINES, id_, "lineItems")
-                part.update(rest.root or {})
-        return shaped(_Order, order)
 
     async def _told(
         self, access: Access, shipment: Shipment, parcel: _Parcel, label: _Label

@@ -38,6 +38,8 @@ class TikTok:
     # TikTok limits each shop's calls a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
     push = None
+    # It has neither a hold nor a note, and a cancellation would refund the buyer.
+    rejecter = None
 
     def __init__(
         self,

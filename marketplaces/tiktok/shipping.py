@@ -7,8 +7,9 @@ from pydantic import BaseModel
 from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Status
 from domain.platforms import Access
-from domain.shipments.deciding import Action, Free, Look, Told, Write, units_in
+from domain.shipments.deciding import Action, Free, Look, Told, Write
 from domain.shipments.records import Reason, Shipment, plain
+from domain.units.ledger import total
 from domain.values import Text, inert
 from marketplaces.carriers import Carriers
 from marketplaces.tiktok.api import Api
@@ -82,15 +83,13 @@ class TikTokShipper:
             _check_shippable(order, untold)
             by_units = (await self._api.shop(access)).region in _SELLER_PACKS
             free = _as_units(order, waiting) if by_units else _as_package(order, waiting, untold)
-        held = units_in(shares for _, shares in waiting) - units_in(
-            {f.line_id: f.units} for f in free
-        )
+        held = total(shares for _, shares in waiting) - total({f.line_id: f.units} for f in free)
         return Look(
             cancelled=order.standing is Status.CANCELLED,
             parcels=parcels,
             free=free,
             held=held,
-            shipped=units_in(shares for _, shares in gone),
+            shipped=total(shares for _, shares in gone),
         )
 
     async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
@@ -124,7 +123,7 @@ class TikTokShipper:
         return [
             Told(
                 number=plain(number or ""),
-                lines=units_in(shares for _, shares in its),
+                lines=total(shares for _, shares in its),
                 place=_place(
                     order,
                     f"packages/{package}" if is_split else f"orders/{order.id}",
@@ -215,10 +214,10 @@ def _as_package(order: TikTokOrder, waiting: _Shares, untold: Counter[str]) -> l
         # TikTok has not made them yet.
         return []
     for id_, units in packages.items():
-        if units_in(units) == untold and order.split_or_combine_tag != "COMBINED":
+        if total(units) == untold and order.split_or_combine_tag != "COMBINED":
             place = _place(order, f"packages/{id_}/ship")
             return [Free(line_id=line, units=count, place=place) for line, count in untold.items()]
-    if untold <= units_in(each for units in packages.values() for each in units):
+    if untold <= total(each for units in packages.values() for each in units):
         raise ShipmentRefused(
             Reason.REFUSED,
             "None of TikTok's packages holds just these items. "

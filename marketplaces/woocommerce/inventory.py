@@ -57,7 +57,8 @@ class WooCommerceInventory:
 
     async def listings(self, access: Access) -> AsyncIterator[Found]:
         counts = await self._counts_stock(access)
-        for product in map(_read, await self._rest.every(access, "products", **_PUBLISHED)):
+        async for item in self._rest.each(access, "products", **_PUBLISHED):
+            product = _read(item)
             usual: dict[str, Any] = {"listing_id": str(product.id), "budget": CALL_BUDGET}
             if not product.type.startswith("variable"):
                 yield Found(title=product.name, batch="products", **usual, **product.state(counts))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 
 from domain.orders import NOT_SHIPPED, Line, LineOption
-from domain.values import OptionalText
+from domain.values import OptionalText, Text
 from marketplaces.fields import Amount, Incidental, Units, at, counted, spelled_out
 from marketplaces.woocommerce.settings import CoreStatus
 from marketplaces.woocommerce.shapes import (
@@ -68,6 +68,30 @@ class Refund(BaseModel):
     amount: Incidental[Amount] = at("amount", "total", default=None)
 
 
+class _Packed(BaseModel):
+    item_id: Id
+    qty: int
+
+
+_PACKED = TypeAdapter(Incidental[Entries[_Packed]])
+
+
+class Fulfillment(WithMeta):
+    id: Id
+    status: Incidental[Text] = None
+    is_fulfilled: Incidental[bool] = None
+
+    @property
+    def has_left(self) -> bool:
+        return bool(self.is_fulfilled) or self.status == "fulfilled"
+
+    @property
+    def lines(self) -> dict[str, int]:
+        """Return its units by line id."""
+        items = _PACKED.validate_python(self.meta("_items")) or ()
+        return {str(item.item_id): item.qty for item in items}
+
+
 @dataclass
 class Returned:
     """What a line's refunds add up to."""
@@ -100,12 +124,31 @@ def returned_by_line(refunds: Sequence[Refund]) -> dict[str, Returned] | None:
 
 
 def read_lines(
-    items: Sequence[LineItem], status: CoreStatus, returned: dict[str, Returned] | None
+    items: Sequence[LineItem],
+    status: CoreStatus,
+    returned: dict[str, Returned] | None,
+    fulfilled: Mapping[str, int] | None,
 ) -> tuple[Line, ...]:
-    return tuple(
+    """`fulfilled` has the units in fulfillments, or is None if there are some and nobody knows."""
+    lines = (
         _line(item, status, None if returned is None else returned[str(item.id)], bundle)
         for item, bundle in zip(items, _bundles(items), strict=True)
     )
+    return tuple(_less_fulfilled(line, fulfilled) for line in lines)
+
+
+def _less_fulfilled(line: Line, fulfilled: Mapping[str, int] | None) -> Line:
+    if line.requires_shipping is False or line.quantity_shipped:
+        return line
+    if fulfilled is None:
+        return line.model_copy(update={"quantity_shipped": None})
+    if (gone := min(line.kept, fulfilled.get(line.line_id, 0))) <= 0:
+        return line
+    rest = {
+        name: max(0, (getattr(line, name) or 0) - gone)
+        for name in ("quantity_to_ship", "quantity_held")
+    }
+    return line.model_copy(update={"quantity_shipped": gone, **rest})
 
 
 def id_or_none(id_: int | None) -> str | None:

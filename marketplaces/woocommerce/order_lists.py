@@ -14,7 +14,12 @@ from domain.polls import Backlog, OrderPage
 from domain.reconciliation import Scan
 from domain.values import Record
 from marketplaces.fields import Incidental, at
-from marketplaces.woocommerce.orders import lacks_refunded_lines, read_order
+from marketplaces.woocommerce.orders import (
+    FULFILLMENTS,
+    lacks_fulfillments,
+    lacks_refunded_lines,
+    read_order,
+)
 from marketplaces.woocommerce.rest import (
     CALL_BUDGET,
     MAX_PAGES,
@@ -25,6 +30,7 @@ from marketplaces.woocommerce.rest import (
 )
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shapes import Gmt
+from marketplaces.woocommerce.tracking import fulfillments_of
 
 # An order that changes while its page is built keeps its place there, but shows its new time.
 # So the next page starts from the earliest of this many last times.
@@ -191,7 +197,9 @@ class OrderLists:
             except PlatformUnavailable as error:
                 if error.retry_after_seconds:
                     raise
-                failures.append(PlatformUnavailable(f"Order {item['id']}'s refunds: {error}"))
+                failures.append(
+                    PlatformUnavailable(f"Order {item['id']}'s refunds or parcels: {error}")
+                )
         return sightings, failures
 
     async def _sighting(
@@ -200,12 +208,16 @@ class OrderLists:
         sighting = read_order(payload, asked_at, self._settings)
         if not sighting.incomplete:
             return sighting
+        id_, whole = sighting.platform_order_id, dict(payload)
+        if lacks_fulfillments(sighting):
+            # If the shop has switched them off since, the order is held with a caution.
+            listed = await fulfillments_of(self._rest, access, id_)
+            whole[FULFILLMENTS] = listed and [each.model_dump(mode="json") for each in listed]
         try:
-            refunds = await self._rest.every(access, f"orders/{sighting.platform_order_id}/refunds")
+            if payload.get("refunds"):
+                whole["refunds"] = await self._rest.every(access, f"orders/{id_}/refunds")
         except PlatformUnavailable as error:
+            # Where nothing of it is to be shipped, that must be told even without the counts.
             if error.retry_after_seconds or lacks_refunded_lines(payload, self._settings):
                 raise
-            # Nothing of it is to be shipped, and that must be told even without the counts.
-            return replace(sighting, incomplete=False)
-        whole = read_order(payload | {"refunds": refunds}, asked_at, self._settings)
-        return replace(whole, incomplete=False)
+        return replace(read_order(whole, asked_at, self._settings), incomplete=False)

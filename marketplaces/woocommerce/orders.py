@@ -18,18 +18,20 @@ from domain.orders import (
     Tracking,
     Unpaid,
 )
+from domain.units.ledger import total
 from domain.values import LONG_AGO, OptionalName, OptionalText, Text
 from marketplaces.fields import Amount, Incidental, at, less, sum_of
 from marketplaces.sightings import sight
 from marketplaces.woocommerce.addresses import Postal, has_two_numbers, read_address
 from marketplaces.woocommerce.lines import (
+    Fulfillment,
     LineItem,
     Refund,
     id_or_none,
     read_lines,
     returned_by_line,
 )
-from marketplaces.woocommerce.settings import CoreStatus, WooCommerceSettings
+from marketplaces.woocommerce.settings import DRAFTS, CoreStatus, WooCommerceSettings
 from marketplaces.woocommerce.shapes import (
     Entries,
     Gmt,
@@ -53,6 +55,9 @@ _PICKUPS = ("local_pickup", "legacy_local_pickup", "pickup_location", "local_pic
 # A renewal and an offer after checkout have a parent too, but are purchases of their own.
 _OWN_PURCHASE_VIA = ("subscription", "upstroke")
 _OWN_PURCHASE_META = ("_subscription_renewal", "_cartflows_offer", "_wfocu_primary_order")
+# With WooCommerce's own fulfillments, an order that has left stays `processing`, and says so here.
+_PROGRESS = "_fulfillment_status"
+FULFILLMENTS = "sooner_fulfillments"
 
 
 def _as_core(status: object, info: ValidationInfo) -> CoreStatus:
@@ -84,11 +89,18 @@ _LABELS: TypeAdapter[list[_Label]] = TypeAdapter(IncidentalEntries[_Label])
 class _Gist(BaseModel):
     status: Annotated[CoreStatus, BeforeValidator(_as_core)]
     modified_at: Incidental[Gmt] = at("date_modified_gmt", default=None)
+    completed_at: Incidental[Gmt] = at("date_completed_gmt", default=None)
     customer_id: Incidental[Id] = None
 
     @property
+    def standing(self) -> Status:
+        if self.status is CoreStatus.REFUNDED and self.completed_at:
+            return Status.SHIPPED
+        return _ENDS.get(self.status, Status.OPEN)
+
+    @property
     def is_cancelled(self) -> bool:
-        return _ENDS.get(self.status) is Status.CANCELLED
+        return self.standing is Status.CANCELLED
 
     @property
     def buyer_id(self) -> str | None:
@@ -115,6 +127,18 @@ class _Order(_Gist, WithMeta):
     needs_processing: Incidental[bool] = None
     line_items: Annotated[list[LineItem], BeforeValidator(as_list)]
     refunds: Entries[Refund] = Field(default_factory=list)
+    # Sooner adds these to a partly fulfilled order, from a route of their own.
+    fulfillments: list[Fulfillment] | None = at(FULFILLMENTS, default=None)
+
+    @property
+    def fulfilled(self) -> dict[str, int] | None:
+        if self.fulfillments is not None:
+            return total(each.lines for each in self.fulfillments if each.has_left)
+        return (
+            None
+            if self.meta(_PROGRESS) == "partially_fulfilled" and self.standing is Status.OPEN
+            else {}
+        )
 
 
 def read_order(payload: Any, observed_at: datetime, settings: WooCommerceSettings) -> Sighting:
@@ -123,10 +147,12 @@ def read_order(payload: Any, observed_at: datetime, settings: WooCommerceSetting
         partial(_Gist.model_validate, context=settings),
     )
     sighting = sight(payload, "id", read, observed_at, gist)
-    lines = sighting.order.lines if sighting.order else ()
-    uncounted = any(line.quantity_refunded is None for line in lines)
+    order = sighting.order
+    uncounted = any(line.quantity_refunded is None for line in (order.lines if order else ()))
     # A shop does not list the refunds of an order in its trash.
-    incomplete = uncounted and payload["status"] != CoreStatus.TRASH
+    incomplete = (uncounted and payload["status"] != CoreStatus.TRASH) or lacks_fulfillments(
+        sighting
+    )
     return replace(sighting, of_any_age=True, incomplete=incomplete)
 
 
@@ -136,10 +162,17 @@ def lacks_refunded_lines(payload: dict[str, Any], settings: WooCommerceSettings)
     return ships and bool(payload.get("refunds"))
 
 
+def lacks_fulfillments(sighting: Sighting) -> bool:
+    return sighting.order is not None and Caution.PARTLY_SHIPPED_LINE in sighting.order.oddities
+
+
 def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) -> Order:
     order = _Order.model_validate(payload, context=settings)
     items, returned = order.line_items, returned_by_line(order.refunds)
-    lines = read_lines(items, order.status, returned)
+    has_left = order.status is CoreStatus.PROCESSING and order.meta(_PROGRESS) == "fulfilled"
+    status = CoreStatus.COMPLETED if has_left else order.status
+    fulfilled = {} if has_left else order.fulfilled
+    lines = read_lines(items, status, returned, fulfilled)
     if order.needs_processing is False and not order.shipping_lines:
         lines = tuple(line.model_copy(update=NOT_SHIPPED) for line in lines)
     pickups = [line.is_pickup for line in order.shipping_lines]
@@ -149,6 +182,7 @@ def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) ->
         Caution.NO_DATE: order.created_at is None,
         Caution.NO_PRICE: order.total is None or any(item.paid is None for item in items),
         Caution.PARTLY_PICKUP: any(pickups) and not all(pickups),
+        Caution.PARTLY_SHIPPED_LINE: fulfilled is None,
         Caution.PARTLY_REFUNDED_LINE: returned
         and any(returned[str(item.id)].leaves_doubt(item) for item in items),
     }
@@ -162,7 +196,9 @@ def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) ->
         paid_at=order.paid_at,
         paid=(paid := _is_paid(order)),
         pays_later=Unpaid.CASH_ON_DELIVERY if paid and owes_courier else None,
-        status=_ENDS.get(order.status, Status.OPEN),
+        payment_failed=order.status is CoreStatus.FAILED or payload["status"] in DRAFTS,
+        status=Status.SHIPPED if has_left else order.standing,
+        refunded_in_full=order.status is CoreStatus.REFUNDED,
         total=order.total,
         currency=order.currency,
         amounts=_amounts(order),

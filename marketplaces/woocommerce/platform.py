@@ -18,6 +18,7 @@ from marketplaces.woocommerce.consent import WooCommerceConsent
 from marketplaces.woocommerce.inventory import WooCommerceInventory
 from marketplaces.woocommerce.order_lists import OrderLists
 from marketplaces.woocommerce.orders import read_order
+from marketplaces.woocommerce.rejecting import WooCommerceRejecter
 from marketplaces.woocommerce.rest import APPLICATION, CALL_BUDGET, Credentials, Rest
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shipping import WooCommerceShipper
@@ -48,6 +49,7 @@ class WooCommerce:
         self.consent = WooCommerceConsent(rest, settings, public_url, private)
         self.order_source = OrderLists(rest, settings)
         self.shipper = WooCommerceShipper(rest, self.order_source, settings, carriers or Carriers())
+        self.rejecter = WooCommerceRejecter(rest, self.order_source)
         self.inventory = WooCommerceInventory(rest, settings)
         self.webhooks = WooCommerceWebhooks(settings)
         self.shop_source = WooCommerceShop(rest, self.order_source, Subscriptions(rest, public_url))

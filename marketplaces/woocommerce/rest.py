@@ -1,6 +1,7 @@
 """A call to a shop's REST API. Whatever is not plainly the answer is a failure."""
 
 import re
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib.metadata import version
@@ -86,17 +87,26 @@ class Rest:
         return Page(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
 
     async def every(self, access: Access, path: str, **query: object) -> list[dict[str, Any]]:
-        """A short list, whole. If its length changes between pages, an item may have slipped by."""
-        pages: list[Page] = []
-        while not (pages and pages[-1].is_last):
-            pages.append(
-                await self.page(access, path, len(pages) + 1, orderby="id", order="asc", **query)
-            )
-            if pages[-1].pages > MAX_PAGES:
+        """Return a short list, whole."""
+        return [item async for item in self.each(access, path, **query)]
+
+    async def each(
+        self, access: Access, path: str, **query: object
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Yield a list's items. If its length changes between pages, one may have slipped by."""
+        first = page = await self.page(access, path, 1, orderby="id", order="asc", **query)
+        while True:
+            if page.pages > MAX_PAGES:
                 raise EndlessList(f"A list of the shop's has over {MAX_PAGES:,} pages.")
-            if pages[-1].total != pages[0].total:
+            if page.total != first.total:
                 raise PlatformUnavailable("A list of the shop's changed while it was read.")
-        return [item for page in pages for item in page.items]
+            for item in page.items:
+                yield item
+            if page.is_last:
+                return
+            page = await self.page(
+                access, path, page.number + 1, orderby="id", order="asc", **query
+            )
 
     async def one(self, access: Access, path: str, id_: str) -> tuple[dict[str, Any] | None, Reply]:
         """None only if WooCommerce itself says that there is none: a host's 404 proves nothing."""

@@ -16,9 +16,10 @@ class CoreStatus(StrEnum):
     TRASH = "trash"
 
 
+DRAFTS = ("checkout-draft", "auto-draft", "draft")
 _KNOWN = {
     **{status.value: status for status in CoreStatus},
-    **dict.fromkeys(("checkout-draft", "auto-draft", "draft"), CoreStatus.PENDING),
+    **dict.fromkeys(DRAFTS, CoreStatus.PENDING),
     # Those of the usual plugins for tracking parcels.
     **dict.fromkeys(("shipped", "delivered"), CoreStatus.COMPLETED),
 }

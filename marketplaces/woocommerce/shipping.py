@@ -5,8 +5,9 @@ import asyncio
 from domain.errors import PlatformUnavailable
 from domain.orders import Order, Status
 from domain.platforms import Access
-from domain.shipments.deciding import Action, Free, Look, Told, Write, units_in
+from domain.shipments.deciding import Action, Free, Look, Told, Write
 from domain.shipments.records import Shipment, plain
+from domain.units.ledger import total
 from marketplaces.carriers import Carriers
 from marketplaces.http import parse_json
 from marketplaces.woocommerce.order_lists import OrderLists
@@ -78,7 +79,7 @@ class WooCommerceShipper:
 
 
 def _look(order: Order, parcels: list[Told], place: str, *, completable: bool) -> Look:
-    packed = units_in(parcel.lines or {} for parcel in parcels)
+    packed = total(parcel.lines or {} for parcel in parcels)
     free, held, shipped = [], {}, {}
     for line in order.lines:
         id_, kept = line.line_id, line.quantity - (line.quantity_refunded or 0)

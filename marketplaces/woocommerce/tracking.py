@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable, ShipmentRefused
 from domain.platforms import Access
@@ -15,10 +15,10 @@ from domain.shipments.deciding import Told, Write
 from domain.shipments.records import Reason, Shipment, plain
 from domain.values import Text
 from marketplaces.carriers import Carrier
-from marketplaces.fields import Incidental
 from marketplaces.http import Reply
+from marketplaces.woocommerce.lines import Fulfillment
 from marketplaces.woocommerce.rest import Rest, error_code, failure, listed
-from marketplaces.woocommerce.shapes import Entries, Id, Typed, WithMeta
+from marketplaces.woocommerce.shapes import Id, Typed
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -56,18 +56,10 @@ def raise_unless_written(reply: Reply, shows: str) -> None:
         raise failure(reply)
 
 
-class _Item(BaseModel):
-    item_id: Id
-    qty: int
-
-
-_ITEMS = TypeAdapter(Incidental[Entries[_Item]])
-
-
-class _Fulfillment(WithMeta):
-    id: Id
-    status: Incidental[Text] = None
-    is_fulfilled: Incidental[bool] = None
+async def fulfillments_of(rest: Rest, access: Access, order_id: str) -> list[Fulfillment] | None:
+    """Return None if the shop has not switched them on."""
+    reply = await rest.call(access, "GET", f"orders/{order_id}/fulfillments", {})
+    return None if error_code(reply.body) == "rest_no_route" else _shaped(Fulfillment, reply)
 
 
 class Fulfillments(Place):
@@ -76,7 +68,7 @@ class Fulfillments(Place):
     async def read(self) -> list[Told] | None:
         if (every := await self._listed()) is None:
             return None
-        return [self._told(it) for it in every if it.is_fulfilled or it.status == "fulfilled"]
+        return [self._told(it) for it in every if it.has_left]
 
     async def tell(self, write: Write) -> None:
         await self._save("", {each.line_id: each.units for each in write.free}, write.notifies, {})
@@ -91,9 +83,8 @@ class Fulfillments(Place):
         }
         await self._save(f"/{wrong.ref}", wrong.lines or self.shipment.lines, write.notifies, added)
 
-    async def _listed(self) -> list[_Fulfillment] | None:
-        reply = await self.rest.call(self.access, "GET", f"{self.order}/fulfillments", {})
-        return None if error_code(reply.body) == "rest_no_route" else _shaped(_Fulfillment, reply)
+    async def _listed(self) -> list[Fulfillment] | None:
+        return await fulfillments_of(self.rest, self.access, self.shipment.platform_order_id)
 
     async def _save(
         self, which: str, lines: dict[str, int], notifies: bool, added: dict[str, Any]
@@ -118,11 +109,10 @@ class Fulfillments(Place):
         other = {"_shipment_provider": "other", "_provider_name": self.carrier.name or ""}
         return other | {"_tracking_url": self.link}
 
-    def _told(self, it: _Fulfillment) -> Told:
-        items = _ITEMS.validate_python(it.meta("_items")) or ()
+    def _told(self, it: Fulfillment) -> Told:
         return Told(
             number=plain(str(it.meta("_tracking_number") or "")),
-            lines={str(item.item_id): item.qty for item in items} or None,
+            lines=it.lines or None,
             place=type(self).__name__,
             ref=str(it.id),
             same_label=all((it.meta(key) or "") == value for key, value in self._label.items()),
@@ -202,6 +192,10 @@ class _Note(BaseModel):
     customer_note: bool = False
 
 
+async def notes_of(rest: Rest, access: Access, order_id: str) -> list[_Note]:
+    return _shaped(_Note, await rest.call(access, "GET", f"orders/{order_id}/notes", {}))
+
+
 @dataclass(frozen=True)
 class Notes(Place):
     """Every shop has them. A customer's note is mailed, and cannot be taken back."""
@@ -210,9 +204,9 @@ class Notes(Place):
 
     async def read(self) -> list[Told]:
         """Only the latest that has one of the shipment's numbers, since it corrects the others."""
-        reply = await self.rest.call(self.access, "GET", f"{self.order}/notes", {})
+        notes = await notes_of(self.rest, self.access, self.shipment.platform_order_id)
         numbers = self.shipment.numbers
-        for note in sorted(_shaped(_Note, reply), key=lambda note: -note.id):
+        for note in sorted(notes, key=lambda note: -note.id):
             text = note.note or ""
             # A private note from a label printer has not told the buyer.
             if note.customer_note or not self.shipment.notify_buyer or self._words in text:

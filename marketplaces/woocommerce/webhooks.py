@@ -16,7 +16,7 @@ from domain.privacy import buyer_mark
 from marketplaces.deliveries import LONGEST_HEADER, is_signed, or_unreadable, parse_body
 from marketplaces.fields import Incidental
 from marketplaces.http import parse_json
-from marketplaces.woocommerce.orders import lacks_refunded_lines, read_order
+from marketplaces.woocommerce.orders import lacks_fulfillments, lacks_refunded_lines, read_order
 from marketplaces.woocommerce.products import Product
 from marketplaces.woocommerce.rest import is_about_no_such_id
 from marketplaces.woocommerce.settings import WooCommerceSettings
@@ -83,6 +83,8 @@ class WooCommerceWebhooks:
         if lacks_refunded_lines(body, self._settings):
             return None
         sighting = read_order(body, delivery.received_at, self._settings)
+        if lacks_fulfillments(sighting):
+            return None
         is_new = delivery.topic == "order.created"
         return replace(sighting, raw=delivery.body, undated=True, just_placed=is_new)
 

@@ -1,9 +1,10 @@
-"""The two mutations that tell of a parcel. Neither knows a repeat from a new one."""
+"""The mutations that tell of a parcel, or hold units. None knows a repeat from a new one."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from simulator.shopify.goods import ANNEX, Line, Order, Parcel, Part
+from simulator.shopify import bodies
+from simulator.shopify.goods import ANNEX, Hold, Line, Order, Parcel, Part
 from simulator.shopify.shop import Shop
 
 _MOST_LINES = 512
@@ -13,6 +14,9 @@ _MOST_LINES = 512
 class UserError(Exception):
     message: str
     field: str
+
+    def as_payload(self) -> dict[str, Any]:
+        return {"userErrors": [{"field": [self.field], "message": self.message}]}
 
 
 def create(shop: Shop, asked: dict[str, Any]) -> tuple[Order, Parcel]:
@@ -47,6 +51,26 @@ def update_tracking(
     return order, parcel
 
 
+def hold(shop: Shop, id_: str, asked: dict[str, Any]) -> Hold:
+    """A handle is unique only within one part, and the held units become another."""
+    every = ((order, part) for order in shop.orders.values() for part in order.parts())
+    order, part = next((each for each in every if each[1].id == _number(id_)), (None, None))
+    if order is None or part is None:
+        raise UserError("Fulfillment order does not exist.", "id")
+    if part.status == "ON_HOLD" and asked.get("fulfillmentOrderLineItems"):
+        raise UserError("The fulfillment order is not in a splittable state.", "id")
+    if len(asked.get("handle") or "") > 64:
+        raise UserError("Handle is too long (maximum is 64 characters)", "handle")
+    lines = _lines(order, part, asked)
+    for line, units in lines:
+        line.in_annex -= units * (part.location == ANNEX)
+    told = asked.get("handle"), asked["reason"], asked.get("reasonNotes")
+    made = Hold(*told, asked.get("notifyMerchant", False), {line.id: n for line, n in lines})
+    order.holds.append(made)
+    shop.emit("fulfillment_orders/placed_on_hold", bodies.part(made.part_id, "on_hold"))
+    return made
+
+
 def parcel_by_id(shop: Shop, id_: str) -> tuple[Order, Parcel] | None:
     every = ((order, parcel) for order in shop.orders.values() for parcel in order.parcels)
     return next((found for found in every if found[1].id == _number(id_)), None)
@@ -54,6 +78,12 @@ def parcel_by_id(shop: Shop, id_: str) -> tuple[Order, Parcel] | None:
 
 def can_be_fulfilled(order: Order, part: Part) -> bool:
     return part.status in ("OPEN", "IN_PROGRESS") and not order.with_a_service
+
+
+def actions(order: Order, part: Part) -> list[str]:
+    """One that is on hold takes a further hold, though not on a part of it."""
+    is_free = can_be_fulfilled(order, part)
+    return ["CREATE_FULFILLMENT"] * is_free + ["HOLD"] * (is_free or part.status == "ON_HOLD")
 
 
 def _lines(order: Order, part: Part, group: dict[str, Any]) -> list[tuple[Line, int]]:

@@ -115,10 +115,24 @@ class Part:
     # By line id.
     remaining: dict[int, int] = field(default_factory=dict)
     location: str = MAIN
+    holds: list["Hold"] = field(default_factory=list)
 
     def id_of(self, line: Line) -> int:
         """A part's line has an id of its own."""
         return line.id + self.id
+
+
+@dataclass
+class Hold:
+    """An app's hold on some units, which splits them off into a fulfillment order of their own."""
+
+    handle: str | None
+    reason: str
+    notes: str | None
+    notified: bool
+    # By line id.
+    units: dict[int, int]
+    part_id: int = field(default_factory=new_id)
 
 
 @dataclass
@@ -146,6 +160,7 @@ class Order:
     routed: bool = True
     # The tracking number in each mail that its buyer was sent.
     mails: list[str] = field(default_factory=list)
+    holds: list[Hold] = field(default_factory=list)
     parcels: list[Parcel] = field(default_factory=list)
     refunds: list[Decimal] = field(default_factory=list)
     test: bool = False
@@ -196,7 +211,11 @@ class Order:
 
     def fulfillable(self, line: Line) -> int:
         is_kept = self.on_hold or self.scheduled or self.with_a_service or line.on_hold
-        return 0 if is_kept else self.unfulfilled(line)
+        return 0 if is_kept else self.unfulfilled(line) - self.held(line)
+
+    def held(self, line: Line) -> int:
+        """Return its units that apps have put on hold."""
+        return min(self.unfulfilled(line), sum(each.units.get(line.id, 0) for each in self.holds))
 
     def parts(self) -> list[Part]:
         states = {
@@ -208,10 +227,18 @@ class Order:
         parts = []
         for id_, is_held in zip(self.part_ids, (False, True), strict=True):
             lines = [line for line in self.lines if line.on_hold is is_held]
-            left = {line.id: max(0, self.unfulfilled(line) - line.in_annex) for line in lines}
+            left = {
+                line.id: max(0, self.unfulfilled(line) - self.held(line) - line.in_annex)
+                for line in lines
+            }
             status = ("ON_HOLD" if is_held else usual) if any(left.values()) else "CLOSED"
             parts.append(Part(id_, status, lines, left))
         if lines := [line for line in self.lines if line.in_annex and self.unfulfilled(line)]:
             left = {line.id: min(line.in_annex, self.unfulfilled(line)) for line in lines}
             parts.append(Part(self.annex_part_id, usual, lines, left, ANNEX))
+        for hold in self.holds:
+            lines = [line for line in self.lines if line.id in hold.units]
+            left = {line.id: min(hold.units[line.id], self.unfulfilled(line)) for line in lines}
+            status = "ON_HOLD" if any(left.values()) else "CLOSED"
+            parts.append(Part(hold.part_id, status, lines, left, holds=[hold]))
         return parts

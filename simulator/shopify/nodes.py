@@ -60,6 +60,7 @@ class Root:
             "webhookSubscriptionCreate": self._subscribe,
             "fulfillment": self._needing("read_orders", self._parcel_by_id),
             "fulfillmentCreate": self._needing(SHIPPING, self._fulfil),
+            "fulfillmentOrderHold": self._needing(SHIPPING, self._hold),
             "fulfillmentTrackingInfoUpdate": self._needing(SHIPPING, self._update_tracking),
         }
 
@@ -247,8 +248,8 @@ class Root:
             "requestStatus": "ACCEPTED" if of.with_a_service else "UNSUBMITTED",
             "deliveryMethod": {"methodType": of.method},
             "assignedLocation": {"name": it.location},
-            "supportedActions": [{"action": "CREATE_FULFILLMENT"}]
-            * fulfilling.can_be_fulfilled(of, it),
+            "supportedActions": [{"action": name} for name in fulfilling.actions(of, it)],
+            "fulfillmentHolds": [{"handle": hold.handle} for hold in it.holds],
             "lineItems": _paged(it.lines, line),
         }
 
@@ -272,6 +273,13 @@ class Root:
     def _fulfil(self, _: Any, **asked: Any) -> Node:
         return self._changed(lambda: fulfilling.create(self.shop, asked["fulfillment"]))
 
+    def _hold(self, _: Any, **asked: Any) -> Node:
+        try:
+            made = fulfilling.hold(self.shop, asked["id"], asked["fulfillmentHold"])
+        except fulfilling.UserError as error:
+            return error.as_payload()
+        return {"fulfillmentHold": {"handle": made.handle}, "userErrors": []}
+
     def _update_tracking(self, _: Any, **asked: Any) -> Node:
         its, notify = (
             (asked["fulfillmentId"], asked["trackingInfoInput"]),
@@ -283,7 +291,7 @@ class Root:
         try:
             return {"fulfillment": self._parcel(*change()), "userErrors": []}
         except fulfilling.UserError as error:
-            return {"userErrors": [{"field": [error.field], "message": error.message}]}
+            return error.as_payload()
 
     def _line(self, of: Order, it: Line) -> Node:
         exists = it.product.id in self.shop.products

@@ -141,6 +141,11 @@ class Shop:
         """An amount alone, or else units of a line."""
         if line:
             line.removed += units
+            # The merchant refunds what is on hold before what can be sent.
+            unheld = units
+            for hold in (hold for hold in order.holds if line.id in hold.units):
+                taken = min(unheld, hold.units[line.id])
+                hold.units[line.id], unheld = hold.units[line.id] - taken, unheld - taken
         order.refunds.append(order.worth(line, units) if line else amount or Decimal())
         is_whole = sum(order.refunds) >= order.total
         return self.update(order, payment="refunded" if is_whole else "partially_refunded")
@@ -163,6 +168,7 @@ class Shop:
     def release(self, order: Order) -> list[Webhook]:
         topic = "scheduled_fulfillment_order_ready" if order.scheduled else "hold_released"
         order.on_hold = order.scheduled = False
+        order.holds.clear()
         for line in order.lines:
             line.on_hold = False
         return [self.emit(f"fulfillment_orders/{topic}", bodies.part(order.part_ids[0], "open"))]

@@ -181,7 +181,7 @@ class Order(Post):
             *((found[1], None) for found in noted if found),
             *((each["tracking_number"], None) for each in self.trackings),
             *(
-                (m["_tracking_number"], {str(i["item_id"]): i["qty"] for i in m["_items"]})
+                (m.get("_tracking_number", ""), {str(i["item_id"]): i["qty"] for i in m["_items"]})
                 for m in metas
             ),
         ]

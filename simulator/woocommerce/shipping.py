@@ -4,6 +4,7 @@ None knows a repeat from a new one, and any order can be completed.
 """
 
 import secrets
+from collections import Counter
 from typing import Any
 
 from starlette.responses import JSONResponse, Response
@@ -46,7 +47,7 @@ def core(shop: Shop, method: str, path: str, query: dict[str, str], body: Json) 
         case _, ["fulfillments", *which]:
             notify = query.get("notify_customer") == "true"
             refusal = _unknown(body, "status", "is_fulfilled", "meta_data")
-            return refusal or _save_fulfillment(order, which, body, notify=notify)
+            return refusal or save_fulfillment(shop, order, which, body, notify=notify)
     return _unknown(body, "status") or _set_status(shop, order, body["status"])
 
 
@@ -96,7 +97,9 @@ def _set_status(shop: Shop, order: Order, status: str) -> Response:
     return JSONResponse(order.body())
 
 
-def _save_fulfillment(order: Order, which: list[str], body: Json, *, notify: bool) -> Response:
+def save_fulfillment(
+    shop: Shop, order: Order, which: list[str], body: Json, *, notify: bool
+) -> Response:
     """An update keeps no meta that it leaves out."""
     meta = {each["key"]: each["value"] for each in body.get("meta_data", ())}
     items = meta.get("_items") or [{}]
@@ -107,6 +110,12 @@ def _save_fulfillment(order: Order, which: list[str], body: Json, *, notify: boo
     else:
         order.fulfillments.append(saved := {"id": new_id(), "entity_id": order.order_id})
     saved |= body
+    packed = Counter[str]()
+    for _, units in order.told():
+        packed.update(units or {})
+    is_whole = all(packed[str(line.id)] >= line.quantity - line.refunded for line in order.lines)
+    progress = "fulfilled" if is_whole else "partially_fulfilled"
+    shop.edit(order, meta=order.meta | {"_fulfillment_status": progress})
     if notify and saved.get("is_fulfilled"):
         order.mails.append(meta.get("_tracking_number", ""))
     return JSONResponse(saved, 200 if which else 201)

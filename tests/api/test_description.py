@@ -62,7 +62,7 @@ async def one_of_everything(sooner, stand_ins):
     stand_ins.receiver.answer = answering(500)
     await put_endpoint(sooner, "shop")
     await (await OnEbay(sooner).place()).ship("shop")
-    await sooner.call("PUT", "/v1/inventory/mug", {"quantity": 5})
+    await sooner.call("PUT", "/v1/inventory/mug", {"quantity": 5, "cursor": "0"})
     await sooner.connect_shop("store")
     store = stand_ins.shopify.shop("store")
     await sooner.deliver(store.add(Product()), store.place(store.order()))

@@ -43,10 +43,10 @@ class Wholesaler:
         await self.settle()
         return reseller
 
-    async def state(self, as_of=None, **quantities):
-        for product, quantity in quantities.items():
-            figure = to_jsonable_python({"quantity": quantity, "as_of": as_of})
-            await self.sooner.call("PUT", f"/v1/inventory/{product}", figure)
+    async def state(self, counted_at=None, **quantities):
+        for product, on_hand in quantities.items():
+            count = to_jsonable_python({"on_hand": on_hand, "counted_at": counted_at or ago()})
+            await self.sooner.call("PUT", f"/v1/inventory/{product}", count)
 
     async def have(self, **quantities):
         await self.state(**quantities)

@@ -79,7 +79,9 @@ async def test_the_101st_listing_is_found_and_set(us, reseller, ebay):
         reseller.put_on_sale(sku, 10 if sku in skus[:-30] else 1)
     await us.connect(reseller, skus)
     await us.sooner.call(
-        "POST", "/v1/inventory", {"items": [{"product": s, "quantity": 50} for s in skus]}
+        "POST",
+        "/v1/inventory",
+        {"items": [{"product": s, "quantity": 50} for s in skus], "cursor": 0},
     )
 
     await us.overnight()

@@ -1,0 +1,64 @@
+"""Polling a channel on the spot, so that a stock update puts back no unit that was just sold."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import UTC, datetime, timedelta
+
+from db.connections import channels
+from db.database import Transaction
+from db.polling import polls
+from db.sales import orders
+from domain.orders import FoundBy, Sighting
+from domain.platforms import Access, Platform
+from domain.polls import Backlog
+from domain.tiers import Polling
+from domain.verdicts import Discovery
+
+# For a channel whose orders have never been read. Its first poll will find any older ones.
+_FIRST_REACH = timedelta(days=1)
+# A shop's clock need not be ours. A polled platform's client adds an overlap of its own.
+_OVERLAP = timedelta(minutes=2)
+
+
+async def catch_up(
+    transaction: Callable[[], AbstractAsyncContextManager[Transaction]],
+    platform: Platform,
+    access: Access,
+    polling: Polling,
+    last_at: datetime | None,
+) -> None:
+    """Store the orders that have changed since the channel's last poll, or since `last_at`.
+
+    It moves neither the cursor nor the slot, so it can run beside the channel's own poll.
+    """
+    key, source = access.channel.key, platform.order_source
+    async with transaction() as tx:
+        read_at = await polls.read_through(tx, key)
+    since = max(filter(None, (read_at, last_at)), default=access.channel.added_at - _FIRST_REACH)
+    backlog = source.backlog if source else Backlog.PLACED_EARLIER
+    async for sightings in _changed(platform, access, since):
+        if sightings:
+            async with transaction() as tx:
+                channel, now = await channels.get(tx, key, lock=True), datetime.now(UTC)
+                tier = channel.tier(polling, now)
+                found = Discovery.of_poll(
+                    channel, FoundBy.INVENTORY, tier, now, backlog, is_first=not read_at
+                )
+                if channel.running:
+                    await orders.store(tx, channel, sightings, found, polling)
+
+
+async def _changed(
+    platform: Platform, access: Access, since: datetime
+) -> AsyncIterator[Sequence[Sighting]]:
+    if platform.order_source:
+        async for page in platform.order_source.pages(access, since):
+            yield page.sightings
+        return
+    assert platform.shop_source, "a platform's orders are polled, or reconciled"
+    cursor = None
+    while True:
+        scan = await platform.shop_source.orders(access, since - _OVERLAP, cursor)
+        yield scan.items
+        if (cursor := scan.cursor) is None:
+            return

@@ -1,0 +1,98 @@
+"""The calls of one turn: read the listings, poll for sales if there may be any, and write."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from db.inventory.turns import Failure, Turn
+from domain.errors import PlatformUnavailable, SoonerError, proves_unwritten
+from domain.inventory import deciding
+from domain.inventory.deciding import Due
+from domain.inventory.records import Found, Reason, Result
+from domain.platforms import Access, InventoryWriter
+
+# A listing, as it was just read where the platform allows that.
+_Write = tuple[Due, Found | None]
+
+
+@dataclass
+class Calls:
+    """Its fields are filled in as it goes, so that they hold whatever is known if it raises."""
+
+    writer: InventoryWriter
+    access: Access
+    turn: Turn
+    # When the sender woke. A poll from before then was for some earlier change.
+    awake_since: datetime
+    # Polls the channel, and returns by id what the turn's listings should then show.
+    poll: Callable[[], Awaitable[dict[str, int]]]
+    # By id. A listing that has none may or may not have been set.
+    results: dict[str, Result] = field(default_factory=dict)
+    # The ids of the listings that the latest call was for.
+    latest: Sequence[str] = ()
+    is_polling: bool = False
+
+    async def make(self) -> None:
+        writes = await self._read()
+        fresh_from = max(self.awake_since, datetime.now(UTC) - deciding.POLL_STAYS_FRESH)
+        doubtful = [
+            due
+            for due, fresh in writes
+            if deciding.needs_poll(due, fresh, self.turn.polled_at, fresh_from)
+        ]
+        if doubtful and any(not due.should_show for due, _ in writes):
+            # A sell-out waits for no poll. The others keep their place in the line.
+            writes, doubtful = [(due, fresh) for due, fresh in writes if due not in doubtful], []
+        numbers = {due.found.id: due.should_show for due, _ in writes}
+        if doubtful:
+            self.latest, self.is_polling = [due.found.id for due in doubtful], True
+            after = await self.poll()
+            # A number that the poll has raised is for the next turn.
+            numbers = {id_: min(n, after[id_]) for id_, n in numbers.items() if id_ in after}
+            self.is_polling = False
+        batch = []
+        for due, fresh in writes:
+            number = numbers.get(due.found.id)
+            if fresh and number == fresh.shows:
+                self.results[due.found.id] = Result(number)
+            elif number == 0 and not due.found.takes_zero:
+                # The recount that follows the poll reports it.
+                self.results[due.found.id] = Result(refusal=Reason.JUST_CHANGED)
+            elif number is not None:
+                batch.append((fresh or due.found, number))
+        if batch:
+            await self._write(batch)
+
+    def failure(self, error: SoonerError) -> Failure | None:
+        """Return the listings that may have caused the error, if a listing can."""
+        if self.is_polling:
+            return Failure(
+                self.latest, f"Its shop's orders could not be read first. {error}", alone=True
+            )
+        if not isinstance(error, PlatformUnavailable) or proves_unwritten(error):
+            return None
+        [first, *others] = (due.listing for due in self.turn.batch if due.found.id in self.latest)
+        return Failure(self.latest, str(error), alone=not others and first.failures > 0)
+
+    async def _read(self) -> list[_Write]:
+        """Return the listings that are to be written to."""
+        batch = self.turn.batch
+        self.latest = [due.found.id for due in batch]
+        self.results |= dict.fromkeys(self.latest, Result())
+        if (read := await self.writer.read(self.access, [due.found for due in batch])) is None:
+            return [(due, None) for due in batch]
+        fresh = {found.id: found for found in read}
+        decided = {due.found.id: deciding.decide(due, fresh.get(due.found.id)) for due in batch}
+        self.results |= {id_: result for id_, result in decided.items() if result}
+        return [(due, fresh[due.found.id]) for due in batch if not decided[due.found.id]]
+
+    async def _write(self, batch: Sequence[tuple[Found, int]]) -> None:
+        self.latest = [found.id for found, _ in batch]
+        untouched = {id_: self.results.pop(id_) for id_ in self.latest}
+        try:
+            self.results |= await self.writer.write(self.access, batch)
+        except SoonerError as error:
+            self.results |= untouched if proves_unwritten(error) else {}
+            raise
+        if not untouched.keys() & self.results.keys():
+            raise PlatformUnavailable("The platform did not say what came of any of the listings.")

@@ -1,0 +1,178 @@
+"""Loading the user's stock counts."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import case, delete, exists, func, select
+
+from db.database import Lock, Transaction, lock
+from db.inventory import changes, listings, stock
+from db.outbox import feed
+from db.statements import as_arrays, batches, insert_unnested
+from db.tables import channels, figures
+from db.tables import listings as listing_rows
+from domain.errors import Conflict, CursorLost, InvalidInput
+from domain.events import position_of
+from domain.inventory import levels
+from domain.inventory.counts import OLDEST_COUNT, Counts, Effect, Loaded, OlderCounts
+from domain.inventory.listing_rules import Listing
+from domain.platforms import Platforms
+
+_CLOCKS_DIFFER = timedelta(minutes=5)
+_AT_ONCE = 20_000
+_NEW = insert_unnested(figures, *figures.columns.keys())
+_OLD, _GIVEN = figures.c, _NEW.excluded
+_UNITS = func.coalesce(_OLD.on_hand, _OLD.quantity)
+_IS_REPEAT = (_OLD.position == _GIVEN.position) & (_OLD.quantity == _GIVEN.quantity)
+_PUT = _NEW.on_conflict_do_update(
+    index_elements=["product"],
+    set_={name: _GIVEN[name] for name in ("on_hand", "quantity", "cursor", "position")}
+    | {"counted_at": case((_IS_REPEAT, _OLD.counted_at), else_=_GIVEN.counted_at)},
+    # Two cursors are compared with each other. Otherwise a net count is as old as its load.
+    where=func.coalesce(_OLD.position <= _GIVEN.position, _OLD.counted_at <= _GIVEN.counted_at),
+).returning(_OLD.product, _UNITS)
+
+
+class BadCount(InvalidInput):
+    def __init__(self, place: int, name: str, problem: str) -> None:
+        super().__init__(problem, field=f"items.{place}.{name}")
+        self.place, self.name = place, name
+
+
+async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
+    rows = _checked(given, now)
+    await _place_cursors(tx, rows)
+    # Loads name their products in any order.
+    await lock(tx, Lock.FIGURES)
+    is_many = sum((row["on_hand"] or row["quantity"] or 0) <= 0 for row in rows.values()) > 1
+    is_guarded = is_many and not given.sell_out
+    known = dict((await tx.execute(select(_OLD.product, _UNITS))).all()) if is_guarded else {}
+    taken: dict[str, int] = {}
+    for batch in batches(list(rows.values()), _AT_ONCE):
+        taken |= dict((await tx.execute(_PUT, as_arrays(batch))).all())
+    older = [row["product"] for row in rows.values() if row["product"] not in taken]
+    if older and not given.skip_refused:
+        raise OlderCounts(older)
+    if is_guarded:
+        its = listing_rows.c
+        is_listed = exists().where(its.product == _OLD.product)
+        listed = set(await tx.scalars(select(_OLD.product).where(is_listed)))
+        # Resellers may list only a small part of the catalogue.
+        for products in (listed, {*known, *taken}):
+            _refuse_selling_out(products, known, taken)
+    lowest_last = sorted(taken, key=lambda product: -taken[product])
+    await changes.note_products(tx, [(changes.Kind.FIGURE, p, None) for p in lowest_last], now)
+    return Loaded(products=len(rows), older=len(older), skipped=older)
+
+
+async def remove(tx: Transaction, product: str, now: datetime) -> None:
+    # Before the count goes, since nothing is noted while there is neither a count nor a listing.
+    await changes.note_products(tx, [(changes.Kind.FIGURE, product, None)], now)
+    await tx.execute(delete(figures).where(_OLD.product == product))
+
+
+async def effect(tx: Transaction, platforms: Platforms, products: Sequence[str]) -> Effect:
+    """Return what will follow from these products' counts as they now are."""
+    its = listing_rows.c
+    query = (
+        select(its.channel, its.product, its.contains, its.budget, its.batch, its.live, its.shows)
+        .add_columns(its.takes_zero, channels.c.inventory_cap, channels.c.inventory_buffer)
+        .add_columns((~its.ambiguous & its.obstacle.is_(None)).label("is_settable"))
+        .join_from(listing_rows, channels)
+        .where(listings.drawing_on(products))
+    )
+    rows = [
+        (row, Listing(row.channel, "", row.product, row._mapping["contains"]).parts)
+        for row in await tx.execute(query)
+    ]
+    listed = {product for _, parts in rows for product in parts}
+    units = await stock.available(tx, listed)
+    sizes = {
+        b: size for each in platforms.values() for b, size in each.inventory.batch_sizes.items()
+    }
+    by_call, shadows, sell_outs = Counter[tuple[str, str, str]](), 0, 0
+    for row, parts in rows:
+        should = levels.should_show(
+            parts, units, buffer=row.inventory_buffer, cap=row.inventory_cap
+        )
+        if row.is_settable and should not in (None, row.shows) and (should or row.takes_zero):
+            by_call[row.budget, row.channel, row.batch] += row.live
+            shadows, sell_outs = shadows + (not row.live), sell_outs + (row.live and not should)
+    calls = Counter[str]()
+    for (budget, *_), count in by_call.items():
+        calls[budget] += math.ceil(count / sizes[budget])
+    return Effect(
+        listings=by_call.total(),
+        sell_outs=sell_outs,
+        shadow_listings=shadows,
+        calls=dict(sorted((+calls).items())),
+        unlisted_products=len(set(products) - listed),
+    )
+
+
+def _checked(given: Counts, now: datetime) -> dict[int, dict[str, Any]]:
+    """Return a row for each product, by the place of its first item."""
+    rows: dict[int, dict[str, Any]] = {}
+    places: dict[str, int] = {}
+    for place, item in enumerate(given.items):
+        at, cursor = item.counted_at or given.counted_at, item.cursor or given.cursor
+        if item.on_hand is None:
+            at = now
+            if cursor is None:
+                raise BadCount(place, "cursor", _NEEDS_CURSOR)
+        elif at is None:
+            raise BadCount(place, "counted_at", "is required with on_hand: when that was counted")
+        elif at > now + _CLOCKS_DIFFER:
+            raise BadCount(place, "counted_at", "is in the future. Check its time zone")
+        elif at < now - OLDEST_COUNT:
+            raise BadCount(place, "counted_at", f"is over {OLDEST_COUNT.days} days ago")
+        row = {
+            "product": item.product,
+            "on_hand": item.on_hand,
+            "quantity": item.quantity,
+            "counted_at": min(at, now),
+            "cursor": cursor if item.on_hand is None else None,
+        }
+        if rows.setdefault(places.setdefault(item.product, place), row) != row:
+            raise BadCount(place, "product", "is given twice, with other values")
+    return rows
+
+
+_NEEDS_CURSOR = (
+    "is required with quantity: the place in the feed that the number allows for. "
+    "Or give on_hand with counted_at. See CHANGELOG.md, 0.3.0"
+)
+
+
+async def _place_cursors(tx: Transaction, rows: Mapping[int, dict[str, Any]]) -> None:
+    positions: dict[str | None, int | None] = {None: None}
+    for place, row in rows.items():
+        if (cursor := row["cursor"]) not in positions:
+            try:
+                await feed.check(tx, cursor)
+            except CursorLost as error:
+                lost = {
+                    "pruned": "older than the feed's oldest event",
+                    "restored": "not of this feed",
+                }
+                raise BadCount(place, "cursor", f"is {lost[error.reason]}") from None
+            except InvalidInput:
+                raise BadCount(place, "cursor", "is neither a `next` nor an event's id") from None
+            positions[cursor] = position_of(cursor)
+        row["position"] = positions[cursor]
+
+
+def _refuse_selling_out(
+    products: set[str], known: Mapping[str, int], taken: Mapping[str, int]
+) -> None:
+    """A product that had no count may be on sale, so it counts as in stock."""
+    in_stock = {product for product in products if known.get(product, 1) > 0}
+    going = sum(taken.get(product, 1) <= 0 for product in in_stock)
+    if levels.sells_out_most(len(in_stock), going):
+        raise Conflict(
+            f"That would sell out {going:,} of the {len(in_stock):,} products in stock, so "
+            "nothing was loaded. If it is meant to, say so: sell_out, or --sell-out."
+        )

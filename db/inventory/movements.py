@@ -1,0 +1,142 @@
+"""The account of what orders take from stock, kept in the transaction that changes them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, delete, literal_column, select, tuple_, update
+
+from db.database import Transaction
+from db.inventory import changes
+from db.inventory.changes import Kind
+from db.statements import among, as_arrays, insert_unnested
+from db.tables import events, movements, open_units
+from db.tables.of_inventory import UNNUMBERED
+from domain.order_records import OrderRecord
+from domain.orders import Status
+from domain.units import stock
+from domain.units.stock import Taken
+
+_HOLD = insert_unnested(open_units, *open_units.columns.keys())
+_MOVED = ("order_id", "product", "committed", "gone", "at", "event_id", "position")
+_MOVE = insert_unnested(movements, *_MOVED)
+# A literal, so that a prepared statement can use the partial index.
+_IS_UNNUMBERED = movements.c.position == literal_column(str(UNNUMBERED))
+
+# An event's id, and its place in the feed.
+Anchor = tuple[int | None, int | None]
+
+
+async def record(
+    tx: Transaction,
+    before: Mapping[int, OrderRecord],
+    changed: Mapping[int, OrderRecord],
+    announced: Mapping[int, int],
+    now: datetime,
+) -> bool:
+    """Return whether stock is affected. `announced` has each order's event's id, if it has one."""
+    account, moved = Account(), set[tuple[Kind, str, str | None]]()
+    for id_, after in changed.items():
+        was = before[id_]
+        if not any(each.products or each.rivals or each.ledger.entries for each in (was, after)):
+            continue
+        anchor = (announced[id_], UNNUMBERED) if id_ in announced else (None, None)
+        old, new = stock.taken(was, now), stock.taken(after, now)
+        account.add(id_, old, new, now, anchor, anchor if was.imported else (None, None))
+        if kind := _change_in_shop(was, after):
+            products = {*was.products.values(), *after.products.values()}
+            moved |= {(kind, product, key) for product in products for key in after.seen_by}
+    await account.save(tx)
+    recounts = [(Kind.FIGURE, product, None) for product in sorted(account.products)]
+    await changes.note_products(tx, [*recounts, *sorted(moved)], now)
+    return bool(recounts or moved)
+
+
+class Account:
+    """Gathers the differences between what orders took and what they take now."""
+
+    def __init__(self) -> None:
+        self.products: set[str] = set()
+        self._reopened: list[int] = []
+        self._open: list[dict[str, Any]] = []
+        self._moved: list[dict[str, Any]] = []
+
+    def add(
+        self, order_id: int, old: Taken, new: Taken, now: datetime, told: Anchor, told_gone: Anchor
+    ) -> None:
+        """The anchors say which event, if any, tells of its committed and of its gone units."""
+        if (old.committed, old.reserved, old.lapses_at) != (
+            new.committed,
+            new.reserved,
+            new.lapses_at,
+        ):
+            self._reopened.append(order_id)
+            self.products |= {*old.committed, *old.reserved, *new.committed, *new.reserved}
+            self._open += [
+                {
+                    "order_id": order_id,
+                    "product": product,
+                    "committed": new.committed[product],
+                    "reserved": new.reserved[product],
+                    "lapses_at": new.lapses_at,
+                }
+                for product in new.committed + new.reserved
+            ]
+        moves = [
+            *((p, n, 0, now, *told) for p, n in _difference(old.committed, new.committed).items()),
+            *((p, 0, n, at, *told_gone) for (p, at), n in _difference(old.gone, new.gone).items()),
+        ]
+        self.products |= {product for product, *_ in moves}
+        self._moved += [dict(zip(_MOVED, (order_id, *move), strict=True)) for move in moves]
+
+    async def save(self, tx: Transaction) -> None:
+        if self._reopened:
+            await tx.execute(delete(open_units).where(among(open_units.c.order_id, self._reopened)))
+        for statement, rows in ((_HOLD, self._open), (_MOVE, self._moved)):
+            if rows:
+                await tx.execute(statement, as_arrays(rows))
+
+
+async def place(tx: Transaction, after: int) -> None:
+    """Note the numbers that the events after this one have just been given."""
+    theirs = (events.c.position > after) & (movements.c.event_id == events.c.id)
+    await tx.execute(
+        update(movements).where(_IS_UNNUMBERED, theirs).values(position=events.c.position)
+    )
+
+
+async def release(
+    tx: Transaction, which: ColumnElement[bool], now: datetime, limit: int | None
+) -> int:
+    """End reservations whose order has not changed: they have lapsed, or it is being deleted."""
+    key = open_units.primary_key
+    ending = select(*key).where(which).limit(limit).with_for_update(skip_locked=True)
+    deleted = delete(open_units).where(tuple_(*key).in_(ending)).returning(open_units.c.product)
+    products = (await tx.scalars(deleted)).all()
+    await changes.note_products(tx, [(Kind.FIGURE, each, None) for each in set(products)], now)
+    return len(products)
+
+
+def _difference(old: Counter[Any], new: Counter[Any]) -> dict[Any, int]:
+    return {key: new[key] - old[key] for key in {**old, **new} if new[key] != old[key]}
+
+
+def _change_in_shop(was: OrderRecord, after: OrderRecord) -> Kind | None:
+    """Return why the platform may have changed its listings' numbers, if it may have."""
+    if after.order is None or after.dormant:
+        return None
+    if was.order is None or len(after.seen_by) > len(was.seen_by):
+        return Kind.SALE
+    return Kind.EDIT if _as_stock_goes(was) != _as_stock_goes(after) else None
+
+
+def _as_stock_goes(record: OrderRecord) -> object:
+    order = record.order
+    assert order, "only an order that was read has lines"
+    lines = [
+        (x.listing_id, x.variation_id, x.quantity, x.quantity_refunded or 0) for x in order.lines
+    ]
+    # WooCommerce takes the stock when an order is paid, or is put on hold for its payment.
+    is_taken = order.paid or order.is_held
+    return lines, is_taken, order.refunded_in_full, record.status is Status.CANCELLED

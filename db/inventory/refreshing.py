@@ -1,0 +1,60 @@
+"""Working out which product each listing is, and what it should show."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from sqlalchemy import select
+
+from db.connections import portfolio
+from db.database import Transaction
+from db.inventory import stock
+from db.statements import among
+from db.tables import channels
+from domain.channels import Channel
+from domain.inventory import levels, listing_rules
+from domain.inventory.listing_rules import Listing
+from domain.inventory.records import Found
+
+
+async def rematched(
+    tx: Transaction, some: Sequence[tuple[Listing, Found]], theirs: Mapping[str, Channel]
+) -> list[Listing]:
+    """Return the listings as their channels' portfolios now match them."""
+    goods = [(theirs[it.channel], found) for it, found in some]
+    portfolios = await portfolio.covering(tx, goods)
+    return [
+        listing_rules.matched(
+            it, portfolios[it.channel].match(found), live=theirs[it.channel].sends_inventory
+        )
+        for it, found in some
+    ]
+
+
+async def recounted(
+    tx: Transaction,
+    some: Sequence[Listing],
+    now: datetime,
+    changed_at: Mapping[str, datetime] | None = None,
+) -> list[Listing]:
+    """Return the listings with the numbers that they should show now.
+
+    `changed_at` tells, by product, from when the wait for a new number runs.
+    """
+    if not some:
+        return []
+    units = await stock.available(tx, {product for it in some for product in it.parts})
+    query = select(channels.c.key, channels.c.inventory_buffer, channels.c.inventory_cap)
+    found = await tx.execute(query.where(among(channels.c.key, {it.channel for it in some})))
+    limits = {key: {"buffer": buffer, "cap": cap} for key, buffer, cap in found}
+    return [
+        listing_rules.counted(
+            it,
+            levels.should_show(it.parts, units, **limits[it.channel]),
+            since_of(it, changed_at or {}, now),
+        )
+        for it in some
+    ]
+
+
+def since_of(it: Listing, changed_at: Mapping[str, datetime], now: datetime) -> datetime:
+    return min((changed_at[product] for product in it.parts if product in changed_at), default=now)

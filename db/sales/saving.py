@@ -1,0 +1,36 @@
+"""Writing changed orders, with the events and the movements of stock that follow."""
+
+from datetime import datetime
+
+from db.database import Transaction
+from db.inventory import movements
+from db.outbox import events, listener, receipts
+from db.sales import order_rows
+from db.sales.order_rows import Records
+from domain import verdicts
+from domain.events import Announcement
+from domain.order_records import OrderRecord
+
+
+async def save(tx: Transaction, before: Records, after: Records, now: datetime) -> int:
+    """Save those of the locked orders that differ. Return how many were imported just now."""
+    changed = {id_: record for id_, record in after.items() if record != before[id_]}
+    news = {
+        id_: Announcement(type_, record.key, record.channel, record.view())
+        for id_, record in sorted(changed.items(), key=lambda item: _placed(item[1], now))
+        if (type_ := verdicts.announcement(before[id_], record))
+    }
+    await order_rows.save(tx, changed)
+    event_ids = await events.append(tx, list(news.values()), now)
+    announced = {id_: event_ids[event.key] for id_, event in news.items()}
+    if await movements.record(tx, before, changed, announced, now) and not news:
+        # It also wakes the recount.
+        await listener.ring_on_commit(tx)
+    imported = [changed[id_] for id_ in news if not before[id_].imported]
+    await receipts.begin(tx, imported, now)
+    return len(imported)
+
+
+def _placed(record: OrderRecord, default: datetime) -> datetime:
+    """Orders found together are announced oldest first, however the platform listed them."""
+    return record.order.placed_at if record.order else default

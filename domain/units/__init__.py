@@ -1,0 +1,8 @@
+"""One count of every unit of an order. Nothing outside this folder adds units up.
+
+ledger    what has left or was rejected, which no later copy of the order can undo
+entering  how a copy, a shipment or a rejection changes that
+states    the rule that puts each unit in one state
+bundles   whether a shop's bundle is picked whole, or by its parts
+stock     what an order takes from each product's stock
+"""

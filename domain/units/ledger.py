@@ -1,0 +1,147 @@
+"""The units of an order that have left or were rejected.
+
+A platform's copy cannot be trusted to remember them. It may never show the user's parcel, and it
+forgets a shipped unit when the order is refunded, cancelled or reopened.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from enum import StrEnum
+from typing import Self
+
+from pydantic import Field
+
+from domain.orders import Line, Order
+from domain.values import Record
+
+
+class Source(StrEnum):
+    SHIPMENT = "shipment"
+    REJECTION = "rejection"
+    # The platform has them as shipped, and no shipment of the user's accounts for them.
+    PLATFORM = "platform"
+
+
+class Entry(Record):
+    source: Source
+    # The shipment's or the rejection's.
+    key: str = ""
+    at: datetime
+    # Units by line id. The parts inside a whole bundle are among them.
+    lines: dict[str, int]
+    # Units by product that are no longer on the shelf. They stay so if the line is deleted.
+    goods: dict[str, int] = Field(default_factory=dict)
+
+
+class Ledger(Record):
+    entries: tuple[Entry, ...] = ()
+    # By line id, how many of the shipped and of the rejected units the order has lost since.
+    # Without these, a unit that was rejected and then refunded would be taken off twice.
+    shipped_then_refunded: dict[str, int] = Field(default_factory=dict)
+    rejected_then_refunded: dict[str, int] = Field(default_factory=dict)
+    # The order was refunded in full once nothing was left to ship, which cancels nothing.
+    refunded_after_shipping: bool = False
+
+    def units(self, *sources: Source) -> Counter[str]:
+        return total(entry.lines for entry in self.entries if entry.source in sources)
+
+    def shipped(self) -> Counter[str]:
+        return self.units(Source.SHIPMENT, Source.PLATFORM)
+
+    def settled(self) -> Counter[str]:
+        """Return, by line id, the units that the order still has and that are not to be picked."""
+        shipped = self.shipped() - Counter(self.shipped_then_refunded)
+        return shipped + (self.units(Source.REJECTION) - Counter(self.rejected_then_refunded))
+
+    def taken_back(self, order: Order) -> Counter[str]:
+        """Return the units that the platform once had as shipped, and now has as open."""
+        if order.status.closed or not self.entries:
+            return Counter()
+        now = Counter({line.line_id: order.shipped_of(line) for line in order.lines})
+        return self.units(Source.PLATFORM) - Counter(self.shipped_then_refunded) - now
+
+    def without(self, source: Source, key: str) -> Self:
+        others = tuple(e for e in self.entries if (e.source, e.key) != (source, key))
+        rest = self.model_copy(update={"entries": others})
+        return rest._with_refunds(
+            Counter(self.shipped_then_refunded) & rest.shipped(),
+            Counter(self.rejected_then_refunded) & rest.units(Source.REJECTION),
+        )
+
+    def with_entry(self, entry: Entry) -> Self:
+        return self.model_copy(update={"entries": (*self.entries, entry)})
+
+    def less_platform_units(self, units: Mapping[str, int]) -> Self:
+        """Drop units that the platform had as shipped, since a parcel of the user's has them."""
+        to_drop, entries = Counter(units), []
+        for entry in self.entries:
+            lines = Counter(entry.lines)
+            if entry.source is Source.PLATFORM and lines & to_drop:
+                entry = entry.model_copy(update={"lines": dict(lines - to_drop), "goods": {}})
+                to_drop -= lines
+            entries += [entry] * bool(entry.lines)
+        return self.model_copy(update={"entries": tuple(entries)})
+
+    def after_refunds(self, known: Order, order: Order) -> Self:
+        """Work out which units were refunded or edited out between two copies.
+
+        A shipped unit is meant only if the platform now counts fewer as shipped. Rejected units
+        come next, since a refund is how a seller answers a rejection.
+        """
+        if not self.entries or known.edition != order.edition:
+            return self
+        shipped, rejected = self.shipped(), self.units(Source.REJECTION)
+        of_shipped = Counter(self.shipped_then_refunded)
+        of_rejected = Counter(self.rejected_then_refunded)
+        earlier = {line.line_id: line for line in known.lines}
+        for line in order.lines:
+            id_, old = line.line_id, earlier.get(line.line_id, line)
+            refunded = (line.quantity_refunded or 0) - (old.quantity_refunded or 0)
+            if refunded < 0:
+                # The refund was deleted, or a refunded order was opened again.
+                undone = min(-refunded, of_shipped[id_])
+                of_shipped[id_] -= undone
+                of_rejected[id_] -= min(-refunded - undone, of_rejected[id_])
+                continue
+            fewer = max(0, known.shipped_of(old) - order.shipped_of(line))
+            returned = min(refunded, fewer, shipped[id_] - of_shipped[id_])
+            lost = refunded - returned + max(0, old.quantity - line.quantity)
+            of_shipped[id_] += returned
+            of_rejected[id_] += min(lost, rejected[id_] - of_rejected[id_])
+        return self._with_refunds(of_shipped, of_rejected)
+
+    def with_platform_units(
+        self, order: Order, at: datetime, untold: Mapping[str, int] | None = None
+    ) -> Self:
+        """Enter the units that the platform has as shipped, beyond those that are known to be.
+
+        Its count and the user's parcels overlap, so only the excess is new. The exception is
+        `untold`: parcels that the platform cannot have yet, and still has room for.
+        """
+        if not any(map(order.shipped_of, order.lines)):
+            return self
+        shipped = self.shipped() - Counter(self.shipped_then_refunded)
+        settled = self.settled()
+
+        def excess(line: Line) -> int:
+            told, apart = order.shipped_of(line), (untold or {}).get(line.line_id, 0)
+            apart = apart if told + apart <= line.kept else 0
+            return min(told + apart - shipped[line.line_id], line.kept - settled[line.line_id])
+
+        new = +Counter({line.line_id: excess(line) for line in order.lines})
+        return self.with_entry(Entry(source=Source.PLATFORM, at=at, lines=new)) if new else self
+
+    def _with_refunds(self, of_shipped: Counter[str], of_rejected: Counter[str]) -> Self:
+        refunds = {
+            "shipped_then_refunded": dict(+of_shipped),
+            "rejected_then_refunded": dict(+of_rejected),
+        }
+        return self.model_copy(update=refunds)
+
+
+def total(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
+    units = Counter[str]()
+    for part in parts:
+        units.update(part)
+    return units

@@ -1,0 +1,112 @@
+"""Putting just the rejected units of an order on hold, with the reason."""
+
+from collections import Counter
+
+from pydantic import BaseModel
+
+from domain.errors import ShipmentRefused
+from domain.orders import Order
+from domain.platforms import Access
+from domain.shipments.deciding import Free, Look, Told, Write
+from domain.shipments.records import Reason
+from domain.shipments.rejections import Cause, Rejection
+from domain.units.ledger import total
+from domain.values import OptionalText, inert
+from marketplaces.fields import at
+from marketplaces.shopify import queries
+from marketplaces.shopify.admin import Admin, unexpected
+from marketplaces.shopify.pages import shaped
+from marketplaces.shopify.shapes import Id, Word, global_id
+from marketplaces.shopify.shipping import OpenLine, UserError, order_with_parts
+
+_REASONS = {
+    Cause.OUT_OF_STOCK: "INVENTORY_OUT_OF_STOCK",
+    Cause.BAD_ADDRESS: "INCORRECT_ADDRESS",
+    Cause.OTHER: "OTHER",
+}
+
+
+class _Hold(BaseModel):
+    handle: OptionalText = None
+
+
+class _Part(BaseModel):
+    """A fulfillment order."""
+
+    id: Id
+    status: Word
+    actions: list[dict[str, str]] = at("supportedActions")
+    holds: list[_Hold] = at("fulfillmentHolds")
+    lines: list[OpenLine] = at("lineItems.nodes")
+
+    @property
+    def can_be_held_in_part(self) -> bool:
+        return self.status != "on_hold" and {"action": "HOLD"} in self.actions
+
+
+class _Line(BaseModel):
+    id: Id
+    unfulfilled: int = at("unfulfilledQuantity")
+
+
+class _Order(BaseModel):
+    cancelled_at: str | None = at("cancelledAt")
+    lines: list[_Line] = at("lineItems.nodes")
+    parts: list[_Part] = at("fulfillmentOrders.nodes")
+
+
+class _Written(BaseModel):
+    hold: _Hold | None = at("fulfillmentHold")
+    errors: list[UserError] = at("userErrors")
+
+
+class ShopifyRejecter:
+    def __init__(self, admin: Admin) -> None:
+        self._admin = admin
+
+    async def look(self, access: Access, rejection: Rejection) -> Look | None:
+        node = await order_with_parts(
+            self._admin, access, queries.HOLDING, rejection.platform_order_id
+        )
+        if node is None:
+            return None
+        order, hold = shaped(_Order, node), _Hold(handle=rejection.reference)
+        ours = [
+            Told(number=rejection.key, lines={x.line_id: x.remaining for x in part.lines})
+            for part in order.parts
+            if hold in part.holds
+        ]
+        free = [
+            Free(line_id=line.line_id, units=line.remaining, place=part.id, ref=line.id)
+            for part in order.parts
+            for line in part.lines
+            if part.can_be_held_in_part and line.remaining > 0
+        ]
+        # The rest is on somebody else's hold, or is not routed yet.
+        held = Counter({line.id: line.unfulfilled for line in order.lines})
+        held -= total([*({f.line_id: f.units} for f in free), *(told.lines or {} for told in ours)])
+        return Look(cancelled=order.cancelled_at is not None, parcels=ours, free=free, held=held)
+
+    async def write(
+        self, access: Access, rejection: Rejection, write: Write, known: Order | None
+    ) -> None:
+        hold = {
+            "reason": _REASONS[rejection.cause],
+            "reasonNotes": rejection.note or "The supplier cannot send these items.",
+            "notifyMerchant": True,
+            "handle": rejection.reference,
+            # Without its lines, all of the part would be held, other suppliers' goods too.
+            "fulfillmentOrderLineItems": [
+                {"id": global_id("FulfillmentOrderLineItem", each.ref), "quantity": each.units}
+                for each in write.free
+            ],
+        }
+        part = global_id("FulfillmentOrder", write.free[0].place)
+        answer = await self._admin.ask(access, queries.HOLD, id=part, hold=hold)
+        if (written := shaped(_Written, answer.root)).hold:
+            return
+        if not written.errors:
+            raise unexpected()
+        raise ShipmentRefused(
+            Reason.REFUSED, f"Shopify said: {inert(written.errors[0].message)[:200]}"
+        )

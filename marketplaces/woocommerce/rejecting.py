@@ -1,0 +1,42 @@
+"""Telling a shop's staff of a rejection, in one private note. The order's status stays."""
+
+import html
+
+from domain.orders import Order, Status
+from domain.platforms import Access
+from domain.shipments.deciding import Free, Look, Told, Write
+from domain.shipments.rejections import Rejection
+from marketplaces.woocommerce.order_lists import OrderLists
+from marketplaces.woocommerce.rest import Rest
+from marketplaces.woocommerce.tracking import notes_of, raise_unless_written
+
+
+class WooCommerceRejecter:
+    def __init__(self, rest: Rest, orders: OrderLists) -> None:
+        self._rest, self._orders = rest, orders
+
+    async def look(self, access: Access, rejection: Rejection) -> Look | None:
+        id_ = rejection.platform_order_id
+        if (sighting := await self._orders.one(access, id_)) is None or sighting.removed:
+            return None
+        notes = await notes_of(self._rest, access, id_)
+        is_told = any(_mark(rejection) in (note.note or "") for note in notes)
+        return Look(
+            cancelled=sighting.order is not None and sighting.order.status is Status.CANCELLED,
+            parcels=[Told(number=rejection.key)] * is_told,
+            free=[Free(line_id=line, units=units) for line, units in rejection.lines.items()],
+        )
+
+    async def write(
+        self, access: Access, rejection: Rejection, write: Write, known: Order | None
+    ) -> None:
+        what = f"The supplier will not send {rejection.goods(known)} ({rejection.cause.words})."
+        words = " ".join(filter(None, (what, rejection.note, _mark(rejection))))
+        # It is stored, and shown, as HTML.
+        note = {"note": html.escape(words), "customer_note": False}
+        path = f"orders/{rejection.platform_order_id}/notes"
+        raise_unless_written(await self._rest.call(access, "POST", path, {}, json=note), "id")
+
+
+def _mark(rejection: Rejection) -> str:
+    return f"(Ref. {rejection.reference})"
