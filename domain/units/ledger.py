@@ -95,6 +95,7 @@ class Ledger(Record):
         of_shipped = Counter(self.shipped_then_refunded)
         of_rejected = Counter(self.rejected_then_refunded)
         earlier = {line.line_id: line for line in known.lines}
+        guessed, never_left = self._guessed(known, order), Counter[str]()
         for line in order.lines:
             id_, old = line.line_id, earlier.get(line.line_id, line)
             refunded = (line.quantity_refunded or 0) - (old.quantity_refunded or 0)
@@ -107,9 +108,10 @@ class Ledger(Record):
             fewer = max(0, known.shipped_of(old) - order.shipped_of(line))
             returned = min(refunded, fewer, shipped[id_] - of_shipped[id_])
             lost = refunded - returned + max(0, old.quantity - line.quantity)
-            of_shipped[id_] += returned
+            never_left[id_] = min(returned, guessed[id_])
+            of_shipped[id_] += returned - never_left[id_]
             of_rejected[id_] += min(lost, rejected[id_] - of_rejected[id_])
-        return self._with_refunds(of_shipped, of_rejected)
+        return self.less_platform_units(+never_left)._with_refunds(of_shipped, of_rejected)
 
     def with_platform_units(
         self, order: Order, at: datetime, untold: Mapping[str, int] | None = None
@@ -131,6 +133,13 @@ class Ledger(Record):
 
         new = +Counter({line.line_id: excess(line) for line in order.lines})
         return self.with_entry(Entry(source=Source.PLATFORM, at=at, lines=new)) if new else self
+
+    def _guessed(self, known: Order, order: Order) -> Counter[str]:
+        """Return the units taken as shipped from this version, before its refunds were read."""
+        version = known.modified_at
+        its = total(e.lines for e in self.entries if e.source is Source.PLATFORM and e.at > version)
+        unread = [line.line_id for line in known.lines if line.quantity_refunded is None]
+        return Counter({id_: its[id_] for id_ in unread if order.modified_at == version})
 
     def _with_refunds(self, of_shipped: Counter[str], of_rejected: Counter[str]) -> Self:
         refunds = {

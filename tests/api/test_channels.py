@@ -94,8 +94,8 @@ async def test_products_are_put_and_deleted_one_at_a_time(sooner):
     await sooner.call("DELETE", f"{path}/cup")
 
     assert (await sooner.get(path))["items"] == [
-        {"product": "mug", "sku": "MUG", "listing_id": None},
-        {"product": "lamp/brass", "sku": None, "listing_id": "110000000003"},
+        {"product": "mug", "sku": "MUG", "listing_id": None, "contains": []},
+        {"product": "lamp/brass", "sku": None, "listing_id": "110000000003", "contains": []},
     ]
 
 

@@ -137,10 +137,15 @@ client = AuthenticatedClient({url!r}, {API_KEY!r}, raise_on_unexpected_status=Tr
             sys.executable, "-c", program, env=env, stdout=output
         )
     try:
-        await eventually(lambda: "order.updated" in screen.read_text() or running.returncode)
+        await eventually(
+            lambda: screen.read_text().count("order.updated") == 2 or running.returncode
+        )
     finally:
         running.returncode or running.kill()
         await running.wait()
 
     told = [line.partition(": ")[2] for line in screen.read_text().splitlines()]
-    assert told == ["PICK 3 x mug, 1 x jug for 1 Example Street", "WAIT, there is nothing to pick"]
+    assert told == [
+        "PICK 3 x mug, 1 x jug for 1 Example Street",
+        *["WAIT, there is nothing to pick"] * 2,
+    ]

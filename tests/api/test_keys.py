@@ -37,7 +37,7 @@ async def test_each_key_opens_its_routes_and_no_others(sooner):
     token = ("get", "/v1/channels/{key}/token")
     asking = {
         ("post", f"/v1/channels/{{key}}/{to}") for to in ("poll", "reconcile", "listings/check")
-    }
+    } | {("post", "/v1/orders/{key}/refresh")}
 
     operator, routes = await open_to(sooner, API_KEY)
 

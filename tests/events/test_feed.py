@@ -10,6 +10,7 @@ from db.outbox import listener
 from domain.events import EventType
 from simulator.shopify.goods import Buyer, Product
 from tests.events.helpers import announce, prune_events, write
+from tests.inventory.helpers import Wholesaler
 from tests.monitors.helpers import look, put_monitor
 from tests.shipments.helpers import OTHER_NUMBER, OnEbay
 
@@ -156,6 +157,8 @@ async def test_every_type_of_event_fits_its_published_schema(sooner, shop, ebay,
     await sold.put("too-late", OTHER_NUMBER)
     sold.cancel()
     await sold.work("too-late")
+    await (us := Wholesaler(sooner)).state(mug=-1)
+    await us.recount()
     await sooner.sql("UPDATE channels SET access_expires_at = now() + interval '1 day'")
     async with sooner.services.db.transaction() as tx:
         await expiries.announce(tx, sooner.services.settings.polling, datetime.now(UTC))

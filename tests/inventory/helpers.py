@@ -9,12 +9,19 @@ from activities.checking_listings import ListingActivities
 from activities.recounting import RecountActivities
 from activities.sending_levels import LevelActivities
 from db.inventory import checks
-from domain.work import ChannelRef, InventoryRef
+from domain.work import ChannelRef, InventoryRef, OrderRef
 from simulator.resellers import KINDS, OnShopify
 from tests.harness import Sooner, ago
+from tests.shipments.helpers import pass_time, write_for
 
 OURS = ("MUG", "JUG")
 THEIRS = "TEA"
+KITS = {"PACK": {"MUG": 3}, "SET": {"MUG": 2, "JUG": 1}}
+
+
+def item_for(sku):
+    parts = [{"product": part, "quantity": n} for part, n in KITS.get(sku, {}).items()]
+    return {"product": sku, "sku": sku, "contains": parts}
 
 
 def written(reseller):
@@ -34,12 +41,17 @@ class Wholesaler:
     async def connect(self, reseller, ours=OURS, **fields):
         channel = reseller.channel() | {"customer": "acme", "inventory_sync": "live"} | fields
         await self.sooner.call("PUT", f"/v1/channels/{reseller.name}", channel)
-        items = [{"product": sku, "sku": sku} for sku in ours]
-        await self.sooner.set_portfolio(*items, key=reseller.name)
+        await self.sooner.set_portfolio(*map(item_for, ours), key=reseller.name)
         return reseller
 
     async def enrol(self, kind, name=None, **fields):
         reseller = await self.connect(self.reseller(kind, name), **fields)
+        await self.settle()
+        return reseller
+
+    async def enrol_with_kits(self, kind, name=None):
+        reseller = self.reseller(kind, name, (*OURS, *KITS, THEIRS))
+        await self.connect(reseller, (*OURS, *KITS), portfolio_only=True, inventory_cap=100)
         await self.settle()
         return reseller
 
@@ -55,6 +67,21 @@ class Wholesaler:
     async def hear_from(self, reseller):
         is_polled = not isinstance(reseller, OnShopify)
         await (self.sooner.poll if is_polled else self.sooner.reconcile)(reseller.name)
+
+    async def hear_of(self, *orders):
+        """By their webhooks, where there are any, and then by a poll of their shop."""
+        for order in orders:
+            await self.sooner.deliver(order.sent)
+            order.sent.clear()
+        await self.sooner.refetch(orders[0].reseller.name)
+        await self.hear_from(orders[0].reseller)
+
+    async def tell_the_shops(self):
+        """Write the shipments and the rejections that are waiting."""
+        await pass_time(self.sooner)
+        writers = "SELECT order_id, platform FROM order_writers JOIN orders ON id = order_id"
+        for ids in await self.sooner.sql(writers):
+            await write_for(self.sooner, OrderRef(*ids))
 
     async def recount(self):
         s = self.sooner.services

@@ -1,7 +1,5 @@
 import pytest
 
-from db import retention
-from simulator.tiktok.orders import Order, Unit
 from tests.harness import SUPPORT_KEY, ago, bearer
 from tests.inventory.helpers import written
 
@@ -10,36 +8,14 @@ from tests.inventory.helpers import written
 def load(sooner, tmp_path):
     async def load(text, *options):
         (path := tmp_path / "stock.csv").write_text(text)
-        result = await sooner.command("import", "inventory", path, *options)
+        result = await sooner.command("import", "inventory", path, "--counted-at=now", *options)
         return " ".join((str(result.exception or "") + result.output).split())
 
     return load
 
 
 async def quantities(sooner):
-    return {
-        each["product"]: each["quantity"] for each in (await sooner.get("/v1/inventory"))["items"]
-    }
-
-
-async def test_only_the_orders_imported_since_a_figure_was_true_are_subtracted(us):
-    reseller, before = await us.enrol("ebay", inventory_sync="off"), ago()
-    sale = reseller.sell("MUG", 3)
-    await us.hear_from(reseller)
-
-    await us.state(before, MUG=5)
-    assert await us.available() == 2
-    await us.state(ago(hours=1), MUG=99)
-    assert await us.available() == 2
-    sale.ship(ago())
-    await us.hear_from(reseller)
-    sale.cancel(ago())
-    await us.hear_from(reseller)
-    assert await us.available() == 2
-    await us.state(MUG=5)
-    s = us.sooner.services
-    await retention.prune_once(s.db, s.settings.retention, s.settings.polling, ago())
-    assert (await us.available(), await us.sooner.sql("TABLE units_sold")) == (5, [])
+    return {x["product"]: x["on_hand"] for x in (await sooner.get("/v1/inventory"))["items"]}
 
 
 async def test_a_channel_is_off_until_it_opts_in_and_shadow_sends_nothing(us):
@@ -131,25 +107,34 @@ async def test_the_report_gives_the_wait_and_what_is_on_sale_beyond_what_there_i
 @pytest.mark.parametrize(
     "figure",
     [
-        {"quantity": -1},
-        {"quantity": "many"},
-        {"quantity": 1.5},
-        {"quantity": True},
+        {"on_hand": "many"},
+        {"on_hand": 1.5},
+        {"on_hand": True},
         {},
-        {"quantity": 1, "as_of": "2999-01-01T00:00:00Z"},
+        {"on_hand": 1, "quantity": 1},
+        {"on_hand": 1, "cursor": "0"},
+        {"on_hand": 1, "counted_at": "2999-01-01T00:00:00Z"},
+        {"on_hand": 1, "counted_at": "2001-01-01T00:00:00Z"},
+        {"quantity": 1},
+        {"quantity": 1, "cursor": "soon"},
+        {"quantity": 1, "cursor": "99"},
+        {"quantity": 1, "as_of": "2027-01-01T00:00:00Z"},
     ],
+    ids=str,
 )
-async def test_a_bad_figure_is_refused_with_its_place_and_nothing_is_stored(sooner, figure):
-    items = [{"product": "a", "quantity": 1}, {"product": "b"} | figure]
+async def test_a_bad_count_is_refused_with_its_place_and_nothing_is_stored(sooner, figure):
+    items = [{"product": "a", "on_hand": 1}, {"product": "b"} | figure]
 
-    reply = await sooner.api.post("/v1/inventory", json={"items": items})
+    reply = await sooner.api.post(
+        "/v1/inventory", json={"items": items, "counted_at": ago().isoformat()}
+    )
 
     assert (reply.status_code, await quantities(sooner)) == (422, {})
     assert "items.1" in reply.text or '"items",1' in reply.text
 
 
 async def test_support_reads_figures_and_sets_none(sooner):
-    await sooner.call("PUT", "/v1/inventory/a/b %", {"quantity": 1})
+    await sooner.call("PUT", "/v1/inventory/a/b %", {"quantity": 1, "cursor": "0"})
     support = {"headers": bearer(SUPPORT_KEY)}
 
     assert (
@@ -164,7 +149,7 @@ async def test_a_dry_run_counts_the_listings_and_the_calls_and_changes_nothing(u
     await us.enrol("shopify", inventory_sync="shadow")
 
     said = await load(
-        "Stock of today\n\nProduct;Qty;Bin\nMUG;0;A\nJUG;4,0;B\n\nHAT;1 200;C\n", "--dry-run"
+        "Stock of today\n\nProduct;On hand;Bin\nMUG;0;A\nJUG;4,0;B\n\nHAT;1 200;C\n", "--dry-run"
     )
 
     assert "would change: 6, of which 3 would sell out. In shadow: 2 more." in said
@@ -172,16 +157,16 @@ async def test_a_dry_run_counts_the_listings_and_the_calls_and_changes_nothing(u
     assert await quantities(us.sooner) == {}
 
 
-@pytest.mark.parametrize("quantity", ["-1", "lots", "1.5", "1,200", "1e3", ""])
+@pytest.mark.parametrize("quantity", ["lots", "1.5", "1,200", "1e3", ""])
 async def test_a_file_with_a_bad_quantity_is_refused_by_its_row(sooner, load, quantity):
-    said = await load(f"product;quantity\nMUG;1\nJUG;{quantity}\n")
+    said = await load(f"product;on_hand\nMUG;1\nJUG;{quantity}\n")
 
-    assert ("3" in said, "quantity" in said, await quantities(sooner)) == (True, True, {})
+    assert ("3" in said, "on_hand" in said, await quantities(sooner)) == (True, True, {})
 
 
 async def test_a_load_that_would_sell_out_most_must_say_that_it_means_to(sooner, load):
-    await load("product,quantity\na,1\nb,2\nc,3\nd,4")
-    emptied = "product,quantity\na,0\nb,0\nc,0"
+    await load("product,on_hand\na,1\nb,2\nc,3\nd,4")
+    emptied = "product,on_hand\na,0\nb,0\nc,0"
 
     assert "would sell out 3 of the 4 products" in await load(emptied)
     assert await quantities(sooner) == {"a": 1, "b": 2, "c": 3, "d": 4}
@@ -189,27 +174,11 @@ async def test_a_load_that_would_sell_out_most_must_say_that_it_means_to(sooner,
     assert await quantities(sooner) == {"a": 0, "b": 0, "c": 0, "d": 4}
 
 
-async def test_the_last_unit_is_not_put_on_sale_again_while_its_order_is_on_hold(us):
-    reseller = await us.enrol("tiktok")
-    await us.have(MUG=1)
-
-    reseller.shop.place(order := Order([Unit("MUG")]))
-    await us.hear_from(reseller)
-    await us.later()
-    assert (await us.available(), reseller.shows()["MUG"]) == (1, 0)
-
-    reseller.cancel(order)
-    reseller.put_on_sale("MUG", 2)
-    await us.hear_from(reseller)
-    await us.later()
-    assert reseller.shows()["MUG"] == 1
-
-
 async def test_selling_out_all_that_is_listed_is_refused_however_much_else_there_is(us, load):
     await us.enrol("ebay")
-    await load("product,quantity\nMUG,1\nJUG,2\na,3\nb,4\nc,5")
+    await load("product,on_hand\nMUG,1\nJUG,2\na,3\nb,4\nc,5")
 
-    assert "would sell out 2 of the 2" in await load("product,quantity\nMUG,0\nJUG,0")
+    assert "would sell out 2 of the 2" in await load("product,on_hand\nMUG,0\nJUG,0")
 
 
 async def test_a_second_channel_that_turns_out_to_be_the_same_account_writes_nothing(us):

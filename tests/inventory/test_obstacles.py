@@ -34,11 +34,6 @@ OBSTACLES = [
     ("shopify", variant(tracked=False), "untracked"),
     ("shopify", variant(is_bundle=True), "not_settable"),
     ("shopify", lambda it: it.shop.locations.update(Annex=1), "no_location"),
-    (
-        "shopify",
-        lambda it: it.shop.add(shopify.Product("A hat", variants=[shopify.Variant(sku="MUG")])),
-        "ambiguous",
-    ),
     ("woocommerce", lambda it: setattr(mug_of(it), "quantity", None), "untracked"),
     ("woocommerce", lambda it: setattr(it.shop, "manages_stock", False), "untracked"),
     ("woocommerce", woo_variation(shares_stock=True), "shared_stock"),
@@ -94,18 +89,30 @@ async def test_a_shop_that_cannot_be_read_says_so(us, ebay):
     assert "sell.inventory" in (await us.findings())["inventory_failing"]
 
 
-async def test_naming_a_listing_settles_which_of_two_is_meant(us):
+async def test_a_listing_is_the_product_that_its_orders_would_be_whatever_its_title(us):
     reseller = us.reseller("ebay")
-    hat = reseller.store.add(Listing([Variation("MUG")], "A hat"))
-    mug = next(iter(reseller.store.listings.values()))
+    relisted = reseller.store.add(Listing([Variation("MUG")], "Mug, blue, NEW"))
     await us.connect(reseller)
-    await us.sooner.set_portfolio(
-        {"product": "MUG", "sku": "MUG", "listing_id": mug.id}, key="ebay"
-    )
 
-    await us.have(MUG=2)
+    await us.have(MUG=0)
 
-    assert (mug.variations[0].available, hat.variations[0].available) == (2, 10)
+    assert (await us.standing(), relisted.variations[0].available) == (["shown"] * 2, 0)
+
+
+async def test_a_listing_that_fits_two_products_is_left_until_the_portfolio_names_it(us):
+    reseller = us.reseller("ebay", skus=["MUG"])
+    [listing] = reseller.store.listings.values()
+    items = [{"product": name, "sku": "MUG", "listing_id": name} for name in ("MUG", "MUG-2")]
+    await us.connect(reseller)
+    await us.sooner.set_portfolio(*items, key="ebay")
+
+    await us.have(MUG=0)
+    assert (await us.standing(), reseller.writes) == (["ambiguous"], [])
+    assert "MUG at ebay" in (await us.findings())["listings_on_sale"]
+
+    await us.sooner.set_portfolio(items[0] | {"listing_id": listing.id}, items[1], key="ebay")
+    await us.settle()
+    assert reseller.shows() == {"MUG": 0}
 
 
 @pytest.mark.parametrize(
@@ -138,13 +145,14 @@ async def test_only_the_channel_s_location_is_set(us):
 
 async def test_shopify_s_compare_stops_a_number_that_a_sale_has_overtaken(us):
     reseller = await us.enrol("shopify")
+    await us.have(MUG=8, JUG=8)
 
     async def sell_once(call):
         if call.operation == "Levels" and not reseller.shop.orders:
-            reseller.sell("MUG", 9)
+            reseller.sell("MUG", 7)
 
     us.sooner.stand_ins.shopify.before_reply = sell_once
-    await us.have(MUG=9, JUG=4)
+    await us.have(MUG=7, JUG=4)
 
     assert (reseller.shows(), await us.standing()) == (
         {"MUG": 1, "JUG": 4, "TEA": 10},

@@ -46,7 +46,7 @@ async def test_an_order_is_imported_with_all_that_shipping_needs(sooner, ebay):
     assert [
         (line["product"], line["sku"], line["quantity_to_ship"], line["unit_price"])
         for line in order["lines"]
-    ] == [("mug", "MUG-BLUE", 3, "12.50"), (None, None, 1, "12.50")]
+    ] == [("mug", "MUG-BLUE", 3, "12.50"), (None, None, 0, "12.50")]
     [event] = await sooner.events()
     assert (event["type"], event["key"]) == ("order.imported", f"order:ebay:{sale.order_id}")
     assert event["data"] == order

@@ -269,4 +269,4 @@ def test_a_deleted_variation_is_not_taken_for_its_sibling():
     portfolio = Portfolio([PortfolioItem(product="blue", sku="BLUE", listing_id="1")])
 
     for copy in (sighting("shopify", shopify), sighting("woocommerce", woo)):
-        assert portfolio.fitting(copy.order.lines[0]) == set()
+        assert portfolio.match(copy.order.lines[0]).products == ()

@@ -63,7 +63,7 @@ async def test_where_two_products_fit_the_story_says_so(sooner, ebay):
     assert column(await sooner.order(mixed), "product") == [None, "mug"]
 
 
-async def test_only_a_line_that_arrives_after_the_import_is_matched_then(sooner, woo):
+async def test_a_line_is_matched_after_the_import_and_a_matched_one_keeps_its_product(sooner, woo):
     # The second channel gets each webhook first, and has no portfolio.
     await sooner.connect_woo(portfolio_only=True)
     await sooner.connect_woo("a-second", "shop", portfolio_only=True)
@@ -76,8 +76,11 @@ async def test_only_a_line_that_arrives_after_the_import_is_matched_then(sooner,
     order.lines.append(Line(Product(sku="JUG")))
     await sooner.deliver(woo.edit(order))
 
-    [_, updated] = await sooner.events()
-    assert column(updated["data"], "product") == ["mug", None, "jug"]
+    assert [column(event["data"], "product") for event in await sooner.events()] == [
+        ["mug", None],
+        ["mug", "theirs"],
+        ["mug", "theirs", "jug"],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -361,7 +364,7 @@ async def test_a_completed_order_with_a_refund_is_told_at_once_and_counted_after
     order.lines[0].refunded = 1
 
     await sooner.deliver(woo.edit(order, status="completed", modified_at=ago(minutes=1)))
-    assert counts((await sooner.order(order))["lines"][0]) == (0, None, None, 0)
+    assert counts((await sooner.order(order))["lines"][0]) == (0, 3, None, 0)
     await sooner.refetch()
     await sooner.deliver(woo.edit(order))
     await sooner.refetch()

@@ -60,7 +60,9 @@ def test_shopifys_webhook_and_fetch_give_one_record_within_what_was_bought(order
     assert_money_adds_up(sent)
     for line, its in zip(order.lines, sent["lines"], strict=True):
         ships = line.requires_shipping and order.method == "SHIPPING"
-        assert its["quantity_to_ship"] == (order.fulfillable(line) if ships else 0)
+        is_cash = order.payment == "pending" and "Cash" in order.gateway
+        is_due = ships and (is_cash or order.payment in ("paid", "partially_refunded"))
+        assert its["quantity_to_ship"] == (order.fulfillable(line) if is_due else 0)
         assert its["quantity_to_ship"] <= line.quantity - line.removed - line.shipped
         assert sum(counts(its)) == line.quantity or not ships
 

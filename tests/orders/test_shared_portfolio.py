@@ -69,7 +69,9 @@ async def test_it_is_read_replaced_and_deleted_by_product(sooner):
     await sooner.call("DELETE", "/v1/portfolio/a/b")
 
     whole = await sooner.get("/v1/portfolio")
-    assert whole["items"] == [{"product": "mug", "sku": "MUG-2", "listing_id": None}]
+    assert whole["items"] == [
+        {"product": "mug", "sku": "MUG-2", "listing_id": None, "contains": []}
+    ]
     assert await sooner.call("PUT", "/v1/portfolio", whole) == {"items": 1}
     for body, said in [({"sku": "MUG-2"}, "same sku,"), ({"listing_id": "7"}, "sku")]:
         reply = await sooner.api.put("/v1/portfolio/cup", json=body)

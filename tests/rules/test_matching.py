@@ -1,7 +1,7 @@
 import pytest
 
 from domain.orders import Line
-from domain.portfolio import AmbiguousItem, Portfolio, PortfolioItem, distinct
+from domain.portfolio import BadItem, Portfolio, PortfolioItem, distinct
 
 PORTFOLIO = Portfolio(
     PortfolioItem(product=product, sku=sku, listing_id=listing)
@@ -37,7 +37,7 @@ PORTFOLIO = Portfolio(
     ],
 )
 def test_a_line_is_matched_by_sku_then_listing(sku, listing, variation, product):
-    assert PORTFOLIO.product_for(line(sku, listing, variation)) == product
+    assert PORTFOLIO.match(line(sku, listing, variation)).product == product
 
 
 def line(sku, listing=None, variation=None, **more):
@@ -46,7 +46,7 @@ def line(sku, listing=None, variation=None, **more):
 
 
 def test_a_listings_only_variation_has_no_sibling_to_be_taken_for():
-    assert PORTFOLIO.product_for(line(None, "200", "2", sole_variation=True)) == "mug"
+    assert PORTFOLIO.match(line(None, "200", "2", sole_variation=True)).product == "mug"
 
 
 def test_the_shared_portfolio_is_matched_only_where_the_channels_own_has_no_fit():
@@ -54,15 +54,15 @@ def test_the_shared_portfolio_is_matched_only_where_the_channels_own_has_no_fit(
     shared = [PortfolioItem(product=f"shared {sku}", sku=sku) for sku in ("MUG", "JUG")]
     portfolio = Portfolio(own, shared)
 
-    assert portfolio.product_for(line("MUG", "a")) == "a"
-    assert portfolio.fitting(line("MUG", "c")) == {"a", "b"}
-    assert portfolio.product_for(line(" JUG", "c")) == "shared JUG"
-    assert portfolio.product_for(line(None, "c")) is None
+    assert portfolio.match(line("MUG", "a")).product == "a"
+    assert portfolio.match(line("MUG", "c")).products == ("a", "b")
+    assert portfolio.match(line(" JUG", "c")).product == "shared JUG"
+    assert portfolio.match(line(None, "c")).product is None
 
 
 def test_two_products_cannot_be_the_same_listing():
     mug, cup = (PortfolioItem(product=name, sku="MUG") for name in ("mug", "cup"))
 
     assert distinct([mug, mug]) == [mug]
-    with pytest.raises(AmbiguousItem, match="'mug' and 'cup'"):
+    with pytest.raises(BadItem, match="'mug' and 'cup'"):
         distinct([mug, cup])

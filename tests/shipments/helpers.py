@@ -25,9 +25,24 @@ def activities(sooner):
 
 async def pass_time(sooner):
     await sooner.sql("UPDATE order_writers SET unsure_until = NULL")
-    await sooner.sql(
-        "UPDATE shipments SET due_at = now() - interval '1 s' WHERE due_at IS NOT NULL"
-    )
+    for table in ("shipments", "rejections"):
+        await sooner.sql(
+            f"UPDATE {table} SET due_at = now() - interval '1 s' WHERE due_at IS NOT NULL"
+        )
+
+
+async def write_for(sooner, order):
+    """As the order's workflow does, until it would wait."""
+    steps = activities(sooner)
+    for _ in range(40):
+        step = await steps.look_and_decide(order)
+        if step.next is Next.WRITE:
+            step = await steps.write_to_platform(step)
+        if step.next in (Next.CONFIRM, Next.FAIL):
+            step = await steps.record_ending(step)
+        if step.next is Next.REST or step.wait_seconds:
+            return
+    raise AssertionError("It never came to rest.")
 
 
 class Sold:
@@ -77,17 +92,9 @@ class Sold:
         return await self.work(key)
 
     async def work(self, key="parcel"):
-        """As the workflow does, until it would wait. Returns the shipment's state and reason."""
-        steps = activities(self.sooner)
-        for _ in range(20):
-            step = await steps.look_and_decide(self.ref)
-            if step.next is Next.WRITE:
-                step = await steps.write_to_platform(step)
-            if step.next in (Next.CONFIRM, Next.FAIL):
-                step = await steps.record_ending(step)
-            if step.next is Next.REST or step.wait_seconds:
-                return await self.standing(key)
-        raise AssertionError("It never came to rest.")
+        """Returns the shipment's state and reason."""
+        await write_for(self.sooner, self.ref)
+        return await self.standing(key)
 
     async def later(self, key="parcel"):
         await pass_time(self.sooner)

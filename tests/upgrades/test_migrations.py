@@ -10,7 +10,10 @@ from sqlalchemy import text
 
 from db import key_rotation, schema
 from db.database import Database
+from db.inventory import changes
 from db.tables import metadata
+from tests.harness import ago
+from tests.inventory.helpers import Wholesaler
 from tests.upgrades import recordings
 
 DESCRIBE = """
@@ -96,23 +99,63 @@ def holds(now, then):
     return now == then
 
 
+# 0.2.0 had these as still to ship: another supplier's tea, and goods that had left.
+TEA = {"TEA": {"quantity_to_ship": 0}}
+GONE = {sku: {"quantity_to_ship": 0, "quantity_shipped": n} for sku, n in (("MUG", 3), ("JUG", 1))}
+CORRECTED = {"0.2.0": {"577000000000000010": TEA, "165": TEA | GONE, "175": TEA | GONE}}
+
+
 async def assert_answers_as_recorded(sooner, version):
-    answers = recordings.lines(version, "answers.jsonl")
+    then, corrected = defaultdict(list), CORRECTED.get(version, {})
+    for answer in recordings.lines(version, "answers.jsonl"):
+        then[answer["path"]].append(answer["item"])
+    for order in then["/v1/orders"]:
+        if right := corrected.get(order["platform_order_id"]):
+            order["lines"] = [line | right.get(line["sku"], {}) for line in order["lines"]]
+    news = [o for id_ in corrected for o in then["/v1/orders"] if o["platform_order_id"] == id_]
+    then["/v1/events"] += [{"type": "order.updated", "data": order} for order in news]
     for path in recordings.LISTS:
-        then = [answer["item"] for answer in answers if answer["path"] == path]
-        assert then
-        assert holds((await sooner.get(path, limit=1000))["items"], then), path
+        assert then[path]
+        assert holds((await sooner.get(path, limit=1000))["items"], then[path]), path
 
 
-@pytest.mark.parametrize("version", recordings.versions())
-async def test_what_a_version_stored_opens_whole_and_its_work_goes_on(start, new_database, version):
-    url, (revision, rows) = await new_database(template="template0"), recorded_rows(version)
+async def upgraded(start, url, revision, rows):
     async with opened(url) as db:
         await schema.migrate(db, revision)
         await fill(db, rows)
         await schema.migrate(db)
+    return await start(database_url=url, secret_key=recordings.SECRET_KEY)
 
-    sooner = await start(database_url=url, secret_key=recordings.SECRET_KEY)
+
+async def test_what_was_available_still_is_and_no_listing_rises(start, new_database):
+    revision, rows = recorded_rows("0.2.0")
+    available = {
+        figure["product"]: figure["quantity"]
+        - sum(
+            sale["units"]
+            for sale in rows["units_sold"]
+            if sale["product"] == figure["product"] and sale["imported_at"] > figure["as_of"]
+        )
+        for figure in rows["figures"]
+    }
+    us = Wholesaler(await upgraded(start, await new_database(template="template0"), revision, rows))
+
+    async with us.sooner.services.db.transaction() as tx:
+        await changes.note_products(tx, [(changes.Kind.FIGURE, p, None) for p in available], ago())
+    await us.recount()
+
+    stock = (await us.sooner.get("/v1/inventory"))["items"]
+    assert {each["product"]: each["available"] for each in stock} == available
+    assert set(await us.sooner.sql("SELECT channel, id, should_show FROM listings")) == {
+        (each["channel"], each["id"], each["should_show"]) for each in rows["listings"]
+    }
+
+
+@pytest.mark.parametrize("version", recordings.versions())
+async def test_what_a_version_stored_opens_whole_and_its_work_goes_on(start, new_database, version):
+    revision, rows = recorded_rows(version)
+
+    sooner = await upgraded(start, await new_database(template="template0"), revision, rows)
 
     await assert_answers_as_recorded(sooner, version)
     assert len((await sooner.get("/v1/channels"))["items"]) == len(rows["channels"])

@@ -133,7 +133,9 @@ def _rejections() -> None:
 
 
 def _stock() -> None:
-    op.alter_column("figures", "as_of", new_column_name="counted_at")
+    op.alter_column("figures", "as_of", new_column_name="counted_at", nullable=True)
+    # From PostgreSQL 18 this constraint has a name, which a renamed column would keep.
+    op.alter_column("figures", "counted_at", nullable=False)
     op.alter_column("figures", "quantity", nullable=True)
     op.add_column("figures", sa.Column("on_hand", sa.BigInteger()))
     op.add_column("figures", sa.Column("cursor", sa.Text()))
