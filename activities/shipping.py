@@ -165,14 +165,14 @@ class ShipActivities:
         self, access: Access, report: Report, record: OrderRecord, writer: Writer
     ) -> tuple[Look | None, Decision]:
         platform = self.platforms[report.platform]
+        others = [r for r in writer.reports if isinstance(r, Shipment) and r is not report]
         if isinstance(report, Shipment):
             look = await platform.shipper.look(access, report)
-            others = [r for r in writer.reports if isinstance(r, Shipment) and r is not report]
             return look, decide(report, look, record, others)
         assert isinstance(report, Rejection), "there are two kinds of report"
         assert platform.rejecter, "a rejection is pending only where it can be told"
         look = await platform.rejecter.look(access, report)
-        return look, decide_rejection(report, look)
+        return look, decide_rejection(report, look, record, others)
 
     async def _send(
         self, access: Access, report: Report, write: Write, known: Order | None

@@ -1,4 +1,4 @@
-"""A reseller at each stand-in, with the same few verbs: list, sell, cancel, and edit by hand."""
+"""A reseller at each stand-in, with the same few verbs: list, sell, release and cancel."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -44,8 +44,12 @@ class Reseller(ABC):
         """By SKU."""
 
     @abstractmethod
-    def sell(self, sku: str, units: int = 1) -> Any:
-        """Returns the order. The platform lowers its own number."""
+    def sell(self, sku: str, units: int = 1, *, held: bool = False) -> Any:
+        """Return the order. The platform lowers its own number, even for one that is held."""
+
+    @abstractmethod
+    def release(self, order: Any) -> None:
+        """A held order is paid for, or its hour on hold ends."""
 
     @abstractmethod
     def cancel(self, order: Any) -> None: ...
@@ -79,9 +83,13 @@ class OnEbay(Reseller):
     def shows(self) -> dict[str | None, int | None]:
         return {each.sku: each.available for _, each in self.store.each()}
 
-    def sell(self, sku: str, units: int = 1) -> Any:
+    def sell(self, sku: str, units: int = 1, *, held: bool = False) -> Any:
         listing_id = pair[0].id if (pair := self._find(sku)) else Item.listing_id
-        return self.stand_ins.ebay.sell(self.name, Item(listing_id, sku, quantity=units))
+        item = Item(listing_id, sku, quantity=units)
+        return self.stand_ins.ebay.sell(self.name, item, paid=not held)
+
+    def release(self, order: Any) -> None:
+        order.pay(self.stand_ins.ebay.now())
 
     def cancel(self, order: Any) -> None:
         order.cancel(self.stand_ins.ebay.now())
@@ -137,11 +145,14 @@ class OnShopify(_WithShop):
     def shows(self) -> dict[str | None, int | None]:
         return {v.sku: v.quantity for p in self.shop.products.values() for v in p.variants}
 
-    def sell(self, sku: str, units: int = 1) -> Any:
-        order = self.shop.order(self._products()[sku])
+    def sell(self, sku: str, units: int = 1, *, held: bool = False) -> Any:
+        order = self.shop.order(self._products()[sku], payment="pending" if held else "paid")
         order.lines[0].quantity = units
         self.shop.check_out(order)
         return order
+
+    def release(self, order: Any) -> None:
+        self.shop.update(order, payment="paid")
 
     def cancel(self, order: Any) -> None:
         self.shop.update(order, cancelled_at=shopify.now())
@@ -175,11 +186,15 @@ class OnWooCommerce(_WithShop):
     def shows(self) -> dict[str | None, int | None]:
         return {sku: product.quantity for sku, product in self._products().items()}
 
-    def sell(self, sku: str, units: int = 1) -> Any:
-        self.shop.check_out(
-            order := woo.Order([woo.Line(self._products()[sku], units)], paid_at=woo.now())
-        )
+    def sell(self, sku: str, units: int = 1, *, held: bool = False) -> Any:
+        order = woo.Order([woo.Line(self._products()[sku], units)], paid_at=woo.now())
+        if held:
+            order.status, order.payment_method, order.paid_at = "on-hold", "bacs", None
+        self.shop.check_out(order)
         return order
+
+    def release(self, order: Any) -> None:
+        self.shop.edit(order, status="processing", paid_at=woo.now())
 
     def cancel(self, order: Any) -> None:
         self.shop.edit(order, status="cancelled")
@@ -214,9 +229,13 @@ class OnTikTok(_WithShop):
     def shows(self) -> dict[str | None, int | None]:
         return {name: sku.levels[tiktok.WAREHOUSE] for name, sku in self.shop.skus().items()}
 
-    def sell(self, sku: str, units: int = 1) -> Any:
-        self.shop.place(order := Order([Unit(sku) for _ in range(units)], "AWAITING_SHIPMENT"))
+    def sell(self, sku: str, units: int = 1, *, held: bool = False) -> Any:
+        status = "ON_HOLD" if held else "AWAITING_SHIPMENT"
+        self.shop.place(order := Order([Unit(sku) for _ in range(units)], status))
         return order
+
+    def release(self, order: Any) -> None:
+        self.shop.release(order)
 
     def cancel(self, order: Any) -> None:
         self.shop.cancel(order)

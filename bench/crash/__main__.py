@@ -65,7 +65,7 @@ def show(outcome: Outcome) -> None:
     ledgers, told = outcome.evidence.ledgers, outcome.evidence.told
     imported = told.reports["funnel"]["orders"]["imported"]
     print(f"  orders: {dict(Counter(o.platform for o in ledgers.orders))}, {imported:,} imported")
-    print(f"  {len(told.shipments):,} parcels, of {len(ledgers.shipped):,} orders")
+    print(f"  {len(told.shipments):,} parcels")
     print(f"  {len(ledgers.stock.sales):,} sales of products that every stockist lists")
     print(f"  {len(ledgers.acknowledged):,} webhooks acknowledged")
     print(f"  {len(ledgers.calls):,} calls to the stand-ins; mishaps: {dict(outcome.mishaps)}")

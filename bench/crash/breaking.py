@@ -22,6 +22,7 @@ from domain.order_records import OrderRecord
 from domain.product_records import ProductRecord, merge
 from domain.shipments.deciding import Decision, Look, decide
 from domain.shipments.records import Shipment
+from domain.units.ledger import Ledger
 from domain.units.states import Units, count
 from domain.units.stock import Taken, taken
 from domain.verdicts import announcement
@@ -56,6 +57,10 @@ def _take_every_line(record: OrderRecord) -> Units:
     return count(replace(record, portfolio_only=False))
 
 
+def _forget_what_left(record: OrderRecord) -> Units:
+    return count(replace(record, ledger=Ledger()))
+
+
 def _reserve_nothing(record: OrderRecord, now: datetime) -> Taken:
     return replace(taken(record, now), reserved=Counter())
 
@@ -83,6 +88,7 @@ BREAKS: dict[str, Callable[[], Any]] = {
     "every-line": lambda: patch.multiple(
         OrderRecord, units=property(_take_every_line), is_ours=lambda *_: True
     ),
+    "no-ledger": lambda: patch.object(OrderRecord, "units", property(_forget_what_left)),
     "ignore-sales": lambda: patch("db.inventory.movements.record", AsyncMock()),
     "no-reservations": lambda: patch("domain.units.stock.taken", _reserve_nothing),
     "no-shadow": lambda: patch.object(Channel, "sends_inventory", Channel.syncs_inventory),

@@ -1,5 +1,6 @@
 """The promises, each as a search of the evidence for what would break it."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
@@ -12,6 +13,8 @@ from bench.crash.warehouse import THEIRS
 
 # The platforms' own limit, and not Sooner's setting.
 _LEAST_GAP_SECONDS = 1
+# A sale can always fall between a poll and the write that follows it. This is the longest gap.
+_POLL_TO_WRITE_SECONDS = 30
 _ONE_A_SECOND = ("/rakuten/", "/amazon/catalog/")
 _COUNTED = {
     "ebay": "/sell/fulfillment/",
@@ -41,7 +44,7 @@ def nothing_is_lost(it: Evidence) -> Iterator[str]:
         if order is None or order["status"] != placed.status:
             here = order["status"] if order else "unseen"
             yield f"Order {name} is {placed.status}, and {here} here."
-        elif placed.status == "open" and name not in announced:
+        elif placed.status == "open" and placed.released_at < math.inf and name not in announced:
             yield f"Order {name} is open, and was not imported."
     stored = {(p["channel"], p["platform_product_id"]): _quantity(p) for p in it.told.products}
     for name, quantity in it.ledgers.quantities.items():
@@ -100,30 +103,54 @@ def no_buyer_is_mailed_twice(it: Evidence) -> Iterator[str]:
                 yield f"The buyer of {order.name} had {times} mails of {about}."
 
 
+def each_unit_is_picked_once(it: Evidence) -> Iterator[str]:
+    for sale in it.ledgers.stock.sales:
+        if sale.is_for_picking and sale.picked != sale.units:
+            yield f"Order {sale.order.id} is for {sale.units}, and {sale.picked} were picked."
+
+
 def each_listing_ends_right(it: Evidence) -> Iterator[str]:
     stock = it.ledgers.stock
-    imported = {
-        (o["platform"], o["platform_order_id"]): datetime.fromisoformat(o["created_at"])
-        for o in it.told.orders
-        if o["imported"]
-    }
-    for product, (quantity, as_of) in stock.figures.items():
-        sold = sum(
-            units
-            for order, its, units in stock.sales
-            if (its, order.status) == (product, "open")
-            and imported.get((order.platform, order.id), as_of) > as_of
-        )
-        right = max(0, min(stockroom.CAP, quantity - sold))
+    received = {product: counts[-1].received for product, counts in stock.counts.items()}
+    for sku in stockroom.PARTS:
+        right = _listable(sku, received, stock.sales)
         for channel, shown in stock.shown.items():
-            if shown[product] != right:
-                yield f"{channel} shows {shown[product]} of {product}, and should show {right}."
+            if shown[sku] != right:
+                yield f"{channel} shows {shown[sku]} of {sku}, and should show {right}."
+
+
+def no_write_puts_a_sold_unit_back(it: Evidence) -> Iterator[str]:
+    """Each write is held against the highest count that can have been in force."""
+    stock = it.ledgers.stock
+    for channel, writes in stock.writes.items():
+        sales = [sale for sale in stock.sales if sale.order.channel == channel]
+        for write in writes:
+            if write.sku not in stockroom.PARTS:
+                continue
+            since, received = write.at - _POLL_TO_WRITE_SECONDS, {}
+            for product, counts in stock.counts.items():
+                first = max((n for n, c in enumerate(counts) if c.loaded_at < since), default=0)
+                made = [count.received for count in counts[first:] if count.at < write.at]
+                received[product] = max(made, default=0)
+            sold = [sale for sale in sales if sale.sku == write.sku and sale.at < since]
+            if write.quantity > (most := _listable(write.sku, received, sold)):
+                yield f"{channel} was sent {write.quantity} of {write.sku}, with {most} unsold."
+
+
+def _listable(sku: str, received: dict[str, int], sales: list[stockroom.Sale]) -> int:
+    sold = [(sale.sku, sale.units) for sale in sales if sale.order.status != "cancelled"]
+    by_part = (
+        (received[product] - stockroom.units_of(product, sold)) // each
+        for product, each in stockroom.PARTS[sku].items()
+    )
+    return max(0, min(stockroom.CAP, *by_part))
 
 
 def no_other_listing_is_written_to(it: Evidence) -> Iterator[str]:
-    for channel, sku in it.ledgers.stock.written:
-        if channel not in it.ledgers.stock.shown or sku not in stockroom.PRODUCTS:
-            yield f"{sku} at {channel} was written to."
+    for channel, writes in it.ledgers.stock.writes.items():
+        for sku in {write.sku for write in writes}:
+            if channel not in it.ledgers.stock.shown or sku not in stockroom.PARTS:
+                yield f"{sku} at {channel} was written to."
 
 
 def no_state_goes_backwards(it: Evidence) -> Iterator[str]:
@@ -231,7 +258,9 @@ CHECKS: tuple[Callable[[Evidence], Iterator[str]], ...] = (
     each_parcel_is_told_once,
     no_other_suppliers_line_is_touched,
     no_buyer_is_mailed_twice,
+    each_unit_is_picked_once,
     each_listing_ends_right,
+    no_write_puts_a_sold_unit_back,
     no_other_listing_is_written_to,
     no_state_goes_backwards,
     no_budget_is_exceeded,

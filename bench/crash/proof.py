@@ -72,7 +72,7 @@ class _Run:
             load = [
                 tasks.create_task(self.market.trade(options.changes_a_second)),
                 tasks.create_task(self.warehouse.trade(options.changes_a_second / 25)),
-                tasks.create_task(self.stockroom.trade(options.changes_a_second / 15)),
+                tasks.create_task(self.stockroom.trade(options.changes_a_second / 10)),
                 tasks.create_task(self.market.call_in(stand_ins_url)),
             ]
             chance = random.Random(options.seed)
@@ -116,9 +116,7 @@ class _Run:
         return Outcome(it, found, self.mishaps.counts, time.monotonic() - began)
 
     async def follow_feed(self) -> None:
-        """With the support key, whose reading does not count as a receipt."""
-        key = {"Authorization": f"Bearer {self.cluster.env['SOONER_SUPPORT_KEY']}"}
-        cursor = ""
+        key, cursor = self.stockroom.reading, ""
         while True:
             await asyncio.sleep(0.2)
             with suppress(httpx.HTTPError):
@@ -144,7 +142,7 @@ async def prove(folder: Path, options: Options) -> Outcome:
             sooner,
             shops,
             Warehouse(shops),
-            Stockroom(shops),
+            Stockroom(shops, {"Authorization": f"Bearer {sooner.env['SOONER_SUPPORT_KEY']}"}),
             mishaps,
             Killer(sooner, stand_ins.shopify, options.apart_seconds[1]),
         )

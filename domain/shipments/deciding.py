@@ -135,13 +135,19 @@ def decide(
     return Decision(telling)
 
 
-def decide_rejection(rejection: Rejection, look: Look | None) -> Decision:
+def decide_rejection(
+    rejection: Rejection, look: Look | None, record: OrderRecord, others: Sequence[Shipment]
+) -> Decision:
     """Units that the order has lost meanwhile need no word, so a rejection seldom fails."""
     if look is None:
         return _failed(Reason.ORDER_GONE)
     covered = total(told.lines or rejection.lines for told in look.parcels)
     covered |= Counter(rejection.acknowledged)
-    untold = Counter() if look.cancelled else Counter(rejection.lines) - covered
+    # If the rejected units have been refunded already, a hold would fall on those that can be sent.
+    unsent = [s for s in others if s.due_at and not (s.sent or s.writes_in_doubt)]
+    needed = total([record.units.left, *(each.lines for each in unsent)])
+    spare = total([look.held, *({each.line_id: each.units} for each in look.free)]) - needed
+    untold = Counter() if look.cancelled else (Counter(rejection.lines) - covered) & spare
     if free := [each for each in look.free if each.units and untold[each.line_id]]:
         taken = _from_one_place(free, untold)
         covered += total({each.line_id: each.units} for each in taken)

@@ -21,10 +21,12 @@ class WooCommerceRejecter:
             return None
         notes = await notes_of(self._rest, access, id_)
         is_told = any(_mark(rejection) in (note.note or "") for note in notes)
+        order = sighting.order
+        kept = {line.line_id: line.kept for line in order.lines} if order else {}
         return Look(
-            cancelled=sighting.order is not None and sighting.order.status is Status.CANCELLED,
+            cancelled=order is not None and order.status is Status.CANCELLED,
             parcels=[Told(number=rejection.key)] * is_told,
-            free=[Free(line_id=line, units=units) for line, units in rejection.lines.items()],
+            free=[Free(line_id=line, units=kept.get(line, 0)) for line in rejection.lines],
         )
 
     async def write(

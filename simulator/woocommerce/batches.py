@@ -15,7 +15,12 @@ def update(shop: Shop, path: str, body: Json) -> Response:
     if len(entries := body.get("update", [])) > 100:
         return error(413, "woocommerce_rest_request_entity_too_large")
     parent_id = 0 if path == "products/batch" else int(path.split("/")[1])
-    return JSONResponse({"update": [_update(shop, parent_id, entry) for entry in entries]})
+    done = []
+    for entry in entries:
+        if entry.get("id") in shop.crashes_on:
+            return error(500, "internal_server_error")
+        done.append(_update(shop, parent_id, entry))
+    return JSONResponse({"update": done})
 
 
 def _update(shop: Shop, parent_id: int, entry: Json) -> Json:

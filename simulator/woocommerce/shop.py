@@ -64,6 +64,8 @@ class Shop:
     stock_writes: list[StockWrite] = field(default_factory=list)
     # This many of the coming writes to an order or to stock are made, and then answered with a 504.
     lost_replies: int = 0
+    # The products whose saving ends in a fatal error of some plugin's.
+    crashes_on: set[int] = field(default_factory=set)
     # Some versions leave an order's time of change as it was.
     dates_the_trash: bool = True
     # The one in which WordPress reads a time that has none.

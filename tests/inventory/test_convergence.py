@@ -20,7 +20,6 @@ class Sale:
     sku: str
     units: int
     is_cancelled: bool = False
-    was_seen: bool = False
     counts: bool = False
 
 
@@ -36,10 +35,8 @@ class World:
 
     async def give_a_figure(self, sku=None):
         sku = sku or self.chance.choice(OURS)
-        self.figures[sku] = self.chance.choice([0, 2, 4, 6, 9, 50])
+        self.figures[sku] = self.chance.choice([0, 4, 6, 9, 12, 50])
         await self.us.state(**{sku: self.figures[sku]})
-        for sale in self.sales:
-            sale.counts &= sale.sku != sku
 
     async def sell(self):
         reseller, sku = self.chance.choice(self.resellers), self.chance.choice(OURS)
@@ -56,8 +53,7 @@ class World:
         if reseller:
             await self.us.hear_from(reseller)
             for sale in (sale for sale in self.sales if sale.reseller is reseller):
-                sale.counts = (sale.counts or not sale.was_seen) and not sale.is_cancelled
-                sale.was_seen = True
+                sale.counts = not sale.is_cancelled
 
     async def lose_a_reply(self):
         self.chance.choice(self.resellers).lose_next_reply()

@@ -81,6 +81,22 @@ class Sold:
             f"/v1/shipments/{key}", json=body | {"lines": lines or None} | fields
         )
 
+    async def reject(self, key="short", units=None, reason="out_of_stock", **fields):
+        lines = [{"line_id": self.lines.get(s, s), "quantity": n} for s, n in (units or {}).items()]
+        body = {"order": self.key, "reason": reason, "lines": lines or None} | fields
+        return await self.sooner.api.put(f"/v1/rejections/{key}", json=body)
+
+    async def rejection(self, key="short"):
+        """Once its writer has done what it can."""
+        await pass_time(self.sooner)
+        await write_for(self.sooner, self.ref)
+        return await self.sooner.get(f"/v1/rejections/{key}")
+
+    async def units(self, state="to_ship"):
+        """By SKU, in the order's record."""
+        lines = (await self.sooner.get(f"/v1/orders/{self.key}"))["lines"]
+        return {x["sku"]: x[f"quantity_{state}"] for x in lines if x[f"quantity_{state}"]}
+
     async def refusal(self, *arguments, **fields):
         reply = await self.put(*arguments, **fields)
         assert reply.status_code == 409, reply.text

@@ -9,6 +9,7 @@ import pytest
 from bench.crash import checks, kills
 from bench.crash.breaking import BREAKS
 from bench.crash.proof import Options, prove
+from simulator.stock_writes import StockWrite
 
 
 def first(events, type_):
@@ -30,6 +31,10 @@ def tell_again(it, units=None):
     order = it.ledgers.shipped[0]
     order.told.append((order.told[0][0], units or order.told[0][1]))
     order.mails.append(order.mails[0])
+
+
+def pick_again(it):
+    vars(it.ledgers.stock.sales[0]).update(is_for_picking=True, picked=3)
 
 
 def call_again(it, path, times=1):
@@ -58,6 +63,12 @@ FORGERIES = [
         lambda it: it.ledgers.stock.shown["stockist-ebay"].update({"STOCK-0": 7}),
         checks.each_listing_ends_right,
         "shows 7",
+    ),
+    (pick_again, checks.each_unit_is_picked_once, "3 were picked"),
+    (
+        lambda it: it.ledgers.stock.writes["stockist-ebay"].append(StockWrite("SET", 7)),
+        checks.no_write_puts_a_sold_unit_back,
+        "was sent 7",
     ),
     (lambda it: it.ledgers.stock.shown.clear(), checks.no_other_listing_is_written_to, "written"),
     (

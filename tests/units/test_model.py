@@ -14,7 +14,7 @@ from tests.units.ledger import Sale, goods, listable
 from tests.units.shops import place
 
 SKUS = (*OURS, *KITS)
-SEEDS = int(os.environ.get("SOONER_TEST_SEEDS", "4"))
+SEEDS = int(os.environ.get("MODEL_SEEDS", "4"))
 
 
 def by_sku(order, name):
