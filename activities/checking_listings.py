@@ -1,6 +1,7 @@
 """Reading all of one channel's listings."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -94,8 +95,11 @@ class ListingActivities:
             if (count := count + 1) > MAX_LISTINGS:
                 raise EndlessList(f"The shop has over {MAX_LISTINGS:,} listings.")
             if len(some) == _STORED_AT_ONCE:
+                began = time.monotonic()
                 if not await self._store(check, some):
                     return None
+                # A huge shop would otherwise keep the worker too busy for other shops' sell-outs.
+                await asyncio.sleep(min(1, 2 * (time.monotonic() - began)))
                 some = []
         return count if await self._store(check, some) else None
 

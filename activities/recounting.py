@@ -33,13 +33,12 @@ class RecountActivities:
             async with self.db.transaction(BULK) as tx:
                 served = await recounting.step(tx, now := datetime.now(UTC))
                 jobs = await senders_with_work(tx, self.platforms, now) if served else []
-                wanted = (
-                    [] if served else await checks.due(tx, now, _CHECKS_STARTED, only_wanted=True)
-                )
-                if not served:
-                    await recounting.close_waits(tx)
             self.signals.wake_soon(jobs)
             if not served:
+                # Apart from the step, whose lock holds up every write.
+                async with self.db.transaction(BULK) as tx:
+                    wanted = await checks.due(tx, now, _CHECKS_STARTED, only_wanted=True)
+                    await recounting.close_waits(tx)
                 self.signals.wake_soon(map(work.check_listings_job, wanted))
                 return Progress(done, note=Note("Every figure and sale has been counted."))
             done += served

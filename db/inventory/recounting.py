@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Select, case, delete, exists, func, insert, select, update
 
 from db.connections import channels as channel_rows
 from db.database import Lock, Transaction, lock, plan_afresh
@@ -49,7 +49,9 @@ async def close_waits(tx: Transaction) -> None:
     """Of the changes that no listing is still to be sent. One that reached none has no wait."""
     waits = inventory_waits.c
     its = rows.c.product == waits.product
-    awaited = exists().where(its, listings.IS_TO_SEND, rows.c.since <= waits.at)
+    # The CASE hides the index of due listings. After a load the planner still takes that for
+    # empty, and would read all of it for each wait.
+    awaited = exists().where(its, case((listings.IS_TO_SEND, rows.c.since)) <= waits.at)
     over = (
         select(waits.id)
         .where(waits.seconds.is_(None), ~awaited)

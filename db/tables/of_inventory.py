@@ -169,7 +169,6 @@ listings = Table(
         text("likelihood DESC"),
         postgresql_where=text(f"live AND {DUE}"),
     ),
-    Index("listings_awaited", "product", "since", postgresql_where=text(f"live AND {DUE}")),
     Index("listings_again", "again_at", postgresql_where=text("again_at IS NOT NULL")),
     Index("listings_on_sale", "channel", postgresql_where=text(ON_SALE_SOLD_OUT)),
 )

@@ -123,4 +123,4 @@ def test_a_seed_gives_one_plan_with_one_wipe_and_every_victim():
 @pytest.mark.parametrize("name", BREAKS)
 def test_each_break_still_has_a_safeguard_to_take_out(name):
     with BREAKS[name]() as stand_in:
-        assert callable(stand_in) or isinstance(stand_in, property)
+        assert callable(stand_in) or isinstance(stand_in, property | dict)

@@ -193,6 +193,7 @@ def _listings() -> None:
     op.get_bind().exec_driver_sql(COPY_SKUS)
     # Nobody has looked for the sales behind the numbers that were stored.
     op.execute("UPDATE listings SET moved_at = now() WHERE live AND product IS NOT NULL")
+    op.drop_index("listings_awaited")
     op.create_index("listings_by_sku", "listings", ["sku"])
     is_kit = sa.text("contains IS NOT NULL")
     op.create_index(
