@@ -147,5 +147,5 @@ client = AuthenticatedClient({url!r}, {API_KEY!r}, raise_on_unexpected_status=Tr
     told = [line.partition(": ")[2] for line in screen.read_text().splitlines()]
     assert told == [
         "PICK 3 x mug, 1 x jug for 1 Example Street",
-        *["WAIT, there is nothing to pick"] * 2,
+        *["NOTHING to pick, and it is open"] * 2,
     ]

@@ -114,5 +114,5 @@ async def test_the_tutorial_works_as_it_is_written(folder, tmp_path):
 
         told = re.findall(r"^order\.\w+(?= \d+: [A-Z]{4})", current.text, re.MULTILINE)
 
-    changes = ["imported", "updated", "cancelled", "imported", "updated"]
+    changes = ["imported", "updated", "updated", "imported", "cancelled"]
     assert told == [f"order.{change}" for change in changes]
