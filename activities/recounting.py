@@ -40,9 +40,9 @@ class RecountActivities:
                     wanted = await checks.due(tx, now, _CHECKS_STARTED, only_wanted=True)
                     await recounting.close_waits(tx)
                 self.signals.wake_soon(map(work.check_listings_job, wanted))
-                return Progress(done, note=Note("Every figure and sale has been counted."))
+                return Progress(done, note=Note("Every count and sale has been applied."))
             done += served
-        return Progress(done, 0, note=Note("Counting a backlog of figures and sales."))
+        return Progress(done, 0, note=Note("Applying a backlog of counts and sales."))
 
 
 async def senders_with_work(tx: Transaction, platforms: Platforms, now: datetime) -> list[Job]:

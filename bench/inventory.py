@@ -135,8 +135,8 @@ async def run(channels: int, latency: float) -> None:
             platform.latency_seconds = latency
         low, plenty = ([sku for sku in stockists if _is_low(sku) is it] for it in (True, False))
         for what, quantity in (
-            ("The first figures", 100),
-            ("Figures that change nothing shown", 90),
+            ("The first counts", 100),
+            ("Counts that change nothing shown", 90),
         ):
             async with fleet.timed(what, listings):
                 await fleet.load(dict.fromkeys(low, 5) | dict.fromkeys(plenty, quantity))

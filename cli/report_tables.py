@@ -132,7 +132,7 @@ def show_inventory(report: InventoryReport) -> None:
     rows.append(("channels not read yet", report.unchecked_channels))
     output.table("Inventory", ("",), ("Count",), rows)
     output.table(
-        f"From a figure or a sale to its last listing, since {when(report.since)}",
+        f"From a count or a sale to its last listing, since {when(report.since)}",
         ("",),
         ("Changes", "Median", "p90", "Longest", "Still open", "Oldest open"),
         (

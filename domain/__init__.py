@@ -13,7 +13,7 @@ The modules by subject, as the folders of `db` have them. A new subject gets a f
     outbox        events, event_schemas, endpoints, deliveries, handovers
     monitoring    monitors, restocks, screen, titles
     quotas        budgets
-    reporting     status, diagnosing, findings, alerts, reports, story, searching, listing,
-                  places, run_notes
+    reporting     status, diagnosing, diagnosing_goods, findings, alerts, reports, story,
+                  searching, listing, places, run_notes
     shared        platforms, work, values, errors, retries, retention, roles, headway
 """

@@ -1,23 +1,20 @@
 """The rules that turn how things stand into findings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from domain.accounts import Push
 from domain.alerts import Alerts
+from domain.diagnosing_goods import of_inventory, of_orders, of_shipments
 from domain.endpoints import EndpointStanding
-from domain.findings import Finding, Trouble, fault, warning
-from domain.inventory import records as inventory
+from domain.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.monitors import NOT_LISTED
 from domain.reports import BudgetCalls, MonitorRevisit
-from domain.shipments.records import SENTENCES, ShipmentState
 from domain.status import Status
 from domain.story import duration, when
 from domain.stretching import ALL_BUT_SPENT, MOST, Stretch
 
 _NEARLY_SPENT = 0.9
-_NAMES_GIVEN = 3
-_THE_SELLER_S_CHOICE = (inventory.Reason.UNTRACKED, inventory.Reason.SELLS_PAST_ZERO)
 
 
 def diagnose(status: Status, limits: Alerts) -> list[Finding]:
@@ -29,10 +26,10 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
         *_of_channels(status),
         *_of_failing_polls(status),
         *_of_inbox(status, limits),
-        *_of_orders(status),
+        *of_orders(status),
         *_of_handing_on(status, limits),
-        *_of_shipments(status),
-        *_of_inventory(status),
+        *of_shipments(status),
+        *of_inventory(status),
         *_of_monitors(status),
         *_of_targets(status),
         *_of_alerts(status),
@@ -117,7 +114,7 @@ def _of_grants(status: Status) -> Iterator[Finding]:
         yield warning(
             Trouble.NO_PUSH,
             f"platform {platform}",
-            f"{problem}: {_some(keys, 'channel')}.",
+            f"{problem}: {some_of(keys, 'channel')}.",
             f"Run: sooner subscribe {platform}{' --move' * elsewhere}",
         )
 
@@ -134,7 +131,7 @@ def _of_consents(status: Status) -> Iterator[Finding]:
         yield warning(
             Trouble.UNCLAIMED,
             "installations",
-            f"No customer has claimed {_some(status.unclaimed, 'shop')}, so nothing is imported.",
+            f"No customer has claimed {some_of(status.unclaimed, 'shop')}, so nothing is imported.",
             "GET /v1/installations lists them. Claim each for its customer.",
         )
 
@@ -164,7 +161,7 @@ def _of_channels(status: Status) -> Iterator[Finding]:
         yield fault(
             Trouble.CHANNELS_OVERDUE,
             f"platform {platform}",
-            f"Overdue: {_some([channel.channel for channel in late], 'channel')}. The worst has "
+            f"Overdue: {some_of([channel.channel for channel in late], 'channel')}. The worst has "
             f"gone unpolled for {duration(late[0].unpolled_seconds)}."
             + "".join(f" For {count:,}, the last try failed: {error}" for error, count in errors),
             "Mend the cause of the failures."
@@ -183,7 +180,7 @@ def _of_failing_polls(status: Status) -> Iterator[Finding]:
         yield warning(
             Trouble.POLLS_FAILING,
             f"platform {platform}",
-            f"Polls keep failing for {_some([c.channel for c in channels], 'channel')}: {error}",
+            f"Polls keep failing for {some_of([c.channel for c in channels], 'channel')}: {error}",
             "Mend the cause. They are tried again by themselves, or at once by `sooner poll`.",
         )
 
@@ -194,64 +191,22 @@ def _of_inbox(status: Status, limits: Alerts) -> Iterator[Finding]:
         yield warning(
             Trouble.SETUP,
             "webhooks",
-            f"In the last day, {_counted(unverified, 'webhook')} could not be verified.",
+            f"In the last day, {counted(unverified, 'webhook')} could not be verified.",
             "The log has the reason, unless a stranger was naming made-up keys.",
         )
     if inbox.dead:
         yield fault(
             Trouble.DEAD_ROWS,
             "inbox",
-            f"{_counted(inbox.dead, 'webhook')} could not be applied.",
+            f"{counted(inbox.dead, 'webhook')} could not be applied.",
             "`sooner inbox dead` gives the reasons. Replay or dismiss each row.",
         )
     if (oldest := inbox.oldest_pending_seconds or 0) > limits.backlog_seconds:
         yield fault(
             Trouble.OLD_BACKLOG,
             "inbox",
-            f"{_counted(inbox.pending, 'webhook')} pending, the oldest for {duration(oldest)}.",
+            f"{counted(inbox.pending, 'webhook')} pending, the oldest for {duration(oldest)}.",
             "See that a worker is running. `sooner inbox list pending` shows any that are failing.",
-        )
-
-
-def _of_orders(status: Status) -> Iterator[Finding]:
-    for held in status.unreadable:
-        yield warning(
-            Trouble.ORDERS_UNREADABLE,
-            f"platform {held.platform}",
-            f"The latest copy of {_counted(held.orders, 'order')} could not be read, such as "
-            f"{held.example}.",
-            "`sooner why` tells more. Mend the cause, then run `sooner reconcile` on the channel.",
-        )
-    for left in status.unshippable:
-        yield warning(
-            Trouble.ORDERS_UNSHIPPABLE,
-            f"channel {left.channel} ({left.reason})",
-            f"Not imported, and still to be shipped: {_counted(left.orders, 'order')}, "
-            f"such as {left.example}.",
-            "`sooner why` tells more. Arrange with the seller how they are to go.",
-        )
-    for left in status.ambiguous:
-        yield fault(
-            Trouble.ORDERS_AMBIGUOUS,
-            f"channel {left.channel}",
-            f"A line fits two of your products in {_counted(left.orders, 'order')}, such as "
-            f"{left.example}.",
-            "`sooner why` names both. Give each its own SKU or listing in the portfolio.",
-        )
-    short = defaultdict(list)
-    for shortfall in status.shortfalls:
-        short[shortfall.platform].append(shortfall)
-    for platform, shortfalls in short.items():
-        given_up = [each.channel for each in shortfalls if each.given_up]
-        yield warning(
-            Trouble.ORDERS_MISSING,
-            f"platform {platform}",
-            "It counts orders that it does not send, for "
-            f"{_some([each.channel for each in shortfalls], 'channel')}."
-            + (
-                f" Sooner has stopped waiting for {_some(given_up, 'channel')}." if given_up else ""
-            ),
-            "Compare the seller's open orders with Sooner's. `sooner poll` asks for all again.",
         )
 
 
@@ -263,14 +218,14 @@ def _of_handing_on(status: Status, limits: Alerts) -> Iterator[Finding]:
         yield warning(
             Trouble.ORDERS_NOT_TAKEN,
             "orders",
-            f"Your system has not taken {_counted(status.untaken, 'imported order')}. "
+            f"Your system has not taken {counted(status.untaken, 'imported order')}. "
             f"The oldest has waited {duration(oldest)}.",
             "See that your reader of /v1/events is running, or that an endpoint accepts them.",
         )
 
 
 def _tell_endpoint(endpoint: EndpointStanding, limits: Alerts) -> tuple[str, str] | None:
-    waiting, error = _counted(endpoint.pending, "event"), endpoint.last_error or ""
+    waiting, error = counted(endpoint.pending, "event"), endpoint.last_error or ""
     if endpoint.disabled_at:
         return (
             f"It has been disabled since its 410 at {when(endpoint.disabled_at)}, "
@@ -279,7 +234,7 @@ def _tell_endpoint(endpoint: EndpointStanding, limits: Alerts) -> tuple[str, str
         )
     if endpoint.failed:
         return (
-            f"Sooner gave up on {_counted(endpoint.failed, 'event')}. {error}",
+            f"Sooner gave up on {counted(endpoint.failed, 'event')}. {error}",
             "Mend the receiver, then run `sooner deliveries replay` on it.",
         )
     if (oldest := endpoint.oldest_pending_seconds or 0) > limits.backlog_seconds:
@@ -288,66 +243,6 @@ def _tell_endpoint(endpoint: EndpointStanding, limits: Alerts) -> tuple[str, str
             "Mend the receiver. Sooner keeps trying." if error else "See that a worker is running.",
         )
     return None
-
-
-def _of_shipments(status: Status) -> Iterator[Finding]:
-    for stuck in status.stuck_shipments:
-        # With its reason, so that a channel's next kind of failure is alerted too.
-        subject = f"channel {stuck.channel}" + (f" ({stuck.reason})" if stuck.reason else "")
-        which = f"{_counted(stuck.count, 'shipment')}, such as {stuck.example}"
-        why = SENTENCES[stuck.reason] if stuck.reason else "See that a worker is running."
-        listed = f"GET /v1/shipments?state={stuck.state} tells more."
-        if stuck.state is ShipmentState.FAILED:
-            remedy = f"{listed} Correct, retry or withdraw each."
-            yield fault(Trouble.SHIPMENTS_FAILED, subject, f"Failed: {which}. {why}", remedy)
-        else:
-            yield warning(Trouble.SHIPMENTS_WAITING, subject, f"Waiting: {which}. {why}", listed)
-    for stuck in status.untold_rejections:
-        yield warning(
-            Trouble.REJECTIONS_FAILED,
-            f"channel {stuck.channel} ({stuck.reason})",
-            f"The shop could not be told of {_counted(stuck.count, 'rejection')}, such as "
-            f"{stuck.example}.",
-            "GET /v1/rejections tells why. Tell the seller yourself, or PUT each again.",
-        )
-    for late in status.unshipped:
-        yield warning(
-            Trouble.ORDERS_UNSHIPPED,
-            f"platform {late.platform}",
-            f"Near or past the time to ship, with units left: {_counted(late.count, 'order')}. "
-            f"The first is {late.example}, due at {when(late.ship_by)}.",
-            "PUT each parcel to /v1/shipments, and what you cannot send to /v1/rejections.",
-        )
-
-
-def _of_inventory(status: Status) -> Iterator[Finding]:
-    for each in status.on_sale:
-        level = warning if each.reason in _THE_SELLER_S_CHOICE else fault
-        why = inventory.SENTENCES[each.reason] if each.reason else "They have long been waiting."
-        yield level(
-            Trouble.LISTINGS_ON_SALE,
-            f"platform {each.platform} ({each.reason or 'waiting'})",
-            f"Sold out, and still on sale: {_counted(each.count, 'listing')}, such as "
-            f"{each.product} at {each.channel}. {why}",
-            "GET /v1/listings?on_sale=true lists them. Have the sellers take them off sale.",
-        )
-    for short in status.short_quotas:
-        enough = short.limit - short.calls_left + short.calls_needed
-        yield fault(
-            Trouble.INVENTORY_QUOTA,
-            f"budget {short.budget}",
-            f"Its calls cannot cover the sell-outs: {_counted(short.sell_outs, 'listing')} would "
-            f"take {short.calls_needed:,}, and {short.calls_left:,} are left today.",
-            f"Ask the platform to raise this API's limit from {short.limit:,} calls a day to at "
-            f"least {enough:,}, and then raise its setting.",
-        )
-    for shop in status.unsynced:
-        yield warning(
-            Trouble.INVENTORY_FAILING,
-            f"channel {shop.channel}",
-            f"Its listings cannot be read or set. {shop.reason}",
-            "Mend the cause. If a permission is missing, send a link for `inventory`.",
-        )
 
 
 def _of_monitors(status: Status) -> Iterator[Finding]:
@@ -361,9 +256,9 @@ def _of_monitors(status: Status) -> Iterator[Finding]:
         subject = f"monitor {monitor.monitor}"
         if late := overdue.get(monitor.monitor):
             codes, remedy = [watch.code for watch in late], missed
-            problem = f"Unseen for over three times the usual gap: {_some(codes, 'item')}."
+            problem = f"Unseen for over three times the usual gap: {some_of(codes, 'item')}."
             if gone := [watch.code for watch in late if watch.last_error == NOT_LISTED]:
-                problem += f" Its source no longer lists {_some(gone, 'item')}."
+                problem += f" Its source no longer lists {some_of(gone, 'item')}."
                 remedy += " Give an item that is gone its new code, or remove its watch."
             yield fault(Trouble.WATCHES_OVERDUE, subject, problem, remedy)
         if monitor.last_error:
@@ -404,7 +299,7 @@ def _of_alerts(status: Status) -> Iterator[Finding]:
         yield warning(
             Trouble.SETUP,
             "alerts",
-            f"{_counted(failed, 'message')} could not be sent in the last day.",
+            f"{counted(failed, 'message')} could not be sent in the last day.",
             "`sooner doctor --test-alert` tells which URL fails.",
         )
 
@@ -434,12 +329,3 @@ def _tell_overrun(monitor: MonitorRevisit) -> str:
         f"{told(monitor.run_seconds)}. Revisit of each watch: predicted "
         f"{told(monitor.predicted_seconds)}, measured {told(monitor.mean_gap_seconds)}."
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _some(names: Sequence[str], noun: str) -> str:
-    rest = ", and others" * (len(names) > _NAMES_GIVEN)
-    return f"{_counted(len(names), noun)} ({', '.join(names[:_NAMES_GIVEN])}{rest})"

@@ -1,13 +1,15 @@
 """What is wrong, in words, and how to mend it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Literal
 
 from pydantic import Field
 
 from domain.values import Record
+
+_NAMES_GIVEN = 3
 
 
 class Trouble(StrEnum):
@@ -96,3 +98,12 @@ def by_kind(findings: Iterable[Finding]) -> list[list[Finding]]:
     for finding in sorted(findings, key=lambda finding: finding.level):
         kinds[finding.kind].append(finding)
     return list(kinds.values())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some_of(names: Sequence[str], noun: str) -> str:
+    rest = ", and others" * (len(names) > _NAMES_GIVEN)
+    return f"{counted(len(names), noun)} ({', '.join(names[:_NAMES_GIVEN])}{rest})"

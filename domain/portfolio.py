@@ -1,7 +1,7 @@
 """The products that a channel sells for us, and which of them an order's line is."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Protocol, Self
 
@@ -25,9 +25,8 @@ def _each_once(parts: tuple[Part, ...]) -> tuple[Part, ...]:
 
 
 Contents = Annotated[
-    tuple[Part, ...],
-    Field(max_length=100, description="What one unit holds, if it is a pack or a kit."),
-    AfterValidator(_each_once),
+    Annotated[tuple[Part, ...], Field(max_length=100), AfterValidator(_each_once)] | None,
+    Field(description="What one unit of a pack or a kit holds. If left out, it stays as it is."),
 ]
 
 
@@ -38,7 +37,7 @@ def parts_in(stored: list[dict[str, object]] | None) -> tuple[Part, ...]:
 class Listing(Submitted):
     sku: OptionalName = None
     listing_id: OptionalName = None
-    contains: Contents = ()
+    contains: Contents = None
 
     @model_validator(mode="after")
     def _can_be_matched(self) -> Self:
@@ -55,7 +54,7 @@ class SharedItem(Submitted):
     product: Name
     sku: Name
     listing_id: None = Field(None, description="A listing is one shop's, so none is shared.")
-    contains: Contents = ()
+    contains: Contents = None
 
     def as_item(self) -> PortfolioItem:
         return PortfolioItem.model_construct(
@@ -85,13 +84,20 @@ def distinct(items: Iterable[PortfolioItem]) -> list[PortfolioItem]:
         first = kept.setdefault((item.sku, item.listing_id), item)
         if first.product != item.product:
             raise BadItem.ambiguous(item, first.product)
-        if contents.setdefault(item.product, item.contains) != item.contains:
+        if contents.setdefault(item.product, item.contains or ()) != (item.contains or ()):
             raise BadItem(
                 item,
                 f"product {item.product!r} has two items that differ in `contains`. "
                 "Give each pack or kit a product name of its own",
             )
     return list(kept.values())
+
+
+def contents_after(
+    items: Iterable[PortfolioItem], kits: Mapping[str, tuple[Part, ...]]
+) -> dict[str, tuple[Part, ...]]:
+    """Return each kit's parts. A load that says nothing of them must not undo the stored ones."""
+    return {**kits, **{item.product: item.contains for item in items if item.contains is not None}}
 
 
 class Goods(Protocol):
@@ -150,7 +156,7 @@ class Portfolio:
                 return _NO_MATCH
             items = [self._shared[sku]]
         products = tuple(sorted({item.product for item in items}))
-        return Match(products, items[0].contains if len(products) == 1 else ())
+        return Match(products, (items[0].contains or ()) if len(products) == 1 else ())
 
     def _of_listing(self, goods: Goods) -> list[PortfolioItem]:
         items = self._by_listing.get(goods.listing_id, [])

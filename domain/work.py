@@ -379,7 +379,7 @@ def ship_job(
 
 
 def recount_job() -> Job:
-    summary = "Work out what listings should show, after figures and sales"
+    summary = "Work out what listings should show, after counts and sales"
     return Job(RECOUNT_WORKFLOW, "recount", INVENTORY_QUEUE, summary, InventoryRef())
 
 

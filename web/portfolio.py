@@ -39,7 +39,7 @@ class SharedProduct(Submitted):
     product: Name | None = None
     sku: Name
     listing_id: None = None
-    contains: Contents = ()
+    contains: Contents = None
 
 
 class Products(Record):

@@ -66,8 +66,13 @@ async def load_portfolios(
         try:
             await portfolio.write(tx, {key: by_channel[key] for key in keys}, whole=replace)
         except BadItem as error:
-            row = by_channel[str(error.channel)][error.item]
+            rows, bad = by_channel[str(error.channel)], _named(error.item)
+            row = next(row for item, row in rows.items() if _named(item) == bad)
             raise row.fault("product", error.problem) from None
+
+
+def _named(item: PortfolioItem) -> tuple[str, str | None, str | None]:
+    return item.product, item.sku, item.listing_id
 
 
 def _in_parts(by_channel: Mapping[str, Sized]) -> list[list[str]]:

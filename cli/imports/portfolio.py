@@ -53,7 +53,7 @@ def _item(row: Row) -> PortfolioItem:
                 "product": row.id("product"),
                 "sku": row.id("sku"),
                 "listing_id": row.id("listing_id", digits=True),
-                "contains": _parts(row),
+                "contains": _parts(row) or None,
             }
         )
     except ValidationError as error:

@@ -11,7 +11,16 @@ from db.database import Transaction, plan_afresh
 from db.statements import among, batches, insert_unnested, searchable
 from db.tables import portfolio_items as items
 from domain.channels import Channel
-from domain.portfolio import BadItem, Goods, Part, Portfolio, PortfolioItem, distinct, parts_in
+from domain.portfolio import (
+    BadItem,
+    Goods,
+    Part,
+    Portfolio,
+    PortfolioItem,
+    contents_after,
+    distinct,
+    parts_in,
+)
 
 _ROWS_AT_ONCE = 20_000
 _COLUMNS = ("channel", "product", "sku", "listing_id", "contains")
@@ -65,7 +74,13 @@ async def write(
     tx: Transaction, by_channel: Mapping[str, Collection[PortfolioItem]], *, whole: bool
 ) -> int:
     """Replace whole portfolios, or only the products that are named. Returns the items written."""
-    rows = [row for key, new in by_channel.items() for row in await _rows(key, new)]
+    kits: dict[str, dict[str, tuple[Part, ...]]] = defaultdict(dict)
+    theirs = select(items.c.channel, items.c.product, contains := items.c["contains"])
+    for key, product, parts in await tx.execute(
+        theirs.where(among(items.c.channel, by_channel), contains.is_not(None))
+    ):
+        kits[key][product] = parts_in(parts)
+    rows = [row for key, new in by_channel.items() for row in await _rows(key, new, kits[key])]
     if whole:
         await tx.execute(delete(items).where(among(items.c.channel, by_channel)))
     for batch in batches(rows if whole else await _make_way(tx, rows), _ROWS_AT_ONCE):
@@ -83,10 +98,13 @@ async def remove_products(tx: Transaction, channel: str, products: Iterable[str]
     )
 
 
-async def _rows(channel: str, new: Collection[PortfolioItem]) -> list[_Row]:
+async def _rows(
+    channel: str, new: Collection[PortfolioItem], kits: Mapping[str, tuple[Part, ...]]
+) -> list[_Row]:
     def rows() -> list[_Row]:
+        contents = contents_after(new, kits)
         return [
-            (channel, item.product, item.sku, item.listing_id, item.contains)
+            (channel, item.product, item.sku, item.listing_id, contents.get(item.product, ()))
             for item in distinct(new)
         ]
 
@@ -120,9 +138,7 @@ async def _make_way(tx: Transaction, rows: Sequence[_Row]) -> list[_Row]:
         elif (channel, product) in named:
             outdated.append(id_)
         elif rival:
-            item = PortfolioItem(
-                product=rival[1], sku=sku, listing_id=listing_id, contains=rival[4]
-            )
+            item = PortfolioItem(product=rival[1], sku=sku, listing_id=listing_id)
             error = BadItem.ambiguous(item, product)
             error.channel = channel
             raise error

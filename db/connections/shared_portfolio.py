@@ -17,7 +17,7 @@ from db.tables import channels, rejudgings
 from db.tables import shared_items as items
 from domain.channels import State
 from domain.errors import InvalidInput
-from domain.portfolio import Part, PortfolioItem, distinct, parts_in
+from domain.portfolio import Part, PortfolioItem, contents_after, distinct, parts_in
 
 _INSERT = insert_unnested(items, "product", "sku", "contains")
 # The shared portfolio's items have no channel, and meet every channel's.
@@ -122,8 +122,10 @@ async def _swap(tx: Transaction, old: ColumnElement[bool], new: Sequence[Portfol
         delete(items).where(old).returning(items.c.sku, items.c.product, items.c["contains"])
     )
     before = {(sku, product, parts_in(parts)) for sku, product, parts in gone}
-    for batch in batches(new, 5000):
-        rows = [{"product": i.product, "sku": i.sku, "contains": stored(i.contains)} for i in batch]
+    contents = contents_after(new, {product: parts for _, product, parts in before if parts})
+    after = [(item.sku, item.product, contents.get(item.product, ())) for item in new]
+    for batch in batches(after, 5000):
+        rows = [{"sku": sku, "product": p, "contains": stored(parts)} for sku, p, parts in batch]
         await tx.execute(_INSERT, as_arrays(rows))
-    differing = before ^ {(item.sku, item.product, item.contains) for item in new}
+    differing = before ^ set(after)
     await changes.note_skus(tx, searchable(sku for sku, *_ in differing), datetime.now(UTC))

@@ -82,3 +82,22 @@ async def test_a_file_gives_the_contents_as_people_write_them(sooner, tmp_path, 
 
     assert result.exit_code == 0, result.output
     assert (await sooner.get("/v1/channels/shop/portfolio"))["items"][0]["contains"] == SOCKS
+
+
+@pytest.mark.parametrize("path", ["/v1/portfolio", "/v1/channels/shop/portfolio"])
+async def test_a_load_that_says_nothing_of_contents_keeps_them(sooner, tmp_path, path):
+    await sooner.connect()
+    plain, is_shared = {"product": "PACK", "sku": "PACK"}, path == "/v1/portfolio"
+    (sheet := tmp_path / "items.csv").write_text(
+        "product,sku\nPACK,P-3" if is_shared else "channel,product,sku\nshop,PACK,P-3"
+    )
+    await sooner.call("PUT", path, {"items": [item_for("PACK")]})
+
+    await sooner.call("PUT", path, {"items": [plain]})
+    await sooner.call("PUT", f"{path}/PACK", {"sku": "P-2"})
+    await sooner.command("import", "portfolio", sheet, *["--shared"] * is_shared)
+
+    [item] = (await sooner.get(path))["items"]
+    assert (item["sku"], item["contains"]) == ("P-3", item_for("PACK")["contains"])
+    await sooner.call("PUT", path, {"items": [plain | {"contains": []}]})
+    assert (await sooner.get(path))["items"][0]["contains"] == []
