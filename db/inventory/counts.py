@@ -1,8 +1,8 @@
 """Loading the user's stock counts."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,8 +11,8 @@ from sqlalchemy import case, delete, exists, func, select
 from db.database import Lock, Transaction, lock
 from db.inventory import changes, listings, stock
 from db.outbox import feed
-from db.statements import as_arrays, batches, insert_unnested
-from db.tables import channels, figures
+from db.statements import among, as_arrays, batches, insert_unnested
+from db.tables import channels, events, figures
 from db.tables import listings as listing_rows
 from domain.errors import Conflict, CursorLost, InvalidInput
 from domain.events import position_of
@@ -27,12 +27,16 @@ _NEW = insert_unnested(figures, *figures.columns.keys())
 _OLD, _GIVEN = figures.c, _NEW.excluded
 _UNITS = func.coalesce(_OLD.on_hand, _OLD.quantity)
 _IS_REPEAT = (_OLD.position == _GIVEN.position) & (_OLD.quantity == _GIVEN.quantity)
+# A time in whole seconds may mean any moment of its second.
+_IS_LATER = (_OLD.counted_at <= _GIVEN.counted_at) | (
+    func.date_trunc("second", _OLD.counted_at) == _GIVEN.counted_at
+)
 _PUT = _NEW.on_conflict_do_update(
     index_elements=["product"],
     set_={name: _GIVEN[name] for name in ("on_hand", "quantity", "cursor", "position")}
     | {"counted_at": case((_IS_REPEAT, _OLD.counted_at), else_=_GIVEN.counted_at)},
-    # Two cursors are compared with each other. Otherwise a net count is as old as its load.
-    where=func.coalesce(_OLD.position <= _GIVEN.position, _OLD.counted_at <= _GIVEN.counted_at),
+    # Two cursors are compared with each other. Otherwise a stored net count is as old as its load.
+    where=func.coalesce(_OLD.position <= _GIVEN.position, _IS_LATER),
 ).returning(_OLD.product, _UNITS)
 
 
@@ -51,7 +55,8 @@ async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
     is_guarded = is_many and not given.sell_out
     known = dict((await tx.execute(select(_OLD.product, _UNITS))).all()) if is_guarded else {}
     taken: dict[str, int] = {}
-    for batch in batches(list(rows.values()), _AT_ONCE):
+    behind = await _behind_a_count_of_the_shelf(tx, rows.values())
+    for batch in batches([row for row in rows.values() if row["product"] not in behind], _AT_ONCE):
         taken |= dict((await tx.execute(_PUT, as_arrays(batch))).all())
     older = [row["product"] for row in rows.values() if row["product"] not in taken]
     if older and not given.skip_refused:
@@ -163,6 +168,23 @@ async def _place_cursors(tx: Transaction, rows: Mapping[int, dict[str, Any]]) ->
                 raise BadCount(place, "cursor", "is neither a `next` nor an event's id") from None
             positions[cursor] = position_of(cursor)
         row["position"] = positions[cursor]
+
+
+async def _behind_a_count_of_the_shelf(tx: Transaction, rows: Iterable[dict[str, Any]]) -> set[str]:
+    """Return the products whose net count lacks an event from before their shelf was counted.
+
+    Its reader may only be slow, but an old export that is sent again looks the same.
+    """
+    by_position = defaultdict(list)
+    for row in (row for row in rows if row["position"] is not None):
+        by_position[row["position"]].append(row["product"])
+    behind: set[str] = set()
+    for position, products in by_position.items():
+        unread = select(events.c.occurred_at).where(events.c.position == position + 1)
+        is_newer = _OLD.on_hand.is_not(None) & (_OLD.counted_at > unread.scalar_subquery())
+        theirs = select(_OLD.product).where(among(_OLD.product, products), is_newer)
+        behind.update(await tx.scalars(theirs))
+    return behind
 
 
 def _refuse_selling_out(

@@ -32,9 +32,11 @@ class _Anchored(Submitted):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_the_upgrade_step(cls, given: Any) -> Any:
+    def _explain_usual_mistakes(cls, given: Any) -> Any:
         if isinstance(given, dict) and "as_of" in given:
             raise ValueError(AS_OF_IS_GONE)
+        if isinstance(given, dict) and given.get("cursor") == "":
+            raise ValueError('cursor is empty. If you have read no event yet, give "0"')
         return given
 
 

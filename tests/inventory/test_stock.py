@@ -177,3 +177,22 @@ async def test_pruning_keeps_what_a_count_has_yet_to_cover(us, woo):
     await us.state(MUG=6)
     await prune(us, 400)
     assert (await us.available(), await us.sooner.sql("TABLE movements")) == (6, [])
+
+
+async def test_an_old_net_count_that_is_sent_again_does_not_undo_a_stocktake(us, woo):
+    old = {"quantity": 11, "cursor": (await us.sooner.get("/v1/events"))["next"]}
+    await sold_on(us, woo, {"MUG": 1})
+    fresh = {"quantity": 30, "cursor": (await us.sooner.get("/v1/events"))["next"]}
+    await us.state(MUG=50)
+
+    replies = [await us.sooner.api.put("/v1/inventory/MUG", json=each) for each in (old, fresh)]
+
+    assert ([reply.status_code for reply in replies], await us.available()) == ([409, 200], 30)
+
+
+async def test_a_time_in_whole_seconds_is_not_older_than_a_moment_of_that_second(us):
+    await us.state(moment := ago(minutes=1).replace(microsecond=700_000), MUG=5)
+
+    await us.state(moment.replace(microsecond=0), MUG=4)
+
+    assert await us.available() == 4

@@ -207,8 +207,12 @@ class Warehouse:
 
     async def load_counts(self):
         for product, (received, count) in self.exports.items():
-            await self.sooner.call("PUT", f"/v1/inventory/{product}", count)
-            self.received[product] = received
+            reply = await self.sooner.api.put(f"/v1/inventory/{product}", json=count)
+            if reply.is_success:
+                self.received[product] = received
+            else:
+                # Its reader had yet to come as far as the last count of the shelf.
+                assert (reply.status_code, "cursor" in count) == (409, True)
         self.exports.clear()
 
     def available(self, taken):
