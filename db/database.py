@@ -32,6 +32,7 @@ _SILENT_SECONDS = 1
 _GRACE_SECONDS = 3
 _LOCK_TIMEOUT = "55P03"
 # No connection, read-only, out of time, deadlock, no resources, stopping, and failing disks.
+_DRIVER_ERRORS = (asyncpg.InterfaceError, asyncpg.InternalClientError)
 _OUTAGE_STATES = ("08", "25006", "25P03", "25P04", "40", "53", "57", "58")
 _BAD_LOGIN_STATES = ("28", "3D")
 _OLD_SCHEMA_STATES = ("42P01", "42703")
@@ -277,9 +278,12 @@ def failure_in_brief(error: Exception) -> str:
 def _in_our_errors() -> Iterator[None]:
     try:
         yield
-    except (OSError, exc.TimeoutError, exc.InterfaceError, asyncpg.InterfaceError) as error:
+    except (OSError, exc.TimeoutError, exc.InterfaceError, *_DRIVER_ERRORS) as error:
         raise _unavailable(error) from error
     except (exc.DBAPIError, asyncpg.PostgresError) as error:
+        # The driver's protocol is left in this state by a server that dies while it answers.
+        if isinstance(getattr(error, "orig", error).__cause__, asyncpg.InternalClientError):
+            raise _unavailable(error) from error
         state = _sqlstate(error)
         if state == _LOCK_TIMEOUT:
             raise Busy("Something else has held a lock for too long. Try again.") from error

@@ -123,7 +123,6 @@ def no_write_puts_a_sold_unit_back(it: Evidence) -> Iterator[str]:
     """Each write is held against the highest count that can have been in force."""
     stock = it.ledgers.stock
     for channel, writes in stock.writes.items():
-        sales = [sale for sale in stock.sales if sale.order.channel == channel]
         for write in writes:
             if write.sku not in stockroom.PARTS:
                 continue
@@ -132,7 +131,13 @@ def no_write_puts_a_sold_unit_back(it: Evidence) -> Iterator[str]:
                 first = max((n for n, c in enumerate(counts) if c.loaded_at < since), default=0)
                 made = [count.received for count in counts[first:] if count.at < write.at]
                 received[product] = max(made, default=0)
-            sold = [sale for sale in sales if sale.sku == write.sku and sale.at < since]
+            # Its own listing's sales count even if Sooner had yet to hear of them.
+            its = channel, write.sku
+            sold = [
+                sale
+                for sale in stock.sales
+                if (sale.at if (sale.order.channel, sale.sku) == its else sale.announced_at) < since
+            ]
             if write.quantity > (most := _listable(write.sku, received, sold)):
                 yield f"{channel} was sent {write.quantity} of {write.sku}, with {most} unsold."
 

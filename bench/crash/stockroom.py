@@ -35,6 +35,8 @@ class Sale:
     # The others stay on the shelf, until the market cancels them.
     is_for_picking: bool
     picked: int = 0
+    # When the feed was first seen to tell of it.
+    announced_at: float = math.inf
     at: float = field(default_factory=time.monotonic)
 
 
@@ -175,6 +177,7 @@ class Stockroom:
             self._cursor = page["next"]
             for key, order in ours.items():
                 sale = self._sales[order["channel"], order["platform_order_id"]]
+                sale.announced_at = min(sale.announced_at, time.monotonic())
                 if sale.is_for_picking and order["lines"][0]["quantity_to_ship"]:
                     await self._send_one(key, sale)
 

@@ -1,7 +1,9 @@
 """Whatever is held in PostgreSQL is let go, whoever freezes."""
 
 import asyncio
+from unittest import mock
 
+import asyncpg
 import pytest
 from sqlalchemy import text
 
@@ -106,3 +108,16 @@ async def test_a_connection_that_was_lost_in_silence_is_replaced(cable, usual_li
         await asyncio.wait_for(ask(), 60)
     assert await ask() == 1
     await db.close()
+
+
+async def test_a_driver_that_a_dying_server_has_confused_is_an_outage_and_no_crash(start):
+    db = (await start()).services.db
+    confused = asyncpg.InternalClientError("cannot switch to state 15")
+
+    async def ask():
+        async with db.one_statement() as tx:
+            with mock.patch.object(asyncpg.Connection, "prepare", side_effect=confused):
+                await tx.exec_driver_sql("SELECT 'never prepared before'")
+
+    with pytest.raises(DatabaseUnavailable):
+        await ask()
