@@ -56,7 +56,7 @@ FORGERIES = [
     (hold_every_order, checks.no_order_is_imported_on_hold, "before its hold"),
     (tell_again, checks.each_parcel_is_told_once, "was told of"),
     (lambda it: it.ledgers.shipped[0].told.pop(), checks.each_parcel_is_told_once, "was told of"),
-    (lambda it: it.told.shipments.pop(), checks.each_parcel_is_told_once, "is None"),
+    (lambda it: it.told.shipments.clear(), checks.each_parcel_is_told_once, "is None"),
     (lambda it: tell_again(it, {"TEA": 1}), checks.no_other_suppliers_line_is_touched, "Another"),
     (tell_again, checks.no_buyer_is_mailed_twice, "2 mails"),
     (
