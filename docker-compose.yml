@@ -70,8 +70,8 @@ services:
       BIND_ON_IP: 0.0.0.0
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/sooner.yaml
       LOG_LEVEL: warn
-      # Fixed at a store's first start. One whose .env lacks the setting has the image's default.
-      NUM_HISTORY_SHARDS: ${TEMPORAL_HISTORY_SHARDS:-4}
+      # A store keeps the number that it was first started with.
+      NUM_HISTORY_SHARDS: ${TEMPORAL_HISTORY_SHARDS:-128}
     volumes:
       - ./deploy/temporal-dynamic-config.yaml:/etc/temporal/config/dynamicconfig/sooner.yaml:ro
     ports: ["127.0.0.1:7233:7233"]

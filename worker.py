@@ -71,7 +71,7 @@ SHIP_SLOTS = 100
 
 def build_workers(services: Services, temporal: Client, signals: Signals) -> list[Worker]:
     settings, db = services.settings, services.db
-    labels = signals.labels or services.labels(temporal)
+    labels = signals.labels
     platforms = list(services.platforms)
     of_shops = [name for name in platforms if services.platforms[name].shop_source]
     # Half of a platform's slots are on the common queue, and half on its own.
@@ -88,9 +88,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     inbox = InboxActivities(db, services.platforms, signals, settings.polling, settings.inbox)
     refetching = RefetchActivities(db, shops, settings.inbox, poll_slots)
     reconciling = ReconcileActivities(db, shops, signals, settings.reconcile, batch_slots)
-    sweeping = SweepActivities(
-        db, temporal, signals, settings.polling.tick, settings.polling, services.platforms
-    )
+    sweeping = SweepActivities(db, temporal, signals, settings.polling, services.platforms)
     delivering = DeliverActivities(db, services.cipher, settings.delivery)
     shipping = ShipActivities(
         db, services.cipher, services.platforms, settings.polling, settings.shipments

@@ -1,7 +1,7 @@
 """Finding the channels that are due, and polling one."""
 
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -62,8 +62,8 @@ class PollActivities:
     cipher: Cipher
     platforms: Platforms
     polling: Polling
-    slots: Slots = field(default_factory=Slots)
-    labels: Labels | None = None
+    slots: Slots
+    labels: Labels
 
     @activity.defn
     async def find_due_channels(self, tick: TierTick) -> DueChannels:
@@ -93,8 +93,6 @@ class PollActivities:
         more = len(due) > size and now - began < LONGEST_TICK
         start_at = waves.start_times(due[:size], self.polling.tick, began, now)
         page = DueChannels([*probes, *due[:size]], until, more, tick.admissions, start_at=start_at)
-        if self.labels is None:
-            return page
         attributes = await self.labels.of_channels([poll.channel for poll in page.polls])
         return replace(page, search_attributes=attributes, dashboard_url=self.labels.dashboard_url)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -31,7 +31,7 @@ from domain.orders import FoundBy, Sighting
 from domain.products import ProductNews, ProductRemoval
 from domain.reconciliation import Nightly, Run, Stage
 from domain.run_notes import Note, RunTrouble
-from domain.story import duration
+from domain.values import duration
 from domain.work import ChannelRef, Progress
 from scheduling.signals import Signals
 
@@ -62,7 +62,7 @@ class ReconcileActivities:
     shops: Shops
     signals: Signals
     nightly: Nightly
-    slots: Slots = field(default_factory=Slots)
+    slots: Slots
 
     @activity.defn
     async def reconcile_step(self, of: ChannelRef) -> Progress:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -39,7 +39,7 @@ class RefetchActivities:
     db: Database
     shops: Shops
     retries: Retries
-    slots: Slots = field(default_factory=Slots)
+    slots: Slots
 
     @activity.defn
     async def refetch(self, of: ChannelRef) -> Progress:

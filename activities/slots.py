@@ -20,7 +20,7 @@ class NoSlot(Exception):
 
 
 class Slots:
-    def __init__(self, queue: str = "", share: int = 0) -> None:
+    def __init__(self, queue: str, share: int) -> None:
         self._queue = queue
         self._share = share
         self._taken: Counter[str] = Counter()

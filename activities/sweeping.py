@@ -1,6 +1,6 @@
 """Waking the work that is due, in case its signal was lost or never sent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from temporalio import activity
@@ -34,9 +34,8 @@ class SweepActivities:
     db: Database
     temporal: Client
     signals: Signals
-    tick: timedelta
-    polling: Polling = field(default_factory=Polling)
-    platforms: Platforms = field(default_factory=Platforms)
+    polling: Polling
+    platforms: Platforms
 
     @activity.defn
     async def wake_due_work(self, sweep: Sweep) -> int:
@@ -55,12 +54,12 @@ class SweepActivities:
         if sweep.subject is Swept.INBOX:
             await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
             await self._note_broken_runs(now)
-            await order_search.give_terms(self.db, min(10, self.tick.total_seconds() / 4))
+            await order_search.give_terms(self.db, min(10, self.polling.tick.total_seconds() / 4))
         return woken
 
     async def _note_broken_runs(self, now: datetime) -> None:
         # Temporal's lists lag, and a tick can be missed.
-        broken = await broken_runs.find(self.temporal, now - max(2 * self.tick, _LISTS_LAG))
+        broken = await broken_runs.find(self.temporal, now - max(2 * self.polling.tick, _LISTS_LAG))
         async with self.db.transaction() as tx:
             await heartbeats.note_broken(tx, broken)
 
@@ -69,7 +68,7 @@ class SweepActivities:
         while more:
             async with self.db.transaction() as tx:
                 # Early, so that none is kept past its time while it waits for the next sweep.
-                more = await prices.blank_expired(tx, datetime.now(UTC) + 2 * self.tick)
+                more = await prices.blank_expired(tx, datetime.now(UTC) + 2 * self.polling.tick)
         async with self.db.transaction() as tx:
             behind = await monitors.unscheduled(tx)
         for key in behind:

@@ -67,7 +67,6 @@ def replay(
         list[int] | None, typer.Argument(min=1, max=2**63 - 1, help="Else every dead row.")
     ] = None,
     shop: Shop = None,
-    _all: Annotated[bool, typer.Option("--all", help="Every dead row: the default.")] = False,
 ) -> None:
     """Try rows again. One that has been overtaken since changes nothing."""
 

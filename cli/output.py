@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from domain.story import duration
+from domain.values import duration
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the API gives it.")]
 RowId = Annotated[int, typer.Argument(min=1, max=2**63 - 1)]

@@ -6,9 +6,3 @@ statement shapes, encryption, counters, pruning, the tables and the migrations.
 A function takes the caller's transaction, and says which locks it expects to be held. Each folder's
 docstring lists the locks that it takes, and docs/internals/architecture.md has their order.
 """
-
-import sys
-
-from db.moved import OldPaths
-
-sys.meta_path.append(OldPaths())

@@ -11,8 +11,9 @@ from domain.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.monitors import NOT_LISTED
 from domain.reports import BudgetCalls, MonitorRevisit
 from domain.status import Status
-from domain.story import duration, when
+from domain.story import when
 from domain.stretching import ALL_BUT_SPENT, MOST, Stretch
+from domain.values import duration
 
 _NEARLY_SPENT = 0.9
 

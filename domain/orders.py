@@ -293,7 +293,6 @@ def _erased(model: type[BaseModel]) -> dict[str, Any]:
 
 
 _ERASED_ORDER, _ERASED_LINE = _erased(Order), _erased(Line)
-BUYERS_FIELDS = tuple(_ERASED_ORDER)
 
 
 def shown_without_buyer(shown: dict[str, Any]) -> dict[str, Any]:

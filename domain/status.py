@@ -1,6 +1,6 @@
 """How everything stands just now. The dashboard, metrics, alerts and doctor all read this."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -172,27 +172,27 @@ class Status:
     untaken: int
     untaken_seconds: float | None
     unreadable: list[Unreadable]
-    shortfalls: list[Shortfall] = field(default_factory=list)
+    shortfalls: list[Shortfall]
     # The platforms with no calls left for scheduled polls, and when their quota is reset.
-    spent_until: dict[str, datetime] = field(default_factory=dict)
+    spent_until: dict[str, datetime]
     # The monitors whose every target refuses its notifications, with one of the errors.
-    unheard: dict[str, str] = field(default_factory=dict)
+    unheard: dict[str, str]
     # The types of workflow of which a run has lately broken.
-    broken_workflows: list[str] = field(default_factory=list)
+    broken_workflows: list[str]
     # The channels whose access ends soon, and when.
-    expiring: dict[str, datetime] = field(default_factory=dict)
+    expiring: dict[str, datetime]
     # The shops that have installed the app, and that no customer has claimed.
-    unclaimed: list[str] = field(default_factory=list)
-    unshippable: list[Unshippable] = field(default_factory=list)
-    stuck_shipments: list[Stuck] = field(default_factory=list)
-    untold_rejections: list[Stuck] = field(default_factory=list)
+    unclaimed: list[str]
+    unshippable: list[Unshippable]
+    stuck_shipments: list[Stuck]
+    untold_rejections: list[Stuck]
     # The orders that have units waiting on a line that fits two products.
-    ambiguous: list[Unshippable] = field(default_factory=list)
-    unshipped: list[Unshipped] = field(default_factory=list)
-    on_sale: list[OnSale] = field(default_factory=list)
-    short_quotas: list[QuotaShortfall] = field(default_factory=list)
+    ambiguous: list[Unshippable]
+    unshipped: list[Unshipped]
+    on_sale: list[OnSale]
+    short_quotas: list[QuotaShortfall]
     # The channels whose listings cannot be read, or cannot be set.
-    unsynced: list[Troubled] = field(default_factory=list)
+    unsynced: list[Troubled]
 
     def overdue_watches(self) -> list[WatchRevisit]:
         every = {monitor.monitor: monitor.every_seconds for monitor in self.monitors}

@@ -14,8 +14,7 @@ from domain.orders import Caution, FoundBy, Line, Order, Status, Unpaid
 from domain.reconciliation import Reconciliation
 from domain.shipments.records import Shipment, ShipmentState, ShipmentView
 from domain.shipments.rejections import Rejection, RejectionView
-from domain.values import LONG_AGO, Record
-from domain.values import duration as duration
+from domain.values import LONG_AGO, Record, duration
 
 # When it happened, if it has a time, and the sentence.
 _Line = tuple[datetime | None, str]
@@ -121,11 +120,11 @@ def summary(record: OrderRecord) -> str:
 def tell(
     record: OrderRecord,
     channel: Channel,
-    handover: Handover | None = None,
-    shipments: Iterable[Shipment] = (),
-    undelivered: Iterable[DeliveryView] = (),
-    unapplied: Iterable[InboxRow] = (),
-    rejections: Iterable[Rejection] = (),
+    handover: Handover | None,
+    shipments: Iterable[Shipment],
+    undelivered: Iterable[DeliveryView],
+    unapplied: Iterable[InboxRow],
+    rejections: Iterable[Rejection],
 ) -> list[str]:
     """What has happened, in the order of time, and then how it stands."""
     lines: list[_Line] = [

@@ -91,8 +91,8 @@ def absorb(
     record: OrderRecord,
     sighting: Sighting,
     discovery: Discovery,
-    ship_unpaid: Collection[Unpaid] = (),
-    untold: Mapping[str, int] | None = None,
+    ship_unpaid: Collection[Unpaid],
+    untold: Mapping[str, int],
 ) -> OrderRecord:
     """Take in a copy that is not stale. `untold` has the shipped units that it cannot show yet."""
     if not record.steps:
@@ -137,7 +137,7 @@ def _with_readable(
     sighting: Sighting,
     order: Order,
     now: datetime,
-    untold: Mapping[str, int] | None,
+    untold: Mapping[str, int],
 ) -> OrderRecord:
     if (known := record.order) is None:
         # A shop that was erased has come back. Its markers say what must stay erased.

@@ -368,9 +368,7 @@ def ship_line_job(platform: str) -> Job:
     return Job(SHIP_LINE_WORKFLOW, id_, SHIP_QUEUE, summary, PlatformRef(platform))
 
 
-def ship_job(
-    order: OrderRef, platform_order_id: str, now: datetime, channel: str | None = None
-) -> Job:
+def ship_job(order: OrderRef, platform_order_id: str, now: datetime, channel: str) -> Job:
     summary = f"Tell {order.platform} of the parcels of order {_literal(platform_order_id)}"
     # Two shops can have the same order id, so the row's number is in it too.
     id_ = f"ship-{order.platform}-{platform_order_id[:100]}-{order.id}"

@@ -36,10 +36,10 @@ def _table() -> list[dict[str, str]]:
 
 
 class Carriers:
-    def __init__(self, settings: Mapping[str, Carrier] | None = None) -> None:
+    def __init__(self, settings: Mapping[str, Carrier]) -> None:
         """A setting adds a carrier, or changes what it names of one in the table."""
         by_name = {_joined(row["name"]): row for row in _table()}
-        for name, given in (settings or {}).items():
+        for name, given in settings.items():
             known = by_name.pop(_joined(name), {"name": name.replace("_", " ").title()})
             by_name[_joined(name)] = known | given.model_dump(exclude_unset=True)
         carriers = {name: Carrier.model_validate(row) for name, row in by_name.items()}

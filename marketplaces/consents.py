@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import HttpUrl
 
+from domain.addresses import below
 from domain.budgets import Budget
 from domain.channels import Channel
 from domain.consents import Asking
 from domain.errors import AccessDenied, Misconfigured
 from domain.platforms import Access, AccessToken, Renewal
-from marketplaces.http import below
 
 
 def callback_url(public_url: HttpUrl | None, platform: str) -> str:

@@ -11,7 +11,7 @@ import httpx
 from pydantic import HttpUrl
 
 from domain import headway
-from domain.addresses import below as below
+from domain.addresses import below
 from domain.errors import PlatformUnavailable, TimedOut
 from domain.retries import asked_wait, http_date
 from network.clients import Clients

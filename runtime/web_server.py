@@ -8,9 +8,7 @@ import structlog
 from domain.errors import SoonerError
 from runtime import evicting, watchdog
 from runtime.services import Services
-from runtime.serving import listen as listen
-from runtime.serving import serving as serving
-from runtime.settings import url_of as url_of
+from runtime.serving import serving
 from web.app import create_app
 from web.context import Backend
 from web.feed_readers import FeedReaders

@@ -153,7 +153,7 @@ async def keep_alive(
     fixed: Sequence[Recurring],
     stored: Callable[[], Awaitable[Sequence[Recurring]]],
     *,
-    search_attributes: bool = False,
+    search_attributes: bool,
 ) -> None:
     """Runs outside Temporal, so that even the loss of its whole store costs only a minute."""
     every = min(CHECK_EVERY, *(max(job.every, _LEAST_BETWEEN_CHECKS) for job in fixed))

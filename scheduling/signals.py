@@ -32,7 +32,7 @@ _AT_ONCE = 10
 
 
 class Signals:
-    def __init__(self, client: Client, labels: Labels | None = None) -> None:
+    def __init__(self, client: Client, labels: Labels) -> None:
         self.labels = labels
         self._client = client
         self._sending: set[asyncio.Task[object]] = set()
@@ -125,11 +125,9 @@ class Signals:
         try:
             async with asyncio.timeout(_TIMEOUT.total_seconds()):
                 try:
-                    await start(
-                        **await self.labels.for_start(argument, channel) if self.labels else {}
-                    )
+                    await start(**await self.labels.for_start(argument, channel))
                 except RPCError as error:
-                    if not self.labels or error.status is not RPCStatusCode.INVALID_ARGUMENT:
+                    if error.status is not RPCStatusCode.INVALID_ARGUMENT:
                         raise
                     # The search attributes have only just been registered, or removed.
                     await start()

@@ -28,6 +28,8 @@ from activities.polling import PollActivities
 from activities.reconciling import ReconcileActivities
 from activities.refetching import RefetchActivities
 from activities.shops import Shops
+from activities.slots import Slots
+from activities.sweeping import SweepActivities
 from cli.children import SOONER
 from cli.main import app as command_line
 from db.polling import poll_requests
@@ -35,7 +37,7 @@ from db.shops import reconciliations
 from db.tables import metadata
 from domain.inbox import LANES
 from domain.orders import FoundBy
-from domain.work import ChannelPoll, ChannelRef
+from domain.work import ChannelPoll, ChannelRef, Sweep
 from runtime import settings
 from runtime.relay import keep_relaying
 from runtime.services import Services, open_services
@@ -51,6 +53,8 @@ from worker import build_workers
 
 API_KEY = "the-test-api-key"
 SUPPORT_KEY = "the-test-support-key"
+# An activity that a test calls by itself is on no queue.
+SLOTS = Slots("", 0)
 ROOT = Path(__file__).parent.parent
 _ADDING_CHANNEL = ContextVar("adding_channel", default=False)
 
@@ -252,7 +256,9 @@ class Sooner(Api):
     @property
     def polls(self):
         s = self.services
-        return PollActivities(s.db, s.cipher, s.platforms, s.settings.polling)
+        return PollActivities(
+            s.db, s.cipher, s.platforms, s.settings.polling, SLOTS, self.backend.signals.labels
+        )
 
     async def request_poll(self, key="shop", by=FoundBy.MANUAL):
         async with self.services.db.transaction() as tx:
@@ -287,13 +293,24 @@ class Sooner(Api):
         await self.send(*sent, **options)
         await self.drain()
 
+    async def sweep(self, subject):
+        s = self.services
+        sweeps = SweepActivities(
+            s.db, self.temporal, self.backend.signals, s.settings.polling, s.platforms
+        )
+        return await sweeps.wake_due_work(Sweep(subject))
+
     async def refetch(self, key="shop"):
-        activities = RefetchActivities(self.services.db, self._shops, self.services.settings.inbox)
+        activities = RefetchActivities(
+            self.services.db, self._shops, self.services.settings.inbox, SLOTS
+        )
         return await activities.refetch(ChannelRef(key))
 
     async def reconcile_step(self, key="shop"):
         s = self.services
-        steps = ReconcileActivities(s.db, self._shops, self.backend.signals, s.settings.reconcile)
+        steps = ReconcileActivities(
+            s.db, self._shops, self.backend.signals, s.settings.reconcile, SLOTS
+        )
         return await steps.reconcile_step(ChannelRef(key))
 
     async def reconcile(self, key="shop"):

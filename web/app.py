@@ -7,7 +7,6 @@ from fastapi import FastAPI
 from web import (
     budgets,
     channels,
-    consents,
     description,
     endpoints,
     errors,
@@ -27,6 +26,7 @@ from web import (
     tokens,
     webhooks,
 )
+from web.consents import callbacks, links
 from web.context import Backend
 from web.dashboard import site as dashboard
 from web.uploads import Uploads
@@ -53,7 +53,7 @@ def create_app(backend: Backend) -> FastAPI:
         health,
         metrics,
         channels,
-        consents,
+        links,
         portfolio,
         orders,
         shipments,
@@ -70,6 +70,6 @@ def create_app(backend: Backend) -> FastAPI:
         reports,
     ):
         app.include_router(subject.router)
-    app.include_router(consents.for_sellers)
+    app.include_router(callbacks.for_sellers)
     dashboard.install(app)
     return app

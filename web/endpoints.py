@@ -35,16 +35,14 @@ async def put_endpoint(
     await feed.sequence_all(sooner.db)
     async with sooner.db.transaction() as tx:
         secret = await endpoints.put(tx, sooner.cipher, key, spec, now)
-        view = await endpoints.view(tx, sooner.cipher, key, now)
+        view = await endpoints.view(tx, sooner.cipher, key, now, Role.OPERATOR)
     if view.pending:
         sooner.signals.wake_soon([work.deliver_job(key)])
     return EndpointWithSecret(**dict(view), secret=secret)
 
 
 @router.get("/endpoints/{key}")
-async def get_endpoint(
-    key: Key, sooner: Sooner, now: Now, reader: Reader = Role.OPERATOR
-) -> EndpointView:
+async def get_endpoint(key: Key, sooner: Sooner, now: Now, reader: Reader) -> EndpointView:
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:
         return await endpoints.view(tx, sooner.cipher, key, now, reader)
@@ -61,9 +59,9 @@ async def delete_endpoint(key: Key, sooner: Sooner, now: Now) -> None:
 async def list_endpoints(
     sooner: Sooner,
     now: Now,
+    reader: Reader,
     after: OptionalName = None,
     limit: Limit = DEFAULT_LIMIT,
-    reader: Reader = Role.OPERATOR,
 ) -> Page[EndpointView]:
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from functools import cache, reduce
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import Query, Request
 from pydantic import Field, create_model
 
 from db.outbox import feed, listener, receipts
@@ -23,14 +23,6 @@ _LOOK_EVERY_SECONDS = 1
 
 _AnyEvent: Any = Annotated[reduce(operator.or_, EVENT_MODELS.values()), Field(discriminator="type")]
 _TypedFeed = create_model("EventFeed", __base__=Feed, items=list[_AnyEvent])
-
-# What an endpoint is sent, for an application that describes it in a document of its own.
-deliveries = APIRouter()
-
-
-@deliveries.post("event")
-def receive_event(event: _AnyEvent) -> None:
-    """Signed to the Standard Webhooks specification. Any 2xx accepts it."""
 
 
 @router.get("/events", responses={200: {"model": _TypedFeed}, 410: {"model": LostCursor}})

@@ -27,12 +27,10 @@ _Waiting = tuple[Delivery, asyncio.Future[bool]]
 
 
 class Intake:
-    def __init__(
-        self, db: Database, signals: Signals, tick: timedelta, own: Database | None = None
-    ) -> None:
+    def __init__(self, db: Database, signals: Signals, tick: timedelta, own: Database) -> None:
         self._db = db
         # For what a webhook's reply waits for, and nothing else.
-        self.own_db = own or db
+        self.own_db = own
         self._signals = signals
         self._tick = tick
         self._waiting: deque[_Waiting] = deque()

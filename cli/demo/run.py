@@ -25,7 +25,7 @@ from domain.reports import (
     ShipmentsReport,
     WaitReport,
 )
-from domain.story import duration
+from domain.values import duration
 from runtime.settings import Embedded, Settings
 from simulator.ebay.market import Ebay
 from simulator.shopify.market import Shopify

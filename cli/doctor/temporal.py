@@ -9,7 +9,7 @@ from temporalio.service import RPCError
 
 from domain import run_notes, work
 from domain.findings import Finding, Trouble, fault, warning
-from domain.story import duration
+from domain.values import duration
 from scheduling import client, labels, schedules
 from scheduling.schedules import Recurring
 

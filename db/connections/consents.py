@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, insert, select, update
 
 from db.connections import grants
-from db.connections.grants import connect as connect
 from db.database import Transaction
 from db.tables import consents
 from domain.channels import Catalogue
@@ -52,13 +51,10 @@ async def note_failure(tx: Transaction, link: Link) -> None:
     await tx.execute(its.values(failed_tries=consents.c.failed_tries + 1))
 
 
-async def take(tx: Transaction, platform: str, state: str) -> tuple[Asking, datetime] | None:
-    """Use the link up, and get its request and its expiry. Only one caller ever does."""
-    unused = update(consents).where(_is(platform, state), ~consents.c.is_used)
-    if not (await tx.execute(unused.values(is_used=True))).rowcount:
-        return None
-    link = await get(tx, platform, state)
-    return link.asking, link.expires_at
+async def take(tx: Transaction, link: Link) -> bool:
+    """Use the link up. It returns True for only one caller."""
+    unused = update(consents).where(_is(link.asking.platform, link.state), ~consents.c.is_used)
+    return bool((await tx.execute(unused.values(is_used=True))).rowcount)
 
 
 async def note_channel(tx: Transaction, link: Link, key: str) -> None:

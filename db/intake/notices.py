@@ -30,7 +30,7 @@ class Applied:
     # And those that are now due for a poll.
     hurried: set[str]
     # The rows that are about an order whose buyer's details have expired.
-    expired: set[int] = field(default_factory=set)
+    expired: set[int]
 
 
 async def of_busy_channels(tx: Transaction, notices: Sequence[tuple[Row, Notice]]) -> set[int]:

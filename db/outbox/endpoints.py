@@ -101,7 +101,7 @@ def destination(cipher: Cipher, row: Any) -> Destination:
 
 
 async def view(
-    tx: Transaction, cipher: Cipher, key: str, now: datetime, reader: Role = Role.OPERATOR
+    tx: Transaction, cipher: Cipher, key: str, now: datetime, reader: Role
 ) -> EndpointView:
     row = await get(tx, key)
     found = await standing(tx, row, now)

@@ -95,7 +95,7 @@ async def store_page(
     page: OrderPage,
     polling: Polling,
     now: datetime,
-    backlog: Backlog = Backlog.FIRST_POLL,
+    backlog: Backlog,
 ) -> int | None:
     """Returns the number imported, or None if the channel was stopped during the fetch."""
     channel = await channel_rows.get(tx, claim.channel.key, lock=True)
@@ -124,7 +124,7 @@ async def finish(
     as_of: datetime,
     polling: Polling,
     now: datetime,
-    missing: int = 0,
+    missing: int,
 ) -> datetime | None:
     """Move the cursor and the slot on. If a request is still unserved, returns when to poll."""
     if (row := await _still_claimed(tx, claim)) is None:

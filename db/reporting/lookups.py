@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import ColumnElement, func, select
 
 from db.connections import channels as channel_rows
 from db.database import Transaction
 from db.reporting import why
-from db.tables import channels, endpoints, monitors, polls, watches
+from db.tables import channels, endpoints, monitors, watches
 from domain.channels import Channel
 from domain.order_records import OrderRecord
 from domain.searching import folded, is_address_of
@@ -25,15 +24,7 @@ class Matches:
     endpoints: Sequence[str]
     exact: bool
     # Every channel that fits, in whole or in part. `channels` has the first that fit in whole.
-    channel_keys: Sequence[str] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class PastPoll:
-    started_at: datetime
-    found_by: str
-    outcome: str
-    gap_seconds: float | None
+    channel_keys: Sequence[str]
 
 
 async def search(tx: Transaction, words: str) -> Matches:
@@ -71,9 +62,3 @@ async def channels_called(tx: Transaction, words: str) -> tuple[list[str], list[
 
 async def _called(tx: Transaction, key: ColumnElement[str], words: str) -> list[str]:
     return [name for name in await tx.scalars(select(key)) if folded(name) == folded(words)]
-
-
-async def latest_polls(tx: Transaction, channel: str, limit: int) -> list[PastPoll]:
-    query = select(polls.c.started_at, polls.c.found_by, polls.c.outcome, polls.c.gap_seconds)
-    latest = query.where(polls.c.channel == channel).order_by(polls.c.started_at.desc())
-    return [PastPoll(*row) for row in await tx.execute(latest.limit(limit))]

@@ -1,7 +1,7 @@
 """Gathering how everything stands."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, exists, func, literal_column, select
@@ -63,8 +63,8 @@ class Checkup:
     polling: Polling
     # The intervals of the schedules that are no monitor's, by id.
     schedules: Mapping[str, float]
-    shipping: Shipping = field(default_factory=Shipping)
-    syncing: Syncing = field(default_factory=Syncing)
+    shipping: Shipping
+    syncing: Syncing
 
     async def status(self, tx: Transaction, now: datetime) -> Status:
         calls = await reports.calls(tx, self.platforms, self.sources, self.polling, now)

@@ -152,7 +152,7 @@ async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
 
 
 async def on_hold(
-    tx: Transaction, channel: str, placed_since: datetime, unseen_since: datetime | None = None
+    tx: Transaction, channel: str, placed_since: datetime, unseen_since: datetime
 ) -> list[str]:
     """The open orders with units on hold, and recent imported ones, which may have been put so."""
     may_be_held = orders.c.held.is_(None) & (orders.c.skip_reason == SkipReason.ALREADY_SHIPPED)
@@ -175,14 +175,14 @@ async def open_and_unseen(
     return list(await tx.scalars(query))
 
 
-def _open_in_shop(channel: Channel, unseen_since: datetime | None) -> Select[str]:
+def _open_in_shop(channel: Channel, unseen_since: datetime) -> Select[str]:
     # Any of a shop's channels may hold an order, and the index is by holder.
     holders = select(channel_rows.c.key).where(channel_rows.c.shop == channel.shop)
     query = select(orders.c.platform_order_id).where(
         orders.c.channel.in_(holders), order_rows.of_channel(channel), _OPEN
     )
     seen_at = func.coalesce(orders.c.observed_at, orders.c.first_seen_at)
-    return query.where(seen_at < unseen_since) if unseen_since else query
+    return query.where(seen_at < unseen_since)
 
 
 async def assign_past_tiers(tx: Transaction, keys: Iterable[str], polling: Polling) -> None:

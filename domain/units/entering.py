@@ -15,7 +15,7 @@ _SECOND = timedelta(seconds=1)
 
 
 def after_copy(
-    before: OrderRecord, order: Order, now: datetime, untold: Mapping[str, int] | None = None
+    before: OrderRecord, order: Order, now: datetime, untold: Mapping[str, int]
 ) -> Ledger:
     """Return the ledger once `order` has replaced the copy that `before` has."""
     ledger = before.ledger.after_refunds(before.order, order) if before.order else before.ledger

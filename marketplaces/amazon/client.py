@@ -9,13 +9,14 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, ValidationError
 
+from domain.addresses import below
 from domain.budgets import DailyLimit, GapLimit
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitors import Found, Terms, Turns
 from domain.values import DAY_SECONDS
 from marketplaces.amazon.items import RESOURCES, read_offers
 from marketplaces.amazon.settings import AmazonSettings
-from marketplaces.http import Connections, Reply, below
+from marketplaces.http import Connections, Reply
 from marketplaces.offers import telling
 
 TOKEN_BUDGET = "amazon_tokens"

@@ -20,7 +20,6 @@ _SCOPES_FOR = {
     # The plain scope is the one that the Trading API takes.
     Permission.INVENTORY: [f"{SCOPE}/sell.inventory", SCOPE],
 }
-_READING = Asking(platform="ebay")
 
 
 class _User(Shape):
@@ -44,7 +43,7 @@ class EbayConsent:
             raise InvalidInput("an eBay channel has none", field="shop")
         return None
 
-    def link(self, state: str, asking: Asking = _READING) -> str:
+    def link(self, state: str, asking: Asking) -> str:
         query = {
             "client_id": self._settings.client_id,
             "redirect_uri": self._ru_name,
@@ -65,7 +64,7 @@ class EbayConsent:
     def read(self, callback: Callback, asking: Asking) -> Answer:
         return Answer.in_oauth(callback)
 
-    async def redeem(self, code: str, budget: Budget, asking: Asking = _READING) -> Grant:
+    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
         token, refresh_token = await self._rest.tokens.redeem(code, self._ru_name, budget)
         reply = await self._rest.call(token.value, budget, budgets.IDENTITY, "GET", self._user_url)
         user = read(reply, _User)

@@ -45,7 +45,7 @@ class Ebay:
         settings: EbaySettings,
         public_url: HttpUrl | None,
         http: Connections,
-        carriers: Carriers | None = None,
+        carriers: Carriers,
     ) -> None:
         rest = Rest(settings, http)
         self._settings, self._tokens = settings, rest.tokens
@@ -53,7 +53,7 @@ class Ebay:
         self.limits = budgets.limits(settings)
         self.order_source = EbayOrders(rest)
         self.webhooks = EbayNotifications(rest)
-        self.shipper = EbayShipper(rest, carriers or Carriers())
+        self.shipper = EbayShipper(rest, carriers)
         self.inventory = EbayInventory(Trading(rest, http), Offers(rest), settings)
         self.consent = EbayConsent(rest)
         self.push = EbayPush(rest, self.consent, public_url)

@@ -8,10 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from domain.addresses import below
 from domain.budgets import GapLimit
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitors import Found, Offer, Terms, Turns
-from marketplaces.http import Connections, Reply, below
+from marketplaces.http import Connections, Reply
 from marketplaces.offers import telling
 from marketplaces.rakuten.settings import RakutenSettings
 

@@ -39,7 +39,7 @@ class Shopify:
         settings: ShopifySettings,
         public_url: HttpUrl | None,
         http: Connections,
-        carriers: Carriers | None = None,
+        carriers: Carriers,
     ) -> None:
         self._settings = settings
         self._tokens = Tokens(settings, http)
@@ -47,9 +47,7 @@ class Shopify:
         self.why_off = None if signed else _OFF
         self.webhooks = ShopifyWebhooks(settings)
         self.shop_source = ShopifyShop(settings, public_url, http)
-        self.shipper = ShopifyShipper(
-            self.shop_source.admin, carriers or Carriers(), settings.timeout_seconds
-        )
+        self.shipper = ShopifyShipper(self.shop_source.admin, carriers, settings.timeout_seconds)
         self.rejecter = ShopifyRejecter(self.shop_source.admin)
         self.inventory = ShopifyInventory(self.shop_source.admin, settings.timeout_seconds)
         self.consent = ShopifyConsent(settings, public_url, self._tokens, self.shop_source)

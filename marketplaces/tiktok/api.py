@@ -13,11 +13,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from domain.addresses import below
 from domain.budgets import Budget
 from domain.errors import AccessRevoked, PlatformUnavailable, Throttled
 from domain.platforms import Access
 from domain.values import Text
-from marketplaces.http import Connections, below
+from marketplaces.http import Connections
 from marketplaces.tiktok.pacing import HeldBack, Pace
 from marketplaces.tiktok.replies import CALL_BUDGET, BadToken, Id, opened, shaped
 from marketplaces.tiktok.settings import TikTokSettings

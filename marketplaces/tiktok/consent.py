@@ -2,12 +2,12 @@
 
 from urllib.parse import urlencode
 
+from domain.addresses import below
 from domain.budgets import Budget
 from domain.channels import Permission
 from domain.consents import Answer, Asking, Callback, Ending
 from domain.errors import AccessDenied, InvalidInput, Misconfigured
 from domain.platforms import Grant
-from marketplaces.http import below
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.settings import OFF
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from domain.addresses import below
 from domain.budgets import Budget
 from domain.errors import PlatformUnavailable, TokenRefused
 from domain.platforms import Access, AccessToken, Renewal
 from domain.values import from_unix
 from marketplaces.fields import Incidental
-from marketplaces.http import Connections, below
+from marketplaces.http import Connections
 from marketplaces.tiktok.replies import CALL_BUDGET, BadToken, UnixTime, opened, shaped
 from marketplaces.tiktok.settings import TikTokSettings
 

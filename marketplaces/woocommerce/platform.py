@@ -41,14 +41,14 @@ class WooCommerce:
         settings: WooCommerceSettings,
         public_url: HttpUrl | None,
         http: Connections,
-        private: PrivateAddresses = PrivateAddresses.OPERATOR,
-        carriers: Carriers | None = None,
+        private: PrivateAddresses,
+        carriers: Carriers,
     ) -> None:
         self._settings, rest = settings, Rest(settings, http, private)
         self._rest, self._private = rest, private
         self.consent = WooCommerceConsent(rest, settings, public_url, private)
         self.order_source = OrderLists(rest, settings)
-        self.shipper = WooCommerceShipper(rest, self.order_source, settings, carriers or Carriers())
+        self.shipper = WooCommerceShipper(rest, self.order_source, settings, carriers)
         self.rejecter = WooCommerceRejecter(rest, self.order_source)
         self.inventory = WooCommerceInventory(rest, settings)
         self.webhooks = WooCommerceWebhooks(settings)

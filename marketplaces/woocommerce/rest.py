@@ -67,7 +67,7 @@ class Rest:
         self,
         settings: WooCommerceSettings,
         http: Connections,
-        private: PrivateAddresses = PrivateAddresses.OPERATOR,
+        private: PrivateAddresses,
     ) -> None:
         self._private = private
         self._timeout = settings.timeout_seconds

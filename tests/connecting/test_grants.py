@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from activities.sweeping import SweepActivities
 from db.connections import channels as channel_rows
 from db.connections import grants
 from db.sales import orders
@@ -16,7 +15,7 @@ from domain.consents import ConsentRequest
 from domain.orders import FoundBy
 from domain.platforms import Grant
 from domain.verdicts import Discovery
-from domain.work import Sweep, Swept
+from domain.work import Swept
 from simulator.shopify import bodies
 from tests.connecting.helpers import at_platform, channels, come_back, connected, link
 from tests.harness import ago, instant
@@ -30,11 +29,7 @@ def any_shop(request, shop, site):
 
 
 async def sweep(sooner):
-    polling = sooner.services.settings.polling
-    sweeping = SweepActivities(
-        sooner.services.db, sooner.temporal, sooner.backend.signals, polling.tick, polling
-    )
-    await sweeping.wake_due_work(Sweep(Swept.RECONCILIATIONS))
+    await sooner.sweep(Swept.RECONCILIATIONS)
 
 
 async def at_risk(sooner):

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from db import retention
-from domain.story import duration
+from domain.values import duration
 from tests.dashboard.helpers import copy_rows, kill_a_row, open_desk, source
 from tests.events.helpers import put_endpoint, send_due
 from tests.harness import ago

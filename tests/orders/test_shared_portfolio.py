@@ -2,10 +2,9 @@
 
 import pytest
 
-from activities.sweeping import SweepActivities
 from db.connections import channels
 from db.sales import rejudging
-from domain.work import Sweep, Swept
+from domain.work import Swept
 from simulator.ebay.orders import Item
 from tests.orders.odd import column
 
@@ -55,10 +54,7 @@ async def test_a_change_lets_in_the_waiting_orders_of_every_channel(sooner, ebay
         await sooner.call("PUT", "/v1/portfolio/mug", {"sku": "MUG-BLUE"})
     assert len(await sooner.events()) == 4
 
-    sweeps = SweepActivities(
-        sooner.services.db, sooner.temporal, sooner.backend.signals, sooner.backend.polling.tick
-    )
-    await sweeps.wake_due_work(Sweep(Swept.INBOX))
+    await sooner.sweep(Swept.INBOX)
     assert sorted(event["data"]["channel"] for event in await sooner.events()) == list("abcde")
     assert await sooner.sql("SELECT * FROM rejudgings") == []
 

@@ -3,7 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from domain.story import duration, when
+from domain.story import when
+from domain.values import duration
 from simulator.ebay.orders import Item
 from tests.harness import instant
 

@@ -47,7 +47,7 @@ async def test_an_order_is_named_by_its_key_or_by_channel_and_id_or_number(soone
         (c.key, NUMBER, "UPS Ground"),
     ]
     assert await sooner.temporal.get_workflow_handle(
-        work.ship_job(a.ref, a.order.order_id, ago()).id
+        work.ship_job(a.ref, a.order.order_id, ago(), "shop").id
     ).describe()
 
 

@@ -4,10 +4,9 @@ import pytest
 from temporalio.api.enums.v1 import EventType
 from temporalio.worker import Replayer
 
-from activities.sweeping import SweepActivities
 from db.shipping import waiting_line
 from domain import work
-from domain.work import OrderRef, Sweep, Swept
+from domain.work import OrderRef, Swept
 from scheduling.client import DATA_CONVERTER
 from tests.harness import ago, eventually
 from tests.shipments.helpers import NUMBER, OTHER_NUMBER, OURS, OnEbay, OnWoo
@@ -22,7 +21,7 @@ async def sooner(namespace, start):
 
 
 def run_of(sold):
-    job = work.ship_job(sold.ref, sold.order.order_id, ago())
+    job = work.ship_job(sold.ref, sold.order.order_id, ago(), "shop")
     return sold.sooner.temporal.get_workflow_handle(job.id)
 
 
@@ -83,12 +82,9 @@ async def test_a_shipment_whose_signal_was_lost_is_started_by_the_sweep(sooner, 
     sold, signals = await OnEbay(sooner).place(), sooner.backend.signals
     monkeypatch.setattr(signals, "wake_soon", lambda _: None)
     await sold.put()
-    sweeping = SweepActivities(
-        sooner.services.db, sooner.temporal, signals, sooner.backend.polling.tick
-    )
 
     async with sooner.working():
-        await sweeping.wake_due_work(Sweep(Swept.RECONCILIATIONS))
+        await sooner.sweep(Swept.RECONCILIATIONS)
         await comes_to(sold, "confirmed")
 
 

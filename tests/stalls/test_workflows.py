@@ -13,7 +13,6 @@ from temporalio.testing import ActivityEnvironment
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities import guard
-from activities.sweeping import SweepActivities
 from db import database
 from domain import headway, work
 from domain.inbox import lane_of
@@ -29,14 +28,6 @@ from workflows import stepping
 @pytest.fixture
 async def sooner(namespace, start):
     return await start()
-
-
-async def sweep(sooner, subject):
-    s = sooner.services
-    sweeping = SweepActivities(
-        s.db, sooner.temporal, sooner.backend.signals, s.settings.polling.tick
-    )
-    await sweeping.wake_due_work(work.Sweep(subject))
 
 
 async def test_a_busy_lane_starts_a_new_run_while_its_history_is_short(sooner):
@@ -81,7 +72,7 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
         await eventually(sleeps)
 
     async def alerts():
-        await sweep(sooner, work.Swept.INBOX)
+        await sooner.sweep(work.Swept.INBOX)
         return (await sooner.faults()).get(f"workflow {work.INBOX_WORKFLOW}")
 
     await sooner.send(shop.add(Product()))
@@ -89,7 +80,7 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
     async with sooner.working():
         with pytest.raises(WorkflowFailureError):
             await lane.result()
-        await sweep(sooner, work.Swept.INBOX)
+        await sooner.sweep(work.Swept.INBOX)
         await eventually(sooner.products)
     assert "was replaced" in await eventually(alerts)
 

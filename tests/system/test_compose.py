@@ -46,11 +46,8 @@ def test_each_required_secret_is_in_the_example_and_has_no_value_there():
     assert required <= set(re.findall(r"^(\w+)=$", (ROOT / ".env.example").read_text(), re.M))
 
 
-def test_only_a_new_installation_gets_more_than_temporals_four_shards():
-    example = dict(re.findall(r"^(\w+)=(.*)$", (ROOT / ".env.example").read_text(), re.M))
-    shards = SERVICES["temporal"]["environment"]["NUM_HISTORY_SHARDS"]
-
-    assert (filled(shards, example), filled(shards, {})) == ("128", "4")
+def test_temporal_gets_room_to_grow_without_a_setting():
+    assert filled(SERVICES["temporal"]["environment"]["NUM_HISTORY_SHARDS"], {}) == "128"
 
 
 def test_each_mounted_file_exists():

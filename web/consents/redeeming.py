@@ -96,7 +96,7 @@ async def _granted(
 
 async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> Outcome:
     asking, setup, now = link.asking, sooner.channel_setup, datetime.now(UTC)
-    if not await consents.take(tx, asking.platform, link.state):
+    if not await consents.take(tx, link):
         raise UsedUp
     if isinstance(asking, ConsentRequest):
         if not (connected := await grants.connect_all(tx, setup, asking, grant, now)):

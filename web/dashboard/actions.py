@@ -17,6 +17,7 @@ from domain.consents import ConsentRequest
 from domain.deliveries import DeliveryState
 from domain.errors import Conflict, NotFound, ShipmentRefused
 from domain.inbox import RowState
+from domain.roles import Role
 from domain.shipments.accepting import Refusal
 from domain.shipments.records import ShipmentState
 from domain.values import Key, RowId
@@ -153,7 +154,7 @@ async def replay_delivery(
     try:
         await endpoints.replay_deliveries(key, sooner, now, endpoints.ReplayEvents(ids=[event_id]))
     except NotFound:
-        await endpoints.get_endpoint(key, sooner, now)
+        await endpoints.get_endpoint(key, sooner, now, Role.OPERATOR)
         return go_back(form, Notice.REPLAYED_ALREADY)
     return go_back(form, Notice.REPLAY)
 

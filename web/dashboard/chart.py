@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from domain.reports import WaitPoint
-from domain.story import duration
-from domain.values import LONG_AGO
+from domain.values import LONG_AGO, duration
 
 # Across, everything is in hundredths of the width, so that it fits any screen and its text does
 # not shrink.

@@ -18,8 +18,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from domain import work
 from domain.errors import SoonerError
 from domain.places import order_path, path
-from domain.story import duration, verdict, when
+from domain.story import verdict, when
 from domain.stretching import ALL_BUT_SPENT
+from domain.values import duration
 from web.context import Backend, backend_of
 from web.dashboard import notices, sessions
 from web.dashboard.answers import rows_of

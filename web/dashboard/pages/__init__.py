@@ -28,8 +28,3 @@ SUBJECTS = (front, finding, orders, shipments, inventory, channels, stock, inbox
 router = page_router(Depends(sessions.require), Depends(_note_stoppages))
 for _subject in SUBJECTS:
     router.include_router(_subject.router)
-
-# The names that this module had in the release 0.1.0.
-overview, search, order, monitor = front.overview, finding.search, orders.order, stock.monitor
-channel_list, channel = channels.channel_list, channels.channel
-set_aside, endpoint = inbox.set_aside, deliveries.endpoint
