@@ -88,7 +88,9 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     inbox = InboxActivities(db, services.platforms, signals, settings.polling, settings.inbox)
     refetching = RefetchActivities(db, shops, settings.inbox, poll_slots)
     reconciling = ReconcileActivities(db, shops, signals, settings.reconcile, batch_slots)
-    sweeping = SweepActivities(db, temporal, signals, settings.polling, services.platforms)
+    sweeping = SweepActivities(
+        db, temporal, signals, settings.polling, services.platforms, services.sources
+    )
     delivering = DeliverActivities(db, services.cipher, settings.delivery)
     shipping = ShipActivities(
         db, services.cipher, services.platforms, settings.polling, settings.shipments

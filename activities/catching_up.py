@@ -58,7 +58,7 @@ async def _changed(
     assert platform.shop_source, "a platform's orders are polled, or reconciled"
     cursor = None
     while True:
-        scan = await platform.shop_source.orders(access, since - _OVERLAP, cursor)
+        scan = await platform.shop_source.orders(access, since - _OVERLAP, cursor, and_open=False)
         yield scan.items
         if (cursor := scan.cursor) is None:
             return

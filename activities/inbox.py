@@ -132,9 +132,7 @@ class _Batch:
         for row, notice in readable:
             outcome = applied.outcomes[row.id]
             problem = notice.problem if isinstance(notice, Sighting) else None
-            is_private = (
-                isinstance(notice, PrivacyRequest | AccountNotice) or row.id in applied.expired
-            )
+            is_private = isinstance(notice, PrivacyRequest | AccountNotice)
             verdicts[row.id] = Verdict(outcome, problem, forget_body=is_private)
         self.verdicts |= verdicts
         self.refetching |= applied.refetching

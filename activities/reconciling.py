@@ -17,7 +17,7 @@ from db.sales import orders
 from db.shops import products, reconciliations, refetches
 from db.shops.reconciliations import Step
 from domain import work
-from domain.channels import Catalogue, Channel
+from domain.channels import Catalogue, Channel, moment_of_connection
 from domain.errors import (
     AccessDenied,
     AccessRevoked,
@@ -29,7 +29,7 @@ from domain.inbox import Unusable
 from domain.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
 from domain.products import ProductNews, ProductRemoval
-from domain.reconciliation import Nightly, Run, Stage
+from domain.reconciliation import Cause, Nightly, Run, Stage
 from domain.run_notes import Note, RunTrouble
 from domain.values import duration
 from domain.work import ChannelRef, Progress
@@ -102,7 +102,11 @@ class ReconcileActivities:
                 }
                 return _Reading(run.noting(*made.problems, drift=drift).going_on())
             case Stage.ORDERS:
-                sighted = await source.orders(access, run.orders_since, run.cursor)
+                # An order that has not changed since the last run was found by an earlier one.
+                and_open = run.cause is not Cause.NIGHTLY
+                sighted = await source.orders(
+                    access, run.orders_since, run.cursor, and_open=and_open
+                )
                 return _Reading(run.past("orders", sighted), orders=sighted.items)
             case Stage.PRODUCTS if access.channel.catalogue is Catalogue.NONE:
                 return _Reading(run.going_on())
@@ -162,6 +166,8 @@ class ReconcileActivities:
             drift["orders_added"] = sum(not record.steps for record in stored.before.values())
             drift["orders_changed"] = len(stored.changed()) - drift["orders_added"]
             doubts += [Refetch(Kind.ORDER, id_) for id_ in stored.in_doubt]
+            if reading.run.cause is not Cause.OUTAGE:
+                await _note_missed_webhooks(tx, channel, stored)
         results = await self.shops.store_products(tx, channel, reading.products)
         drift.update(merged.change.value for merged in results if merged.change)
         doubts += [
@@ -193,6 +199,17 @@ def _note(run: Run) -> Note:
     if run.refusal:
         return Note(f"{stands}. {repaired} It skipped {run.refusal}", RunTrouble.FAILING)
     return Note(f"{stands}. {repaired}")
+
+
+async def _note_missed_webhooks(tx: Transaction, channel: Channel, stored: orders.Stored) -> None:
+    """A channel that is not polled gets such orders only once a night."""
+    since = moment_of_connection(max(channel.added_at, channel.installed_at))
+    if channel.next_poll_at is None and any(
+        record.order and record.order.placed_at >= since and not stored.before[id_].steps
+        for id_, record in stored.records.items()
+    ):
+        channel = await channels.get(tx, channel.key)
+        await channels.save(tx, replace(channel, webhooks_missed_at=datetime.now(UTC)))
 
 
 async def _unlisted_orders(tx: Transaction, shop: Shop, run: Run) -> list[Refetch]:

@@ -1,4 +1,4 @@
-"""Asking a shop for what its webhooks left open."""
+"""Asking a platform for what its webhooks left open, or for an order's whole copy."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -16,10 +16,17 @@ from db.database import Database, Transaction
 from db.shops import reconciliations, refetches
 from db.shops.refetches import Wanted
 from domain.channels import Catalogue, Channel
-from domain.errors import AccessDenied, AccessRevoked, Misconfigured, PlatformUnavailable
+from domain.errors import (
+    AccessDenied,
+    AccessRevoked,
+    Misconfigured,
+    OverBudget,
+    PlatformUnavailable,
+)
 from domain.inbox import Unusable
 from domain.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
+from domain.platforms import fetch_order
 from domain.polls import asked_pause
 from domain.products import ProductNews
 from domain.retries import Retries
@@ -84,7 +91,7 @@ class RefetchActivities:
         except (AccessDenied, Unusable) as error:
             await self._fail(wanted, error)
             return True, Note(f"One could not be fetched: {error}", RunTrouble.FAILING)
-        except (PlatformUnavailable, Misconfigured) as error:
+        except (PlatformUnavailable, OverBudget, Misconfigured) as error:
             await self._fail(wanted, error)
             return False, Note.failing(error)
         async with self.db.transaction() as tx:
@@ -123,14 +130,14 @@ class RefetchActivities:
                 return
             await refetches.try_again(tx, wanted, self.retries, now)
             await reconciliations.shrink_pages(tx, wanted.channel, error)
-            if isinstance(error, PlatformUnavailable) and error.retry_after_seconds:
+            if isinstance(error, PlatformUnavailable | OverBudget) and error.retry_after_seconds:
                 pause = timedelta(seconds=asked_pause(error.retry_after_seconds))
                 await refetches.hold(tx, wanted.channel, pause, now)
 
 
 async def _fetch(shop: Shop, what: Refetch) -> _Found:
     if what.kind is Kind.ORDER:
-        return await shop.source.order(shop.access, what.platform_id)
+        return await fetch_order(shop.platform, shop.access, what.platform_id)
     if what.kind is Kind.ORDER_PART:
         return await shop.source.orders_having(shop.access, what.platform_id)
     if shop.access.channel.catalogue is Catalogue.NONE:

@@ -15,6 +15,7 @@ from temporalio import activity
 from activities.catching_up import catch_up
 from activities.setting_levels import Calls
 from activities.shifts import Shift, worker_is_stopping
+from db import restoring
 from db.cipher import Cipher
 from db.connections.credentials import StoredTokens
 from db.connections.token_rejections import park
@@ -63,6 +64,7 @@ class LevelActivities:
 
     @activity.defn
     async def send_levels(self, of: InventoryRef) -> Progress:
+        await restoring.notice(self.db)
         try:
             async with asyncio.TaskGroup() as tasks:
                 return await _Sending(self, self.platforms[of.platform], tasks).until_idle()

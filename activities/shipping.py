@@ -7,6 +7,7 @@ from typing import Any
 import structlog
 from temporalio import activity
 
+from db import restoring
 from db.cipher import Cipher
 from db.connections import channels
 from db.connections.credentials import StoredTokens
@@ -93,6 +94,7 @@ class ShipActivities:
         return replace(_waiting(writer.having(ended), now), note=progress.note(ended))
 
     async def _look_and_decide(self, order_id: int) -> ShipStep:
+        await restoring.notice(self.db)
         async with self.db.transaction() as tx:
             writer, now = await attempts.lock(tx, order_id), datetime.now(UTC)
             if (first := writer.first_due()) is None or first[1] > now:

@@ -14,7 +14,7 @@ from db.shops import products, reconciliations
 from domain.channels import Channel
 from domain.errors import AccessRevoked, Misconfigured
 from domain.orders import FoundBy, Sighting
-from domain.platforms import Access, Platforms, ShopSource
+from domain.platforms import Access, Platform, Platforms, ShopSource
 from domain.product_records import Merged
 from domain.products import ProductNews
 from domain.tiers import Polling
@@ -23,9 +23,14 @@ from domain.verdicts import Discovery
 
 @dataclass(frozen=True, slots=True)
 class Shop:
-    source: ShopSource
+    platform: Platform
     access: Access
     tokens: StoredTokens
+
+    @property
+    def source(self) -> ShopSource:
+        assert self.platform.shop_source, "any other platform is only asked for an order by its id"
+        return self.platform.shop_source
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,11 @@ class Shops:
     polling: Polling
 
     async def open(self, tx: Transaction, channel: Channel, job: str) -> Shop:
-        source = self.platforms[channel.platform].shop_source
-        assert source, "only a reconciled platform's channels ever ask their shop"
+        platform = self.platforms[channel.platform]
         tokens = await StoredTokens.load(tx, self.db, self.cipher, channel.key)
-        quotas = Quotas(self.db, self.platforms[channel.platform].limits, job)
+        quotas = Quotas(self.db, platform.limits, job)
         largest_page = await reconciliations.largest_page(tx, channel.key)
-        return Shop(source, Access(channel, tokens, quotas, largest_page), tokens)
+        return Shop(platform, Access(channel, tokens, quotas, largest_page), tokens)
 
     async def park(self, shop: Shop, error: AccessRevoked) -> Misconfigured | None:
         """Unless the refusal is not the shop's doing. Then returns the failure to note instead."""

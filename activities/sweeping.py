@@ -17,6 +17,7 @@ from db.sales import order_search, rejudging
 from db.shipping import rejections, shipments, waiting_line
 from db.shops import reconciliations, refetches
 from domain import work
+from domain.monitors import StockSources
 from domain.platforms import Platforms
 from domain.tiers import Polling
 from domain.work import Job, Sweep, Swept
@@ -36,6 +37,7 @@ class SweepActivities:
     signals: Signals
     polling: Polling
     platforms: Platforms
+    sources: StockSources
 
     @activity.defn
     async def wake_due_work(self, sweep: Sweep) -> int:
@@ -68,7 +70,9 @@ class SweepActivities:
         while more:
             async with self.db.transaction() as tx:
                 # Early, so that none is kept past its time while it waits for the next sweep.
-                more = await prices.blank_expired(tx, datetime.now(UTC) + 2 * self.polling.tick)
+                more = await prices.blank_expired(
+                    tx, self.sources, datetime.now(UTC) + 2 * self.polling.tick
+                )
         async with self.db.transaction() as tx:
             behind = await monitors.unscheduled(tx)
         for key in behind:

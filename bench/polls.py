@@ -27,12 +27,15 @@ SETTINGS = {
     "SOONER_POLLING__QUIET_NIGHT_EVERY_SECONDS": "300000000",
     "SOONER_POLLING__VISIT_COOLDOWN_SECONDS": "0.001",
 }
+# So that the orders which were placed beforehand are imported.
+IMPORT_FROM = "2020-01-01T00:00:00Z"
 
 
 async def load_fleet(running: Sandbox, ebay: Ebay, sellers: list[str]) -> None:
-    rows = [f"{s},ebay,{s},{ebay.refresh_token(s)},false" for s in sellers]
+    rows = [f"{s},ebay,{s},{ebay.refresh_token(s)},false,{IMPORT_FROM}" for s in sellers]
     path = running.home.path / "channels.csv"
-    path.write_text("\n".join(["key,platform,customer,refresh_token,portfolio_only", *rows]))
+    header = "key,platform,customer,refresh_token,portfolio_only,import_from"
+    path.write_text("\n".join([header, *rows]))
     await steer.command(running, "import", "channels", path)
 
 

@@ -99,6 +99,7 @@ async def _one_at_a_time(running: Sandbox, stand_ins: StandIns) -> dict[str, lis
             "platform": platform,
             "customer": "acme",
             "portfolio_only": False,
+            "import_from": polls.IMPORT_FROM,
             "catalogue": "none",
         }
         (await running.api.put(f"/v1/channels/{platform}", json=usual | its)).raise_for_status()

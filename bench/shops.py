@@ -52,9 +52,10 @@ async def product_events(db: asyncpg.Connection) -> int:
 
 
 async def connect(running: Sandbox, shops: list[Shop]) -> None:
-    rows = [f"{s.domain},shopify,acme,{s.domain},products,{s.lasting_token}" for s in shops]
+    rows = [f"{s.domain},shopify,acme,{s.domain},products,{s.lasting_token},no" for s in shops]
     path = running.home.path / "channels.csv"
-    path.write_text("\n".join(["key,platform,customer,shop,catalogue,access_token", *rows]))
+    header = "key,platform,customer,shop,catalogue,access_token,portfolio_only"
+    path.write_text("\n".join([header, *rows]))
     await steer.command(running, "import", "channels", path)
     for shop in shops:
         await running.api.post(f"/v1/channels/{shop.domain}/reconcile")

@@ -57,7 +57,7 @@ def first_order(scratch: Path) -> float:
 
 def command_seconds(argument: str, *checkouts: Path) -> list[float]:
     """For each, the median of five runs after one that compiles. They take turns."""
-    env = {"SOONER_API_KEY": "a key"}
+    env = {"SOONER_API_KEY": "a key that is long enough"}
     times: list[list[float]] = [[] for _ in checkouts]
     for _ in range(6):
         for checkout, its in zip(checkouts, times, strict=True):

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from cli import output
-from db.outbox import deliveries, endpoints
+from db.limits import BULK
+from db.outbox import deliveries, endpoints, feed
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.story import when
 from domain.values import page_of
@@ -37,13 +38,14 @@ def replay(
         list[int] | None, typer.Argument(min=1, max=2**63 - 1, help="Else all that failed.")
     ] = None,
 ) -> None:
-    """Send failed events again. Without ids, those that wait for a retry are also tried now."""
+    """Send failed events again. Without ids, also untaken orders and those awaiting a retry."""
 
     async def request(services: Services) -> int:
-        async with services.db.transaction() as tx:
+        await feed.sequence_all(services.db)
+        async with services.db.transaction(BULK) as tx:
             return await endpoints.replay(tx, endpoint, events or None, datetime.now(UTC))
 
-    output.say(f"Failed events to be sent again: {process.run(request):,}.")
+    output.say(f"Events to be sent: {process.run(request):,}.")
 
 
 def _list(endpoint: str, state: DeliveryState, limit: int, as_json: bool) -> None:

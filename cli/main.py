@@ -10,6 +10,7 @@ from cli import on_demand
 COMMANDS = {
     "key": ("cli.keys:key", "Print the API key."),
     "reseal": ("cli.keys:reseal", "Encrypt the stored secrets under a new key."),
+    "restored": ("cli.restored:restored", "Say that the database is from a backup."),
     "poll": ("cli.orders:poll", "Poll a channel now."),
     "why": ("cli.orders:why", "Tell an order's story, in words that can be passed on."),
     "reconcile": ("cli.shops:reconcile", "Compare a channel with its platform now."),

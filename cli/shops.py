@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from cli import output
-from db.sales import privacy
+from db.limits import ATTENDED
+from db.sales import dropping, privacy
 from db.shops import reconciliations
 from domain import work
 from domain.errors import InvalidInput
@@ -20,6 +21,7 @@ privacy_app = typer.Typer(help="Buyers' and shops' privacy requests.", no_args_i
 
 # The next tick starts the rest.
 _WOKEN_AT_ONCE = 100
+_ERASED_AT_ONCE = 500
 
 
 def reconcile(
@@ -80,3 +82,18 @@ def export(request: output.RowId) -> None:
             return await privacy.export(tx, request)
 
     output.print_json(process.run(read))
+
+
+@privacy_app.command()
+def erase_others() -> None:
+    """Erase the stored buyers of the orders that have none of your goods."""
+
+    async def erase(services: Services) -> int:
+        erased = after = 0
+        while True:
+            async with services.db.transaction(ATTENDED) as tx:
+                if not (ids := await dropping.erase_others(tx, after, _ERASED_AT_ONCE)):
+                    return erased
+            erased, after = erased + len(ids), ids[-1]
+
+    output.say(f"Orders whose buyers were erased: {process.run(erase):,}.")

@@ -12,9 +12,9 @@ from pydantic import SecretStr
 
 from cli.children import SOONER, Child, free_port
 from cli.doctor.settings import review
-from cli.embedded.postgres import postgres
+from cli.embedded.postgres import is_restored, note_data, postgres
 from cli.embedded.temporal import temporal
-from db import schema
+from db import restoring, schema
 from domain.errors import DatabaseUnavailable, Misconfigured, SoonerError
 from runtime.home import KEY_NAMES, Home
 from runtime.services import open_services
@@ -61,6 +61,9 @@ async def up(settings: Settings) -> None:
             await _once_it_can(
                 lambda: schema.migrate(services.db), DatabaseUnavailable, own.get("postgres")
             )
+            if "postgres" in own:
+                await restoring.check(services.db, restored=is_restored(home))
+                note_data(home)
             await _once_it_can(lambda: sync_schedules(services), Misconfigured, own.get("temporal"))
             reviewed = await review(services)
         settings.temporal_ui_url = settings.temporal_ui_url or ui_url

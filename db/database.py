@@ -55,6 +55,7 @@ class Lock(IntEnum):
     SHOP_ORDERS = 0x500_000C
     FIGURES = 0x500_000D
     LISTINGS = 0x500_000E
+    RESTORES = 0x500_000F
 
 
 class _Watch:

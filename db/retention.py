@@ -11,7 +11,7 @@ from db.inventory import movements as movement_rows
 from db.inventory import stock
 from db.outbox import feed
 from db.polling import gaps
-from db.sales import erasures, privacy
+from db.sales import dropping, privacy
 from db.tables import (
     consents,
     detections,
@@ -92,6 +92,6 @@ async def prune_once(
     erased, most = 0, min(limit, _BATCH_ORDERS)
     if retention.buyers_days:
         async with db.transaction() as tx:
-            closed_before = ago(retention.buyers_days * DAY_SECONDS)
-            erased = await erasures.expire_buyers(tx, closed_before, most, now)
+            before = ago(retention.buyers_days * DAY_SECONDS)
+            erased = await dropping.expire(tx, before, most, now)
     return Pruned(rows=sum(counts) + erased, more=limit in counts or erased == most or unsummed)

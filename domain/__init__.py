@@ -4,8 +4,8 @@ The modules by subject, as the folders of `db` have them. A new subject gets a f
 
     connections   channels, accounts, consents, addresses, portfolio
     polling       polls, tiers, adaptive, demand, stretching, waves, replay/
-    sales         orders (a platform's copy), order_records (Sooner's record), verdicts, units/,
-                  split_orders, order_filters, order_sheet, privacy
+    sales         orders (a platform's copy), order_records (Sooner's record), verdicts, skipping,
+                  units/, split_orders, order_filters, order_sheet, privacy
     shipping      shipments/
     inventory     inventory/
     intake        inbox, notices

@@ -4,20 +4,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
 from domain.accounts import Account, Push
-from domain.errors import Conflict
+from domain.errors import Conflict, InvalidInput
 from domain.orders import Unpaid
 from domain.tiers import Polling, Tier
-from domain.values import LONG_AGO, Instant, Name, Record, Section, Submitted
+from domain.values import LONG_AGO, Changes, Instant, Name, Record
 
 EXPIRY_WARNING = timedelta(days=30)
 
 _PUSH_RETRY = timedelta(hours=1)
-_KEPT_IF_OMITTED = {"credentials", "connected_at", "last_order_at", "import_from"}
+_NEEDED_AT_FIRST = {
+    "customer": "a new channel needs one",
+    "portfolio_only": (
+        "is required for a new channel. With true it imports only the orders for your portfolio, "
+        "and with false the shop's every order. See CHANGELOG.md, 0.3.0"
+    ),
+}
 
 
 class Mode(StrEnum):
@@ -64,13 +70,10 @@ class IdScope(StrEnum):
     PLATFORM = "platform"
 
 
-class ChannelDefaults(Section):
-    # For a platform that lets the field be left out.
-    portfolio_only: bool = False
+class ChannelSpec(Changes):
+    """What is left out is kept. A new channel needs the first three, and `portfolio_only`."""
 
-
-class ChannelPatch(Submitted):
-    """Only the fields given are changed."""
+    CLEARED_BY_NULL = ("app", "inventory_location")
 
     platform: Name | None = None
     customer: Name | None = None
@@ -82,7 +85,7 @@ class ChannelPatch(Submitted):
     connected_at: Instant | None = None
     last_order_at: Instant | None = None
     mode: Mode | None = None
-    import_from: Instant | None = None
+    import_from: Instant | None = Field(None, description="At first, the moment of connection.")
     shared_portfolio: bool | None = None
     ship_unpaid: tuple[Unpaid, ...] | None = None
     inventory_sync: InventorySync | None = None
@@ -90,27 +93,17 @@ class ChannelPatch(Submitted):
     inventory_buffer: Units | None = None
     inventory_location: Name | None = None
 
+    def for_new_channel(self) -> Self:
+        given = self.given()
+        for name, problem in _NEEDED_AT_FIRST.items():
+            if name not in given:
+                raise InvalidInput(problem, field=name)
+        return self
 
-class ChannelSpec(Submitted):
-    """A whole channel. If omitted, its credentials, times and inventory fields are kept."""
-
-    platform: Name
-    customer: Name
-    credentials: dict[str, Any] | None = Field(None, repr=False)
-    shop: Name | None = None
-    app: Name | None = None
-    portfolio_only: bool | None = None
-    catalogue: Catalogue | None = None
-    connected_at: Instant | None = None
-    last_order_at: Instant | None = None
-    mode: Mode = Mode.LIVE
-    import_from: Instant | None = None
-    shared_portfolio: bool = False
-    ship_unpaid: tuple[Unpaid, ...] = ()
-    inventory_sync: InventorySync | None = None
-    inventory_cap: Cap | None = None
-    inventory_buffer: Units | None = None
-    inventory_location: Name | None = None
+    def for_channel(self, stored: "Channel") -> Self:
+        """Return it with the stored values that its platform's check needs."""
+        known = {name: getattr(stored, name) for name in ("platform", "shop", "app", "catalogue")}
+        return self.model_copy(update=known | self.given())
 
 
 class ChannelView(Record):
@@ -176,6 +169,7 @@ class Channel:
     last_order_at: datetime | None = None
     order_weight: float = 0
     mode: Mode = Mode.LIVE
+    # None for a channel of an earlier release that was never given one.
     import_from: datetime | None = None
     state: State = State.CONNECTED
     last_error: str | None = None
@@ -188,6 +182,8 @@ class Channel:
     awaits_cutover: bool = False
     # Stored orders may have been shipped or cancelled while the channel was not being read.
     catching_up: bool = False
+    # When a reconciliation found orders that no webhook told of, unless one has come since.
+    webhooks_missed_at: datetime | None = None
     inventory_sync: InventorySync = InventorySync.OFF
     inventory_cap: int = 10
     inventory_buffer: int = 0
@@ -260,11 +256,6 @@ class Channel:
     def with_orders(self, placed: Iterable[datetime], polling: Polling, now: datetime) -> "Channel":
         return _promoted(self, _counting(self, placed), polling, now)
 
-    def patched(self, patch: ChannelPatch) -> dict[str, Any]:
-        """The fields of a ChannelSpec that would make this change and no other."""
-        kept = ChannelSpec.model_fields.keys() - _KEPT_IF_OMITTED
-        return {name: getattr(self, name) for name in kept} | patch.model_dump(exclude_unset=True)
-
     def view(self, polling: Polling, now: datetime) -> ChannelView:
         shown = {name: getattr(self, name) for name in ChannelView.model_fields if name != "tier"}
         tier = None if self.state is State.CLOSED else self.tier(polling, now)
@@ -288,26 +279,15 @@ def configure(
     now: datetime,
 ) -> Channel:
     """The channel once `spec` is applied. Applying the same spec again changes nothing."""
-    if (spec.platform, spec.shop) != (before.platform, before.shop):
-        raise Conflict(f"Channel {before.key} cannot move to another platform or shop.")
+    if spec.shop != before.shop:
+        raise Conflict(f"Channel {before.key} cannot move to another shop.")
     told_of = [at for at in [spec.last_order_at] if at and before.is_latest_order(at)]
-    after = replace(
-        _counting(before, told_of),
-        customer=spec.customer,
-        app=spec.app,
-        portfolio_only=bool(spec.portfolio_only),
-        shared_portfolio=spec.shared_portfolio,
-        ship_unpaid=tuple(sorted(set(spec.ship_unpaid))),
-        catalogue=spec.catalogue or Catalogue.NONE,
-        connected_at=spec.connected_at or before.connected_at,
-        mode=spec.mode,
-        # Dropping it by omission would import all that the other system is shipping.
-        import_from=(
-            spec.import_from if "import_from" in spec.model_fields_set else before.import_from
-        ),
-        awaits_cutover=_awaits_cutover(before, spec),
-        **_inventory_fields(spec),
-    )
+    given = spec.given()
+    if spec.ship_unpaid:
+        given["ship_unpaid"] = tuple(sorted(set(spec.ship_unpaid)))
+    as_given = {name: given[name] for name in given.keys() - {"credentials", "last_order_at"}}
+    after = replace(_counting(before, told_of), **as_given)
+    after = replace(after, awaits_cutover=_awaits_cutover(before, after.mode, spec.import_from))
     if after.mode is Mode.LIVE and after.awaits_cutover:
         raise Conflict(
             f"Channel {before.key} has been in shadow mode. To go live it needs import_from: "
@@ -328,32 +308,9 @@ def configure(
     return _promoted(before, after, polling, now)
 
 
-def widenings(before: Channel, after: Channel) -> list[str]:
-    """In words, each way in which a change has the channel import what it did not."""
-    since, was_since = after.import_from, before.import_from
-    unpaid = ", ".join(way for way in after.ship_unpaid if way not in before.ship_unpaid)
-    wakes = after.mode is not before.mode and (
-        after.mode is Mode.LIVE or before.mode is Mode.PAUSED
-    )
-    ways = {
-        f"goes from {before.mode} to {after.mode}": wakes,
-        f"starts again, having been {before.state}": after.running
-        and before.state is not State.CONNECTED,
-        "takes every order, no longer only its portfolio's": before.portfolio_only
-        and not after.portfolio_only,
-        "also matches the shared portfolio": after.shared_portfolio and not before.shared_portfolio,
-        f"also ships unpaid orders ({unpaid})": unpaid,
-        "is sent stock levels": after.sends_inventory and not before.sends_inventory,
-        "imports from an earlier time": was_since and (since is None or since < was_since),
-    }
-    return [way for way, applies in ways.items() if applies]
-
-
-def _inventory_fields(spec: ChannelSpec) -> dict[str, Any]:
-    """A program that knows nothing of them must not switch inventory off by leaving them out."""
-    given = {name: value for name, value in spec if name.startswith("inventory_")}
-    cleared = spec.model_fields_set & {"inventory_location"}
-    return {name: value for name, value in given.items() if value is not None or name in cleared}
+def moment_of_connection(now: datetime) -> datetime:
+    """Platforms date orders in whole seconds, and one of this very second is the user's."""
+    return now.replace(microsecond=0)
 
 
 def _installed_at(
@@ -368,13 +325,11 @@ def _installed_at(
     return after.connected_at if dated and before.state is State.UNINSTALLED else None
 
 
-def _awaits_cutover(before: Channel, spec: ChannelSpec) -> bool:
-    enters_shadow = spec.mode is Mode.SHADOW and before.mode is not Mode.SHADOW
-    if spec.import_from and (spec.mode is Mode.LIVE or spec.import_from != before.import_from):
+def _awaits_cutover(before: Channel, mode: Mode, import_from: datetime | None) -> bool:
+    if import_from and (mode is Mode.LIVE or import_from != before.import_from):
         return False
-    withdrawn = "import_from" in spec.model_fields_set and spec.import_from is None
     # A time left from an earlier cutover does not count: the other system has shipped since.
-    return before.awaits_cutover or enters_shadow or (withdrawn and before.mode is Mode.SHADOW)
+    return before.awaits_cutover or (mode is Mode.SHADOW and before.mode is not Mode.SHADOW)
 
 
 def _counting(channel: Channel, placed: Iterable[datetime]) -> Channel:

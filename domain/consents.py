@@ -40,7 +40,7 @@ class Terms(Submitted):
     channel: Key | None = Field(None, description="The one to mend, or the key for a new one.")
     catalogue: Catalogue | None = None
     portfolio_only: bool | None = Field(
-        None, description="Without it, a link that names no shop creates no channel."
+        None, description="Required for a new channel. Without it, a link only reconnects."
     )
     mode: Mode = Mode.LIVE
     import_from: Instant | None = None
@@ -136,7 +136,12 @@ class Answer:
 
 def covering(asking: A, channels: Sequence[Channel]) -> A:
     """Their new grant takes the place of the old, so it must allow all that the old one did."""
-    held = (permission for channel in channels for permission in channel.permissions or ())
+    held = (
+        permission
+        for channel in channels
+        # Credentials that the user brought may have allowed anything.
+        for permission in (Permission if channel.permissions is None else channel.permissions)
+    )
     return asking.model_copy(update={"permissions": tuple(sorted({*asking.permissions, *held}))})
 
 
@@ -148,7 +153,8 @@ def aimed(request: ConsentRequest, customers: Sequence[Channel]) -> ConsentReque
     if named and (request.shop or request.app) and not _fits(named, shops, request.app):
         raise Conflict(f"Channel {named.key} is of another shop or app.")
     if (known := named or _first_to_mend(of_shop)) is None:
-        return covering(request, customers if request.only_mends else ())
+        # Without a shop, whoever signs in may turn out to be any of them.
+        return covering(request, () if request.shop else customers)
     its = {"shop": known.shop, "app": known.app, "catalogue": known.catalogue}
     return covering(request.model_copy(update=its), [known])
 

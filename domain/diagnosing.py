@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from domain.accounts import Push
 from domain.alerts import Alerts
-from domain.diagnosing_goods import of_inventory, of_orders, of_shipments
+from domain.diagnosing_goods import of_inventory, of_orders, of_restore, of_shipments
 from domain.endpoints import EndpointStanding
 from domain.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.monitors import NOT_LISTED
@@ -20,6 +20,7 @@ _NEARLY_SPENT = 0.9
 
 def diagnose(status: Status, limits: Alerts) -> list[Finding]:
     return [
+        *of_restore(status),
         *_of_schedules(status),
         *_of_budgets(status),
         *_of_grants(status),
@@ -221,7 +222,8 @@ def _of_handing_on(status: Status, limits: Alerts) -> Iterator[Finding]:
             "orders",
             f"Your system has not taken {counted(status.untaken, 'imported order')}. "
             f"The oldest has waited {duration(oldest)}.",
-            "See that your reader of /v1/events is running, or that an endpoint accepts them.",
+            "See that your reader of /v1/events is running. GET /v1/untaken lists them: send them "
+            "to your endpoints, or dismiss them.",
         )
 
 

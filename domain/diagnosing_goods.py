@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import timedelta
 
 from domain.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.inventory import records as inventory
@@ -10,6 +11,7 @@ from domain.status import Status
 from domain.story import when
 
 _THE_SELLER_S_CHOICE = (inventory.Reason.UNTRACKED, inventory.Reason.SELLS_PAST_ZERO)
+_RESTORE_TOLD_FOR = timedelta(days=1)
 
 
 def of_orders(status: Status) -> Iterator[Finding]:
@@ -28,6 +30,23 @@ def of_orders(status: Status) -> Iterator[Finding]:
             f"Not imported, and still to be shipped: {counted(left.orders, 'order')}, "
             f"such as {left.example}.",
             "`sooner why` tells more. Arrange with the seller how they are to go.",
+        )
+    for left in status.too_early:
+        yield warning(
+            Trouble.ORDERS_BEFORE_IMPORT_FROM,
+            f"channel {left.channel}",
+            f"Open, and from before its import_from: {counted(left.orders, 'order')}, such as "
+            f"{left.example}. The first was placed at {left.first_placed_at:%Y-%m-%dT%H:%M:%SZ}.",
+            "If somebody else is shipping them, this ends when they have. If not, move the "
+            "channel's import_from back, which imports them.",
+        )
+    for shop in status.without_webhooks:
+        yield warning(
+            Trouble.WEBHOOKS_MISSING,
+            f"channel {shop.channel}",
+            "A reconciliation found orders that no webhook told of, and none has come since. "
+            "Without webhooks, its orders arrive only once a night.",
+            f"Subscribe your app to the order topics, at /webhooks/{shop.platform}.",
         )
     for left in status.ambiguous:
         yield fault(
@@ -113,4 +132,23 @@ def of_inventory(status: Status) -> Iterator[Finding]:
             f"channel {shop.channel}",
             f"Its listings cannot be read or set. {shop.reason}",
             "Mend the cause. If a permission is missing, send a link for `inventory`.",
+        )
+
+
+def of_restore(status: Status) -> Iterator[Finding]:
+    if (restore := status.restore) is None:
+        return
+    held = {
+        "Its channels are being read again.": restore.catching_up,
+        f"No listing rises for {some_of(restore.uncounted, 'product')}.": restore.uncounted,
+        f"Waiting for your word: {counted(restore.waiting, 'shipment')}.": restore.waiting,
+    }
+    told = [sentence for sentence, applies in held.items() if applies]
+    if told or status.at - restore.at < _RESTORE_TOLD_FOR:
+        yield (fault if told else warning)(
+            Trouble.RESTORED,
+            "database",
+            " ".join([f"A restore from a backup was noted at {when(restore.at)}.", *told]),
+            "Load a new stock count. PUT again, or delete, each pending shipment and rejection. "
+            "docs/operate/backups.md tells what else to repeat.",
         )

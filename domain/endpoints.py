@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, HttpUrl
 
+from domain.errors import InvalidInput
 from domain.events import EventType
-from domain.values import Record, Submitted
+from domain.values import Changes, Record
 
 MAX_ENDPOINTS = 50
 MAX_BATCH_SIZE = 500
@@ -36,11 +37,15 @@ def _is_whole(url: HttpUrl) -> HttpUrl:
     return url
 
 
-class EndpointSpec(Submitted):
-    url: Annotated[HttpUrl, AfterValidator(_is_whole)] = Field(repr=False)
-    types: list[EventType] | None = Field(None, min_length=1, description="If omitted, all.")
+class EndpointSpec(Changes):
+    """What is left out is kept. A new endpoint needs `url`."""
+
+    CLEARED_BY_NULL = ("types", "batch_size")
+
+    url: Annotated[HttpUrl, AfterValidator(_is_whole)] | None = Field(None, repr=False)
+    types: list[EventType] | None = Field(None, min_length=1, description="Null for all of them.")
     secret: Annotated[str, AfterValidator(_is_secret)] | None = Field(
-        None, repr=False, description="If omitted it is kept, or made for a new endpoint."
+        None, repr=False, description="A new endpoint without one is given one."
     )
     batch_size: int | None = Field(
         None,
@@ -62,9 +67,14 @@ class Destination(Record):
     @classmethod
     def of(cls, spec: EndpointSpec, before: "Destination | None", now: datetime) -> "Destination":
         if before is None:
+            if spec.url is None:
+                raise InvalidInput("a new endpoint needs one", field="url")
             made = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
             return cls(url=str(spec.url), secret=spec.secret or made, batch_size=spec.batch_size)
-        changes: dict[str, object] = {"url": str(spec.url), "batch_size": spec.batch_size}
+        changes: dict[str, object] = {
+            "url": str(spec.url or before.url),
+            "batch_size": spec.given().get("batch_size", before.batch_size),
+        }
         if spec.secret not in (None, before.secret):
             changes.update(
                 secret=spec.secret, previous_secret=before.secret, previous_until=now + ROTATION

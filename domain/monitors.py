@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Annotated, Literal, Protocol
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, ValidationError
 
 from domain.budgets import DailyLimit, GapLimit, Priority
 from domain.channels import Mode
 from domain.errors import InvalidInput
 from domain.retries import Retries
 from domain.screen import OfficialPrice, Screening
-from domain.values import Money, Name, OptionalName, Record, Seconds, Submitted
+from domain.values import Changes, Money, Name, OptionalName, Record, Seconds, Submitted
 
 MAX_WATCHES = 10_000
 MAX_TITLE_CHARACTERS = 1000
@@ -44,13 +44,26 @@ class Rules(Submitted):
     mode: Mode = Mode.LIVE
 
 
-class MonitorSpec(Rules):
+class MonitorSpec(Changes):
+    """What is left out is kept. A new monitor needs `source` and `every_seconds`."""
+
+    source: Name | None = None
+    priority: Priority | None = None
+    every_seconds: Seconds | None = None
+    when_unverified: WhenInDoubt | None = None
+    when_suspect: WhenInDoubt | None = None
+    mode: Mode | None = None
     notify: list[TargetUrl] | None = Field(
-        None, max_length=50, repr=False, description="Apprise URLs. If omitted, they are kept."
+        None, max_length=50, repr=False, description="Apprise URLs."
     )
-    watches: list[Watch] | None = Field(
-        None, max_length=MAX_WATCHES, fail_fast=True, description="If omitted, they are kept."
-    )
+    watches: list[Watch] | None = Field(None, max_length=MAX_WATCHES, fail_fast=True)
+
+    def rules(self, stored: Rules | None) -> Rules:
+        values = dict(stored or {}) | self.given()
+        try:
+            return Rules(**{name: values[name] for name in values.keys() & Rules.model_fields})
+        except ValidationError as error:
+            raise InvalidInput.of(error) from None
 
 
 class Target(Record):
@@ -118,6 +131,8 @@ class Turns(Protocol):
 class Terms:
     credit: str
     keep_prices: timedelta
+    # Otherwise an item's title and link are blanked along with its price.
+    keeps_titles: bool = True
 
 
 class Searches(Protocol):
@@ -181,8 +196,10 @@ def accept(watch: Watch, source: StockSource) -> Watch:
         code = source.normal_code(watch.code)
     except ValueError as error:
         raise InvalidInput(str(error), field="code") from None
-    search = watch.search and " ".join(unicodedata.normalize("NFC", watch.search).split())
-    return watch.model_copy(update={"code": code, "search": search})
+    normal = {"code": code}
+    if watch.search:
+        normal["search"] = " ".join(unicodedata.normalize("NFC", watch.search).split())
+    return watch.model_copy(update=normal)
 
 
 def distinct(watches: Sequence[Watch], source: StockSource) -> list[Watch]:

@@ -42,7 +42,7 @@ class Only(StrEnum):
 
     TAKEN = "taken"
     WAITING = "waiting"
-    # Those waiting, and those given up.
+    # The open ones that are waiting, given up or pruned, and not dismissed.
     UNTAKEN = "untaken"
     # Given up or pruned, and not dismissed.
     DROPPED = "dropped"

@@ -29,27 +29,27 @@ from domain.values import Money, Record
 
 
 class SkipReason(StrEnum):
+    HANDLED_ELSEWHERE = "handled_elsewhere"
+    UNREADABLE = "unreadable"
+    SHIPPED_BY_PLATFORM = "shipped_by_platform"
+    TEST = "test"
     CANCELLED = "cancelled"
+    CANCEL_REQUESTED = "cancel_requested"
+    ALREADY_SHIPPED = "already_shipped"
     UNPAID = "unpaid"
     NOT_IN_PORTFOLIO = "not_in_portfolio"
+    BEFORE_IMPORT_FROM = "before_import_from"
     AMBIGUOUS_PRODUCT = "ambiguous_product"
-    ALREADY_SHIPPED = "already_shipped"
-    HANDLED_ELSEWHERE = "handled_elsewhere"
-    SHADOW = "shadow"
-    TEST = "test"
-    UNREADABLE = "unreadable"
+    ON_HOLD = "on_hold"
+    IN_OTHER_ORDER = "in_other_order"
+    PICKUP = "pickup"
+    NOTHING_TO_SHIP = "nothing_to_ship"
     # Somebody must still ship these two, in another way.
     NEEDS_PLATFORM_LABEL = "needs_platform_label"
     MASKED_ADDRESS = "masked_address"
-
-
-class Hitch(StrEnum):
-    """What a skip reason comes down to, where its name would mislead."""
-
-    ON_HOLD = "on_hold"
-    PICKUP = "pickup"
-    NO_SHIPPING = "no_shipping"
-    IN_OTHER_ORDERS = "in_other_orders"
+    SHADOW = "shadow"
+    # It is to be imported, but was stored without its buyer's details.
+    BEING_FETCHED = "being_fetched"
 
 
 class Step(Record):
@@ -58,7 +58,6 @@ class Step(Record):
     at: datetime
     skip_reason: SkipReason | None
     status: Status
-    hitch: Hitch | None = None
 
 
 class LineView(LineDetails):
@@ -147,7 +146,7 @@ class OrderRecord:
     wait_seconds: float | None = None
     # It is, or once was, an order to ship. Only those belong in the wait report.
     wait_counts: bool = False
-    # It was long past when its channel was added, and came to light only because it was touched.
+    # It is from long before its channel was added. Only a channel without `import_from` asks.
     dormant: bool = False
     # The tombstone.
     removed_at: datetime | None = None
@@ -157,6 +156,9 @@ class OrderRecord:
     erased_at: datetime | None = None
     # When its buyer's details were dropped for their age. They return if it is opened again.
     expired_at: datetime | None = None
+    # They are left out, for their age or since the goods are others'. None in a row of a release
+    # that kept others' buyers: those stay until the user has them erased.
+    buyer_dropped: bool | None = False
 
     @property
     def key(self) -> str:
@@ -166,10 +168,6 @@ class OrderRecord:
     @property
     def imported(self) -> bool:
         return self.imported_at is not None
-
-    @property
-    def hitch(self) -> Hitch | None:
-        return self.steps[-1].hitch if self.steps else None
 
     @property
     def removed(self) -> bool:
@@ -199,9 +197,16 @@ class OrderRecord:
         order = self.order.without_buyer() if self.order else None
         return replace(self, order=order, buyer=None, erased_at=self.erased_at or now)
 
+    def dropping_buyer(self) -> "OrderRecord":
+        """Unlike an erasure, this lasts only until a whole copy is needed again."""
+        order = self.order.without_buyer() if self.order else None
+        if order and self.is_for_others:
+            # A tracking number leads to its buyer.
+            order = order.model_copy(update={"shipments": ()})
+        return replace(self, order=order, buyer=None, buyer_dropped=True)
+
     def expired(self, now: datetime) -> "OrderRecord":
-        erased = self.without_buyer(now)
-        return replace(erased, erased_at=self.erased_at, expired_at=self.expired_at or now)
+        return replace(self.dropping_buyer(), expired_at=self.expired_at or now)
 
     def bare(self, now: datetime) -> "OrderRecord":
         """No more than the proof that it must not be imported again."""
@@ -216,6 +221,12 @@ class OrderRecord:
     def is_ambiguous(self) -> bool:
         """Return whether units are waiting on a line that fits two products."""
         return bool(self.rivals) and not self.rivals.keys().isdisjoint(self.units.left)
+
+    @property
+    def is_for_others(self) -> bool:
+        """Return whether it is known to have none of the user's goods."""
+        is_unmatched = self.portfolio_only and not (self.products or self.rivals)
+        return is_unmatched and self.order is not None and not self.imported
 
     def is_ours(self, line_id: str) -> bool:
         return not self.portfolio_only or line_id in self.products or line_id in self.rivals

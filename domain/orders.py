@@ -1,6 +1,6 @@
 """An order as its platform tells it, in the same shape for every platform."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -121,7 +121,7 @@ class LineDetails(Record):
     title: Text
     quantity: int = Field(ge=0)
     quantity_to_ship: int = Field(ge=0)
-    unit_price: Money
+    unit_price: Money | None = Field(description="Before discounts. Null if it is not known.")
     options: Annotated[tuple[LineOption, ...], PERSONAL] = ()
     paid: Money | None = Field(None, description="The whole line after discounts, without tax.")
     quantity_shipped: int | None = Field(None, description="Less any that were refunded since.")
@@ -313,6 +313,8 @@ class Sighting:
     # When it was asked for, or sent. It breaks ties, since platforms count in whole seconds.
     observed_at: datetime
     raw: bytes = field(repr=False)
+    # Returns the payload without its buyer's details. Most orders never need that.
+    anonymous_raw: Callable[[], bytes] = field(default=bytes, repr=False, compare=False)
     order: Order | None = field(default=None, repr=False)
     problem: str | None = None
     # Of one that is unreadable, so that an erasure still finds its payload.
@@ -325,8 +327,6 @@ class Sighting:
     just_placed: bool = False
     # It may have been made at any time before `observed_at`, so that breaks no tie.
     undated: bool = False
-    # Its platform lists all that is to be shipped, so this is no less so for being old.
-    of_any_age: bool = False
     # It counts a line that is on hold as one to ship, unless the whole order is.
     blind_to_holds: bool = False
     # The platform can tell more than this copy does, and should be asked.

@@ -142,13 +142,15 @@ class ShopSource(Protocol):
 
     @property
     def lists_open_orders(self) -> bool:
-        """Whether `orders` also gives every order that is to be shipped, however old."""
+        """Whether `orders` always gives every order that is to be shipped, however old."""
 
     async def subscribe(self, access: Access) -> Subscribed:
         """Register the webhooks that the channel should have and has not."""
 
-    async def orders(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
-        """Those changed since then."""
+    async def orders(
+        self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
+    ) -> Scan[Sighting]:
+        """Return those changed since then. With `and_open`, the older open ones must follow."""
 
     async def products(self, access: Access, cursor: str | None) -> Scan[ProductCopy]:
         """Those in the channel's catalogue, each with all its variants."""
@@ -282,6 +284,10 @@ class Platform(Protocol):
     def credential_names(self) -> Sequence[str]: ...
 
     @property
+    def kept_credentials(self) -> Sequence[str]:
+        """Name those that are no part of a grant, and so stay when new ones leave them out."""
+
+    @property
     def id_scope(self) -> IdScope: ...
 
     @property
@@ -340,6 +346,10 @@ class Platforms(dict[str, Platform]):
     def __missing__(self, name: str) -> Platform:
         raise InvalidInput(f"must be one of {', '.join(self)}", field="platform")
 
+    def accept_new(self, spec: ChannelSpec) -> ChannelSpec:
+        """Return a new channel's spec in its normal form, or raise InvalidInput."""
+        return self[spec.platform or ""].accept(spec).for_new_channel()
+
     @property
     def limits(self) -> list[DailyLimit]:
         return [limit for platform in self.values() for limit in platform.limits]
@@ -349,3 +359,11 @@ def inventory_quotas(platform: Platform) -> list[DailyLimit]:
     """The daily limits that its writes to listings must fit into."""
     sizes = platform.inventory.batch_sizes
     return [limit for limit in platform.limits if limit.calls and limit.budget in sizes]
+
+
+async def fetch_order(platform: Platform, access: Access, id_: str) -> Sighting | None:
+    """Return the order with that id, or None if the platform does not show it."""
+    if platform.shop_source:
+        return await platform.shop_source.order(access, id_)
+    assert platform.order_source, "a platform's orders are polled, or reconciled"
+    return await platform.order_source.one(access, id_)

@@ -47,12 +47,10 @@ class Nightly(Section):
         turn = math.floor((after.timestamp() - offset) / every) + 1
         return datetime.fromtimestamp(offset + turn * every, UTC)
 
-    def orders_since(
-        self, compared_at: datetime | None, import_from: datetime | None, now: datetime
-    ) -> datetime:
+    def orders_since(self, compared_at: datetime | None, now: datetime) -> datetime:
         if compared_at:
             return compared_at - timedelta(seconds=self.overlap_seconds)
-        return min(now - timedelta(seconds=self.first_load_seconds), import_from or now)
+        return now - timedelta(seconds=self.first_load_seconds)
 
     def retry_delay(self, failures: int, retry_after_seconds: float) -> timedelta:
         seconds = backoff(self.first_retry_seconds, 4, failures, _LONGEST_RETRY_SECONDS)

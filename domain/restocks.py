@@ -183,9 +183,9 @@ class Detection(Record):
     source: str
     code: str
     detected_at: datetime
-    title: str
+    title: str | None
     url: str | None
-    price: Money | None = Field(description="Null once the source's terms no longer allow it.")
+    price: Money | None = Field(description="It, and Amazon's titles and links, expire to null.")
     official_price: Money | None
     verdict: Verdict
     unit: Unit
@@ -211,7 +211,7 @@ def explain(fate: Fate, drop: Drop | None, notifications: list[Notification]) ->
 
 def message(found: Detection, terms: Terms) -> tuple[str, str]:
     """The title and the body of a notification."""
-    name = inert(found.title)
+    name = inert(found.title or found.code)
     mark = "" if found.verdict is Verdict.FAIR else f" (price {found.verdict})"
     lines = [
         name[:300],

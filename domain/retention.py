@@ -14,7 +14,7 @@ class Retention(Section):
     inbox_unapplied_seconds: Seconds = 30 * DAY_SECONDS
     detections_seconds: Seconds = 30 * DAY_SECONDS
     tallies_seconds: Seconds = 90 * DAY_SECONDS
-    # From when an order is shipped or cancelled. None keeps its buyer's details for good.
+    # From when an order ends, or is placed if it is never paid. None keeps its buyer's details.
     buyers_days: float | None = Field(None, gt=0, le=36_500)
 
     @property

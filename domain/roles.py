@@ -10,9 +10,9 @@ class Role(StrEnum):
     SUPPORT = "support"
     # Channels' access tokens, and nothing else.
     TOKENS = "tokens"
+    # /metrics, and nothing else.
+    METRICS = "metrics"
 
     @property
     def setting(self) -> str:
-        return {Role.OPERATOR: "api_key", Role.SUPPORT: "support_key", Role.TOKENS: "token_key"}[
-            self
-        ]
+        return {Role.OPERATOR: "api_key", Role.TOKENS: "token_key"}.get(self, f"{self}_key")

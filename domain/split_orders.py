@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
-from domain.order_records import OrderRecord, SkipReason
+from domain import skipping
+from domain.channels import Channel
+from domain.order_records import OrderRecord
 from domain.orders import Line, Order
 
 # A child that is made later than this is a purchase of its own, unless its parent says otherwise.
@@ -22,7 +24,9 @@ def family_of(record: OrderRecord) -> str:
     return (record.order and record.order.parent_order_id) or record.platform_order_id
 
 
-def units_elsewhere(record: OrderRecord, family: Sequence[OrderRecord]) -> dict[str, int]:
+def units_elsewhere(
+    record: OrderRecord, family: Sequence[OrderRecord], channel: Channel
+) -> dict[str, int]:
     """By line id, the units that are not this order's to ship."""
     parent = next((r for r in family if r.platform_order_id == family_of(record)), None)
     if record.order is None or parent is None or parent.order is None:
@@ -31,13 +35,15 @@ def units_elsewhere(record: OrderRecord, family: Sequence[OrderRecord]) -> dict[
     if parent.key == record.key:
         if record.order.is_split and not record.imported:
             return {line.line_id: line.quantity for line in record.order.lines}
-        answered = _spread([u for c in children for u in _answers_for(c)], record.order.lines)
+        answered = _spread(
+            [u for c in children for u in _answers_for(c, channel)], record.order.lines
+        )
         return dict(Counter(answered) + Counter(_edited_out(children, record.order)))
     if record.imported:
         return record.elsewhere
-    if not (_holds(parent) and _repeats(record.order, parent.order)):
+    if not (_holds(parent, channel) and _repeats(record.order, parent.order)):
         return {}
-    siblings = [unit for c in children if c.key != record.key for unit in _held_by(c)]
+    siblings = [unit for c in children if c.key != record.key for unit in _held_by(c, channel)]
     theirs = _spread(siblings, parent.order.lines)
     parents = [(line, line.quantity - theirs.get(line.line_id, 0)) for line in parent.order.lines]
     return _spread(parents, record.order.lines)
@@ -49,19 +55,20 @@ def _repeats(child: Order, parent: Order) -> bool:
     return parent.is_split or abs(child.placed_at - parent.placed_at) <= _SAME_CHECKOUT
 
 
-def _holds(record: OrderRecord) -> bool:
+def _holds(record: OrderRecord, channel: Channel) -> bool:
     """Whether somebody has been told to ship it."""
-    return record.imported or record.skip_reason is SkipReason.HANDLED_ELSEWHERE
+    is_anothers = bool(record.imported_elsewhere_at) or skipping.is_too_early(record, channel)
+    return record.imported or is_anothers
 
 
-def _held_by(child: OrderRecord) -> _Units:
-    lines = child.order.lines if child.order and _holds(child) else ()
+def _held_by(child: OrderRecord, channel: Channel) -> _Units:
+    lines = child.order.lines if child.order and _holds(child, channel) else ()
     return [(line, line.quantity) for line in lines if line.line_id not in child.elsewhere]
 
 
-def _answers_for(child: OrderRecord) -> _Units:
+def _answers_for(child: OrderRecord, channel: Channel) -> _Units:
     """What a child ships itself, and what it has cancelled, refunded, held or seen shipped."""
-    order, units = child.order, _held_by(child)
+    order, units = child.order, _held_by(child, channel)
     # A shop deletes its children to make them anew, and marks them paid after their parent.
     if order is None or child.removed or not (order.paid or child.status.closed):
         return units

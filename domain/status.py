@@ -80,6 +80,19 @@ class Unshippable:
     reason: str
     orders: int
     example: str
+    first_placed_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Restore:
+    """The latest restore from a backup, and what it still holds back."""
+
+    at: datetime
+    catching_up: bool
+    # The listed products that have not been counted since.
+    uncounted: list[str]
+    # The shipments and rejections that wait for the user's word.
+    waiting: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +114,7 @@ class Unpushed:
 
 @dataclass(frozen=True, slots=True)
 class Stuck:
-    """A channel's shipments that have lately failed, or long been pending, for one reason."""
+    """A channel's shipments that have failed, or long been pending, for one reason."""
 
     channel: str
     state: ShipmentState
@@ -112,7 +125,7 @@ class Stuck:
 
 @dataclass(frozen=True, slots=True)
 class Unshipped:
-    """A platform's imported orders that are near or past `ship_by`, and have units to ship."""
+    """A platform's imported orders that are near or past their time, and have units to ship."""
 
     platform: str
     count: int
@@ -193,6 +206,11 @@ class Status:
     short_quotas: list[QuotaShortfall]
     # The channels whose listings cannot be read, or cannot be set.
     unsynced: list[Troubled]
+    # The open orders from before `import_from`.
+    too_early: list[Unshippable]
+    # The channels whose orders a reconciliation has found, and no webhook told of.
+    without_webhooks: list[Troubled]
+    restore: Restore | None
 
     def overdue_watches(self) -> list[WatchRevisit]:
         every = {monitor.monitor: monitor.every_seconds for monitor in self.monitors}

@@ -9,8 +9,8 @@ from domain.channels import Channel, ChannelView
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.handovers import Handover, HandoverFate
 from domain.inbox import InboxRow, RowState
-from domain.order_records import Hitch, OrderRecord, OrderView, SkipReason, Step
-from domain.orders import Caution, FoundBy, Line, Order, Status, Unpaid
+from domain.order_records import OrderRecord, OrderView, SkipReason
+from domain.orders import Caution, FoundBy, Line, Status, Unpaid
 from domain.reconciliation import Reconciliation
 from domain.shipments.records import Shipment, ShipmentState, ShipmentView
 from domain.shipments.rejections import Rejection, RejectionView
@@ -36,23 +36,19 @@ _REASONS = {
     SkipReason.AMBIGUOUS_PRODUCT: "more than one product fitted its item, so none was chosen",
     SkipReason.ALREADY_SHIPPED: "it had already been shipped",
     SkipReason.HANDLED_ELSEWHERE: "another system handles it",
+    SkipReason.SHIPPED_BY_PLATFORM: "the platform ships it from its own warehouse",
+    SkipReason.BEFORE_IMPORT_FROM: "it was placed before Sooner took over the channel's orders",
+    SkipReason.CANCEL_REQUESTED: "a cancellation had been requested",
+    SkipReason.ON_HOLD: "what was left to ship was on hold",
+    SkipReason.PICKUP: "the buyer collects it, so nothing is shipped",
+    SkipReason.NOTHING_TO_SHIP: "none of its items needed shipping",
+    SkipReason.IN_OTHER_ORDER: "its items are shipped with a parent or child order",
+    SkipReason.BEING_FETCHED: "it had to be fetched again, for the buyer's address",
     SkipReason.SHADOW: "the channel was in shadow mode, which imports nothing",
     SkipReason.TEST: "it is a test order",
     SkipReason.UNREADABLE: "the platform's copy of it could not be read",
     SkipReason.NEEDS_PLATFORM_LABEL: "it must go with the platform's own label",
     SkipReason.MASKED_ADDRESS: "the platform hides its address",
-}
-_HITCHES = {
-    Hitch.ON_HOLD: "what was left to ship was on hold",
-    Hitch.PICKUP: "the buyer collects it, so nothing is shipped",
-    Hitch.NO_SHIPPING: "none of its items needs shipping",
-    Hitch.IN_OTHER_ORDERS: "its items are shipped with a parent or child order",
-}
-_HITCH_TAGS = {
-    Hitch.ON_HOLD: "on hold",
-    Hitch.PICKUP: "to be collected",
-    Hitch.NO_SHIPPING: "needs no shipping",
-    Hitch.IN_OTHER_ORDERS: "in other orders",
 }
 _CAUTIONS = {
     Caution.ADDRESS_FROM_BILLING: "It has no shipping address, so the billing address is used.",
@@ -94,25 +90,13 @@ class Story(Record):
     raw: str | None = None
     shipments: list[ShipmentView] = Field([], description="Those that you have given Sooner.")
     rejections: list[RejectionView] = Field([], description="The units that you will not supply.")
-    hitch: Hitch | None = Field(None, description="What its `skip_reason` comes down to.")
-
-
-def verdict(skip_reason: SkipReason | None, status: Status, hitch: Hitch | None) -> str:
-    """In a word or two. A `skip_reason` keeps its name for programs, and alone it can mislead."""
-    if hitch:
-        return _HITCH_TAGS[hitch]
-    if skip_reason is SkipReason.CANCELLED and status is Status.CANCEL_REQUESTED:
-        return "cancellation requested"
-    if skip_reason is SkipReason.ALREADY_SHIPPED and status is not Status.SHIPPED:
-        return "nothing to ship"
-    return (skip_reason or "imported").replace("_", " ")
 
 
 def summary(record: OrderRecord) -> str:
     number = f" ({record.order.number})" if record.order and record.order.number else ""
     name = f"Order {record.platform_order_id}{number}"
     if record.skip_reason:
-        return f"{name} was not imported: {_reason(record.steps[-1])}."
+        return f"{name} was not imported: {_REASONS[record.skip_reason]}."
     since = "" if record.status is Status.OPEN else f" When last seen, {_CHANGES[record.status]}."
     return f"{name} was imported at {when(record.imported_at)}.{since}"
 
@@ -176,7 +160,7 @@ def _tell_steps(record: OrderRecord) -> Iterator[_Line]:
     imported = False
     for step in record.steps:
         if step.skip_reason:
-            yield step.at, f"At {when(step.at)} it was left out: {_reason(step)}."
+            yield step.at, f"At {when(step.at)} it was left out: {_REASONS[step.skip_reason]}."
         elif imported:
             yield step.at, f"At {when(step.at)} Sooner saw that {_CHANGES[step.status]}."
         else:
@@ -189,6 +173,8 @@ def _tell_steps(record: OrderRecord) -> Iterator[_Line]:
         yield at, f"{what} erased on request at {when(at)}."
     elif at := record.expired_at:
         yield at, f"The buyer's details were erased for their age at {when(at)}."
+    elif record.buyer_dropped and record.is_for_others:
+        yield None, "It has none of your goods, so its buyer's details are not kept."
 
 
 def tell_polled(channel: Channel, now: datetime) -> list[str]:
@@ -280,16 +266,6 @@ def when(instant: datetime | None) -> str:
     return f"{instant:%Y-%m-%d %H:%M:%S} UTC" if instant else "an unknown time"
 
 
-def _reason(step: Step) -> str:
-    if step.hitch:
-        return _HITCHES[step.hitch]
-    if step.skip_reason is SkipReason.CANCELLED and step.status is Status.CANCEL_REQUESTED:
-        return _CHANGES[step.status]
-    if step.skip_reason is SkipReason.ALREADY_SHIPPED and step.status is Status.OPEN:
-        return "none of its items was waiting to be shipped"
-    return _REASONS[step.skip_reason] if step.skip_reason else ""
-
-
 def _named(line: Line) -> str:
     return f"{line.title} (SKU {line.sku or 'none'}, listing {line.listing_id or 'none'})"
 
@@ -302,21 +278,6 @@ def _tell_rivals(record: OrderRecord) -> list[str]:
         for line in (record.order.lines if record.order else ())
         if (rivals := record.rivals.get(line.line_id))
     ]
-
-
-def _tell_nothing_to_ship(hitch: Hitch | None, order: Order) -> list[str]:
-    if hitch is Hitch.IN_OTHER_ORDERS and order.parent_order_id:
-        return [f"It is a part of order {order.parent_order_id}, which has the same items."]
-    if hitch is Hitch.IN_OTHER_ORDERS:
-        return ["The shop has split it into child orders, and each of those is judged by itself."]
-    if hitch is Hitch.ON_HOLD and order.release_at:
-        return [
-            "The buyer may still cancel freely, and the address is withheld. It will be judged "
-            f"again once the platform releases it, at about {when(order.release_at)}."
-        ]
-    if hitch in (None, Hitch.ON_HOLD):
-        return ["If it is only on hold, it will be judged again once it is released."]
-    return []
 
 
 def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
@@ -335,8 +296,17 @@ def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
             return [f"It will be imported once the portfolio has one of its items: {unmatched}."]
         case None if unmatched and channel.portfolio_only:
             return [f"These items are not in the portfolio, and have no product: {unmatched}."]
-        case SkipReason.ALREADY_SHIPPED if order.status is Status.OPEN:
-            return _tell_nothing_to_ship(record.steps[-1].hitch, order)
+        case SkipReason.IN_OTHER_ORDER if order.parent_order_id:
+            return [f"It is a part of order {order.parent_order_id}, which has the same items."]
+        case SkipReason.IN_OTHER_ORDER:
+            return ["The shop has split it into child orders, and each is judged by itself."]
+        case SkipReason.ON_HOLD if order.release_at:
+            return [
+                "The buyer may still cancel freely, and the address is withheld. It will be judged "
+                f"again once the platform releases it, at about {when(order.release_at)}."
+            ]
+        case SkipReason.ON_HOLD:
+            return ["It will be judged again once it is released."]
         case SkipReason.NEEDS_PLATFORM_LABEL:
             return [
                 "Somebody must still ship it. The seller can get its label from the platform, or "
@@ -353,14 +323,15 @@ def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
             ]
         case SkipReason.UNPAID:
             return ["It will be judged again once it is paid."]
-        case SkipReason.CANCELLED if order.status is Status.CANCEL_REQUESTED:
+        case SkipReason.CANCEL_REQUESTED:
             return ["It will be judged again if the cancellation is declined."]
-        case SkipReason.HANDLED_ELSEWHERE if record.imported_elsewhere_at:
-            return [f"That system imported it at {when(record.imported_elsewhere_at)}."]
-        case SkipReason.HANDLED_ELSEWHERE if order.shipped_by_platform:
-            return ["The platform ships it from its own warehouse."]
-        case SkipReason.HANDLED_ELSEWHERE if channel.import_from is None and record.dormant:
-            return ["It is from long before the channel was added. An update does not make it new."]
         case SkipReason.HANDLED_ELSEWHERE:
-            return [f"Sooner imports this channel's orders from {when(channel.import_from)} on."]
+            return [f"That system imported it at {when(record.imported_elsewhere_at)}."]
+        case SkipReason.BEFORE_IMPORT_FROM:
+            return [
+                "If nobody else is shipping it, set the channel's import_from to "
+                f"{order.placed_at:%Y-%m-%dT%H:%M:%SZ}. That imports every later order too."
+            ]
+        case SkipReason.BEING_FETCHED:
+            return ["It is imported as soon as the platform has answered."]
     return []

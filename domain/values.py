@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -47,8 +47,19 @@ class Submitted(Record):
     model_config = ConfigDict(extra="forbid")
 
 
+class Changes(Submitted):
+    """A PUT's body. A field that is left out keeps its stored value, and so does a null."""
+
+    # The fields of which null is a value, so that it can clear them.
+    CLEARED_BY_NULL: ClassVar[tuple[str, ...]] = ()
+
+    def given(self) -> dict[str, Any]:
+        cleared = self.model_fields_set.intersection(self.CLEARED_BY_NULL)
+        return {name: value for name, value in self if value is not None or name in cleared}
+
+
 class Section(Record):
-    """A group of settings. Unknown names are kept so that they can be warned about."""
+    """A group of settings. Unknown names are kept, so that they can be checked at the start."""
 
     model_config = ConfigDict(extra="allow")
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from domain import skipping
 from domain.channels import Channel, Mode
 from domain.events import EventType
-from domain.order_records import Hitch, OrderRecord, SkipReason, Step
-from domain.orders import UNSHIPPABLE, Delivery, FoundBy, Order, Sighting, Status, Unpaid
+from domain.order_records import OrderRecord, SkipReason, Step
+from domain.orders import FoundBy, Order, Sighting, Status, Unpaid
 from domain.polls import Backlog
 from domain.portfolio import Portfolio
 from domain.privacy import buyer_mark
@@ -16,6 +17,12 @@ from domain.tiers import Polling, Tier
 from domain.units import entering, stock
 
 _DORMANT_AFTER = timedelta(days=30)
+_RECALLS = {
+    SkipReason.CANCELLED: EventType.ORDER_CANCELLED,
+    SkipReason.CANCEL_REQUESTED: EventType.ORDER_UPDATED,
+    SkipReason.ON_HOLD: EventType.ORDER_UPDATED,
+    SkipReason.ALREADY_SHIPPED: EventType.ORDER_UPDATED,
+}
 # What an order's view has that it lacked in the first edition.
 _GAINED: dict[str, Any] = {
     **dict.fromkeys(("delivery", "cautions", "amounts", "shipments", "parent_order_id"), True),
@@ -83,8 +90,10 @@ def ties(record: OrderRecord, sighting: Sighting) -> bool:
         return False
     if known is None or record.cancelled_at:
         return offered.status is not Status.CANCELLED
-    merged = offered.over(known)
-    return (merged.without_buyer() if record.erased_at or record.expired_at else merged) != known
+    merged = replace(record, order=offered.over(known))
+    if record.erased_at or record.expired_at or record.buyer_dropped:
+        return merged.dropping_buyer().order != record.dropping_buyer().order
+    return merged.order != known
 
 
 def absorb(
@@ -107,8 +116,7 @@ def absorb(
     order = record.order
     assert order, "it has just been given one"
     predates = not (known or sighting.just_placed) and _predates(order, discovery)
-    age_at_change = order.modified_at - (order.paid_at or order.placed_at)
-    if predates and age_at_change > _DORMANT_AFTER and not sighting.of_any_age:
+    if predates and order.placed_at + _DORMANT_AFTER < (discovery.backlog_before or discovery.at):
         record = replace(record, dormant=True)
     if record.found_at or record.imported or record.removed or not order.is_ready(ship_unpaid):
         return record
@@ -146,7 +154,7 @@ def _with_readable(
         order = order.over(known)
         order = _keeping_holds(order, known) if sighting.blind_to_holds else order
         record = replace(record, arrivals=record.arrivals | order.new_lines(known))
-    record = replace(
+    return replace(
         record,
         order=order,
         ledger=entering.after_copy(record, order, now, untold),
@@ -154,10 +162,8 @@ def _with_readable(
         problem=None,
         cancelled_at=None,
         buyer=buyer_mark(order.buyer_id),
+        buyer_dropped=None if record.buyer_dropped is None else False,
     )
-    if record.expired_at:
-        return record.expired(now) if record.status.closed else replace(record, expired_at=None)
-    return record
 
 
 def hand_over(record: OrderRecord, imported_at: datetime) -> OrderRecord:
@@ -192,8 +198,8 @@ def judge(
         record = _matched(record, portfolio) if needs_matching(record) else record
     else:
         matched = _matched(replace(record, portfolio_only=channel.portfolio_only), portfolio)
-        reason = _skip_reason(matched, channel)
-        if channel.key == record.channel or _takes_over(record, reason):
+        reason = skipping.reason(matched, channel)
+        if channel.key == record.channel or _takes_over(record, matched, reason):
             record = replace(
                 matched,
                 channel=channel.key,
@@ -202,9 +208,9 @@ def judge(
                 imported_at=None if reason else now,
                 wait_counts=record.wait_counts or reason in (None, SkipReason.SHADOW),
             )
-    record = stock.with_goods(record)
+    record = _with_buyer_if_needed(stock.with_goods(record))
     record = replace(record, arrivals=frozenset(), closed_at=_closed_at(record, now))
-    step = Step(at=now, skip_reason=record.skip_reason, status=record.status, hitch=_hitch(record))
+    step = Step(at=now, skip_reason=record.skip_reason, status=record.status)
     if record.steps and record.steps[-1].model_copy(update={"at": now}) == step:
         return record
     return replace(record, steps=(*record.steps, step))
@@ -224,6 +230,15 @@ def announcement(before: OrderRecord, after: OrderRecord) -> EventType | None:
     if after.status is Status.CANCELLED and before.status is not Status.CANCELLED:
         return EventType.ORDER_CANCELLED
     return EventType.ORDER_UPDATED if has_changed(before, after) else None
+
+
+def recall(before: OrderRecord, after: OrderRecord, channel: Channel) -> EventType | None:
+    """Return the event that stops its parcel, in case its import was lost with a restore."""
+    is_news = after.skip_reason is not before.skip_reason and after.order is not None
+    is_ours = not (after.is_for_others or skipping.is_too_early(after, channel))
+    if is_news and is_ours and after.skip_reason and channel.mode is not Mode.SHADOW:
+        return _RECALLS.get(after.skip_reason)
+    return None
 
 
 def has_changed(before: OrderRecord, after: OrderRecord) -> bool:
@@ -258,44 +273,16 @@ def _matched(record: OrderRecord, portfolio: Portfolio) -> OrderRecord:
     return replace(record, products=products, contains=contains, rivals=rivals)
 
 
-def _skip_reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
-    order = record.order
-    if record.imported_elsewhere_at:
-        return SkipReason.HANDLED_ELSEWHERE
-    if record.void:
-        return SkipReason.CANCELLED
-    if order is None or record.problem:
-        return SkipReason.UNREADABLE
-    too_early = order.placed_at < channel.import_from if channel.import_from else record.dormant
-    if order.shipped_by_platform or too_early:
-        return SkipReason.HANDLED_ELSEWHERE
-    if order.test:
-        return SkipReason.TEST
-    if record.status in (Status.CANCELLED, Status.CANCEL_REQUESTED):
-        return SkipReason.CANCELLED
-    if record.status is Status.SHIPPED:
-        return SkipReason.ALREADY_SHIPPED
-    if not order.counts_as_paid(channel.ship_unpaid):
-        return SkipReason.UNPAID
-    if order.lines and not any(record.is_ours(line.line_id) for line in order.lines):
-        return SkipReason.NOT_IN_PORTFOLIO
-    if not record.units.ready:
-        is_ambiguous = record.portfolio_only and record.is_ambiguous
-        return SkipReason.AMBIGUOUS_PRODUCT if is_ambiguous else SkipReason.ALREADY_SHIPPED
-    if obstacle := next((each for each in UNSHIPPABLE if each in order.oddities), None):
-        return SkipReason(obstacle)
-    return SkipReason.SHADOW if channel.mode is Mode.SHADOW else None
-
-
-def _hitch(record: OrderRecord) -> Hitch | None:
-    order, reason = record.order, record.skip_reason
-    if order is None or order.status.closed or reason is not SkipReason.ALREADY_SHIPPED:
-        return None
-    if order.delivery is not Delivery.SHIP:
-        return Hitch.PICKUP if order.delivery is Delivery.PICKUP else Hitch.NO_SHIPPING
-    if record.elsewhere:
-        return Hitch.IN_OTHER_ORDERS
-    return Hitch.ON_HOLD if order.is_held else None
+def _with_buyer_if_needed(record: OrderRecord) -> OrderRecord:
+    is_idle = record.status.closed or record.skip_reason is SkipReason.UNPAID
+    is_strangers = record.is_for_others and record.buyer_dropped is not None
+    if is_strangers or (record.expired_at and is_idle):
+        return record.dropping_buyer()
+    return (
+        replace(record, expired_at=None)
+        if record.expired_at and not record.buyer_dropped
+        else record
+    )
 
 
 def _closed_at(record: OrderRecord, now: datetime) -> datetime | None:
@@ -305,14 +292,13 @@ def _closed_at(record: OrderRecord, now: datetime) -> datetime | None:
     return record.closed_at or min(now, changed_at or now)
 
 
-_CHANNELS_OWN = (SkipReason.NOT_IN_PORTFOLIO, SkipReason.SHADOW, SkipReason.HANDLED_ELSEWHERE)
+_CHANNELS_OWN = (SkipReason.NOT_IN_PORTFOLIO, SkipReason.SHADOW, SkipReason.BEFORE_IMPORT_FROM)
 
 
-def _takes_over(record: OrderRecord, reason: SkipReason | None) -> bool:
+def _takes_over(record: OrderRecord, matched: OrderRecord, reason: SkipReason | None) -> bool:
     """Whether a second channel of the same account overrules the one that holds the order."""
-    if record.skip_reason is SkipReason.HANDLED_ELSEWHERE:
-        # Connecting an account again must not forget that another system ships this order.
-        return False
+    if record.is_for_others != matched.is_for_others and not record.status.closed:
+        return record.is_for_others
     if record.skip_reason is SkipReason.AMBIGUOUS_PRODUCT and reason in _CHANNELS_OWN:
         return False
     both_decline = reason in _CHANNELS_OWN and record.skip_reason in _CHANNELS_OWN

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -16,6 +16,7 @@ from domain.values import Name
 
 _NAME = TypeAdapter(Name)
 _DEEPEST_BUNDLE = 5
+_DEEPEST_FIELD = 10
 
 
 class Gist(Protocol):
@@ -36,9 +37,15 @@ def sight(
     id_field: str,
     read: Callable[[Any], Order],
     observed_at: datetime,
-    gist: Callable[[Any], Gist] | None = None,
+    gist: Callable[[Any], Gist],
+    impersonal: Container[str],
 ) -> Sighting:
-    raw = json.dumps(payload, separators=(",", ":")).encode()
+    """`impersonal` names the fields, at any depth, that can tell nothing of the buyer."""
+    raw = _as_json(payload)
+
+    def anonymous_raw() -> bytes:
+        return _as_json(_only(payload, impersonal, _DEEPEST_FIELD))
+
     try:
         order = read(payload)
         _check_lines(order)
@@ -48,14 +55,32 @@ def sight(
             platform_order_id=_id_of(payload, id_field, raw),
             observed_at=observed_at,
             raw=raw,
+            anonymous_raw=anonymous_raw,
             problem=str(problem)[:300],
         )
         with suppress(ValidationError):
-            return _with_gist(unreadable, gist(payload)) if gist else unreadable
+            return _with_gist(unreadable, gist(payload))
         return unreadable
     return Sighting(
-        platform_order_id=order.platform_order_id, observed_at=observed_at, raw=raw, order=order
+        platform_order_id=order.platform_order_id,
+        observed_at=observed_at,
+        raw=raw,
+        anonymous_raw=anonymous_raw,
+        order=order,
     )
+
+
+def _as_json(payload: Any) -> bytes:
+    return json.dumps(payload, separators=(",", ":")).encode()
+
+
+def _only(value: Any, names: Container[str], depth: int) -> Any:
+    """Keep the fields that are named, since a plugin can put an address into any other."""
+    if not depth:
+        return None
+    if isinstance(value, dict):
+        return {k: _only(v, names, depth - 1) for k, v in value.items() if k in names}
+    return [_only(item, names, depth - 1) for item in value] if isinstance(value, list) else value
 
 
 def _with_gist(unreadable: Sighting, gist: Gist) -> Sighting:

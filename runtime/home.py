@@ -46,11 +46,11 @@ class Home:
                 (self.path / "running.json").unlink(missing_ok=True)
 
     def keys(self) -> dict[str, str]:
-        return {name: key for name in KEY_NAMES if (key := self._read(name))}
+        return {name: key for name in KEY_NAMES if (key := self.read(name))}
 
     def secret(self, name: str) -> str:
         """Made at first use."""
-        if not (value := self._read(name)):
+        if not (value := self.read(name)):
             self._write(name, value := secrets.token_hex(32))
         return value
 
@@ -65,10 +65,10 @@ class Home:
         self.note_process("up", os.getpid())
 
     def published(self) -> dict[str, Any]:
-        return json.loads(self._read("running.json") or "{}") if self.process("up") else {}
+        return json.loads(self.read("running.json") or "{}") if self.process("up") else {}
 
     def published_review(self) -> str:
-        return self._read("review.json") if self.process("up") else ""
+        return self.read("review.json") if self.process("up") else ""
 
     def note_process(self, name: str, pid: int) -> None:
         with suppress(psutil.NoSuchProcess):
@@ -77,14 +77,15 @@ class Home:
     def process(self, name: str) -> psutil.Process | None:
         """The noted process, unless it has ended. Its start time guards against a reused id."""
         with suppress(ValueError, psutil.Error):
-            pid, started = self._read(f"{name}.pid").split()
+            pid, started = self.read(f"{name}.pid").split()
             process = psutil.Process(int(pid))
             same = abs(process.create_time() - float(started)) < 2
             if same and process.status() != psutil.STATUS_ZOMBIE:
                 return process
         return None
 
-    def _read(self, name: str) -> str:
+    def read(self, name: str) -> str:
+        """Return the text of that file, or nothing if there is none."""
         with suppress(FileNotFoundError, PermissionError):
             return (self.path / name).read_text().strip()
         return ""

@@ -82,9 +82,7 @@ class Services:
 
     @cached_property
     def channel_setup(self) -> ChannelSetup:
-        return ChannelSetup(
-            self.platforms, self.settings.polling, self.cipher, self.settings.channels
-        )
+        return ChannelSetup(self.platforms, self.settings.polling, self.cipher)
 
     @cached_property
     def schedules(self) -> list[Recurring]:

@@ -2,7 +2,6 @@
 
 import os
 import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,7 +23,6 @@ from pydantic_settings import (
 )
 
 from domain.alerts import Alerts
-from domain.channels import ChannelDefaults
 from domain.deliveries import Delivering
 from domain.errors import InvalidInput, Misconfigured
 from domain.inventory.records import Syncing
@@ -37,9 +35,11 @@ from domain.shipments.records import Shipping
 from domain.tiers import Polling
 from domain.values import Section
 from marketplaces.registry import PlatformSettings
+from runtime import setting_names
 from runtime.home import Home, default_folder
 
 FILE_NAME = "sooner.toml"
+SHORTEST_KEY = 16
 
 
 class Embedded(Section):
@@ -72,6 +72,7 @@ class Settings(BaseSettings, PlatformSettings):
     api_key: SecretStr | None = None
     support_key: SecretStr | None = None
     token_key: SecretStr | None = None
+    metrics_key: SecretStr | None = None
     secret_key: SecretStr | None = None
     # It only decrypts, while the key is being changed.
     previous_secret_key: SecretStr | None = None
@@ -87,7 +88,6 @@ class Settings(BaseSettings, PlatformSettings):
     stop_notice_seconds: float = Field(0, ge=0, le=3600)
     # And how long requests and activities that have begun then get to finish.
     stop_grace_seconds: float = Field(20, ge=0, le=3600)
-    channels: ChannelDefaults = ChannelDefaults()
     polling: Polling = Polling()
     inbox: Retries = Retries()
     reconcile: Nightly = Nightly()
@@ -103,6 +103,15 @@ class Settings(BaseSettings, PlatformSettings):
     @classmethod
     def _in_any_case(cls, value: object) -> object:
         return value.lower() if isinstance(value, str) else value
+
+    @field_validator(*(role.setting for role in Role))
+    @classmethod
+    def _long_enough(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and len(key.get_secret_value().strip()) < SHORTEST_KEY:
+            raise ValueError(
+                f"has under {SHORTEST_KEY} characters. Make a key with: openssl rand -hex 32"
+            )
+        return key
 
     @field_validator("home")
     @classmethod
@@ -132,9 +141,9 @@ class Settings(BaseSettings, PlatformSettings):
         keys = {
             role: key.get_secret_value().strip() for role, key in given.items() if key is not None
         }
-        if not all(keys.values()) or len(set(keys.values())) < len(keys):
+        if len(set(keys.values())) < len(keys):
             raise Misconfigured(
-                "SOONER_API_KEY, SUPPORT_KEY and TOKEN_KEY must differ, and not be blank."
+                "SOONER_API_KEY, SUPPORT_KEY, TOKEN_KEY and METRICS_KEY must all differ."
             )
         return keys
 
@@ -148,7 +157,7 @@ class Settings(BaseSettings, PlatformSettings):
         return str(own).rstrip("/")
 
     def unknown_names(self) -> list[str]:
-        return ["SOONER_" + "__".join(path).upper() for path in _extras(self)]
+        return setting_names.unknown(self)
 
     def shareable(self) -> dict[str, Any]:
         """The settings that were given, less the secret ones."""
@@ -168,7 +177,9 @@ def load(*, from_running: bool = True) -> Settings:
         given = _merged(_toml(Path(FILE_NAME)), _environment())
         home = Home(Settings(**{k: v for k, v in given.items() if k == "home"}).home)
         running = home.published() if from_running else {}
-        return Settings(**_merged(home.keys(), running, _toml(home.path / FILE_NAME), given))
+        loaded = Settings(**_merged(home.keys(), running, _toml(home.path / FILE_NAME), given))
+        setting_names.refuse_near_misses(loaded)
+        return loaded
     except ValidationError as error:
         fault = InvalidInput.of(error)
         name = (fault.field or "").replace(".", "__").upper()
@@ -178,9 +189,11 @@ def load(*, from_running: bool = True) -> Settings:
 
 
 def _environment() -> dict[str, Any]:
-    """pydantic-settings passes over names that it does not know. They are kept, to be warned of."""
+    """pydantic-settings passes over names that it does not know. They are kept, to be checked."""
     names = (name.lower() for name in os.environ)
     ours = {name.removeprefix("sooner_") for name in names if name.startswith("sooner_")}
+    if "temporal_address" in ours:
+        raise Misconfigured("SOONER_TEMPORAL_ADDRESS is no setting. Name it TEMPORAL_ADDRESS.")
     unknown = {name for name in ours if name.partition("__")[0] not in Settings.model_fields}
     return dict.fromkeys(unknown) | EnvSettingsSource(Settings)()
 
@@ -206,17 +219,6 @@ def _merged(*layers: dict[str, Any]) -> dict[str, Any]:
             both_tables = isinstance(value, dict) and isinstance(merged.get(name), dict)
             merged[name] = _merged(merged[name], value) if both_tables else value
     return merged
-
-
-def _extras(model: BaseModel) -> Iterator[tuple[str, ...]]:
-    for name, value in model:
-        if name in (model.model_extra or {}):
-            yield (name,)
-        elif isinstance(value, BaseModel):
-            yield from ((name, *path) for path in _extras(value))
-        elif isinstance(value, dict):
-            parts = ((key, part) for key, part in value.items() if isinstance(part, BaseModel))
-            yield from ((name, key, *path) for key, part in parts for path in _extras(part))
 
 
 def _without_secrets(value: Any) -> Any:

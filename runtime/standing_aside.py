@@ -7,6 +7,7 @@ from contextlib import suppress
 import structlog
 from temporalio.worker import Worker
 
+from db import restoring
 from db.database import Database
 from domain.errors import SoonerError
 
@@ -19,6 +20,9 @@ _LOOK_EVERY_SECONDS = 0.5
 
 async def work_while_reachable(db: Database, build: Callable[[], list[Worker]]) -> None:
     while True:
+        # First, or a poll could pass over the cancellation of an order whose import was lost.
+        with suppress(SoonerError):
+            await restoring.check(db)
         async with asyncio.TaskGroup() as tasks:
             for worker in (workers := build()):
                 tasks.create_task(worker.run())

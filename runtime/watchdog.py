@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from db import counters
+from db import counters, restoring
 from db.limits import CALLING_OUT
 from db.reporting import alerts as alert_rows
 from db.reporting import heartbeats
@@ -36,6 +36,7 @@ async def keep_checking(services: Services) -> None:
 async def check(services: Services, least_gap: timedelta = timedelta(0)) -> None:
     """A crash after sending repeats a message, and never loses one."""
     settings, checkup, now = services.settings.alerts, services.checkup, datetime.now(UTC)
+    await restoring.check(services.db)
     async with services.db.transaction() as tx:
         await heartbeats.expect(tx, checkup.schedules, now)
     async with services.db.transaction(CALLING_OUT) as tx:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import structlog
 
+from db import restoring
 from domain.errors import SoonerError
 from runtime import evicting, watchdog
 from runtime.services import Services
@@ -46,6 +47,9 @@ async def build_backend(services: Services) -> Backend:
 async def serve_until_cancelled(services: Services) -> None:
     settings = services.settings
     backend = await build_backend(services)
+    # First, or a count that is loaded now would be taken for one from the backup.
+    with suppress(SoonerError):
+        await restoring.check(services.db)
     try:
         async with serving(
             create_app(backend), settings.host, settings.port, settings.stop_grace_seconds

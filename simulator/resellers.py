@@ -132,6 +132,7 @@ class OnShopify(_WithShop):
             "shop": self.shop.domain,
             "credentials": credentials,
             "catalogue": "none",
+            "portfolio_only": False,
         }
 
     def put_on_sale(self, sku: str, quantity: int) -> None:
@@ -175,6 +176,7 @@ class OnWooCommerce(_WithShop):
             "shop": self.shop.url,
             "credentials": credentials,
             "catalogue": "none",
+            "portfolio_only": False,
         }
 
     def put_on_sale(self, sku: str, quantity: int) -> None:

@@ -56,6 +56,9 @@ SUPPORT_KEY = "the-test-support-key"
 # An activity that a test calls by itself is on no queue.
 SLOTS = Slots("", 0)
 ROOT = Path(__file__).parent.parent
+# Most tests place their orders first. One of the default gives `import_from=None`.
+IMPORT_FROM = (datetime.now(UTC) - timedelta(days=50)).strftime("%Y-%m-%dT00:00:00Z")
+_USUAL = {"portfolio_only": False, "import_from": IMPORT_FROM}
 _ADDING_CHANNEL = ContextVar("adding_channel", default=False)
 
 
@@ -137,12 +140,15 @@ class Api:
         return await self.call("GET", path, **query)
 
     def ebay_channel(self, seller, **fields):
-        return {
-            "platform": "ebay",
-            "customer": "acme",
-            "credentials": {"refresh_token": self.stand_ins.ebay.refresh_token(seller)},
-            "portfolio_only": False,
-        } | to_jsonable_python(fields)
+        return (
+            {
+                "platform": "ebay",
+                "customer": "acme",
+                "credentials": {"refresh_token": self.stand_ins.ebay.refresh_token(seller)},
+            }
+            | _USUAL
+            | to_jsonable_python(fields)
+        )
 
     async def connect(self, key="shop", seller=None, **fields):
         return await self.call(
@@ -159,14 +165,16 @@ class Api:
         return await self._put_shop(key, "woocommerce", shop.url, shop.credentials(), fields)
 
     async def connect_tiktok(self, key="shop", name=None, **fields):
-        shop, fields = self.stand_ins.tiktok.shop(name or key), {"portfolio_only": False} | fields
+        shop = self.stand_ins.tiktok.shop(name or key)
         return await self._put_shop(
             key, "tiktok", shop.id, {"refresh_token": shop.refresh_token}, fields
         )
 
     async def _put_shop(self, key, platform, shop, credentials, fields):
         usual = {"platform": platform, "customer": "acme", "shop": shop, "credentials": credentials}
-        return await self.call("PUT", f"/v1/channels/{key}", usual | to_jsonable_python(fields))
+        return await self.call(
+            "PUT", f"/v1/channels/{key}", usual | _USUAL | to_jsonable_python(fields)
+        )
 
     async def post_webhook(self, webhook, secret=None, path=None):
         if isinstance(webhook, woocommerce.Webhook):
@@ -296,7 +304,7 @@ class Sooner(Api):
     async def sweep(self, subject):
         s = self.services
         sweeps = SweepActivities(
-            s.db, self.temporal, self.backend.signals, s.settings.polling, s.platforms
+            s.db, self.temporal, self.backend.signals, s.settings.polling, s.platforms, s.sources
         )
         return await sweeps.wake_due_work(Sweep(subject))
 
@@ -358,6 +366,11 @@ class Sooner(Api):
             return await asyncio.to_thread(
                 CliRunner().invoke, command_line, [str(a) for a in arguments], env=self.env
             )
+
+    async def findings(self, kind):
+        """What `sooner doctor` says of one kind of trouble."""
+        told = json.loads((await self.command("doctor", "--json")).stdout)["findings"]
+        return [f"{f['subject']}: {f['problem']} {f['remedy']}" for f in told if f["kind"] == kind]
 
     async def faults(self):
         """What `sooner doctor` finds wrong, and how to mend it, by subject."""

@@ -1,4 +1,4 @@
-"""Who may call /v1, and how much they may send."""
+"""Who may call the API, and how much they may send."""
 
 import hmac
 from collections.abc import Callable, Coroutine
@@ -22,12 +22,12 @@ _NO_KEY = "Send the API key as `Authorization: Bearer <key>`."
 _WRONG_KEY = "That is none of Sooner's keys. `sooner key` prints the API key."
 
 
-def api_router(tag: str) -> APIRouter:
+def api_router(tag: str, prefix: str = "/v1") -> APIRouter:
     # The dependency only describes the key in /openapi.json.
     described = Depends(
         HTTPBearer(auto_error=False, description="One of the keys in the settings.")
     )
-    return APIRouter(prefix="/v1", tags=[tag], route_class=_KeyedRoute, dependencies=[described])
+    return APIRouter(prefix=prefix, tags=[tag], route_class=_KeyedRoute, dependencies=[described])
 
 
 def limited(request: Request, max_bytes: int) -> Request:

@@ -24,6 +24,7 @@ from web import (
     reports,
     shipments,
     tokens,
+    untaken,
     webhooks,
 )
 from web.consents import callbacks, links
@@ -62,6 +63,7 @@ def create_app(backend: Backend) -> FastAPI:
         products,
         events,
         endpoints,
+        untaken,
         tokens,
         inbox,
         privacy,

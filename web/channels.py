@@ -6,9 +6,10 @@ from db.connections import channels
 from db.connections.channel_setup import Change
 from db.limits import BULK
 from db.polling import poll_requests
+from db.sales import rejudging
 from db.shops import reconciliations
 from domain import work
-from domain.channels import ChannelPatch, ChannelSpec, ChannelView, Mode, State
+from domain.channels import ChannelSpec, ChannelView, Mode, State
 from domain.inbox import lane_of
 from domain.orders import FoundBy
 from domain.reconciliation import Reconciliation
@@ -34,22 +35,22 @@ class ReconcileRequested(Record):
 
 @router.put("/channels/{key}")
 async def put_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -> ChannelView:
-    """Create or replace a channel. Safe to repeat: cursors and orders are kept."""
+    """Create or change a channel. What is left out keeps its stored value. Safe to repeat."""
     async with sooner.db.transaction(BULK) as tx:
         [change] = await sooner.channel_setup.put(tx, {key: spec}, now)
     _catch_up(sooner, change)
-    if change.before is None and change.after.next_poll_at:
+    if change.before:
+        sooner.signals.wake_soon(await rejudging.fetches(sooner.db, key))
+    elif change.after.next_poll_at:
         sooner.signals.hurry_polls([key])
     return change.after.view(sooner.polling, now)
 
 
 @router.patch("/channels/{key}")
-async def patch_channel(key: Key, patch: ChannelPatch, sooner: Sooner, now: Now) -> ChannelView:
-    """Change only the fields given."""
-    async with sooner.db.transaction(BULK) as tx:
-        change = await sooner.channel_setup.patch(tx, key, patch, now)
-    _catch_up(sooner, change)
-    return change.after.view(sooner.polling, now)
+async def patch_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -> ChannelView:
+    """The same as PUT, but it creates no channel."""
+    await get_channel(key, sooner, now)
+    return await put_channel(key, spec, sooner, now)
 
 
 @router.get("/channels/{key}")

@@ -34,9 +34,10 @@ def completed(made: Json) -> Json:
     # A generator names its classes by these, and leaves out any two that share one.
     for name, schema in schemas.items():
         schema["title"] = name
-    for path, operations in document["paths"].items():
-        for operation in operations.values() if path.startswith("/v1/") else ():
-            _add_errors(operation)
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            if "security" in operation:
+                _add_errors(operation)
     document["webhooks"] = _deliveries(schemas["EventFeed"]["properties"]["items"])
     return document
 

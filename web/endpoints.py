@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import Field
 
+from db.limits import BULK
 from db.outbox import deliveries, endpoints, feed
 from domain import work
 from domain.deliveries import DeliveryState, DeliveryView
@@ -31,7 +32,7 @@ class ReplayEvents(Submitted):
 async def put_endpoint(
     key: Key, spec: EndpointSpec, sooner: Sooner, now: Now
 ) -> EndpointWithSecret:
-    """Create, replace or enable an endpoint. A new one is sent the events from now on."""
+    """Create, change or enable an endpoint. A new one is sent the events from now on."""
     await feed.sequence_all(sooner.db)
     async with sooner.db.transaction() as tx:
         secret = await endpoints.put(tx, sooner.cipher, key, spec, now)
@@ -90,8 +91,9 @@ async def list_deliveries(
 async def replay_deliveries(
     key: Key, sooner: Sooner, now: Now, which: ReplayEvents | None = None
 ) -> Replayed:
-    """Send failed events again. Without ids, those that wait for a retry are also tried now."""
-    async with sooner.db.transaction() as tx:
+    """Send failed events again. Without ids, also untaken orders and those awaiting a retry."""
+    await feed.sequence_all(sooner.db)
+    async with sooner.db.transaction(BULK) as tx:
         replayed = await endpoints.replay(tx, key, which.ids if which else None, now)
     sooner.signals.wake_soon([work.deliver_job(key)])
     return Replayed(replayed=replayed)

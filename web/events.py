@@ -34,6 +34,9 @@ async def read_feed(
     wait: Annotated[
         float, Query(ge=0, le=LONGEST_WAIT_SECONDS, description="Seconds to wait for an event.")
     ] = 0,
+    peek: Annotated[
+        bool, Query(description="Only look. The orders before `after` do not count as taken.")
+    ] = False,
 ) -> Feed:
     """Everything that happened, in order. A reader who keeps `next` misses nothing."""
     deadline = time.monotonic() + wait
@@ -42,7 +45,7 @@ async def read_feed(
     await readers.head()
     async with readers.turn:
         found = await feed.read_numbered(sooner.db, after, limit)
-        if after and request.state.role is Role.OPERATOR:
+        if after and not peek and request.state.role is Role.OPERATOR:
             async with sooner.db.transaction() as tx:
                 await receipts.read_through(tx, position_of(after), datetime.now(UTC))
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import httpx
-from fastapi import APIRouter, Response
+from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
@@ -22,15 +22,17 @@ from domain.diagnosing import diagnose
 from domain.errors import SoonerError
 from domain.findings import Finding, Trouble
 from domain.reports import FunnelReport, ShipmentsReport, WaitPoint
+from domain.roles import Role
 from domain.shipments.records import ShipmentState
 from domain.status import Status
 from domain.values import LONG_AGO
+from web.access import api_router, only_for
 from web.context import Backend, Sooner
 
-router = APIRouter(tags=["health"])
+router = api_router("health", prefix="")
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
-# The route takes no key. An answer serves for so many times as long as it took to make.
+# An answer serves for so many times as long as it took to make.
 _REUSE = 10
 
 _Samples = Mapping[Any, float | None]
@@ -41,7 +43,9 @@ class _Families(list[Metric]):
         return self
 
 
-@router.get("/metrics", response_class=Response)
+@router.get(
+    "/metrics", response_class=Response, openapi_extra=only_for(Role.OPERATOR, Role.METRICS)
+)
 async def metrics(sooner: Sooner) -> Response:
     last = sooner.last_scrape
     async with last.turn:

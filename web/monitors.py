@@ -27,18 +27,17 @@ class Listing(OfficialPrice):
 
 @router.put("/monitors/{key}")
 async def put_monitor(key: Key, spec: MonitorSpec, sooner: Sooner) -> MonitorView:
-    """Create or replace a monitor. Safe to repeat: a watch that stays keeps its state."""
-    source = sooner.sources[spec.source]
-    if source.why_off:
-        raise InvalidInput(source.why_off, field="source")
-    watches = None if spec.watches is None else distinct(spec.watches, source)
+    """Create or change a monitor. What is left out keeps its stored value. Safe to repeat."""
     for place, url in enumerate(spec.notify or ()):
         if "://…" in url or not await sooner.notifier.accepts(url):
             raise InvalidInput("is not a whole URL that Apprise knows", field=f"notify.{place}")
     async with sooner.db.transaction() as tx:
-        monitor = await monitors.put(tx, sooner.cipher, key, spec, spec.notify)
-        if watches is not None:
-            await monitors.put_watches(tx, key, watches, replace=True)
+        monitor = await monitors.put(tx, sooner.cipher, key, spec)
+        source = sooner.sources[monitor.source]
+        if source.why_off:
+            raise InvalidInput(source.why_off, field="source")
+        if spec.watches is not None:
+            await monitors.put_watches(tx, key, distinct(spec.watches, source), replace=True)
         view = await monitors.view(tx, monitor)
     await _tell_temporal(sooner, key)
     return view

@@ -6,14 +6,14 @@ from datetime import datetime
 from pydantic import Field
 
 from db.connections import channels, portfolio, shared_portfolio
-from db.database import Database, Transaction
+from db.database import Transaction
 from db.limits import BULK
 from db.sales import rejudging
 from domain.errors import InvalidInput
 from domain.portfolio import MAX_PORTFOLIO_ITEMS, Contents, Listing, PortfolioItem, SharedItem
 from domain.values import Key, Name, Page, Record, Submitted, page_of
 from web.access import api_router
-from web.context import Limit, Now, NumberCursor, Sooner
+from web.context import Backend, Limit, Now, NumberCursor, Sooner
 
 router = api_router("portfolio")
 
@@ -48,8 +48,8 @@ class Products(Record):
 
 @router.put("/channels/{key}/portfolio")
 async def put_portfolio(key: Key, whole: WholePortfolio, sooner: Sooner, now: Now) -> Products:
-    """Replace the portfolio. Open orders that it now covers are imported at once."""
-    async with _changing(sooner.db, key, now) as tx:
+    """Replace the portfolio. Open orders that it now covers are fetched again, and imported."""
+    async with _changing(sooner, key, now) as tx:
         return Products(items=await portfolio.replace(tx, key, whole.items))
 
 
@@ -71,14 +71,14 @@ async def put_product(
     item = PortfolioItem(
         product=product, sku=listing.sku, listing_id=listing.listing_id, contains=listing.contains
     )
-    async with _changing(sooner.db, key, now) as tx:
+    async with _changing(sooner, key, now) as tx:
         await portfolio.put_products(tx, key, [item])
     return item
 
 
 @router.delete("/channels/{key}/portfolio/{product:path}", status_code=204)
 async def delete_product(key: Key, product: Name, sooner: Sooner, now: Now) -> None:
-    async with _changing(sooner.db, key, now) as tx:
+    async with _changing(sooner, key, now) as tx:
         await portfolio.remove_products(tx, key, [product])
 
 
@@ -86,7 +86,7 @@ async def delete_product(key: Key, product: Name, sooner: Sooner, now: Now) -> N
 async def put_shared_portfolio(whole: WholeSharedPortfolio, sooner: Sooner, now: Now) -> Products:
     """Replace the portfolio that every channel with `shared_portfolio` matches after its own."""
     items = await asyncio.to_thread(lambda: [item.as_item() for item in whole.items])
-    async with _changing_shared(sooner.db, now) as tx:
+    async with _changing_shared(sooner, now) as tx:
         return Products(items=await shared_portfolio.replace(tx, items))
 
 
@@ -105,14 +105,14 @@ async def put_shared_product(
     """Add one product to the shared portfolio, or replace its SKUs with this one."""
     _check_same(listing.product, product)
     item = PortfolioItem(product=product, sku=listing.sku, contains=listing.contains)
-    async with _changing_shared(sooner.db, now) as tx:
+    async with _changing_shared(sooner, now) as tx:
         await shared_portfolio.put_products(tx, [item])
     return item
 
 
 @router.delete("/portfolio/{product:path}", status_code=204)
 async def delete_shared_product(product: Name, sooner: Sooner, now: Now) -> None:
-    async with _changing_shared(sooner.db, now) as tx:
+    async with _changing_shared(sooner, now) as tx:
         await shared_portfolio.remove_products(tx, [product])
 
 
@@ -122,16 +122,18 @@ def _check_same(in_body: str | None, in_url: str) -> None:
 
 
 @asynccontextmanager
-async def _changing_shared(db: Database, now: datetime) -> AsyncIterator[Transaction]:
-    async with db.transaction(BULK) as tx, shared_portfolio.changing(tx, now):
+async def _changing_shared(sooner: Backend, now: datetime) -> AsyncIterator[Transaction]:
+    async with sooner.db.transaction(BULK) as tx, shared_portfolio.changing(tx, now):
         yield tx
-    await rejudging.catch_up(db, _REJUDGING_SECONDS)
+    await rejudging.catch_up(sooner.db, _REJUDGING_SECONDS)
+    sooner.signals.wake_soon(await rejudging.fetches(sooner.db))
 
 
 @asynccontextmanager
-async def _changing(db: Database, key: str, now: datetime) -> AsyncIterator[Transaction]:
-    async with db.transaction(BULK) as tx:
+async def _changing(sooner: Backend, key: str, now: datetime) -> AsyncIterator[Transaction]:
+    async with sooner.db.transaction(BULK) as tx:
         await channels.get(tx, key)
         await rejudging.note(tx, [key], now)
         yield tx
-    await rejudging.of_channel(db, key)
+    await rejudging.of_channel(sooner.db, key)
+    sooner.signals.wake_soon(await rejudging.fetches(sooner.db, key))

@@ -7,10 +7,15 @@ from db.connections.credentials import StoredTokens
 from db.quotas.budgets import Quotas
 from db.sales import order_rows, orders
 from domain.channels import Channel
-from domain.errors import AccessRevoked, DatabaseUnavailable, PlatformUnavailable, SoonerError
+from domain.errors import (
+    AccessRevoked,
+    DatabaseUnavailable,
+    PlatformUnavailable,
+    SoonerError,
+)
 from domain.order_records import OrderRecord
 from domain.orders import FoundBy, Sighting
-from domain.platforms import Access
+from domain.platforms import Access, fetch_order
 from domain.shipments.accepting import writing_channel
 from domain.verdicts import Discovery
 from web.context import Backend
@@ -40,11 +45,8 @@ async def refresh(sooner: Backend, key: str) -> OrderRecord:
 async def _fetch(sooner: Backend, channel: Channel, tokens: StoredTokens, id_: str) -> Sighting:
     platform = sooner.platforms[channel.platform]
     access = Access(channel, tokens, Quotas(sooner.db, platform.limits, "refresh"))
-    source, shop = platform.order_source, platform.shop_source
     try:
-        sighting = (
-            await source.one(access, id_) if source else shop and await shop.order(access, id_)
-        )
+        sighting = await fetch_order(platform, access, id_)
     except DatabaseUnavailable:
         raise
     except SoonerError as error:

@@ -126,7 +126,7 @@ class Market:
         # The first account is connected twice.
         for key, seller in (("twin", SELLERS[0]), *zip(SELLERS, SELLERS, strict=True)):
             token = {"refresh_token": ebay.refresh_token(seller)}
-            await self.connect(key, "ebay", token, portfolio_only=False)
+            await self.connect(key, "ebay", token)
         for key in SHOPS:
             for number in range(5):
                 stand_ins.shopify.shop(key).add(shopify.Product(f"Product {number}"))
@@ -296,8 +296,8 @@ class Market:
         await self.put(f"/v1/monitors/{source}", monitor)
 
     async def connect(self, key: str, platform: str, credentials: Any, **fields: object) -> None:
-        channel = {"platform": platform, "customer": key, "credentials": credentials, **fields}
-        await self.put(f"/v1/channels/{key}", channel)
+        channel = {"platform": platform, "customer": key, "credentials": credentials}
+        await self.put(f"/v1/channels/{key}", channel | {"portfolio_only": False} | fields)
 
     async def put(self, path: str, body: object) -> None:
         (await self.api.put(path, json=body)).raise_for_status()

@@ -42,6 +42,7 @@ async def connect(
             "customer": f"owner-of-{seller}",
             "credentials": {"refresh_token": ebay.refresh_token(seller)},
             "portfolio_only": True,
+            "import_from": (now - timedelta(days=1)).isoformat(),
             "connected_at": (now - timedelta(days=365)).isoformat(),
             "last_order_at": now.isoformat() if number < ACTIVE_CHANNELS else None,
         }

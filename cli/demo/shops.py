@@ -26,6 +26,7 @@ async def connect(api: httpx.AsyncClient, shopify: Shopify) -> None:
             "platform": "shopify",
             "customer": f"owner-of-{key}",
             "shop": shop.domain,
+            "portfolio_only": False,
             "catalogue": "listings" if number % 2 else "products",
             "credentials": {"refresh_token": shop.refresh_token},
         }

@@ -20,6 +20,7 @@ async def connect(api: httpx.AsyncClient, woocommerce: WooCommerce) -> None:
         "platform": "woocommerce",
         "customer": f"owner-of-{_KEY}",
         "shop": shop.url,
+        "portfolio_only": False,
         "credentials": shop.credentials(),
     }
     (await api.put(f"/v1/channels/{_KEY}", json=channel)).raise_for_status()

@@ -8,9 +8,10 @@ import typer
 
 from cli import output
 from cli.doctor import temporal
+from cli.doctor.privacy import of_others_buyers
 from cli.doctor.settings import Review, of_woocommerce_shops, review
 from cli.doctor.tokens import of_lasting_tokens
-from db import schema
+from db import restoring, schema
 from db.connections import channels, credentials
 from db.limits import BULK
 from db.monitoring import monitors
@@ -119,7 +120,9 @@ class _Doctor:
         self._note("credentials")
 
     async def _work(self, settings: Review) -> None:
+        await restoring.notice(self.services.db)
         async with self.services.db.transaction(BULK) as tx:
+            self._note("privacy", *await of_others_buyers(tx))
             status = await self.services.checkup.status(tx, datetime.now(UTC))
             in_use = {monitor.source for monitor in await monitors.page(tx)}
             woocommerce = await channels.page(tx, platform="woocommerce")

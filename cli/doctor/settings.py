@@ -9,12 +9,10 @@ from domain.errors import Misconfigured
 from domain.findings import Finding, Trouble, fault, warning
 from domain.monitors import StockSource
 from domain.platforms import Platform
-from domain.roles import Role
 from domain.values import Record
 from runtime.services import Services
-from runtime.settings import Settings
+from runtime.settings import SHORTEST_KEY, Settings
 
-_SHORTEST_KEY = 16
 _WORDPRESS_PORTS = (80, 443, 8080)
 _PRIVATE_DOMAINS = (".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa")
 
@@ -126,7 +124,7 @@ def _of_keys(settings: Settings) -> Iterator[Finding]:
         settings.role_keys()
     except Misconfigured as error:
         yield fault(Trouble.SETUP, "keys", str(error), remedy)
-    for name in ("secret_key", *(role.setting for role in Role)):
-        if (key := getattr(settings, name)) and len(key) < _SHORTEST_KEY:
-            problem = f"It has under {_SHORTEST_KEY} characters, and could be guessed."
-            yield warning(Trouble.SETUP, f"setting SOONER_{name.upper()}", problem, remedy)
+    # It is not refused as the other keys are, since what is stored cannot be read without it.
+    if settings.secret_key and len(settings.secret_key) < SHORTEST_KEY:
+        problem = f"It has under {SHORTEST_KEY} characters, and could be guessed."
+        yield warning(Trouble.SETUP, "setting SOONER_SECRET_KEY", problem, remedy)

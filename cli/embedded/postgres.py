@@ -20,6 +20,10 @@ from runtime.settings import Embedded
 
 USUAL_PORT = 5433
 
+# PostgreSQL writes it once, and never touches it again.
+_VERSION_FILE = "postgres/data/PG_VERSION"
+_DATA_NOTE = "postgres_identity"
+
 
 @dataclass(frozen=True)
 class _Folder:
@@ -68,6 +72,29 @@ async def postgres(home: Home, embedded: Embedded, port: int = USUAL_PORT) -> As
 
         async with started(on, port) as server:
             yield server
+
+
+def has_data(home: Home) -> bool:
+    return (home.path / _VERSION_FILE).exists()
+
+
+def is_restored(home: Home) -> bool:
+    """Return whether its files are other ones than when `note_data` was last called."""
+    return home.read(_DATA_NOTE) not in ("", _data_identity(home))
+
+
+def note_data(home: Home) -> None:
+    home.keep(_DATA_NOTE, _data_identity(home))
+
+
+def note_restored(home: Home) -> None:
+    """Leave word for the next start, since a stopped database cannot be told."""
+    home.keep(_DATA_NOTE, "restored")
+
+
+def _data_identity(home: Home) -> str:
+    # No way of copying a file keeps the time at which its inode last changed.
+    return str((home.path / _VERSION_FILE).stat().st_ctime_ns)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,20 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from cli.imports.sheet import Columns, Row, Sheet, read_sheet
-from cli.imports.times import DateOrder, order_shown_by, read_time
+from cli.imports.times import DateOrder, order_shown_by, read_exact_time, read_time
 from domain.channels import Channel, ChannelSpec
 from domain.errors import InvalidInput
 from domain.platforms import Platforms
 from domain.tiers import Polling
-from domain.values import Key
+from domain.values import LONG_AGO, Key
 
 _KEY = TypeAdapter(Key)
-_TIMES = ("connected_at", "last_order_at", "import_from")
+# The cut-over decides who ships an order, so its zone is never guessed.
+_TIMES: dict[str, Callable[[str, DateOrder | None], datetime]] = {
+    "connected_at": read_time,
+    "last_order_at": read_time,
+    "import_from": read_exact_time,
+}
 _WORDS = ("platform", "mode", "catalogue", "portfolio_only", "shared_portfolio", "inventory_sync")
 _WAY_TO_PAY = re.compile(r"\w+")
 # How exports and people say that a time is not known.
@@ -32,7 +37,7 @@ def read_channels(
     fields = [name for name in ChannelSpec.model_fields if name != "credentials"]
     columns = Columns(
         known=["key", *fields, *secrets],
-        required=("key", "platform", "customer"),
+        required=("key",),
         aliases={"channel": "key", "channel_key": "key", "catalog": "catalogue"}
         | {f"credentials_{name}": name for name in secrets},
     )
@@ -44,14 +49,24 @@ def read_channels(
     specs: dict[str, tuple[Row, ChannelSpec]] = {}
     for row in sheet.rows:
         key, spec = _key(row), _spec(row, secrets, dates)
-        try:
-            spec = platforms[spec.platform].accept(spec)
-        except InvalidInput as error:
-            raise fault_in(row, error) from None
         first, same = specs.setdefault(key, (row, spec))
         if same != spec:
             raise row.fault("key", f"{key!r} is also in row {first.number}, with other values")
     return sheet, specs
+
+
+def as_new_channels(
+    specs: Mapping[str, tuple[Row, ChannelSpec]], platforms: Platforms
+) -> Iterator[Channel]:
+    """Check each row as a new channel, for a dry run that has no database."""
+    for key, (row, spec) in specs.items():
+        try:
+            platforms.accept_new(spec)
+        except InvalidInput as error:
+            raise fault_in(row, error) from None
+        fields = {"platform", "customer", "mode", "last_order_at"}
+        given = spec.model_dump(include=fields, exclude_none=True)
+        yield Channel(key=key, connected_at=spec.connected_at or LONG_AGO, **given)
 
 
 def fault_in(row: Row, error: Exception) -> InvalidInput:
@@ -93,11 +108,12 @@ def _spec(row: Row, secrets: list[str], dates: DateOrder | None) -> ChannelSpec:
         elif name in _TIMES:
             try:
                 if text.lower() not in _NO_TIME:
-                    values[name] = read_time(text, dates)
+                    values[name] = _TIMES[name](text, dates)
             except ValueError as error:
                 raise row.fault(name, str(error)) from None
         elif name == "ship_unpaid":
-            values[name] = _WAY_TO_PAY.findall(re.sub(r"cash\W+on\W+", "cash_on_", text.lower()))
+            ways = _WAY_TO_PAY.findall(re.sub(r"cash\W+on\W+", "cash_on_", text.lower()))
+            values[name] = [way for way in ways if way != "none"]
         elif name != "key":
             values[name] = text.lower() if name in _WORDS else text
     try:

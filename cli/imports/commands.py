@@ -1,7 +1,7 @@
 """`sooner import`. A file is loaded whole or not at all."""
 
 import math
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,25 +11,23 @@ import typer
 
 from cli import output
 from cli.imports import loading
-from cli.imports.channels import calls_per_day, read_channels
+from cli.imports.channels import as_new_channels, calls_per_day, read_channels
 from cli.imports.history import read_history
 from cli.imports.inventory import read_counts
 from cli.imports.portfolio import read_portfolios, read_shared_portfolio
-from cli.imports.sheet import Row, Sheet
+from cli.imports.sheet import Sheet
 from cli.imports.shipments import load_shipments, read_shipments
 from cli.imports.times import DateOrder, exact_time_option
 from cli.imports.watches import load_watches, read_watches
 from db.connections import channels as channel_rows
-from db.connections.channel_setup import Change
 from db.database import Transaction
 from db.inventory import counts as stock_counts
 from db.limits import ATTENDED
 from db.sales import rejudging
 from db.shipping.waiting_line import jobs_for
-from domain.channels import Channel, ChannelSpec, widenings
+from domain.channels import Channel
 from domain.errors import InvalidInput
 from domain.inventory.counts import AS_OF_IS_GONE, Counts
-from domain.values import LONG_AGO
 from runtime import process
 from runtime.services import Services
 
@@ -44,25 +42,15 @@ Dates = Annotated[DateOrder | None, typer.Option(help="How to read a date such a
 def channels(
     file: Path, dry_run: DryRun = False, encoding: Encoding = "utf-8", dates: Dates = None
 ) -> None:
-    """Create or replace channels from CSV, and tell the calls a day that they need."""
+    """Create or change channels from CSV, and tell the calls a day that they need."""
 
     async def load(services: Services) -> None:
         now = datetime.now(UTC)
         sheet, specs = read_channels(file, services.platforms, encoding, dates)
         _note_ignored(sheet)
         if dry_run and services.settings.database_url is None:
+            fleet = list(as_new_channels(specs, services.platforms))
             output.say(f"The file's {len(specs):,} channels are valid. No Sooner is running.", "")
-            fleet = [
-                Channel(
-                    key=key,
-                    platform=spec.platform,
-                    customer=spec.customer,
-                    mode=spec.mode,
-                    connected_at=spec.connected_at or LONG_AGO,
-                    last_order_at=spec.last_order_at,
-                )
-                for key, (_, spec) in specs.items()
-            ]
         else:
             async with _whole(services, dry_run) as tx:
                 changes = await loading.load_channels(tx, services, specs, now)
@@ -71,7 +59,6 @@ def channels(
             same = sum(c.before == c.after and not c.new_credentials for c in changes)
             counts = f"{new:,} new, {len(changes) - new - same:,} changed, {same:,} unchanged"
             output.say(f"{_verb(dry_run)} {len(changes):,} channels: {counts}.", "")
-            _show_widened(changes, specs, dry_run)
         _show_needs(fleet, services, now)
 
     process.run(load)
@@ -98,8 +85,8 @@ def portfolio(
             await loading.load_shared_portfolio(tx, rows, datetime.now(UTC), replace=replace)
         output.say(f"{_verb(dry_run)} {len(rows):,} items for the shared portfolio.")
         if not dry_run:
-            let_in = await rejudging.catch_up(services.db, math.inf)
-            output.say(f"Waiting orders imported with them: {let_in:,}.")
+            let_in = await _let_in(services)
+            output.say(f"Waiting orders that they let in: {let_in:,}.")
 
     async def load(services: Services) -> None:
         sheet, by_channel = read_portfolios(file, encoding)
@@ -108,11 +95,11 @@ def portfolio(
             await loading.load_portfolios(tx, by_channel, datetime.now(UTC), replace=replace)
             let_in = await rejudging.rehearse(tx, sorted(by_channel)) if dry_run else 0
         if not dry_run:
-            let_in = await rejudging.catch_up(services.db, math.inf)
+            let_in = await _let_in(services)
         items = sum(len(rows) for rows in by_channel.values())
         output.say(
             f"{_verb(dry_run)} {items:,} items for {len(by_channel):,} channels. "
-            f"Waiting orders imported with them: {let_in:,}."
+            f"Waiting orders that they let in: {let_in:,}."
         )
 
     process.run(load_shared if shared else load)
@@ -273,6 +260,13 @@ async def _whole(services: Services, dry_run: bool) -> AsyncIterator[Transaction
             await tx.rollback()
 
 
+async def _let_in(services: Services) -> int:
+    let_in = await rejudging.catch_up(services.db, math.inf)
+    if let_in and services.settings.temporal_address:
+        await (await services.signals()).wake_all(await rejudging.fetches(services.db))
+    return let_in
+
+
 def _verb(dry_run: bool) -> str:
     return "Would load" if dry_run else "Loaded"
 
@@ -280,26 +274,6 @@ def _verb(dry_run: bool) -> str:
 def _note_ignored(sheet: Sheet) -> None:
     if sheet.ignored_columns:
         typer.echo(f"Ignored columns: {', '.join(sheet.ignored_columns)}", err=True)
-
-
-def _show_widened(
-    changes: list[Change], specs: Mapping[str, tuple[Row, ChannelSpec]], dry_run: bool
-) -> None:
-    """An empty cell can let a reseller's own orders in, so each such channel is named."""
-    told = []
-    for change in changes:
-        row, spec = specs[change.after.key]
-        ways = widenings(change.before, change.after) if change.before else []
-        if (
-            change.before is None
-            and spec.portfolio_only is None
-            and not change.after.portfolio_only
-        ):
-            ways = ["is new, and takes every order, since portfolio_only is empty"]
-        if ways:
-            told.append(f"  {change.after.key} (row {row.number}) {'; '.join(ways)}")
-    if told:
-        output.say(f"These channels {'would' if dry_run else 'now'} import more:", *told, "")
 
 
 def _show_needs(fleet: Iterable[Channel], services: Services, now: datetime) -> None:

@@ -33,13 +33,7 @@ async def load_channels(
     await credentials.check_key(tx, services.cipher)
     changes = []
     for keys in with_progress(list(batches(sorted(specs))), "Channels"):
-        stored = await channels.get_many(tx, keys, lock=True)
-        batch = {}
-        for key in keys:
-            spec = specs[key][1]
-            # An empty cell must not set a paused or shadowed channel live.
-            keep_mode = key in stored and "mode" not in spec.model_fields_set
-            batch[key] = spec.model_copy(update={"mode": stored[key].mode}) if keep_mode else spec
+        batch = {key: specs[key][1] for key in keys}
         try:
             changes += await services.channel_setup.put(
                 tx, batch, now, connected_by_default=LONG_AGO

@@ -64,10 +64,14 @@ async def load_watches(
 
 
 def _watch(row: Row) -> Watch:
-    values: dict[str, Any] = {"code": row.id("code"), "search": row.cells.get("search")}
-    for name in ("official_price", "official_unit", "packs_per_box"):
-        text = unicodedata.normalize("NFKC", row.cells.get(name, "-")).lower()
-        if text not in _NOTHING:
+    values: dict[str, Any] = {"code": row.id("code")}
+    for name in (name for name in row.cells if name not in ("monitor", "code")):
+        text = unicodedata.normalize("NFKC", row.cells[name]).lower()
+        if text in _NOTHING:
+            values[name] = None
+        elif name == "search":
+            values[name] = row.cells[name]
+        else:
             is_unit = name == "official_unit"
             values[name] = _UNITS.get(text, text) if is_unit else _whole_number(row, name, text)
     try:

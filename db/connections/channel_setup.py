@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-
-from pydantic import ValidationError
+from typing import Any
 
 from db.cipher import Cipher
 from db.connections import channels, credentials, installations, shared_portfolio
@@ -16,20 +15,21 @@ from db.outbox import events
 from db.sales import erasures, orders
 from db.shipping import shipments
 from db.shops import reconciliations
-from domain.accounts import Account
 from domain.channels import (
+    Catalogue,
     Channel,
-    ChannelDefaults,
-    ChannelPatch,
     ChannelSpec,
     State,
     configure,
+    moment_of_connection,
     other_address,
 )
 from domain.errors import Conflict, InvalidInput, SoonerError
 from domain.events import EventType
 from domain.platforms import Grant, Platforms
+from domain.reconciliation import Cause
 from domain.tiers import Polling
+from domain.values import LONG_AGO
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,13 @@ class Change:
     def connects(self) -> bool:
         was_connected = self.before is not None and self.before.state is State.CONNECTED
         return self.after.state is State.CONNECTED and not was_connected
+
+    @property
+    def may_import_more(self) -> bool:
+        before, after = self.before, self.after
+        was_closed = before is None or before.state is State.CLOSED
+        is_moved = before is not None and before.import_from != after.import_from
+        return after.state is not State.CLOSED and (was_closed or is_moved)
 
     @property
     def restarts(self) -> bool:
@@ -81,25 +88,6 @@ class ChannelSetup:
     platforms: Platforms
     polling: Polling
     cipher: Cipher
-    defaults: ChannelDefaults = field(default_factory=ChannelDefaults)
-
-    async def patch(
-        self,
-        tx: Transaction,
-        key: str,
-        patch: ChannelPatch,
-        now: datetime,
-        *,
-        account: Account | None = None,
-        grant: Grant | None = None,
-    ) -> Change:
-        channel = await channels.get(tx, key, lock=True)
-        try:
-            spec = ChannelSpec(**channel.patched(patch))
-        except ValidationError as error:
-            raise InvalidInput.of(error) from None
-        [change] = await self.put(tx, {key: spec}, now, account=account, grant=grant)
-        return change
 
     async def put(
         self,
@@ -108,62 +96,77 @@ class ChannelSetup:
         now: datetime,
         *,
         connected_by_default: datetime | None = None,
-        account: Account | None = None,
         grant: Grant | None = None,
     ) -> list[Change]:
-        """`grant` is the consent that the credentials came by, and `account` whose they are."""
-        specs = {}
+        """`grant` is the consent that the credentials came by, if they came by one."""
+        known, blanks = await channels.get_many(tx, given), []
         # In the order of their keys, so that two bulk loads cannot deadlock.
-        for key in sorted(given):
+        for key in sorted(given.keys() - known):
             with _blaming(key):
-                specs[key] = self._accepted(given[key])
-        blanks = [
-            Channel(
-                key=key,
-                platform=spec.platform,
-                shop=spec.shop,
-                shop_from_seller=grant is not None,
-                id_scope=self.platforms[spec.platform].id_scope,
-                customer=spec.customer,
-                connected_at=connected_by_default or now,
-                added_at=now,
-            )
-            for key, spec in specs.items()
-        ]
-        created = await channels.create_missing(tx, blanks)
-        stored = await channels.get_many(tx, specs, lock=True)
-        submitted = await credentials.last_submitted(tx, self.cipher, specs)
+                blanks.append(self._blank(key, given[key], connected_by_default or now, grant, now))
+        created = await channels.create_missing(tx, blanks) if blanks else set()
+        stored = await channels.get_many(tx, given, lock=True)
+        submitted = await credentials.last_submitted(tx, self.cipher, given)
 
-        changes = []
-        for key, spec in specs.items():
+        changes, specs = [], {}
+        for key, channel in stored.items():
             with _blaming(key):
-                if key in created and spec.credentials is None:
-                    raise InvalidInput("a new channel needs them", field="credentials")
+                specs[key] = spec = self._accepted(given[key], channel, submitted.get(key, {}))
                 is_new = spec.credentials is not None and spec.credentials != submitted.get(key)
                 after = configure(
-                    stored[key],
+                    channel,
                     spec,
                     new_credentials=is_new,
-                    polled=self.platforms[spec.platform].order_source is not None,
+                    polled=self.platforms[channel.platform].order_source is not None,
                     polling=self.polling,
                     now=now,
                 )
-            if account:
-                after = replace(after, account_id=account.id, account_name=account.name)
+            if key in created:
+                after = replace(after, import_from=after.import_from or moment_of_connection(now))
             if grant:
                 after = replace(
-                    after, permissions=grant.permissions, access_expires_at=grant.expires_at
+                    after,
+                    account_id=grant.account.id,
+                    account_name=grant.account.name,
+                    permissions=grant.permissions,
+                    access_expires_at=grant.expires_at,
                 )
             changes.append(Change(None if key in created else stored[key], after, is_new))
-        await refuse_doubles(tx, [change.after for change in changes if change.connects])
+        await refuse_doubles(tx, [change.after for change in changes if change.may_import_more])
         await self._write(tx, changes, specs, now)
         return changes
 
-    def _accepted(self, given: ChannelSpec) -> ChannelSpec:
-        spec = self.platforms[given.platform].accept(given)
-        if spec.portfolio_only is None:
-            return spec.model_copy(update={"portfolio_only": self.defaults.portfolio_only})
-        return spec
+    def _blank(
+        self,
+        key: str,
+        given: ChannelSpec,
+        connected_at: datetime,
+        grant: Grant | None,
+        now: datetime,
+    ) -> Channel:
+        spec = self.platforms.accept_new(given)
+        if spec.credentials is None:
+            raise InvalidInput("a new channel needs them", field="credentials")
+        return Channel(
+            key=key,
+            **spec.model_dump(include={"platform", "customer", "shop"}),
+            catalogue=spec.catalogue or Catalogue.NONE,
+            shop_from_seller=grant is not None,
+            id_scope=self.platforms[spec.platform or ""].id_scope,
+            connected_at=connected_at,
+            added_at=now,
+        )
+
+    def _accepted(
+        self, given: ChannelSpec, stored: Channel, submitted: Mapping[str, Any]
+    ) -> ChannelSpec:
+        if given.platform not in (None, stored.platform):
+            raise Conflict(f"Channel {stored.key} cannot move to another platform.")
+        platform, spec = self.platforms[stored.platform], given.for_channel(stored)
+        if spec.credentials:
+            kept = {name: submitted[name] for name in submitted.keys() & platform.kept_credentials}
+            spec = spec.model_copy(update={"credentials": kept | spec.credentials})
+        return platform.accept(spec)
 
     async def _write(
         self,
@@ -202,7 +205,8 @@ class ChannelSetup:
         await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
         if behind := [c.after for c in changes if self.catches_up(c)]:
             await inbox.release(tx, {channel.inbox_shop for channel in behind})
-            await reconciliations.start_over(tx, [channel.key for channel in behind], now)
+            keys = [channel.key for channel in behind]
+            await reconciliations.start_over(tx, keys, Cause.CONNECTED, now)
 
     def catches_up(self, change: Change) -> bool:
         """Whether the change replays the shop's waiting webhooks, and has it reconciled."""
@@ -215,11 +219,12 @@ async def refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
     by_alias = {alias: channel for channel in connecting if (alias := other_address(channel.shop))}
     for double in await channels.of_shops(tx, by_alias):
         channel = by_alias[double.inbox_shop]
-        if double.state is not State.CLOSED or (double.last_order_at and not channel.import_from):
+        overlaps = (channel.import_from or LONG_AGO) <= (double.last_order_at or LONG_AGO)
+        if double.state is not State.CLOSED or (double.last_order_at and overlaps):
             with _blaming(channel.key):
                 raise Conflict(
                     f"Channel {double.key} has this shop as {double.shop}. Use that address, or "
-                    "close that channel and give this one an import_from."
+                    "close that channel and give this one an import_from after its last order."
                 )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, insert, select, update
@@ -11,7 +12,7 @@ from db.database import Transaction
 from db.tables import consents
 from domain.channels import Catalogue
 from domain.consents import MOST_TRIES, Asking, ConsentRequest, Link, covering
-from domain.errors import NotFound
+from domain.errors import Conflict, InvalidInput, NotFound
 from domain.platforms import Platform
 
 
@@ -28,6 +29,25 @@ async def begin_at_platform(tx: Transaction, asking: Asking, now: datetime) -> t
     followed = (channel.catalogue for channel in known if channel.catalogue is not Catalogue.NONE)
     asking = asking.model_copy(update={"catalogue": next(followed, None)})
     return await _add(tx, covering(asking, known), now)
+
+
+async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime) -> Asking:
+    """Return what the link must ask for now. Its channel may have been allowed more since."""
+    if not isinstance(asking := link.asking, ConsentRequest):
+        return covering(asking, await grants.sharers(tx, asking))
+    with suppress(Conflict, InvalidInput):
+        needed = (await grants.foresee(tx, asking, platform, now)).permissions
+        return asking.model_copy(update={"permissions": needed})
+    # Connecting by it fails for the same reason.
+    return asking
+
+
+async def replace(tx: Transaction, link: Link, asking: Asking, now: datetime) -> str | None:
+    """Use the link up, and return the state of one in its place. None if it was used already."""
+    left = {"valid_seconds": (link.expires_at - now).total_seconds()}
+    return (
+        (await _add(tx, asking.model_copy(update=left), now))[0] if await take(tx, link) else None
+    )
 
 
 async def get(tx: Transaction, platform: str, state: str) -> Link:

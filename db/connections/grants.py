@@ -9,7 +9,7 @@ from db.connections.channel_setup import ChannelSetup, refuse_doubles
 from db.database import Lock, Transaction, lock
 from db.polling import poll_requests
 from domain.accounts import Account
-from domain.channels import Channel, ChannelPatch, State
+from domain.channels import Channel, ChannelSpec, State
 from domain.consents import (
     Asking,
     ConsentRequest,
@@ -36,11 +36,11 @@ async def foresee(
     if request.only_mends and any(request.channel in (None, c.key) for c in customers):
         return request
     known = channel_to_mend(request, Account(), customers) if request.shop else None
-    await _refuse_taken_shop(tx, request, known)
+    await _refuse_taken(tx, request, Account(), known)
     if not known:
-        platform.accept(request.new_channel())
-        its = request.model_dump(include={"platform", "customer", "shop", "import_from"})
-        await refuse_doubles(tx, [Channel(key="", connected_at=now, **its)])
+        platform.accept(request.new_channel()).for_new_channel()
+        its = request.model_dump(include={"platform", "customer", "shop"})
+        await refuse_doubles(tx, [Channel(key="", connected_at=now, import_from=now, **its)])
     if platform.consent and platform.consent.replaces_grants:
         return covering(request, await sharers(tx, request))
     return request
@@ -64,13 +64,13 @@ async def connect(
     known = channel_to_mend(request, grant.account, await _lock(tx, request, grant))
     if is_anothers(known, request, grant.account) if known else request.only_mends:
         return None
-    await _refuse_taken_shop(tx, request, known)
+    await _refuse_taken(tx, request, grant.account, known)
     if known:
         return await _mend(tx, setup, known.key, grant, now)
     # The key outlives an erasure of the account, so it tells nothing of it.
     key = request.channel or f"{request.platform}-{secrets.token_hex(6)}"
     spec = request.new_channel(credentials=grant.credentials)
-    [change] = await setup.put(tx, {key: spec}, now, account=grant.account, grant=grant)
+    [change] = await setup.put(tx, {key: spec}, now, grant=grant)
     return await _start(tx, setup, change.after, grant, now)
 
 
@@ -119,8 +119,8 @@ async def _mend(
 ) -> Channel:
     old = (await credentials.last_submitted(tx, setup.cipher, [key])).get(key, {})
     kept = {name: old[name] for name in grant.made_up if name in old}
-    patch = ChannelPatch(credentials=grant.credentials | kept)
-    change = await setup.patch(tx, key, patch, now, account=grant.account, grant=grant)
+    spec = ChannelSpec(credentials=grant.credentials | kept)
+    [change] = await setup.put(tx, {key: spec}, now, grant=grant)
     return await _start(tx, setup, change.after, grant, now)
 
 
@@ -137,8 +137,8 @@ async def _start(
 async def _lock(tx: Transaction, request: ConsentRequest, grant: Grant) -> list[Channel]:
     """Two links that are followed at once must not make two channels. Returns the customer's."""
     shops = sorted({*grant.shops, request.shop or ""} - {""})
-    for shop in shops:
-        await lock(tx, Lock.SHOP_TOKENS, shop)
+    for seller in shops or sorted(grant.account.aliases):
+        await lock(tx, Lock.SHOP_TOKENS, seller)
     await lock(tx, Lock.CONSENTS, request.customer)
     await channels.lock_concerned(tx, shops)
     return await _customers(tx, request)
@@ -152,13 +152,20 @@ async def _customers(tx: Transaction, request: ConsentRequest) -> list[Channel]:
     return found
 
 
-async def _refuse_taken_shop(tx: Transaction, request: ConsentRequest, own: Channel | None) -> None:
+async def _refuse_taken(
+    tx: Transaction, request: ConsentRequest, account: Account, own: Channel | None
+) -> None:
     """Either customer could then be billed for the other's orders. Only a PUT may choose that."""
-    if own and own.state is not State.CLOSED:
+    if own and own.state is not State.CLOSED and (own.shop or own.belongs_to(account)):
         return
-    for channel in await _open_of_shop(tx, request):
-        if channel.customer != request.customer:
-            raise Conflict(f"This shop is another customer's, as channel {channel.key}.")
+    for channel in await channels.concerned(tx, filter(None, [request.shop]), account.aliases):
+        is_same = channel.shop == request.shop if request.shop else channel.belongs_to(account)
+        is_anothers_open = (
+            channel.customer != request.customer and channel.state is not State.CLOSED
+        )
+        if is_same and is_anothers_open and channel.platform == request.platform:
+            what = "shop" if request.shop else "account"
+            raise Conflict(f"This {what} is another customer's, as channel {channel.key}.")
 
 
 async def _open_of_shop(tx: Transaction, asking: Asking) -> Sequence[Channel]:

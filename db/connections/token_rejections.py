@@ -24,6 +24,7 @@ from domain.errors import AccessRevoked, KeysRefused, Misconfigured, TokenRefuse
 from domain.events import EventType
 from domain.platforms import Platform, Platforms
 from domain.polls import refusal_retry_delay
+from domain.reconciliation import Cause
 from domain.tiers import Polling, Tier
 from domain.work import ChannelPoll
 
@@ -205,7 +206,7 @@ async def _start_again(
     await forget(tx, [channel.key])
     if channel.running and platform.shop_source:
         # It also makes up for the refetches that were dropped meanwhile.
-        await reconciliations.start_over(tx, [channel.key], now)
+        await reconciliations.start_over(tx, [channel.key], Cause.CONNECTED, now)
     return channel
 
 

@@ -10,10 +10,11 @@ from sqlalchemy import case, func, select, text, update
 from db import counters
 from db.database import Lock, Transaction, lock
 from db.intake.inbox import PENDING
-from db.sales import erasures
+from db.sales import dropping, erasures
 from db.statements import among, as_arrays, unnested
 from db.tables import inbox
 from domain.inbox import LANES, Delivery, Outcome, RowState
+from domain.notices import Kind
 from domain.retries import Retries
 
 BATCH_ROWS = 500
@@ -146,6 +147,8 @@ async def settle(
     if spent := [id_ for id_, verdict in verdicts.items() if verdict.forget_body]:
         await tx.execute(update(inbox).where(among(inbox.c.id, spent)).values(erasures.BLANK_ROW))
     await erasures.blank_marked_rows(tx, among(inbox.c.id, verdicts))
+    if others := [r.id for r in rows if r.id in verdicts and not _is_of_catalogue(r.delivery)]:
+        await dropping.from_settled_rows(tx, others)
     await counters.add(tx, counters.INBOX, counts, now)
 
 
@@ -162,3 +165,7 @@ async def lanes_with_work(tx: Transaction) -> list[int]:
         for lane in range(LANES)
     ]
     return [lane for lane in (await tx.execute(select(*busy))).one() if lane is not None]
+
+
+def _is_of_catalogue(delivery: Delivery) -> bool:
+    return delivery.resource.startswith((Kind.PRODUCT.named(""), Kind.STOCK_ITEM.named("")))

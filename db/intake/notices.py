@@ -29,8 +29,6 @@ class Applied:
     refetching: set[str]
     # And those that are now due for a poll.
     hurried: set[str]
-    # The rows that are about an order whose buyer's details have expired.
-    expired: set[int]
 
 
 async def of_busy_channels(tx: Transaction, notices: Sequence[tuple[Row, Notice]]) -> set[int]:
@@ -74,7 +72,6 @@ async def apply(
         {id_: most_telling(outcomes) for id_, outcomes in batch.outcomes.items()},
         {channel for channel, _ in batch.wanted},
         hurried,
-        batch.expired,
     )
 
 
@@ -85,7 +82,6 @@ class _Batch:
     now: datetime
     outcomes: dict[int, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
     wanted: set[tuple[str, Refetch]] = field(default_factory=set)
-    expired: set[int] = field(default_factory=set)
     _products: list[tuple[Row, Channel, ProductNews]] = field(default_factory=list)
     _orders: dict[Channel, list[tuple[Row, Sighting]]] = field(
         default_factory=lambda: defaultdict(list)
@@ -148,11 +144,12 @@ class _Batch:
                 self._ask(channel, Refetch(Kind.PRODUCT, news.platform_product_id))
 
     async def _write_orders(self, channel: Channel, sighted: list[tuple[Row, Sighting]]) -> None:
+        if channel.webhooks_missed_at:
+            await channels.save(self.tx, channel := replace(channel, webhooks_missed_at=None))
         discovery = Discovery.at_shop(channel, FoundBy.PUSH, self.polling, self.now)
         sightings = [sighting for _, sighting in sighted]
         stored = await orders.store(self.tx, channel, sightings, discovery, self.polling)
         changed = {record.platform_order_id for record in stored.changed()}
-        expired = {r.platform_order_id for r in stored.records.values() if r.expired_at}
         for place, (row, sighting) in enumerate(sighted):
             stale, id_ = place in stored.stale, sighting.platform_order_id
             outcome = _outcome(id_ in changed and not stale, stale)
@@ -162,8 +159,6 @@ class _Batch:
             # The platform's other way of telling an order may be readable where this was not.
             if id_ in stored.tied or sighting.problem or sighting.incomplete:
                 self._ask(channel, Refetch(Kind.ORDER, id_))
-            if id_ in expired:
-                self.expired.add(row.id)
 
 
 async def _change_shop(

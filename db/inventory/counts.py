@@ -27,6 +27,7 @@ _NEW = insert_unnested(figures, *figures.columns.keys())
 _OLD, _GIVEN = figures.c, _NEW.excluded
 _UNITS = func.coalesce(_OLD.on_hand, _OLD.quantity)
 _IS_REPEAT = (_OLD.position == _GIVEN.position) & (_OLD.quantity == _GIVEN.quantity)
+_IS_REPEAT &= stock.FROM_BEFORE_RESTORE.is_not(True)
 # A time in whole seconds may mean any moment of its second.
 _IS_LATER = (_OLD.counted_at <= _GIVEN.counted_at) | (
     func.date_trunc("second", _OLD.counted_at) == _GIVEN.counted_at

@@ -124,7 +124,7 @@ def _difference(old: Counter[Any], new: Counter[Any]) -> dict[Any, int]:
 
 def _change_in_shop(was: OrderRecord, after: OrderRecord) -> Kind | None:
     """Return why the platform may have changed its listings' numbers, if it may have."""
-    if after.order is None or after.dormant:
+    if after.order is None:
         return None
     if was.order is None or len(after.seen_by) > len(was.seen_by):
         return Kind.SALE

@@ -46,12 +46,14 @@ async def recounted(
     query = select(channels.c.key, channels.c.inventory_buffer, channels.c.inventory_cap)
     found = await tx.execute(query.where(among(channels.c.key, {it.channel for it in some})))
     limits = {key: {"buffer": buffer, "cap": cap} for key, buffer, cap in found}
+    untrusted = await stock.untrusted(tx, units)
+
+    def should_show(it: Listing) -> int | None:
+        number = levels.should_show(it.parts, units, **limits[it.channel])
+        return number if untrusted.isdisjoint(it.parts) else it.without_rising(number)
+
     return [
-        listing_rules.counted(
-            it,
-            levels.should_show(it.parts, units, **limits[it.channel]),
-            since_of(it, changed_at or {}, now),
-        )
+        listing_rules.counted(it, should_show(it), since_of(it, changed_at or {}, now))
         for it in some
     ]
 

@@ -25,7 +25,7 @@ from sqlalchemy import (
 from db.database import Transaction
 from db.outbox import events
 from db.statements import among, as_arrays, insert_unnested
-from db.tables import feed, figures, movements, open_units, orders, oversold
+from db.tables import feed, figures, movements, open_units, orders, oversold, restores
 from db.tables.of_orders import KEY
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
@@ -65,6 +65,7 @@ STOCK = select(
     _COUNT.cursor,
 ).select_from(figures.join(_HELD, true()).join(_BY_TIME, true()).join(_BY_FEED, true()))
 
+FROM_BEFORE_RESTORE = _COUNT.counted_at < select(restores.c.restored_at).scalar_subquery()
 _MARK = insert_unnested(oversold, "product").on_conflict_do_nothing().returning(oversold.c.product)
 
 
@@ -86,6 +87,16 @@ async def available(tx: Transaction, products: Iterable[str]) -> dict[str, int]:
         return {}
     query = STOCK.with_only_columns(_COUNT.product, AVAILABLE).where(among(_COUNT.product, wanted))
     return dict((await tx.execute(query)).all())
+
+
+async def untrusted(tx: Transaction, products: Iterable[str]) -> set[str]:
+    """Return those whose sum may be too high, since the database was restored from a backup."""
+    query = select(_COUNT.product).where(
+        among(_COUNT.product, products),
+        FROM_BEFORE_RESTORE | select(restores.c.catching_up).scalar_subquery(),
+        exists().where(restores.c.restored_at.is_not(None)),
+    )
+    return set(await tx.scalars(query))
 
 
 async def orders_behind(tx: Transaction, product: str) -> list[OrderShare]:

@@ -11,6 +11,7 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, exists, select, update
 
+from db.connections import channels
 from db.database import Transaction
 from db.inventory import changes, movements, stock
 from db.outbox import events
@@ -22,9 +23,11 @@ from db.tables import events as event_rows
 from db.tables import figures, orders
 from db.tables import shipments as shipment_rows
 from db.tables.of_inventory import UNNUMBERED
+from domain import skipping
+from domain.channels import Channel
 from domain.events import Announcement, EventType
 from domain.inventory.counts import OLDEST_COUNT
-from domain.order_records import OrderRecord
+from domain.order_records import OrderRecord, SkipReason
 from domain.orders import Delivery
 from domain.shipments.records import Shipment, ShipmentState
 from domain.units import bundles, entering
@@ -62,7 +65,13 @@ async def count_stored_orders(tx: Transaction, now: datetime) -> None:
 async def _count(tx: Transaction, stored: Records, now: datetime) -> Counter[str]:
     """Return, by product, what the orders that were never imported now reserve."""
     theirs = await shipments.of_orders(tx, stored)
-    counted = {id_: _with_shipments(record, theirs[id_].values()) for id_, record in stored.items()}
+    holders = await channels.get_many(tx, {record.channel for record in stored.values()})
+    counted = {
+        id_: _with_true_reason(
+            _with_shipments(record, theirs[id_].values()), holders[record.channel]
+        )
+        for id_, record in stored.items()
+    }
     imports = await _imports(tx, counted.values())
     account, reserved = movements.Account(), Counter[str]()
     for id_, record in counted.items():
@@ -103,6 +112,15 @@ def _with_shipments(record: OrderRecord, theirs: Iterable[Shipment]) -> OrderRec
             order, min(order.modified_at, record.observed_at or order.modified_at)
         )
     return unit_stock.with_goods(replace(record, ledger=ledger))
+
+
+def _with_true_reason(record: OrderRecord, channel: Channel) -> OrderRecord:
+    """These two may each stand for several. The upgrade itself imports nothing."""
+    vague = (SkipReason.BEFORE_IMPORT_FROM, SkipReason.NOTHING_TO_SHIP)
+    if record.skip_reason not in vague or (reason := skipping.reason(record, channel)) is None:
+        return record
+    last = record.steps[-1].model_copy(update={"skip_reason": reason})
+    return replace(record, skip_reason=reason, steps=(*record.steps[:-1], last))
 
 
 def _as_told(record: OrderRecord) -> Counter[str]:

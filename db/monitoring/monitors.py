@@ -13,7 +13,7 @@ from db.database import Database, Lock, Transaction, lock
 from db.statements import among
 from db.tables import monitors, watches
 from domain.errors import Conflict, InvalidInput, Misconfigured, NotFound
-from domain.monitors import MAX_WATCHES, Monitor, MonitorView, Rules, Target, Watch
+from domain.monitors import MAX_WATCHES, Monitor, MonitorSpec, MonitorView, Target, Watch
 from domain.restocks import WatchState
 
 _WATCH = list(Watch.model_fields)
@@ -62,14 +62,14 @@ async def view(tx: Transaction, monitor: Monitor) -> MonitorView:
     )
 
 
-async def put(
-    tx: Transaction, cipher: Cipher, key: str, rules: Rules, urls: Sequence[str] | None
-) -> Monitor:
-    values = {name: getattr(rules, name) for name in Rules.model_fields}
-    new = insert(monitors).values(key=key, targets=[], target_urls=cipher.seal({}), **values)
-    await tx.execute(new.on_conflict_do_nothing())
-    if (await get(tx, key, lock=True)).source != rules.source:
+async def put(tx: Transaction, cipher: Cipher, key: str, spec: MonitorSpec) -> Monitor:
+    if await find(tx, key) is None:
+        new = insert(monitors).values(key=key, targets=[], target_urls=cipher.seal({}))
+        await tx.execute(new.values(dict(spec.rules(None))).on_conflict_do_nothing())
+    stored = await get(tx, key, lock=True)
+    if spec.source not in (None, stored.source):
         raise Conflict(f"Monitor {key} cannot move to another source. Delete it first.")
+    values, urls = dict(spec.rules(stored)), spec.notify
     if urls is not None:
         # A target that stays keeps its id, and with it the notifications on their way to it.
         ids = {}
@@ -92,13 +92,16 @@ async def target_urls(tx: Transaction, cipher: Cipher, key: str) -> dict[str, st
 
 
 async def put_watches(tx: Transaction, key: str, new: Sequence[Watch], *, replace: bool) -> None:
-    """The monitor is locked. A watch that stays keeps its state, and so is not announced again."""
+    """The monitor is locked. A watch that stays keeps its state, and what is left out."""
     its = watches.c.monitor == key
     if replace:
         await tx.execute(delete(watches).where(its, ~among(watches.c.code, (w.code for w in new))))
     last = await tx.scalar(select(func.coalesce(func.max(watches.c.position), 0)).where(its))
+    stored = {watch.code: watch for watch, _ in await watches_of(tx, key)}
     if rows := [
-        dict(watch) | {"monitor": key, "position": place}
+        dict(stored.get(watch.code, watch))
+        | {name: getattr(watch, name) for name in watch.model_fields_set}
+        | {"monitor": key, "position": place}
         for place, watch in enumerate(new, (last or 0) + 1)
     ]:
         await tx.execute(_PUT_WATCH, rows)

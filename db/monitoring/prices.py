@@ -1,4 +1,4 @@
-"""Blanking the prices that a source's terms no longer allow to be kept."""
+"""Blanking the prices, titles and links that a source's terms no longer allow to be kept."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -8,34 +8,32 @@ from sqlalchemy import Table, bindparam, select, update
 
 from db.database import Transaction
 from db.tables import detections, events, watches
+from domain.monitors import StockSources
 from domain.restocks import EXPIRED_REASON, WatchState
 
 BATCH_ROWS = 2000
 
 
-async def blank_expired(tx: Transaction, before: datetime) -> bool:
+async def blank_expired(tx: Transaction, sources: StockSources, before: datetime) -> bool:
     """One batch from each table. Returns whether there may be more."""
+
+    def blanks(source: str) -> dict[str, None]:
+        keeps_titles = sources[source].terms.keeps_titles
+        return dict.fromkeys(["price"] if keeps_titles else ["price", "title", "url"])
+
+    def watch(row: Any) -> dict[str, Any]:
+        return {"state": WatchState.model_validate(row.state).blanked()}
+
+    def detection(row: Any) -> dict[str, Any]:
+        return {"offer": row.offer | blanks(row.source), "screening": _bare(row.screening)}
+
+    def event(row: Any) -> dict[str, Any]:
+        data = row.data
+        return {"data": data | blanks(data["source"]) | {"screening": _bare(data["screening"])}}
+
     counts = [
-        await _blank(
-            tx,
-            watches,
-            before,
-            lambda row: {"state": WatchState.model_validate(row.state).blanked()},
-        ),
-        await _blank(
-            tx,
-            detections,
-            before,
-            lambda row: {"offer": row.offer | {"price": None}, "screening": _bare(row.screening)},
-        ),
-        await _blank(
-            tx,
-            events,
-            before,
-            lambda row: {
-                "data": row.data | {"price": None, "screening": _bare(row.data["screening"])}
-            },
-        ),
+        await _blank(tx, table, before, blanked)
+        for table, blanked in ((watches, watch), (detections, detection), (events, event))
     ]
     return BATCH_ROWS in counts
 

@@ -44,6 +44,20 @@ _QUEUE = text("""
     WINDOW subject AS (PARTITION BY taker.key, e.key ORDER BY e.position)
 """)
 
+# As given up, so that a replay puts each ahead of its key's later events.
+_ADD_AS_FAILED = text("""
+    INSERT INTO deliveries (endpoint, position, type, key, occurred_at, failed_at, overtaken_by)
+    SELECT taker.key, e.position, e.type, e.key, e.occurred_at, :now, (
+        SELECT max(later.position) FROM events later
+        WHERE starts_with(later.key, 'order:') AND later.key = e.key AND later.position > e.position
+            AND (taker.types IS NULL OR later.type = ANY(taker.types))
+    )
+    FROM events e
+    JOIN endpoints taker ON taker.types IS NULL OR e.type = ANY(taker.types)
+    WHERE taker.key = :endpoint AND e.position = ANY(:positions)
+    ON CONFLICT DO NOTHING
+""")
+
 _LINE_UP = text("""
     UPDATE deliveries SET due_at = :now
     WHERE endpoint = :endpoint AND due_at IS NULL AND position = ANY(ARRAY(
@@ -59,7 +73,7 @@ _LINE_UP = text("""
 
 async def queue(tx: Transaction, after: int, now: datetime) -> None:
     """The events that have just been numbered, for each endpoint that takes their type."""
-    if keys := await _lock_all(tx):
+    if keys := await lock_endpoints(tx):
         await plan_afresh(tx)
         await tx.execute(_QUEUE, {"after": after, "now": now, "endpoints": keys})
 
@@ -89,7 +103,7 @@ async def drop(
 
 
 async def expire(tx: Transaction, through: int, now: datetime) -> None:
-    for endpoint in await _lock_all(tx):
+    for endpoint in await lock_endpoints(tx):
         await drop(tx, endpoint, deliveries.c.position <= through, "expired", now)
 
 
@@ -152,6 +166,17 @@ async def replay(tx: Transaction, endpoint: str, ids: Sequence[int] | None, now:
     return len(rows)
 
 
+async def send_earlier(
+    tx: Transaction, endpoint: str, positions: Sequence[int], now: datetime
+) -> Sequence[int]:
+    """Queue these events of orders, unless they are queued. Return those that were not."""
+    await tx.execute(_ADD_AS_FAILED, {"endpoint": endpoint, "positions": positions, "now": now})
+    its = deliveries.c.endpoint == endpoint, among(deliveries.c.position, positions)
+    failed = (await tx.scalars(select(deliveries.c.position).where(*its, FAILED))).all()
+    await replay(tx, endpoint, failed, now)
+    return failed
+
+
 async def dismiss(tx: Transaction, endpoint: str, event_id: int, now: datetime) -> None:
     """It is no longer a trouble, and can still be replayed by its id."""
     its = (deliveries.c.endpoint == endpoint) & (deliveries.c.position == event_id)
@@ -162,6 +187,6 @@ async def dismiss(tx: Transaction, endpoint: str, event_id: int, now: datetime) 
     await counters.add(tx, counters.DELIVERIES, {"dismissed": 1}, now)
 
 
-async def _lock_all(tx: Transaction) -> list[str]:
+async def lock_endpoints(tx: Transaction) -> list[str]:
     query = select(endpoints.c.key).order_by(endpoints.c.key).with_for_update(key_share=True)
     return list(await tx.scalars(query))

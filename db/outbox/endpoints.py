@@ -9,7 +9,7 @@ from sqlalchemy import delete, func, insert, select, true, update
 
 from db.cipher import Cipher
 from db.database import Lock, Transaction, lock
-from db.outbox import deliveries
+from db.outbox import deliveries, untaken
 from db.outbox.deliveries import DISMISSED, FAILED
 from db.statements import among
 from db.tables import deliveries as delivery_rows
@@ -22,6 +22,7 @@ from domain.endpoints import (
     EndpointView,
 )
 from domain.errors import Conflict, InvalidInput, Misconfigured, NotFound
+from domain.events import EventType
 from domain.roles import Role
 
 _RESTED = {"unanswered": 0, "rest_until": None}
@@ -41,7 +42,8 @@ async def put(
         with suppress(Misconfigured):
             before = destination(cipher, row)
     after = Destination.of(spec, before, now)
-    types = spec.types and list(dict.fromkeys(spec.types))
+    types = spec.given().get("types", row and row.types)
+    types = types and list(dict.fromkeys(types))
     values = {"types": types, "destination": cipher.seal(after.model_dump(mode="json"))}
 
     if row is None:
@@ -65,14 +67,29 @@ async def remove(tx: Transaction, key: str, now: datetime) -> None:
 
 
 async def replay(tx: Transaction, key: str, ids: Sequence[int] | None, now: datetime) -> int:
-    """Without ids, it also tries now whatever was waiting for its next try."""
-    if (await get(tx, key, lock=True)).disabled_at:
+    """Without ids, it also sends the orders that nobody has taken, and hurries its retries."""
+    if (row := await get(tx, key, lock=True)).disabled_at:
         raise Conflict(f"Endpoint {key} answered 410, and is disabled. PUT it again to enable it.")
     replayed = await deliveries.replay(tx, key, ids, now)
+    if ids is None and EventType.ORDER_IMPORTED in (row.types or list(EventType)):
+        replayed += await untaken.send(tx, None, [key], now)
     await _set(tx, key, **_RESTED, **(_INTERRUPTED if replayed else {}))
     if ids is None:
         await deliveries.hurry(tx, key, now)
     return replayed
+
+
+async def send_untaken(tx: Transaction, orders: Sequence[str] | None, now: datetime) -> int:
+    """Send these orders, or else all that nobody has taken, to each endpoint that takes orders."""
+    keys = await deliveries.lock_endpoints(tx)
+    if sent := await untaken.send(tx, orders, keys, now):
+        await tx.execute(update(endpoints).values(**_INTERRUPTED))
+    return sent
+
+
+async def dismiss_untaken(tx: Transaction, orders: Sequence[str] | None, now: datetime) -> int:
+    await deliveries.lock_endpoints(tx)
+    return await untaken.dismiss(tx, orders, now)
 
 
 async def find(tx: Transaction, key: str, *, lock: bool = False) -> Any:

@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, literal_column, select, update
+from sqlalchemy import ColumnElement, and_, func, literal_column, select, text, update
 
 from db.database import Transaction
 from db.statements import among, as_arrays, insert_unnested
-from db.tables import deliveries, events, handovers
+from db.tables import deliveries, events, handovers, of_orders
 from domain.events import EventType
 from domain.handovers import Handover, HandoverFate
 from domain.order_records import OrderRecord
 
 # A literal, so that a prepared statement can use the partial index.
 _OPEN = handovers.c.fate.in_([literal_column("'in_flight'"), literal_column("'undeliverable'")])
-UNTAKEN = _OPEN & handovers.c.dismissed_at.is_(None)
+NOT_DELIVERED = handovers.c.fate != literal_column("'delivered'")
+UNTAKEN = and_(text(of_orders.UNTAKEN))
 _BEGIN = insert_unnested(handovers, "key", "first_seen_at", "imported_at", "fate", "at")
 
 
@@ -23,6 +24,14 @@ async def begin(tx: Transaction, imported: Sequence[OrderRecord], now: datetime)
     rows = [{"key": r.key, "first_seen_at": r.first_seen_at, **begun} for r in imported]
     if rows:
         await tx.execute(_BEGIN, as_arrays(rows))
+
+
+async def follow(tx: Transaction, records: Sequence[OrderRecord]) -> None:
+    """Note that these imported orders have just ended, or are open again."""
+    if records:
+        still_open = among(handovers.c.key, (r.key for r in records if not r.status.closed))
+        theirs = among(handovers.c.key, (r.key for r in records)) & NOT_DELIVERED
+        await tx.execute(update(handovers).where(theirs).values(is_open=still_open))
 
 
 async def place(tx: Transaction, after: int) -> None:
@@ -69,7 +78,7 @@ async def find(tx: Transaction, key: str) -> Handover | None:
 
 
 async def untaken(tx: Transaction) -> tuple[int, datetime | None]:
-    """How many are still to be taken, and since when the oldest has been."""
+    """Return how many open orders nobody has taken, and when the oldest was imported."""
     count, oldest = (
         await tx.execute(select(func.count(), func.min(handovers.c.imported_at)).where(UNTAKEN))
     ).one()

@@ -38,6 +38,7 @@ async def _of_orders(tx: Transaction, since: datetime) -> OrderFunnel:
     verdicts = {name: count for is_fate, name, count in rows if not is_fate}
     fates = {name: count for is_fate, name, count in rows if is_fate}
     dismissed = handovers.c.dismissed_at.is_not(None) & (handovers.c.first_seen_at >= since)
+    dismissed &= fate != HandoverFate.IN_FLIGHT
     return OrderFunnel(
         seen=sum(verdicts.values()),
         imported=verdicts.pop(None, 0),

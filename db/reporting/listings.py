@@ -14,7 +14,7 @@ from db.inventory import listings as listing_rows
 from db.inventory import stock
 from db.monitoring import detections as detection_rows
 from db.outbox import deliveries as delivery_rows
-from db.outbox import receipts
+from db.outbox import receipts, untaken
 from db.reporting import shipment_reports, status
 from db.reporting.channel_health import Conditions
 from db.sales import order_rows, order_search
@@ -32,7 +32,6 @@ from db.tables import (
     shipments,
     tallies,
 )
-from db.tables.of_orders import KEY
 from domain.channels import Channel
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.handovers import HandoverFate
@@ -53,7 +52,7 @@ _SPARSE = 20_000
 _DISMISSED = handovers.c.dismissed_at.is_not(None)
 _FATE = handovers.c.fate
 _RECEIPTS = {
-    Only.WAITING: receipts.UNTAKEN & (_FATE == HandoverFate.IN_FLIGHT),
+    Only.WAITING: _FATE == HandoverFate.IN_FLIGHT,
     Only.UNTAKEN: receipts.UNTAKEN,
     Only.DROPPED: _FATE.in_([HandoverFate.UNDELIVERABLE, HandoverFate.EXPIRED]) & ~_DISMISSED,
     Only.DISMISSED: _DISMISSED,
@@ -86,18 +85,15 @@ def order_conditions(
         case Only.UNREADABLE:
             wanted.append(status.lately_unreadable(now))
         case Only.TAKEN:
-            untaken = _with_receipt(_FATE != HandoverFate.DELIVERED, since)
-            wanted += [orders.c.skip_reason.is_(None), orders.c.id.not_in(untaken)]
+            others = _with_receipt(receipts.NOT_DELIVERED, since)
+            wanted += [orders.c.skip_reason.is_(None), orders.c.id.not_in(others)]
         case Only():
             wanted.append(orders.c.id.in_(_with_receipt(_RECEIPTS[search.only], since)))
     return wanted
 
 
 def _with_receipt(which: ColumnElement[bool], since: datetime | None) -> Select[int]:
-    its_id = func.substring(handovers.c.key, "[^:]*$")
-    same = (orders.c.platform_order_id == its_id) & (handovers.c.key == KEY)
-    recent = [handovers.c.first_seen_at >= since] if since else []
-    return select(orders.c.id).join(handovers, same).where(which, *recent).correlate(None)
+    return untaken.orders_with(which, *([handovers.c.first_seen_at >= since] if since else []))
 
 
 async def of_channels(

@@ -3,24 +3,23 @@
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, and_, exists, func, select, text
+from sqlalchemy import ColumnElement, Table, case, exists, func, literal, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from db.database import Transaction
 from db.shipping.shipments import PENDING, UNCONFIRMED
 from db.statements import in_seconds
 from db.tables import channels, orders, rejections, shipments
-from db.tables.of_orders import TO_SHIP_BY
 from domain.channels import State
+from domain.orders import Status
 from domain.reports import ShipmentsReport
 from domain.shipments.records import Reason, ShipmentState, Shipping
 from domain.status import Stuck, Unshipped
 
 _WEEK = timedelta(days=7)
-# One that the platform has in part cannot be withdrawn, and must not alert for good.
-_FAILURE_TOLD_FOR = timedelta(days=3)
-# By then it has been dealt with in some other way.
-_UNSHIPPED_TOLD_FOR = timedelta(days=14)
+# Once its order has ended, nothing can mend it.
+_ENDED_TOLD_FOR = timedelta(days=3)
+_CLOSED_CHANNELS = select(channels.c.key).where(channels.c.state == State.CLOSED)
 _STATE, _REASON = shipments.c.state, shipments.c.reason
 
 
@@ -49,18 +48,37 @@ async def report(
 
 
 def is_stuck(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
-    """It has lately failed, or has long been pending."""
-    is_news = (shipments.c.since > now - _FAILURE_TOLD_FOR) | (_REASON == Reason.PERMISSION_MISSING)
-    waited = shipments.c.since < now - timedelta(seconds=shipping.waiting_seconds)
-    return UNCONFIRMED & (((_STATE == ShipmentState.FAILED) & is_news) | (PENDING & waited))
+    """It has failed, or its platform has long lacked it."""
+    its = shipments.c
+    # A retry does not make it younger. A correction does, since the platform had the parcel.
+    given_at = case((func.cardinality(its.replaces) > 0, its.since), else_=its.created_at)
+    waited = given_at < now - timedelta(seconds=shipping.waiting_seconds)
+    return UNCONFIRMED & (_has_failed(shipments, now) | (PENDING & waited))
 
 
 def is_unshipped(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
-    """Of an order that is near or past `ship_by`, and has units to ship."""
-    closed = select(channels.c.key).where(channels.c.state == State.CLOSED)
+    """Of an order that is near or past its time, and has units to ship."""
     near = now + timedelta(seconds=shipping.near_ship_by_seconds)
-    due = orders.c.ship_by.between(now - _UNSHIPPED_TOLD_FOR, near)
-    return and_(text(TO_SHIP_BY), due, orders.c.channel.not_in(closed))
+    is_open = orders.c.channel.not_in(_CLOSED_CHANNELS)
+    return orders.c.has_units_to_ship & (_due_at(shipping) <= near) & is_open
+
+
+def _due_at(shipping: Shipping) -> ColumnElement[datetime]:
+    """Without a `ship_by`, its time runs from when it could be shipped."""
+    its = orders.c
+    ready_at = its.found_at - its.wait_seconds * literal(timedelta(seconds=1))
+    ready_at = func.least(its.imported_at, func.coalesce(ready_at, its.platform_order_created_at))
+    return func.coalesce(its.ship_by, ready_at + timedelta(seconds=shipping.ship_within_seconds))
+
+
+def _has_failed(reports: Table, now: datetime) -> ColumnElement[bool]:
+    its = reports.c
+    is_open = exists().where(
+        orders.c.id == its.order_id, orders.c.status.in_([Status.OPEN, Status.CANCEL_REQUESTED])
+    )
+    matters = (its.since > now - _ENDED_TOLD_FOR) | (its.reason == Reason.PERMISSION_MISSING)
+    matters |= is_open & its.channel.not_in(_CLOSED_CHANNELS)
+    return (its.state == ShipmentState.FAILED) & matters
 
 
 def counts_since(since: datetime) -> ColumnElement[bool]:
@@ -83,9 +101,8 @@ async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuc
 
 
 async def untold_rejections(tx: Transaction, now: datetime) -> list[Stuck]:
-    """Return those that have lately failed, so that the seller does not know of them."""
-    its = rejections.c
-    failed = (its.state == ShipmentState.FAILED) & (its.since > now - _FAILURE_TOLD_FOR)
+    """Return those that have failed, so that the seller does not know of them."""
+    its, failed = rejections.c, _has_failed(rejections, now)
     query = select(its.channel, its.reason, func.count(), func.min(its.key)).where(failed)
     rows = await tx.execute(
         query.group_by(its.channel, its.reason).order_by(its.channel, its.reason)
@@ -99,9 +116,11 @@ async def unshipped(tx: Transaction, shipping: Shipping, now: datetime) -> list[
     """None at all where the user's system tells the platforms itself."""
     if not await are_used(tx):
         return []
-    count = func.count().over(partition_by=orders.c.platform)
-    query = select(orders.c.platform, count, orders.c.platform_order_id, orders.c.ship_by).where(
-        is_unshipped(shipping, now)
+    count, due_at = (
+        func.count().over(partition_by=orders.c.platform),
+        _due_at(shipping).label("due"),
     )
-    first = query.ext(distinct_on(orders.c.platform)).order_by(orders.c.platform, orders.c.ship_by)
+    query = select(orders.c.platform, count, orders.c.platform_order_id, due_at)
+    query = query.where(is_unshipped(shipping, now)).order_by(orders.c.platform, due_at)
+    first = query.ext(distinct_on(orders.c.platform))
     return [Unshipped(*row) for row in await tx.execute(first)]

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, exists, func, literal_column, select
 
+from db import restoring
 from db.connections import expiries, installations, subscriptions, token_rejections
-from db.connections.channels import POLLED, in_tier
+from db.connections.channels import POLLED, RUNNING, in_tier
 from db.database import Transaction
 from db.monitoring import detections
 from db.outbox import endpoints, receipts
@@ -21,7 +22,7 @@ from db.reporting import (
     stock_reports,
 )
 from db.statements import among
-from db.tables import channels, order_payloads, orders, polls, reconciliations
+from db.tables import channels, order_payloads, orders, polls, reconciliations, refetches
 from domain.budgets import poll_quotas
 from domain.channels import Mode, State
 from domain.inventory.records import Syncing
@@ -49,11 +50,14 @@ _UNREADABLE_TOLD_FOR = timedelta(days=3)
 _SHORTFALL_TOLD_FOR = timedelta(days=1)
 # For a merchant to sign in to the user's app.
 _TIME_TO_CLAIM = timedelta(hours=1)
+# Of fetching an order. With the default delays, these take two minutes.
+_QUIET_TRIES = 6
 
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
 )
 _FAILING = _TROUBLED.where(channel_health.POLLS_FAILING)
+_WITHOUT_WEBHOOKS = _TROUBLED.where(RUNNING, channels.c.webhooks_missed_at.is_not(None))
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,9 @@ class Checkup:
             on_sale=await inventory_reports.on_sale(tx, self.syncing, now),
             short_quotas=await inventory_reports.short_quotas(tx, self.platforms, now),
             unsynced=await inventory_reports.unsynced(tx),
+            too_early=await _with_reason(tx, orders.c.skip_reason == SkipReason.BEFORE_IMPORT_FROM),
+            without_webhooks=[Troubled(*row) for row in await tx.execute(_WITHOUT_WEBHOOKS)],
+            restore=await restoring.latest(tx),
             expiring=await expiries.coming(tx, now),
             unclaimed=[
                 each.shop
@@ -220,8 +227,17 @@ async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
 
 
 async def _unshippable(tx: Transaction) -> list[Unshippable]:
-    held_up = among(orders.c.skip_reason, UNSHIPPABLE) & (orders.c.status == "open")
-    return await _by_channel(tx, orders.c.skip_reason, held_up)
+    is_asked_for = exists().where(
+        refetches.c.channel == orders.c.channel,
+        refetches.c.platform_id == orders.c.platform_order_id,
+        refetches.c.tries < _QUIET_TRIES,
+    )
+    unfetched = (orders.c.skip_reason == SkipReason.BEING_FETCHED) & ~is_asked_for
+    return await _with_reason(tx, among(orders.c.skip_reason, UNSHIPPABLE) | unfetched)
+
+
+async def _with_reason(tx: Transaction, which: ColumnElement[bool]) -> list[Unshippable]:
+    return await _by_channel(tx, orders.c.skip_reason, which & (orders.c.status == "open"))
 
 
 async def _ambiguous(tx: Transaction) -> list[Unshippable]:
@@ -239,7 +255,8 @@ async def _by_channel(
 ) -> list[Unshippable]:
     groups = (orders.c.channel, reason)
     live = (channels.c.mode == Mode.LIVE) & (channels.c.state == State.CONNECTED)
-    query = select(*groups, func.count(), func.min(orders.c.platform_order_id))
+    firsts = map(func.min, (orders.c.platform_order_id, orders.c.platform_order_created_at))
+    query = select(*groups, func.count(), *firsts)
     query = query.join_from(orders, channels).where(which, live)
     return [
         Unshippable(*row) for row in await tx.execute(query.group_by(*groups).order_by(*groups))

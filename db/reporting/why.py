@@ -65,7 +65,6 @@ async def explain(
         summary=story.summary(record),
         story=story.tell(record, holder, handover, parcels, unsent, rows, rejected),
         rejections=[each.view() for each in rejected],
-        hitch=record.hitch,
         handover=handover,
         shipments=[parcel.view() for parcel in parcels],
         deliveries=unsent,

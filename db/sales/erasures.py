@@ -8,9 +8,7 @@ from sqlalchemy import (
     case,
     delete,
     func,
-    literal_column,
     select,
-    text,
     tuple_,
     update,
 )
@@ -18,13 +16,10 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db.database import Transaction
 from db.outbox import events
-from db.sales import order_rows
 from db.sales.order_rows import Records
 from db.shipping import rejections
 from db.statements import among
-from db.tables import erasures, inbox, order_payloads, orders
-from db.tables.columns import Instant
-from db.tables.of_orders import CLOSED_SINCE, CLOSED_WITH_BUYER
+from db.tables import erasures, inbox, order_payloads
 from domain.channels import Channel, IdScope
 from domain.inbox import UNNAMED, Outcome, RowState
 from domain.notices import Kind
@@ -32,7 +27,6 @@ from domain.order_records import OrderRecord
 from domain.orders import shown_without_buyer
 from domain.privacy import WHOLE_SHOP
 
-_CLOSED_SINCE = literal_column(CLOSED_SINCE, Instant)
 _IS_DONE = inbox.c.state == RowState.DONE
 _HAS_NO_USE = _IS_DONE | (inbox.c.state == RowState.IGNORED)
 # A row that was not applied can no longer be, and says so.
@@ -61,29 +55,8 @@ async def mark(
 
 async def scrub(tx: Transaction, platform: str, scope: str, marked: Records) -> None:
     """Erase these orders' buyer from all but their own rows."""
-    await _scrub_log_and_feed(tx, marked)
+    await scrub_log_and_feed(tx, marked)
     await blank_marked_rows(tx, inbox.c.shop == scope, inbox.c.platform == platform)
-
-
-async def expire_buyers(tx: Transaction, closed_before: datetime, limit: int, now: datetime) -> int:
-    """It leaves no marker: an order that is opened again needs its address back."""
-    due = select(orders.c.id).where(text(CLOSED_WITH_BUYER), closed_before > _CLOSED_SINCE)
-    ids = (
-        await tx.scalars(due.limit(limit).with_for_update(key_share=True, skip_locked=True))
-    ).all()
-    if not ids:
-        return 0
-    records = await order_rows.lock(tx, among(orders.c.id, ids))
-    await order_rows.save(tx, {id_: record.expired(now) for id_, record in records.items()})
-    await _scrub_log_and_feed(tx, records)
-    named = [(r.scope, r.platform, Kind.ORDER.named(r.platform_order_id)) for r in records.values()]
-    theirs = among(inbox.c.shop, {scope for scope, _, _ in named}) & tuple_(
-        inbox.c.shop, inbox.c.platform, inbox.c.resource
-    ).in_(named)
-    # A row that has yet to be applied may be the one that opens its order again.
-    spent = inbox.c.state.not_in([RowState.PENDING, RowState.WAITING])
-    await tx.execute(update(inbox).where(theirs, spent).values(BLANK_ROW))
-    return len(records)
 
 
 async def covered(tx: Transaction, channel: Channel, records: Records, now: datetime) -> list[int]:
@@ -141,7 +114,7 @@ async def lift_from_shops(tx: Transaction, connected: Sequence[Channel]) -> None
         )
 
 
-async def _scrub_log_and_feed(tx: Transaction, records: Records) -> None:
+async def scrub_log_and_feed(tx: Transaction, records: Records) -> None:
     await tx.execute(delete(order_payloads).where(among(order_payloads.c.order_id, records)))
     await rejections.erase_notes(tx, records)
     about_them = events.about_orders(record.key for record in records.values())

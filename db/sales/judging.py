@@ -2,22 +2,26 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import exists
+from sqlalchemy import exists, select
 
 from db.connections import channels, portfolio
 from db.database import Lock, Transaction, lock
-from db.sales import order_rows, saving
+from db.sales import dropping, order_rows, saving
 from db.sales.order_rows import Records
 from db.statements import among
 from db.tables import channels as channel_rows
-from db.tables import orders
+from db.tables import orders, restores
 from domain import verdicts
 from domain.channels import Channel
+from domain.events import EventType
 from domain.order_records import OrderRecord
 from domain.portfolio import Portfolio
 from domain.split_orders import family_of, units_elsewhere
+
+# A shop whose tokens were replaced since the backup is read only once it has connected again.
+_RECALLED_FOR = timedelta(days=30)
 
 
 async def lock_shop(tx: Transaction, channel: Channel) -> None:
@@ -41,13 +45,30 @@ async def judge(
         record = after[id_]
         if record.order and record.order.splittable:
             family = [after[member] for member in families[family_of(record)]]
-            record = replace(record, elsewhere=units_elsewhere(record, family))
+            record = replace(record, elsewhere=units_elsewhere(record, family, channel))
         if id_ in records:
             after[id_] = verdicts.judge(record, channel, portfolios[_matcher(record, channel)], now)
         elif record.imported:
             after[id_] = record
-    imported = await saving.save(tx, before, after, now)
+    recalls = await _recalls(tx, channel, before, after, now)
+    imported = await saving.save(tx, before, after, now, recalls)
+    await dropping.follow(tx, before, after)
     return {id_: after[id_] for id_ in records}, imported
+
+
+async def _recalls(
+    tx: Transaction, channel: Channel, before: Records, after: Records, now: datetime
+) -> dict[int, EventType]:
+    """The user's system may have an order from before a restore, of whose import no row tells."""
+    recalls = {
+        id_: (type_, record.order.placed_at)
+        for id_, record in after.items()
+        if record.order and (type_ := verdicts.recall(before[id_], record, channel))
+    }
+    at = await tx.scalar(select(restores.c.restored_at)) if recalls else None
+    if at is None or now - at > _RECALLED_FOR:
+        return {}
+    return {id_: type_ for id_, (type_, placed_at) in recalls.items() if placed_at < at}
 
 
 async def _relatives(tx: Transaction, channel: Channel, records: Records) -> Records:

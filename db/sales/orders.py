@@ -16,12 +16,13 @@ from db.database import Lock, Transaction, allow, lock
 from db.sales import erasures, judging, order_rows
 from db.sales.order_rows import Records
 from db.shipping import shipments
-from db.shops import products
+from db.shops import products, refetches
 from db.statements import among, batches, upsert
 from db.tables import channels as channel_rows
 from db.tables import order_payloads, orders
 from domain import verdicts
 from domain.channels import Channel, IdScope
+from domain.notices import Kind, Refetch
 from domain.order_records import OrderRecord, SkipReason
 from domain.orders import Sighting
 from domain.shipments.records import Shipment, units_untold
@@ -78,7 +79,7 @@ async def store(
     )
     row_ids = {record.platform_order_id: id_ for id_, record in before.items()}
     records = dict(before)
-    payloads: dict[int, bytes] = {}
+    to_log: dict[int, Sighting] = {}
     turned_away: Counter[str] = Counter()
     stale, tied = set(), {}
     untold = await _untold(tx, before)
@@ -96,23 +97,25 @@ async def store(
             turned_away["unreadable"] += 1
         # The log has one payload an order: its first, or the one that somebody will have to debug.
         if not record.steps or newly_unreadable:
-            payloads[id_] = sighting.raw
+            to_log[id_] = sighting
         apart = units_untold(untold.get(id_, ()), sighting.order)
         records[id_] = verdicts.absorb(record, sighting, discovery, channel.ship_unpaid, apart)
-        if records[id_].expired_at:
-            payloads.pop(id_, None)
     for order_id, imported_at in (imported_elsewhere or {}).items():
         id_ = row_ids[order_id]
         known = before[id_] if before[id_].imported else records[id_]
         records[id_] = verdicts.hand_over(known, imported_at)
     for id_ in await erasures.covered(tx, channel, records, now):
         records[id_] = records[id_].without_buyer(now)
-        payloads.pop(id_, None)
+        to_log.pop(id_, None)
 
     records, imported = await judging.judge(tx, channel, before, records, now)
-    if payloads:
-        rows = [{"order_id": id_, "logged_at": now, "body": raw} for id_, raw in payloads.items()]
-        await tx.execute(upsert(order_payloads), rows)
+    await _log(tx, channel, records, to_log, now)
+    await _fetch_whole(
+        tx,
+        channel,
+        (r for id_, r in records.items() if r.skip_reason != before[id_].skip_reason),
+        now,
+    )
     await counters.add(tx, counters.ORDER_COPIES, turned_away, now)
     placed = [
         order.placed_at
@@ -146,8 +149,8 @@ async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
     total = 0
     for batch in batches(ids):
         records = await order_rows.lock(tx, among(orders.c.id, batch))
-        _, imported = await judging.judge(tx, channel, records, records, now)
-        total += imported
+        judged, imported = await judging.judge(tx, channel, records, records, now)
+        total += imported + await _fetch_whole(tx, channel, judged.values(), now)
     return total
 
 
@@ -155,13 +158,16 @@ async def on_hold(
     tx: Transaction, channel: str, placed_since: datetime, unseen_since: datetime
 ) -> list[str]:
     """The open orders with units on hold, and recent imported ones, which may have been put so."""
-    may_be_held = orders.c.held.is_(None) & (orders.c.skip_reason == SkipReason.ALREADY_SHIPPED)
+    may_be_held = orders.c.held.is_(None) & (orders.c.skip_reason == SkipReason.NOTHING_TO_SHIP)
+    lacks_buyer = orders.c.skip_reason == SkipReason.BEING_FETCHED
     is_ours = orders.c.skip_reason.is_distinct_from(SkipReason.HANDLED_ELSEWHERE)
     recent = orders.c.imported_at.is_not(None) & (
         orders.c.platform_order_created_at >= placed_since
     )
     query = _open_in_shop(await channels.get(tx, channel), unseen_since)
-    return list(await tx.scalars(query.where(is_ours, orders.c.held | may_be_held | recent)))
+    return list(
+        await tx.scalars(query.where(is_ours, orders.c.held | may_be_held | recent | lacks_buyer))
+    )
 
 
 async def open_and_unseen(
@@ -209,6 +215,37 @@ async def assign_past_tiers(tx: Transaction, keys: Iterable[str], polling: Polli
             "after_connect": polling.active_after_connect_seconds,
         },
     )
+
+
+async def _log(
+    tx: Transaction,
+    channel: Channel,
+    records: Records,
+    first: Mapping[int, Sighting],
+    now: datetime,
+) -> None:
+    rows = []
+    for id_, sighting in first.items():
+        record = records[id_]
+        # Nobody can say whose goods an unreadable order has.
+        may_be_others = channel.portfolio_only and record.order is None
+        body = sighting.anonymous_raw() if record.buyer_dropped or may_be_others else sighting.raw
+        rows += [{"order_id": id_, "logged_at": now, "body": body}] if body else []
+    if rows:
+        await tx.execute(upsert(order_payloads), rows)
+
+
+async def _fetch_whole(
+    tx: Transaction, channel: Channel, records: Iterable[OrderRecord], now: datetime
+) -> int:
+    """Have those fetched that lack only their buyer's details, and return how many they are."""
+    wanted = [
+        (channel.key, Refetch(Kind.ORDER, record.platform_order_id))
+        for record in records
+        if record.skip_reason is SkipReason.BEING_FETCHED and record.channel == channel.key
+    ]
+    await refetches.request(tx, wanted, now)
+    return len(wanted)
 
 
 async def _untold(tx: Transaction, records: Records) -> dict[int, list[Shipment]]:

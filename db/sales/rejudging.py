@@ -16,10 +16,12 @@ from db.connections import channels, shared_portfolio
 from db.database import Database, Transaction
 from db.inventory import changes
 from db.sales import order_rows, orders
+from db.shops import refetches
 from db.statements import among, batches, upsert
 from db.tables import channels as channel_rows
 from db.tables import orders as order_table
 from db.tables import rejudgings
+from domain import work
 from domain.errors import Busy
 from domain.portfolio import Portfolio
 
@@ -62,6 +64,13 @@ async def of_channel(db: Database, key: str) -> None:
             its = _DUE.where(channel_rows.c.key == key)
             found = await tx.execute(its.with_for_update(key_share=True, skip_locked=True))
             await _serve(tx, {row.key: row.own for row in found})
+
+
+async def fetches(db: Database, key: str | None = None) -> list[work.Job]:
+    """Return the jobs that fetch the orders which were let in. A sweep starts any others."""
+    async with db.transaction() as tx:
+        due = await refetches.due_channels(tx, datetime.now(UTC), _CHANNELS_AT_ONCE, channel=key)
+    return [work.refetch_job(channel) for channel in due]
 
 
 async def rehearse(tx: Transaction, keys: Sequence[str]) -> int:

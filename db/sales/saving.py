@@ -1,5 +1,6 @@
 """Writing changed orders, with the events and the movements of stock that follow."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from db.database import Transaction
@@ -8,17 +9,26 @@ from db.outbox import events, listener, receipts
 from db.sales import order_rows
 from db.sales.order_rows import Records
 from domain import verdicts
-from domain.events import Announcement
+from domain.events import Announcement, EventType
 from domain.order_records import OrderRecord
 
 
-async def save(tx: Transaction, before: Records, after: Records, now: datetime) -> int:
-    """Save those of the locked orders that differ. Return how many were imported just now."""
+async def save(
+    tx: Transaction,
+    before: Records,
+    after: Records,
+    now: datetime,
+    recalls: Mapping[int, EventType] = {},
+) -> int:
+    """Save those of the locked orders that differ. Return how many were imported just now.
+
+    `recalls` has the events for orders that are not imported.
+    """
     changed = {id_: record for id_, record in after.items() if record != before[id_]}
     news = {
         id_: Announcement(type_, record.key, record.channel, record.view())
         for id_, record in sorted(changed.items(), key=lambda item: _placed(item[1], now))
-        if (type_ := verdicts.announcement(before[id_], record))
+        if (type_ := verdicts.announcement(before[id_], record) or recalls.get(id_))
     }
     await order_rows.save(tx, changed)
     event_ids = await events.append(tx, list(news.values()), now)
@@ -26,8 +36,10 @@ async def save(tx: Transaction, before: Records, after: Records, now: datetime) 
     if await movements.record(tx, before, changed, announced, now) and not news:
         # It also wakes the recount.
         await listener.ring_on_commit(tx)
-    imported = [changed[id_] for id_ in news if not before[id_].imported]
+    imported = [changed[id_] for id_ in news if id_ not in recalls and not before[id_].imported]
     await receipts.begin(tx, imported, now)
+    turned = [r for id_, r in changed.items() if r.status.closed != before[id_].status.closed]
+    await receipts.follow(tx, [record for record in turned if record.imported])
     return len(imported)
 
 

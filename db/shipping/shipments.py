@@ -13,7 +13,7 @@ from db.database import Transaction
 from db.outbox import events
 from db.statements import among, filters, searchable
 from db.tables import events as event_rows
-from db.tables import orders, rejections, shipments
+from db.tables import order_writers, orders, rejections, shipments
 from domain.channels import Channel, Permission
 from domain.errors import Busy, NotFound
 from domain.events import Announcement, EventType
@@ -115,6 +115,26 @@ async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> 
         since = case((its.due_at.is_not(None), its.since), else_=now)
         begun = {"state": ShipmentState.PENDING, "since": since, "due_at": now}
         await tx.execute(update(table).where(*theirs).values(reason=None, detail=None, **begun))
+
+
+async def hold_all(tx: Transaction, now: datetime) -> None:
+    """After a restore, have whatever would still be sent by itself wait for the user's word."""
+    for table in (shipments, rejections):
+        its = table.c
+        unsent = its.due_at.is_not(None) | (its.reason == Reason.PERMISSION_MISSING)
+        writers = order_writers.c.order_id.in_(select(its.order_id).where(unsent))
+        voided = {"fence": order_writers.c.fence + 1, "intent": None}
+        await tx.execute(update(order_writers).where(writers).values(voided))
+        held = {"state": ShipmentState.PENDING, "reason": Reason.RESTORED, "detail": None}
+        await tx.execute(update(table).where(unsent).values(due_at=now, **held))
+
+
+async def count_held(tx: Transaction) -> int:
+    counts = (
+        select(func.count()).where(table.c.due_at.is_not(None), table.c.reason == Reason.RESTORED)
+        for table in (shipments, rejections)
+    )
+    return sum([await tx.scalar(count) or 0 for count in counts])
 
 
 async def due(

@@ -36,9 +36,9 @@ class Step:
     run: Run
 
 
-async def start_over(tx: Transaction, keys: Sequence[str], now: datetime) -> None:
-    """A run in progress is dropped, since it read under other credentials or another catalogue."""
-    wanted = {"due_at": now, "wanted": Cause.CONNECTED}
+async def start_over(tx: Transaction, keys: Sequence[str], cause: Cause, now: datetime) -> None:
+    """A run in progress is dropped, since what it has read so far may no longer hold."""
+    wanted = {"due_at": now, "wanted": cause}
     statement = insert(runs).on_conflict_do_update(
         index_elements=runs.primary_key,
         set_=wanted | {"running": None, "step": runs.c.step + 1, "failures": 0},
@@ -92,7 +92,7 @@ async def claim(
     if row.running:
         run = Run.model_validate(row.running)
     else:
-        since = nightly.orders_since(row.orders_compared_at, channel.import_from, now)
+        since = nightly.orders_since(row.orders_compared_at, now)
         run = Run(cause=row.wanted or Cause.NIGHTLY, started_at=now, orders_since=since)
         changes |= {"running": run, "wanted": None}
     await _set(tx, key, **changes)

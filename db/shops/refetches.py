@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 
 from db import counters
 from db.database import Transaction
-from db.statements import as_arrays, insert_unnested
+from db.statements import as_arrays, filters, insert_unnested
 from db.tables import refetches
 from domain.notices import Kind, Refetch
 from domain.retries import Retries
@@ -73,10 +73,10 @@ async def hold(tx: Transaction, channel: str, pause: timedelta, now: datetime) -
     await tx.execute(update(refetches).where(sooner).values(due_at=now + pause))
 
 
-async def due_channels(tx: Transaction, now: datetime, limit: int) -> list[str]:
+async def due_channels(tx: Transaction, now: datetime, limit: int, **equal: object) -> list[str]:
     query = (
         select(refetches.c.channel)
-        .where(refetches.c.due_at <= now)
+        .where(refetches.c.due_at <= now, *filters(refetches, equal))
         .group_by(refetches.c.channel)
         .order_by(func.min(refetches.c.due_at))
     )

@@ -4,7 +4,7 @@ Text from marketplaces is kept in `json` or `bytea`, since `text` and `jsonb` re
 """
 
 from db.tables.columns import metadata
-from db.tables.of_alerts import alerts, heartbeats
+from db.tables.of_alerts import alerts, heartbeats, restores
 from db.tables.of_budgets import budgets, tallies, turn_holds, turn_waiters
 from db.tables.of_channels import (
     channels,
@@ -79,6 +79,7 @@ __all__ = [
     "refetches",
     "rejections",
     "rejudgings",
+    "restores",
     "shared_items",
     "shipments",
     "sign_outs",

@@ -1,6 +1,6 @@
 """Signs of life, and the troubles that the operator is told of."""
 
-from sqlalchemy import Column, Table, Text
+from sqlalchemy import Boolean, Column, Table, Text
 
 from db.tables.columns import Document, Id, Instant, metadata, required
 
@@ -18,4 +18,18 @@ alerts = Table(
     metadata,
     Column("key", Id, primary_key=True),
     required("record", Document),
+)
+
+# Kept: it has at most one row, by which a restore from a backup is noticed.
+restores = Table(
+    "restores",
+    metadata,
+    Column("is_the_one", Boolean, primary_key=True, server_default="true"),
+    # Where this database was last seen, and when.
+    required("place", Text),
+    Column("timeline", Text),
+    required("seen_at", Instant),
+    Column("restored_at", Instant),
+    # The orders since the backup have yet to be found again.
+    required("catching_up", Boolean, server_default="false"),
 )

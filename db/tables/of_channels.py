@@ -59,6 +59,7 @@ channels = Table(
     Column("interval_seconds", Double),
     required("awaits_cutover", Boolean),
     required("catching_up", Boolean),
+    Column("webhooks_missed_at", Instant),
     Column("cursor", Instant),
     # Its last full poll.
     Column("swept_at", Instant),

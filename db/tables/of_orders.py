@@ -24,7 +24,7 @@ CLOSED_SINCE = "COALESCE(closed_at, GREATEST(observed_at, removed_at), first_see
 CLOSED_WITH_BUYER = (
     "status IN ('shipped', 'cancelled') AND erased_at IS NULL AND expired_at IS NULL"
 )
-TO_SHIP_BY = "has_units_to_ship AND orders.ship_by IS NOT NULL"
+UNTAKEN = "fate <> 'delivered' AND is_open AND handovers.dismissed_at IS NULL"
 
 # Kept: a row is the proof that its order must not be imported again.
 orders = Table(
@@ -65,6 +65,7 @@ orders = Table(
     Column("cancelled_at", Instant),
     Column("closed_at", Instant),
     Column("expired_at", Instant),
+    Column("buyer_dropped", Boolean),
     Column("ship_by", Instant),
     # What a search finds it by. Null in a row of an earlier release, until a sweep has come to it.
     Column("terms", ARRAY(BigInteger)),
@@ -102,7 +103,7 @@ orders = Table(
         "orders_by_parent", "parent_order_id", postgresql_where=text("parent_order_id IS NOT NULL")
     ),
     Index("orders_open", "channel", postgresql_where=text("status = 'open'")),
-    Index("orders_to_ship", "ship_by", postgresql_where=text(TO_SHIP_BY)),
+    Index("orders_to_ship", "ship_by", postgresql_where=text("has_units_to_ship")),
     Index("orders_ambiguous", "channel", postgresql_where=text("is_ambiguous")),
     Index("orders_expiring", text(CLOSED_SINCE), postgresql_where=text(CLOSED_WITH_BUYER)),
     Index(
@@ -144,6 +145,9 @@ handovers = Table(
     required("at", Instant),
     Column("endpoint", Id),
     Column("dismissed_at", Instant),
+    # Whether its order is. It is kept up only until the order has been taken.
+    required("is_open", Boolean, server_default="true"),
+    Index("handovers_untaken", "position", postgresql_where=text(UNTAKEN)),
     Index(
         "handovers_dismissed", "first_seen_at", postgresql_where=text("dismissed_at IS NOT NULL")
     ),

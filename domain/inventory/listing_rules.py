@@ -59,6 +59,12 @@ class Listing(NamedTuple):
     def urgency(self) -> Urgency:
         return levels.urgency(self.should_show or 0, self.shows)
 
+    def without_rising(self, number: int | None) -> int | None:
+        """Return at most what it shows. While that is unknown, only a 0 is sure to be no rise."""
+        if not number:
+            return number
+        return None if self.unsure or self.shows is None else min(number, self.shows)
+
     def revisions_on(self, day: datetime) -> int:
         return self.revisions if self.revised_on == day else 0
 

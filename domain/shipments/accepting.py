@@ -9,7 +9,7 @@ from typing import Any
 
 from domain.channels import Channel, Mode, State
 from domain.errors import ShipmentRefused
-from domain.order_records import OrderRecord, SkipReason
+from domain.order_records import OrderRecord
 from domain.orders import Status
 from domain.shipments.records import Reason, Shipment, ShipmentSpec, ShipmentState, plain, units_in
 from domain.shipments.rejections import Cause, Rejection, RejectionSpec
@@ -102,10 +102,15 @@ def accept(
         before = None
     asked = units_in(spec.lines)
     url = str(spec.tracking_url) if spec.tracking_url else None
+    notifies = spec.notify_buyer
+    if notifies is None:
+        notifies = before.notify_buyer if before else True
     if before and asked in ({}, before.lines) and _is_alike(before, spec, url):
+        if before.reason is Reason.RESTORED:
+            return retried(replace(before, notify_buyer=notifies), order, now)
         # So a file that is loaded again revives nothing that has failed or was withdrawn.
         is_open = before.state is ShipmentState.PENDING and not before.sent
-        return order.having(replace(before, notify_buyer=spec.notify_buyer)) if is_open else order
+        return order.having(replace(before, notify_buyer=notifies)) if is_open else order
 
     _check_channel(order)
     after = Shipment(
@@ -117,7 +122,7 @@ def accept(
         shipped_at=_shipped_at(
             spec.shipped_at or (before.shipped_at if before else now), order, now
         ),
-        notify_buyer=spec.notify_buyer,
+        notify_buyer=notifies,
         lines=asked or (before.lines if before else {}),
     )
     _check_number(after, order)
@@ -132,7 +137,8 @@ def retried(before: Shipment, order: Shippable, now: datetime) -> Shippable:
     if before.state is ShipmentState.CONFIRMED:
         raise ShipmentRefused(Refusal.ALREADY_SENT, f"Shipment {before.key} is confirmed.")
     _check_channel(order)
-    after = replace(before.begun(now), channel=order.channel.key)
+    since = before.since if before.state is ShipmentState.PENDING else now
+    after = replace(before.begun(now), channel=order.channel.key, since=since)
     if before.state is ShipmentState.WITHDRAWN or before.can_be_superseded:
         _check_number(before, order)
         return _packed(after, order, None, now)
@@ -166,7 +172,8 @@ def reject(
             raise ShipmentRefused(
                 Refusal.KEY_IN_USE, f"Rejection {key} says something else. Use another key."
             )
-        return before.begun(now) if before.state is ShipmentState.FAILED else before
+        is_stopped = before.state is ShipmentState.FAILED or before.reason is Reason.RESTORED
+        return before.begun(now) if is_stopped else before
     _check_imported(order.record)
     left = order.record.units.left
     lines = _checked_lines(asked or _matched(order.record, left), order, left, "")
@@ -241,11 +248,6 @@ def _check_channel(order: Shippable) -> None:
 
 
 def _check_imported(record: OrderRecord) -> None:
-    if record.skip_reason is SkipReason.ALREADY_SHIPPED and not record.status.closed:
-        raise ShipmentRefused(
-            Refusal.NOT_IMPORTED,
-            "The order is on hold, or has nothing to ship. Wait until it is imported.",
-        )
     if not record.imported:
         raise ShipmentRefused(
             Refusal.NOT_IMPORTED,

@@ -26,10 +26,12 @@ def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -
     """None if the channel may write."""
     if channel.state is State.CLOSED:
         return report.ended(ShipmentState.FAILED, now, Reason.CHANNEL_CLOSED)
+    until = now + timedelta(seconds=shipping.hold_check_seconds)
+    if report.reason is Reason.RESTORED:
+        return report.waiting(Reason.RESTORED, None, until)
     if why := channel.why_stopped or (
         "it is in shadow mode" if channel.mode is Mode.SHADOW else None
     ):
-        until = now + timedelta(seconds=shipping.hold_check_seconds)
         return report.waiting(Reason.CHANNEL_STOPPED, f"{why.capitalize()}.", until)
     if channel.permissions is not None and Permission.SHIP not in channel.permissions:
         return report.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING)

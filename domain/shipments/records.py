@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, HttpUrl, StringConstraints
 from domain.orders import Order
 from domain.retries import backoff
 from domain.units.ledger import total
-from domain.values import Instant, Name, Record, Seconds, Section, Submitted
+from domain.values import DAY_SECONDS, Instant, Name, Record, Seconds, Section, Submitted
 
 _LONGEST_RETRY_SECONDS = 900
 
@@ -31,6 +31,8 @@ class Shipping(Section):
     # For the alerts.
     waiting_seconds: Seconds = 3600
     near_ship_by_seconds: Seconds = 4 * 3600
+    # For an order whose platform gives no `ship_by`. It allows for a weekend.
+    ship_within_seconds: Seconds = 3 * DAY_SECONDS
 
     def retry_delay(self, failures: int) -> timedelta:
         """By default 2 s, 6 s, 18 s and so on, up to a quarter of an hour."""
@@ -56,6 +58,7 @@ class Reason(StrEnum):
     QUOTA = "quota"
     CHANNEL_STOPPED = "channel_stopped"
     OUTCOME_UNKNOWN = "outcome_unknown"
+    RESTORED = "restored"
     # That, and in the end why it has failed.
     PLATFORM_UNAVAILABLE = "platform_unavailable"
     # Why one has failed.
@@ -76,6 +79,9 @@ SENTENCES = {
     Reason.QUOTA: "Today's calls are spent, or kept for parcels that are due sooner.",
     Reason.CHANNEL_STOPPED: "Its channel is not running.",
     Reason.OUTCOME_UNKNOWN: "The platform may have taken it. Sooner looks before it sends again.",
+    Reason.RESTORED: (
+        "It is from a backup, and may have been withdrawn since. PUT it again, or delete it."
+    ),
     Reason.PLATFORM_UNAVAILABLE: "The platform keeps failing.",
     Reason.CANCELLED: "The order has been cancelled. Try to stop the parcel.",
     Reason.SHIPPED_BY_SELLER: "These items were marked as shipped already, without this number.",
@@ -128,7 +134,7 @@ class ShipmentSpec(Submitted):
     tracking_number: Annotated[Name, AfterValidator(_is_a_number)]
     tracking_url: HttpUrl | None = None
     shipped_at: Instant | None = None
-    notify_buyer: bool = True
+    notify_buyer: bool | None = Field(None, description="True, unless it was ever given.")
     lines: Lines = None
 
     @property

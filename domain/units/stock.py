@@ -12,6 +12,7 @@ from domain.units.ledger import Entry, Source
 
 # An order that has not become the user's by then gives its reservation up.
 RESERVATION_LASTS = timedelta(days=14)
+_WAITING = (SkipReason.ON_HOLD, SkipReason.CANCEL_REQUESTED, SkipReason.BEING_FETCHED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +83,7 @@ def _uses_stock(order: Order) -> bool:
 
 def _lapses_at(record: OrderRecord, order: Order) -> datetime | None:
     """A paid order that only waits for a hold or a request to end is going to be the user's."""
-    is_waiting = record.skip_reason in (SkipReason.ALREADY_SHIPPED, SkipReason.CANCELLED)
+    is_waiting = record.skip_reason in _WAITING
     if record.imported or (is_waiting and order.paid and order.delivery is Delivery.SHIP):
         return None
     return order.placed_at + RESERVATION_LASTS

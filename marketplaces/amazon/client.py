@@ -28,7 +28,11 @@ class _Grant(BaseModel):
 
 
 class Amazon:
-    terms = Terms("From Amazon.co.jp, by an Amazon Associate.", keep_prices=timedelta(hours=1))
+    terms = Terms(
+        "From Amazon.co.jp, by an Amazon Associate.",
+        keep_prices=timedelta(hours=1),
+        keeps_titles=False,
+    )
     counted = (DailyLimit(TOKEN_BUDGET, None, ZoneInfo("UTC")),)
     codes_a_call = 10
     searches = None

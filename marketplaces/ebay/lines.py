@@ -76,7 +76,9 @@ def read_line(
     if item.is_partly_shipped and not has_gone:
         shipped = min(left, (packed or {}).get(item.line_item_id, 0))
     is_counted = has_gone or packed is not None or not item.is_partly_shipped
-    unit_price = item.cost.value / item.quantity if item.cost and units else Decimal()
+    unit_price = (
+        (item.cost.value / item.quantity).quantize(_UNIT_PRICE_PLACES) if item.cost else None
+    )
     choices = (*item.variation_aspects, *item.compatibility_properties)
     line = Line(
         line_id=item.line_item_id,
@@ -91,7 +93,7 @@ def read_line(
         quantity_refunded=None if left and item.is_partly_refunded else units - left,
         quantity_held=0,
         requires_shipping=True,
-        unit_price=unit_price.quantize(_UNIT_PRICE_PLACES),
+        unit_price=unit_price,
         paid=item.paid,
     )
     return line.model_copy(update=NOT_SHIPPED) if item.gift_details else line

@@ -23,6 +23,16 @@ _DELIVERIES = {"DIGITAL": Delivery.NONE, "PREPARE_FOR_PICKUP": Delivery.PICKUP}
 # A parcel without a tracking number has a filler for its id, such as 999.
 _SHORTEST_TRACKING_NUMBER = 6
 
+# What is logged of an order that has none of the user's goods.
+_IMPERSONAL = frozenset(
+    """
+    orderId creationDate lastModifiedDate orderFulfillmentStatus orderPaymentStatus sellerId
+    cancelStatus cancelState pricingSummary priceSubtotal priceDiscount deliveryCost tax total
+    value currency fulfillmentStartInstructions fulfillmentInstructionsType lineItems lineItemId
+    legacyItemId legacyVariationId sku title quantity lineItemCost lineItemFulfillmentStatus
+    """.split()  # noqa: SIM905
+)
+
 
 class _PostalAddress(Shape):
     address_line1: OptionalText = None
@@ -110,7 +120,7 @@ def read_order(
 ) -> Sighting:
     """`packed` has the units in its parcels, by line id. Only they tell of a part of a line."""
     read = partial(_read, observed_at, packed)
-    return sight(payload, "orderId", read, observed_at, _Gist.model_validate)
+    return sight(payload, "orderId", read, observed_at, _Gist.model_validate, _IMPERSONAL)
 
 
 def _read(observed_at: datetime, packed: Mapping[str, int] | None, payload: Any) -> Order:

@@ -35,6 +35,7 @@ class _Credentials(Record):
 
 class Ebay:
     credential_names = tuple(_Credentials.model_fields)
+    kept_credentials = ()
     id_scope = IdScope.PLATFORM
     shop_source = None
     # A note would overwrite the seller's own.
@@ -68,11 +69,6 @@ class Ebay:
         await self._tokens.refresh(access)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
-        if spec.portfolio_only is None:
-            raise InvalidInput(
-                "required for eBay: true takes only orders for the portfolio, false takes all",
-                field="portfolio_only",
-            )
         if spec.catalogue not in (None, Catalogue.NONE):
             raise InvalidInput("Sooner follows no catalogue on eBay", field="catalogue")
         # Order ids are unique across eBay. A shop would split them, and allow a second import.

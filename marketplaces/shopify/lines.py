@@ -140,7 +140,7 @@ def read_line(item: LineItem, cost: Cost, *, unshipped: int, held: int, is_open:
         quantity_refunded=math.ceil(item.quantity) - item.kept,
         quantity_held=held if is_open else 0,
         requires_shipping=True,
-        unit_price=item.price or Decimal(),
+        unit_price=item.price,
         paid=cost.paid,
     )
     # A gift card can be a printed one.

@@ -12,6 +12,7 @@ from marketplaces.shopify.pages import Named, Node, Page, every_node, is_cut_sho
 from marketplaces.shopify.shapes import global_id
 
 _PARTS = "fulfillmentOrders"
+_OPEN, _OPEN_MARK = "status:open -fulfillment_status:fulfilled", "open "
 _ORDERS_SHOWN = timedelta(days=60)
 _TOO_OLD = "Unless the app has read_all_orders, Shopify has left out the orders older than 60 days."
 
@@ -20,8 +21,14 @@ class OrderLists:
     def __init__(self, admin: Admin) -> None:
         self._admin = admin
 
-    async def scan(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
-        search = f"updated_at:>='{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}'"
+    async def scan(
+        self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
+    ) -> Scan[Sighting]:
+        """The open ones are a second list, whose cursors begin with a mark."""
+        mark = _OPEN_MARK if cursor and cursor.startswith(_OPEN_MARK) else ""
+        cursor = (cursor or "").removeprefix(mark) or None
+        at = f"'{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}'"
+        search = f"updated_at:<{at} {_OPEN}" if mark else f"updated_at:>={at}"
         answer = await self._admin.ask(access, queries.ORDERS, search=search, after=cursor)
         page = shaped(Page, answer.root)
         sightings = []
@@ -30,9 +37,13 @@ class OrderLists:
                 sightings.append(await self._sighting(access, node, answer))
             elif sighting := await self.one(access, shaped(Named, node).id):
                 sightings.append(sighting)
-        caveat = _TOO_OLD if answer.asked_at - since > _ORDERS_SHOWN else None
+        wanted_from = min(since, access.channel.import_from or since) if mark else since
+        caveat = _TOO_OLD if answer.asked_at - wanted_from > _ORDERS_SHOWN else None
+        following = _OPEN_MARK if and_open and not mark else None
+        if after := page.cursor_after(cursor):
+            following = mark + after
         withheld = answer.withheld | (self._admin.withheld(access) & {_PARTS})
-        return Scan(sightings, page.cursor_after(cursor), withheld=withheld, caveat=caveat)
+        return Scan(sightings, following, withheld=withheld, caveat=caveat)
 
     async def one(self, access: Access, id_: str) -> Sighting | None:
         order = global_id("Order", id_)

@@ -26,6 +26,18 @@ _CASH_ON_DELIVERY = re.compile(
     r"|la livraison|na entrega|\brembours\b|pobraniem|代金引換",
     re.IGNORECASE,
 )
+# What is logged of an order that has none of the user's goods.
+_IMPERSONAL = frozenset(
+    """
+    id name test created_at updated_at cancelled_at closed_at financial_status fulfillment_status
+    source_name currency total_price line_items product_id variant_id sku title variant_title
+    quantity current_quantity fulfillable_quantity requires_shipping price
+    legacyResourceId createdAt updatedAt cancelledAt closedAt displayFinancialStatus
+    displayFulfillmentStatus sourceName currencyCode totalPriceSet shopMoney amount lineItems
+    nodes product variant variantTitle currentQuantity unfulfilledQuantity requiresShipping
+    originalUnitPriceSet
+    """.split()  # noqa: SIM905
+)
 
 
 class _Address(BaseModel):
@@ -133,7 +145,7 @@ class _Order(_Gist):
 def read_order(payload: Any, observed_at: datetime) -> Sighting:
     is_node = isinstance(payload, dict) and "legacyResourceId" in payload
     id_field = "legacyResourceId" if is_node else "id"
-    sighting = sight(payload, id_field, _read, observed_at, _Gist.model_validate)
+    sighting = sight(payload, id_field, _read, observed_at, _Gist.model_validate, _IMPERSONAL)
     if (order := sighting.order) is None:
         return sighting
     if is_node:

@@ -28,6 +28,7 @@ _OFF = "Shopify's webhooks are all refused. Set SOONER_SHOPIFY__CLIENT_SECRET."
 
 class Shopify:
     credential_names = tuple(Credentials.model_fields)
+    kept_credentials = ()
     # Shopify limits the cost of queries a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
     id_scope = IdScope.SHOP

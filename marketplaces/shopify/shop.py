@@ -86,8 +86,10 @@ class ShopifyShop:
         ]
         return Subscribed(len(missing) - len(problems), tuple(problems))
 
-    async def orders(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
-        return await self._orders.scan(access, since, cursor)
+    async def orders(
+        self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
+    ) -> Scan[Sighting]:
+        return await self._orders.scan(access, since, cursor, and_open=and_open)
 
     async def products(self, access: Access, cursor: str | None) -> Scan[ProductCopy]:
         search = await self._catalogue_filter(access)

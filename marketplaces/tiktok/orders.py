@@ -1,6 +1,5 @@
 """TikTok's order, read into ours."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -29,6 +28,15 @@ from marketplaces.tiktok.units import Group, Unit, grouped, read_lines
 
 TO_SHIP = ("AWAITING_SHIPMENT", "PARTIALLY_SHIPPING")
 
+# What is logged of an order that has none of the user's goods.
+_IMPERSONAL = frozenset(
+    """
+    id status create_time update_time paid_time fulfillment_type shipping_type is_cod
+    is_buyer_request_cancel is_on_hold_order payment currency sub_total shipping_fee tax
+    total_amount line_items product_id product_name sku_id sku_name seller_sku display_status
+    original_price sale_price combined_listing_skus sku_count
+    """.split()  # noqa: SIM905
+)
 _REMORSE = timedelta(hours=1)
 _SECONDS: TypeAdapter[int] = TypeAdapter(UnixTime)
 
@@ -111,8 +119,8 @@ class TikTokOrder(_Gist):
 
 
 def read_order(payload: Any, observed_at: datetime) -> Sighting:
-    sighting = sight(payload, "id", partial(_read, observed_at), observed_at, _Gist.model_validate)
-    return replace(sighting, of_any_age=True)
+    read = partial(_read, observed_at)
+    return sight(payload, "id", read, observed_at, _Gist.model_validate, _IMPERSONAL)
 
 
 def _read(observed_at: datetime, payload: Any) -> Order:

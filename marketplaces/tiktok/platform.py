@@ -34,6 +34,7 @@ class _Credentials(Record):
 
 class TikTok:
     credential_names = tuple(_Credentials.model_fields)
+    kept_credentials = ()
     id_scope = IdScope.PLATFORM
     # TikTok limits each shop's calls a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
@@ -68,11 +69,6 @@ class TikTok:
         await self._api.shop(access)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
-        if spec.portfolio_only is None:
-            raise InvalidInput(
-                "required for TikTok Shop: true takes only the portfolio's orders, false takes all",
-                field="portfolio_only",
-            )
         if spec.catalogue not in (None, Catalogue.NONE):
             raise InvalidInput("Sooner follows no catalogue on TikTok Shop", field="catalogue")
         for name in ("app", "ship_unpaid"):

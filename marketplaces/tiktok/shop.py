@@ -67,7 +67,9 @@ class TikTokShop:
                 )
         return Subscribed(created, tuple(problems), restored)
 
-    async def orders(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
+    async def orders(
+        self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
+    ) -> Scan[Sighting]:
         return await self._orders.scan(access, since, cursor)
 
     async def order(self, access: Access, platform_order_id: str) -> Sighting | None:

@@ -89,7 +89,7 @@ def read_lines(
             "quantity_shipped": each * (count - waiting - held - refunded),
         }
 
-    listed = sum_of(*(unit.original_price or unit.sale_price for unit in group.units))
+    listed = sum_of(*(unit.original_price for unit in group.units))
     choice = None if first.sku_name in _NO_CHOICE else first.sku_name
     yield Line(
         line_id=group.line_id,
@@ -100,7 +100,7 @@ def read_lines(
         title=first.product_name or "",
         options=(LineOption(name="Variant", value=choice),) if choice else (),
         requires_shipping=True,
-        unit_price=round((listed or Decimal()) / count, 4),
+        unit_price=None if listed is None else round(listed / count, 4),
         paid=Decimal() if is_free else sum_of(*(unit.sale_price for unit in group.units)),
         **counts(1),
     )
@@ -114,7 +114,7 @@ def read_lines(
             sku=part.seller_sku,
             title=part.seller_sku or "",
             requires_shipping=True,
-            unit_price=Decimal(),
+            unit_price=None,
             paid=Decimal(),
             **counts(group.shares()[id_]),
         )

@@ -159,9 +159,8 @@ def _line(item: LineItem, status: CoreStatus, back: Returned | None, bundle: int
     units = math.ceil(item.quantity)
     left = None if back is None else math.ceil(back.left_of(item))
     left = 0 if status is CoreStatus.REFUNDED else left
-    price = item.price
-    if price is None:
-        price = round(item.total / item.quantity, 6) if item.total and units else Decimal()
+    # The shop's own `price` is after discounts.
+    price = round(item.subtotal / item.quantity, 6) if item.subtotal is not None and units else None
     line = Line(
         line_id=str(item.id),
         listing_id=id_or_none(item.product_id),

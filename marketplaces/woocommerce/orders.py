@@ -58,6 +58,15 @@ _OWN_PURCHASE_META = ("_subscription_renewal", "_cartflows_offer", "_wfocu_prima
 # With WooCommerce's own fulfillments, an order that has left stays `processing`, and says so here.
 _PROGRESS = "_fulfillment_status"
 FULFILLMENTS = "sooner_fulfillments"
+# What is logged of an order that has none of the user's goods.
+_IMPERSONAL = frozenset(
+    """
+    id parent_id number status created_via date_created_gmt date_modified_gmt date_paid_gmt
+    date_completed_gmt currency total total_tax shipping_total discount_total payment_method
+    needs_processing shipping_lines method_id line_items product_id variation_id sku name
+    quantity price subtotal refunds
+    """.split()  # noqa: SIM905
+)
 
 
 def _as_core(status: object, info: ValidationInfo) -> CoreStatus:
@@ -146,14 +155,14 @@ def read_order(payload: Any, observed_at: datetime, settings: WooCommerceSetting
         partial(_read, settings, observed_at),
         partial(_Gist.model_validate, context=settings),
     )
-    sighting = sight(payload, "id", read, observed_at, gist)
+    sighting = sight(payload, "id", read, observed_at, gist, _IMPERSONAL)
     order = sighting.order
     uncounted = any(line.quantity_refunded is None for line in (order.lines if order else ()))
     # A shop does not list the refunds of an order in its trash.
     incomplete = (uncounted and payload["status"] != CoreStatus.TRASH) or lacks_fulfillments(
         sighting
     )
-    return replace(sighting, of_any_age=True, incomplete=incomplete)
+    return replace(sighting, incomplete=incomplete)
 
 
 def lacks_refunded_lines(payload: dict[str, Any], settings: WooCommerceSettings) -> bool:

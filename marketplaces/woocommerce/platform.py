@@ -30,6 +30,7 @@ from marketplaces.woocommerce.webhooks import WooCommerceWebhooks
 
 class WooCommerce:
     credential_names = tuple(Credentials.model_fields)
+    kept_credentials = ("webhook_secret", "keys_in_url")
     # Each shop is a server of its own, so there is no quota to share.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
     id_scope = IdScope.SHOP

@@ -27,7 +27,9 @@ class WooCommerceShop:
     async def subscribe(self, access: Access) -> Subscribed:
         return await self._subscriptions.mend(access)
 
-    async def orders(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
+    async def orders(
+        self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
+    ) -> Scan[Sighting]:
         return await self._orders.scan(access, since, cursor)
 
     async def order(self, access: Access, platform_order_id: str) -> Sighting | None:

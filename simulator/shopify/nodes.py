@@ -1,7 +1,6 @@
 """A shop as the Admin API's objects. A callable is a field that is resolved when asked for."""
 
 import base64
-import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 
 from graphql import GraphQLError
 
-from simulator.shopify import bodies, fulfilling, levels
+from simulator.shopify import bodies, fulfilling, levels, searching
 from simulator.shopify.goods import Line, Order, Parcel, Part, Product, ShippingLine, Variant, now
 from simulator.shopify.shop import (
     CUSTOMER_DATA,
@@ -73,32 +72,20 @@ class Root:
 
         return resolve
 
-    def _terms(self, query: str | None, *known: str) -> dict[str, str]:
-        """A term that Shopify does not know is passed over, with only a warning."""
-        terms = dict(term.partition(":")[::2] for term in shlex.split(query or ""))
-        unknown = [
-            {"field": name, "message": "Invalid search field"} for name in terms.keys() - known
-        ]
-        self.searches.append({"query": query} | ({"warnings": unknown} if unknown else {}))
-        return {name: terms[name] for name in terms.keys() & known}
+    def _terms(self, query: str | None, known: tuple[str, ...]) -> dict[str, str]:
+        terms, debug = searching.read(query, known)
+        self.searches.append(debug)
+        return terms
 
     def _products(self, info: Any, query: str | None = None, **paging: Any) -> Node:
-        terms = self._terms(query, "id", "status", "published_status")
-        ours = terms.get("published_status") == f"{self.app_id}-published"
-        found = [
-            product
-            for product in self.shop.products.values()
-            if product.id not in self.shop.unindexed
-            and terms.get("id", str(product.id)) == str(product.id)
-            and product.status in terms.get("status", "active").split(",")
-            and ("published_status" not in terms or (ours and product.listed))
-        ]
+        terms = self._terms(query, searching.PRODUCT_FIELDS)
+        indexed = (p for p in self.shop.products.values() if p.id not in self.shop.unindexed)
+        found = [p for p in indexed if searching.finds_product(terms, p, self.app_id)]
         return _paged(found, self._product, key=lambda product: f"{product.id:020}")(info, **paging)
 
     def _orders(self, info: Any, query: str | None = None, **paging: Any) -> Node:
-        since = self._terms(query, "updated_at").get("updated_at", ">=1970-01-01T00:00:00Z")
-        start = datetime.fromisoformat(since.removeprefix(">="))
-        found = [order for order in self._visible_orders() if order.updated_at >= start]
+        terms = self._terms(query, searching.ORDER_FIELDS)
+        found = [order for order in self._visible_orders() if searching.finds_order(terms, order)]
         by_time = paging.get("sortKey") == "UPDATED_AT"
         key = lambda o: f"{_utc(o.updated_at if by_time else o.created_at)} {o.id}"  # noqa: E731
         return _paged(found, self._order, key=key)(info, **paging)

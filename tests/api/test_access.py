@@ -38,7 +38,7 @@ async def test_a_body_over_the_limit_is_refused_before_its_end(sooner):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        (b'{"platform": "ebay", "credentials": {"refresh_token": "s3cret"}}', "customer: Field"),
+        (b'{"platform": "ebay", "credentials": {"refresh_token": "s3cret"}}', "customer: a new"),
         (b'{"credentials": "s3cret", "platform": "ebay", "customer": "a"}', "credentials: "),
         (b'{"credentials": {"refresh_token": "s3cret"', "not JSON"),
         (b'{"s3cret": ' + b"[" * 100_000, "pars"),

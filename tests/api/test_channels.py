@@ -35,7 +35,7 @@ async def test_patch_changes_only_what_it_names(sooner):
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"portfolio_only": None}, "portfolio_only: required for eBay"),
+        ({"portfolio_only": None}, "portfolio_only: is required"),
         ({"platform": "etsy"}, "platform: must be one of ebay"),
         ({"credentials": None}, "credentials: a new channel needs them"),
         ({"credentials": {"access_token": "x"}}, "credentials.refresh_token"),

@@ -59,7 +59,7 @@ async def test_the_token_route_is_off_by_default(start):
 
 
 async def test_keys_that_are_the_same_are_refused(start):
-    with pytest.raises(Misconfigured, match="must differ"):
+    with pytest.raises(Misconfigured, match="must all differ"):
         await start(token_key=SUPPORT_KEY)
 
 

@@ -22,14 +22,14 @@ async def reachable(start, **settings):
 def request_for(shop, **fields):
     """`shop` is a stand-in's, or None for eBay."""
     if shop is None:
-        its = {"platform": "ebay", "portfolio_only": False}
+        its = {"platform": "ebay"}
     elif hasattr(shop, "cipher"):
-        its = {"platform": "tiktok", "portfolio_only": False}
+        its = {"platform": "tiktok"}
     elif hasattr(shop, "domain"):
         its = {"platform": "shopify", "shop": shop.domain, "catalogue": "products"}
     else:
         its = {"platform": "woocommerce", "shop": shop.url}
-    return {"customer": "acme", "return_url": BACK} | its | fields
+    return {"customer": "acme", "return_url": BACK, "portfolio_only": False} | its | fields
 
 
 async def link(sooner, shop, **fields):

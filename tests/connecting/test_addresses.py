@@ -46,7 +46,7 @@ def dialled(monkeypatch):
 
 
 async def ask_for_link(sooner, shop):
-    request = {"platform": "woocommerce", "customer": "acme", "shop": shop}
+    request = {"platform": "woocommerce", "customer": "acme", "shop": shop, "portfolio_only": True}
     return await sooner.api.post("/v1/consents", json=request)
 
 

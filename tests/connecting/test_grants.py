@@ -17,8 +17,17 @@ from domain.platforms import Grant
 from domain.verdicts import Discovery
 from domain.work import Swept
 from simulator.shopify import bodies
-from tests.connecting.helpers import at_platform, channels, come_back, connected, link
+from tests.connecting.helpers import (
+    at_platform,
+    channels,
+    come_back,
+    connected,
+    consent,
+    link,
+    visit,
+)
 from tests.harness import ago, instant
+from tests.shipments.helpers import KINDS
 
 DAY = 86_400
 
@@ -64,8 +73,9 @@ async def test_ebay_is_asked_for_no_write_scope_unless_the_link_says_so(sooner):
     assert await writing() == set()
     assert await writing(permissions=["ship"]) == {"sell.fulfillment"}
     await connected(sooner, None, permissions=["inventory"])
-    assert await writing() == set()
-    assert await writing(portfolio_only=None) == {"sell.inventory"}
+    assert await writing(customer="another") == set()
+    # Whoever follows this one may be the seller who has allowed that.
+    assert await writing() == {"sell.inventory"}
 
 
 async def test_nothing_is_known_of_a_token_that_the_user_brings(sooner, ebay):
@@ -173,3 +183,34 @@ async def test_the_platform_and_not_having_a_shop_says_where_ids_are_unique(
             await orders.store(tx, channel, [sighting], found, polling)
 
     assert len(await sooner.orders()) == stored
+
+
+async def test_an_ebay_account_that_is_another_customers_is_refused(sooner, ebay):
+    await connected(sooner, None)
+
+    back = await consent(sooner, None, customer="rival")
+
+    assert back["status"] != "connected"
+    assert [channel["customer"] for channel in await channels(sooner)] == ["acme"]
+
+
+@pytest.mark.parametrize("platform", ["ebay", "shopify", "woocommerce"])
+async def test_a_reconnection_narrows_no_credentials_that_the_user_brought(sooner, platform):
+    sold = await KINDS[platform.replace("woocommerce", "woo notes")](sooner, "mugmaker").place()
+    its_shop = None if platform == "ebay" else sold.stand_in
+
+    channel = await connected(sooner, its_shop, channel="mugmaker", portfolio_only=None)
+
+    assert channel["permissions"] == ["inventory", "ship"]
+    assert await sold.ship() == "confirmed"
+
+
+async def test_an_older_link_takes_away_nothing_that_a_later_one_has_allowed(sooner):
+    await connected(sooner, None, channel="mugs")
+    older = await link(sooner, None, channel="mugs")
+    await connected(sooner, None, channel="mugs", permissions=["ship"])
+
+    wider = (await visit(sooner, await at_platform(older))).headers["location"]
+    assert (await come_back(sooner, await at_platform(wider)))["status"] == "connected"
+
+    assert (await sooner.channel("mugs"))["permissions"] == ["ship"]

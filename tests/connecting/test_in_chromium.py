@@ -6,7 +6,7 @@ from runtime.serving import serving
 from simulator.tiktok.orders import Order as TikTokOrder
 from simulator.woocommerce.goods import Order
 from tests.connecting.helpers import link
-from tests.harness import API_KEY, app_for, eventually
+from tests.harness import API_KEY, IMPORT_FROM, app_for, eventually
 
 PHONE = {"width": 320, "height": 568}
 
@@ -56,7 +56,7 @@ async def test_a_seller_declines_connects_revokes_reconnects_and_allows_more(
 
     await page.set_viewport_size(PHONE)
     sell()
-    await open_link()
+    await open_link(import_from=IMPORT_FROM)
     await press("Decline", "Nothing was connected")
     await page.get_by_role("link", name="Try again").click()
     await press("Agree", "is connected")

@@ -4,7 +4,7 @@ import pytest
 from db import retention
 from simulator.shopify.oauth import signed
 from tests.connecting.helpers import BACK, channels, connected, install, reachable, visit
-from tests.harness import SUPPORT_KEY, ago, bearer
+from tests.harness import IMPORT_FROM, SUPPORT_KEY, ago, bearer
 
 TERMS = {"customer": "acme", "catalogue": "products", "portfolio_only": False}
 
@@ -29,7 +29,7 @@ async def test_an_installation_imports_nothing_until_it_is_claimed(start, shop):
     assert (await unclaimed(sooner), await sooner.orders()) == ([waiting], [])
     assert shop.refresh_token not in await sooner.everything_stored()
 
-    channel = (await claim(sooner, waiting["id"], channel="mugs")).json()
+    channel = (await claim(sooner, waiting["id"], channel="mugs", import_from=IMPORT_FROM)).json()
     await sooner.drain()
 
     assert (channel["key"], channel["permissions"]) == ("mugs", ["ship"])

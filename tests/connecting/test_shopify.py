@@ -102,6 +102,7 @@ async def test_only_a_whole_shop_name_gets_a_link(sooner, shop, name):
 
 async def test_a_shop_may_be_named_as_a_merchant_copies_it(sooner):
     request = {"platform": "shopify", "customer": "acme", "catalogue": "none"}
+    request["portfolio_only"] = True
     for name in (
         " https://Mugs.myshopify.com/admin/orders",
         "admin.shopify.com/store/mugs",
@@ -185,8 +186,8 @@ async def test_a_new_grant_reaches_every_channel_whose_token_it_ends(sooner, sho
 
     both = await channels(sooner)
     assert [(c["customer"], c["mode"], c["permissions"]) for c in both] == [
-        ("acme", "live", ["ship"]),
-        ("b", "shadow", ["ship"]),
+        ("acme", "live", ["inventory", "ship"]),
+        ("b", "shadow", ["inventory", "ship"]),
     ]
     assert [await renews(sooner, shop, channel["key"]) for channel in both] == [True, True]
 

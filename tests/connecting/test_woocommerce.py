@@ -162,7 +162,8 @@ async def test_an_address_with_or_without_www_is_one_shop(sooner, site):
     request = {"platform": "woocommerce", "customer": "acme", "shop": "teas.example/wp-admin/"}
 
     own = await sooner.call("POST", "/v1/consents", request)
-    rivals = await sooner.api.post("/v1/consents", json=request | {"customer": "rival"})
+    rival = {"customer": "rival", "portfolio_only": True}
+    rivals = await sooner.api.post("/v1/consents", json=request | rival)
 
     assert own["url"].startswith("https://www.teas.example/wc-auth/v1/authorize?")
     assert rivals.status_code == 409

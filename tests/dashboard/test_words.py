@@ -14,7 +14,7 @@ async def test_an_order_on_hold_is_called_so(sooner, desk, shop):
 
     for path in ("/", "/orders", f"/channels/shop/order?id={order.order_id}"):
         shown = await desk.open(path)
-        assert "already shipped" not in shown
+        assert "on hold" in shown.rpartition("#1001")[2] or "#1001 on hold" in shown
     assert "#1001 on hold" in shown
 
 

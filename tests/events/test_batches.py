@@ -76,8 +76,8 @@ async def test_one_unanswered_batch_does_not_count_as_an_endpoint_that_is_down(s
     assert await sooner.sql("SELECT unanswered, rest_until FROM endpoints") == [(1, None)]
 
 
-async def test_a_put_without_a_batch_size_goes_back_to_one_event_a_request(sooner, receiver):
-    await put_endpoint(sooner)
+async def test_a_null_batch_size_goes_back_to_one_event_a_request(sooner, receiver):
+    await put_endpoint(sooner, batch_size=None)
     await announce(sooner, "mug")
 
     await send_due(sooner)

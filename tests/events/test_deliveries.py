@@ -179,7 +179,7 @@ async def test_after_a_day_it_is_given_up_and_a_replay_ends_on_the_latest(sooner
     assert "It answered 500." in (await sooner.command("deliveries", "failed", "erp")).stdout
 
     receiver.answer = None
-    assert "sent again: 1" in (await sooner.command("deliveries", "replay", "erp")).stdout
+    assert "to be sent: 1" in (await sooner.command("deliveries", "replay", "erp")).stdout
     await send_due(sooner)
 
     assert ids(receiver.accepted()) == [2, 3, 1, 3]

@@ -97,7 +97,11 @@ async def test_a_waiting_reader_is_let_go_when_the_server_stops(sooner):
 
 async def test_a_malformed_request_is_refused(sooner):
     causes = dict.fromkeys(["after=x", "after=-1", f"after={10**19}"], "That is no cursor.")
-    causes |= {"wait=61": "wait", "wait=nan": "wait", "cursor=3": "It takes: after, limit, wait."}
+    causes |= {
+        "wait=61": "wait",
+        "wait=nan": "wait",
+        "cursor=3": "It takes: after, limit, wait, peek.",
+    }
 
     for query, cause in causes.items():
         refused = await sooner.api.get(f"/v1/events?{query}")

@@ -50,8 +50,8 @@ async def test_a_file_as_people_save_it_loads_like_a_clean_one(sooner, load, tex
     ("row", "said"),
     [
         ("c,ebay,x,t3,maybe,", "Row 4, column portfolio_only"),
-        ("c,ebay,x,t3,,", "Row 4, column portfolio_only: required for eBay"),
-        ("c,ebay,,t3,true,", "Row 4, column customer: is empty"),
+        ("c,ebay,x,t3,,", "Row 4, column portfolio_only: is required"),
+        ("c,ebay,,t3,true,", "Row 4, column customer: a new channel needs one"),
         ("c,etsy,x,t3,true,", "Row 4, column platform"),
         ("c,ebay,x,,true,", "Row 4, column credentials: a new channel needs them"),
         ("c,ebay,x,t3,true,01/02/2026", "Row 4, column last_order_at: '01/02/2026' could have"),

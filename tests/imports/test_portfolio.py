@@ -34,9 +34,10 @@ async def test_a_waiting_order_is_imported_by_the_load_but_not_by_its_dry_run(so
     ebay.sell("shop", Item("110000000001", "MUG"))
     await sooner.poll()
 
-    assert "imported with them: 1." in (await load("shop;mug;MUG;\n", "--dry-run")).stdout
+    assert "that they let in: 1." in (await load("shop;mug;MUG;\n", "--dry-run")).stdout
     assert await sooner.event_types() == []
     await load("shop;mug;MUG;\n")
+    await sooner.refetch()
     assert await sooner.event_types() == ["order.imported"]
 
 

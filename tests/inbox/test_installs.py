@@ -96,8 +96,8 @@ async def test_a_shop_is_named_as_people_paste_it_and_is_never_polled(sooner):
 async def test_shops_load_from_csv(sooner, shop, tmp_path):
     shop.add(Product())
     (path := tmp_path / "channels.csv").write_text(
-        "key,platform,customer,shop,catalog,access_token\n"
-        f"shop,Shopify,acme,{shop.domain},Products,{shop.lasting_token}\n"
+        "key,platform,customer,shop,catalog,access_token,portfolio_only\n"
+        f"shop,Shopify,acme,{shop.domain},Products,{shop.lasting_token},no\n"
     )
 
     assert (await sooner.command("import", "channels", path)).exit_code == 0

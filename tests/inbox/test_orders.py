@@ -58,7 +58,7 @@ async def test_an_order_is_imported_once_and_its_wait_is_reported(sooner, shop):
         ({"payment": "refunded"}, "cancelled"),
         ({"cancelled_at": at(0)}, "cancelled"),
         ({"fulfilled": True}, "already_shipped"),
-        ({"on_hold": True}, "already_shipped"),
+        ({"on_hold": True}, "on_hold"),
         ({"test": True}, "test"),
     ],
     ids=lambda value: "-".join(value) if isinstance(value, dict) else None,
@@ -130,9 +130,9 @@ async def test_an_update_does_not_make_an_old_order_new(sooner, shop):
     ancient, recent = shop.order(created_at=ago(days=400)), shop.order(created_at=ago(days=2))
 
     await sooner.deliver(shop.update(ancient, note="Tagged"))
-    assert (await sooner.order(ancient))["skip_reason"] == "handled_elsewhere"
+    assert (await sooner.order(ancient))["skip_reason"] == "before_import_from"
     assert (await sooner.channel())["tier"] == "quiet"
-    assert "does not make it new" in (await sooner.command("why", ancient.id)).stdout
+    assert "before Sooner took over" in (await sooner.command("why", ancient.id)).stdout
 
     # One that is still to be shipped is part of the backlog: imported, but no measure of Sooner.
     await sooner.deliver(shop.update(recent, note="Tagged"))

@@ -121,7 +121,7 @@ async def test_a_burst_of_wake_ups_is_merged_and_the_last_is_sent():
             sent[job.id] += 1
             return await answer.wait()
 
-    signals = Recording(None)
+    signals = Recording(None, None)
     signals.wake_lanes({0: 1, 1: 1})
     await eventually(lambda: len(sent) == 2)
     for _ in range(5):

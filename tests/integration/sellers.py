@@ -25,7 +25,7 @@ class AtAStandIn:
 
 class AtEbay(AtAStandIn):
     def link_fields(self):
-        return {"portfolio_only": False}
+        return {}
 
     async def place_orders(self):
         ebay = self.stand_ins.ebay
@@ -83,7 +83,7 @@ class AtWooCommerce(AtAStandIn):
 class AtTikTok(AtAStandIn):
     def link_fields(self):
         self.shop = self.stand_ins.tiktok.shop(NAME)
-        return {"portfolio_only": False}
+        return {}
 
     async def place_orders(self):
         self.orders = [tiktok.Order(status=it) for it in ("AWAITING_SHIPMENT", "ON_HOLD", "UNPAID")]
@@ -122,7 +122,7 @@ class Person:
     patience_seconds = 600
 
     def link_fields(self):
-        return {"portfolio_only": False} | self.fields
+        return self.fields
 
     async def place_orders(self):
         kinds = ("that is paid and ready to ship", _HOW_TO_HOLD[self.platform], "that is not paid")

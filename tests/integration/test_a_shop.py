@@ -10,7 +10,7 @@ import pytest
 
 from cli.children import free_port
 from runtime.serving import serving
-from tests.harness import app_for, eventually
+from tests.harness import ago, app_for, eventually
 from tests.integration import account
 from tests.integration.sellers import AT_STAND_INS, Person
 
@@ -65,6 +65,7 @@ async def test_connect_list_hold_pay_ship_and_revoke(sooner, stand_ins, platform
         return (await sooner.channel(KEY))["state"] in ("needs_attention", "uninstalled")
 
     asked = {"platform": platform, "customer": "acme", "channel": KEY} | seller.link_fields()
+    asked |= {"portfolio_only": False, "import_from": ago(minutes=1).isoformat()}
     paid, held, unpaid = await seller.place_orders()
     link = await sooner.call("POST", "/v1/consents", asked | {"permissions": ["ship"] * SHIPS})
     await seller.agree(link["url"])

@@ -5,6 +5,7 @@ import pytest
 
 from db import retention
 from db.monitoring import prices
+from tests.dashboard.helpers import read, sign_in
 from tests.harness import ago, eventually
 from tests.monitors.helpers import (
     detections,
@@ -73,7 +74,7 @@ async def test_a_price_in_doubt_is_sent_marked_unless_it_is_held(sooner, pager, 
     await see(sooner, in_stock=True, price=300)
     assert pager.pages == []
 
-    await put_monitor(sooner, watched)
+    await put_monitor(sooner, watched, **{f"when_{verdict}": "notify"})
     await look(sooner)
 
     assert await fates(sooner) == [f"held_{verdict}", "delivered"]
@@ -97,7 +98,7 @@ async def test_a_shadow_monitor_or_one_without_targets_counts_what_it_drops(soon
     await see(sooner, in_stock=True)
     assert await sooner.events("stock.") == []
 
-    await put_monitor(sooner, CODE, notify=[])
+    await put_monitor(sooner, CODE, notify=[], mode="live")
     await look(sooner)
 
     assert (await fates(sooner), pager.pages) == (["shadow", "no_targets"], [])
@@ -194,7 +195,7 @@ async def test_a_price_is_kept_for_a_day_at_most_and_its_detection_for_a_month(s
 
     async def price_is_stored_after(hours):
         async with db.transaction() as tx:
-            await prices.blank_expired(tx, ago(hours=-hours))
+            await prices.blank_expired(tx, sooner.services.sources, ago(hours=-hours))
         stored = await sooner.everything_stored()
         return "5437.00" in stored or "5,437" in stored
 
@@ -255,7 +256,7 @@ async def test_an_item_that_comes_back_after_a_day_unseen_is_announced_again(soo
     await put_monitor(sooner, CODE)
     await see(sooner, in_stock=True)
     async with sooner.services.db.transaction() as tx:
-        await prices.blank_expired(tx, ago(days=-1))
+        await prices.blank_expired(tx, sooner.services.sources, ago(days=-1))
 
     await look(sooner)
 
@@ -266,7 +267,7 @@ async def test_an_item_that_has_gone_after_a_day_unseen_is_taken_out_of_the_feed
     await put_monitor(sooner, CODE)
     await see(sooner, in_stock=True)
     async with sooner.services.db.transaction() as tx:
-        await prices.blank_expired(tx, ago(days=-1))
+        await prices.blank_expired(tx, sooner.services.sources, ago(days=-1))
 
     await see(sooner, in_stock=False)
     await look(sooner)
@@ -284,3 +285,19 @@ async def test_a_target_that_redirects_has_not_taken_the_notification(sooner, pa
     await skip_back_off(sooner)
     await notify(sooner)
     assert len(pager.pages) == 1
+
+
+async def test_amazons_titles_and_links_go_with_its_prices(sooner, amazon):
+    amazon.stock("B000000001", title="Rare BOX", in_stock=True)
+    await put_monitor(sooner, "B000000001", source="amazon")
+    await look(sooner)
+    [found] = await detections(sooner)
+    assert found["title"] == "Rare BOX"
+
+    async with sooner.services.db.transaction() as tx:
+        await prices.blank_expired(tx, sooner.services.sources, ago(hours=-1))
+
+    stored = await sooner.everything_stored()
+    assert ("Rare BOX" in stored, found["url"] in stored) == (False, False)
+    assert (await detections(sooner))[0]["code"] == "B000000001"
+    assert "B000000001" in await read(await sign_in(sooner), "/restocks")

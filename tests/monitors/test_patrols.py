@@ -107,7 +107,7 @@ async def test_the_schedule_follows_put_and_delete_and_keeps_an_operators_pause(
     paused = await schedule(sooner)
     assert paused.spec.intervals[0].every == timedelta(seconds=90)
     assert paused.action.task_queue == work.BATCH_PATROL_QUEUE
-    await put_monitor(sooner)
+    await put_monitor(sooner, mode="live")
     await schedule_has(sooner, lambda s: not s.state.paused)
 
     await sooner.temporal.get_schedule_handle("monitor-cards").pause(note="By hand")

@@ -60,14 +60,14 @@ async def test_it_tells_of_credentials_that_are_refused_unreadable_or_missing(st
 
 
 async def test_it_tells_of_doubtful_settings_and_quotes_none(start):
-    sooner = await start(support_key="s3cret", polling__tik_seconds=1, alerts__notify="no://s3cret")
+    sooner = await start(secret_key="s3cret", polling__colour=1, alerts__notify="no://s3cret")
 
     told = (await sooner.command("doctor", "--json")).stdout
 
     levels = {found["subject"]: found["level"] for found in json.loads(told)["findings"]}
     assert levels["setting SOONER_ALERTS__NOTIFY"] == "fault"
-    assert levels["setting SOONER_SUPPORT_KEY"] == "warning"
-    assert "tik_seconds" in told.lower()
+    assert levels["setting SOONER_SECRET_KEY"] == "warning"
+    assert "polling__colour" in told.lower()
     assert "s3cret" not in told
 
 

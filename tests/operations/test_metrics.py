@@ -8,7 +8,7 @@ from cli.children import free_port
 from db import retention
 from runtime import watchdog
 from tests.events.helpers import put_endpoint, send_due
-from tests.harness import ROOT, ago
+from tests.harness import ROOT, SUPPORT_KEY, ago, bearer
 from tests.monitors.helpers import notify, patrol, put_monitor, shelve
 
 
@@ -19,7 +19,7 @@ def never_reused():
 
 
 async def scrape(sooner):
-    reply = await sooner.api.get("/metrics", headers={"Authorization": ""})
+    reply = await sooner.api.get("/metrics")
     return {
         (sample.name.removeprefix("sooner_"), *sample.labels.values()): sample.value
         for family in text_string_to_metric_families(reply.raise_for_status().text)
@@ -88,3 +88,14 @@ async def test_the_shipped_rules_name_metrics_that_exist(sooner):
 
     assert len(named) == 3
     assert named <= set(declared)
+
+
+async def test_they_take_a_key_and_theirs_opens_nothing_else(start):
+    sooner = await start(metrics_key=(key := "a-key-for-prometheus"))
+
+    async def status(path, key):
+        return (await sooner.api.get(path, headers=bearer(key))).status_code
+
+    assert [await status("/metrics", each) for each in ("", SUPPORT_KEY, key)] == [401, 403, 200]
+    assert await status("/v1/orders", key) == 403
+    assert (await sooner.api.post("/sign-in", data={"key": key})).status_code != 303

@@ -34,7 +34,8 @@ def judged(platform, *payloads, skus=(), **fields):
     )
     for payload in payloads:
         if not verdicts.is_stale(record, copy := sighting(platform, payload)):
-            record = verdicts.absorb(record, copy, verdicts.Discovery(FoundBy.PUSH, None, NOW))
+            discovery = verdicts.Discovery(FoundBy.PUSH, None, NOW)
+            record = verdicts.absorb(record, copy, discovery, (), {})
         record = verdicts.judge(record, channel, portfolio, NOW)
     return record
 

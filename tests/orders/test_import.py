@@ -87,6 +87,7 @@ async def test_a_second_connection_can_claim_an_order_that_the_first_left_out(so
     await sooner.poll("twin")
 
     await sooner.set_portfolio({"product": "bell", "listing_id": "999"}, key="twin")
+    await sooner.refetch("twin")
     await sooner.call("DELETE", "/v1/channels/twin")
     sale.cancel(ebay.now())
     await sooner.poll()
@@ -113,7 +114,7 @@ async def test_the_order_and_its_event_are_one_transaction(sooner, ebay):
             lambda s, at: s.change(at, orderPaymentStatus="FULLY_REFUNDED"),
             ("cancelled", "cancelled"),
         ),
-        (lambda s, at: s.set_cancel_state(at, "IN_PROGRESS"), ("cancelled", "cancel_requested")),
+        (lambda s, at: s.set_cancel_state(at, "IN_PROGRESS"), ("cancel_requested",) * 2),
         (lambda s, at: s.change(at, orderPaymentStatus="PENDING"), ("unpaid", "open")),
         (lambda s, at: s.ship(at), ("already_shipped", "shipped")),
         (lambda s, at: s.ship(at, lines=[0]), ("already_shipped", "open")),
@@ -123,7 +124,7 @@ async def test_the_order_and_its_event_are_one_transaction(sooner, ebay):
                 at,
                 fulfillmentStartInstructions=[{"fulfillmentInstructionsType": "FULFILLED_BY_EBAY"}],
             ),
-            ("handled_elsewhere", "open"),
+            ("shipped_by_platform", "open"),
         ),
     ],
 )
@@ -158,7 +159,9 @@ async def test_an_order_is_imported_once_paid_or_once_its_cancellation_is_declin
         ("PATCH", "", {"portfolio_only": False}),
     ],
 )
-async def test_a_wider_portfolio_imports_without_asking_ebay(sooner, ebay, method, path, body):
+async def test_a_wider_portfolio_fetches_and_imports_the_open_order_alone(
+    sooner, ebay, method, path, body
+):
     waiting, cancelled = ebay.sell("shop", BELL), ebay.sell("shop", BELL)
     cancelled.cancel(ebay.now())
     await sooner.poll()
@@ -166,9 +169,12 @@ async def test_a_wider_portfolio_imports_without_asking_ebay(sooner, ebay, metho
 
     await sooner.call(method, f"/v1/channels/shop{path}", body)
 
+    assert await verdict(sooner, waiting) == ("being_fetched", "open")
+    await sooner.refetch()
+
     assert await verdict(sooner, waiting) == (None, "open")
     assert await sooner.event_types() == ["order.imported"]
-    assert len(ebay.calls) == calls
+    assert len(ebay.calls) == calls + 1
 
 
 async def test_a_portfolio_change_that_races_a_poll_loses_no_order(sooner, ebay):
@@ -183,6 +189,8 @@ async def test_a_portfolio_change_that_races_a_poll_loses_no_order(sooner, ebay)
         ebay.before_reply = add_while_ebay_answers
         await sooner.poll()
         await asyncio.gather(*added)
+        ebay.before_reply = None
+        await sooner.refetch()
 
         assert await sooner.orders(imported=False) == []
 
@@ -266,7 +274,7 @@ async def test_awkward_text_is_kept_as_text(sooner, ebay):
 
 
 async def test_the_official_samples_come_through_a_poll(sooner, ebay):
-    await sooner.patch(portfolio_only=False)
+    await sooner.patch(portfolio_only=False, import_from="2010-01-01T00:00:00Z")
     for name in ("masked", "cancelled"):
         for payload in json.loads(shared_data(f"ebay/getorders_sample_{name}.json").read_text())[
             "orders"

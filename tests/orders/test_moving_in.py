@@ -34,21 +34,18 @@ async def test_a_cutover_splits_the_orders_between_the_two_systems(sooner, ebay)
 
     await sooner.patch(mode="live", import_from=ours.created_at)
 
-    assert await reasons(sooner, theirs, ours) == ["handled_elsewhere", None]
+    assert await reasons(sooner, theirs, ours) == ["before_import_from", None]
     assert await sooner.event_types() == ["order.imported"]
 
 
 async def test_shadow_cannot_go_live_without_import_from_by_any_road(sooner):
-    await sooner.connect(mode="shadow")
+    await sooner.connect(mode="shadow", import_from=None)
 
-    refused = await sooner.api.put("/v1/channels/shop", json=sooner.ebay_channel("shop"))
+    refused = await sooner.api.put("/v1/channels/shop", json={"mode": "live"})
     assert refused.status_code == 409
     assert "import_from" in refused.json()["detail"]
     assert await go_live(sooner) == 409
     await sooner.patch(mode="paused")
-    assert await go_live(sooner) == 409
-    await sooner.patch(mode="shadow", import_from=ago(hours=1))
-    await sooner.patch(import_from=None)
     assert await go_live(sooner) == 409
     await sooner.patch(import_from=ago(hours=1))
     assert await go_live(sooner) == 200
@@ -67,7 +64,7 @@ async def test_after_going_back_the_old_cutover_time_does_not_count(sooner, ebay
 
     assert await go_live(sooner) == 409
     await sooner.patch(mode="live", import_from=ago(seconds=-1))
-    assert await reasons(sooner, ours, theirs) == [None, "handled_elsewhere"]
+    assert await reasons(sooner, ours, theirs) == [None, "before_import_from"]
     assert await sooner.event_types() == ["order.imported", "order.cancelled"]
 
 
@@ -76,12 +73,12 @@ async def test_omitting_import_from_or_connecting_again_imports_no_earlier_order
     await sooner.connect(import_from=ago(hours=1))
     await sooner.poll()
 
-    await sooner.connect()
-    await sooner.connect("again", seller="shop")
+    await sooner.connect(import_from=None)
+    await sooner.connect("again", seller="shop", import_from=None)
     await sooner.poll()
     await sooner.poll("again")
 
-    assert await reasons(sooner, theirs) == ["handled_elsewhere"]
+    assert await reasons(sooner, theirs) == ["before_import_from"]
 
 
 async def test_a_paused_channel_is_polled_by_neither_schedule_nor_visit(sooner, ebay):
@@ -123,5 +120,6 @@ async def test_after_a_pause_nothing_is_imported_from_copies_that_have_gone_stal
     await sooner.patch(mode="live", portfolio_only=False)
     assert await sooner.events() == []
     await sooner.poll_if_due()
+    await sooner.refetch()
 
     assert await reasons(sooner, shipped, waiting) == ["already_shipped", None]

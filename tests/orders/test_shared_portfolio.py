@@ -1,5 +1,3 @@
-"""The shared portfolio, and keeping a reseller's own orders out."""
-
 import pytest
 
 from db.connections import channels
@@ -39,6 +37,7 @@ async def test_a_new_resellers_first_order_is_matched_and_its_own_portfolio_come
     assert column(await sooner.order(sale), "product") == ["mug", "their-jug", None]
     assert (await sooner.order(apart))["skip_reason"] == "not_in_portfolio"
     await sooner.patch("apart", shared_portfolio=True)
+    await sooner.refetch("apart")
     assert (await sooner.order(apart))["imported"]
 
 
@@ -52,9 +51,11 @@ async def test_a_change_lets_in_the_waiting_orders_of_every_channel(sooner, ebay
     async with sooner.services.db.transaction() as tx:
         await channels.get(tx, "c", lock=True)
         await sooner.call("PUT", "/v1/portfolio/mug", {"sku": "MUG-BLUE"})
-    assert len(await sooner.events()) == 4
+    assert len(await sooner.orders(skip_reason="being_fetched")) == 4
 
     await sooner.sweep(Swept.INBOX)
+    for key in "abcde":
+        await sooner.refetch(key)
     assert sorted(event["data"]["channel"] for event in await sooner.events()) == list("abcde")
     assert await sooner.sql("SELECT * FROM rejudgings") == []
 
@@ -84,48 +85,4 @@ async def test_it_is_loaded_from_a_file_whole_or_not_at_all(sooner, ebay, load):
     assert "Row 3, column product" in await load("portfolio", sheet + "cup;MUG-BLUE", "--shared")
     assert "column channel" in await load("portfolio", "channel,product,sku\na,b,c", "--shared")
     assert (await sooner.get("/v1/portfolio"))["items"] == []
-    assert "imported with them: 1" in await load("portfolio", sheet, "--shared")
-
-
-@pytest.mark.parametrize("connect", ["connect_shop", "connect_woo"])
-async def test_a_setting_keeps_a_put_without_the_field_from_widening_a_shop(start, connect):
-    released, careful = await start(), await start(channels__portfolio_only=True)
-
-    assert (await getattr(careful, connect)())["portfolio_only"]
-    assert not (await getattr(released, connect)())["portfolio_only"]
-    assert not (await getattr(careful, connect)(portfolio_only=False))["portfolio_only"]
-
-
-async def test_a_patch_of_credentials_changes_no_rule(sooner):
-    rules = SHARING | {"mode": "paused", "ship_unpaid": ["authorized"]}
-    await sooner.connect_shop(**rules)
-
-    channel = await sooner.patch(credentials={"access_token": "shpat_new"})
-
-    assert {name: channel[name] for name in rules} == rules
-
-
-async def test_a_load_and_its_dry_run_name_each_channel_that_would_import_more(sooner, load):
-    for key in ("same", "wider", "unpaid"):
-        await sooner.connect_shop(key, portfolio_only=True)
-    await sooner.connect_shop("asleep", portfolio_only=True, mode="paused")
-    rows = {
-        "same": "yes,,",
-        "wider": ",,",
-        "asleep": "yes,live,",
-        "unpaid": "yes,,Cash on delivery; authorized",
-        "new": ",,",
-    }
-    sheet = "key,platform,customer,shop,catalogue,access_token,portfolio_only,mode,ship_unpaid\n"
-    for key, cells in rows.items():
-        sheet += f"{key},shopify,acme,{key}.myshopify.com,products,shpat_{key},{cells}\n"
-
-    for options in (["--dry-run"], []):
-        said = await load("channels", sheet, *options)
-        assert [line.strip() for line in said.splitlines() if "(row" in line] == [
-            "asleep (row 4) goes from paused to live",
-            "new (row 6) is new, and takes every order, since portfolio_only is empty",
-            "unpaid (row 5) also ships unpaid orders (authorized, cash_on_delivery)",
-            "wider (row 3) takes every order, no longer only its portfolio's",
-        ]
-    assert "import more" not in await load("channels", sheet)
+    assert "that they let in: 1" in await load("portfolio", sheet, "--shared")

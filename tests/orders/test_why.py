@@ -29,12 +29,13 @@ async def test_the_story_follows_an_order_through_each_verdict(sooner, ebay):
     assert "Mug  [2J[bold] (SKU MUG-BLUE, listing 110000000001)" in told
 
     await sooner.set_portfolio({"product": "mug", "sku": "MUG-BLUE"})
+    await sooner.refetch()
     sale.cancel(ebay.now())
     await sooner.poll()
     told = await why(sooner, sale.order_id)
     assert told.index("left out") < told.index("it was imported.") < told.rindex("been cancelled")
     assert "Sample Buyer" not in told
-    assert "Sample Buyer" in await why(sooner, sale.order_id, "--raw")
+    assert '"lineItemId"' in await why(sooner, sale.order_id, "--raw")
     assert json.loads(await why(sooner, sale.order_id, "--json")) == await sooner.get(
         "/v1/why", platform_order_id=sale.order_id
     )

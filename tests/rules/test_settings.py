@@ -55,14 +55,39 @@ def test_a_broken_file_is_named_with_its_line(tmp_path):
         settings.load()
 
 
-def test_a_misspelt_name_is_noticed(monkeypatch):
-    monkeypatch.setenv("SOONER_POLLING__TICK_SECS", "1")
-    monkeypatch.setenv("SOONER_DATABSE_URL", "postgres://")
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("RETENTION__BUYER_DAYS", "SOONER_RETENTION__BUYERS_DAYS"),
+        ("RETENTION_BUYERS_DAYS", "SOONER_RETENTION__BUYERS_DAYS"),
+        ("BUYERS_DAYS", "SOONER_RETENTION__BUYERS_DAYS"),
+        ("DATABSE_URL", "SOONER_DATABASE_URL"),
+        ("SHOPIFY__APPS__B2B__CLIENT_SECERT", "SOONER_SHOPIFY__APPS__B2B__CLIENT_SECRET"),
+        ("TEMPORAL_ADDRESS", "Name it TEMPORAL_ADDRESS"),
+    ],
+)
+def test_a_misspelt_name_is_refused(monkeypatch, given, meant):
+    monkeypatch.setenv(f"SOONER_{given}", "90")
 
-    assert sorted(settings.load().unknown_names()) == [
-        "SOONER_DATABSE_URL",
-        "SOONER_POLLING__TICK_SECS",
-    ]
+    with pytest.raises(Misconfigured, match=f"SOONER_{given}.*{meant}"):
+        settings.load()
+
+
+def test_the_names_that_kubernetes_sets_are_only_noted(monkeypatch):
+    names = ["SOONER_PORT_8000_TCP", "SOONER_SERVICE_HOST", "SOONER_SERVICE_PORT"]
+    for name in names:
+        monkeypatch.setenv(name, "10.0.0.1")
+
+    assert sorted(settings.load().unknown_names()) == names
+
+
+@pytest.mark.parametrize("name", ["API_KEY", "SUPPORT_KEY", "TOKEN_KEY", "METRICS_KEY"])
+def test_a_key_that_could_be_guessed_is_refused_and_not_quoted(monkeypatch, name):
+    monkeypatch.setenv(f"SOONER_{name}", "s3cret")
+
+    with pytest.raises(Misconfigured, match=f"SOONER_{name}: has under 16") as refusal:
+        settings.load()
+    assert "s3cret" not in str(refusal.value)
 
 
 def test_a_missing_key_says_where_one_comes_from():

@@ -13,7 +13,7 @@ HEAVY = {"fastapi", "httpx", "numpy", "sqlalchemy", "temporalio"}
 
 @pytest.mark.parametrize("command", ["--help", "key"])
 def test_a_small_command_loads_no_server_s_libraries(command, tmp_path):
-    env = {"SOONER_API_KEY": "the-key", "SOONER_HOME": str(tmp_path)}
+    env = {"SOONER_API_KEY": "the-key-that-is-printed", "SOONER_HOME": str(tmp_path)}
     program = [sys.executable, "-X", "importtime", "-m", "cli", command]
 
     ran = subprocess.run(program, env=env, cwd=tmp_path, capture_output=True, text=True, check=True)

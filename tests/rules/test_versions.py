@@ -49,7 +49,7 @@ def test_any_arrival_order_ends_in_the_true_state_with_at_most_one_import(case):
     for sighting in arrivals:
         before = record
         if not verdicts.is_stale(record, sighting):
-            record = verdicts.absorb(record, sighting, discovery)
+            record = verdicts.absorb(record, sighting, discovery, (), {})
         record = verdicts.judge(record, CHANNEL, Portfolio(), discovery.at)
         events += filter(None, [verdicts.announcement(before, record)])
         assert record.imported >= before.imported

@@ -1,5 +1,4 @@
 import asyncio
-import json
 
 import pytest
 
@@ -11,11 +10,6 @@ from tests.shipments.helpers import NUMBER, OTHER_NUMBER, OURS, OnEbay, OnShopif
 @pytest.fixture
 async def sold(sooner):
     return await OnEbay(sooner).place()
-
-
-async def findings(sooner, kind):
-    found = json.loads((await sooner.command("doctor", "--json")).stdout)["findings"]
-    return [f"{each['subject']}: {each['problem']}" for each in found if each["kind"] == kind]
 
 
 async def test_what_is_known_to_be_wrong_is_refused_by_name_before_any_call(sooner, sold, ebay):
@@ -98,12 +92,12 @@ async def test_a_number_that_is_refused_can_be_replaced_even_on_ebay(sooner, sol
     assert await sold.ship() == "failed: number_refused"
     assert await sold.ship() == "failed: number_refused"
     assert await sold.ship(number=OTHER_NUMBER) == "confirmed"
-    assert await findings(sooner, "shipments_failed") == []
+    assert await sooner.findings("shipments_failed") == []
 
 
 async def test_without_the_permission_it_goes_on_by_itself_after_a_new_consent(sooner):
     sold = await OnShopify(sooner).place()
-    await connected(sooner, sold.stand_in)
+    await sooner.sql("UPDATE channels SET permissions = '{}'")
 
     assert await sold.ship() == "failed: permission_missing"
     assert await sold.refusal("second", OTHER_NUMBER) == "nothing_left"
@@ -164,7 +158,7 @@ async def test_the_list_and_the_report_account_for_each_shipment(sooner, sold):
     assert (await keys(order=sold.key), await keys(channel="other")) == (states[:3], ["pending"])
     assert await keys(after=(await sooner.get("/v1/shipments", limit=3))["next"]) == ["pending"]
     assert "failed: lines_changed" in (await sooner.command("report", "shipments")).stdout
-    [waiting] = await findings(sooner, "shipments_waiting")
+    [waiting] = await sooner.findings("shipments_waiting")
     assert waiting.startswith("channel other: Waiting: 1 shipment, such as pending.")
     support = await sooner.api.post("/v1/shipments/failed/retry", headers=bearer(SUPPORT_KEY))
     assert support.status_code == 403
@@ -174,14 +168,14 @@ async def test_an_order_near_its_time_is_alerted_once_shipments_are_in_use(soone
     ebay.clock_ahead = ago(hours=45) - ago()
     late = await OnEbay(sooner, "late").place()
     ebay.clock_ahead *= 0
-    assert await findings(sooner, "orders_unshipped") == []
+    assert await sooner.findings("orders_unshipped") == []
 
     await sold.put()
-    [told] = await findings(sooner, "orders_unshipped")
+    [told] = await sooner.findings("orders_unshipped")
     assert f"1 order. The first is {late.order.order_id}" in told
 
     await late.put("late")
-    assert await findings(sooner, "orders_unshipped") == []
+    assert await sooner.findings("orders_unshipped") == []
 
 
 async def test_erasing_a_shop_erases_its_tracking_numbers(sooner):

@@ -62,7 +62,7 @@ async def test_a_throttled_query_is_repeated_and_a_costly_one_is_shrunk(sooner, 
 
     await sooner.reconcile()
 
-    first, shrunk, _ = (call.variables["first"] for call in shopify.asked("OrdersPage"))
+    first, shrunk, *_ = (call.variables["first"] for call in shopify.asked("OrdersPage"))
     assert (shrunk, await sooner.event_types()) == (first // 2, ["order.imported"])
 
 
@@ -203,10 +203,9 @@ async def test_a_refetch_that_is_denied_is_counted_and_blocks_nothing(sooner, sh
     ],
 )
 async def test_topics_are_read_as_people_list_them(start, given, read):
-    sooner = await start(shopify__subscribe_to=given, shopify__apps__b2b__client_secert="x")
+    sooner = await start(shopify__subscribe_to=given)
 
     assert sooner.services.settings.shopify.subscribe_to == read
-    assert sooner.services.settings.unknown_names() == ["SOONER_SHOPIFY__APPS__B2B__CLIENT_SECERT"]
 
 
 async def test_a_topic_that_does_not_exist_is_refused(start):

@@ -39,7 +39,8 @@ async def test_the_first_load_brings_products_and_recent_orders_with_addresses(s
     shop.add(Product(status="draft", images=[f"https://cdn.example/{n}.jpg" for n in range(70)]))
     recent = shop.order(created_at=ago(days=3))
     recent.lines = [Line(product, product.variants[0]) for product in products * 5]
-    for order in (recent, shop.order(created_at=ago(days=45), updated_at=ago(days=45))):
+    long_shipped = shop.order(created_at=ago(days=45), updated_at=ago(days=45), fulfilled=True)
+    for order in (recent, long_shipped):
         shop.place(order)
 
     state = await sooner.reconcile()
@@ -94,7 +95,7 @@ async def test_it_stays_within_the_catalogue(sooner, shopify, shop):
     await sooner.patch(catalogue="none")
     shopify.calls.clear()
     await sooner.reconcile()
-    assert (await sooner.products(), [c.operation for c in shopify.calls]) == ([], ["OrdersPage"])
+    assert (await sooner.products(), {c.operation for c in shopify.calls}) == ([], {"OrdersPage"})
 
 
 async def test_a_product_that_a_search_misses_is_checked_by_id_and_kept(sooner, shop):
@@ -327,7 +328,7 @@ async def test_a_fetch_does_not_import_what_a_fulfilment_service_has(sooner, sho
     await sooner.reconcile()
     await sooner.refetch()
 
-    assert (await sooner.order(order))["skip_reason"] == "already_shipped"
+    assert (await sooner.order(order))["skip_reason"] == "on_hold"
 
 
 async def test_after_an_outage_it_does_not_wait_for_the_night(sooner):
@@ -379,7 +380,7 @@ async def test_an_address_is_read_without_the_phone_that_may_not_be(sooner, shop
     addresses = {(o["ship_to"]["line1"], o["ship_to"]["phone"]) for o in await sooner.orders()}
     assert addresses == {("1 Example Street", None)}
     denied = [bool(call.errors) for call in shopify.asked("OrdersPage")]
-    assert denied == [True, False, False, False]
+    assert denied == [True] + [False] * 4
 
 
 async def test_a_wrongly_dated_webhook_is_doubted_and_in_time_overruled(sooner, shop, monkeypatch):

@@ -104,8 +104,9 @@ async def test_orders_go_on_during_a_load_and_are_let_in_after(
     result = await sooner.command("import", "portfolio", file, *["--dry-run"] * dry_run)
 
     assert seen == ["not_in_portfolio"]
-    assert "imported with them: 1." in result.stdout
+    assert "that they let in: 1." in result.stdout
     assert "Portfolios: 100%" in result.stderr
+    await sooner.refetch()
     assert (await sooner.order(sale))["imported"] is not dry_run
 
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import shutil
 import signal
+import subprocess
 from contextlib import suppress
 
 import psutil
@@ -64,6 +66,27 @@ async def test_it_starts_again_after_kill_9_and_leaves_nothing_after_ctrl_c(runn
     os.kill(running.up.pid, signal.SIGINT)
     await running.up.finish()
     assert alive(family) == []
+
+
+async def test_a_copy_of_the_home_that_is_put_back_is_known_for_a_restore(running, tmp_path):
+    def copy(source, target):
+        subprocess.run(["cp", "-a", source, target], check=True)
+
+    async def is_restored_after_a_start():
+        await running.start()
+        told = (await run_sooner(running.env, "doctor")).stdout
+        await running.up.stop()
+        return "A restore from a backup" in told
+
+    await running.up.stop()
+    home = running.home.path
+    copy(home, tmp_path / "copy")
+    assert not await is_restored_after_a_start()
+
+    shutil.rmtree(home)
+    copy(tmp_path / "copy", home)
+
+    assert await is_restored_after_a_start()
 
 
 async def test_a_worker_killed_between_pages_loses_and_doubles_nothing(running, sooner, ebay):

@@ -64,14 +64,14 @@ async def test_the_hold_is_no_part_of_the_wait(sooner, shop, seen_on_hold):
     [
         (
             {"fulfillment_type": "FULFILLMENT_BY_TIKTOK"},
-            "handled_elsewhere",
+            "shipped_by_platform",
             "its own warehouse",
             0,
         ),
         ({"shipping_type": "TIKTOK"}, "needs_platform_label", "Somebody must still ship it", 1),
         ({"is_masked": True}, "masked_address", "if the address is shown", 1),
-        ({"asks_to_cancel": True}, "cancelled", "if the cancellation is declined", 0),
-        ({"shipping_type": "TIKTOK_DIGITAL"}, "already_shipped", "needs shipping", 0),
+        ({"asks_to_cancel": True}, "cancel_requested", "if the cancellation is declined", 0),
+        ({"shipping_type": "TIKTOK_DIGITAL"}, "nothing_to_ship", "needed shipping", 0),
         ({"status": "UNPAID"}, "unpaid", "once it is paid", 0),
     ],
 )

@@ -174,4 +174,4 @@ async def test_a_parcel_for_an_order_on_hold_is_told_so(sooner, tiktok):
 
     refusal = (await sooner.api.put("/v1/shipments/early", json=parcel)).json()
 
-    assert (refusal["reason"], "on hold" in refusal["detail"]) == ("not_imported", True)
+    assert (refusal["reason"], "on_hold" in refusal["detail"]) == ("not_imported", True)

@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from importlib.metadata import version
 from pathlib import Path
 from unittest import mock
 
@@ -74,7 +73,7 @@ async def rehearse(checkout, program):
     stand_ins, chance = StandIns(), random.Random(1)
     async with sandbox(stand_ins, SETTINGS) as running:
         sooner = Api(running.api, stand_ins)
-        assert (await sooner.get("/openapi.json"))["info"]["version"] != version("sooner")
+        described = await sooner.get("/openapi.json")
         await put_endpoint(sooner)
         await sooner.connect_shop()
         await sooner.connect_woo("woo")
@@ -94,7 +93,7 @@ async def rehearse(checkout, program):
         await asyncio.to_thread(install, checkout, "origin/HEAD")
         await running.start()
 
-        assert (await sooner.get("/openapi.json"))["info"]["version"] == version("sooner")
+        assert await sooner.get("/openapi.json") != described
         await until_imported(sooner, sold := [*sold, *more, *await sell_everywhere(sooner, chance)])
         imported = await sooner.events("order.imported")
         assert sorted(event["data"]["platform_order_id"] for event in imported) == sorted(sold)

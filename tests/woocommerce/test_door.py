@@ -97,12 +97,14 @@ async def test_a_shop_connected_twice_imports_once_and_ids_are_by_shop(sooner, s
 async def test_one_shop_cannot_be_connected_with_and_without_www(sooner, shop):
     async def put(key, url, **fields):
         body = {"platform": "woocommerce", "customer": "acme", "shop": url, **fields}
-        body["credentials"] = shop.credentials()
+        body |= {"credentials": shop.credentials(), "portfolio_only": False}
         return (await sooner.api.put(f"/v1/channels/{key}", json=body)).status_code
 
     assert await put("bare", "mugs.example", last_order_at="2026-01-01T00:00:00Z") == 200
     assert await put("www", "www.mugs.example") == 409
     await sooner.call("DELETE", "/v1/channels/bare")
-    assert await put("www", "www.mugs.example") == 409
+    assert await put("www", "www.mugs.example", import_from="2026-01-01T00:00:00Z") == 409
+    assert await put("www", "www.mugs.example") == 200
     assert await put("www", "www.mugs.example", import_from="2026-01-02T00:00:00Z") == 200
+    assert await put("www", "www.mugs.example", import_from="2025-12-31T00:00:00Z") == 409
     assert await put("bare", "mugs.example") == 409

@@ -145,7 +145,7 @@ async def test_an_order_of_fees_alone_is_no_trouble_and_a_line_keeps_its_sku(soo
     order.lines[0].product.id, order.lines[0].product.sku = 0, None
     await sooner.poll()
 
-    assert (await sooner.order(fees))["skip_reason"] == "already_shipped"
+    assert (await sooner.order(fees))["skip_reason"] == "nothing_to_ship"
     assert await sooner.outcomes() == ["applied"] * 2
     assert await sooner.event_types() == ["order.imported"]
 

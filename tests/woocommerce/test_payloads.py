@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from domain.addresses import PrivateAddresses
 from domain.channels import ChannelSpec
 from domain.errors import InvalidInput
 from marketplaces.http import parse_json
@@ -29,7 +30,7 @@ def read(payload, **statuses):
 
 def accept(**fields):
     spec = ChannelSpec(**{"platform": "woocommerce", "customer": "a", "shop": "a.example"} | fields)
-    return WooCommerce(WooCommerceSettings(), None, None).accept(spec)
+    return WooCommerce(WooCommerceSettings(), None, None, PrivateAddresses.ALLOW, {}).accept(spec)
 
 
 def test_the_documented_orders_are_read_in_utc():
@@ -97,9 +98,9 @@ def test_a_plugins_status_is_unreadable_until_a_setting_explains_it(monkeypatch,
     assert loaded.unknown_names() == []
 
 
-def test_a_price_that_was_divided_as_a_float_is_rounded():
+def test_a_price_that_does_not_divide_is_rounded():
     payload = goods.Order().body()
-    payload["line_items"][0]["price"] = 10 / 3
+    payload["line_items"][0] |= {"subtotal": "10.00", "quantity": 3}
 
     assert read(payload).order.lines[0].unit_price == Decimal("3.333333")
 

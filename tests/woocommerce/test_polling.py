@@ -243,6 +243,7 @@ SPRING = datetime(2026, 3, 29, 1, tzinfo=UTC)
 
 async def test_a_poll_in_the_hour_that_the_clocks_skip_sees_its_orders(sooner, shop):
     shop.zone, placed_at = ZoneInfo("Europe/London"), SPRING + timedelta(minutes=35)
+    await sooner.patch(import_from=SPRING)
     await sooner.sql("UPDATE channels SET cursor = :at", at=SPRING + timedelta(minutes=30))
     shop.place(order := Order(created_at=placed_at, modified_at=placed_at))
 

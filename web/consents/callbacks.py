@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -82,6 +83,13 @@ async def callback(platform: str, request: Request, sooner: Sooner, now: Now) ->
         ending = answer.ending if answer.code is None else Ending.EXPIRED
         sooner.intake.count(ending, counters.CONSENTS)
         return pages.ended(flow, link, ending, now)
+    async with sooner.db.transaction() as tx:
+        asking = await consents.widened(tx, link, sooner.platforms[platform], now)
+        if set(asking.permissions) > set(link.asking.permissions):
+            # This grant would take a permission away, so the seller is asked for both.
+            if (state := await consents.replace(tx, link, asking, now)) is None:
+                raise UsedUp
+            return RedirectResponse(flow.link(state, asking), 303, pages.PRIVATE)
     await _note_try(sooner, link, now)
     outcome = await redeem(sooner, link, answer.code)
     sooner.intake.count(outcome.ending, counters.CONSENTS)
@@ -104,6 +112,11 @@ async def take_keys(platform: str, request: Request, sooner: Sooner, now: Now) -
         sooner.intake.count(Ending.EXPIRED, counters.CONSENTS)
         return Response()
     await _note_try(sooner, link, now)
+    async with sooner.db.transaction() as tx:
+        # A shop's key can do anything, so its permissions are only a record of what was asked.
+        link = replace(
+            link, asking=await consents.widened(tx, link, sooner.platforms[platform], now)
+        )
     return Response(background=BackgroundTask(_redeem_unwatched, sooner, link, code))
 
 

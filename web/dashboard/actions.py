@@ -19,9 +19,9 @@ from domain.errors import Conflict, NotFound, ShipmentRefused
 from domain.inbox import RowState
 from domain.roles import Role
 from domain.shipments.accepting import Refusal
-from domain.shipments.records import ShipmentState
+from domain.shipments.records import OrderKey, ShipmentState
 from domain.values import Key, RowId
-from web import channels, endpoints, inbox, inventory, shipments
+from web import channels, endpoints, inbox, inventory, shipments, untaken
 from web.access import role_of
 from web.consents import links
 from web.context import Now, Sooner
@@ -173,3 +173,19 @@ async def dismiss_delivery(
             ):
                 raise
     return go_back(form, Notice.EVENT_DISMISSED)
+
+
+@for_operators.post("/untaken/send")
+async def send_untaken(
+    form: Form, sooner: Sooner, now: Now, order: OrderKey | None = None
+) -> Response:
+    sent = await untaken.send_untaken(sooner, now, untaken.Which(orders=[order]) if order else None)
+    return go_back(form, Notice.ORDERS_SENT if sent.orders else Notice.NO_ORDER_SENT)
+
+
+@for_operators.post("/untaken/dismiss")
+async def dismiss_untaken(
+    form: Form, sooner: Sooner, now: Now, order: OrderKey | None = None
+) -> Response:
+    await untaken.dismiss_untaken(sooner, now, untaken.Which(orders=[order]) if order else None)
+    return go_back(form, Notice.ORDERS_DISMISSED)

@@ -149,6 +149,10 @@ def rows_of(finding: Finding) -> str | None:
             return path("shipments", channel=key if bracket else name, state=state)
         case Trouble.ORDERS_UNSHIPPABLE:
             return path("orders", channel=key, skip_reason=reason, status="open")
+        case Trouble.ORDERS_BEFORE_IMPORT_FROM:
+            return path("orders", channel=name, skip_reason="before_import_from")
+        case Trouble.RESTORED:
+            return path("shipments", state="pending")
         case Trouble.CHANNELS_OVERDUE:
             return path("channels", state="overdue", platform=name)
         case Trouble.POLLS_FAILING | Trouble.TOKENS_REFUSED:

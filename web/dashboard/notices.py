@@ -16,6 +16,11 @@ class Notice(Enum):
     RETRY = "It is being tried again. Reload to see what came of it."
     ROW_DISMISSED = "Dismissed. It can still be replayed, from the inbox's ignored rows."
     EVENT_DISMISSED = "Dismissed. It can still be replayed, from its endpoint's dismissed events."
+    ORDERS_SENT = "Sent. Reload to see what came of it."
+    NO_ORDER_SENT = (
+        "Nothing more was sent. Each order is on its way, or is in the feed and has no endpoint."
+    )
+    ORDERS_DISMISSED = "Dismissed. An order can still be sent, from its own page."
     NOT_DONE = "Your session had ended, so nothing was done. Sign in, and press the button again."
 
 

@@ -18,7 +18,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from domain import work
 from domain.errors import SoonerError
 from domain.places import order_path, path
-from domain.story import verdict, when
+from domain.story import when
 from domain.stretching import ALL_BUT_SPENT
 from domain.values import duration
 from web.context import Backend, backend_of
@@ -159,7 +159,6 @@ def _templates() -> Environment:
         path=path,
         order_path=order_path,
         work=work,
-        verdict=verdict,
         rows_of=rows_of,
         keyword_query=_keyword_query,
         all_but_spent=ALL_BUT_SPENT,

@@ -53,6 +53,7 @@ async def order_list(
             "orders",
             listed=await listings.of_orders(tx, wanted, page),
             unsearched=await order_search.count_termless(tx) if search.q else 0,
+            narrowed=search.model_fields_set - {"only"},
             reasons=list(SkipReason),
             statuses=list(Status),
             most_downloaded=MOST_DOWNLOADED,
