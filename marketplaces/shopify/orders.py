@@ -102,10 +102,10 @@ class _Gist(BaseModel):
 class _Order(_Gist):
     id: Id
     name: Incidental[OptionalName] = None
-    test: bool = False
     created_at: Instant | None = at("created_at", "createdAt", default=None)
     modified_at: Instant = at("updated_at", "updatedAt")
-    # A subscription can trim the body. One that cannot tell of a cancellation is fetched instead.
+    # A subscription can trim the body. One that lacks either of these two is fetched instead.
+    test: bool
     cancelled_at: Instant | None = at("cancelled_at", "cancelledAt")
     closed_at: Instant | None = at("closed_at", "closedAt", default=None)
     progress: Word | None = at("fulfillment_status", "displayFulfillmentStatus", default=None)

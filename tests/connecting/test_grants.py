@@ -190,7 +190,7 @@ async def test_an_ebay_account_that_is_another_customers_is_refused(sooner, ebay
 
     back = await consent(sooner, None, customer="rival")
 
-    assert back["status"] != "connected"
+    assert back["status"] == "failed"
     assert [channel["customer"] for channel in await channels(sooner)] == ["acme"]
 
 

@@ -253,13 +253,16 @@ async def test_a_fetch_keeps_a_held_line_held_and_finds_a_silent_release(sooner,
     assert [line["quantity_to_ship"] for line in (await sooner.order(partly))["lines"]] == [1, 0]
 
 
-async def test_a_body_that_was_trimmed_of_the_cancellation_ships_nothing(sooner, shop):
-    created = shop.place(order := shop.order(cancelled_at=ago()))[0]
-    body = {k: v for k, v in json.loads(created.body).items() if k != "cancelled_at"}
+@pytest.mark.parametrize(
+    ("field", "value", "reason"), [("cancelled_at", ago(), "cancelled"), ("test", True, "test")]
+)
+async def test_a_body_that_was_trimmed_ships_nothing(sooner, shop, field, value, reason):
+    created = shop.place(order := shop.order(**{field: value}))[0]
+    body = {k: v for k, v in json.loads(created.body).items() if k != field}
     body["line_items"][0]["fulfillable_quantity"] = 1
 
     await sooner.deliver(replace(created, body=json.dumps(body).encode()))
     await sooner.refetch()
 
-    assert (await sooner.order(order))["skip_reason"] == "cancelled"
+    assert (await sooner.order(order))["skip_reason"] == reason
     assert await sooner.events() == []

@@ -25,6 +25,7 @@ from simulator.woocommerce import goods as woo
 from tests.events.helpers import answering, ids, put_endpoint
 from tests.harness import Api, eventually, hold_replies
 from tests.monitors.helpers import put_monitor, shelve
+from tests.upgrades.test_migrations import holds
 
 SELLERS = [f"seller-{number}" for number in range(20)]
 SETTINGS = {
@@ -34,6 +35,7 @@ SETTINGS = {
     "SOONER_DELIVERY__FIRST_RETRY_SECONDS": "20",
     "SOONER_STOP_GRACE_SECONDS": "2",
 }
+KEPT = ("key", "skip_reason", "status", "total", "ship_to", "created_at")
 BROKEN = (WorkflowExecutionStatus.FAILED, WorkflowExecutionStatus.TERMINATED)
 
 
@@ -75,12 +77,16 @@ async def rehearse(checkout, program):
         sooner = Api(running.api, stand_ins)
         described = await sooner.get("/openapi.json")
         await put_endpoint(sooner)
-        await sooner.connect_shop()
-        await sooner.connect_woo("woo")
+        await sooner.connect_shop(import_from=None)
+        await sooner.connect_woo("woo", import_from=None)
         for seller in SELLERS:
-            await sooner.connect(seller)
+            await sooner.connect(seller, import_from=None)
+        stand_ins.ebay.sell("reseller")
+        await sooner.connect("reseller", portfolio_only=True)
         await put_monitor(sooner, *shelve(stand_ins.rakuten, 2), every_seconds=5)
         await until_imported(sooner, sold := await sell_everywhere(sooner, chance))
+        await eventually(lambda: sooner.orders(skip_reason="not_in_portfolio"), 300)
+        stored = [{name: order[name] for name in KEPT} for order in await sooner.orders()]
         feed = await sooner.get("/v1/events", limit=1000)
         held = [hold_replies(stand_ins.ebay), hold_replies(stand_ins.rakuten)]
         more, open_runs = await leave_work_half_done(sooner, running, chance)
@@ -98,6 +104,7 @@ async def rehearse(checkout, program):
         imported = await sooner.events("order.imported")
         assert sorted(event["data"]["platform_order_id"] for event in imported) == sorted(sold)
         assert set(await sooner.event_types()) == {"order.imported"}
+        assert holds((await sooner.orders())[: len(stored)], stored)
         assert (await sooner.get("/v1/events", after=feed["next"]))["items"]
         awaited = set(ids(imported))
         await eventually(lambda: awaited.issubset(ids(stand_ins.receiver.accepted())), 300)
