@@ -166,7 +166,7 @@ class ReconcileActivities:
             drift["orders_added"] = sum(not record.steps for record in stored.before.values())
             drift["orders_changed"] = len(stored.changed()) - drift["orders_added"]
             doubts += [Refetch(Kind.ORDER, id_) for id_ in stored.in_doubt]
-            if reading.run.cause is not Cause.OUTAGE:
+            if reading.run.cause in (Cause.NIGHTLY, Cause.MANUAL):
                 await _note_missed_webhooks(tx, channel, stored)
         results = await self.shops.store_products(tx, channel, reading.products)
         drift.update(merged.change.value for merged in results if merged.change)

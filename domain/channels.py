@@ -21,7 +21,7 @@ _NEEDED_AT_FIRST = {
     "customer": "a new channel needs one",
     "portfolio_only": (
         "is required for a new channel. With true it imports only the orders for your portfolio, "
-        "and with false the shop's every order. See CHANGELOG.md, 0.3.0"
+        "and with false the shop's every order. CHANGELOG.md tells of this change"
     ),
 }
 

@@ -117,7 +117,7 @@ def _of_grants(status: Status) -> Iterator[Finding]:
             Trouble.NO_PUSH,
             f"platform {platform}",
             f"{problem}: {some_of(keys, 'channel')}.",
-            f"Run: sooner subscribe {platform}{' --move' * elsewhere}",
+            f"Run: sooner subscribe {platform} --email ADDRESS{' --move' * elsewhere}",
         )
 
 

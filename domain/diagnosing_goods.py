@@ -149,6 +149,7 @@ def of_restore(status: Status) -> Iterator[Finding]:
             Trouble.RESTORED,
             "database",
             " ".join([f"A restore from a backup was noted at {when(restore.at)}.", *told]),
-            "Load a new stock count. PUT again, or delete, each pending shipment and rejection. "
-            "docs/operate/backups.md tells what else to repeat.",
+            "Load a new stock count. " * bool(restore.uncounted)
+            + "PUT again, or delete, each pending shipment and rejection. " * bool(restore.waiting)
+            + "docs/operate/backups.md tells what else to repeat.",
         )

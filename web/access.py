@@ -18,7 +18,7 @@ from web.large_bodies import read_ahead
 MAX_BODY_BYTES = 32 * 2**20
 
 _ROLES = "x-roles"
-_NO_KEY = "Send the API key as `Authorization: Bearer <key>`."
+_NO_KEY = "Send your key as `Authorization: Bearer <key>`."
 _WRONG_KEY = "That is none of Sooner's keys. `sooner key` prints the API key."
 
 

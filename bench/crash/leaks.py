@@ -43,7 +43,7 @@ def private_things(stand_ins: StandIns, cluster: Cluster) -> re.Pattern[bytes]:
 
 async def public_places(cluster: Cluster) -> dict[str, bytes]:
     """Temporal's store is read as bytes: it holds each history, schedule and summary as sent."""
-    async with httpx.AsyncClient(trust_env=False) as http:
+    async with httpx.AsyncClient(headers=cluster.api.headers, trust_env=False) as http:
         metrics = [(await http.get(url)).raise_for_status().content for url in cluster.metrics_urls]
     folder = cluster.home.path
     return {

@@ -130,7 +130,7 @@ async def _start(
     if grant.token:
         await credentials.keep_first_token(tx, setup.cipher, channel.key, grant.token)
     if channel.next_poll_at:
-        await poll_requests.request(tx, channel.key, FoundBy.VISIT, now)
+        await poll_requests.request(tx, channel.key, FoundBy.MANUAL, now)
     return channel
 
 

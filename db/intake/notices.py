@@ -90,7 +90,7 @@ class _Batch:
     def route(
         self, row: Row, notice: CatalogueNews | Sighting | Refetch, shop: list[Channel]
     ) -> None:
-        for channel in self._takers(row, shop):
+        for channel in self._takers(row, notice, shop):
             if isinstance(notice, Sighting):
                 # A row that had to wait for its channel is part of that channel's backlog.
                 fresh = notice.just_placed and row.delivery.received_at >= channel.added_at
@@ -110,15 +110,19 @@ class _Batch:
                 await self._write_orders(channel, sighted)
         await refetches.request(self.tx, self.wanted, self.now)
 
-    def _takers(self, row: Row, shop: list[Channel]) -> Iterator[Channel]:
+    def _takers(self, row: Row, notice: Notice, shop: list[Channel]) -> Iterator[Channel]:
         concerned = [channel for channel in shop if row.delivery.concerns(channel)]
+        has_buyer = isinstance(notice, Sighting) and bool(notice.order or notice.problem)
         if not concerned:
             self.outcomes[row.id].append(Outcome.UNKNOWN_SHOP)
         for channel in concerned:
-            if reason := why_waiting(channel):
-                self.outcomes[row.id].append(reason)
-            else:
+            if (reason := why_waiting(channel)) is None:
                 yield channel
+            elif channel.portfolio_only and has_buyer:
+                # Its buyer may be somebody else's. The shop is reconciled if it runs again.
+                self.outcomes[row.id].append(Outcome.REFETCH)
+            else:
+                self.outcomes[row.id].append(reason)
 
     def _ask(self, channel: Channel, what: Refetch) -> None:
         # One that cannot ask is reconciled when it gets new credentials.

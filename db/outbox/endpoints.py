@@ -84,6 +84,11 @@ async def send_untaken(tx: Transaction, orders: Sequence[str] | None, now: datet
     keys = await deliveries.lock_endpoints(tx)
     if sent := await untaken.send(tx, orders, keys, now):
         await tx.execute(update(endpoints).values(**_INTERRUPTED))
+    takes_orders = endpoints.c.types.is_(None) | (
+        endpoints.c.types.any_() == EventType.ORDER_IMPORTED
+    )
+    if not (sent or await tx.scalar(select(func.count()).where(takes_orders))):
+        raise Conflict("No endpoint takes order.imported. Add one, or read them from the feed.")
     return sent
 
 

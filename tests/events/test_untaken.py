@@ -48,6 +48,7 @@ async def untaken(sooner):
 async def test_a_peek_marks_nothing_as_taken(sooner, sale):
     await sooner.poll()
     cursor = (await sooner.get("/v1/events"))["next"]
+    assert "No endpoint takes" in (await sooner.api.post("/v1/untaken/send")).text
 
     await sooner.get("/v1/events", after=cursor, peek=True)
     assert len((await sooner.get("/v1/untaken"))["items"]) == 1

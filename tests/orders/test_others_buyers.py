@@ -119,6 +119,30 @@ async def test_they_go_when_the_portfolio_ceases_to_cover_an_order_that_was_not_
     assert traces(await sooner.everything_stored()) == []
 
 
+@pytest.mark.parametrize(
+    ("platform", "method", "body"),
+    [
+        ("shopify", "DELETE", None),
+        ("shopify", "PATCH", {"mode": "paused"}),
+        ("woocommerce", "PATCH", {"mode": "paused"}),
+    ],
+)
+async def test_a_stopped_channel_keeps_no_webhook_of_an_order_and_loses_no_order(
+    sooner, platform, method, body
+):
+    await (seller := Seller(sooner, platform)).connect()
+    await sooner.reconcile()
+    await sooner.call(method, "/v1/channels/shop", body)
+
+    await sooner.deliver(seller.place("TEA")[1], seller.place("MUG")[1])
+    assert traces(await sooner.everything_stored()) == []
+
+    await seller.connect(mode="live")
+    await sooner.reconcile()
+    assert await sooner.event_types() == ["order.imported"]
+    assert await sooner.findings("webhooks_missing") == []
+
+
 async def test_a_body_that_cannot_be_read_is_dropped_once_its_order_is_judged(sooner):
     await (seller := Seller(sooner, "shopify")).connect()
     order, webhooks = seller.place("TEA")

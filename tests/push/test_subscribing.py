@@ -51,7 +51,7 @@ async def test_a_channel_subscribes_itself_at_its_first_poll_and_after_new_crede
 ):
     await sooner.connect("early")
     await sooner.poll("early")
-    assert await no_push(sooner) == {"platform ebay": "Run: sooner subscribe ebay"}
+    assert await no_push(sooner) == {"platform ebay": "Run: sooner subscribe ebay --email ADDRESS"}
     await sooner.command(*FIRST)
     ebay.scopes["late"] = {"sell.fulfillment"}
     await sooner.connect("late")

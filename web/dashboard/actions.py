@@ -179,8 +179,11 @@ async def dismiss_delivery(
 async def send_untaken(
     form: Form, sooner: Sooner, now: Now, order: OrderKey | None = None
 ) -> Response:
-    sent = await untaken.send_untaken(sooner, now, untaken.Which(orders=[order]) if order else None)
-    return go_back(form, Notice.ORDERS_SENT if sent.orders else Notice.NO_ORDER_SENT)
+    with suppress(Conflict):
+        which = untaken.Which(orders=[order] if order else None)
+        if (await untaken.send_untaken(sooner, now, which)).orders:
+            return go_back(form, Notice.ORDERS_SENT)
+    return go_back(form, Notice.NO_ORDER_SENT)
 
 
 @for_operators.post("/untaken/dismiss")
