@@ -21,9 +21,10 @@ from simulator.pager import Page
 
 Json = dict[str, Any]
 
-# As `receipt` names them. A notification's body is not kept, and a shop's webhook has no id.
+# As `receipt` names them, since a body may have been dropped. WooCommerce's have no id.
 _RECEIPTS = """
-    SELECT CASE platform WHEN 'woocommerce' THEN encode(sha256(body), 'hex') ELSE delivery_id END
+    SELECT CASE WHEN platform = 'woocommerce' AND topic !~ '(created|updated)$'
+        THEN topic || ' ' || substring(resource, '[0-9]+$') ELSE delivery_id END
     FROM inbox
 """
 
@@ -115,7 +116,10 @@ def receipt(webhook: httpx.Request) -> str | None:
     if "x-ebay-signature" in webhook.headers:
         return str(json.loads(webhook.content)["notification"]["notificationId"])
     if "x-wc-webhook-signature" in webhook.headers:
-        return hashlib.sha256(webhook.content).hexdigest()
+        topic = webhook.headers["x-wc-webhook-topic"]
+        if topic.endswith(("created", "updated")):
+            return hashlib.sha256(f"{topic}  ".encode() + webhook.content).hexdigest()
+        return f"{topic} {json.loads(webhook.content)['id']}"
     if webhook.url.path == "/webhooks/tiktok":
         return str(json.loads(webhook.content)["tts_notification_id"])
     return None
