@@ -1,8 +1,7 @@
 """Runs the task queues. Start as many of these as the work needs."""
 
 import asyncio
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -26,13 +25,12 @@ from activities.refetching import RefetchActivities
 from activities.sending_levels import LevelActivities
 from activities.ship_line import ShipLineActivities
 from activities.shipping import ShipActivities
-from activities.shops import Shops
-from activities.slots import Slots
 from activities.sweeping import SweepActivities
-from domain import work
 from domain.endpoints import MAX_ENDPOINTS
 from domain.inbox import LANES
 from domain.restocks import Judge
+from domain.tiers import Tier
+from domain.work import Swept, names
 from runtime import evicting, process, relay, watchdog
 from runtime.queues import BUSY_POLLERS, USUAL_POLLERS, new_worker
 from runtime.services import Services
@@ -40,169 +38,85 @@ from runtime.standing_aside import work_while_reachable
 from scheduling import schedules
 from scheduling.client import connect_when_up
 from scheduling.signals import Signals
+from workflows import background
 from workflows.channel_poll import ChannelPollWorkflow
 from workflows.channel_tier import ChannelTierWorkflow
-from workflows.check_listings import CheckListingsWorkflow
-from workflows.deliver import DeliverWorkflow
-from workflows.notify import NotifyWorkflow
 from workflows.prune import PruneWorkflow
-from workflows.reconcile import ReconcileWorkflow
-from workflows.recount import RecountWorkflow
-from workflows.refetch import RefetchWorkflow
-from workflows.send_levels import SendLevelsWorkflow
-from workflows.ship_line import ShipLineWorkflow
 from workflows.ship_order import ShipOrderWorkflow
 from workflows.stock_patrol import StockPatrolWorkflow
 from workflows.sweep import SweepWorkflow
-from workflows.webhook_inbox import WebhookInboxWorkflow
 
 log = structlog.get_logger()
 
-# For each platform. A reconciliation spends most of its time waiting for its shop.
-BATCH_SLOTS = 20
-# For a queue's work that calls no platform: ticks, pruning, and moving work to another queue.
-SPARE_SLOTS = 10
-# A patrol keeps its slot for its whole run, and mostly waits for its turn.
+# A patrol keeps its slot for its whole run, and mostly waits for the rate limiter.
 PATROL_SLOTS = 200
-# For each platform, and as many again for the shops that are failing. It is more than a platform's
-# line lets in, so that a write finds a free slot and skips the queue.
-SHIP_SLOTS = 100
+WORKFLOWS = (
+    *(ChannelTierWorkflow, ChannelPollWorkflow, ShipOrderWorkflow, StockPatrolWorkflow),
+    *(SweepWorkflow, PruneWorkflow, *background.ALL),
+)
 
 
 def build_workers(services: Services, temporal: Client, signals: Signals) -> list[Worker]:
-    settings, db = services.settings, services.db
-    labels = signals.labels
-    platforms = list(services.platforms)
-    of_shops = [name for name in platforms if services.platforms[name].shop_source]
-    # Half of a platform's slots are on the common queue, and half on its own.
-    poll_share, batch_share = math.ceil(settings.concurrent_polls / 2), BATCH_SLOTS // 2
-    poll_slots, batch_slots = (
-        Slots(work.POLL_QUEUE, poll_share),
-        Slots(work.BATCH_QUEUE, batch_share),
+    """Return a worker for each task queue, which is the only way to reserve slots for its work."""
+    platforms, polls = list(services.platforms), services.settings.concurrent_polls
+    with_shops = [name for name in platforms if services.platforms[name].shop_source]
+    queues = [
+        # A queue, how many activities it runs at once, and the platforms that have one like it.
+        # Those keep the common one for their failing channels.
+        (names.POLL_QUEUE, polls, platforms),
+        # It is more than a platform's line lets in, so that a write finds a free slot.
+        (names.SHIP_QUEUE, 100, platforms),
+        (names.BATCH_QUEUE, 20, with_shops),
+        (names.LISTINGS_QUEUE, 20, []),
+        (names.INBOX_QUEUE, LANES + len(Swept) + len(Tier), []),
+        (names.INVENTORY_QUEUE, len(platforms) + 10, []),
+        (names.DELIVERY_QUEUE, MAX_ENDPOINTS, []),
+        (names.PATROL_QUEUE, PATROL_SLOTS, []),
+        (names.BATCH_PATROL_QUEUE, PATROL_SLOTS, []),
+    ]
+    # Every worker can run anything, so a run that an earlier release put on its queue goes on.
+    worker = partial(
+        new_worker,
+        temporal,
+        workflows=WORKFLOWS,
+        activities=_activities(services, temporal, signals),
+        interceptors=[Noting(signals.labels), ActivityGuard()],
+        graceful_shutdown_timeout=timedelta(seconds=services.settings.stop_grace_seconds),
     )
-    polling = PollActivities(
-        db, services.cipher, services.platforms, settings.polling, poll_slots, labels
-    )
-    pruning = PruneActivities(db, settings.retention, settings.polling)
-    shops = Shops(db, services.cipher, services.platforms, settings.polling)
-    inbox = InboxActivities(db, services.platforms, signals, settings.polling, settings.inbox)
-    refetching = RefetchActivities(db, shops, settings.inbox, poll_slots)
-    reconciling = ReconcileActivities(db, shops, signals, settings.reconcile, batch_slots)
-    sweeping = SweepActivities(
-        db, temporal, signals, settings.polling, services.platforms, services.sources
-    )
-    delivering = DeliverActivities(db, services.cipher, settings.delivery)
-    shipping = ShipActivities(
-        db, services.cipher, services.platforms, settings.polling, settings.shipments
-    )
-    calling: list[Callable[..., Any]] = [shipping.look_and_decide, shipping.write_to_platform]
-    recounting = RecountActivities(db, services.platforms, signals)
-    levels = LevelActivities(
-        db, services.cipher, services.platforms, settings.polling, settings.inventory
-    )
-    listings = ListingActivities(
-        db,
-        services.cipher,
-        services.platforms,
-        signals,
-        settings.polling,
-        settings.reconcile,
-        settings.inventory,
-    )
-    judge = Judge(settings.screen, settings.alerts)
-    patrolling = PatrolActivities(db, services.sources, judge, temporal, signals)
-    notifying = NotifyActivities(
-        db, services.cipher, services.sources, services.notifier, settings.alerts
-    )
-
-    def queue(
-        name: str,
-        slots: int,
-        workflows: Sequence[type],
-        activities: Sequence[Callable[..., Any]],
-        pollers: int = USUAL_POLLERS,
-    ) -> Worker:
-        return new_worker(
-            temporal,
-            name,
-            pollers,
-            workflows=workflows,
-            activities=activities,
-            max_concurrent_activities=slots,
-            interceptors=[Noting(labels), ActivityGuard()],
-            graceful_shutdown_timeout=timedelta(seconds=settings.stop_grace_seconds),
-        )
-
-    # Each queue has slots of its own, so slow batch work can never take those of the rest.
     return [
-        queue(
-            work.POLL_QUEUE,
-            poll_share * len(platforms) + SPARE_SLOTS,
-            [ChannelTierWorkflow, ChannelPollWorkflow, RefetchWorkflow],
-            [polling.find_due_channels, polling.poll_channel, refetching.refetch],
-            pollers=BUSY_POLLERS,
-        ),
-        queue(
-            work.INBOX_QUEUE,
-            LANES + len(work.Swept),
-            [WebhookInboxWorkflow, SweepWorkflow],
-            [inbox.drain_lane, sweeping.wake_due_work],
-        ),
-        queue(
-            work.PATROL_QUEUE,
-            PATROL_SLOTS,
-            [StockPatrolWorkflow, NotifyWorkflow],
-            [patrolling.patrol, notifying.notify_target],
-        ),
-        queue(work.BATCH_PATROL_QUEUE, PATROL_SLOTS, [StockPatrolWorkflow], [patrolling.patrol]),
-        queue(
-            work.BATCH_QUEUE,
-            batch_share * len(of_shops) + SPARE_SLOTS,
-            [ReconcileWorkflow, PruneWorkflow],
-            [reconciling.reconcile_step, pruning.prune_batch],
-        ),
-        queue(work.DELIVERY_QUEUE, MAX_ENDPOINTS, [DeliverWorkflow], [delivering.deliver]),
-        queue(
-            work.INVENTORY_QUEUE,
-            len(platforms) + SPARE_SLOTS,
-            [RecountWorkflow, SendLevelsWorkflow],
-            [recounting.recount, levels.send_levels],
-        ),
-        queue(work.LISTINGS_QUEUE, BATCH_SLOTS, [CheckListingsWorkflow], [listings.check_listings]),
-        queue(
-            work.SHIP_QUEUE,
-            SHIP_SLOTS,
-            [ShipLineWorkflow],
-            [*calling, ShipLineActivities(db, signals).start_next_orders],
-        ),
-        *(
-            queue(
-                work.platform_queue(work.SHIP_QUEUE, name),
-                SHIP_SLOTS,
-                [ShipOrderWorkflow],
-                [*calling, shipping.record_ending],
-                pollers=BUSY_POLLERS,
-            )
-            for name in platforms
-        ),
-        *(
-            queue(
-                work.platform_queue(work.POLL_QUEUE, name),
-                poll_share,
-                [],
-                [polling.poll_channel, refetching.refetch],
-            )
-            for name in platforms
-        ),
-        *(
-            queue(
-                work.platform_queue(work.BATCH_QUEUE, name),
-                batch_share,
-                [],
-                [reconciling.reconcile_step],
-            )
-            for name in of_shops
-        ),
+        worker(
+            names.platform_queue(queue, platform),
+            BUSY_POLLERS if platform and queue != names.BATCH_QUEUE else USUAL_POLLERS,
+            max_concurrent_activities=slots,
+        )
+        for queue, slots, theirs in queues
+        for platform in ("", *theirs)
+    ]
+
+
+def _activities(services: Services, temporal: Client, signals: Signals) -> list[Callable[..., Any]]:
+    settings, db, caller = services.settings, services.db, services.caller
+    platforms, sources, polling = services.platforms, services.sources, settings.polling
+    polls = PollActivities(db, caller, platforms, polling, signals.labels)
+    shipping = ShipActivities(db, caller, platforms, settings.shipments)
+    judge = Judge(settings.screen, settings.alerts)
+    notifying = NotifyActivities(db, services.cipher, sources, services.notifier, settings.alerts)
+    listings = ListingActivities(db, caller, signals, settings.reconcile, settings.inventory)
+    return [
+        *(polls.find_due_channels, polls.poll_channel),
+        *(shipping.look_and_decide, shipping.write_to_platform, shipping.record_ending),
+        ShipLineActivities(db, signals).start_next_orders,
+        InboxActivities(db, platforms, signals, polling, settings.inbox).drain_lane,
+        RefetchActivities(db, caller, settings.inbox).refetch,
+        ReconcileActivities(db, caller, signals, settings.reconcile).reconcile_step,
+        RecountActivities(db, platforms, signals).recount,
+        LevelActivities(db, caller, settings.inventory).send_levels,
+        listings.check_listings,
+        DeliverActivities(db, services.cipher, settings.delivery).deliver,
+        PatrolActivities(db, sources, judge, temporal, signals).patrol,
+        notifying.notify_target,
+        SweepActivities(db, temporal, signals, polling, platforms, sources).wake_due_work,
+        PruneActivities(db, settings.retention, polling).prune_batch,
     ]
 
 

@@ -6,38 +6,27 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-import structlog
 from temporalio import activity
 
-from db.cipher import Cipher
-from db.connections.credentials import StoredTokens
-from db.connections.token_rejections import park
+from db import jobs
+from db.calling import Caller
 from db.database import Database, Transaction
 from db.inventory import checks
 from db.inventory.checks import Check
+from db.jobs import JobKind
 from db.quotas import budgets
-from db.quotas.budgets import Quotas
-from domain import work
 from domain.errors import (
-    AccessDenied,
-    AccessRevoked,
-    DatabaseUnavailable,
     EndlessList,
-    OverBudget,
-    QuotaSpent,
-    SoonerError,
 )
-from domain.inventory import deciding, levels
-from domain.inventory.records import MAX_LISTINGS, Found, Reason, Syncing
-from domain.platforms import Access, Platforms, inventory_quotas
+from domain.failures import CallFailed, Failure
+from domain.inventory import levels
+from domain.inventory.records import MAX_LISTINGS, Found, Syncing
+from domain.platforms import inventory_quotas
 from domain.polls import QUICK_TRIES
 from domain.reconciliation import Nightly
 from domain.run_notes import Note
-from domain.tiers import Polling
-from domain.work import ChannelRef, Progress
+from domain.work import ChannelRef, Progress, wakeups
 from scheduling.signals import Signals
-
-log = structlog.get_logger()
 
 _LATER = timedelta(hours=1)
 # Every shop's recount waits while these are written.
@@ -48,10 +37,8 @@ _DROPPED_AT_ONCE = 5000
 @dataclass(frozen=True)
 class ListingActivities:
     db: Database
-    cipher: Cipher
-    platforms: Platforms
+    caller: Caller
     signals: Signals
-    polling: Polling
     nightly: Nightly
     syncing: Syncing
     # One at a time, or many shops' parts together would keep the recount waiting.
@@ -62,30 +49,23 @@ class ListingActivities:
         async with self.db.transaction() as tx:
             if (check := await checks.claim(tx, of.channel, datetime.now(UTC))) is None:
                 return Progress()
-            if not check.wanted and (until := await self._calls_kept_until(tx, check)):
-                await checks.put_off(tx, check, until)
+            if not check.claim.reason and (until := await self._calls_kept_until(tx, check)):
+                await jobs.postpone(tx, JobKind.CHECK_LISTINGS, of.channel, until)
                 return Progress(note=Note("Put off, to leave the day's calls to changes."))
-            tokens = await StoredTokens.load(tx, self.db, self.cipher, of.channel)
-        platform = self.platforms[check.channel.platform]
-        quotas = Quotas(self.db, platform.limits, "listings", hurried=False)
+            call = await self.caller.open(tx, check.channel, "listings", hurried=False)
         try:
-            listed = platform.inventory.listings(Access(check.channel, tokens, quotas))
-            if (count := await self._store_all(check, listed)) is None:
-                return Progress(again_in_seconds=0)
-        except DatabaseUnavailable:
-            raise
-        except SoonerError as error:
-            if isinstance(error, AccessRevoked):
-                await park(self.db, check.channel, tokens, error, self.polling)
-            return await self._fail(check, error)
-        while True:
+            async with call as access:
+                count = await self._store_all(check, call.platform.inventory.listings(access))
+        except CallFailed as failure:
+            return await self._fail(check, failure)
+        while count is not None:
             async with self.storing, self.db.transaction() as tx:
                 if await checks.drop_unseen(tx, check, _DROPPED_AT_ONCE) < _DROPPED_AT_ONCE:
                     now = datetime.now(UTC)
-                    await checks.finish(
-                        tx, check, self.nightly.next_slot(f"{of.channel} listings", now), now
-                    )
-                    return Progress(count, note=Note(f"Listings read: {count:,}."))
+                    tonight = self.nightly.next_slot(f"{of.channel} listings", now)
+                    due_at = await checks.finish(tx, check, tonight, now) or now
+                    return Progress.until(due_at, now, count, Note(f"Listings read: {count:,}."))
+        return Progress(again_in_seconds=0)
 
     async def _store_all(self, check: Check, listed: AsyncIterator[Found]) -> int | None:
         """Store them as they come, and return how many. None if a later check has taken over."""
@@ -106,23 +86,20 @@ class ListingActivities:
     async def _store(self, check: Check, some: list[Found]) -> bool:
         async with self.storing, self.db.transaction() as tx:
             is_ours = await checks.store(tx, check, some, datetime.now(UTC))
-        self.signals.wake_soon([work.send_levels_job(check.channel.platform)])
+        self.signals.wake_soon([wakeups.send_levels(check.channel.platform)])
         return is_ours
 
     async def _calls_kept_until(self, tx: Transaction, check: Check) -> datetime | None:
-        for limit in inventory_quotas(self.platforms[check.channel.platform]):
+        for limit in inventory_quotas(self.caller.platforms[check.channel.platform]):
             left = (await budgets.standing(tx, limit, check.began)).left_unhurried
             if not levels.may_check_again(limit, left):
                 return limit.day_ends(check.began)
         return None
 
-    async def _fail(self, check: Check, error: SoonerError) -> Progress:
-        log.warning("listings.not_read", channel=check.channel.key, reason=str(error))
-        is_lasting = isinstance(error, AccessDenied | EndlessList | OverBudget | QuotaSpent)
-        failures = max(check.failures + 1, QUICK_TRIES * is_lasting)
-        usual = _LATER if is_lasting else self.syncing.retry_delay(failures)
-        delay = deciding.pause_after(error, usual)
-        refusal = Reason.PERMISSION_MISSING if isinstance(error, AccessDenied) else None
+    async def _fail(self, check: Check, failure: CallFailed) -> Progress:
+        is_lasting = failure.kind in (Failure.DENIED, Failure.UNUSABLE, Failure.QUOTA)
+        failures = max(check.claim.failures + 1, QUICK_TRIES * is_lasting)
+        delay = failure.wait(_LATER if is_lasting else self.syncing.retry_delay(failures))
         async with self.db.transaction() as tx:
-            await checks.fail(tx, check, str(error), refusal, failures, datetime.now(UTC) + delay)
-        return Progress(again_in_seconds=delay.total_seconds(), note=Note.failing(error))
+            await checks.fail(tx, check, failure, failures, datetime.now(UTC) + delay)
+        return Progress(again_in_seconds=delay.total_seconds(), note=Note.of(failure))

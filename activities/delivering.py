@@ -10,10 +10,10 @@ from temporalio import activity
 from activities.shifts import Shift
 from db.cipher import Cipher
 from db.database import Database
+from db.jobs import Claim
 from db.outbox import sending
-from db.outbox.sending import Claim
 from domain.deliveries import Delivering, Outgoing, Sender, Tried, in_batches, is_down, is_open
-from domain.endpoints import Health
+from domain.endpoints import Destination, Health
 from domain.run_notes import Note, RunTrouble
 from domain.work import EndpointRef, Progress
 from outbound.webhooks import open_sender
@@ -38,19 +38,19 @@ class DeliverActivities:
     @activity.defn
     async def deliver(self, to: EndpointRef) -> Progress:
         async with self.db.transaction() as tx:
-            claim = await sending.claim(tx, self.cipher, to.endpoint)
-        if claim is None:
+            claimed = await sending.claim(tx, self.cipher, to.endpoint)
+        if claimed is None:
             return Progress()
         async with open_sender(self.rules) as sender:
-            lane = _Lane(claim, sender, asyncio.Semaphore(self.rules.concurrency))
+            lane = _Lane(*claimed, sender, asyncio.Semaphore(self.rules.concurrency))
             try:
                 return await self._send_what_is_due(lane)
             finally:
                 await lane.abandon()
 
     async def _send_what_is_due(self, lane: "_Lane") -> Progress:
-        key, done, shift = lane.claim.endpoint, 0, Shift(_SHIFT_SECONDS)
-        batch_size = lane.claim.destination.batch_size or 1
+        key, done, shift = lane.claim.job.subject, 0, Shift(_SHIFT_SECONDS)
+        batch_size = lane.destination.batch_size or 1
         subjects = min(max(_SUBJECTS, self.rules.concurrency * batch_size), _SUBJECTS_IN_BATCHES)
         while True:
             tried, now = lane.collect(), datetime.now(UTC)
@@ -91,6 +91,7 @@ def _note(health: Health, *, waiting: bool) -> Note:
 @dataclass
 class _Lane:
     claim: Claim
+    destination: Destination
     sender: Sender
     connections: asyncio.Semaphore
     # By subject. One stays busy until its answers are collected.
@@ -99,7 +100,7 @@ class _Lane:
     _tried: list[Tried] = field(default_factory=list)
 
     def start(self, runs: list[list[Outgoing]]) -> None:
-        if size := self.claim.destination.batch_size:
+        if size := self.destination.batch_size:
             send, groups = self._send_together, in_batches(runs, size)
         else:
             send, groups = self._send_in_order, runs
@@ -123,7 +124,7 @@ class _Lane:
             async with self.connections:
                 if self.halted:
                     return
-                answer = await self.sender.send(self.claim.destination, outgoing.event)
+                answer = await self.sender.send(self.destination, outgoing.event)
                 self.halted |= answer.halts
             self._tried.append((outgoing, answer))
             if answer.error:
@@ -134,7 +135,7 @@ class _Lane:
             if self.halted:
                 return
             events = [outgoing.event for outgoing in batch]
-            answer = await self.sender.send_batch(self.claim.destination, events)
+            answer = await self.sender.send_batch(self.destination, events)
             self.halted |= answer.halts
         if answer.error:
             # Only a subject's first event is refused. The rest wait behind it, as if never sent.

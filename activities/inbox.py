@@ -23,7 +23,7 @@ from domain.privacy import PrivacyRequest
 from domain.retries import Retries
 from domain.run_notes import Note
 from domain.tiers import Polling
-from domain.work import Lane, Progress
+from domain.work import Lane, Progress, wakeups
 from scheduling.signals import Signals
 
 log = structlog.get_logger()
@@ -78,7 +78,7 @@ class InboxActivities:
             await batch.apply(rows)
             await inbox_batches.settle(tx, rows, batch.verdicts, self.retries, batch.now)
         self.signals.hurry_polls(batch.hurried)
-        self.signals.wake_soon(map(work.refetch_job, batch.refetching))
+        self.signals.wake_soon(map(wakeups.refetch, batch.refetching))
         waiting = sum(r.delivery.shop in batch.busy and r.id not in batch.verdicts for r in rows)
         return len(rows) - waiting, waiting
 
@@ -90,8 +90,8 @@ class _Batch:
     polling: Polling
     now: datetime
     verdicts: dict[int, Verdict] = field(default_factory=dict)
-    refetching: set[str] = field(default_factory=set)
-    hurried: set[str] = field(default_factory=set)
+    refetching: set[work.ChannelRef] = field(default_factory=set)
+    hurried: set[work.ChannelRef] = field(default_factory=set)
     # Once one row of a shop has had to wait, so do its later ones.
     busy: set[str] = field(default_factory=set)
     _failing: set[tuple[str, str]] = field(default_factory=set)

@@ -15,14 +15,13 @@ from db.database import Database
 from db.monitoring import monitors, patrols
 from db.monitoring.patrols import Run
 from db.quotas.rate_limiter import SharedTurns
-from domain import work
 from domain.budgets import Priority
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitors import NOT_LISTED, Found, Offer, Searches, StockSource, StockSources, Watch
-from domain.polls import asked_pause
 from domain.restocks import Judge
+from domain.retries import capped_wait
 from domain.run_notes import Note, RunTrouble
-from domain.work import Patrol, Patrolled
+from domain.work import Patrol, Patrolled, wakeups
 from scheduling import patrol_schedules
 from scheduling.signals import Signals
 
@@ -142,7 +141,9 @@ class _Walk:
             elif isinstance(error, PlatformUnavailable):
                 self._failures += 1
                 least = 2 * self.source.limit.gap_seconds * isinstance(error, QuotaSpent)
-                await self.turns.hold_off(max(least, asked_pause(error.retry_after_seconds)))
+                await self.turns.hold_off(
+                    max(least, capped_wait(error.retry_after_seconds).total_seconds())
+                )
             return self.error
         self._failures = 0
         return found
@@ -158,4 +159,4 @@ class _Walk:
             )
         self.seen += sum(isinstance(offer, Offer) for offer in found.values())
         if alerts:
-            self.using.signals.wake_soon(work.notify_job(target.id) for target in monitor.targets)
+            self.using.signals.wake_soon(wakeups.notify(target.id) for target in monitor.targets)

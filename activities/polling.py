@@ -1,6 +1,6 @@
 """Finding the channels that are due, and polling one."""
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
@@ -8,42 +8,27 @@ import structlog
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from activities.slots import NoSlot, Slots
+from activities.rechecking import recheck
 from activities.subscribing import subscribe
-from activities.unparking import try_parked
-from db.cipher import Cipher
-from db.connections import channels, token_rejections
-from db.connections.credentials import StoredTokens
+from db.calling import Call, Caller
+from db.connections import token_rejections
 from db.database import Database
 from db.limits import IMPATIENT
 from db.polling import plans, polls, quota_selection
-from db.quotas.budgets import Quotas
 from db.reporting import heartbeats
 from domain import waves
 from domain.errors import (
-    AccessDenied,
-    AccessRevoked,
     Busy,
-    Misconfigured,
-    OverBudget,
-    PlatformUnavailable,
-    QuotaSpent,
     SoonerError,
 )
+from domain.failures import CallFailed, Failure
 from domain.orders import FoundBy
 from domain.platforms import Access, Platforms
-from domain.polls import QUICK_TRIES, Claim, asked_pause, refusal_retry_delay, retry_delay
-from domain.run_notes import Note, RunTrouble
+from domain.polls import QUICK_TRIES, Claim, refusal_retry_delay, retry_delay
+from domain.run_notes import Note
 from domain.tiers import Polling
-from domain.work import (
-    LONGEST_TICK,
-    ChannelPoll,
-    DueChannels,
-    PollOutcome,
-    PollResult,
-    TierTick,
-    tier_schedule_id,
-)
+from domain.work import ChannelPoll, DueChannels, PollOutcome, PollResult, TierTick
+from domain.work.names import LONGEST_TICK, tier_schedule_id
 from scheduling.labels import Labels
 
 log = structlog.get_logger()
@@ -59,10 +44,9 @@ _NOT_DUE = Note("There was nothing to do: the channel has just been polled, or i
 @dataclass(frozen=True)
 class PollActivities:
     db: Database
-    cipher: Cipher
+    caller: Caller
     platforms: Platforms
     polling: Polling
-    slots: Slots
     labels: Labels
 
     @activity.defn
@@ -94,51 +78,34 @@ class PollActivities:
         start_at = waves.start_times(due[:size], self.polling.tick, began, now)
         page = DueChannels([*probes, *due[:size]], until, more, tick.admissions, start_at=start_at)
         attributes = await self.labels.of_channels([poll.channel for poll in page.polls])
-        return replace(page, search_attributes=attributes, dashboard_url=self.labels.dashboard_url)
+        links = {poll.channel: self.labels.link(poll) for poll in page.polls}
+        return replace(page, search_attributes=attributes, links=links)
 
     @activity.defn
     async def poll_channel(self, poll: ChannelPoll) -> PollResult:
-        try:
-            with ExitStack() as slot:
-                return await self._poll(poll, slot)
-        except NoSlot as full:
-            return PollResult(PollOutcome.DEFERRED, move=full.move)
-
-    async def _poll(self, poll: ChannelPoll, slot: ExitStack) -> PollResult:
         if poll.parked:
-            async with self.db.transaction() as tx:
-                parked = await channels.get(tx, poll.channel)
-            slot.enter_context(self.slots.one_of(parked.platform, failing=True))
-            return await try_parked(self.db, self.cipher, self.platforms, self.polling, parked.key)
+            return await recheck(self.caller, poll.channel)
         async with self.db.transaction() as tx:
             claim = await polls.claim(tx, poll, datetime.now(UTC))
             if claim is None:
                 return PollResult(PollOutcome.NOT_DUE, note=_NOT_DUE)
-            slot.enter_context(
-                self.slots.one_of(claim.channel.platform, failing=claim.failures > 0)
-            )
-            tokens = await StoredTokens.load(tx, self.db, self.cipher, poll.channel)
-            limits = self.platforms[claim.channel.platform].limits
-            quotas = Quotas(self.db, limits, claim.found_by, claim.found_by is not FoundBy.SCHEDULE)
+            hurried = claim.found_by is not FoundBy.SCHEDULE
+            call = await self.caller.open(tx, claim.channel, claim.found_by, hurried=hurried)
             if claim.may_be_paused:
                 # As for the claim, the slot counts as reached.
                 reached = max(claim.started_at, poll.slot or claim.started_at)
-                await quotas.try_to_probe(tx, poll.channel, self.polling.tick, reached)
+                await call.quotas.try_to_probe(tx, poll.channel, self.polling.tick, reached)
         try:
-            result = await self._fetch(claim, tokens, quotas)
-        except (OverBudget, QuotaSpent) as error:
-            return await self._defer(claim, quotas, error)
-        except AccessRevoked as error:
-            return await self._park(claim, tokens, error)
-        except (PlatformUnavailable, AccessDenied, Misconfigured) as error:
-            raise await self._fail(claim, error) from None
-        await self._subscribe_if_new(claim, tokens)
+            async with call as access:
+                result = await self._fetch(claim, call, access)
+        except CallFailed as failure:
+            return await self._fail(claim, failure)
+        await self._subscribe_if_new(claim, call)
         return result
 
-    async def _fetch(self, claim: Claim, tokens: StoredTokens, quotas: Quotas) -> PollResult:
-        source = self.platforms[claim.channel.platform].order_source
+    async def _fetch(self, claim: Claim, call: Call, access: Access) -> PollResult:
+        source, quotas = call.platform.order_source, call.quotas
         assert source, "only a polled platform's channels are ever due"
-        access = Access(claim.channel, tokens, quotas)
         seen = imported = 0
         last_pages = []
         for changed_since in claim.lists(self.polling):
@@ -167,72 +134,38 @@ class PollActivities:
             return PollResult(PollOutcome.POLLED, seen, imported, again_at=again_at, note=note)
         return PollResult(PollOutcome.POLLED, seen, imported, again=bool(again_at), note=note)
 
-    async def _subscribe_if_new(self, claim: Claim, tokens: StoredTokens) -> None:
+    async def _subscribe_if_new(self, claim: Claim, call: Call) -> None:
         """It never fails the poll. A later one tries again."""
-        key, platform = claim.channel.key, self.platforms[claim.channel.platform]
-        pushes = platform.push and not platform.push.why_off
-        if pushes and claim.channel.awaits_subscription(claim.started_at):
-            try:
-                async with self.db.transaction() as tx:
-                    channel = await channels.get(tx, key)
-                await subscribe(self.db, platform, channel, tokens)
-            except SoonerError as error:
-                log.warning("subscription.failed", channel=key, reason=str(error))
+        push = call.platform.push
+        if push and not push.why_off and claim.channel.awaits_subscription(claim.started_at):
+            with suppress(SoonerError):
+                await subscribe(self.caller, claim.channel.key)
 
-    async def _defer(
-        self, claim: Claim, quotas: Quotas, error: OverBudget | QuotaSpent
-    ) -> PollResult:
-        now, key = datetime.now(UTC), claim.channel.key
+    async def _fail(self, claim: Claim, failure: CallFailed) -> PollResult:
+        """The count of failures is the channel's, so the backoff carries on from run to run."""
+        now, failures, note = datetime.now(UTC), claim.failures + 1, Note.of(failure)
+        are_our_keys = failure.blames_our_keys
+        backoff = (refusal_retry_delay if are_our_keys else retry_delay)(failures, self.polling)
+        delay = failure.wait(backoff)
+        is_transient = failure.kind in (Failure.UNAVAILABLE, Failure.UNUSABLE)
+        quick = is_transient and failures < QUICK_TRIES and delay <= timedelta(minutes=1)
         async with self.db.transaction() as tx:
-            await polls.defer(tx, claim, str(error), now)
-            if isinstance(error, QuotaSpent):
-                asked = timedelta(seconds=asked_pause(error.retry_after_seconds))
-                await quotas.pause(
-                    tx, key, max(claim.started_at + self.polling.tick, now + asked), now
-                )
-                await polls.log(tx, claim, PollOutcome.FAILED)
-                log.warning("polls.paused", platform=claim.channel.platform, reason=str(error))
-        return PollResult(PollOutcome.DEFERRED, note=Note(f"Put off: {error}", RunTrouble.QUOTA))
-
-    async def _park(self, claim: Claim, tokens: StoredTokens, error: AccessRevoked) -> PollResult:
-        key, reason, now = claim.channel.key, str(error), datetime.now(UTC)
-        async with self.db.transaction() as tx:
-            if ours := await token_rejections.excuse(
-                tx, claim.channel, tokens, error, self.polling, now
-            ):
-                delay = refusal_retry_delay(claim.failures + 1, self.polling)
-                await polls.fail(
-                    tx, claim, str(ours), self.polling, now, retry_in=delay, not_before=now + delay
-                )
-                return PollResult(PollOutcome.FAILED, note=Note.failing(ours))
-            if not await channels.park(tx, key, tokens, reason, self.polling, now):
-                return PollResult(PollOutcome.FAILED, again=True)
-            await polls.log(tx, claim, PollOutcome.PARKED)
-        log.warning("poll.parked", channel=key, reason=reason)
-        return PollResult(PollOutcome.PARKED, note=Note.parked(reason))
-
-    async def _fail(
-        self, claim: Claim, error: PlatformUnavailable | AccessDenied | Misconfigured
-    ) -> ApplicationError:
-        """The count of failures is the channel's, so back-off carries on from run to run."""
-        now, failures = datetime.now(UTC), claim.failures + 1
-        transient = isinstance(error, PlatformUnavailable)
-        retry_after = error.retry_after_seconds if isinstance(error, PlatformUnavailable) else 0
-        delay = retry_delay(failures, retry_after, self.polling)
-        quick = transient and failures < QUICK_TRIES and delay <= timedelta(minutes=1)
-        async with self.db.transaction() as tx:
+            if failure.kind is Failure.QUOTA:
+                await polls.defer(tx, claim, failure, now)
+                return PollResult(PollOutcome.DEFERRED, note=note)
+            if failure.kind is Failure.DISABLED:
+                await polls.log(tx, claim, PollOutcome.PARKED)
+                return PollResult(PollOutcome.PARKED, note=note)
+            not_before = now + (delay if are_our_keys else failure.retry_after)
+            retry_in = None if quick else delay
             await polls.fail(
-                tx,
-                claim,
-                str(error),
-                self.polling,
-                now,
-                retry_in=None if quick else delay,
-                not_before=now + timedelta(seconds=asked_pause(retry_after)),
+                tx, claim, str(failure), self.polling, now, retry_in=retry_in, not_before=not_before
             )
-        log.warning("poll.failed", channel=claim.channel.key, reason=str(error), in_a_row=failures)
-        return ApplicationError(
-            str(error), type=type(error).__name__, non_retryable=not quick, next_retry_delay=delay
+        if are_our_keys:
+            return PollResult(PollOutcome.FAILED, note=note)
+        type_ = type(failure.cause).__name__
+        raise ApplicationError(
+            str(failure), type=type_, non_retryable=not quick, next_retry_delay=delay
         )
 
 

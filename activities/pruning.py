@@ -8,7 +8,8 @@ from db.database import Database
 from db.reporting import heartbeats
 from domain.retention import Retention
 from domain.tiers import Polling
-from domain.work import PRUNE_SCHEDULE_ID, Pruned
+from domain.work import Pruned
+from domain.work.names import PRUNE_SCHEDULE_ID
 
 
 @dataclass(frozen=True)

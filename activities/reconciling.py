@@ -2,37 +2,30 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 import structlog
 from temporalio import activity
 
-from activities.shops import Shop, Shops
-from activities.slots import NoSlot, Slots
+from db.calling import Caller
 from db.connections import channels
 from db.database import Database, Transaction
 from db.sales import orders
 from db.shops import products, reconciliations, refetches
 from db.shops.reconciliations import Step
-from domain import work
 from domain.channels import Catalogue, Channel, moment_of_connection
-from domain.errors import (
-    AccessDenied,
-    AccessRevoked,
-    EndlessList,
-    Misconfigured,
-    PlatformUnavailable,
-)
+from domain.failures import CallFailed, Failure
 from domain.inbox import Unusable
 from domain.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
+from domain.platforms import Access, ShopSource
 from domain.products import ProductNews, ProductRemoval
 from domain.reconciliation import Cause, Nightly, Run, Stage
 from domain.run_notes import Note, RunTrouble
 from domain.values import duration
-from domain.work import ChannelRef, Progress
+from domain.verdicts import Discovery
+from domain.work import ChannelRef, Progress, wakeups
 from scheduling.signals import Signals
 
 log = structlog.get_logger()
@@ -59,40 +52,28 @@ class _Reading:
 @dataclass(frozen=True)
 class ReconcileActivities:
     db: Database
-    shops: Shops
+    caller: Caller
     signals: Signals
     nightly: Nightly
-    slots: Slots
 
     @activity.defn
     async def reconcile_step(self, of: ChannelRef) -> Progress:
-        try:
-            with ExitStack() as slot:
-                return await self._step(of, slot)
-        except NoSlot as full:
-            return Progress(move=full.move)
-
-    async def _step(self, of: ChannelRef, slot: ExitStack) -> Progress:
         async with self.db.transaction() as tx:
             step = await reconciliations.claim(tx, of.channel, self.nightly, datetime.now(UTC))
             if not isinstance(step, Step):
                 return Progress.until(step, datetime.now(UTC))
-            failing = step.channel.last_error is not None
-            slot.enter_context(self.slots.one_of(step.channel.platform, failing=failing))
-            shop = await self.shops.open(tx, step.channel, "reconcile")
+            call = await self.caller.open(tx, step.channel, "reconcile")
+            call.largest_page = await reconciliations.largest_page(tx, of.channel)
         try:
-            return await self._store(shop, step, await self._read(shop, step.run))
-        except (AccessDenied, EndlessList) as error:
-            return await self._store(shop, step, _Reading(step.run.denied(str(error)), denied=True))
-        except AccessRevoked as error:
-            ours = await self.shops.park(shop, error)
-            parked = Progress(again_in_seconds=0, note=Note.parked(error))
-            return await self._fail(step, ours) if ours else parked
-        except (PlatformUnavailable, Misconfigured) as error:
-            return await self._fail(step, error)
+            async with call as access:
+                reading = await self._read(call.shop, access, step.run)
+        except CallFailed as failure:
+            if failure.kind not in (Failure.DENIED, Failure.UNUSABLE):
+                return await self._fail(step, failure)
+            reading = _Reading(step.run.denied(str(failure)), denied=True)
+        return await self._store(call.shop, step, reading)
 
-    async def _read(self, shop: Shop, run: Run) -> _Reading:
-        source, access = shop.source, shop.access
+    async def _read(self, source: ShopSource, access: Access, run: Run) -> _Reading:
         match run.stage:
             case Stage.SUBSCRIPTIONS:
                 made = await source.subscribe(access)
@@ -114,11 +95,11 @@ class ReconcileActivities:
                 listed = await source.products(access, run.cursor)
                 return _Reading(run.past("products", listed), products=listed.items)
             case _:
-                return await self._check_missing(shop, run)
+                return await self._check_missing(source, access, run)
 
-    async def _check_missing(self, shop: Shop, run: Run) -> _Reading:
+    async def _check_missing(self, source: ShopSource, access: Access, run: Run) -> _Reading:
         """A search can lag and a list can shift, so absence from the scan is only a suspicion."""
-        channel = shop.access.channel
+        channel = access.channel
         follows = channel.catalogue is not Catalogue.NONE
         async with self.db.transaction() as tx:
             since = run.started_at if follows else None
@@ -127,7 +108,7 @@ class ReconcileActivities:
         for id_ in ids:
             try:
                 gone = ProductRemoval(id_, datetime.now(UTC))
-                news.append(await shop.source.product(shop.access, id_) if follows else gone)
+                news.append(await source.product(access, id_) if follows else gone)
             except Unusable as error:
                 run = run.noting(f"A product could not be read ({error}).")
         run = run.noting(checked={"products_by_id": len(ids)})
@@ -135,7 +116,7 @@ class ReconcileActivities:
             run.going_on(ids[-1] if len(ids) == _CHECKS_A_STEP else None), products=news
         )
 
-    async def _store(self, shop: Shop, step: Step, reading: _Reading) -> Progress:
+    async def _store(self, source: ShopSource, step: Step, reading: _Reading) -> Progress:
         async with self.db.transaction() as tx:
             if (channel := await reconciliations.still_claimed(tx, step)) is None:
                 return Progress(again_in_seconds=0)
@@ -145,12 +126,12 @@ class ReconcileActivities:
             if compared and not reading.denied:
                 await reconciliations.note_orders_compared(tx, channel.key, run.started_at)
                 await _catch_up(tx, channel.key, now)
-                unlisted = await _unlisted_orders(tx, shop, run)
+                unlisted = await _unlisted_orders(tx, source, channel, run)
                 run, doubts = run.noting(checked={"orders_by_id": len(unlisted)}), doubts + unlisted
             await refetches.request(tx, [(channel.key, what) for what in doubts], now)
-            more = await reconciliations.advance(tx, channel.key, run, self.nightly, now)
+            more = await reconciliations.advance(tx, step, run, self.nightly, now)
         if doubts:
-            self.signals.wake_soon([work.refetch_job(channel.key)])
+            self.signals.wake_soon([wakeups.refetch(channel.ref)])
         if run.stage is None:
             log.info("reconcile.done", channel=channel.key, cause=run.cause, drift=run.drift)
         read = len(reading.orders) + len(reading.products)
@@ -160,15 +141,18 @@ class ReconcileActivities:
         self, tx: Transaction, channel: Channel, reading: _Reading
     ) -> tuple[Counter[str], list[Refetch]]:
         drift: Counter[str] = Counter()
-        doubts = []
+        doubts, polling, now = [], self.caller.polling, datetime.now(UTC)
         if reading.orders:
-            stored = await self.shops.store_orders(tx, channel, reading.orders, FoundBy.RECONCILE)
+            discovery = Discovery.at_shop(channel, FoundBy.RECONCILE, polling, now)
+            stored = await orders.store(tx, channel, reading.orders, discovery, polling)
             drift["orders_added"] = sum(not record.steps for record in stored.before.values())
             drift["orders_changed"] = len(stored.changed()) - drift["orders_added"]
             doubts += [Refetch(Kind.ORDER, id_) for id_ in stored.in_doubt]
             if reading.run.cause in (Cause.NIGHTLY, Cause.MANUAL):
                 await _note_missed_webhooks(tx, channel, stored)
-        results = await self.shops.store_products(tx, channel, reading.products)
+        results = await products.store(
+            tx, [(channel, p) for p in reading.products], now, fetched=True
+        )
         drift.update(merged.change.value for merged in results if merged.change)
         doubts += [
             Refetch(Kind.PRODUCT, news.platform_product_id)
@@ -178,18 +162,13 @@ class ReconcileActivities:
         drift["products_in_doubt"] = sum(merged.in_doubt for merged in results)
         return drift, doubts
 
-    async def _fail(self, step: Step, error: PlatformUnavailable | Misconfigured) -> Progress:
-        log.warning("reconcile.failed", channel=step.channel.key, reason=str(error))
-        asked = error.retry_after_seconds if isinstance(error, PlatformUnavailable) else 0
+    async def _fail(self, step: Step, failure: CallFailed) -> Progress:
         async with self.db.transaction() as tx:
             if await reconciliations.still_claimed(tx, step) is None:
-                return Progress(again_in_seconds=0)
-            await reconciliations.shrink_pages(tx, step.channel.key, error)
-            delay = await reconciliations.fail(
-                tx, step, str(error), asked, self.nightly, datetime.now(UTC)
-            )
+                return Progress(again_in_seconds=0, note=Note.of(failure))
+            delay = await reconciliations.fail(tx, step, failure, self.nightly, datetime.now(UTC))
         told = f"The stage {step.run.stage} failed, and is tried again in "
-        note = Note(f"{told}{duration(delay.total_seconds())}: {error}", RunTrouble.FAILING)
+        note = Note(f"{told}{duration(delay.total_seconds())}: {failure}", RunTrouble.FAILING)
         return Progress(again_in_seconds=delay.total_seconds(), note=note)
 
 
@@ -212,13 +191,15 @@ async def _note_missed_webhooks(tx: Transaction, channel: Channel, stored: order
         await channels.save(tx, replace(channel, webhooks_missed_at=datetime.now(UTC)))
 
 
-async def _unlisted_orders(tx: Transaction, shop: Shop, run: Run) -> list[Refetch]:
+async def _unlisted_orders(
+    tx: Transaction, source: ShopSource, channel: Channel, run: Run
+) -> list[Refetch]:
     """Neither a deletion, a hold nor its release need count as a change to its order."""
-    key, since = shop.access.channel.key, run.started_at - _ORDERS_CHECKED_BY_ID
-    if shop.source.lists_open_orders:
-        ids = await orders.open_and_unseen(tx, shop.access.channel, run.started_at, since)
+    since = run.started_at - _ORDERS_CHECKED_BY_ID
+    if source.lists_open_orders:
+        ids = await orders.open_and_unseen(tx, channel, run.started_at, since)
     else:
-        ids = await orders.on_hold(tx, key, since, run.started_at)
+        ids = await orders.on_hold(tx, channel.key, since, run.started_at)
     return [Refetch(Kind.ORDER, id_) for id_ in ids]
 
 

@@ -6,13 +6,16 @@ from datetime import UTC, datetime
 from temporalio import activity
 
 from activities.shifts import Shift
+from db import jobs
+from db.connections.channels import RUNNING
 from db.database import Database, Transaction
-from db.inventory import checks, recounting, turns
+from db.inventory import recounting, turns
+from db.jobs import JobKind
 from db.limits import BULK
-from domain import work
 from domain.platforms import Platforms
 from domain.run_notes import Note
-from domain.work import InventoryRef, Job, Progress
+from domain.work import InventoryRef, Progress, wakeups
+from domain.work.wakeups import Wakeup
 from scheduling.signals import Signals
 
 _SHIFT_SECONDS = 10
@@ -32,22 +35,24 @@ class RecountActivities:
         while not shift.over:
             async with self.db.transaction(BULK) as tx:
                 served = await recounting.step(tx, now := datetime.now(UTC))
-                jobs = await senders_with_work(tx, self.platforms, now) if served else []
-            self.signals.wake_soon(jobs)
+                senders = await senders_with_work(tx, self.platforms, now) if served else []
+            self.signals.wake_soon(senders)
             if not served:
                 # Apart from the step, whose lock holds up every write.
                 async with self.db.transaction(BULK) as tx:
-                    wanted = await checks.due(tx, now, _CHECKS_STARTED, only_wanted=True)
+                    wanted = await jobs.due_channels(
+                        tx, JobKind.CHECK_LISTINGS, now, _CHECKS_STARTED, RUNNING, jobs.HAS_REASON
+                    )
                     await recounting.close_waits(tx)
-                self.signals.wake_soon(map(work.check_listings_job, wanted))
+                self.signals.wake_soon(map(wakeups.check_listings, wanted))
                 return Progress(done, note=Note("Every count and sale has been applied."))
             done += served
         return Progress(done, 0, note=Note("Applying a backlog of counts and sales."))
 
 
-async def senders_with_work(tx: Transaction, platforms: Platforms, now: datetime) -> list[Job]:
+async def senders_with_work(tx: Transaction, platforms: Platforms, now: datetime) -> list[Wakeup]:
     return [
-        work.send_levels_job(name)
+        wakeups.send_levels(name)
         for name, platform in platforms.items()
         if await turns.has_work(tx, platform.inventory.batch_sizes, now)
     ]

@@ -1,41 +1,32 @@
 """Asking a platform for what its webhooks left open, or for an order's whole copy."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
-import structlog
 from temporalio import activity
 
 from activities.shifts import Shift
-from activities.shops import Shop, Shops
-from activities.slots import NoSlot, Slots
+from db import jobs
+from db.calling import Call, Caller
 from db.connections import channels
-from db.database import Database, Transaction
-from db.shops import reconciliations, refetches
-from db.shops.refetches import Wanted
-from domain.channels import Catalogue, Channel
-from domain.errors import (
-    AccessDenied,
-    AccessRevoked,
-    Misconfigured,
-    OverBudget,
-    PlatformUnavailable,
-)
-from domain.inbox import Unusable
+from db.database import Database
+from db.jobs import Claim, JobKind
+from db.sales import orders
+from db.shops import products, reconciliations, refetches
+from domain.channels import Catalogue
+from domain.failures import CallFailed, Failure
 from domain.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
-from domain.platforms import fetch_order
-from domain.polls import asked_pause
+from domain.platforms import Access, fetch_order
 from domain.products import ProductNews
 from domain.retries import Retries
-from domain.run_notes import Note, RunTrouble
+from domain.run_notes import Note
+from domain.verdicts import Discovery
 from domain.work import ChannelRef, Progress
 
-log = structlog.get_logger()
-
 _SHIFT_SECONDS = 10
+_HOPELESS = {Failure.DENIED: "denied", Failure.UNUSABLE: "unreadable"}
 
 # For a stock item, the products that use it. For a part of an order, that order.
 _Found = Sighting | ProductNews | Sequence[str] | None
@@ -44,19 +35,11 @@ _Found = Sighting | ProductNews | Sequence[str] | None
 @dataclass(frozen=True)
 class RefetchActivities:
     db: Database
-    shops: Shops
+    caller: Caller
     retries: Retries
-    slots: Slots
 
     @activity.defn
     async def refetch(self, of: ChannelRef) -> Progress:
-        try:
-            with ExitStack() as slot:
-                return await self._refetch(of, slot)
-        except NoSlot as full:
-            return Progress(move=full.move)
-
-    async def _refetch(self, of: ChannelRef, slot: ExitStack) -> Progress:
         done, shift, note = 0, Shift(_SHIFT_SECONDS), None
         while not shift.over:
             now = datetime.now(UTC)
@@ -64,84 +47,69 @@ class RefetchActivities:
                 channel = await channels.get(tx, of.channel, lock=True)
                 if not channel.running:
                     # It is reconciled when it runs again.
-                    await refetches.forget(tx, channel.key)
-                wanted = await refetches.first(tx, channel.key)
-                if wanted is None or wanted.due_at > now:
-                    return Progress.until(wanted.due_at if wanted else None, now, done, note)
-                if not done:
-                    failing = wanted.tries > 0 or channel.last_error is not None
-                    slot.enter_context(self.slots.one_of(channel.platform, failing=failing))
-                shop = await self.shops.open(tx, channel, "refetch")
-            goes_on, trouble = await self._serve(shop, wanted)
-            if not goes_on:
-                return Progress(done, self.retries.first_retry_seconds, note=trouble)
+                    await jobs.forget(tx, JobKind.REFETCH, [channel.key])
+                claim = await refetches.claim_next(tx, channel.key, now)
+                if not isinstance(claim, Claim):
+                    return Progress.until(claim, now, done, note)
+                call = await self.caller.open(tx, channel, "refetch")
+                call.largest_page = await reconciliations.largest_page(tx, channel.key)
+            try:
+                async with call as access:
+                    found = await _fetch(call, access, refetches.wanted_by(claim))
+            except CallFailed as failure:
+                note = Note.of(failure)
+                if not await self._fail(claim, failure):
+                    return Progress(done, self.retries.first_retry_seconds, note=note)
+            else:
+                await self._store(call, claim, found)
+                note = Note(f"Orders and products fetched: {done + 1:,}.")
             done += 1
-            note = trouble or Note(f"Orders and products fetched: {done:,}.")
         return Progress(done, again_in_seconds=0, note=note)
 
-    async def _serve(self, shop: Shop, wanted: Wanted) -> tuple[bool, Note | None]:
-        """Whether the shop is worth asking for more, and any trouble."""
-        try:
-            found = await _fetch(shop, wanted.what)
-        except AccessRevoked as error:
-            if ours := await self.shops.park(shop, error):
-                await self._fail(wanted, ours)
-                return False, Note.failing(ours)
-            return True, Note.parked(error)
-        except (AccessDenied, Unusable) as error:
-            await self._fail(wanted, error)
-            return True, Note(f"One could not be fetched: {error}", RunTrouble.FAILING)
-        except (PlatformUnavailable, OverBudget, Misconfigured) as error:
-            await self._fail(wanted, error)
-            return False, Note.failing(error)
+    async def _store(self, call: Call, claim: Claim, found: _Found) -> None:
+        polling, in_doubt = self.caller.polling, False
         async with self.db.transaction() as tx:
-            channel = await channels.get(tx, wanted.channel, lock=True)
-            if channel.running and channel.catalogue is shop.access.channel.catalogue:
-                await self._store(tx, channel, wanted, found)
-        return True, None
-
-    async def _store(
-        self, tx: Transaction, channel: Channel, wanted: Wanted, found: _Found
-    ) -> None:
-        now = datetime.now(UTC)
-        in_doubt = False
-        if isinstance(found, Sighting):
-            stored = await self.shops.store_orders(tx, channel, [found], FoundBy.PUSH)
-            in_doubt = bool(stored.in_doubt)
-        elif isinstance(found, ProductNews):
-            [merged] = await self.shops.store_products(tx, channel, [found])
-            in_doubt = merged.in_doubt
-        elif found:
-            kind = Kind.PRODUCT if wanted.what.kind.in_catalogue else Kind.ORDER
-            await refetches.request(tx, [(channel.key, Refetch(kind, id_)) for id_ in found], now)
-        if in_doubt:
-            await refetches.try_again(tx, wanted, self.retries, now)
-        else:
-            await refetches.settle(tx, wanted, "fetched" if found else "not_found", now)
-
-    async def _fail(self, wanted: Wanted, error: Exception) -> None:
-        log.warning("refetch.failed", channel=wanted.channel, reason=str(error))
-        now = datetime.now(UTC)
-        async with self.db.transaction() as tx:
-            await channels.get(tx, wanted.channel, lock=True)
-            if isinstance(error, AccessDenied | Unusable):
-                outcome = "denied" if isinstance(error, AccessDenied) else "unreadable"
-                await refetches.settle(tx, wanted, outcome, now)
+            channel, now = await channels.get(tx, call.channel.key, lock=True), datetime.now(UTC)
+            if not (channel.running and channel.catalogue is call.channel.catalogue):
                 return
-            await refetches.try_again(tx, wanted, self.retries, now)
-            await reconciliations.shrink_pages(tx, wanted.channel, error)
-            if isinstance(error, PlatformUnavailable | OverBudget) and error.retry_after_seconds:
-                pause = timedelta(seconds=asked_pause(error.retry_after_seconds))
-                await refetches.hold(tx, wanted.channel, pause, now)
+            if isinstance(found, Sighting):
+                discovery = Discovery.at_shop(channel, FoundBy.PUSH, polling, now)
+                in_doubt = bool(
+                    (await orders.store(tx, channel, [found], discovery, polling)).in_doubt
+                )
+            elif isinstance(found, ProductNews):
+                [merged] = await products.store(tx, [(channel, found)], now, fetched=True)
+                in_doubt = merged.in_doubt
+            elif found:
+                kind = Kind.PRODUCT if refetches.wanted_by(claim).kind.in_catalogue else Kind.ORDER
+                await refetches.request(tx, [(channel.key, Refetch(kind, i)) for i in found], now)
+            if in_doubt:
+                await refetches.try_again(tx, claim, self.retries, now)
+            else:
+                await refetches.settle(tx, claim, "fetched" if found else "not_found", now)
+
+    async def _fail(self, claim: Claim, failure: CallFailed) -> bool:
+        """Return whether the channel's other refetches may go on."""
+        key, now = claim.job.subject, datetime.now(UTC)
+        async with self.db.transaction() as tx:
+            await channels.get(tx, key, lock=True)
+            if outcome := _HOPELESS.get(failure.kind):
+                await refetches.settle(tx, claim, outcome, now)
+                return True
+            await refetches.try_again(tx, claim, self.retries, now)
+            await reconciliations.shrink_pages(tx, key, failure)
+            if failure.retry_after:
+                await jobs.postpone(tx, JobKind.REFETCH, key, now + failure.retry_after)
+        return failure.kind is Failure.DISABLED
 
 
-async def _fetch(shop: Shop, what: Refetch) -> _Found:
+async def _fetch(call: Call, access: Access, what: Refetch) -> _Found:
     if what.kind is Kind.ORDER:
-        return await fetch_order(shop.platform, shop.access, what.platform_id)
+        return await fetch_order(call.platform, access, what.platform_id)
     if what.kind is Kind.ORDER_PART:
-        return await shop.source.orders_having(shop.access, what.platform_id)
-    if shop.access.channel.catalogue is Catalogue.NONE:
+        return await call.shop.orders_having(access, what.platform_id)
+    if call.channel.catalogue is Catalogue.NONE:
         return None
     if what.kind is Kind.PRODUCT:
-        return await shop.source.product(shop.access, what.platform_id)
-    return await shop.source.products_using(shop.access, what.platform_id)
+        return await call.shop.product(access, what.platform_id)
+    return await call.shop.products_using(access, what.platform_id)

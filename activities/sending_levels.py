@@ -7,40 +7,30 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from functools import partial
 
-import structlog
 from temporalio import activity
 
 from activities.catching_up import catch_up
 from activities.setting_levels import Calls
 from activities.shifts import Shift, worker_is_stopping
 from db import restoring
-from db.cipher import Cipher
-from db.connections.credentials import StoredTokens
-from db.connections.token_rejections import park
+from db.calling import Call, Caller
 from db.database import Database, Transaction
 from db.inventory import recounting, turns
-from db.inventory.turns import Next, Turn
+from db.inventory.turns import Next, Setback, Turn
 from db.quotas import budgets
-from db.quotas.budgets import Quotas, UntilDeadline
 from domain.errors import (
-    AccessDenied,
-    AccessRevoked,
-    DatabaseUnavailable,
-    OverBudget,
-    QuotaSpent,
     SoonerError,
 )
-from domain.inventory import deciding, levels
+from domain.failures import CallFailed, Failure
+from domain.inventory import levels
 from domain.inventory.levels import Urgency
 from domain.inventory.records import Reason, Syncing
-from domain.platforms import Access, Platform, Platforms, inventory_quotas
+from domain.platforms import Platform, inventory_quotas
 from domain.run_notes import Note, RunTrouble
-from domain.tiers import Polling
 from domain.work import InventoryRef, Progress
-
-log = structlog.get_logger()
 
 _SHIFT_SECONDS = 60
 _ROUND_SECONDS = 0.2
@@ -48,16 +38,12 @@ _TIDY_SECONDS = 2
 # A turn that has taken this long gives up its place, so that shops which hang hold up no other.
 _SLOW_SECONDS = 3
 _MOST_TURNS = 500
-# After the platform itself has said that a quota is spent.
-_QUOTA_PAUSE = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
 class LevelActivities:
     db: Database
-    cipher: Cipher
-    platforms: Platforms
-    polling: Polling
+    caller: Caller
     syncing: Syncing
     # The rest of the pool is left to orders and shipments.
     connections: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
@@ -67,7 +53,7 @@ class LevelActivities:
         await restoring.notice(self.db)
         try:
             async with asyncio.TaskGroup() as tasks:
-                return await _Sending(self, self.platforms[of.platform], tasks).until_idle()
+                return await _Sending(self, self.caller.platforms[of.platform], tasks).until_idle()
         except* SoonerError as errors:
             raise errors.exceptions[0] from None
 
@@ -150,12 +136,10 @@ class _Sending:
             stands = await budgets.standing(tx, limit, now)
             self.calls_left[limit.budget] = stands.left
             least = levels.least_urgent_allowed(stands.left, stands.left_unhurried)
-            if least is None or (stands.paused_since and (stands.probe_at or now) > now):
+            if least is None or stands.paused_since:
                 del allowed[limit.budget]
             else:
                 allowed[limit.budget] = least
-                if stands.paused_since:
-                    await Quotas(self.using.db, [limit], "inventory").resume(tx)
         return allowed
 
     async def _note(self, tx: Transaction, now: datetime) -> Note:
@@ -180,68 +164,45 @@ class _Sending:
                 )
                 if turn is None:
                     return
-                tokens = await StoredTokens.load(tx, using.db, using.cipher, up.channel)
-            calls = self._calls(turn, tokens)
+                is_sell_out = turn.batch[0].listing.urgency is Urgency.SELL_OUT
+                call = await using.caller.open(
+                    tx, turn.channel, "inventory", hurried=is_sell_out, deadline=turn.send_by
+                )
+            calls = Calls(call, turn, self.began, partial(self._poll, call, turn))
             try:
                 await calls.make()
-            except DatabaseUnavailable:
-                raise
-            except SoonerError as error:
-                if isinstance(error, AccessRevoked):
-                    await park(using.db, turn.channel, tokens, error, using.polling)
-                await self._fail(calls, error)
+            except CallFailed as failure:
+                await self._fail(calls, failure)
             else:
                 async with using.transaction() as tx:
-                    well = {"rest_until": None, "failures": 0, "last_error": None}
-                    await turns.end(
-                        tx, turn, calls.results, None, using.syncing, datetime.now(UTC), **well
-                    )
+                    await turns.end(tx, turn, calls.results, None, using.syncing, datetime.now(UTC))
             self.done += sum(r.shows is not None and not r.refusal for r in calls.results.values())
         finally:
             del self.busy[up.channel]
             self._freed.set()
 
-    def _calls(self, turn: Turn, tokens: StoredTokens) -> Calls:
-        using, urgency = self.using, turn.batch[0].listing.urgency
-
-        def quotas(*, hurried: bool) -> Quotas:
-            return Quotas(using.db, self.platform.limits, "inventory", hurried=hurried)
-
-        async def poll() -> dict[str, int]:
-            # A fall may use the calls that are kept for what cannot wait, and a rise may not.
-            access = Access(turn.channel, tokens, quotas(hurried=urgency is not Urgency.RISE))
-            began = datetime.now(UTC)
-            await catch_up(using.transaction, self.platform, access, using.polling, turn.polled_at)
-            async with using.transaction() as tx:
-                return await turns.after_poll(tx, turn, began, datetime.now(UTC))
-
-        budget = UntilDeadline(quotas(hurried=urgency is Urgency.SELL_OUT), turn.send_by)
-        return Calls(
-            self.platform.inventory, Access(turn.channel, tokens, budget), turn, self.began, poll
+    async def _poll(self, call: Call, turn: Turn) -> dict[str, int]:
+        using, began = self.using, datetime.now(UTC)
+        # A fall may use the calls that are kept for what cannot wait, and a rise may not.
+        hurried = turn.batch[0].listing.urgency is not Urgency.RISE
+        await catch_up(
+            using.transaction, call.spending(hurried=hurried, deadline=None), turn.polled_at
         )
+        async with using.transaction() as tx:
+            return await turns.after_poll(tx, turn, began, datetime.now(UTC))
 
-    async def _fail(self, calls: Calls, error: SoonerError) -> None:
+    async def _fail(self, calls: Calls, failure: CallFailed) -> None:
         turn, syncing, now = calls.turn, self.using.syncing, datetime.now(UTC)
-        key = turn.channel.key
-        log.warning("levels.not_sent", channel=key, reason=str(error))
-        is_quota = isinstance(error, OverBudget | QuotaSpent)
-        self.last_error = self.last_error if is_quota else error
-        failure = calls.failure(error)
+        ids, alone = calls.suspects(failure)
         # The shop's other listings wait longer and longer only while the shop may be the cause.
-        pause = syncing.retry_delay(1 if failure and failure.alone else turn.failures + 1)
-        if not (calls.is_polling and is_quota):
-            pause = deciding.pause_after(error, pause)
-        shop = {"rest_until": now + pause, "failures": turn.failures + 1, "last_error": str(error)}
+        pause = syncing.retry_delay(1 if alone else turn.claim.failures + 1)
+        if failure.kind is not Failure.QUOTA:
+            self.last_error, pause = failure, failure.wait(pause)
+        error = "Its shop's orders could not be read first. " * calls.is_polling + str(failure)
         async with self.using.transaction() as tx:
-            is_ours = await turns.end(tx, turn, calls.results, failure, syncing, now, **shop)
-            if calls.is_polling:
-                return
-            if is_ours and isinstance(error, AccessDenied):
-                await turns.refuse_all(tx, key, Reason.PERMISSION_MISSING, syncing, now)
-            spent = [
-                q for q in inventory_quotas(self.platform) if q.budget == turn.batch[0].found.budget
-            ]
-            if spent and isinstance(error, QuotaSpent):
-                await Quotas(self.using.db, spent, "inventory").pause(
-                    tx, key, now + _QUOTA_PAUSE, now
+            setback = Setback(error, now + pause, ids, alone)
+            is_ours = await turns.end(tx, turn, calls.results, setback, syncing, now)
+            if is_ours and failure.kind is Failure.DENIED and not calls.is_polling:
+                await turns.refuse_all(
+                    tx, turn.channel.key, Reason.PERMISSION_MISSING, syncing, now
                 )

@@ -4,12 +4,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from db.inventory.turns import Failure, Turn
-from domain.errors import PlatformUnavailable, SoonerError, proves_unwritten
+from db.calling import Call
+from db.inventory.turns import Turn
+from domain.errors import PlatformUnavailable
+from domain.failures import CallFailed, Failure
 from domain.inventory import deciding
 from domain.inventory.deciding import Due
 from domain.inventory.records import Found, Reason, Result
-from domain.platforms import Access, InventoryWriter
 
 # A listing, as it was just read where the platform allows that.
 _Write = tuple[Due, Found | None]
@@ -19,8 +20,7 @@ _Write = tuple[Due, Found | None]
 class Calls:
     """Its fields are filled in as it goes, so that they hold whatever is known if it raises."""
 
-    writer: InventoryWriter
-    access: Access
+    call: Call
     turn: Turn
     # When the sender woke. A poll from before then was for some earlier change.
     awake_since: datetime
@@ -63,23 +63,23 @@ class Calls:
         if batch:
             await self._write(batch)
 
-    def failure(self, error: SoonerError) -> Failure | None:
-        """Return the listings that may have caused the error, if a listing can."""
+    def suspects(self, failure: CallFailed) -> tuple[Sequence[str], bool]:
+        """Return the listings that may have caused the failure, and whether they surely did."""
         if self.is_polling:
-            return Failure(
-                self.latest, f"Its shop's orders could not be read first. {error}", alone=True
-            )
-        if not isinstance(error, PlatformUnavailable) or proves_unwritten(error):
-            return None
+            return self.latest, True
+        if failure.kind is not Failure.UNAVAILABLE or failure.wrote_nothing:
+            return (), False
         [first, *others] = (due.listing for due in self.turn.batch if due.found.id in self.latest)
-        return Failure(self.latest, str(error), alone=not others and first.failures > 0)
+        return self.latest, not others and first.failures > 0
 
     async def _read(self) -> list[_Write]:
         """Return the listings that are to be written to."""
         batch = self.turn.batch
         self.latest = [due.found.id for due in batch]
         self.results |= dict.fromkeys(self.latest, Result())
-        if (read := await self.writer.read(self.access, [due.found for due in batch])) is None:
+        async with self.call as access:
+            read = await self.call.platform.inventory.read(access, [due.found for due in batch])
+        if read is None:
             return [(due, None) for due in batch]
         fresh = {found.id: found for found in read}
         decided = {due.found.id: deciding.decide(due, fresh.get(due.found.id)) for due in batch}
@@ -90,9 +90,10 @@ class Calls:
         self.latest = [found.id for found, _ in batch]
         untouched = {id_: self.results.pop(id_) for id_ in self.latest}
         try:
-            self.results |= await self.writer.write(self.access, batch)
-        except SoonerError as error:
-            self.results |= untouched if proves_unwritten(error) else {}
+            async with self.call as access:
+                self.results |= await self.call.platform.inventory.write(access, batch)
+                if not untouched.keys() & self.results.keys():
+                    raise PlatformUnavailable("The platform did not say what came of any listing.")
+        except CallFailed as failure:
+            self.results |= untouched if failure.wrote_nothing else {}
             raise
-        if not untouched.keys() & self.results.keys():
-            raise PlatformUnavailable("The platform did not say what came of any of the listings.")

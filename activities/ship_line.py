@@ -27,7 +27,7 @@ class ShipLineActivities:
         for _ in range(_LOOKS_A_STEP):
             async with self.db.transaction() as tx:
                 jobs, more = await waiting_line.front(tx, of.platform, datetime.now(UTC))
-            new = [replace(job, signals=False) for job in jobs if job.id not in started]
+            new = [replace(job, signal=None) for job in jobs if job.id not in started]
             if await self.signals.wake_all(new) == len(new):
                 started.update(job.id for job in new)
                 if not more:

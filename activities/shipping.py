@@ -8,19 +8,16 @@ import structlog
 from temporalio import activity
 
 from db import restoring
-from db.cipher import Cipher
+from db.calling import Caller
 from db.connections import channels
-from db.connections.credentials import StoredTokens
-from db.connections.token_rejections import park
 from db.database import Database, Transaction
 from db.quotas import budgets
-from db.quotas.budgets import Quotas, UntilDeadline
 from db.sales import order_rows
 from db.shipping import attempts, rejections, shipments
 from db.shipping.attempts import Writer
 from domain.budgets import poll_quotas
 from domain.channels import Channel
-from domain.errors import AccessRevoked, DatabaseUnavailable, SoonerError, proves_unwritten
+from domain.failures import CallFailed
 from domain.order_records import OrderRecord
 from domain.orders import Order
 from domain.platforms import Access, Platforms
@@ -29,7 +26,6 @@ from domain.shipments import progress
 from domain.shipments.deciding import Action, Decision, Look, Write, decide, decide_rejection
 from domain.shipments.records import Reason, Report, Shipment, ShipmentState, Shipping
 from domain.shipments.rejections import Rejection
-from domain.tiers import Polling
 from domain.values import LONG_AGO
 from domain.work import Next, OrderRef, ShipStep
 
@@ -48,9 +44,8 @@ _WRITING = {
 @dataclass(frozen=True)
 class ShipActivities:
     db: Database
-    cipher: Cipher
+    caller: Caller
     platforms: Platforms
-    polling: Polling
     shipping: Shipping
 
     @activity.defn
@@ -105,15 +100,14 @@ class ShipActivities:
             if hindered := await self._hindered(tx, report, channel, now):
                 return await _go_on(tx, writer, hindered)
             record = await order_rows.get(tx, order_id)
-            access, tokens = await self._access(tx, channel)
+            call = await self.caller.open(tx, channel, "shipment")
 
         write = None
         try:
-            look, decision = await self._decide(access, report, record, writer)
-        except DatabaseUnavailable:
-            raise
-        except SoonerError as error:
-            after = await self._set_back(report, channel, tokens, error)
+            async with call as access:
+                look, decision = await self._decide(access, report, record, writer)
+        except CallFailed as failure:
+            after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
         else:
             after = progress.after_reading(report, look, decision, self.shipping, datetime.now(UTC))
             write = decision.write if after.due_at else None
@@ -139,20 +133,18 @@ class ShipActivities:
             fence = await attempts.begin_writing(tx, writer, unsure_until)
             await attempts.save(tx, in_doubt := progress.in_doubt(report, unsure_until))
             known = (await order_rows.get(tx, step.order)).order if step.is_rejection else None
-            access, tokens = await self._access(tx, channel)
+            call = await self.caller.open(tx, channel, "shipment", deadline=send_by)
 
-        access = replace(access, budget=UntilDeadline(access.budget, send_by))
         settles_at = None
         try:
-            await self._send(access, report, write, known)
-        except DatabaseUnavailable:
-            raise
-        except SoonerError as error:
-            if proves_unwritten(error):
-                after = await self._set_back(report, channel, tokens, error)
+            async with call as access:
+                await self._send(access, report, write, known)
+        except CallFailed as failure:
+            if failure.wrote_nothing:
+                after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
             else:
                 settles_at = datetime.now(UTC) + self._time_to_settle(report)
-                after = in_doubt.waiting(Reason.OUTCOME_UNKNOWN, str(error), settles_at)
+                after = in_doubt.waiting(Reason.OUTCOME_UNKNOWN, str(failure), settles_at)
         else:
             after = progress.after_writing(report, write, datetime.now(UTC))
 
@@ -218,19 +210,6 @@ class ShipActivities:
             stale_at=now + within / 2,
             note=Note(f"{report.name}: Telling the platform."),
         )
-
-    async def _access(self, tx: Transaction, channel: Channel) -> tuple[Access, StoredTokens]:
-        tokens = await StoredTokens.load(tx, self.db, self.cipher, channel.key)
-        quotas = Quotas(self.db, self.platforms[channel.platform].limits, "shipment")
-        return Access(channel, tokens, quotas), tokens
-
-    async def _set_back(
-        self, report: Report, channel: Channel, tokens: StoredTokens, error: SoonerError
-    ) -> Report:
-        log.warning("shipment.set_back", channel=channel.key, reason=str(error))
-        if isinstance(error, AccessRevoked):
-            error = await park(self.db, channel, tokens, error, self.polling) or error
-        return progress.by_error(report, error, self.shipping, datetime.now(UTC))
 
     def _time_to_settle(self, report: Report) -> timedelta:
         timeout = self.platforms[report.platform].shipper.timeout_seconds

@@ -1,5 +1,6 @@
 """Waking the work that is due, in case its signal was lost or never sent."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -7,27 +8,31 @@ from temporalio import activity
 from temporalio.client import Client
 
 from activities.recounting import senders_with_work
+from db import jobs
 from db.connections import expiries
-from db.database import Database, Transaction
+from db.connections.channels import RUNNING
+from db.database import Database
 from db.intake import inbox, inbox_batches
-from db.inventory import checks
+from db.jobs import JobKind
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
 from db.sales import order_search, rejudging
 from db.shipping import rejections, shipments, waiting_line
-from db.shops import reconciliations, refetches
-from domain import work
 from domain.monitors import StockSources
 from domain.platforms import Platforms
 from domain.tiers import Polling
-from domain.work import Job, Sweep, Swept
+from domain.work import ChannelRef, Sweep, Swept, wakeups
+from domain.work.wakeups import Wakeup
 from scheduling import broken_runs, patrol_schedules
 from scheduling.signals import Signals
 
 # The rest are still due at the next tick.
-_CHANNELS_A_SWEEP = 500
+_AT_ONCE = 500
 _REJUDGING_SECONDS = 15
 _LISTS_LAG = timedelta(minutes=1)
+
+# It returns the workflows to wake, if it leaves the work to any.
+_Duty = Callable[[datetime], Awaitable[list[Wakeup] | None]]
 
 
 @dataclass(frozen=True)
@@ -41,59 +46,85 @@ class SweepActivities:
 
     @activity.defn
     async def wake_due_work(self, sweep: Sweep) -> int:
-        now = datetime.now(UTC)
+        woken, now = 0, datetime.now(UTC)
         async with self.db.transaction() as tx:
-            jobs = await _due(tx, sweep.subject, now)
-            if sweep.subject is Swept.RECONCILIATIONS:
-                jobs[:0] = await senders_with_work(tx, self.platforms, now)
-            await heartbeats.beat(tx, work.SWEEP_SCHEDULE_IDS[sweep.subject], now)
-        woken = await self.signals.wake_all(jobs)
-        if sweep.subject is Swept.MONITORS:
-            await self._tidy_monitors()
-        if sweep.subject is Swept.RECONCILIATIONS:
-            async with self.db.transaction() as tx:
-                await expiries.announce(tx, self.polling, now)
-        if sweep.subject is Swept.INBOX:
-            await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
-            await self._note_broken_runs(now)
-            await order_search.give_terms(self.db, min(10, self.polling.tick.total_seconds() / 4))
+            await heartbeats.beat(tx, sweep.subject.schedule_id, now)
+        for duty in self._duties()[sweep.subject]:
+            woken += await self.signals.wake_all(await duty(now) or ())
         return woken
 
-    async def _note_broken_runs(self, now: datetime) -> None:
+    def _duties(self) -> dict[Swept, list[_Duty]]:
+        """Return what each schedule does, in order. Pausing one stops only its own."""
+        return {
+            Swept.INBOX: [self._lanes, self._jobs(JobKind.REFETCH, wakeups.refetch)],
+            Swept.RECONCILIATIONS: [self._jobs(JobKind.RECONCILE, wakeups.reconcile)],
+            Swept.MONITORS: [self._notifications, self._blank_prices, self._schedule_monitors],
+            Swept.THE_REST: [
+                self._stock_levels,
+                self._shipments,
+                self._jobs(JobKind.CHECK_LISTINGS, wakeups.check_listings),
+                self._second_judgements,
+                self._announce_expiries,
+                self._find_broken_runs,
+                self._make_searchable,
+            ],
+        }
+
+    def _jobs(self, kind: JobKind, wakeup: Callable[[ChannelRef], Wakeup]) -> _Duty:
+        async def due(now: datetime) -> list[Wakeup]:
+            async with self.db.transaction() as tx:
+                return [*map(wakeup, await jobs.due_channels(tx, kind, now, _AT_ONCE, RUNNING))]
+
+        return due
+
+    async def _lanes(self, _: datetime) -> list[Wakeup]:
+        async with self.db.transaction() as tx:
+            # A row can be set aside just as its channel is created.
+            await inbox.release(tx)
+            return [*map(wakeups.lane, await inbox_batches.lanes_with_work(tx))]
+
+    async def _notifications(self, now: datetime) -> list[Wakeup]:
+        async with self.db.transaction() as tx:
+            return [*map(wakeups.notify, await detections.due_targets(tx, now))]
+
+    async def _stock_levels(self, now: datetime) -> list[Wakeup]:
+        async with self.db.transaction() as tx:
+            return await senders_with_work(tx, self.platforms, now)
+
+    async def _shipments(self, now: datetime) -> list[Wakeup]:
+        async with self.db.transaction() as tx:
+            parcels = await waiting_line.jobs_for(
+                tx, await shipments.due(tx, now, limit=_AT_ONCE), now
+            )
+            return [*parcels, *waiting_line.own_jobs(await rejections.due(tx, now, _AT_ONCE), now)]
+
+    async def _second_judgements(self, _: datetime) -> list[Wakeup]:
+        is_let_in = await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
+        return await rejudging.fetches(self.db) if is_let_in else []
+
+    async def _announce_expiries(self, now: datetime) -> None:
+        async with self.db.transaction() as tx:
+            await expiries.announce(tx, self.polling, now)
+
+    async def _find_broken_runs(self, now: datetime) -> None:
         # Temporal's lists lag, and a tick can be missed.
         broken = await broken_runs.find(self.temporal, now - max(2 * self.polling.tick, _LISTS_LAG))
         async with self.db.transaction() as tx:
             await heartbeats.note_broken(tx, broken)
 
-    async def _tidy_monitors(self) -> None:
-        more = True
+    async def _make_searchable(self, _: datetime) -> None:
+        await order_search.give_terms(self.db, min(10, self.polling.tick.total_seconds() / 4))
+
+    async def _blank_prices(self, now: datetime) -> None:
+        # It is early, so that none is kept past its time while it waits for the next sweep.
+        before, more = now + 2 * self.polling.tick, True
         while more:
             async with self.db.transaction() as tx:
-                # Early, so that none is kept past its time while it waits for the next sweep.
-                more = await prices.blank_expired(
-                    tx, self.sources, datetime.now(UTC) + 2 * self.polling.tick
-                )
+                more = await prices.blank_expired(tx, self.sources, before)
+
+    async def _schedule_monitors(self, _: datetime) -> None:
         async with self.db.transaction() as tx:
             behind = await monitors.unscheduled(tx)
         for key in behind:
             async with monitors.scheduling(self.db, key) as monitor:
                 await patrol_schedules.put(self.temporal, key, monitor)
-
-
-async def _due(tx: Transaction, subject: Swept, now: datetime) -> list[Job]:
-    if subject is Swept.MONITORS:
-        return [work.notify_job(target) for target in await detections.due_targets(tx, now)]
-    if subject is Swept.RECONCILIATIONS:
-        due = await shipments.due(tx, now, limit=_CHANNELS_A_SWEEP)
-        return [
-            *await waiting_line.jobs_for(tx, due, now),
-            *waiting_line.own_jobs(await rejections.due(tx, now, _CHANNELS_A_SWEEP), now),
-            *map(work.reconcile_job, await reconciliations.due(tx, now, _CHANNELS_A_SWEEP)),
-            *map(work.check_listings_job, await checks.due(tx, now, _CHANNELS_A_SWEEP)),
-        ]
-    # A row can be set aside just as its channel is created.
-    await inbox.release(tx)
-    return [
-        *map(work.lane_job, await inbox_batches.lanes_with_work(tx)),
-        *map(work.refetch_job, await refetches.due_channels(tx, now, _CHANNELS_A_SWEEP)),
-    ]

@@ -17,7 +17,7 @@ from bench import measure, sending, steer
 from bench.arrivals import Arrivals, until_sent
 from bench.shops import any_pending, burst, connect, new_product, product_events, restock
 from cli.sandbox import Sandbox, sandbox
-from domain import work
+from domain.work import names
 from simulator.receiver import Delivery
 from simulator.shopify.shop import Shop
 from simulator.stand_ins import StandIns
@@ -56,7 +56,7 @@ class Bench:
         await asyncio.gather(*map(change, range(changes)))
         await self.taken.until_there_are(first + changes)
         waits = [at - sent[product] for at, product in self.taken.products[first:]]
-        actions = await measure.temporal_actions(self.running, began, work.DELIVER_WORKFLOW)
+        actions = await measure.temporal_actions(self.running, began, names.DELIVER_WORKFLOW)
         return f"{measure.spread(waits)}; {actions / changes:.2f} of Temporal's actions an event"
 
     async def time_bursts(self, size: int, rounds: int) -> dict[str, float]:

@@ -12,8 +12,8 @@ import typer
 from bench import measure, steer
 from bench.polls import load_fleet
 from cli.sandbox import sandbox
-from domain import work
 from domain.tiers import Polling
+from domain.work import names
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
 
@@ -58,12 +58,12 @@ async def run(channels: int = 2637, seconds: float = 300) -> Rest:
             await asyncio.sleep(seconds)
         ended = datetime.now(UTC)
         actions = await measure.temporal_actions(
-            running, began, work.TIER_WORKFLOW, work.POLL_WORKFLOW
+            running, began, names.TIER_WORKFLOW, names.POLL_WORKFLOW
         )
         # A poll's actions come at its start, but its row only at its end.
         await steer.until_closed(
             await steer.temporal_of(running),
-            f"WorkflowType = '{work.POLL_WORKFLOW}' AND StartTime < '{ended.isoformat()}'",
+            f"WorkflowType = '{names.POLL_WORKFLOW}' AND StartTime < '{ended.isoformat()}'",
         )
         # By their start, as the actions are. eBay is asked later, which would miss the last wave.
         async with steer.database_of(running) as db:

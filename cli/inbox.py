@@ -6,10 +6,10 @@ import typer
 
 from cli import output
 from db.intake import inbox
-from domain import work
 from domain.inbox import InboxRow, InboxRowWithBody, RowState
 from domain.story import when
 from domain.values import page_of
+from domain.work import wakeups
 from runtime import process
 from runtime.services import Services
 
@@ -75,7 +75,7 @@ def replay(
         async with services.db.transaction() as tx:
             lanes = await inbox.replay(tx, rows or None, shop)
         for lane in lanes:
-            await signals.wake(work.lane_job(lane))
+            await signals.wake(wakeups.lane(lane))
         return lanes.total()
 
     output.say(f"Rows to be tried again: {process.run(request):,}.")

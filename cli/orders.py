@@ -10,6 +10,7 @@ from db.polling import poll_requests
 from db.reporting.why import explain
 from domain.orders import FoundBy
 from domain.story import Story
+from domain.work import wakeups
 from runtime import process
 from runtime.services import Services
 
@@ -20,8 +21,8 @@ def poll(channel: str) -> None:
     async def request(services: Services) -> bool:
         signals = await services.signals()
         async with services.db.transaction() as tx:
-            await poll_requests.request(tx, channel, FoundBy.MANUAL, datetime.now(UTC))
-        return await signals.hurry_poll(channel)
+            ref = await poll_requests.request(tx, channel, FoundBy.MANUAL, datetime.now(UTC))
+        return await signals.wake(wakeups.poll(ref))
 
     when = "now" if process.run(request) else "once Temporal is back"
     output.say(f"Channel {channel} will be polled {when}.")

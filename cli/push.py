@@ -9,20 +9,15 @@ import typer
 
 from activities.subscribing import subscribe as subscribe_channel
 from cli import output
-from db.connections import channels, subscriptions
-from db.connections.credentials import StoredTokens
+from db.connections import subscriptions
 from db.quotas.budgets import Quotas
 from db.statements import batches
 from domain.accounts import Push
 from domain.errors import (
-    AccessRevoked,
     InvalidInput,
     Misconfigured,
-    OverBudget,
-    PlatformUnavailable,
-    QuotaSpent,
 )
-from domain.platforms import Platform
+from domain.failures import CallFailed, Failure
 from runtime import process
 from runtime.services import Services
 
@@ -58,28 +53,20 @@ def subscribe(
             output.say(line)
         async with services.db.transaction() as tx:
             keys = await subscriptions.in_turn(tx, name)
-        return await _subscribe_all(services, pushing, keys, move)
+        return await _subscribe_all(services, keys, move)
 
     endings = process.run(set_up)
     output.say(*(f"Channels {told}: {count:,}" for told, count in endings.items()))
     raise typer.Exit(0 if endings.keys() <= set(_TOLD.values()) else 1)
 
 
-async def _subscribe_all(
-    services: Services, platform: Platform, keys: list[str], move: bool
-) -> Counter[str]:
+async def _subscribe_all(services: Services, keys: list[str], move: bool) -> Counter[str]:
     async def one(key: str) -> str:
-        async with services.db.transaction() as tx:
-            channel = await channels.get(tx, key, lock=True)
-            if not channel.running:
-                return "stopped meanwhile"
-            tokens = await StoredTokens.load(tx, services.db, services.cipher, key)
         try:
-            return _TOLD[await subscribe_channel(services.db, platform, channel, tokens, move=move)]
-        except (OverBudget, QuotaSpent):
-            return out_of_calls
-        except (AccessRevoked, PlatformUnavailable) as error:
-            return f"that failed ({error})"
+            push = await subscribe_channel(services.caller, key, move=move)
+        except CallFailed as failure:
+            return out_of_calls if failure.kind is Failure.QUOTA else f"that failed ({failure})"
+        return _TOLD[push] if push else "stopped meanwhile"
 
     out_of_calls = "left for another day, since today's calls are spent"
     endings = Counter({_TOLD[Push.SUBSCRIBED]: 0})

@@ -7,13 +7,14 @@ import typer
 
 from cli import output
 from db.limits import ATTENDED
+from db.polling import poll_requests
 from db.sales import dropping, privacy
 from db.shops import reconciliations
-from domain import work
 from domain.errors import InvalidInput
 from domain.privacy import Export, PrivacyRequestView
 from domain.reconciliation import Cause
 from domain.story import when
+from domain.work import wakeups
 from runtime import process
 from runtime.services import Services
 
@@ -36,15 +37,13 @@ def reconcile(
         signals, now = await services.signals(), datetime.now(UTC)
         async with services.db.transaction() as tx:
             if channel:
-                polled = await reconciliations.request(tx, channel, now)
-                keys = [] if polled else [channel]
+                wanted = [await poll_requests.request_reconciliation(tx, channel, now)]
             else:
-                keys = await reconciliations.request_all(tx, Cause.MANUAL, now)
-        if channel and polled:
-            signals.hurry_polls([channel])
-        signals.wake_soon(map(work.reconcile_job, keys[:_WOKEN_AT_ONCE]))
-        await signals.flush()
-        return len(keys)
+                wanted = [
+                    *map(wakeups.reconcile, await reconciliations.request(tx, Cause.MANUAL, now))
+                ]
+        await signals.wake_all(wanted[:_WOKEN_AT_ONCE])
+        return len(wanted)
 
     count = process.run(request)
     what = f"Channel {channel}" if channel else f"Every connected shop ({count:,})"

@@ -13,6 +13,7 @@ from domain.errors import Conflict, InvalidInput
 from domain.orders import Unpaid
 from domain.tiers import Polling, Tier
 from domain.values import LONG_AGO, Changes, Instant, Name, Record
+from domain.work import ChannelRef
 
 EXPIRY_WARNING = timedelta(days=30)
 
@@ -255,6 +256,10 @@ class Channel:
 
     def with_orders(self, placed: Iterable[datetime], polling: Polling, now: datetime) -> "Channel":
         return _promoted(self, _counting(self, placed), polling, now)
+
+    @property
+    def ref(self) -> ChannelRef:
+        return ChannelRef(self.key, self.platform, failing=self.last_error is not None)
 
     def view(self, polling: Polling, now: datetime) -> ChannelView:
         shown = {name: getattr(self, name) for name in ChannelView.model_fields if name != "tier"}

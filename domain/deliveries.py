@@ -99,10 +99,10 @@ class Delivering(Section):
         trying_for = answer.at - (tried.first_tried_at or answer.at)
         if trying_for.total_seconds() >= self.give_up_seconds and answer.status != _GONE:
             return None
-        seconds = backoff(self.first_retry_seconds, 3, tried.tries + 1, LONGEST_RETRY_SECONDS)
+        delay = backoff(self.first_retry_seconds, 3, tried.tries + 1, LONGEST_RETRY_SECONDS)
         # Events that failed together do not come back together.
         jitter = 1 + phase(f"{tried.event.id}/{tried.tries}") / 5
-        return max(answer.at + timedelta(seconds=seconds * jitter), answer.not_before)
+        return max(answer.at + delay * jitter, answer.not_before)
 
     def health_after(self, health: Health, answers: Sequence[Answer]) -> Health:
         for answer in answers:
@@ -120,7 +120,7 @@ class Delivering(Section):
         if answers and is_down(health):
             rounds = health.unanswered - DOWN_AFTER + 1
             rest = backoff(self.first_retry_seconds, 2, rounds, _LONGEST_REST_SECONDS)
-            health = _resting(health, answers[-1].at + timedelta(seconds=rest))
+            health = _resting(health, answers[-1].at + rest)
         return health
 
 

@@ -22,6 +22,8 @@ SoonerError
         TokenRefused        unless the application's own keys are wrong
             KeysRefused     as the platform says that they are
     AccessDenied            the credentials are good, but do not cover this
+    BadPayload              a platform sent something that no retry would make sense of
+    CallFailed              any of these, once `domain.failures` has classified it
     BadSignature            a webhook or a callback is not from its platform
 
 Their messages go into logs and Temporal histories, so they never hold a secret or a buyer's
@@ -147,11 +149,9 @@ class AccessDenied(SoonerError):
     pass
 
 
-class BadSignature(SoonerError):
+class BadPayload(SoonerError):
     pass
 
 
-def proves_unwritten(error: SoonerError) -> bool:
-    """After any other, such as a timeout or a 500, the platform may have taken the write."""
-    refused = ShipmentRefused, AccessDenied, AccessRevoked, QuotaSpent, Throttled
-    return isinstance(error, (*refused, OverBudget, TooLate))
+class BadSignature(SoonerError):
+    pass

@@ -9,7 +9,7 @@ from typing import Any
 
 from domain.budgets import Budget
 from domain.channels import Channel, Mode, State
-from domain.errors import SoonerError
+from domain.errors import BadPayload
 from domain.values import Record
 
 # Rows are stored with their lane, so a change here needs a migration.
@@ -66,7 +66,7 @@ _STATES = {
 }
 
 
-class Unusable(SoonerError):
+class Unusable(BadPayload):
     """A signed webhook that no retry would make sense of."""
 
     def __init__(self, outcome: Outcome, problem: str) -> None:

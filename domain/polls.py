@@ -13,7 +13,6 @@ from domain.values import LONG_AGO
 # The first failures in a row are retried by the poll's own workflow, later ones by the schedule.
 QUICK_TRIES = 3
 _PUSH_RETRIES = 4
-_LONGEST_RETRY_AFTER_SECONDS = 3600
 
 
 class Backlog(Enum):
@@ -67,11 +66,9 @@ class OrderPage:
     missing: int = 0
 
 
-def retry_delay(failures: int, retry_after_seconds: float, polling: Polling) -> timedelta:
-    """By default 1 s, 4 s, 16 s, 64 s and so on, unless the platform asked for longer."""
-    longest = max(polling.intervals(Tier.QUIET))
-    seconds = backoff(polling.first_retry_seconds, 4, failures, longest)
-    return timedelta(seconds=max(seconds, asked_pause(retry_after_seconds)))
+def retry_delay(failures: int, polling: Polling) -> timedelta:
+    """By default it is 1 s, 4 s, 16 s, 64 s and so on."""
+    return backoff(polling.first_retry_seconds, 4, failures, max(polling.intervals(Tier.QUIET)))
 
 
 def failures_after(before: int, pause: timedelta) -> int:
@@ -81,13 +78,9 @@ def failures_after(before: int, pause: timedelta) -> int:
 
 def push_retry_delay(polls: int, polling: Polling) -> timedelta | None:
     """After that many polls have missed an order. By default 1 s, 4 s, 16 s, 64 s, then none."""
-    return retry_delay(polls, 0, polling) if polls <= _PUSH_RETRIES else None
+    return retry_delay(polls, polling) if polls <= _PUSH_RETRIES else None
 
 
 def refusal_retry_delay(failures: int, polling: Polling) -> timedelta:
     """From 64 s on, since a whole fleet's tries are taken from the cap on refreshes."""
-    return retry_delay(failures + 3, 0, polling)
-
-
-def asked_pause(retry_after_seconds: float) -> float:
-    return min(retry_after_seconds, _LONGEST_RETRY_AFTER_SECONDS)
+    return retry_delay(failures + 3, polling)

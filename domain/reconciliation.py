@@ -14,7 +14,7 @@ from pydantic import Field
 from domain.errors import EndlessList
 from domain.orders import Sighting
 from domain.products import ProductCopy
-from domain.retries import backoff
+from domain.retries import LONGEST_RETRY_SECONDS, backoff
 from domain.tiers import phase, since_midnight
 from domain.values import DAY_SECONDS, Record, Seconds, Section
 
@@ -28,8 +28,6 @@ FAILURES_A_RUN = 8
 MOST_PAGES = 100_000
 # In a row. A few are no fault: a plugin may hide a page's items after they were counted.
 MOST_IDLE_PAGES = 200
-
-_LONGEST_RETRY_SECONDS = 3600
 
 
 class Nightly(Section):
@@ -52,9 +50,8 @@ class Nightly(Section):
             return compared_at - timedelta(seconds=self.overlap_seconds)
         return now - timedelta(seconds=self.first_load_seconds)
 
-    def retry_delay(self, failures: int, retry_after_seconds: float) -> timedelta:
-        seconds = backoff(self.first_retry_seconds, 4, failures, _LONGEST_RETRY_SECONDS)
-        return timedelta(seconds=min(max(seconds, retry_after_seconds), _LONGEST_RETRY_SECONDS))
+    def retry_delay(self, failures: int) -> timedelta:
+        return backoff(self.first_retry_seconds, 4, failures, LONGEST_RETRY_SECONDS)
 
 
 class Cause(StrEnum):

@@ -10,9 +10,14 @@ from domain.values import Seconds, Section
 LONGEST_RETRY_SECONDS = 3600
 
 
-def backoff(first: float, factor: int, failures: int, longest: float) -> float:
-    """The seconds to wait after that many failures in a row."""
-    return min(first * float(factor) ** min(failures - 1, 30), longest)
+def backoff(first: float, factor: int, failures: int, longest: float) -> timedelta:
+    """Return how long to wait after that many failures in a row. The limits are in seconds."""
+    return timedelta(seconds=min(first * float(factor) ** min(failures - 1, 30), longest))
+
+
+def capped_wait(retry_after_seconds: float) -> timedelta:
+    """Return the wait that a platform has asked for, up to an hour."""
+    return timedelta(seconds=min(retry_after_seconds, LONGEST_RETRY_SECONDS))
 
 
 def asked_wait(retry_after: str, now: datetime) -> float:
@@ -37,5 +42,4 @@ class Retries(Section):
 
     def delay(self, failures: int) -> timedelta:
         """By default 1 s, 3 s, 9 s and so on, up to an hour."""
-        seconds = backoff(self.first_retry_seconds, 3, failures, LONGEST_RETRY_SECONDS)
-        return timedelta(seconds=seconds)
+        return backoff(self.first_retry_seconds, 3, failures, LONGEST_RETRY_SECONDS)

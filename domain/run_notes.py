@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from domain.failures import CallFailed, Failure
 from domain.values import inert
 
 # The search attributes, which are all keywords.
@@ -36,8 +37,13 @@ class Note:
         return cls(f"It failed, and is tried again: {why}", RunTrouble.FAILING)
 
     @classmethod
-    def parked(cls, why: object) -> "Note":
-        return cls(f"Stopped until the seller reconnects: {why}", RunTrouble.NEEDS_RECONNECTING)
+    def of(cls, failure: CallFailed) -> "Note":
+        if failure.kind is Failure.DISABLED:
+            stopped = f"Stopped until the seller reconnects: {failure}"
+            return cls(stopped, RunTrouble.NEEDS_RECONNECTING)
+        if failure.kind is Failure.QUOTA:
+            return cls(f"Put off: {failure}", RunTrouble.QUOTA)
+        return cls.failing(failure)
 
     @property
     def markdown(self) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from domain.work import LONGEST_TICK, ChannelPoll
+from domain.work import ChannelPoll
+from domain.work.names import LONGEST_TICK
 
 WAVE_SIZE = 8
 # Of a tick. A poll that is over half an interval late would also serve its next slot.

@@ -12,8 +12,8 @@ from db.inventory import changes
 from db.outbox import endpoints, feed, listener, sending
 from db.outbox.listener import Bell
 from db.reporting import heartbeats
-from domain import work
 from domain.errors import SoonerError
+from domain.work import wakeups
 from scheduling.signals import Signals
 
 # This also finds the retries that have fallen due, and the senders whose wake-up was lost.
@@ -81,12 +81,12 @@ async def _look(db: Database, signals: Signals, quiet: bool) -> bool:
     async with db.one_statement() as tx:
         awaited = await endpoints.any_exist(tx)
         if await changes.any_exist(tx):
-            signals.wake_soon([work.recount_job()])
+            signals.wake_soon([wakeups.recount()])
     if not awaited:
         # Nobody is waiting for the numbers, so they are not given in the midst of a burst.
         return quiet and await feed.sequence(db)
     more = await feed.sequence(db)
     async with db.one_statement() as tx:
         due = await sending.due_endpoints(tx, datetime.now(UTC))
-    signals.wake_soon(map(work.deliver_job, due))
+    signals.wake_soon(map(wakeups.deliver, due))
     return more

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from temporalio.client import Client
 
+from db.calling import Caller
 from db.cipher import Cipher
 from db.connections import channels
 from db.connections.channel_setup import ChannelSetup
@@ -79,6 +80,10 @@ class Services:
     @cached_property
     def notifier(self) -> AppriseNotifier:
         return AppriseNotifier(self.settings.alerts.timeout_seconds)
+
+    @cached_property
+    def caller(self) -> Caller:
+        return Caller(self.db, self.cipher, self.platforms, self.settings.polling)
 
     @cached_property
     def channel_setup(self) -> ChannelSetup:

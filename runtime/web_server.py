@@ -32,6 +32,7 @@ async def build_backend(services: Services) -> Backend:
         platforms=services.platforms,
         sources=services.sources,
         notifier=services.notifier,
+        caller=services.caller,
         cipher=services.cipher,
         polling=settings.polling,
         thresholds=settings.screen,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from temporalio.client import Client, WorkflowExecution, WorkflowHistoryEventFilterType
 
-from domain import work
+from domain.work import names
 from scheduling.client import TEMPORAL_ERRORS
 
 log = structlog.get_logger()
@@ -15,19 +15,23 @@ _MOST_LISTED = 1000
 _MOST_READ = 100
 # Timed out this often in a row, a task is not waiting for one frozen worker.
 MOST_TASK_ATTEMPTS = 5
-_LASTING = (work.INBOX_WORKFLOW, work.DELIVER_WORKFLOW, work.NOTIFY_WORKFLOW)
+# There is one of these for each channel, order or monitor: too many to inspect. Any other is.
+_NUMEROUS = (
+    *(names.POLL_WORKFLOW, names.REFETCH_WORKFLOW, names.RECONCILE_WORKFLOW),
+    *(names.CHECK_LISTINGS_WORKFLOW, names.SHIP_WORKFLOW, names.PATROL_WORKFLOW),
+)
 
 
 async def find(client: Client, failed_since: datetime) -> dict[str, datetime]:
     """When a run of each type of workflow last broke. Those that only hang are ended."""
     broken: dict[str, datetime] = {}
     try:
-        for run in await _listed(client, "Running", f"WorkflowType IN {_LASTING}"):
+        for run in await _listed(client, "Running", f"WorkflowType NOT IN {_NUMEROUS}"):
             if await _end_if_hanging(client, run):
                 _note(broken, run, "It could not be replayed in time.")
         failed = await _listed(client, "Failed", f"CloseTime > '{failed_since.isoformat()}'")
         # A poll also fails when its platform does, so there can be many.
-        failed.sort(key=lambda run: run.workflow_type == work.POLL_WORKFLOW)
+        failed.sort(key=lambda run: run.workflow_type == names.POLL_WORKFLOW)
         for run in failed[:_MOST_READ]:
             if await _failed_by_itself(client, run):
                 _note(broken, run, "Its history does not fit the code, or the code has a fault.")
@@ -39,7 +43,7 @@ async def find(client: Client, failed_since: datetime) -> dict[str, datetime]:
 async def _listed(client: Client, status: str, condition: str) -> list[WorkflowExecution]:
     query = f"ExecutionStatus = '{status}' AND {condition}"
     listed = client.list_workflows(query, limit=_MOST_LISTED, rpc_timeout=_TIMEOUT)
-    return [run async for run in listed if run.task_queue.startswith(work.QUEUES)]
+    return [run async for run in listed if run.task_queue.startswith(names.QUEUES)]
 
 
 async def _end_if_hanging(client: Client, run: WorkflowExecution) -> bool:

@@ -19,8 +19,21 @@ from temporalio.client import Client
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 from temporalio.service import RPCError, RPCStatusCode
 
-from domain import run_notes, work
+from domain import run_notes
 from domain.errors import SoonerError
+from domain.places import path
+from domain.work import (
+    ChannelPoll,
+    ChannelRef,
+    EndpointRef,
+    InventoryRef,
+    Lane,
+    OrderRef,
+    Patrol,
+    PlatformRef,
+    ShipStep,
+    TargetRef,
+)
 from scheduling.client import PROBE_TIMEOUT, TEMPORAL_ERRORS
 
 # Each channel's customer and platform.
@@ -43,7 +56,7 @@ class Labels:
         self._asking = asyncio.Lock()
 
     def link(self, subject: object) -> str | None:
-        return self.dashboard_url and self.dashboard_url + work.page_about(subject)
+        return self.dashboard_url and self.dashboard_url + page_about(subject)
 
     async def are_searchable(self) -> bool:
         async with self._asking:
@@ -98,3 +111,25 @@ async def register(client: Client) -> None:
             await service.add_search_attributes(adding, timeout=timeout)
     except RPCError as error:
         structlog.get_logger().warning("search_attributes.not_registered", why=error.status.name)
+
+
+def page_about(subject: object) -> str:
+    """Where the dashboard tells of what a workflow or an activity was given."""
+    match subject:
+        case ChannelPoll(channel=key) | ChannelRef(channel=key):
+            return path("channels", key)
+        case OrderRef(id=row) | ShipStep(order=row):
+            return path("orders", row)
+        case PlatformRef(platform=platform):
+            return path("shipments", state="pending", platform=platform)
+        case EndpointRef(endpoint=key):
+            return path("endpoints", key)
+        case Patrol(monitor=key):
+            return path("monitors", key)
+        case InventoryRef():
+            return path("inventory")
+        case TargetRef():
+            return path("restocks")
+        case Lane():
+            return path("inbox", state="pending")
+    return path()

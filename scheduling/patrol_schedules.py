@@ -9,6 +9,7 @@ from domain.budgets import Priority
 from domain.channels import Mode
 from domain.monitors import Monitor
 from domain.values import schedule_interval
+from domain.work import names
 from scheduling import schedules
 from scheduling.schedules import Recurring
 
@@ -16,11 +17,11 @@ from scheduling.schedules import Recurring
 def of(monitor: Monitor) -> Recurring:
     urgent = monitor.priority is Priority.URGENT
     return Recurring(
-        id=work.monitor_schedule_id(monitor.key),
-        summary=work.patrol_summary(monitor.key),
-        workflow=work.PATROL_WORKFLOW,
+        id=names.monitor_schedule_id(monitor.key),
+        summary=f"Check the watches of {names.literal(monitor.key)}",
+        workflow=names.PATROL_WORKFLOW,
         args=[work.Patrol(monitor.key)],
-        queue=work.PATROL_QUEUE if urgent else work.BATCH_PATROL_QUEUE,
+        queue=names.PATROL_QUEUE if urgent else names.BATCH_PATROL_QUEUE,
         every=schedule_interval(monitor.every_seconds),
         timeout=timedelta(hours=1),
         back_to_back=urgent,
@@ -34,4 +35,4 @@ async def put(client: Client, key: str, monitor: Monitor | None) -> None:
     if monitor:
         await schedules.sync(client, [of(monitor)])
     else:
-        await schedules.remove(client, work.monitor_schedule_id(key))
+        await schedules.remove(client, names.monitor_schedule_id(key))

@@ -30,6 +30,7 @@ from domain.retention import Retention
 from domain.run_notes import link_to
 from domain.tiers import Polling, Tier
 from domain.values import schedule_interval
+from domain.work import names
 from scheduling import labels
 from scheduling.client import PROBE_TIMEOUT, TEMPORAL_ERRORS
 
@@ -66,7 +67,7 @@ class Recurring:
         overlap = (
             ScheduleOverlapPolicy.BUFFER_ONE if self.back_to_back else ScheduleOverlapPolicy.SKIP
         )
-        page = work.page_about(next(iter(self.args), None))
+        page = labels.page_about(next(iter(self.args), None))
         return Schedule(
             action=ScheduleActionStartWorkflow(
                 self.workflow,
@@ -85,44 +86,42 @@ class Recurring:
 
 
 def wanted(polling: Polling, retention: Retention) -> list[Recurring]:
+    # Ticks and sweeps run on the inbox's queue, whose slots no slow platform can take.
     tiers = [
         Recurring(
-            id=work.tier_schedule_id(tier),
+            id=names.tier_schedule_id(tier),
             summary=f"Start the polls of {tier} channels that are due",
-            workflow=work.TIER_WORKFLOW,
+            workflow=names.TIER_WORKFLOW,
             args=[work.TierTick(tier)],
-            queue=work.POLL_QUEUE,
+            queue=names.INBOX_QUEUE,
             every=polling.tick,
-            timeout=work.LONGEST_TICK + timedelta(minutes=1),
+            timeout=names.LONGEST_TICK + timedelta(minutes=1),
             back_to_back=True,
         )
         for tier in Tier
     ]
     sweeps = [
         Recurring(
-            id=work.SWEEP_SCHEDULE_IDS[subject],
+            id=subject.schedule_id,
             summary=summary,
-            workflow=work.SWEEP_WORKFLOW,
+            workflow=names.SWEEP_WORKFLOW,
             args=[work.Sweep(subject)],
-            # Not the batch queue, whose slots may all be taken by the work that this starts.
-            queue=work.INBOX_QUEUE,
+            queue=names.INBOX_QUEUE,
             every=polling.tick,
             timeout=timedelta(minutes=5),
         )
         for subject, summary in (
             (work.Swept.INBOX, "Pick up webhooks whose wake-up was lost"),
-            (
-                work.Swept.RECONCILIATIONS,
-                "Start the shipments, levels and reconciliations that are due",
-            ),
+            (work.Swept.RECONCILIATIONS, "Start the reconciliations that are due"),
+            (work.Swept.THE_REST, "Pick up shipments and stock levels, and do the chores"),
             (work.Swept.MONITORS, "Pick up notifications, and blank old prices"),
         )
     ]
     prune = Recurring(
-        id=work.PRUNE_SCHEDULE_ID,
+        id=names.PRUNE_SCHEDULE_ID,
         summary="Delete rows that are past their retention",
-        workflow=work.PRUNE_WORKFLOW,
-        queue=work.BATCH_QUEUE,
+        workflow=names.PRUNE_WORKFLOW,
+        queue=names.BATCH_QUEUE,
         every=schedule_interval(retention.prune_every_seconds),
         timeout=timedelta(minutes=30),
     )

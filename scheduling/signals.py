@@ -18,6 +18,8 @@ from temporalio.common import Priority, WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from domain import work
+from domain.work import wakeups
+from domain.work.wakeups import Wakeup
 from scheduling.client import TEMPORAL_ERRORS
 from scheduling.labels import Labels
 
@@ -36,55 +38,57 @@ class Signals:
         self.labels = labels
         self._client = client
         self._sending: set[asyncio.Task[object]] = set()
-        self._unannounced: dict[work.Job, int] = {}
+        self._unannounced: dict[Wakeup, int] = {}
         self._flushing = asyncio.Event()
 
-    def hurry_polls(self, channels: Iterable[str]) -> None:
+    def hurry_polls(self, channels: Iterable[work.ChannelRef]) -> None:
+        """Unlike other wake-ups, these are never held back to be merged."""
         for channel in channels:
-            self._in_background(self.hurry_poll(channel))
-
-    async def hurry_poll(self, channel: str) -> bool:
-        """Wake the channel's poll, or start one. False if Temporal could not be told."""
-        return await self._signal_with_start(
-            work.POLL_WORKFLOW,
-            work.ChannelPoll(channel),
-            channel,
-            id=work.poll_workflow_id(channel),
-            task_queue=work.POLL_QUEUE,
-            static_summary=work.poll_summary(channel),
-            start_signal=work.HURRY_SIGNAL,
-            priority=Priority(priority_key=work.HURRIED_PRIORITY),
-        )
+            self._in_background(self.wake(wakeups.poll(channel)))
 
     def wake_lanes(self, new_rows: Mapping[int, int]) -> None:
         for lane, rows in new_rows.items():
-            self.wake_soon([work.lane_job(lane)], rows)
+            self.wake_soon([wakeups.lane(lane)], rows)
 
-    def wake_soon(self, jobs: Iterable[work.Job], rows: int = 1) -> None:
+    def wake_soon(self, wanted: Iterable[Wakeup], rows: int = 1) -> None:
         """The first wake-up goes at once. Those on its heels are merged, and the last is sent."""
-        for job in jobs:
-            if job not in self._unannounced:
-                self._in_background(self._wake_while_wanted(job))
-            self._unannounced[job] = self._unannounced.get(job, 0) + rows
+        for wakeup in wanted:
+            if wakeup not in self._unannounced:
+                self._in_background(self._wake_while_wanted(wakeup))
+            self._unannounced[wakeup] = self._unannounced.get(wakeup, 0) + rows
 
-    async def wake(self, job: work.Job) -> bool:
-        """Wake the job's workflow, or start it. False if Temporal could not be told."""
-        return await self._signal_with_start(
-            job.workflow,
-            job.argument,
-            job.channel,
-            id=job.id,
-            task_queue=job.queue,
-            static_summary=job.summary,
-            start_signal=work.WAKE_SIGNAL if job.signals else None,
+    async def wake(self, wakeup: Wakeup) -> bool:
+        """Wake the workflow, or start it. Return False if Temporal could not be reached."""
+        start = partial(
+            self._client.start_workflow,
+            wakeup.workflow,
+            wakeup.argument,
+            id=wakeup.id,
+            task_queue=wakeup.queue,
+            static_summary=wakeup.summary,
+            start_signal=wakeup.signal,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-            priority=Priority(priority_key=job.priority),
-            request_eager_start=not job.signals,
+            priority=Priority(priority_key=wakeup.priority),
+            request_eager_start=wakeup.signal is None,
+            rpc_timeout=_TIMEOUT,
         )
+        try:
+            async with asyncio.timeout(_TIMEOUT.total_seconds()):
+                try:
+                    await start(**await self.labels.for_start(wakeup.argument, wakeup.channel))
+                except RPCError as error:
+                    if error.status is not RPCStatusCode.INVALID_ARGUMENT:
+                        raise
+                    # The search attributes have only just been registered, or removed.
+                    await start()
+        except TEMPORAL_ERRORS as error:
+            log.warning("signal.not_sent", workflow_id=wakeup.id, error=type(error).__name__)
+            return False
+        return True
 
-    async def wake_all(self, jobs: Iterable[work.Job]) -> int:
+    async def wake_all(self, wanted: Iterable[Wakeup]) -> int:
         """In their order, a few at a time. Returns how many Temporal was told of."""
-        woken, waiting = 0, iter(jobs)
+        woken, waiting = 0, iter(wanted)
         while some := list(islice(waiting, _AT_ONCE)):
             if not (told := sum(await asyncio.gather(*map(self.wake, some)))):
                 break
@@ -99,39 +103,19 @@ class Signals:
         finally:
             self._flushing.clear()
 
-    async def _wake_while_wanted(self, job: work.Job) -> None:
+    async def _wake_while_wanted(self, wakeup: Wakeup) -> None:
         try:
-            while rows := self._unannounced[job]:
-                self._unannounced[job] = 0
-                await self.wake(job)
+            while rows := self._unannounced[wakeup]:
+                self._unannounced[wakeup] = 0
+                await self.wake(wakeup)
                 gap = _BURST_GAP_SECONDS if rows >= _BURST_ROWS else _GAP_SECONDS
                 with suppress(TimeoutError):
                     async with asyncio.timeout(gap):
                         await self._flushing.wait()
         finally:
-            del self._unannounced[job]
+            del self._unannounced[wakeup]
 
     def _in_background(self, sending: Coroutine[Any, Any, object]) -> None:
         task = asyncio.create_task(sending)
         self._sending.add(task)
         task.add_done_callback(self._sending.discard)
-
-    async def _signal_with_start(
-        self, workflow: str, argument: object, channel: str | None, **options: Any
-    ) -> bool:
-        start = partial(
-            self._client.start_workflow, workflow, argument, rpc_timeout=_TIMEOUT, **options
-        )
-        try:
-            async with asyncio.timeout(_TIMEOUT.total_seconds()):
-                try:
-                    await start(**await self.labels.for_start(argument, channel))
-                except RPCError as error:
-                    if error.status is not RPCStatusCode.INVALID_ARGUMENT:
-                        raise
-                    # The search attributes have only just been registered, or removed.
-                    await start()
-        except TEMPORAL_ERRORS as error:
-            log.warning("signal.not_sent", workflow_id=options["id"], error=type(error).__name__)
-            return False
-        return True

@@ -27,13 +27,10 @@ from activities.inbox import InboxActivities
 from activities.polling import PollActivities
 from activities.reconciling import ReconcileActivities
 from activities.refetching import RefetchActivities
-from activities.shops import Shops
-from activities.slots import Slots
 from activities.sweeping import SweepActivities
 from cli.children import SOONER
 from cli.main import app as command_line
 from db.polling import poll_requests
-from db.shops import reconciliations
 from db.tables import metadata
 from domain.inbox import LANES
 from domain.orders import FoundBy
@@ -53,8 +50,6 @@ from worker import build_workers
 
 API_KEY = "the-test-api-key"
 SUPPORT_KEY = "the-test-support-key"
-# An activity that a test calls by itself is on no queue.
-SLOTS = Slots("", 0)
 ROOT = Path(__file__).parent.parent
 # Most tests place their orders first. One of the default gives `import_from=None`.
 IMPORT_FROM = (datetime.now(UTC) - timedelta(days=50)).strftime("%Y-%m-%dT00:00:00Z")
@@ -265,7 +260,7 @@ class Sooner(Api):
     def polls(self):
         s = self.services
         return PollActivities(
-            s.db, s.cipher, s.platforms, s.settings.polling, SLOTS, self.backend.signals.labels
+            s.db, s.caller, s.platforms, s.settings.polling, self.backend.signals.labels
         )
 
     async def request_poll(self, key="shop", by=FoundBy.MANUAL):
@@ -286,11 +281,6 @@ class Sooner(Api):
             s.db, s.platforms, self.backend.signals, s.settings.polling, s.settings.inbox
         )
 
-    @property
-    def _shops(self):
-        s = self.services
-        return Shops(s.db, s.cipher, s.platforms, s.settings.polling)
-
     async def drain(self):
         """Apply every inbox row that is due, as the lanes would."""
         for lane in range(LANES):
@@ -309,16 +299,12 @@ class Sooner(Api):
         return await sweeps.wake_due_work(Sweep(subject))
 
     async def refetch(self, key="shop"):
-        activities = RefetchActivities(
-            self.services.db, self._shops, self.services.settings.inbox, SLOTS
-        )
-        return await activities.refetch(ChannelRef(key))
+        s = self.services
+        return await RefetchActivities(s.db, s.caller, s.settings.inbox).refetch(ChannelRef(key))
 
     async def reconcile_step(self, key="shop"):
         s = self.services
-        steps = ReconcileActivities(
-            s.db, self._shops, self.backend.signals, s.settings.reconcile, SLOTS
-        )
+        steps = ReconcileActivities(s.db, s.caller, self.backend.signals, s.settings.reconcile)
         return await steps.reconcile_step(ChannelRef(key))
 
     async def reconcile(self, key="shop"):
@@ -326,7 +312,7 @@ class Sooner(Api):
         state = await self.reconciliation(key)
         if state["due_at"] and instant(state["due_at"]) > datetime.now(UTC):
             async with self.services.db.transaction() as tx:
-                await reconciliations.request(tx, key, datetime.now(UTC))
+                await poll_requests.request_reconciliation(tx, key, datetime.now(UTC))
         while (await self.reconcile_step(key)).again_in_seconds == 0:
             pass
         return await self.reconciliation(key)
@@ -342,6 +328,9 @@ class Sooner(Api):
         async with self.services.db.transaction() as tx:
             result = await tx.execute(text(statement), values)
             return result.all() if result.returns_rows else None
+
+    async def make_due(self, kind, where="true"):
+        await self.sql(f"UPDATE jobs SET due_at = now() WHERE kind = '{kind}' AND {where}")
 
     async def scalar(self, statement, **values):
         [(value,)] = await self.sql(statement, **values)

@@ -8,13 +8,13 @@ from db.limits import BULK
 from db.polling import poll_requests
 from db.sales import rejudging
 from db.shops import reconciliations
-from domain import work
 from domain.channels import ChannelSpec, ChannelView, Mode, State
 from domain.inbox import lane_of
 from domain.orders import FoundBy
 from domain.reconciliation import Reconciliation
 from domain.roles import Role
 from domain.values import Key, Name, OptionalName, Page, Record, Submitted, page_of
+from domain.work import wakeups
 from web.access import api_router, only_for
 from web.context import DEFAULT_LIMIT, Backend, Limit, Now, Sooner
 
@@ -42,7 +42,7 @@ async def put_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -> 
     if change.before:
         sooner.signals.wake_soon(await rejudging.fetches(sooner.db, key))
     elif change.after.next_poll_at:
-        sooner.signals.hurry_polls([key])
+        sooner.signals.hurry_polls([change.after.ref])
     return change.after.view(sooner.polling, now)
 
 
@@ -96,8 +96,8 @@ async def list_channels(
 async def poll_channel(key: Key, sooner: Sooner, now: Now) -> PollsRequested:
     """Poll now. A channel that is paused, closed or in need of attention gives 409."""
     async with sooner.db.transaction() as tx:
-        await poll_requests.request(tx, key, FoundBy.MANUAL, now)
-    sooner.signals.hurry_polls([key])
+        channel = await poll_requests.request(tx, key, FoundBy.MANUAL, now)
+    sooner.signals.hurry_polls([channel])
     return PollsRequested(polls_requested=1)
 
 
@@ -109,11 +109,8 @@ async def poll_channel(key: Key, sooner: Sooner, now: Now) -> PollsRequested:
 async def reconcile_channel(key: Key, sooner: Sooner, now: Now) -> ReconcileRequested:
     """Compare the channel with its platform now. One that is stopped gives 409."""
     async with sooner.db.transaction() as tx:
-        polled = await reconciliations.request(tx, key, now)
-    if polled:
-        sooner.signals.hurry_polls([key])
-    else:
-        sooner.signals.wake_soon([work.reconcile_job(key)])
+        wakeup = await poll_requests.request_reconciliation(tx, key, now)
+    sooner.signals.wake_soon([wakeup])
     return ReconcileRequested(requested_at=now)
 
 
@@ -128,12 +125,12 @@ async def get_reconciliation(key: Key, sooner: Sooner) -> Reconciliation:
 async def visit(visit: Visit, sooner: Sooner, now: Now) -> PollsRequested:
     """Poll a customer's channels now, unless a recent visit has. Call it on every page view."""
     async with sooner.db.transaction() as tx:
-        keys = await poll_requests.visit(tx, visit.customer, sooner.polling, now)
-    sooner.signals.hurry_polls(keys)
-    return PollsRequested(polls_requested=len(keys))
+        theirs = await poll_requests.visit(tx, visit.customer, sooner.polling, now)
+    sooner.signals.hurry_polls(theirs)
+    return PollsRequested(polls_requested=len(theirs))
 
 
 def _catch_up(sooner: Backend, change: Change) -> None:
     if sooner.channel_setup.catches_up(change):
-        lane = work.lane_job(lane_of(change.after.inbox_shop))
-        sooner.signals.wake_soon([lane, work.reconcile_job(change.after.key)])
+        lane = wakeups.lane(lane_of(change.after.inbox_shop))
+        sooner.signals.wake_soon([lane, wakeups.reconcile(change.after.ref)])

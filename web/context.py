@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from temporalio.client import Client
 
+from db.calling import Caller
 from db.cipher import Cipher
 from db.connections.channel_setup import ChannelSetup
 from db.database import Database
@@ -45,6 +46,7 @@ class Backend:
     sources: StockSources
     notifier: Notifier
     cipher: Cipher
+    caller: Caller
     polling: Polling
     thresholds: Thresholds
     channel_setup: ChannelSetup

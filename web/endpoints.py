@@ -5,11 +5,11 @@ from pydantic import Field
 
 from db.limits import BULK
 from db.outbox import deliveries, endpoints, feed
-from domain import work
 from domain.deliveries import DeliveryState, DeliveryView
 from domain.endpoints import EndpointSpec, EndpointView, EndpointWithSecret
 from domain.roles import Role
 from domain.values import Key, OptionalName, Page, RowId, Submitted, page_of
+from domain.work import wakeups
 from web.access import api_router
 from web.context import DEFAULT_LIMIT, Limit, Now, NumberCursor, Sooner
 from web.inbox import Replayed
@@ -38,7 +38,7 @@ async def put_endpoint(
         secret = await endpoints.put(tx, sooner.cipher, key, spec, now)
         view = await endpoints.view(tx, sooner.cipher, key, now, Role.OPERATOR)
     if view.pending:
-        sooner.signals.wake_soon([work.deliver_job(key)])
+        sooner.signals.wake_soon([wakeups.deliver(key)])
     return EndpointWithSecret(**dict(view), secret=secret)
 
 
@@ -95,7 +95,7 @@ async def replay_deliveries(
     await feed.sequence_all(sooner.db)
     async with sooner.db.transaction(BULK) as tx:
         replayed = await endpoints.replay(tx, key, which.ids if which else None, now)
-    sooner.signals.wake_soon([work.deliver_job(key)])
+    sooner.signals.wake_soon([wakeups.deliver(key)])
     return Replayed(replayed=replayed)
 
 

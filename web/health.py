@@ -5,8 +5,8 @@ from fastapi import APIRouter, Response
 
 from db import schema
 from db.database import Database
-from domain import work
 from domain.errors import SoonerError
+from domain.work import names
 from scheduling import client, schedules
 from web.context import Sooner
 
@@ -29,7 +29,7 @@ async def ready(sooner: Sooner, response: Response) -> dict[str, bool]:
     checks = {"database": _database_is_ready(sooner.db), "temporal": client.is_up(sooner.temporal)}
     if sooner.awaited_schedules:
         checks["schedules"] = schedules.all_exist(sooner.temporal, sooner.awaited_schedules)
-        checks["worker"] = client.has_worker(sooner.temporal, work.POLL_QUEUE)
+        checks["worker"] = client.has_worker(sooner.temporal, names.POLL_QUEUE)
     results = dict(zip(checks, await asyncio.gather(*checks.values()), strict=True))
     if not all(results.values()):
         response.status_code = 503

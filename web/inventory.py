@@ -6,12 +6,12 @@ from db.connections import channels
 from db.inventory import changes, counts, listings, stock
 from db.limits import BULK
 from db.reporting import inventory_reports
-from domain import work
 from domain.errors import Conflict, InvalidInput
 from domain.inventory.counts import Count, Counts, Item, Loaded, ProductStock, ProductWithListings
 from domain.inventory.records import ListingState, ListingView, Reason
 from domain.roles import Role
 from domain.values import Key, Name, OptionalName, Page, page_of
+from domain.work import wakeups
 from web.access import api_router, only_for
 from web.context import DEFAULT_LIMIT, Limit, Now, Sooner
 from web.errors import NewerCounts
@@ -28,7 +28,7 @@ async def put_count(product: Name, count: Count, sooner: Sooner, now: Now) -> Pr
         except counts.BadCount as error:
             raise InvalidInput(error.problem, field=error.name) from None
         found = await stock.get(tx, product)
-    sooner.signals.wake_soon([work.recount_job()])
+    sooner.signals.wake_soon([wakeups.recount()])
     return found
 
 
@@ -41,7 +41,7 @@ async def load_counts(given: Counts, sooner: Sooner, now: Now) -> Loaded:
             effect = await counts.effect(tx, sooner.platforms, [i.product for i in given.items])
             await tx.rollback()
             return loaded.model_copy(update={"effect": effect})
-    sooner.signals.wake_soon([work.recount_job()])
+    sooner.signals.wake_soon([wakeups.recount()])
     return loaded
 
 
@@ -66,7 +66,7 @@ async def delete_count(product: Name, sooner: Sooner, now: Now) -> None:
     """Its listings stay as they are, and are no longer set. To take it off sale, PUT a 0."""
     async with sooner.db.transaction() as tx:
         await counts.remove(tx, product, now)
-    sooner.signals.wake_soon([work.recount_job()])
+    sooner.signals.wake_soon([wakeups.recount()])
 
 
 @router.get("/listings")
@@ -109,4 +109,4 @@ async def check_listings(key: Key, sooner: Sooner) -> None:
         if why := channel.why_stopped or (not channel.syncs_inventory and "inventory_sync is off"):
             raise Conflict(f"The listings of channel {key} are not read: {why}.")
         await changes.note_channels(tx, changes.Kind.CHECK, [key])
-    sooner.signals.wake_soon([work.recount_job()])
+    sooner.signals.wake_soon([wakeups.recount()])

@@ -2,20 +2,17 @@
 
 from datetime import UTC, datetime
 
-from db.connections import channels, token_rejections
-from db.connections.credentials import StoredTokens
-from db.quotas.budgets import Quotas
+from db.calling import Call
+from db.connections import channels
 from db.sales import order_rows, orders
 from domain.channels import Channel
 from domain.errors import (
-    AccessRevoked,
-    DatabaseUnavailable,
     PlatformUnavailable,
-    SoonerError,
 )
+from domain.failures import CallFailed
 from domain.order_records import OrderRecord
 from domain.orders import FoundBy, Sighting
-from domain.platforms import Access, fetch_order
+from domain.platforms import fetch_order
 from domain.shipments.accepting import writing_channel
 from domain.verdicts import Discovery
 from web.context import Backend
@@ -28,8 +25,8 @@ async def refresh(sooner: Backend, key: str) -> OrderRecord:
             record, await channels.get_many(tx, {record.channel, *record.seen_by})
         )
         _check_running(channel)
-        tokens = await StoredTokens.load(tx, sooner.db, sooner.cipher, channel.key)
-    sighting = await _fetch(sooner, channel, tokens, record.platform_order_id)
+        call = await sooner.caller.open(tx, channel, "refresh")
+    sighting = await _fetch(call, record.platform_order_id)
     async with sooner.db.transaction() as tx:
         _check_running(channel := await channels.get(tx, channel.key, lock=True))
         found = Discovery.at_shop(channel, FoundBy.MANUAL, sooner.polling, datetime.now(UTC))
@@ -42,17 +39,12 @@ async def refresh(sooner: Backend, key: str) -> OrderRecord:
     return record
 
 
-async def _fetch(sooner: Backend, channel: Channel, tokens: StoredTokens, id_: str) -> Sighting:
-    platform = sooner.platforms[channel.platform]
-    access = Access(channel, tokens, Quotas(sooner.db, platform.limits, "refresh"))
+async def _fetch(call: Call, id_: str) -> Sighting:
     try:
-        sighting = await fetch_order(platform, access, id_)
-    except DatabaseUnavailable:
-        raise
-    except SoonerError as error:
-        if isinstance(error, AccessRevoked):
-            await token_rejections.park(sooner.db, channel, tokens, error, sooner.polling)
-        raise _failed(str(error)) from None
+        async with call as access:
+            sighting = await fetch_order(call.platform, access, id_)
+    except CallFailed as failure:
+        raise _failed(str(failure)) from None
     if not sighting or sighting.platform_order_id != id_:
         raise _failed("The platform does not show it.")
     return sighting

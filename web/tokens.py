@@ -8,12 +8,10 @@ import structlog
 from fastapi import Response
 from pydantic import Field
 
-from db.connections import channels, token_rejections
-from db.connections.credentials import StoredTokens
-from db.quotas.budgets import Quotas
+from db.connections import channels
 from domain.channels import State
-from domain.errors import AccessRevoked, Conflict
-from domain.platforms import Access
+from domain.errors import Conflict
+from domain.failures import CallFailed, Failure
 from domain.roles import Role
 from domain.values import Key, Record
 from web.access import api_router, only_for
@@ -38,16 +36,16 @@ async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
             channel = await channels.get(tx, key, lock=True)
             if channel.state is not State.CONNECTED:
                 raise Conflict(f"Channel {key} has no token: {channel.why_stopped}.")
-            tokens = await StoredTokens.load(tx, sooner.db, sooner.cipher, key)
-        platform = sooner.platforms[channel.platform]
-        quotas = Quotas(sooner.db, platform.limits, "token_route")
+            call = await sooner.caller.open(tx, channel, "token_route")
         try:
-            value = await platform.access_token(Access(channel, tokens, quotas))
-        except AccessRevoked as error:
-            ours = await token_rejections.park(sooner.db, channel, tokens, error, sooner.polling)
-            raise ours or Conflict(f"Channel {key} has no token: {error}") from None
+            async with call as access:
+                value = await call.platform.access_token(access)
+        except CallFailed as failure:
+            if failure.kind is Failure.DISABLED:
+                raise Conflict(f"Channel {key} has no token: {failure}") from None
+            raise failure.error from None
 
     structlog.get_logger().info("token.lent", channel=key)
     response.headers["Cache-Control"] = "no-store"
-    known = tokens.access_token
+    known = call.tokens.access_token
     return LentToken(access_token=value, expires_at=known.use_until if known else None)

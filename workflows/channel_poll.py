@@ -1,31 +1,33 @@
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from workflows.stepping import history_is_long, in_a_slot
+from workflows.draining import history_is_long
+from workflows.telling import told
 
 with workflow.unsafe.imports_passed_through():
     from activities.polling import PollActivities
-    from domain import work
-    from domain.work import ChannelPoll, PollResult
+    from domain.work import ChannelPoll, PollResult, names
 
 
-@workflow.defn(name=work.POLL_WORKFLOW)
+@workflow.defn(name=names.POLL_WORKFLOW)
 class ChannelPollWorkflow:
     """Polls one channel at its slot, or at once when hurried. Its id is the deduplication."""
 
     def __init__(self) -> None:
         self._hurried = False
 
-    @workflow.signal(name=work.HURRY_SIGNAL)
+    @workflow.signal(name=names.HURRY_SIGNAL)
     def hurry(self) -> None:
         self._hurried = True
 
     @workflow.run
     async def run(self, poll: ChannelPoll) -> PollResult:
+        at_once = replace(poll, slot=None, parked=False)
         while True:
             if poll.slot:
                 await self._wait_for(poll.slot)
@@ -33,18 +35,19 @@ class ChannelPollWorkflow:
             # The database decides whether that signal still needs a fetch.
             hurried, self._hurried = self._hurried, False
             try:
-                result = await self._poll(poll, hurried)
+                result = await told(self._poll(poll, hurried))
+                result = await told(self._poll(poll, hurried)) if result.move else result
             except ActivityError:
                 if not self._hurried:
                     raise
-                poll = ChannelPoll(poll.channel)
+                poll = at_once
             else:
                 if not (result.again or result.again_at or self._hurried):
                     return result
-                poll = ChannelPoll(poll.channel, result.again_at)
+                poll = replace(at_once, slot=result.again_at)
             # A seller whose orders never stop would keep one run going.
             if history_is_long():
-                workflow.continue_as_new(ChannelPoll(poll.channel) if self._hurried else poll)
+                workflow.continue_as_new(at_once if self._hurried else poll)
 
     async def _wait_for(self, slot: datetime) -> None:
         if (wait := slot - workflow.now()) > timedelta(0) and not self._hurried:
@@ -56,11 +59,11 @@ class ChannelPollWorkflow:
 
     async def _poll(self, poll: ChannelPoll, hurried: bool) -> PollResult:
         workflow.set_current_details("Asking the platform for orders.")
-        return await in_a_slot(
+        return await workflow.execute_activity_method(
             PollActivities.poll_channel,
             poll,
             summary="Fetch and store orders",
-            priority=Priority(priority_key=work.HURRIED_PRIORITY if hurried else None),
+            priority=Priority(priority_key=names.HURRIED_PRIORITY if hurried else None),
             start_to_close_timeout=timedelta(minutes=30),
             heartbeat_timeout=timedelta(seconds=15),
             # The activity paces a platform's failures itself. After these tries the channel is

@@ -14,12 +14,11 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 with workflow.unsafe.imports_passed_through():
     from activities.polling import PollActivities
-    from domain import work
     from domain.run_notes import link_to
-    from domain.work import ChannelPoll, DueChannels, TierTick
+    from domain.work import ChannelPoll, DueChannels, TierTick, names, wakeups
 
 
-@workflow.defn(name=work.TIER_WORKFLOW)
+@workflow.defn(name=names.TIER_WORKFLOW)
 class ChannelTierWorkflow:
     """One tick of a tier: starts a poll for each channel that falls due before the next."""
 
@@ -62,18 +61,19 @@ class ChannelTierWorkflow:
         return started
 
     async def _start(self, poll: ChannelPoll, due: DueChannels) -> bool:
-        page = due.dashboard_url and due.dashboard_url + work.page_about(poll)
+        its = wakeups.poll(poll)
         attributes = [
             SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
             for name, value in due.search_attributes.get(poll.channel, {}).items()
         ]
         try:
             await workflow.start_child_workflow(
-                work.POLL_WORKFLOW,
+                its.workflow,
                 poll,
-                id=work.poll_workflow_id(poll.channel),
-                static_summary=work.poll_summary(poll.channel),
-                static_details=link_to(page),
+                id=its.id,
+                task_queue=its.queue,
+                static_summary=its.summary,
+                static_details=link_to(due.links.get(poll.channel)),
                 search_attributes=TypedSearchAttributes(attributes),
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             )

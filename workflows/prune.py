@@ -3,17 +3,17 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from workflows.stepping import history_is_long
+from workflows.draining import history_is_long
 
 with workflow.unsafe.imports_passed_through():
     from activities.pruning import PruneActivities
-    from domain import work
+    from domain.work import names
 
 # What is left over waits for the next run.
 MAX_BATCHES = 500
 
 
-@workflow.defn(name=work.PRUNE_WORKFLOW)
+@workflow.defn(name=names.PRUNE_WORKFLOW)
 class PruneWorkflow:
     """Deletes rows that are past their retention, and returns how many."""
 

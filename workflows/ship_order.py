@@ -5,13 +5,12 @@ from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from workflows.stepping import history_is_long
+from workflows.draining import history_is_long
 from workflows.telling import told
 
 with workflow.unsafe.imports_passed_through():
     from activities.shipping import ShipActivities
-    from domain import work
-    from domain.work import Next, OrderRef, ShipStep
+    from domain.work import Next, OrderRef, ShipStep, names
 
 _CALL_TIMEOUT = timedelta(minutes=10)
 _HEARTBEAT_TIMEOUT = timedelta(seconds=15)
@@ -20,7 +19,7 @@ _HEARTBEAT_TIMEOUT = timedelta(seconds=15)
 _A_FEW_TRIES = RetryPolicy(maximum_attempts=5)
 
 
-@workflow.defn(name=work.SHIP_WORKFLOW)
+@workflow.defn(name=names.SHIP_WORKFLOW)
 class ShipOrderWorkflow:
     """Tells the platform of each of an order's parcels, once. Its id makes it the only writer."""
 
@@ -30,7 +29,7 @@ class ShipOrderWorkflow:
         self._changed = False
         self._failing = False
 
-    @workflow.signal(name=work.WAKE_SIGNAL)
+    @workflow.signal(name=names.WAKE_SIGNAL)
     def shipments_changed(self) -> None:
         self._changed = True
 
@@ -72,7 +71,7 @@ class ShipOrderWorkflow:
                 summary=step.summary,
                 task_queue=self._queue,
                 # Its reading is going stale.
-                priority=Priority(priority_key=work.HURRIED_PRIORITY),
+                priority=Priority(priority_key=names.HURRIED_PRIORITY),
                 start_to_close_timeout=_CALL_TIMEOUT,
                 heartbeat_timeout=_HEARTBEAT_TIMEOUT,
                 # No platform takes an idempotency key. A second try must begin with a reading.
@@ -107,6 +106,5 @@ class ShipOrderWorkflow:
                 )
 
     @property
-    def _queue(self) -> str | None:
-        """Shops that are failing share the common one, and leave their platform's to the rest."""
-        return work.SHIP_QUEUE if self._failing else None
+    def _queue(self) -> str:
+        return names.platform_queue(names.SHIP_QUEUE, self._order.platform, failing=self._failing)

@@ -8,11 +8,10 @@ from workflows.telling import told
 
 with workflow.unsafe.imports_passed_through():
     from activities.patrolling import LONGEST_RUN, PatrolActivities
-    from domain import work
-    from domain.work import Patrol, Patrolled
+    from domain.work import Patrol, Patrolled, names
 
 
-@workflow.defn(name=work.PATROL_WORKFLOW)
+@workflow.defn(name=names.PATROL_WORKFLOW)
 class StockPatrolWorkflow:
     """One run of a monitor. Its schedule sees that runs follow each other and never overlap."""
 

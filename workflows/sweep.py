@@ -5,11 +5,10 @@ from temporalio.common import RetryPolicy
 
 with workflow.unsafe.imports_passed_through():
     from activities.sweeping import SweepActivities
-    from domain import work
-    from domain.work import Sweep
+    from domain.work import Sweep, names
 
 
-@workflow.defn(name=work.SWEEP_WORKFLOW)
+@workflow.defn(name=names.SWEEP_WORKFLOW)
 class SweepWorkflow:
     """One tick: wakes the workflows whose work is due, and returns how many."""
 

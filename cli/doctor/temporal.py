@@ -7,9 +7,10 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from domain import run_notes, work
+from domain import run_notes
 from domain.findings import Finding, Trouble, fault, warning
 from domain.values import duration
+from domain.work import names
 from scheduling import client, labels, schedules
 from scheduling.schedules import Recurring
 
@@ -48,9 +49,9 @@ async def of_schedules(temporal: Client, jobs: Sequence[Recurring]) -> AsyncIter
 
 
 async def of_workers(temporal: Client) -> Finding | None:
-    served = await asyncio.gather(*(client.has_worker(temporal, queue) for queue in work.QUEUES))
+    served = await asyncio.gather(*(client.has_worker(temporal, queue) for queue in names.QUEUES))
     if idle := [
-        queue for queue, is_served in zip(work.QUEUES, served, strict=True) if not is_served
+        queue for queue, is_served in zip(names.QUEUES, served, strict=True) if not is_served
     ]:
         return fault(
             Trouble.SETUP,

@@ -12,13 +12,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, any_, bindparam, case, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from db import jobs
 from db.cipher import Cipher
 from db.connections import credentials
-from db.connections.credentials import StoredTokens
 from db.database import Transaction
 from db.inventory import changes
+from db.jobs import JobKind
 from db.outbox import events
-from db.shops import products, refetches
+from db.shops import products
 from db.statements import among, filters
 from db.tables import channels
 from db.tables import credentials as credential_rows
@@ -169,19 +170,8 @@ async def close(tx: Transaction, key: str) -> None:
     await save(tx, channel.stopped(State.CLOSED, None), requested_by=None)
     await credentials.forget(tx, key)
     await products.forget(tx, key)
-    await refetches.forget(tx, key)
+    await jobs.forget(tx, JobKind.REFETCH, [key])
     await changes.note_channels(tx, changes.Kind.SETTINGS, [key])
-
-
-async def park(
-    tx: Transaction, key: str, refused: StoredTokens, reason: str, polling: Polling, now: datetime
-) -> bool:
-    """Stop a channel until new credentials are submitted. False if they already have been."""
-    channel = await get(tx, key, lock=True)
-    if await refused.replaced(tx):
-        return False
-    await stop_for_credentials(tx, channel, reason, polling, now)
-    return True
 
 
 async def stop_for_credentials(

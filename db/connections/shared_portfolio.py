@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import RootModel
-from sqlalchemy import ColumnElement, delete, literal, select, text, true
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import ColumnElement, delete, select, text, true
 
+from db import jobs
 from db.database import Lock, Transaction, lock
 from db.inventory import changes
+from db.jobs import Job, JobKind
 from db.statements import among, as_arrays, batches, insert_unnested, searchable
-from db.tables import channels, rejudgings
+from db.tables import channels
 from db.tables import shared_items as items
 from domain.channels import State
 from domain.errors import InvalidInput
@@ -42,12 +43,10 @@ async def changing(tx: Transaction, now: datetime) -> AsyncIterator[None]:
     await lock(tx, Lock.SHARED_PORTFOLIO)
     yield
     await refuse_nesting(tx, None)
-    sharing = select(channels.c.key, literal(now, rejudgings.c.at.type)).where(
-        channels.c.shared_portfolio, channels.c.state != State.CLOSED
-    )
-    noting = insert(rejudgings).from_select(["channel", "at"], sharing.order_by(channels.c.key))
-    # An update locks a row that is already there, so that nobody serves it before this commits.
-    await tx.execute(noting.on_conflict_do_update(index_elements=["channel"], set_={"at": now}))
+    sharing = channels.c.shared_portfolio & (channels.c.state != State.CLOSED)
+    keys = await tx.scalars(select(channels.c.key).where(sharing))
+    # This also locks a job that is already there, so that nobody serves it before this commits.
+    await jobs.request(tx, (Job(JobKind.REJUDGE, key) for key in keys), now)
 
 
 async def hold_still(tx: Transaction) -> None:

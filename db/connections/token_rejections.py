@@ -6,21 +6,27 @@ channel whose refusal is in doubt is tried quietly: it stays parked until its cr
 
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
-import structlog
 from sqlalchemy import ColumnElement, Select, func, select, update
 
 from db import counters
 from db.connections import channels as channel_rows
 from db.connections.credentials import StoredTokens
-from db.database import Database, Lock, Transaction, lock
+from db.database import Lock, Transaction, lock
 from db.outbox import events
 from db.shops import reconciliations
 from db.statements import among
 from db.tables import channels, credentials
 from domain.channels import Channel, Mode, State
-from domain.errors import AccessRevoked, KeysRefused, Misconfigured, TokenRefused
+from domain.errors import (
+    AccessRevoked,
+    KeysRefused,
+    Misconfigured,
+    PlatformUnavailable,
+    SoonerError,
+    TokenRefused,
+)
 from domain.events import EventType
 from domain.platforms import Platform, Platforms
 from domain.polls import refusal_retry_delay
@@ -46,26 +52,27 @@ _REFUSED = _REFUSED_AT.is_not(None) & (_PARKED | (channels.c.state == State.CONN
 _TO_BE_TRIED = _PARKED & (channels.c.mode != Mode.PAUSED)
 
 
-async def excuse(
+async def disable(
     tx: Transaction,
     channel: Channel,
     tokens: StoredTokens,
     error: AccessRevoked,
     polling: Polling,
     now: datetime,
-) -> Misconfigured | None:
-    """Note a refusal. If it is one of many, those parked before it are to be tried again.
+) -> SoonerError | None:
+    """Disable the channel whose credentials were refused, unless they are not at fault.
 
-    Returns the error that then stands in its place, and None if the channel is to be parked.
+    In that case, return the true error. If many are refused at once, the fault is taken to be
+    Sooner's own, and the channels that were disabled just before are to be rechecked.
     """
     await lock(tx, Lock.REFUSALS)
     alike = _of_app(channel.platform, channel.app)
     lately = now - _AT_ONCE < _REFUSED_AT
     untried = await _keys(tx, alike, lately, _PARKED, _RETRY_AT.is_(None))
     # Channels before credentials, and in the order of their keys, as every writer locks them.
-    await channel_rows.get_many(tx, [channel.key, *untried], lock=True)
+    locked = await channel_rows.get_many(tx, [channel.key, *untried], lock=True)
     if await tokens.replaced(tx):
-        return None
+        return PlatformUnavailable("Its credentials were replaced during the call.")
     ours = None
     # Sellers who connected on one day expire on one day, and no setting would mend that.
     expired = channel.access_expires_at is not None and channel.access_expires_at <= now
@@ -83,6 +90,8 @@ async def excuse(
             await _set(tx, [channel.key], retry_at=None)
     else:
         await forget(tx, [channel.key])
+    if not ours:
+        await channel_rows.stop_for_credentials(tx, locked[channel.key], str(error), polling, now)
     await counters.add(tx, counters.REFUSALS, {"excused" if ours else "upheld": 1}, now)
     return ours
 
@@ -149,7 +158,7 @@ async def due_tries(
 ) -> list[ChannelPoll]:
     query = _to_try(now).where(channel_rows.in_tier(tier, polling, now))
     keys = await tx.scalars(query.order_by(_RETRY_AT, channels.c.key).limit(_TRIES_A_TICK))
-    return [ChannelPoll(key, parked=True) for key in keys]
+    return [ChannelPoll(key, parked=True, failing=True) for key in keys]
 
 
 async def claim_try(tx: Transaction, key: str, polling: Polling, now: datetime) -> Channel | None:
@@ -228,16 +237,3 @@ async def _set(tx: Transaction, keys: Collection[str], **values: object) -> None
     if keys:
         its = among(credentials.c.channel, keys)
         await tx.execute(update(credentials).where(its).values(values))
-
-
-async def park(
-    db: Database, channel: Channel, tokens: StoredTokens, error: AccessRevoked, polling: Polling
-) -> Misconfigured | None:
-    """Stop the channel, unless the refusal is not its doing. Then return the failure to note."""
-    reason, now = str(error), datetime.now(UTC)
-    async with db.transaction() as tx:
-        if ours := await excuse(tx, channel, tokens, error, polling, now):
-            return ours
-        if await channel_rows.park(tx, channel.key, tokens, reason, polling, now):
-            structlog.get_logger().warning("shop.parked", channel=channel.key, reason=reason)
-    return None

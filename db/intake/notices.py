@@ -20,15 +20,16 @@ from domain.privacy import Demand, PrivacyRequest
 from domain.products import ProductNews
 from domain.tiers import Polling
 from domain.verdicts import Discovery
+from domain.work import ChannelRef
 
 
 @dataclass(frozen=True, slots=True)
 class Applied:
     outcomes: dict[int, Outcome]
     # The channels that now have something to ask their platform for.
-    refetching: set[str]
+    refetching: set[ChannelRef]
     # And those that are now due for a poll.
-    hurried: set[str]
+    hurried: set[ChannelRef]
 
 
 async def of_busy_channels(tx: Transaction, notices: Sequence[tuple[Row, Notice]]) -> set[int]:
@@ -57,7 +58,8 @@ async def apply(
     for row, told in of_accounts:
         outcomes = await accounts.apply(tx, told, row.delivery, polling, now)
         batch.outcomes[row.id] += outcomes.values()
-        hurried |= {key for key, outcome in outcomes.items() if outcome is Outcome.REFETCH}
+        due = (key for key, outcome in outcomes.items() if outcome is Outcome.REFETCH)
+        hurried |= {ChannelRef(key, row.delivery.platform) for key in due}
     for row, notice in notices:
         if isinstance(notice, CatalogueNews | Sighting | Refetch):
             batch.route(row, notice, shops[row.delivery.platform, row.delivery.shop])
@@ -70,7 +72,7 @@ async def apply(
             batch.outcomes[row.id].append(await _note_ending(tx, row, notice))
     return Applied(
         {id_: most_telling(outcomes) for id_, outcomes in batch.outcomes.items()},
-        {channel for channel, _ in batch.wanted},
+        batch.refetching,
         hurried,
     )
 
@@ -82,6 +84,7 @@ class _Batch:
     now: datetime
     outcomes: dict[int, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
     wanted: set[tuple[str, Refetch]] = field(default_factory=set)
+    refetching: set[ChannelRef] = field(default_factory=set)
     _products: list[tuple[Row, Channel, ProductNews]] = field(default_factory=list)
     _orders: dict[Channel, list[tuple[Row, Sighting]]] = field(
         default_factory=lambda: defaultdict(list)
@@ -128,6 +131,7 @@ class _Batch:
         # One that cannot ask is reconciled when it gets new credentials.
         if channel.running:
             self.wanted.add((channel.key, what))
+            self.refetching.add(channel.ref)
 
     def _unquestioned(
         self, channel: Channel, sighted: list[tuple[Row, Sighting]]

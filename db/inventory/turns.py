@@ -7,13 +7,16 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, case, exists, func, select, update
 
+from db import jobs
 from db.connections import channels as channel_rows
 from db.database import Lock, Transaction, lock
 from db.inventory import checks, listings, refreshing
 from db.inventory.changes import OF_A_CHANNEL, Kind
 from db.inventory.listings import HOW_URGENT, IS_TO_SEND
+from db.jobs import Claim, Job, JobKind
 from db.statements import among
 from db.tables import inventory_changes, inventory_channels
+from db.tables import jobs as job_rows
 from db.tables import listings as rows
 from domain.budgets import DailyLimit
 from domain.channels import Channel, Permission
@@ -22,15 +25,17 @@ from domain.inventory.deciding import Due
 from domain.inventory.levels import Urgency
 from domain.inventory.records import Found, Reason, Result, Syncing
 from domain.platforms import InventoryWriter
+from domain.values import LONG_AGO
 
-_ITS, _SHOP = rows.c, inventory_channels.c
+_ITS, _SHOP, _JOB = rows.c, inventory_channels.c, job_rows.c
+_SENDS = _JOB.kind == JobKind.SEND_LEVELS
 _IN_TURN = (HOW_URGENT, _ITS.likelihood.desc())
 # Enough of the head of the line to name a round's channels.
 _LOOKED_AT = 500
 _RETRIED_AT_ONCE = 2000
 _HAS_MOVED = exists().where(
     OF_A_CHANNEL,
-    inventory_changes.c.channel == _SHOP.channel,
+    inventory_changes.c.channel == _JOB.subject,
     inventory_changes.c.kind == Kind.MOVED,
 )
 _IS_BEHIND = exists().select_from(inventory_changes).correlate(None).label("is_behind")
@@ -48,19 +53,20 @@ class Turn:
     """The right to write, until `send_by`."""
 
     channel: Channel
-    number: int
-    failures: int
+    claim: Claim
     send_by: datetime
     batch: Sequence[Due]
     polled_at: datetime | None
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
-    """A call that failed, and may have done so for one of these listings."""
+class Setback:
+    """A call that failed, and when its shop is tried again."""
 
+    error: str
+    retry_at: datetime
+    # The listings that may have caused it.
     ids: Collection[str]
-    detail: str
     # They are the cause, so the shop's other listings need not wait for them.
     alone: bool
 
@@ -69,7 +75,7 @@ async def next_up(
     tx: Transaction, allowed: Mapping[str, Urgency], busy: Collection[str], now: datetime
 ) -> list[Next]:
     """Each channel once. `allowed` has the least urgent change that each budget has room for."""
-    free = select(_SHOP.channel).where(_is_free(now), ~among(_SHOP.channel, busy))
+    free = select(_JOB.subject).where(_is_free(now), ~among(_JOB.subject, busy))
     heads: list[Any] = []
     for budget, least in allowed.items():
         its = (IS_TO_SEND, _ITS.budget == budget, int(least) >= HOW_URGENT, _ITS.channel.in_(free))
@@ -85,7 +91,8 @@ async def begin(
     tx: Transaction, up: Next, writer: InventoryWriter, syncing: Syncing, now: datetime
 ) -> Turn | None:
     await lock(tx, Lock.LISTINGS, shared=True)
-    its = select(inventory_channels, _IS_BEHIND).where(_SHOP.channel == up.channel, _is_free(now))
+    its = select(_SHOP.polled_at, _IS_BEHIND).where(_SHOP.channel == up.channel)
+    its = its.where(_JOB.subject == _SHOP.channel, _is_free(now))
     shop = (await tx.execute(its.with_for_update(key_share=True))).first()
     channel = await channel_rows.get(tx, up.channel)
     if shop is None:
@@ -106,13 +113,14 @@ async def begin(
     await listings.save(
         tx, (listing_rules.begun(due.listing, landed_by, day, now) for due in batch)
     )
-    await _set(tx, channel.key, turn=shop.turn + 1, rest_until=send_by)
-    return Turn(channel, shop.turn + 1, shop.failures, send_by, batch, shop.polled_at)
+    claim = await jobs.claim(tx, Job(JobKind.SEND_LEVELS, channel.key), now, until=send_by)
+    return Turn(channel, claim, send_by, batch, shop.polled_at) if claim else None
 
 
 async def after_poll(tx: Transaction, turn: Turn, began: datetime, now: datetime) -> dict[str, int]:
     """Note a poll of the turn's channel. Return, by id, what its listings should show after it."""
-    await _set(tx, turn.channel.key, polled_at=func.greatest(_SHOP.polled_at, began))
+    its = update(inventory_channels).where(_SHOP.channel == turn.channel.key)
+    await tx.execute(its.values(polled_at=func.greatest(_SHOP.polled_at, began)))
     counted = await refreshing.recounted(tx, [due.listing for due in turn.batch], now)
     return {it.id: it.should_show for it in counted if it.should_show is not None}
 
@@ -121,22 +129,25 @@ async def end(
     tx: Transaction,
     turn: Turn,
     results: Mapping[str, Result],
-    failure: Failure | None,
+    failure: Setback | None,
     syncing: Syncing,
     now: datetime,
-    **shop: object,
 ) -> bool:
-    """A listing without a result stays unsure. Returns False if a later turn has begun."""
-    await lock(tx, Lock.LISTINGS, shared=True)
+    """A listing without a result stays unconfirmed. Return False if the claim was lost."""
     key, before = turn.channel.key, {due.found.id: due.listing for due in turn.batch}
-    if not await _set(tx, key, _SHOP.turn == turn.number, **shop):
+    await checks.lock_shop(tx, key)
+    if not await (
+        jobs.fail(tx, turn.claim, failure.error, failure.retry_at)
+        if failure
+        else jobs.finish(tx, turn.claim, LONG_AGO)
+    ):
         return False
     ended = []
     for it in await listings.lock(tx, listings.named(key, before)):
         if result := results.get(it.id):
             it = listing_rules.ended(it, before[it.id], result, syncing, now)
         if failure and it.id in failure.ids and it.should_show == before[it.id].should_show:
-            it = listing_rules.failed(it, failure.detail, syncing, now, alone=failure.alone)
+            it = listing_rules.failed(it, failure.error, syncing, now, alone=failure.alone)
         ended.append(it)
     await listings.save(tx, ended)
     if any(result.refusal in deciding.CALLS_FOR_A_CHECK for result in results.values()):
@@ -166,8 +177,8 @@ async def take_up_again(tx: Transaction, budgets: Collection[str], now: datetime
 async def next_due(tx: Transaction, budgets: Collection[str], now: datetime) -> datetime | None:
     """When a listing that is waiting for a time, or for its shop, can next be tried."""
     theirs = among(_ITS.budget, budgets)
-    waiting = exists().where(_ITS.channel == _SHOP.channel, theirs, IS_TO_SEND)
-    rested = select(func.min(_SHOP.rest_until)).where(_SHOP.rest_until > now, waiting)
+    waiting = exists().where(_ITS.channel == _JOB.subject, theirs, IS_TO_SEND)
+    rested = select(func.min(_JOB.due_at)).where(_SENDS, _JOB.due_at > now, waiting)
     again = select(func.min(_ITS.again_at)).where(theirs, _ITS.again_at.is_not(None))
     at: datetime | None = await tx.scalar(
         select(func.least(rested.scalar_subquery(), again.scalar_subquery()))
@@ -182,7 +193,7 @@ async def has_work(tx: Transaction, budgets: Collection[str], now: datetime) -> 
 
 
 def _is_free(now: datetime) -> ColumnElement[bool]:
-    return (func.coalesce(_SHOP.rest_until, now) <= now) & ~_HAS_MOVED
+    return _SENDS & (_JOB.due_at <= now) & ~_HAS_MOVED
 
 
 async def _refusal_of(tx: Transaction, channel: Channel) -> Reason | None:
@@ -248,8 +259,3 @@ async def _within_revisions(
             )
     await listings.save(tx, spent)
     return allowed
-
-
-async def _set(tx: Transaction, key: str, *only_if: ColumnElement[bool], **values: object) -> bool:
-    its = update(inventory_channels).where(_SHOP.channel == key, *only_if)
-    return bool((await tx.execute(its.values(values))).rowcount)

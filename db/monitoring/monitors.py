@@ -8,8 +8,10 @@ from typing import Any
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from db import jobs
 from db.cipher import Cipher
 from db.database import Database, Lock, Transaction, lock
+from db.jobs import JobKind
 from db.statements import among
 from db.tables import monitors, watches
 from domain.errors import Conflict, InvalidInput, Misconfigured, NotFound
@@ -112,6 +114,7 @@ async def put_watches(tx: Transaction, key: str, new: Sequence[Watch], *, replac
 async def remove(tx: Transaction, key: str) -> None:
     await get(tx, key, lock=True)
     await tx.execute(delete(monitors).where(monitors.c.key == key))
+    await jobs.forget(tx, JobKind.PATROL, [key])
 
 
 async def unscheduled(tx: Transaction) -> list[str]:

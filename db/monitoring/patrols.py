@@ -7,7 +7,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, bindparam, case, delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from db import jobs
 from db.database import Transaction
+from db.jobs import Claim, Job, JobKind
 from db.monitoring import detections
 from db.monitoring import monitors as monitor_rows
 from db.outbox import events
@@ -30,20 +32,15 @@ class Run:
     """The right to patrol, until a later claim takes it away."""
 
     monitor: Monitor
-    claim: int
+    claim: Claim
     started_at: datetime
 
 
 async def claim(tx: Transaction, key: str, started_at: datetime) -> Run | None:
     """None if the monitor is paused or gone. A retry goes on with the same run."""
-    claimed = await tx.execute(
-        update(monitors)
-        .where(monitors.c.key == key, monitors.c.mode != Mode.PAUSED)
-        .values(claim=monitors.c.claim + 1)
-        .returning(monitors)
-    )
-    if (row := claimed.first()) is None:
+    if (monitor := await _lock_unless_paused(tx, key)) is None:
         return None
+    claimed = await jobs.take_over(tx, Job(JobKind.PATROL, key))
     its = patrols.c.monitor == key
     run = insert(patrols).values(monitor=key, started_at=started_at, active_at=func.now())
     lain = func.coalesce(in_seconds(func.now() - patrols.c.active_at), 0)
@@ -52,18 +49,13 @@ async def claim(tx: Transaction, key: str, started_at: datetime) -> Run | None:
     latest = select(patrols.c.started_at).where(its).order_by(patrols.c.started_at.desc())
     oldest_kept = latest.offset(RUNS_KEPT - 1).limit(1).correlate(None).scalar_subquery()
     await tx.execute(delete(patrols).where(its, patrols.c.started_at < oldest_kept))
-    return Run(monitor_rows.from_row(row), row.claim, started_at)
+    return Run(monitor, claimed, started_at)
 
 
 async def still_claimed(tx: Transaction, run: Run) -> Monitor | None:
     """Locks the monitor, and returns it as it is now."""
-    query = select(monitors).where(
-        monitors.c.key == run.monitor.key,
-        monitors.c.claim == run.claim,
-        monitors.c.mode != Mode.PAUSED,
-    )
-    row = (await tx.execute(query.with_for_update(key_share=True))).first()
-    return monitor_rows.from_row(row) if row else None
+    monitor = await _lock_unless_paused(tx, run.monitor.key)
+    return monitor if monitor and await jobs.holds(tx, run.claim) else None
 
 
 async def next_in_turn(tx: Transaction, run: Run, limit: int) -> list[Watch]:
@@ -160,3 +152,8 @@ def _unasked(run: Run) -> ColumnElement[bool]:
 
 def _row_of(run: Run) -> ColumnElement[bool]:
     return (patrols.c.monitor == run.monitor.key) & (patrols.c.started_at == run.started_at)
+
+
+async def _lock_unless_paused(tx: Transaction, key: str) -> Monitor | None:
+    monitor = await monitor_rows.find(tx, key, lock=True)
+    return None if monitor is None or monitor.mode is Mode.PAUSED else monitor

@@ -7,8 +7,10 @@ from typing import Any
 
 from sqlalchemy import delete, func, insert, select, true, update
 
+from db import jobs
 from db.cipher import Cipher
 from db.database import Lock, Transaction, lock
+from db.jobs import JobKind
 from db.outbox import deliveries, untaken
 from db.outbox.deliveries import DISMISSED, FAILED
 from db.statements import among
@@ -26,8 +28,6 @@ from domain.events import EventType
 from domain.roles import Role
 
 _RESTED = {"unanswered": 0, "rest_until": None}
-# What is in flight is then disregarded, and sent again.
-_INTERRUPTED = {"claim": endpoints.c.claim + 1}
 
 
 async def put(
@@ -55,7 +55,8 @@ async def put(
         if types:
             await deliveries.drop(tx, key, ~among(delivery_rows.c.type, types), "withdrawn", now)
         if after != before or row.disabled_at:
-            await _set(tx, key, disabled_at=None, **_RESTED, **_INTERRUPTED)
+            await _set(tx, key, disabled_at=None, **_RESTED)
+            await interrupt(tx, [key])
             await deliveries.hurry(tx, key, now)
     return None if spec.secret or before else after.secret
 
@@ -64,6 +65,12 @@ async def remove(tx: Transaction, key: str, now: datetime) -> None:
     await get(tx, key, lock=True)
     await deliveries.drop(tx, key, true(), "withdrawn", now)
     await tx.execute(delete(endpoints).where(endpoints.c.key == key))
+    await interrupt(tx, [key])
+
+
+async def interrupt(tx: Transaction, locked: Sequence[str]) -> None:
+    """End the senders' claims, so that what is in flight is disregarded, and sent again."""
+    await jobs.forget(tx, JobKind.DELIVER, locked)
 
 
 async def replay(tx: Transaction, key: str, ids: Sequence[int] | None, now: datetime) -> int:
@@ -73,7 +80,8 @@ async def replay(tx: Transaction, key: str, ids: Sequence[int] | None, now: date
     replayed = await deliveries.replay(tx, key, ids, now)
     if ids is None and EventType.ORDER_IMPORTED in (row.types or list(EventType)):
         replayed += await untaken.send(tx, None, [key], now)
-    await _set(tx, key, **_RESTED, **(_INTERRUPTED if replayed else {}))
+    await _set(tx, key, **_RESTED)
+    await interrupt(tx, [key] if replayed else [])
     if ids is None:
         await deliveries.hurry(tx, key, now)
     return replayed
@@ -83,7 +91,7 @@ async def send_untaken(tx: Transaction, orders: Sequence[str] | None, now: datet
     """Send these orders, or else all that nobody has taken, to each endpoint that takes orders."""
     keys = await deliveries.lock_endpoints(tx)
     if sent := await untaken.send(tx, orders, keys, now):
-        await tx.execute(update(endpoints).values(**_INTERRUPTED))
+        await interrupt(tx, keys)
     takes_orders = endpoints.c.types.is_(None) | (
         endpoints.c.types.any_() == EventType.ORDER_IMPORTED
     )

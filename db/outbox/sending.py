@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, fields
 from datetime import datetime, timedelta
 
 from sqlalchemy import delete, func, select, text, update
 
-from db import counters
+from db import counters, jobs
 from db.cipher import Cipher
 from db.database import Transaction, plan_afresh
+from db.jobs import Claim, Job, JobKind
 from db.outbox import deliveries, events, receipts
 from db.outbox import endpoints as endpoint_rows
 from db.outbox.deliveries import FAILED
@@ -58,15 +59,6 @@ _RETRIES = unnested(
 _LATEST = unnested(rows, "key", "position")
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
-    """The right to send to an endpoint, until a later claim takes it away."""
-
-    endpoint: str
-    number: int
-    destination: Destination
-
-
 async def due_endpoints(tx: Transaction, now: datetime) -> list[str]:
     """Not those whose sender is at work: signals would only lengthen its workflow's history."""
     due = select(rows.c.position).where(rows.c.endpoint == endpoints.c.key, rows.c.due_at <= now)
@@ -76,20 +68,22 @@ async def due_endpoints(tx: Transaction, now: datetime) -> list[str]:
     return list(await tx.scalars(select(endpoints.c.key).where(open_, idle, first.is_not(None))))
 
 
-async def claim(tx: Transaction, cipher: Cipher, key: str) -> Claim | None:
-    its = update(endpoints).where(endpoints.c.key == key).returning(endpoints)
-    row = (await tx.execute(its.values(claim=endpoints.c.claim + 1))).first()
-    return Claim(key, row.claim, endpoint_rows.destination(cipher, row)) if row else None
+async def claim(tx: Transaction, cipher: Cipher, key: str) -> tuple[Claim, Destination] | None:
+    if (row := await endpoint_rows.find(tx, key, lock=True)) is None:
+        return None
+    return await jobs.take_over(tx, Job(JobKind.DELIVER, key)), endpoint_rows.destination(
+        cipher, row
+    )
 
 
 async def settle(
     tx: Transaction, claim: Claim, tried: Sequence[Tried], rules: Delivering, now: datetime
 ) -> Health | None:
     """Takes tries in the order of their answers. Returns None if the claim has been lost."""
-    key = claim.endpoint
+    key = claim.job.subject
     await plan_afresh(tx)
     row = await endpoint_rows.find(tx, key, lock=True)
-    if row is None or row.claim != claim.number:
+    if row is None or not await jobs.holds(tx, claim):
         return None
     before = Health(**{field.name: getattr(row, field.name) for field in fields(Health)})
     # The events of a batch share one answer, which counts once.

@@ -13,25 +13,33 @@ from db import counters
 from db.connections import channels as channel_rows
 from db.connections.channels import POLLED
 from db.database import Transaction
+from db.shops import reconciliations
 from db.tables import channels, late_visits, visits
 from domain.errors import Conflict
 from domain.orders import FoundBy
+from domain.reconciliation import Cause
 from domain.tiers import Polling
+from domain.work import ChannelRef, wakeups
+from domain.work.wakeups import Wakeup
 
 
-async def visit(tx: Transaction, customer: str, polling: Polling, now: datetime) -> list[str]:
+async def visit(
+    tx: Transaction, customer: str, polling: Polling, now: datetime
+) -> list[ChannelRef]:
     """Returns the channels to signal: none inside the customer's cooldown."""
     theirs = channels.c.customer == customer
-    if not (keys := list(await tx.scalars(select(channels.c.key).where(theirs, POLLED)))):
+    polled = select(channels.c.key, channels.c.platform, channels.c.failures > 0)
+    keys = {row.key: ChannelRef(*row) for row in await tx.execute(polled.where(theirs, POLLED))}
+    if not keys:
         outcome = "nothing_to_poll"
     elif await _start_cooldown(tx, customer, polling, now):
         outcome, free = "polled", await _make_due(tx, theirs, FoundBy.VISIT, now, wait=False)
         if locked := [{"channel": key} for key in sorted(set(keys) - set(free))]:
             await tx.execute(insert(late_visits).on_conflict_do_nothing(), locked)
     else:
-        outcome, keys = "in_cooldown", []
+        outcome, keys = "in_cooldown", {}
     await counters.add(tx, counters.VISITS, {outcome: 1}, now)
-    return keys
+    return list(keys.values())
 
 
 async def take_late_visit(tx: Transaction, key: str, now: datetime) -> None:
@@ -42,10 +50,24 @@ async def take_late_visit(tx: Transaction, key: str, now: datetime) -> None:
         await tx.execute(delete(late_visits).where(its))
 
 
-async def request(tx: Transaction, key: str, by: FoundBy, now: datetime) -> None:
-    if not await _make_due(tx, channels.c.key == key, by, now):
-        reason = (await channel_rows.get(tx, key)).why_stopped or "its platform sends its orders"
+async def request(tx: Transaction, key: str, by: FoundBy, now: datetime) -> ChannelRef:
+    is_due = await _make_due(tx, channels.c.key == key, by, now)
+    channel = await channel_rows.get(tx, key)
+    if not is_due:
+        reason = channel.why_stopped or "its platform sends its orders"
         raise Conflict(f"Channel {key} is not polled: {reason}.")
+    return channel.ref
+
+
+async def request_reconciliation(tx: Transaction, key: str, now: datetime) -> Wakeup:
+    """A channel that is only polled asks for all of its unfulfilled orders instead."""
+    channel = await channel_rows.get(tx, key, lock=True)
+    if channel.why_stopped:
+        raise Conflict(f"Channel {key} is not reconciled: {channel.why_stopped}.")
+    if await reconciliations.request(tx, Cause.MANUAL, now, key):
+        return wakeups.reconcile(channel.ref)
+    await channel_rows.save(tx, channel, swept_at=None)
+    return wakeups.poll(await request(tx, key, FoundBy.RECONCILE, now))
 
 
 async def _start_cooldown(tx: Transaction, customer: str, polling: Polling, now: datetime) -> bool:

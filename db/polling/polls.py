@@ -13,6 +13,8 @@ from db.database import Transaction
 from db.polling import plans, poll_requests, pushes, quota_selection
 from db.sales import orders
 from db.tables import budgets, channels, late_visits, polls, reconciliations
+from domain.errors import QuotaSpent
+from domain.failures import CallFailed
 from domain.orders import FoundBy
 from domain.polls import Backlog, Claim, OrderPage, failures_after
 from domain.tiers import Polling
@@ -40,10 +42,12 @@ _STILL_CLAIMED = (
 _LOG = insert(polls)
 
 
-def due_query(tick: TierTick, until: datetime, polling: Polling, now: datetime) -> Select[Any, Any]:
+def due_query(
+    tick: TierTick, until: datetime, polling: Polling, now: datetime
+) -> Select[Any, Any, Any, Any]:
     """A tier's channels that fall due before `until`, the most overdue first."""
     order = (channels.c.next_poll_at, channels.c.key)
-    query = select(*order).where(
+    query = select(*order, channels.c.platform, channels.c.failures > 0).where(
         channels.c.next_poll_at < until,
         channel_rows.in_tier(tick.tier, polling, now),
         quota_selection.admitted(tick.admissions),
@@ -57,7 +61,7 @@ async def due(
     tx: Transaction, tick: TierTick, until: datetime, polling: Polling, now: datetime, limit: int
 ) -> list[ChannelPoll]:
     rows = await tx.execute(due_query(tick, until, polling, now).limit(limit))
-    return [ChannelPoll(channel=key, slot=slot) for slot, key in rows]
+    return [ChannelPoll(key, slot, False, *its) for slot, key, *its in rows]
 
 
 async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | None:
@@ -180,10 +184,12 @@ async def fail(
     await channel_rows.save(tx, channel, failures=failures_after(row.failures, not_before - now))
 
 
-async def defer(tx: Transaction, claim: Claim, reason: str, now: datetime) -> None:
+async def defer(tx: Transaction, claim: Claim, failure: CallFailed, now: datetime) -> None:
     """The channel is not at fault, so it keeps its place among the overdue."""
     if row := await _still_claimed(tx, claim):
-        await channel_rows.save(tx, replace(channel_rows.from_row(row), last_error=reason))
+        await channel_rows.save(tx, replace(channel_rows.from_row(row), last_error=str(failure)))
+    if isinstance(failure.cause, QuotaSpent):
+        await log(tx, claim, PollOutcome.FAILED)
     await counters.add(tx, counters.POLLS, {PollOutcome.DEFERRED: 1}, now)
 
 

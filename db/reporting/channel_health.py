@@ -7,7 +7,9 @@ from sqlalchemy import ColumnElement, func, or_, select
 
 from db.connections.channels import POLLED, RUNNING, in_tier
 from db.intake.inbox import PENDING
-from db.tables import channels, inbox, reconciliations
+from db.jobs import JobKind
+from db.tables import channels, inbox
+from db.tables import jobs as job_rows
 from domain.channels import Mode, State
 from domain.polls import QUICK_TRIES
 from domain.status import GRACE_TICKS, ChannelHealth
@@ -19,7 +21,7 @@ Conditions = Mapping[ChannelHealth, ColumnElement[bool]]
 
 # However short the quota is, a channel that has gone unpolled for a day is late.
 _LONGEST_TARGET_SECONDS = DAY_SECONDS
-_RUNS = reconciliations.c
+_RUNS = job_rows.c
 _UNPAUSED = channels.c.mode != Mode.PAUSED
 
 UNPOLLED_SINCE = func.coalesce(channels.c.last_polled_at, channels.c.added_at)
@@ -27,7 +29,8 @@ UNPOLLED_SINCE = func.coalesce(channels.c.last_polled_at, channels.c.added_at)
 PARKED = (channels.c.state == State.NEEDS_ATTENTION) & _UNPAUSED
 POLLS_FAILING = POLLED & (channels.c.failures >= QUICK_TRIES)
 # An error without failures is a stage that the platform refused.
-UNRECONCILED = RUNNING & _RUNS.last_error.is_not(None) & ~_RUNS.failures.between(1, QUICK_TRIES - 1)
+UNRECONCILED = RUNNING & JobKind.RECONCILE.of(channels.c.key) & _RUNS.last_error.is_not(None)
+UNRECONCILED &= ~_RUNS.failures.between(1, QUICK_TRIES - 1)
 
 
 def overdue(
@@ -46,7 +49,7 @@ def overdue(
 def conditions(
     platforms: Iterable[str], stretched: Mapping[str, Stretch], polling: Polling, now: datetime
 ) -> Conditions:
-    unreconciled = select(_RUNS.channel).join(channels).where(UNRECONCILED).correlate(None)
+    unreconciled = select(channels.c.key).where(UNRECONCILED).correlate(None)
     waited = inbox.c.received_at < now - GRACE_TICKS * polling.tick
     unapplied = select(inbox.c.shop).where(PENDING, waited).distinct()
     late = [

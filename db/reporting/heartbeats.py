@@ -12,9 +12,9 @@ from sqlalchemy.dialects.postgresql import insert
 from db.database import Transaction
 from db.statements import among, upsert
 from db.tables import heartbeats, monitors, patrols, watches
-from domain import work
 from domain.channels import Mode
 from domain.status import ScheduleStanding
+from domain.work import names
 
 _SCHEDULE = "schedule:"
 _BROKEN = "broken:"
@@ -86,4 +86,4 @@ async def _of_monitors(tx: Transaction) -> dict[str, tuple[float, datetime | Non
     worked = func.greatest(began.scalar_subquery(), asked.scalar_subquery())
     query = select(monitors.c.key, monitors.c.every_seconds, worked).order_by(monitors.c.key)
     rows = await tx.execute(query.where(monitors.c.mode != Mode.PAUSED))
-    return {work.monitor_schedule_id(key): (every, at) for key, every, at in rows}
+    return {names.monitor_schedule_id(key): (every, at) for key, every, at in rows}

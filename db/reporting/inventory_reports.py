@@ -11,9 +11,11 @@ from db.connections.channels import RUNNING
 from db.database import Transaction
 from db.inventory import listings, stock
 from db.inventory.listings import HOW_URGENT, IS_ON_SALE_SOLD_OUT, IS_TO_SEND, REASON, STATE
+from db.jobs import JobKind
 from db.quotas import budgets
 from db.statements import in_seconds
 from db.tables import channels, inventory_channels, inventory_waits, portfolio_items, shared_items
+from db.tables import jobs as job_rows
 from db.tables import listings as rows
 from domain.inventory.counts import ProductWithListings
 from domain.inventory.levels import Urgency
@@ -100,14 +102,15 @@ async def lacking(tx: Transaction, product: str) -> list[ListingView]:
     # The shared portfolio holds much that a shop does not sell, so only an unread shop is told of.
     shared = channels.c.shared_portfolio & exists().where(shared_items.c.product == product)
     listed = select(rows.c.channel).where(rows.c.product == product)
-    query = select(inventory_channels).join(channels).order_by(_SHOP.channel)
+    query = select(inventory_channels, job_rows.c.last_error).join(channels).order_by(_SHOP.channel)
+    query = query.where(JobKind.CHECK_LISTINGS.of(_SHOP.channel))
     views = []
     for shop in await tx.execute(
         query.where(own | (shared & _SHOP.checked_at.is_(None)), _SHOP.channel.not_in(listed))
     ):
         reason = Reason.NOT_LISTED if shop.checked_at else shop.check_refusal
         state = ListingState.BLOCKED if reason else ListingState.UNCHECKED
-        message = SENTENCES[reason] if reason else shop.check_error
+        message = SENTENCES[reason] if reason else shop.last_error
         views.append(
             ListingView(
                 channel=shop.channel, product=product, state=state, reason=reason, message=message
@@ -159,15 +162,11 @@ async def short_quotas(
 
 
 async def unsynced(tx: Transaction) -> list[Troubled]:
-    error = case(
-        (_SHOP.check_failures >= QUICK_TRIES, _SHOP.check_error),
-        (_SHOP.failures >= QUICK_TRIES, _SHOP.last_error),
-    )
-    query = select(_SHOP.channel, channels.c.platform, error).join_from(
-        inventory_channels, channels
-    )
-    found = await tx.execute(query.where(error.is_not(None), RUNNING).order_by(_SHOP.channel))
-    return [Troubled(*row) for row in found]
+    key, its = channels.c.key, job_rows.c
+    theirs = JobKind.CHECK_LISTINGS.of(key) | JobKind.SEND_LEVELS.of(key)
+    query = select(key, channels.c.platform, its.last_error).ext(distinct_on(key))
+    query = query.where(theirs, its.failures >= QUICK_TRIES, RUNNING).order_by(key, its.kind)
+    return [Troubled(*row) for row in await tx.execute(query)]
 
 
 async def _waits(

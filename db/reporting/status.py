@@ -10,6 +10,7 @@ from db import restoring
 from db.connections import expiries, installations, subscriptions, token_rejections
 from db.connections.channels import POLLED, RUNNING, in_tier
 from db.database import Transaction
+from db.jobs import JobKind
 from db.monitoring import detections
 from db.outbox import endpoints, receipts
 from db.quotas import budgets
@@ -22,11 +23,13 @@ from db.reporting import (
     stock_reports,
 )
 from db.statements import among
-from db.tables import channels, order_payloads, orders, polls, reconciliations, refetches
+from db.tables import channels, order_payloads, orders, polls
+from db.tables import jobs as job_rows
 from domain.budgets import poll_quotas
 from domain.channels import Mode, State
 from domain.inventory.records import Syncing
 from domain.monitors import StockSources
+from domain.notices import Kind
 from domain.order_records import SkipReason
 from domain.orders import UNSHIPPABLE
 from domain.platforms import Platforms
@@ -206,9 +209,9 @@ async def _parked(tx: Transaction) -> list[Troubled]:
 
 
 async def _unreconciled(tx: Transaction) -> list[Troubled]:
-    error = reconciliations.c.last_error
+    error = job_rows.c.last_error
     troubled = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, error)
-    query = troubled.join_from(channels, reconciliations).where(channel_health.UNRECONCILED)
+    query = troubled.where(channel_health.UNRECONCILED)
     return [Troubled(*row) for row in await tx.execute(query)]
 
 
@@ -228,9 +231,9 @@ async def _unreadable(tx: Transaction, now: datetime) -> list[Unreadable]:
 
 async def _unshippable(tx: Transaction) -> list[Unshippable]:
     is_asked_for = exists().where(
-        refetches.c.channel == orders.c.channel,
-        refetches.c.platform_id == orders.c.platform_order_id,
-        refetches.c.tries < _QUIET_TRIES,
+        JobKind.REFETCH.of(orders.c.channel),
+        job_rows.c.item == Kind.ORDER.named("") + orders.c.platform_order_id,
+        job_rows.c.failures < _QUIET_TRIES,
     )
     unfetched = (orders.c.skip_reason == SkipReason.BEING_FETCHED) & ~is_asked_for
     return await _with_reason(tx, among(orders.c.skip_reason, UNSHIPPABLE) | unfetched)

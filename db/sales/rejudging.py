@@ -9,27 +9,29 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from sqlalchemy import delete, literal, select, true
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import select
 
+from db import jobs
 from db.connections import channels, shared_portfolio
 from db.database import Database, Transaction
 from db.inventory import changes
+from db.jobs import Job, JobKind
 from db.sales import order_rows, orders
-from db.shops import refetches
-from db.statements import among, batches, upsert
+from db.statements import among, batches, filters
 from db.tables import channels as channel_rows
 from db.tables import orders as order_table
-from db.tables import rejudgings
-from domain import work
 from domain.errors import Busy
 from domain.portfolio import Portfolio
+from domain.work import wakeups
+from domain.work.wakeups import Wakeup
 
 # Their polls and webhooks wait meanwhile, so no further one is begun after this long.
 _CHANNELS_AT_ONCE = 100
 _HELD_SECONDS = 0.3
 
-_DUE = select(channel_rows.c.key, rejudgings.c.own).join(rejudgings).order_by(channel_rows.c.key)
+_KEY, _OWN = channel_rows.c.key, "own"
+_DUE = select(_KEY, jobs.HAS_REASON.label(_OWN)).where(JobKind.REJUDGE.of(_KEY))
+_DUE = _DUE.order_by(_KEY)
 
 
 async def note(tx: Transaction, keys: Collection[str], now: datetime) -> set[str]:
@@ -37,11 +39,10 @@ async def note(tx: Transaction, keys: Collection[str], now: datetime) -> set[str
 
     The rows stay locked, which keeps out other writers of the same portfolios.
     """
-    key = channel_rows.c.key
     await changes.note_channels(tx, changes.Kind.SETTINGS, keys)
-    known = select(key, literal(now, rejudgings.c.at.type), true()).where(among(key, keys))
-    noting = insert(rejudgings).from_select(["channel", "at", "own"], known.order_by(key))
-    return set(await tx.scalars(upsert(rejudgings, noting).returning(rejudgings.c.channel)))
+    known = set(await tx.scalars(select(_KEY).where(among(_KEY, keys))))
+    await jobs.request(tx, (Job(JobKind.REJUDGE, key) for key in known), now, _OWN)
+    return known
 
 
 async def catch_up(db: Database, seconds: float) -> int:
@@ -66,11 +67,12 @@ async def of_channel(db: Database, key: str) -> None:
             await _serve(tx, {row.key: row.own for row in found})
 
 
-async def fetches(db: Database, key: str | None = None) -> list[work.Job]:
+async def fetches(db: Database, key: str | None = None) -> list[Wakeup]:
     """Return the jobs that fetch the orders which were let in. A sweep starts any others."""
     async with db.transaction() as tx:
-        due = await refetches.due_channels(tx, datetime.now(UTC), _CHANNELS_AT_ONCE, channel=key)
-    return [work.refetch_job(channel) for channel in due]
+        its, now = filters(channel_rows, {"key": key}), datetime.now(UTC)
+        due = await jobs.due_channels(tx, JobKind.REFETCH, now, _CHANNELS_AT_ONCE, *its)
+    return [wakeups.refetch(channel) for channel in due]
 
 
 async def rehearse(tx: Transaction, keys: Sequence[str]) -> int:
@@ -91,7 +93,7 @@ async def _serve(tx: Transaction, due: dict[str, bool]) -> int:
         imported += await _judge(tx, left.pop())
         if time.monotonic() > until:
             break
-    await tx.execute(delete(rejudgings).where(among(rejudgings.c.channel, due.keys() - left)))
+    await jobs.forget(tx, JobKind.REJUDGE, due.keys() - left)
     return imported
 
 

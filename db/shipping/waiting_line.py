@@ -16,6 +16,8 @@ from db.tables import order_writers
 from db.tables import shipments as rows
 from domain import work
 from domain.shipments.records import Report, Shipment
+from domain.work import wakeups
+from domain.work.wakeups import Wakeup
 
 # How many of a platform's shipments may have a run that has yet to come to its first write.
 FRONT = 40
@@ -25,13 +27,13 @@ _IS_BEGUN = order_writers.c.fence > 0
 _IS_UNDER_WAY = order_writers.c.fence > 1
 
 
-async def front(tx: Transaction, platform: str, now: datetime) -> tuple[list[work.Job], bool]:
+async def front(tx: Transaction, platform: str, now: datetime) -> tuple[list[Wakeup], bool]:
     """The orders that are next, and whether more stand behind them."""
     line = await _line(tx, platform, now)
     return own_jobs(line[:FRONT], now), len(line) > FRONT
 
 
-async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> list[work.Job]:
+async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> list[Wakeup]:
     """What to wake for those that are pending: each order's own run, or a long line's."""
     pending = [each for each in some if each.due_at]
     theirs = among(order_writers.c.order_id, {each.order_id for each in pending})
@@ -39,7 +41,7 @@ async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> 
     joined = sorted({each.platform for each in pending if each.order_id not in begun})
     long = [platform for platform in joined if len(await _line(tx, platform, now)) > FRONT]
     own = (each for each in pending if each.order_id in begun or each.platform not in long)
-    return [*map(work.ship_line_job, long), *own_jobs(own, now)]
+    return [*map(wakeups.ship_line, long), *own_jobs(own, now)]
 
 
 async def _line(tx: Transaction, platform: str, now: datetime) -> list[Shipment]:
@@ -49,10 +51,10 @@ async def _line(tx: Transaction, platform: str, now: datetime) -> list[Shipment]
     return await shipments.due(tx, now, early, *untroubled, limit=FRONT + 1)
 
 
-def own_jobs(some: Iterable[Report], now: datetime) -> list[work.Job]:
+def own_jobs(some: Iterable[Report], now: datetime) -> list[Wakeup]:
     """Return their orders' own runs. Rejections are too few to stand in a line."""
     return [
-        work.ship_job(
+        wakeups.ship(
             work.OrderRef(each.order_id, each.platform, each.ship_by),
             each.platform_order_id,
             now,

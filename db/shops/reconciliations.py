@@ -6,60 +6,55 @@ The run's place is a row and not workflow state, so it resumes even after the lo
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
 
-from sqlalchemy import ColumnElement, func, select, true, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from db import jobs
 from db.connections import channels as channel_rows
 from db.connections.channels import RUNNING
 from db.database import Transaction
-from db.polling import poll_requests
-from db.statements import upsert
+from db.jobs import Claim, Job, JobKind
+from db.statements import filters, upsert
 from db.tables import channels, heartbeats
+from db.tables import jobs as job_rows
 from db.tables import reconciliations as runs
 from domain.channels import Channel, State
-from domain.errors import Conflict, NotFound, PageTooSlow
-from domain.orders import FoundBy
+from domain.errors import NotFound, PageTooSlow
+from domain.failures import CallFailed
 from domain.polls import failures_after
 from domain.reconciliation import FAILURES_A_RUN, Cause, Nightly, Reconciliation, Run, Stage
+from domain.work import ChannelRef
 
-_OF_RUNNING_CHANNEL = runs.c.channel.in_(select(channels.c.key).where(RUNNING))
+_WITH_JOBS = select(runs, job_rows.c.due_at, job_rows.c.last_error).join(
+    job_rows, JobKind.RECONCILE.of(runs.c.channel)
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """The right to move a run on, until a later claim takes it away."""
+    """One page's worth of a run, with the claim that allows it to be stored."""
 
     channel: Channel
-    number: int
+    claim: Claim
     run: Run
 
 
 async def start_over(tx: Transaction, keys: Sequence[str], cause: Cause, now: datetime) -> None:
     """A run in progress is dropped, since what it has read so far may no longer hold."""
-    wanted = {"due_at": now, "wanted": cause}
-    statement = insert(runs).on_conflict_do_update(
-        index_elements=runs.primary_key,
-        set_=wanted | {"running": None, "step": runs.c.step + 1, "failures": 0},
-    )
-    await tx.execute(statement, [{"channel": key} | wanted for key in keys])
+    dropped = insert(runs).on_conflict_do_update(index_elements=["channel"], set_={"running": None})
+    await tx.execute(dropped, [{"channel": key} for key in keys])
+    await jobs.request(tx, (Job(JobKind.RECONCILE, key) for key in keys), now, cause, restart=True)
 
 
-async def request(tx: Transaction, key: str, now: datetime) -> bool:
-    """A channel that is only polled asks for all its unfulfilled orders instead, and gives True."""
-    channel = await channel_rows.get(tx, key, lock=True)
-    if channel.why_stopped:
-        raise Conflict(f"Channel {key} is not reconciled: {channel.why_stopped}.")
-    if await _want(tx, runs.c.channel == key, Cause.MANUAL, now):
-        return False
-    await channel_rows.save(tx, channel, swept_at=None)
-    await poll_requests.request(tx, key, FoundBy.RECONCILE, now)
-    return True
-
-
-async def request_all(tx: Transaction, cause: Cause, now: datetime) -> list[str]:
-    return await _want(tx, true(), cause, now)
+async def request(
+    tx: Transaction, cause: Cause, now: datetime, key: str | None = None
+) -> list[ChannelRef]:
+    """Ask for a run of that channel, or of all. Return those that are running and reconciled."""
+    query = select(channels.c.key, channels.c.platform).join(runs).order_by(channels.c.key)
+    found = (await tx.execute(query.where(RUNNING, *filters(channels, {"key": key})))).all()
+    await jobs.request(tx, (Job(JobKind.RECONCILE, row.key) for row in found), now, cause)
+    return [ChannelRef(*row) for row in found]
 
 
 async def note_listening(tx: Transaction, longest_gap: timedelta, now: datetime) -> int:
@@ -69,56 +64,47 @@ async def note_listening(tx: Transaction, longest_gap: timedelta, now: datetime)
     await tx.execute(upsert(heartbeats), {"process": "web", "at": max(now, last or now)})
     if last is None or now - last <= longest_gap:
         return 0
-    return len(await request_all(tx, Cause.OUTAGE, now))
-
-
-async def due(tx: Transaction, now: datetime, limit: int) -> list[str]:
-    query = select(runs.c.channel).join(channels).where(runs.c.due_at <= now, RUNNING)
-    return list(await tx.scalars(query.order_by(runs.c.due_at).limit(limit)))
+    return len(await request(tx, Cause.OUTAGE, now))
 
 
 async def claim(
     tx: Transaction, key: str, nightly: Nightly, now: datetime
 ) -> Step | datetime | None:
-    """The next step of the channel's run, which is begun if there is none. Else when it is due."""
+    """Claim the next step of the channel's run, or of a new one. Else return when it is due."""
     channel = await channel_rows.get(tx, key, lock=True)
-    row = await _locked(tx, key)
+    row = (await tx.execute(_WITH_JOBS.where(runs.c.channel == key))).first()
     if row is None or not channel.running:
         return None
     due_at: datetime = row.due_at
-    if due_at > now:
+    job = Job(JobKind.RECONCILE, key)
+    if (claimed := await jobs.claim(tx, job, now, resume=bool(row.running))) is None:
         return due_at
-    changes: dict[str, object] = {"step": row.step + 1}
     if row.running:
-        run = Run.model_validate(row.running)
-    else:
-        since = nightly.orders_since(row.orders_compared_at, now)
-        run = Run(cause=row.wanted or Cause.NIGHTLY, started_at=now, orders_since=since)
-        changes |= {"running": run, "wanted": None}
-    await _set(tx, key, **changes)
-    return Step(channel, row.step + 1, run)
+        return Step(channel, claimed, Run.model_validate(row.running))
+    since = nightly.orders_since(row.orders_compared_at, now)
+    run = Run(cause=claimed.reason or Cause.NIGHTLY, started_at=now, orders_since=since)
+    await _set(tx, key, running=run)
+    return Step(channel, claimed, run)
 
 
 async def still_claimed(tx: Transaction, step: Step) -> Channel | None:
     """Locks the channel, and returns it unless the step has been overtaken."""
     channel = await channel_rows.get(tx, step.channel.key, lock=True)
-    row = await _locked(tx, channel.key)
-    return channel if channel.running and row.step == step.number else None
+    return channel if channel.running and await jobs.holds(tx, step.claim) else None
 
 
-async def advance(tx: Transaction, key: str, run: Run, nightly: Nightly, now: datetime) -> bool:
-    """Note a step that is still claimed. Returns whether another is due at once."""
-    row = await _locked(tx, key)
-    if row.last_error != run.refusal:
+async def advance(tx: Transaction, step: Step, run: Run, nightly: Nightly, now: datetime) -> bool:
+    """Store where a step that is still claimed has got to. Return whether another is due now."""
+    key = step.channel.key
+    if step.channel.last_error != run.refusal:
         await _tell_channel(tx, key, run.refusal)
-    mended = {"failures": 0, "last_error": run.refusal}
     if run.stage:
-        await _set(tx, key, running=run, largest_page=runs.c.largest_page + 1, **mended)
-        return True
-    due_at = now if row.wanted else nightly.next_slot(key, now)
-    last = run.model_copy(update={"finished_at": now})
-    await _set(tx, key, running=None, last=last, due_at=due_at, largest_page=None, **mended)
-    return bool(row.wanted)
+        await _set(tx, key, running=run, largest_page=runs.c.largest_page + 1)
+    else:
+        last = run.model_copy(update={"finished_at": now})
+        await _set(tx, key, running=None, last=last, largest_page=None)
+    next_at = now if run.stage else nightly.next_slot(key, now)
+    return (await jobs.finish(tx, step.claim, next_at, run.refusal) or next_at) <= now
 
 
 async def largest_page(tx: Transaction, key: str) -> int | None:
@@ -127,10 +113,10 @@ async def largest_page(tx: Transaction, key: str) -> int | None:
     return size
 
 
-async def shrink_pages(tx: Transaction, key: str, failure: Exception) -> None:
-    """If the failure calls for it. The caller has locked the channel."""
-    if isinstance(failure, PageTooSlow):
-        half = max(1, failure.size // 2)
+async def shrink_pages(tx: Transaction, key: str, failure: CallFailed) -> None:
+    """Halve the largest page if one was too slow. The caller has locked the channel."""
+    if isinstance(failure.cause, PageTooSlow):
+        half = max(1, failure.cause.size // 2)
         await _set(tx, key, largest_page=func.least(runs.c.largest_page, half))
 
 
@@ -139,18 +125,20 @@ async def note_orders_compared(tx: Transaction, key: str, at: datetime | None) -
 
 
 async def fail(
-    tx: Transaction, step: Step, reason: str, retry_after: float, nightly: Nightly, now: datetime
+    tx: Transaction, step: Step, failure: CallFailed, nightly: Nightly, now: datetime
 ) -> timedelta:
-    """Note the failure of a step that is still claimed. Returns the time until it is retried."""
-    key = step.channel.key
-    failures = failures_after((await _locked(tx, key)).failures, timedelta(seconds=retry_after))
-    delay = nightly.retry_delay(failures, retry_after)
-    await _set(tx, key, failures=failures, last_error=reason, due_at=now + delay)
+    """Record the failure of a step that is still claimed. Return the time until it is retried."""
+    key, reason = step.channel.key, str(failure)
+    failures = failures_after(step.claim.failures, failure.retry_after)
+    delay = failure.wait(nightly.retry_delay(failures))
+    await shrink_pages(tx, key, failure)
+    await jobs.fail(tx, step.claim, reason, now + delay, failures)
     if failures % FAILURES_A_RUN == 0 and step.run.stage is Stage.SUBSCRIPTIONS:
         # Without its webhooks, a shop needs the comparison all the more.
         await _set(tx, key, running=step.run.denied(reason))
     elif failures % FAILURES_A_RUN == 0:
-        await _set(tx, key, running=None, wanted=step.run.cause)
+        await _set(tx, key, running=None)
+        await jobs.request(tx, [step.claim.job], now + delay, step.run.cause)
     await _tell_channel(tx, key, reason)
     return delay
 
@@ -171,11 +159,8 @@ async def of_open_channels(tx: Transaction) -> list[Reconciliation]:
 
 
 async def _views(tx: Transaction, which: ColumnElement[bool]) -> list[Reconciliation]:
-    query = (
-        select(runs, RUNNING.label("is_running"), channels.c.last_error.label("why_stopped"))
-        .join(channels)
-        .where(which)
-    )
+    state = RUNNING.label("is_running"), channels.c.last_error.label("why_stopped")
+    query = _WITH_JOBS.add_columns(*state).where(runs.c.channel == channels.c.key, which)
     return [
         Reconciliation(**row)
         if row["is_running"]
@@ -186,31 +171,10 @@ async def _views(tx: Transaction, which: ColumnElement[bool]) -> list[Reconcilia
     ]
 
 
-async def _want(
-    tx: Transaction, which: ColumnElement[bool], cause: Cause, now: datetime
-) -> list[str]:
-    locked = select(runs.c.channel).where(which, _OF_RUNNING_CHANNEL).order_by(runs.c.channel)
-    return list(
-        await tx.scalars(
-            update(runs)
-            .where(runs.c.channel.in_(locked.with_for_update(key_share=True).correlate(None)))
-            .values(
-                due_at=func.least(runs.c.due_at, now), wanted=func.coalesce(runs.c.wanted, cause)
-            )
-            .returning(runs.c.channel)
-        )
-    )
-
-
 async def _tell_channel(tx: Transaction, key: str, error: str | None) -> None:
     """A polled channel's `last_error` is its polls'."""
     if not (channel := await channel_rows.get(tx, key)).next_poll_at:
         await channel_rows.save(tx, replace(channel, last_error=error))
-
-
-async def _locked(tx: Transaction, key: str) -> Any:
-    query = select(runs).where(runs.c.channel == key).with_for_update(key_share=True)
-    return (await tx.execute(query)).first()
 
 
 async def _set(tx: Transaction, key: str, **values: object) -> None:

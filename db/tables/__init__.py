@@ -16,7 +16,6 @@ from db.tables.of_channels import (
     poll_hours,
     polls,
     portfolio_items,
-    rejudgings,
     shared_items,
     visits,
 )
@@ -31,11 +30,12 @@ from db.tables.of_inventory import (
     open_units,
     oversold,
 )
+from db.tables.of_jobs import jobs
 from db.tables.of_monitors import detections, monitors, notifications, patrols, watches
 from db.tables.of_orders import erasures, handovers, order_payloads, orders, privacy_requests
 from db.tables.of_sessions import sign_outs
 from db.tables.of_shipments import order_writers, rejections, shipments
-from db.tables.of_shops import inbox, products, reconciliations, refetches
+from db.tables.of_shops import inbox, products, reconciliations
 
 __all__ = [
     "alerts",
@@ -57,6 +57,7 @@ __all__ = [
     "inventory_changes",
     "inventory_channels",
     "inventory_waits",
+    "jobs",
     "late_visits",
     "listings",
     "metadata",
@@ -76,9 +77,7 @@ __all__ = [
     "privacy_requests",
     "products",
     "reconciliations",
-    "refetches",
     "rejections",
-    "rejudgings",
     "restores",
     "shared_items",
     "shipments",

@@ -11,7 +11,6 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
-    false,
     text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -194,15 +193,6 @@ shared_items = Table(
     Index("shared_items_by_product", "product"),
 )
 
-# The channels whose waiting orders have not been judged since a portfolio changed: the shared
-# one, or their `own`. A row is deleted when they are.
-rejudgings = Table(
-    "rejudgings",
-    metadata,
-    channel_key(primary_key=True),
-    required("at", Instant),
-    Column("own", Boolean, nullable=False, server_default=false()),
-)
 
 # The channels that were locked when their customer visited. The next poll deletes the row.
 # It has no foreign key, since checking one would wait for that lock.

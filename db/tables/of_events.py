@@ -47,8 +47,6 @@ endpoints = Table(
     Column("key", Id, primary_key=True),
     Column("types", ARRAY(Text)),
     sealed("destination"),
-    # Counts the claims, so that an attempt which was given up for dead stops sending.
-    required("claim", BigInteger, server_default="0"),
     # Its sender takes new events by itself until then, and is not signalled.
     Column("at_work_until", Instant),
     Column("disabled_at", Instant),

@@ -98,19 +98,7 @@ inventory_channels = Table(
     "inventory_channels",
     metadata,
     channel_key(primary_key=True),
-    # Counts the turns at writing. No other begins until `rest_until`.
-    required("turn", BigInteger, server_default="0"),
-    Column("rest_until", Instant),
-    required("failures", Integer, server_default="0"),
-    Column("last_error", Text),
-    # Likewise for reading all of its listings.
-    required("check_number", BigInteger, server_default="0"),
-    required("check_at", Instant),
-    # The check was asked for, and is not only the night's.
-    required("check_wanted", Boolean, server_default="true"),
     Column("checked_at", Instant),
-    required("check_failures", Integer, server_default="0"),
-    Column("check_error", Text),
     Column("check_refusal", Text),
     # When the latest poll before a write began.
     Column("polled_at", Instant),

@@ -40,8 +40,6 @@ monitors = Table(
     # While these two differ, Temporal's schedule has yet to be told of a change.
     required("version", BigInteger, server_default="1"),
     required("scheduled_version", BigInteger, server_default="0"),
-    # Counts the claims, so that an attempt which was given up for dead stops patrolling.
-    required("claim", BigInteger, server_default="0"),
     Column("last_error", Text),
 )
 

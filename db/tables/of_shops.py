@@ -1,7 +1,6 @@
 """Webhooks, products and reconciliation."""
 
 from sqlalchemy import (
-    BigInteger,
     Column,
     Index,
     Integer,
@@ -69,36 +68,15 @@ products = Table(
     Index("products_tombstones", "gone_at", postgresql_where=text("gone_at IS NOT NULL")),
 )
 
-# A row is deleted when it is served or given up.
-refetches = Table(
-    "refetches",
-    metadata,
-    channel_key(primary_key=True),
-    Column("kind", Text, primary_key=True),
-    Column("platform_id", Id, primary_key=True),
-    # Counts the requests, so that one which comes during the fetch is not taken for served.
-    required("asked", BigInteger, server_default="1"),
-    required("tries", Integer, server_default="0"),
-    required("due_at", Instant),
-    Index("refetches_in_turn", "channel", "due_at"),
-)
 
 # Kept: one row for each channel that is reconciled.
 reconciliations = Table(
     "reconciliations",
     metadata,
     channel_key(primary_key=True),
-    required("due_at", Instant),
-    # Why a run is wanted ahead of the night. One in progress does not serve it.
-    Column("wanted", Text),
     Column("running", Document),
-    # Counts the steps, so that an attempt which was given up for dead cannot move the run.
-    required("step", BigInteger, server_default="0"),
-    required("failures", Integer, server_default="0"),
-    Column("last_error", Text),
     Column("last", Document),
     Column("orders_compared_at", Instant),
     # Set when a page times out, so that every worker asks the shop for less.
     Column("largest_page", Integer),
-    Index("reconciliations_due", "due_at"),
 )

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from domain.errors import PlatformUnavailable, SoonerError
 from domain.inventory.listing_rules import Listing
 from domain.inventory.records import Found, Reason, Result
-from domain.polls import asked_pause
 from domain.values import LONG_AGO
 
 # Only a new reading of the shop can mend these.
@@ -70,9 +68,3 @@ def batch_size(alike: int, failures: int, most: int) -> int:
     Halving them finds the one that is at fault, if any is.
     """
     return min(most, alike if not failures else max(1, alike // 2))
-
-
-def pause_after(error: SoonerError, usual: timedelta) -> timedelta:
-    """Longer, if the platform has asked for that."""
-    asked = error.retry_after_seconds if isinstance(error, PlatformUnavailable) else 0
-    return max(usual, timedelta(seconds=asked_pause(asked)))

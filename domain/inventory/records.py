@@ -27,7 +27,7 @@ class Syncing(Section):
 
     def retry_delay(self, failures: int) -> timedelta:
         """By default 2 s, 6 s, 18 s and so on, up to a quarter of an hour."""
-        return timedelta(seconds=backoff(self.first_retry_seconds, 3, failures, 900))
+        return backoff(self.first_retry_seconds, 3, failures, 900)
 
 
 class Reason(StrEnum):

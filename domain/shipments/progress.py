@@ -6,15 +6,9 @@ from typing import TypeVar
 
 from domain.channels import Channel, Mode, Permission, State
 from domain.errors import (
-    AccessDenied,
-    AccessRevoked,
-    OverBudget,
-    PlatformUnavailable,
-    QuotaSpent,
     ShipmentRefused,
-    SoonerError,
 )
-from domain.polls import asked_pause
+from domain.failures import CallFailed, Failure
 from domain.run_notes import Note, RunTrouble
 from domain.shipments.deciding import Decision, Look, Write
 from domain.shipments.records import SENTENCES, Reason, Report, ShipmentState, Shipping
@@ -38,28 +32,24 @@ def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -
     return None
 
 
-def by_error(report: R, error: SoonerError, shipping: Shipping, now: datetime) -> R:
-    """After a call that is known to have written nothing."""
-    detail = str(error)
-    if isinstance(error, ShipmentRefused) and error.reason == Reason.ON_HOLD:
-        return report.waiting(Reason.ON_HOLD, detail, now + shipping.hold_delay(now - report.since))
-    if isinstance(error, ShipmentRefused):
-        return report.ended(ShipmentState.FAILED, now, Reason(error.reason), detail)
-    if isinstance(error, AccessDenied):
+def by_failure(report: R, failure: CallFailed, shipping: Shipping, now: datetime) -> R:
+    """Return the report as it stands after a call that is known to have written nothing."""
+    detail, refusal = str(failure), failure.cause
+    next_look = shipping.hold_delay(now - report.since)
+    if isinstance(refusal, ShipmentRefused) and refusal.reason == Reason.ON_HOLD:
+        return report.waiting(Reason.ON_HOLD, detail, now + next_look)
+    if isinstance(refusal, ShipmentRefused):
+        return report.ended(ShipmentState.FAILED, now, Reason(refusal.reason), detail)
+    if failure.kind is Failure.DENIED:
         return report.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING, detail)
-    asked = error.retry_after_seconds if isinstance(error, PlatformUnavailable | OverBudget) else 0
-    pause = timedelta(seconds=asked_pause(asked))
-    if isinstance(error, OverBudget | QuotaSpent):
-        return report.waiting(
-            Reason.QUOTA, detail, now + (pause or shipping.hold_delay(now - report.since))
-        )
+    if failure.kind is Failure.QUOTA:
+        return report.waiting(Reason.QUOTA, detail, now + (failure.retry_after or next_look))
     failed = replace(report, failures=report.failures + 1)
     if failed.failures >= shipping.tries:
         return failed.ended(ShipmentState.FAILED, now, Reason.PLATFORM_UNAVAILABLE, detail)
-    reason = (
-        Reason.CHANNEL_STOPPED if isinstance(error, AccessRevoked) else Reason.PLATFORM_UNAVAILABLE
-    )
-    return failed.waiting(reason, detail, now + max(pause, shipping.retry_delay(failed.failures)))
+    is_stopped = failure.kind is Failure.DISABLED
+    reason = Reason.CHANNEL_STOPPED if is_stopped else Reason.PLATFORM_UNAVAILABLE
+    return failed.waiting(reason, detail, now + failure.wait(shipping.retry_delay(failed.failures)))
 
 
 def after_reading(

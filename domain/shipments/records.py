@@ -35,9 +35,7 @@ class Shipping(Section):
     ship_within_seconds: Seconds = 3 * DAY_SECONDS
 
     def retry_delay(self, failures: int) -> timedelta:
-        """By default 2 s, 6 s, 18 s and so on, up to a quarter of an hour."""
-        seconds = backoff(self.first_retry_seconds, 3, failures, _LONGEST_RETRY_SECONDS)
-        return timedelta(seconds=seconds)
+        return backoff(self.first_retry_seconds, 3, failures, _LONGEST_RETRY_SECONDS)
 
     def hold_delay(self, waited: timedelta) -> timedelta:
         """Soon at first, since Shopify's routing of a new order looks like a hold too."""

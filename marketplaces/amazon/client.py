@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, ValidationError
@@ -18,6 +19,7 @@ from marketplaces.amazon.items import RESOURCES, read_offers
 from marketplaces.amazon.settings import AmazonSettings
 from marketplaces.http import Connections, Reply
 from marketplaces.offers import telling
+from marketplaces.renewing import is_401, with_token
 
 TOKEN_BUDGET = "amazon_tokens"
 
@@ -59,18 +61,18 @@ class Amazon:
         return code.upper()
 
     async def look_up(self, turns: Turns, codes: Sequence[str]) -> Found:
-        reply = await self._get_items(turns, codes)
-        if reply.status == 401:
-            self._token_until = 0
-            reply = await self._get_items(turns, codes)
+        token, renew = (
+            await self._access_token(turns),
+            partial(self._access_token, turns, anew=True),
+        )
+        reply = await with_token(token, renew, partial(self._get_items, turns, codes), is_401)
         if reply.status != 200:
             raise _failure(reply)
         return Found(read_offers(reply.body))
 
-    async def _get_items(self, turns: Turns, codes: Sequence[str]) -> Reply:
+    async def _get_items(self, turns: Turns, codes: Sequence[str], token: str) -> Reply:
         settings = self._settings
         version = ", Version 2.3" if settings.credential_version == "2.3" else ""
-        token = await self._access_token(turns)
         booked = await turns.take(until_sent=True)
         return await self._http.exchange(
             "Amazon",
@@ -90,9 +92,9 @@ class Amazon:
             extensions=telling(turns, booked),
         )
 
-    async def _access_token(self, turns: Turns) -> str:
+    async def _access_token(self, turns: Turns, *, anew: bool = False) -> str:
         async with self._renewing:
-            if time.monotonic() >= self._token_until:
+            if anew or time.monotonic() >= self._token_until:
                 grant = await self._grant(turns)
                 self._token = grant.access_token
                 self._token_until = time.monotonic() + grant.expires_in * 0.9

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from domain.errors import AccessRevoked, EndlessList, PlatformUnavailable
+from domain.errors import AccessRevoked, PlatformUnavailable
 from domain.orders import Caution, Sighting
 from domain.platforms import Access
 from domain.polls import Backlog, OrderPage
@@ -15,6 +15,7 @@ from marketplaces.ebay.orders import read_order, seller_of
 from marketplaces.ebay.rest import Rest, lacks_scope, raise_if_failed
 from marketplaces.ebay.tokens import EXPIRY_MARGIN_SECONDS, TOKEN_LIFETIME_SECONDS
 from marketplaces.http import Reply
+from marketplaces.paging import Pages
 
 # One for each reading of a list, so that no two have the same gaps between their pages.
 _PAGE_SIZES = (200, 191, 181, 173)
@@ -98,8 +99,8 @@ class EbayOrders:
         self, access: Access, criterion: str, size: int
     ) -> AsyncIterator[Reply]:
         query = {"filter": criterion, **_WITH_TAX, "limit": str(size)}
-        offset = 0
-        for _ in range(_MAX_PAGES):
+        offset, pages = 0, Pages("eBay's list of orders", _MAX_PAGES)
+        while True:
             # The `next` link is not followed: a token goes to the configured host and no other.
             reply = await self._get(access, query | {"offset": str(offset)})
             offset += len(_orders(reply))
@@ -107,9 +108,8 @@ class EbayOrders:
             if linked and not _orders(reply):
                 raise PlatformUnavailable("eBay sent an empty page before the end of the list.")
             yield reply
-            if not (linked or (_orders(reply) and _total(reply) > offset)):
+            if not pages.go_on(bool(linked or (_orders(reply) and _total(reply) > offset))):
                 return
-        raise EndlessList(f"eBay's list of orders ran past {_MAX_PAGES} pages.")
 
     async def _get(self, access: Access, query: dict[str, str]) -> Reply:
         url = self._settings.url("/sell/fulfillment/v1/order")

@@ -66,7 +66,7 @@ class EbayConsent:
 
     async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
         token, refresh_token = await self._rest.tokens.redeem(code, self._ru_name, budget)
-        reply = await self._rest.call(token.value, budget, budgets.IDENTITY, "GET", self._user_url)
+        reply = await self._rest.call(budget, budgets.IDENTITY, "GET", self._user_url, token.value)
         user = read(reply, _User)
         # A seller grants all that was asked or nothing, and eBay's reply names no scopes.
         scopes = self._scopes(asking)

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 from pydantic import Field
 
-from domain.errors import AccessDenied, EndlessList
+from domain.errors import AccessDenied
 from domain.inventory.records import Found, Reason, Result
 from domain.platforms import Access
 from domain.values import OptionalText, Text
@@ -16,6 +16,7 @@ from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest, Shape, error_id, lacks_scope, read
 from marketplaces.fields import at
 from marketplaces.http import Reply
+from marketplaces.paging import Pages
 
 _MAX_PAGES = 2000
 
@@ -56,14 +57,14 @@ class Offers:
 
     async def skus(self, access: Access) -> set[str]:
         skus, query = set[str](), httpx.QueryParams(limit=200)
-        for _ in range(_MAX_PAGES):
+        pages = Pages("eBay's list of inventory items", _MAX_PAGES)
+        while True:
             page = read(await self._call(access, "GET", "inventory_item", params=query), _Items)
             skus.update(item.sku for item in page.inventory_items)
-            if not page.next:
+            if not pages.go_on(page.next):
                 return skus
             # Whether `offset` counts pages or items is not clear, so eBay's own is used.
-            query = httpx.QueryParams(page.next.partition("?")[2])
-        raise EndlessList(f"eBay's list of inventory items ran past {_MAX_PAGES:,} pages.")
+            query = httpx.QueryParams(str(page.next).partition("?")[2])
 
     async def by_listing(self, access: Access, sku: str) -> dict[str | None, str]:
         """The ids of a SKU's offers."""

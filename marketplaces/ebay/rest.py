@@ -1,5 +1,6 @@
 """A call to one of eBay's REST APIs, as a seller or as the application."""
 
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -11,6 +12,7 @@ from domain.platforms import Access
 from marketplaces.ebay.settings import EbaySettings
 from marketplaces.ebay.tokens import Tokens
 from marketplaces.http import Connections, Reply
+from marketplaces.renewing import is_401, with_token
 
 _MISSING_SCOPE = 1100
 _QUOTA_SPENT = 2001
@@ -34,26 +36,20 @@ class Rest:
     async def as_seller(
         self, access: Access, spent_from: str, method: str, url: str, **options: Any
     ) -> Reply:
-        cached = self.tokens.cached(access)
-        token = cached or await self.tokens.refresh(access)
-        reply = await self.call(token, access.budget, spent_from, method, url, **options)
-        if reply.status == 401 and cached:
-            token = await self.tokens.refresh(access)
-            return await self.call(token, access.budget, spent_from, method, url, **options)
-        return reply
+        call = partial(self.call, access.budget, spent_from, method, url, **options)
+        renew = partial(self.tokens.refresh, access)
+        return await with_token(self.tokens.cached(access), renew, call, is_401)
 
     async def as_application(
         self, budget: Budget, spent_from: str, method: str, url: str, **options: Any
     ) -> Reply:
         token = await self.tokens.of_application(budget)
-        reply = await self.call(token, budget, spent_from, method, url, **options)
-        if reply.status == 401:
-            token = await self.tokens.of_application(budget, refused=token)
-            return await self.call(token, budget, spent_from, method, url, **options)
-        return reply
+        call = partial(self.call, budget, spent_from, method, url, **options)
+        renew = partial(self.tokens.of_application, budget, refused=token)
+        return await with_token(token, renew, call, is_401)
 
     async def call(
-        self, token: str, budget: Budget, spent_from: str, method: str, url: str, **options: Any
+        self, budget: Budget, spent_from: str, method: str, url: str, token: str, **options: Any
     ) -> Reply:
         await budget.spend(spent_from)
         timeout, headers = self.settings.timeout_seconds, {"Authorization": f"Bearer {token}"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -10,6 +11,7 @@ from domain.platforms import Access
 from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest
 from marketplaces.http import Connections
+from marketplaces.renewing import with_token
 
 _NAMESPACE = "urn:ebay:apis:eBLBaseComponents"
 _VERSION = "1451"
@@ -40,12 +42,12 @@ class Trading:
     async def call(self, access: Access, name: str, **fields: object) -> Element:
         """The reply's root, with plain tags, whatever its `Ack`."""
         request = _filled(Element(f"{name}Request", xmlns=_NAMESPACE), fields)
-        cached = self._tokens.cached(access)
-        reply = await self._post(
-            access, cached or await self._tokens.refresh(access), name, request
+        reply = await with_token(
+            self._tokens.cached(access),
+            partial(self._tokens.refresh, access),
+            lambda token: self._post(access, token, name, request),
+            lambda reply: _codes(reply) & _BAD_TOKEN,
         )
-        if cached and _codes(reply) & _BAD_TOKEN:
-            reply = await self._post(access, await self._tokens.refresh(access), name, request)
         if refused := _codes(reply) & _BAD_TOKEN:
             raise AccessDenied(
                 f"The grant does not cover eBay's Trading API (error {min(refused)})."

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +15,7 @@ from domain.errors import AccessDenied, AccessRevoked, PageTooSlow, PlatformUnav
 from domain.platforms import Access
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
+from marketplaces.renewing import is_401, with_token
 from marketplaces.shopify.pacing import Cost, Pace
 from marketplaces.shopify.queries import Query
 from marketplaces.shopify.refusals import raise_if_shut, refused, shut
@@ -120,13 +122,10 @@ class Admin:
                 raise _too_slow("Shopify answered 504.", size)
             return reply
 
-        if token := self._tokens.at_hand(access):
-            reply = await call(token)
-            if reply.status != 401:
-                return reply
-        reply = await call(token := await self._tokens.renew(access))
-        if reply.status == 401:
-            if token != self._tokens.at_hand(access):
+        renew = partial(self._tokens.renew, access)
+        reply = await with_token(self._tokens.at_hand(access), renew, call, is_401)
+        if is_401(reply):
+            if not self._tokens.at_hand(access):
                 raise PlatformUnavailable("A new token ran out before it reached Shopify.")
             application = self._settings.application(access.channel.app)
             raise refused("a token that was just renewed (401)", application)

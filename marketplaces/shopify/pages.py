@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from domain.errors import EndlessList, PlatformUnavailable
+from domain.errors import PlatformUnavailable
 from domain.platforms import Access
 from marketplaces.fields import at
+from marketplaces.paging import Pages
 from marketplaces.shopify.admin import Admin, Answer, unexpected
 from marketplaces.shopify.queries import Query
 from marketplaces.shopify.shapes import Id
@@ -51,7 +52,7 @@ async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: st
     first = answer = await admin.ask(access, query, id=id_)
     nodes: dict[str, list[Any]] = {name: [] for name in lists}
     cursors: dict[str, str | None] = dict.fromkeys(lists)
-    places: set[object] = set()
+    bound = Pages("A list of Shopify's", _MAX_PAGES)
     while True:
         if answer.root is None:
             return answer
@@ -62,9 +63,8 @@ async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: st
         for name, page in pages.items():
             nodes[name] += page.nodes
             cursors[name] = page.end or cursors[name]
-        if not any(more):
+        if not bound.go_on(any(more) and tuple(cursors.values())):
             return replace(first, root=first.root | {k: {"nodes": v} for k, v in nodes.items()})
-        _go_on(places, tuple(cursors.values()))
         answer = await admin.ask(access, query, id=id_, **cursors)
 
 
@@ -85,7 +85,7 @@ async def each_page(
 ) -> AsyncIterator[list[Node] | None]:
     """Yield the same a page at a time, for a list that may be too long to hold."""
     cursor = None
-    places: set[object] = set()
+    bound = Pages("A list of Shopify's", _MAX_PAGES)
     while True:
         answer = await admin.ask(access, query, after=cursor, **variables)
         if field in answer.withheld:
@@ -94,14 +94,5 @@ async def each_page(
             return
         page = shaped(Page, answer.root.get(field) if field else answer.root)
         yield page.nodes
-        if not (cursor := page.cursor_after(cursor)):
+        if not bound.go_on(cursor := page.cursor_after(cursor)):
             return
-        _go_on(places, cursor)
-
-
-def _go_on(places: set[object], place: object) -> None:
-    if place in places:
-        raise EndlessList("A list of Shopify's led back to a page that it had already sent.")
-    places.add(place)
-    if len(places) >= _MAX_PAGES:
-        raise EndlessList(f"A list of Shopify's ran past {_MAX_PAGES:,} pages.")

@@ -5,7 +5,6 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -19,6 +18,7 @@ from domain.errors import AccessRevoked, PlatformUnavailable, Throttled
 from domain.platforms import Access
 from domain.values import Text
 from marketplaces.http import Connections
+from marketplaces.renewing import with_token
 from marketplaces.tiktok.pacing import HeldBack, Pace
 from marketplaces.tiktok.replies import CALL_BUDGET, BadToken, Id, opened, shaped
 from marketplaces.tiktok.settings import TikTokSettings
@@ -98,16 +98,19 @@ class Api:
         return shaped(_Shops, answer.data).shops
 
     async def _with_token(self, access: Access, call: Callable[[str], Awaitable[T]]) -> T:
-        if token := self.tokens.at_hand(access):
-            with suppress(BadToken):
+        async def attempt(token: str) -> T | BadToken:
+            try:
                 return await call(token)
-        token = await self.tokens.renew(access)
-        try:
-            return await call(token)
-        except BadToken as error:
-            if token != self.tokens.at_hand(access):
-                raise PlatformUnavailable("A new token ran out before it reached TikTok.") from None
-            raise self.tokens.refused(error) from None
+            except BadToken as error:
+                return error
+
+        at_hand, renew = self.tokens.at_hand(access), partial(self.tokens.renew, access)
+        result = await with_token(at_hand, renew, attempt, lambda it: isinstance(it, BadToken))
+        if not isinstance(result, BadToken):
+            return result
+        if not self.tokens.at_hand(access):
+            raise PlatformUnavailable("A new token ran out before it reached TikTok.")
+        raise self.tokens.refused(result)
 
     async def _shop(self, access: Access, token: str) -> Shop:
         asked_with, shop = self._shops.get(access.channel.key, (None, None))

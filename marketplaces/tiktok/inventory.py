@@ -5,11 +5,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from domain.errors import EndlessList, PlatformUnavailable
+from domain.errors import PlatformUnavailable
 from domain.inventory.records import Found, Reason, Result
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import at
+from marketplaces.paging import Pages
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.replies import CALL_BUDGET, Id, Refusal, shaped
 
@@ -73,7 +74,8 @@ class TikTokInventory:
 
     async def listings(self, access: Access) -> AsyncIterator[Found]:
         seen, counted, query = set[str](), 0, {"page_size": "100"}
-        for _ in range(_MAX_PAGES):
+        pages = Pages("TikTok's list of products", _MAX_PAGES)
+        while True:
             path = "/product/202502/products/search"
             answer = await self._api.ask(access, "POST", path, query, {"status": "ACTIVATE"})
             page = shaped(_Page, answer.data)
@@ -82,11 +84,9 @@ class TikTokInventory:
                 seen.add(product.id)
                 for found in _skus(product, access.channel.inventory_location):
                     yield found
-            if not page.next_page_token:
+            if not pages.go_on(page.next_page_token):
                 break
-            query = query | {"page_token": page.next_page_token}
-        else:
-            raise EndlessList(f"TikTok's list of products ran past {_MAX_PAGES:,} pages.")
+            query = query | {"page_token": page.next_page_token or ""}
         if len(seen) < counted:
             raise PlatformUnavailable(
                 f"TikTok counted {counted:,} products, and listed {len(seen):,}."

@@ -6,11 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from domain.errors import EndlessList, PlatformUnavailable
+from domain.errors import PlatformUnavailable
 from domain.orders import Sighting
 from domain.platforms import Access
 from domain.polls import Backlog, OrderPage
 from domain.reconciliation import Scan
+from marketplaces.paging import Pages
 from marketplaces.tiktok.api import Answer, Api
 from marketplaces.tiktok.orders import TO_SHIP, read_order
 from marketplaces.tiktok.replies import CALL_BUDGET, shaped
@@ -85,15 +86,12 @@ class OrderLists:
     async def _read_through(
         self, access: Access, wanted: _Filter
     ) -> AsyncIterator[tuple[_Page, Answer]]:
-        token, tokens = "", set[str]()
+        token, pages = "", Pages("TikTok's list of orders", _MAX_PAGES)
         while True:
             page, answer = await self._page(access, wanted, token)
             yield page, answer
-            if not (token := page.next_page_token or ""):
+            if not pages.go_on(token := page.next_page_token or ""):
                 return
-            if token in tokens or len(tokens) >= _MAX_PAGES:
-                raise EndlessList("TikTok's list of orders does not come to an end.")
-            tokens.add(token)
 
     async def _page(self, access: Access, wanted: _Filter, token: str) -> tuple[_Page, Answer]:
         # The newest first. An order that changes meanwhile then pushes the rest back, and they are

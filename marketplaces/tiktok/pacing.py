@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from domain import headway
 from domain.errors import Throttled
-from domain.polls import asked_pause
-from domain.retries import backoff
+from domain.retries import backoff, capped_wait
 
 _BURST_CALLS = 3
 _LONGEST_WAIT_SECONDS = 10
@@ -43,7 +42,7 @@ class Pace:
         """Returns the pause. Chance keeps the workers from all coming back at once."""
         self._refusals += 1
         own = backoff(self.gap_seconds * 5, 2, self._refusals, _LONGEST_PAUSE_SECONDS)
-        pause = max(asked_pause(asked_seconds), own * random.uniform(0.5, 1))
+        pause = max(capped_wait(asked_seconds), own * random.uniform(0.5, 1)).total_seconds()
         self._paused_until = max(self._paused_until, time.monotonic() + pause)
         return pause
 

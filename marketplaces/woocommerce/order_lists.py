@@ -7,13 +7,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from domain.errors import EndlessList, PlatformUnavailable
+from domain.errors import PlatformUnavailable
 from domain.orders import Sighting
 from domain.platforms import Access
 from domain.polls import Backlog, OrderPage
 from domain.reconciliation import Scan
 from domain.values import Record
 from marketplaces.fields import Incidental, at
+from marketplaces.paging import Pages
 from marketplaces.woocommerce.orders import (
     FULFILLMENTS,
     lacks_fulfillments,
@@ -142,16 +143,15 @@ class OrderLists:
         overlap = timedelta(seconds=self._settings.overlap_seconds)
         places = _changed(changed_since - overlap) if changed_since else self._to_ship()
         as_of, left_out = None, []
-        for _ in range(MAX_PAGES):
+        pages = Pages("The shop's list of orders", MAX_PAGES)
+        while True:
             page, places = await self._step(access, places)
             as_of = as_of or page.reply.as_of
             sightings, failures = await self._sightings(access, page)
             left_out += failures
             yield OrderPage(sightings, as_of)
-            if not places:
+            if not pages.go_on(bool(places)):
                 break
-        else:
-            raise EndlessList(f"The shop's list of orders ran past {MAX_PAGES:,} pages.")
         # Only now, so that the other orders are stored, and yet the cursor stays.
         if left_out:
             raise left_out[0]

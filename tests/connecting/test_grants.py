@@ -38,7 +38,7 @@ def any_shop(request, shop, site):
 
 
 async def sweep(sooner):
-    await sooner.sweep(Swept.RECONCILIATIONS)
+    await sooner.sweep(Swept.THE_REST)
 
 
 async def at_risk(sooner):

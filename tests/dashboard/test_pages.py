@@ -156,7 +156,7 @@ async def test_the_buttons_do_what_they_say(sooner, browser, receiver):
     await send_due(sooner)
 
     assert (await sooner.poll_if_due("seller")).outcome == "polled"
-    assert await sooner.scalar("SELECT due_at <= now() FROM reconciliations")
+    assert await sooner.scalar("SELECT due_at <= now() FROM jobs WHERE kind = 'reconcile'")
     assert (await sooner.rows(state="dead"), await unaccepted(sooner)) == ([], [])
     assert failed["id"] not in [event["id"] for event in receiver.accepted()]
 

@@ -6,9 +6,8 @@ import pytest
 from temporalio.exceptions import ApplicationError
 
 from db.connections import token_rejections
-from domain import work
 from domain.tiers import Tier
-from domain.work import TierTick
+from domain.work import TierTick, names
 from simulator.ebay.market import Fault
 from tests.harness import ago, eventually, instant
 from tests.refusals import announced, counted, due_tries, states, try_parked
@@ -136,7 +135,7 @@ async def test_the_workers_try_a_parked_channel_and_then_poll_it(namespace, star
     async with sooner.working():
         tick = TierTick(Tier.ACTIVE)
         await sooner.temporal.execute_workflow(
-            work.TIER_WORKFLOW, tick, id="tick", task_queue=work.POLL_QUEUE
+            names.TIER_WORKFLOW, tick, id="tick", task_queue=names.POLL_QUEUE
         )
         await eventually(sooner.orders)
 

@@ -93,7 +93,9 @@ async def test_credentials_that_arrive_during_a_doomed_poll_are_not_parked(soone
     await sooner.connect(seller="renewed")
     release.set()
 
-    assert (await poll).again
+    with pytest.raises(ApplicationError, match="replaced") as failed:
+        await poll
+    assert not failed.value.non_retryable
     assert (await sooner.channel())["state"] == "connected"
 
 

@@ -22,7 +22,9 @@ def product(shop):
 
 
 async def wanted(sooner):
-    return await sooner.sql("SELECT channel, kind FROM refetches ORDER BY 1, 2")
+    return await sooner.sql(
+        "SELECT subject, split_part(item, ':', 1) FROM jobs WHERE kind = 'refetch' ORDER BY 1, 2"
+    )
 
 
 def removal(shop, product, seconds):

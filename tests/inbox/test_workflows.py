@@ -9,6 +9,7 @@ from temporalio.api.enums.v1 import EventType
 from cli.children import free_port
 from domain import work
 from domain.inbox import lane_of
+from domain.work import names, wakeups
 from scheduling.signals import Signals
 from simulator.shopify.goods import Product
 from tests.harness import eventually
@@ -36,7 +37,7 @@ async def has_quantities(sooner, *expected):
 
 async def sweep(sooner, subject):
     return await sooner.temporal.execute_workflow(
-        SweepWorkflow.run, work.Sweep(subject), id=str(uuid.uuid4()), task_queue=work.INBOX_QUEUE
+        SweepWorkflow.run, work.Sweep(subject), id=str(uuid.uuid4()), task_queue=names.INBOX_QUEUE
     )
 
 
@@ -54,9 +55,9 @@ async def test_webhooks_wake_their_lane_and_then_a_refetch(sooner, shop):
 
     assert await sooner.event_types() == ["order.imported"]
     jobs = [
-        work.lane_job(lane_of(shop.domain)),
-        work.refetch_job("shop"),
-        work.reconcile_job("shop"),
+        wakeups.lane(lane_of(shop.domain)),
+        wakeups.refetch(work.ChannelRef("shop", "shopify")),
+        wakeups.reconcile(work.ChannelRef("shop", "shopify")),
     ]
     for job in jobs:
         recorded = b"".join(event.SerializeToString() for event in await history(sooner, job))
@@ -77,7 +78,7 @@ async def test_a_lane_wakes_by_itself_for_a_retry(sooner, shop):
 async def test_the_sweeps_pick_up_work_whose_wake_up_was_lost(start, sooner, shop):
     deaf = await start(temporal_address=f"127.0.0.1:{free_port()}")
     await sooner.backend.signals.flush()
-    await sooner.temporal.get_workflow_handle(work.lane_job(lane_of(shop.domain)).id).terminate()
+    await sooner.temporal.get_workflow_handle(wakeups.lane(lane_of(shop.domain)).id).terminate()
     await deaf.send(shop.add(Product())[0])
     await deaf.call("POST", "/v1/channels/shop/reconcile")
 
@@ -100,7 +101,7 @@ async def test_the_sweep_frees_a_row_that_was_set_aside_as_its_channel_was_made(
 
 
 async def test_a_lane_goes_on_after_continuing_as_new(sooner, shop):
-    handle = sooner.temporal.get_workflow_handle(work.lane_job(lane_of(shop.domain)).id)
+    handle = sooner.temporal.get_workflow_handle(wakeups.lane(lane_of(shop.domain)).id)
     first_run, product = (await handle.describe()).run_id, Product()
 
     with mock.patch("temporalio.workflow.Info.is_continue_as_new_suggested", return_value=True):

@@ -8,8 +8,9 @@ from pydantic_core import to_jsonable_python
 from activities.checking_listings import ListingActivities
 from activities.recounting import RecountActivities
 from activities.sending_levels import LevelActivities
-from db.inventory import checks
-from domain.work import ChannelRef, InventoryRef, OrderRef
+from db import jobs
+from db.jobs import JobKind
+from domain.work import InventoryRef, OrderRef
 from simulator.resellers import KINDS, OnShopify
 from tests.harness import Sooner, ago
 from tests.shipments.helpers import pass_time, write_for
@@ -91,18 +92,14 @@ class Wholesaler:
 
     async def check_those_due(self):
         s = self.sooner.services
-        its = (s.settings.polling, s.settings.reconcile, s.settings.inventory)
-        checking = ListingActivities(s.db, s.cipher, s.platforms, self.sooner.backend.signals, *its)
+        its = (self.sooner.backend.signals, s.settings.reconcile, s.settings.inventory)
         async with s.db.transaction() as tx:
-            keys = await checks.due(tx, ago(), 1000)
-        for key in keys:
-            await checking.check_listings(ChannelRef(key))
+            due = await jobs.due_channels(tx, JobKind.CHECK_LISTINGS, ago(), 1000)
+        return [await ListingActivities(s.db, s.caller, *its).check_listings(of) for of in due]
 
     async def send(self):
         s = self.sooner.services
-        sending = LevelActivities(
-            s.db, s.cipher, s.platforms, s.settings.polling, s.settings.inventory
-        )
+        sending = LevelActivities(s.db, s.caller, s.settings.inventory)
         platforms = await self.sooner.sql("SELECT DISTINCT platform FROM channels ORDER BY 1")
         return [await sending.send_levels(InventoryRef(name)) for (name,) in platforms]
 
@@ -114,12 +111,12 @@ class Wholesaler:
     async def later(self):
         """Once every wait has run out, short of the night's."""
         await self.sooner.sql("UPDATE listings SET again_at = now() WHERE again_at IS NOT NULL")
-        await self.sooner.sql("UPDATE inventory_channels SET rest_until = NULL")
-        await self.sooner.sql("UPDATE inventory_channels SET check_at = now() WHERE check_wanted")
+        await self.sooner.make_due("send_levels")
+        await self.sooner.make_due("check_listings", "reason IS NOT NULL")
         await self.settle()
 
     async def overnight(self):
-        await self.sooner.sql("UPDATE inventory_channels SET check_at = now()")
+        await self.sooner.make_due("check_listings")
         await self.settle()
 
     async def listings(self, **query):

@@ -54,7 +54,7 @@ async def test_a_write_whose_reply_was_lost_is_not_trusted_and_may_land_late(us,
     await us.have(MUG=3)
     assert await us.standing() == ["pending"]
 
-    await us.sooner.sql("UPDATE inventory_channels SET rest_until = NULL")
+    await us.sooner.make_due("send_levels")
     await us.have(MUG=10)
     assert (await us.standing(), reseller.shows()["MUG"]) == (["shown"], 10)
     reseller.put_on_sale("MUG", 3)

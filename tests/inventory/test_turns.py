@@ -33,7 +33,7 @@ async def test_sell_outs_go_first_then_falls_and_the_likeliest_seller_before_the
         await us.later()
         assert [name for name in "dcba" if shops[name].writes] == list("dcba"[: left + 1])
         # None has raced for the one call, and lost.
-        assert await us.sooner.sql("SELECT max(failures) FROM inventory_channels") == [(0,)]
+        assert await us.sooner.sql("SELECT max(failures) FROM jobs") == [(0,)]
 
 
 async def test_the_reserve_is_for_sell_outs_and_an_alert_says_when_it_is_too_small(us):

@@ -9,6 +9,7 @@ from temporalio.service import RPCError
 import worker
 from cli.children import free_port
 from domain import work
+from domain.work import names
 from scheduling import schedules
 from tests.harness import ago, eventually, hold_replies
 from tests.monitors.helpers import fates, patrol, put_monitor, shelve, states, watch
@@ -100,13 +101,13 @@ async def test_pausing_stops_a_run_in_progress(sooner, rakuten):
 
 async def test_the_schedule_follows_put_and_delete_and_keeps_an_operators_pause(sooner):
     await put_monitor(sooner, every_seconds=60)
-    assert (await schedule(sooner)).action.task_queue == work.PATROL_QUEUE
+    assert (await schedule(sooner)).action.task_queue == names.PATROL_QUEUE
 
     await put_monitor(sooner, every_seconds=90, priority="batch", mode="paused")
     await schedule_has(sooner, lambda s: s.state.paused)
     paused = await schedule(sooner)
     assert paused.spec.intervals[0].every == timedelta(seconds=90)
-    assert paused.action.task_queue == work.BATCH_PATROL_QUEUE
+    assert paused.action.task_queue == names.BATCH_PATROL_QUEUE
     await put_monitor(sooner, mode="live")
     await schedule_has(sooner, lambda s: not s.state.paused)
 
@@ -133,7 +134,7 @@ async def test_changes_made_while_temporal_was_down_reach_it_later(start, sooner
             SweepWorkflow.run,
             work.Sweep(work.Swept.MONITORS),
             id=str(uuid.uuid4()),
-            task_queue=work.INBOX_QUEUE,
+            task_queue=names.INBOX_QUEUE,
         )
         await eventually(lambda: rakuten.calls)
         await eventually(old_is_gone)

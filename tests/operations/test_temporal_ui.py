@@ -12,6 +12,7 @@ from temporalio.worker import Replayer
 
 from domain import work
 from domain.tiers import Tier
+from domain.work import names, wakeups
 from scheduling import labels
 from scheduling.client import DATA_CONVERTER
 from simulator.ebay.market import Fault
@@ -19,8 +20,8 @@ from tests.dashboard.helpers import read, sign_in
 from tests.events.helpers import announce, answering, put_endpoint
 from tests.harness import eventually
 from tests.shipments.helpers import OnEbay
+from workflows.background import DeliverWorkflow
 from workflows.channel_poll import ChannelPollWorkflow
-from workflows.deliver import DeliverWorkflow
 
 SETTINGS = {
     "dashboard_url": "https://sooner.example/",
@@ -53,9 +54,9 @@ async def details(sooner, id_):
 
 
 async def tick(sooner):
-    arguments = {"id": str(uuid.uuid4()), "task_queue": work.POLL_QUEUE}
+    arguments = {"id": str(uuid.uuid4()), "task_queue": names.POLL_QUEUE}
     await sooner.temporal.execute_workflow(
-        work.TIER_WORKFLOW, work.TierTick(Tier.ACTIVE), **arguments
+        names.TIER_WORKFLOW, work.TierTick(Tier.ACTIVE), **arguments
     )
 
 
@@ -185,4 +186,4 @@ async def test_a_start_that_is_refused_for_its_attributes_goes_without(
     monkeypatch.setattr(labels, "are_registered", believed)
     await sooner.connect()
 
-    assert await sooner.backend.signals.hurry_poll("shop")
+    assert await sooner.backend.signals.wake(wakeups.poll(work.ChannelRef("shop", "ebay")))

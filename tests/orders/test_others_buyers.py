@@ -102,7 +102,7 @@ async def test_an_order_that_cannot_be_fetched_again_is_alerted_and_not_imported
     await sooner.set_portfolio(TEA)
     assert await sooner.findings("orders_unshippable") == []
     await sooner.refetch()
-    await sooner.sql("UPDATE refetches SET tries = 6")
+    await sooner.sql("UPDATE jobs SET failures = 6")
 
     [alert] = await sooner.findings("orders_unshippable")
     assert order.order_id in alert

@@ -53,11 +53,11 @@ async def test_a_change_lets_in_the_waiting_orders_of_every_channel(sooner, ebay
         await sooner.call("PUT", "/v1/portfolio/mug", {"sku": "MUG-BLUE"})
     assert len(await sooner.orders(skip_reason="being_fetched")) == 4
 
-    await sooner.sweep(Swept.INBOX)
+    await sooner.sweep(Swept.THE_REST)
     for key in "abcde":
         await sooner.refetch(key)
     assert sorted(event["data"]["channel"] for event in await sooner.events()) == list("abcde")
-    assert await sooner.sql("SELECT * FROM rejudgings") == []
+    assert await sooner.sql("SELECT * FROM jobs WHERE kind = 'rejudge'") == []
 
 
 async def test_it_is_read_replaced_and_deleted_by_product(sooner):

@@ -7,7 +7,8 @@ from sqlalchemy.dialects import postgresql
 
 from db.polling import polls
 from domain.tiers import Tier
-from domain.work import LONGEST_TICK, TierTick
+from domain.work import TierTick
+from domain.work.names import LONGEST_TICK
 from tests.harness import ago, instant
 
 

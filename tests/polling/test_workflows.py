@@ -9,6 +9,7 @@ from temporalio.client import WorkflowFailureError
 from db.sales import orders
 from domain import waves, work
 from domain.tiers import Tier
+from domain.work import names
 from simulator.ebay.market import Fault
 from tests.harness import ago, eventually, hold_replies
 from workflows.channel_poll import ChannelPollWorkflow
@@ -31,14 +32,12 @@ async def tick(sooner, tier=Tier.ACTIVE):
         ChannelTierWorkflow.run,
         work.TierTick(tier),
         id=str(uuid.uuid4()),
-        task_queue=work.POLL_QUEUE,
+        task_queue=names.POLL_QUEUE,
     )
 
 
 def poll_of(sooner, key="shop"):
-    return sooner.temporal.get_workflow_handle_for(
-        ChannelPollWorkflow.run, work.poll_workflow_id(key)
-    )
+    return sooner.temporal.get_workflow_handle_for(ChannelPollWorkflow.run, f"poll-{key}")
 
 
 async def has_event(handle, kind):
@@ -101,7 +100,7 @@ async def test_a_visit_hurries_a_poll_that_its_tick_is_holding_back(sooner, ebay
     await sooner.connect()
     await due_in(sooner, 170)
     holding = await sooner.temporal.start_workflow(
-        ChannelTierWorkflow.run, work.TierTick(Tier.ACTIVE), id="tick", task_queue=work.POLL_QUEUE
+        ChannelTierWorkflow.run, work.TierTick(Tier.ACTIVE), id="tick", task_queue=names.POLL_QUEUE
     )
     await eventually(lambda: has_event(holding, EventType.EVENT_TYPE_TIMER_STARTED))
     sale = ebay.sell("shop")

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from domain.errors import Throttled
+from domain.failures import CallFailed
 from domain.polls import retry_delay
 from domain.tiers import Polling, Tier
 
@@ -101,11 +103,12 @@ def test_intervals_may_be_fractions_of_a_second():
 
 
 def test_retries_back_off_up_to_the_slowest_interval():
-    delays = [retry_delay(failures, 0, POLLING).total_seconds() for failures in (1, 2, 3, 4, 9999)]
+    delays = [retry_delay(failures, POLLING).total_seconds() for failures in (1, 2, 3, 4, 9999)]
 
     assert delays == [1, 4, 16, 64, 7200]
 
 
 def test_retry_after_is_honoured_for_up_to_an_hour():
-    assert retry_delay(1, 90, POLLING) == 90 * SECOND
-    assert retry_delay(1, 10**9, POLLING) == 3600 * SECOND
+    failures = [CallFailed(Throttled("", retry_after_seconds=s), None) for s in (0, 90, 10**9)]
+
+    assert [failure.wait(SECOND) / SECOND for failure in failures] == [1, 90, 3600]

@@ -20,7 +20,7 @@ NUMBER, OTHER_NUMBER = "1Z999AA10123456784", "1Z999AA10123450000"
 
 def activities(sooner):
     s = sooner.services
-    return ShipActivities(s.db, s.cipher, s.platforms, s.settings.polling, s.settings.shipments)
+    return ShipActivities(s.db, s.caller, s.platforms, s.settings.shipments)
 
 
 async def pass_time(sooner):

@@ -1,6 +1,6 @@
 import pytest
 
-from domain import work
+from domain.work import wakeups
 from tests.harness import ago
 from tests.shipments.helpers import NUMBER, OURS, OnEbay, OnShopify, OnWoo
 
@@ -47,7 +47,7 @@ async def test_an_order_is_named_by_its_key_or_by_channel_and_id_or_number(soone
         (c.key, NUMBER, "UPS Ground"),
     ]
     assert await sooner.temporal.get_workflow_handle(
-        work.ship_job(a.ref, a.order.order_id, ago(), "shop").id
+        wakeups.ship(a.ref, a.order.order_id, ago(), "shop").id
     ).describe()
 
 

@@ -5,8 +5,7 @@ from temporalio.api.enums.v1 import EventType
 from temporalio.worker import Replayer
 
 from db.shipping import waiting_line
-from domain import work
-from domain.work import OrderRef, Swept
+from domain.work import OrderRef, Swept, names, wakeups
 from scheduling.client import DATA_CONVERTER
 from tests.harness import ago, eventually
 from tests.shipments.helpers import NUMBER, OTHER_NUMBER, OURS, OnEbay, OnWoo
@@ -21,7 +20,7 @@ async def sooner(namespace, start):
 
 
 def run_of(sold):
-    job = work.ship_job(sold.ref, sold.order.order_id, ago(), "shop")
+    job = wakeups.ship(sold.ref, sold.order.order_id, ago(), "shop")
     return sold.sooner.temporal.get_workflow_handle(job.id)
 
 
@@ -84,12 +83,12 @@ async def test_a_shipment_whose_signal_was_lost_is_started_by_the_sweep(sooner, 
     await sold.put()
 
     async with sooner.working():
-        await sooner.sweep(Swept.RECONCILIATIONS)
+        await sooner.sweep(Swept.THE_REST)
         await comes_to(sold, "confirmed")
 
 
 async def test_a_run_that_is_woken_again_and_again_keeps_its_history_short(sooner, monkeypatch):
-    monkeypatch.setattr("workflows.stepping.LONGEST_HISTORY", 20)
+    monkeypatch.setattr("workflows.draining.LONGEST_HISTORY", 20)
     sold = await OnEbay(sooner).place()
     await sooner.patch(mode="paused")
     async with sooner.working():
@@ -98,7 +97,7 @@ async def test_a_run_that_is_woken_again_and_again_keeps_its_history_short(soone
         first = (await run_of(sold).describe()).run_id
 
         async def is_another_run():
-            await run_of(sold).signal(work.WAKE_SIGNAL)
+            await run_of(sold).signal(names.WAKE_SIGNAL)
             return (await run_of(sold).describe()).run_id != first
 
         await eventually(is_another_run)
@@ -120,7 +119,7 @@ async def test_a_long_line_is_let_in_by_turns_with_the_nearest_due_first(sooner,
     for number, sold in enumerate(orders):
         await sold.put(f"parcel-{number}", f"1Z{number}")
     await sooner.sql("UPDATE shipments SET ship_by = now() - id * interval '1 minute'")
-    assert [job.workflow for job in woken] == [work.SHIP_WORKFLOW, *[work.SHIP_LINE_WORKFLOW] * 3]
+    assert [job.workflow for job in woken] == [names.SHIP_WORKFLOW, *[names.SHIP_LINE_WORKFLOW] * 3]
 
     async with sooner.working():
         await signals.wake(woken[-1])

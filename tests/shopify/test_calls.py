@@ -177,7 +177,7 @@ async def test_a_refetch_backs_off_and_is_counted_if_it_is_given_up(start, shop)
     waits = []
 
     while shop.faults:
-        await sooner.sql("UPDATE refetches SET due_at = now()")
+        await sooner.make_due("refetch")
         await sooner.refetch()
         waits.append((await sooner.refetch()).again_in_seconds)
 

@@ -77,7 +77,7 @@ async def test_a_refetch_that_times_out_asks_for_less_too(sooner, start, shopify
     await sooner.deliver(shop.set_stock(product, 7)[-1])
     shop.faults.extend([None, 504])
     await sooner.refetch()
-    await sooner.sql("UPDATE refetches SET due_at = now()")
+    await sooner.make_due("refetch")
 
     await (await start()).refetch()
 

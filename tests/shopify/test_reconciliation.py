@@ -146,7 +146,7 @@ async def test_no_failure_is_read_as_an_empty_shop(sooner, shop, stage):
 
     for fault in faults:
         shop.faults.append(fault)
-        await sooner.sql("UPDATE reconciliations SET due_at = now(), failures = 0")
+        await sooner.sql("UPDATE jobs SET due_at = now(), failures = 0")
         progress = await sooner.reconcile_step()
         state = await sooner.reconciliation()
         assert (state["running"]["stage"], await sooner.quantities()) == (stage, [1]), fault
@@ -209,7 +209,7 @@ async def test_another_worker_resumes_at_the_page_that_failed(start, sooner, sho
     await sooner.reconcile_step()
     shop.faults.append(500)
     await sooner.reconcile_step()
-    await sooner.sql("UPDATE reconciliations SET due_at = now()")
+    await sooner.make_due("reconcile")
 
     last = (await (await start()).reconcile())["last"]
 
@@ -235,7 +235,7 @@ async def test_a_page_that_always_fails_does_not_stop_orders_for_good(sooner, sh
     shop.faults.extend([500] * FAILURES_A_RUN)
 
     for _ in range(FAILURES_A_RUN):
-        await sooner.sql("UPDATE reconciliations SET due_at = now()")
+        await sooner.make_due("reconcile")
         await sooner.reconcile_step()
 
     assert (await sooner.reconciliation())["running"] is None
@@ -306,7 +306,7 @@ async def test_a_subscription_that_keeps_failing_does_not_keep_the_orders_out(st
     shop.faults.extend([500] * FAILURES_A_RUN)
     while shop.faults:
         await sooner.reconcile_step()
-        await sooner.sql("UPDATE reconciliations SET due_at = now()")
+        await sooner.make_due("reconcile")
 
     done = await sooner.reconcile()
 
@@ -333,7 +333,7 @@ async def test_a_fetch_does_not_import_what_a_fulfilment_service_has(sooner, sho
 
 async def test_after_an_outage_it_does_not_wait_for_the_night(sooner):
     await sooner.reconcile()
-    await sooner.sql("UPDATE reconciliations SET due_at = now() + interval '9 hours'")
+    await sooner.sql("UPDATE jobs SET due_at = now() + interval '9 hours'")
     for minutes in (12, 11, 10):
         await sooner.backend.intake.beat(ago(minutes=minutes))
     assert (await sooner.reconcile_step()).again_in_seconds > 8 * 3600

@@ -52,7 +52,7 @@ async def test_a_refetch_outlasts_a_wrong_secret(start, shop):
 
     await wrong.refetch()
 
-    assert await wrong.sql("SELECT tries FROM refetches") == [(1,)]
+    assert await wrong.sql("SELECT failures FROM jobs WHERE kind = 'refetch'") == [(1,)]
     assert await states(wrong) == ["connected"]
 
 

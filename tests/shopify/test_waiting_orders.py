@@ -96,7 +96,7 @@ async def test_held_orders_of_any_age_are_rechecked_and_no_other_old_ones(sooner
     wholly.on_hold = partly.lines[1].on_hold = True
     await sooner.deliver(*map(shop.place, (wholly, partly, plain, recent)))
     shop.release(wholly), shop.release(partly), shop.hold(recent)
-    await sooner.sql("UPDATE reconciliations SET due_at = now()")
+    await sooner.make_due("reconcile")
 
     await sooner.reconcile()
     await sooner.refetch()

@@ -10,7 +10,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.common import RetryPolicy
 
 from bench.crash.cable import Cable
-from domain import work
+from domain.work import names
 from runtime.queues import new_worker
 from scheduling.client import connect
 from tests.harness import eventually
@@ -28,7 +28,7 @@ class Trying:
     async def run(self) -> int:
         return await workflow.execute_activity(
             say_which_try,
-            task_queue=work.POLL_QUEUE,
+            task_queue=names.POLL_QUEUE,
             start_to_close_timeout=timedelta(seconds=2),
             retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=1)),
         )
@@ -37,7 +37,7 @@ class Trying:
 async def is_asked_for_polls(client):
     queue = DescribeTaskQueueRequest(
         namespace=client.namespace,
-        task_queue=TaskQueue(name=work.POLL_QUEUE),
+        task_queue=TaskQueue(name=names.POLL_QUEUE),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
     )
     return (await client.workflow_service.describe_task_queue(queue)).pollers
@@ -50,7 +50,7 @@ async def frozen_worker(namespace, start, temporal_server):
     async with Cable(f"//{temporal_server.address}/").laid() as cable:
         by_cable = await connect(cable.url.strip("/"), lazy=False)
         workers = build_workers(sooner.services, by_cable, sooner.backend.signals)
-        async with next(worker for worker in workers if worker.task_queue == work.POLL_QUEUE):
+        async with next(worker for worker in workers if worker.task_queue == names.POLL_QUEUE):
             await eventually(lambda: is_asked_for_polls(sooner.temporal))
             cable.cut()
             yield
@@ -67,5 +67,5 @@ async def test_a_frozen_worker_swallows_one_try_of_a_poll_at_most(frozen_worker,
             return pending and pending[0].last_worker_identity
 
         await eventually(is_swallowed)
-        async with new_worker(client, work.POLL_QUEUE, activities=[say_which_try]):
+        async with new_worker(client, names.POLL_QUEUE, activities=[say_which_try]):
             assert await run.result() == 2

@@ -111,7 +111,7 @@ async def test_orders_go_on_during_a_load_and_are_let_in_after(
 
 
 async def test_shops_that_hang_take_no_slots_but_their_own(start, namespace, stand_ins, ebay):
-    sooner = await start(concurrent_polls=2, woocommerce__timeout_seconds=300)
+    sooner = await start(concurrent_polls=1, woocommerce__timeout_seconds=300)
     host, hanging, release = stand_ins.woocommerce, [], asyncio.Event()
 
     async def hang(call):
@@ -119,20 +119,23 @@ async def test_shops_that_hang_take_no_slots_but_their_own(start, namespace, sta
             hanging.append(call.shop)
             await release.wait()
 
+    async def hurry(customers):
+        await asyncio.gather(*map(sooner.visit, customers))
+
     for key in (dead := [f"dead-{number}" for number in range(20)]) + ["alive"]:
-        await sooner.connect_woo(key)
-    await sooner.sql("DELETE FROM reconciliations")
+        await sooner.connect_woo(key, customer=key)
+    await sooner.sql("DELETE FROM jobs")
     await sooner.sql("UPDATE channels SET failures = 1 WHERE key = ANY(:dead)", dead=dead[1:])
     host.before_reply = hang
     host.shop("alive").place(WooOrder())
 
     async with sooner.working():
-        sooner.backend.signals.hurry_polls(dead[1:])
+        await hurry(dead[1:])
         await eventually(lambda: hanging)
-        sooner.backend.signals.hurry_polls(["alive"])
+        await hurry(["alive"])
         await eventually(lambda: sooner.orders(channel="alive"))
         # Now the platform has no slot left at all.
-        sooner.backend.signals.hurry_polls(dead[:1])
+        await hurry(dead[:1])
         await eventually(lambda: dead[0] in hanging)
         ebay.sell("seller")
         await sooner.api.put("/v1/channels/seller", json=sooner.ebay_channel("seller"))

@@ -16,13 +16,14 @@ from activities import guard
 from db import database
 from domain import headway, work
 from domain.inbox import lane_of
+from domain.work import names, wakeups
 from runtime import standing_aside
 from runtime.queues import new_worker
 from scheduling import broken_runs
 from scheduling.client import connect_when_up
 from simulator.shopify.goods import Product
 from tests.harness import ago, eventually
-from workflows import stepping
+from workflows import draining
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ async def sooner(namespace, start):
 
 
 async def test_a_busy_lane_starts_a_new_run_while_its_history_is_short(sooner):
-    job = work.lane_job(0)
+    job = wakeups.lane(0)
     async with sooner.working():
         await sooner.backend.signals.wake(job)
         lane = sooner.temporal.get_workflow_handle(job.id)
@@ -43,10 +44,10 @@ async def test_a_busy_lane_starts_a_new_run_while_its_history_is_short(sooner):
 
         await eventually(has_moved_on)
 
-    assert (await first.describe()).history_length < 2 * stepping.LONGEST_HISTORY
+    assert (await first.describe()).history_length < 2 * draining.LONGEST_HISTORY
 
 
-@workflow.defn(name=work.INBOX_WORKFLOW)
+@workflow.defn(name=names.INBOX_WORKFLOW)
 class AnotherRelease:
     @workflow.run
     async def run(self, _lane: work.Lane) -> None:
@@ -56,7 +57,7 @@ class AnotherRelease:
 async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(sooner, shop):
     await sooner.connect_shop()
     await sooner.backend.signals.flush()
-    lane = sooner.temporal.get_workflow_handle(work.lane_job(lane_of(shop.domain)).id)
+    lane = sooner.temporal.get_workflow_handle(wakeups.lane(lane_of(shop.domain)).id)
 
     async def sleeps():
         events = (await lane.fetch_history()).events
@@ -64,7 +65,7 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
 
     async with Worker(
         await connect_when_up(sooner.services.settings.temporal()),
-        task_queue=work.INBOX_QUEUE,
+        task_queue=names.INBOX_QUEUE,
         workflows=[AnotherRelease],
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_cached_workflows=0,
@@ -72,8 +73,8 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
         await eventually(sleeps)
 
     async def alerts():
-        await sooner.sweep(work.Swept.INBOX)
-        return (await sooner.faults()).get(f"workflow {work.INBOX_WORKFLOW}")
+        await sooner.sweep(work.Swept.THE_REST)
+        return (await sooner.faults()).get(f"workflow {names.INBOX_WORKFLOW}")
 
     await sooner.send(shop.add(Product()))
     await sooner.backend.signals.flush()
@@ -87,7 +88,7 @@ async def test_a_run_that_does_not_fit_the_code_fails_is_replaced_and_alerts(soo
 
 async def test_a_run_whose_tasks_keep_timing_out_is_ended(sooner, monkeypatch):
     monkeypatch.setattr(broken_runs, "MOST_TASK_ATTEMPTS", 1)
-    client, job = sooner.temporal, work.lane_job(0)
+    client, job = sooner.temporal, wakeups.lane(0)
     lane = await client.start_workflow(
         job.workflow,
         job.argument,
@@ -134,7 +135,7 @@ async def test_a_worker_that_is_cut_off_takes_no_task_until_it_is_back(
     temporal = await connect_when_up(services.settings.temporal())
 
     def build():
-        built.append(new_worker(temporal, work.INBOX_QUEUE, workflows=[AnotherRelease]))
+        built.append(new_worker(temporal, names.INBOX_QUEUE, workflows=[AnotherRelease]))
         return built[-1:]
 
     def begin():

@@ -182,7 +182,7 @@ async def test_a_list_that_goes_round_in_a_circle_is_given_up(sooner, shop):
     with suppress(ApplicationError):
         await sooner.poll()
 
-    assert "does not come to an end" in (await sooner.channel())["last_error"]
+    assert "led back to a page" in (await sooner.channel())["last_error"]
 
 
 async def test_with_half_the_webhooks_lost_each_order_arrives_once_and_is_shipped_once(

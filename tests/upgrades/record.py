@@ -24,6 +24,7 @@ from cli.sandbox import sandbox
 from db.shipping import waiting_line
 from db.tables import metadata
 from domain import work
+from domain.work import names
 from runtime import settings
 from runtime.home import Home
 from scheduling.client import connect
@@ -114,7 +115,9 @@ async def wait_for_a_slot(address, channel):
     """A poll has a timer of its own only where ticks are minutes apart."""
     poll = work.ChannelPoll(channel, datetime.now(UTC) + timedelta(seconds=2))
     client = await connect(address)
-    await client.execute_workflow(work.POLL_WORKFLOW, poll, id="early", task_queue=work.POLL_QUEUE)
+    await client.execute_workflow(
+        names.POLL_WORKFLOW, poll, id="early", task_queue=names.POLL_QUEUE
+    )
 
 
 async def histories(address):

@@ -10,6 +10,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 import workflows
 from domain import work
+from domain.work import names
 from scheduling.client import DATA_CONVERTER
 from tests.upgrades import recordings
 from workflows.channel_poll import ChannelPollWorkflow
@@ -39,7 +40,7 @@ async def test_recorded_histories_replay_inside_the_sandbox(version):
 
 def test_the_latest_recording_has_every_workflow_and_every_way_of_going_on():
     histories = recordings.histories(recordings.versions()[-1])
-    polls = [h for h in histories if recordings.workflow_of(h) == work.POLL_WORKFLOW]
+    polls = [h for h in histories if recordings.workflow_of(h) == names.POLL_WORKFLOW]
 
     assert {recordings.workflow_of(h) for h in histories} == {w.__name__ for w in WORKFLOWS}
     assert {
@@ -50,17 +51,17 @@ def test_the_latest_recording_has_every_workflow_and_every_way_of_going_on():
     assert any(
         event.event_type == EventType.EVENT_TYPE_TIMER_FIRED
         for history in histories
-        if recordings.workflow_of(history) == work.TIER_WORKFLOW
+        if recordings.workflow_of(history) == names.TIER_WORKFLOW
         for event in history.events
     )
-    assert {work.TIER_WORKFLOW, work.INBOX_WORKFLOW} <= {
+    assert {names.TIER_WORKFLOW, names.INBOX_WORKFLOW} <= {
         recordings.workflow_of(history)
         for history in histories
         if history.events[-1].event_type == EventType.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW
     }
 
 
-@workflow.defn(name=work.POLL_WORKFLOW)
+@workflow.defn(name=names.POLL_WORKFLOW)
 class PollThatNeverWaits(ChannelPollWorkflow):
     @workflow.run
     async def run(self, poll: work.ChannelPoll) -> work.PollResult:
@@ -74,7 +75,7 @@ async def test_a_workflow_whose_steps_have_changed_does_not_replay():
         data_converter=DATA_CONVERTER,
         workflow_runner=UnsandboxedWorkflowRunner(),
     )
-    polls = [h for h in histories if recordings.workflow_of(h) == work.POLL_WORKFLOW]
+    polls = [h for h in histories if recordings.workflow_of(h) == names.POLL_WORKFLOW]
 
     with pytest.raises(workflow.NondeterminismError):
         await replayer.replay_workflows(each(polls))

@@ -107,7 +107,7 @@ async def test_a_fetch_that_a_webhook_of_its_second_overtook_is_repeated(sooner,
     release.set()
     await fetching
     assert await sooner.events() == []
-    await sooner.sql("UPDATE refetches SET due_at = now()")
+    await sooner.make_due("refetch")
     await (sooner.poll_if_due() if how == "poll" else sooner.refetch())
 
     assert await sooner.event_types() == ["order.imported"]

@@ -12,12 +12,12 @@ from db.connections import consents, grants, installations
 from db.database import Lock, Transaction, lock
 from db.limits import BULK
 from db.quotas.budgets import Quotas
-from domain import work
 from domain.channels import Channel
 from domain.consents import ConsentRequest, Ending, Link
 from domain.errors import InvalidInput, PrivateAddress, SoonerError
 from domain.inbox import lane_of
 from domain.platforms import ConsentFlow, Grant
+from domain.work import wakeups
 from web.context import Backend
 
 log = structlog.get_logger()
@@ -65,11 +65,11 @@ async def redeem(sooner: Backend, link: Link, code: str) -> Outcome:
 
 
 def get_going(sooner: Backend, connected: Sequence[Channel]) -> None:
-    sooner.signals.hurry_polls([channel.key for channel in connected if channel.next_poll_at])
+    sooner.signals.hurry_polls([channel.ref for channel in connected if channel.next_poll_at])
     for channel in connected:
         if channel.running and sooner.platforms[channel.platform].shop_source:
-            lane = work.lane_job(lane_of(channel.inbox_shop))
-            sooner.signals.wake_soon([lane, work.reconcile_job(channel.key)])
+            lane = wakeups.lane(lane_of(channel.inbox_shop))
+            sooner.signals.wake_soon([lane, wakeups.reconcile(channel.ref)])
 
 
 @asynccontextmanager

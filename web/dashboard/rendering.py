@@ -15,12 +15,12 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from domain import work
 from domain.errors import SoonerError
 from domain.places import order_path, path
 from domain.story import when
 from domain.stretching import ALL_BUT_SPENT
 from domain.values import duration
+from domain.work import names, wakeups
 from web.context import Backend, backend_of
 from web.dashboard import notices, sessions
 from web.dashboard.answers import rows_of
@@ -158,7 +158,8 @@ def _templates() -> Environment:
     templates.globals.update(
         path=path,
         order_path=order_path,
-        work=work,
+        names=names,
+        wakeups=wakeups,
         rows_of=rows_of,
         keyword_query=_keyword_query,
         all_but_spent=ALL_BUT_SPENT,

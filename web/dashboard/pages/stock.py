@@ -9,13 +9,13 @@ from fastapi import Request, Response
 from db.database import Transaction
 from db.monitoring import detections, monitors
 from db.reporting import listings, stock_reports
-from domain import work
 from domain.listing import Listed
 from domain.monitors import Monitor, WatchView
 from domain.reports import MonitorRevisit
 from domain.restocks import Drop, Fate
 from domain.status import is_overdue
 from domain.values import DateOrTime, Key, OptionalName
+from domain.work import names
 from web.context import Now, Sooner
 from web.dashboard.parameters import OrBlank, PageNumber
 from web.dashboard.rendering import page_router, render
@@ -43,7 +43,7 @@ async def monitor(key: Key, request: Request, sooner: Sooner, now: Now) -> Respo
         request,
         "monitor",
         monitor=found,
-        stopped=work.monitor_schedule_id(key) in request.state.stopped,
+        stopped=names.monitor_schedule_id(key) in request.state.stopped,
         unheard=refusing.get(key),
         revisit=revisit,
         overdue=sum(each.overdue for each in watched),

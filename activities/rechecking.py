@@ -1,0 +1,34 @@
+"""Rechecking a disabled channel's credentials. Nothing is announced unless they work."""
+
+from datetime import UTC, datetime
+
+import structlog
+
+from db.calling import Caller
+from db.connections import token_rejections
+from domain.errors import AccessRevoked
+from domain.failures import CallFailed
+from domain.run_notes import Note, RunTrouble
+from domain.work import PollOutcome, PollResult
+
+
+async def recheck(caller: Caller, key: str) -> PollResult:
+    async with caller.db.transaction() as tx:
+        channel = await token_rejections.claim_try(tx, key, caller.polling, datetime.now(UTC))
+        if channel is None:
+            return PollResult(PollOutcome.NOT_DUE, note=Note("Its credentials need no recheck."))
+        call = await caller.open(tx, channel, "parked", hurried=False)
+    try:
+        async with call as access:
+            await call.platform.try_credentials(access)
+    except CallFailed as failure:
+        if not isinstance(failure.cause, AccessRevoked):
+            async with caller.db.transaction() as tx:
+                await token_rejections.give_up_if_tried_out(tx, key, datetime.now(UTC))
+        note = Note(f"Still stopped: {failure}", RunTrouble.NEEDS_RECONNECTING)
+        return PollResult(PollOutcome.PARKED, note=note)
+    async with caller.db.transaction() as tx:
+        now = datetime.now(UTC)
+        if await token_rejections.unpark(tx, key, call.tokens, call.platform, caller.polling, now):
+            structlog.get_logger().info("channel.enabled", channel=key)
+    return PollResult(PollOutcome.NOT_DUE, again=True)

@@ -1,0 +1,86 @@
+"""The context of every call that is made for a channel: its tokens, budget and failures."""
+
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import structlog
+
+from db.cipher import Cipher
+from db.connections import token_rejections
+from db.connections.credentials import StoredTokens
+from db.database import Database, Transaction
+from db.quotas.budgets import Quotas
+from domain.channels import Channel
+from domain.errors import AccessRevoked, DatabaseUnavailable, QuotaSpent, SoonerError
+from domain.failures import CallFailed, Failure
+from domain.platforms import Access, Platform, Platforms, ShopSource
+from domain.tiers import Polling
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Caller:
+    db: Database
+    cipher: Cipher
+    platforms: Platforms
+    polling: Polling
+
+    async def open(self, tx: Transaction, channel: Channel, job: str, **spending: Any) -> "Call":
+        """Load the channel's tokens. `job` names the calls in reports, and `Quotas` the rest."""
+        platform = self.platforms[channel.platform]
+        tokens = await StoredTokens.load(tx, self.db, self.cipher, channel.key)
+        return Call(
+            self, platform, channel, tokens, Quotas(self.db, platform.limits, job, **spending)
+        )
+
+
+@dataclass
+class Call:
+    """Make the calls inside `async with call as access`, and catch `CallFailed` around it.
+
+    By then a channel whose credentials are dead is disabled, and a spent quota is paused.
+    """
+
+    caller: Caller
+    platform: Platform
+    channel: Channel
+    tokens: StoredTokens
+    quotas: Quotas
+    largest_page: int | None = None
+    opened_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def shop(self) -> ShopSource:
+        assert self.platform.shop_source, "any other platform is only asked for an order by its id"
+        return self.platform.shop_source
+
+    def spending(self, **changes: Any) -> "Call":
+        return replace(self, quotas=replace(self.quotas, **changes))
+
+    async def __aenter__(self) -> Access:
+        return Access(self.channel, self.tokens, self.quotas, self.largest_page)
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if not isinstance(error, SoonerError) or isinstance(
+            error, DatabaseUnavailable | CallFailed
+        ):
+            return
+        failure, now = CallFailed(error, None), datetime.now(UTC)
+        if isinstance(error, AccessRevoked):
+            async with self.caller.db.transaction() as tx:
+                verdict = await token_rejections.disable(
+                    tx, self.channel, self.tokens, error, self.caller.polling, now
+                )
+            failure = CallFailed(error, verdict)
+        elif isinstance(error, QuotaSpent):
+            # Counted from the start, so that the next tick finds the probe due.
+            tick = self.opened_at + self.caller.polling.tick - now
+            async with self.caller.db.transaction() as tx:
+                await self.quotas.pause(tx, self.channel.key, failure.wait(tick), now)
+        is_own_limit = failure.kind is Failure.QUOTA and not isinstance(error, QuotaSpent)
+        (log.debug if is_own_limit else log.warning)(
+            "call.failed", channel=self.channel.key, job=self.quotas.job, reason=str(failure)
+        )
+        raise failure from None

@@ -1,0 +1,26 @@
+"""The table of background jobs, which `db/jobs.py` works."""
+
+from sqlalchemy import BigInteger, Column, Index, Integer, Sequence, Table, Text
+
+from db.tables.columns import Id, Instant, metadata, required
+
+# With one sequence for all, a token is not given twice, even if a row is deleted and made anew.
+NEXT_TOKEN = Sequence("job_tokens", metadata=metadata).next_value()
+
+# A row is deleted with its subject, or when it is done and does not recur.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("subject", Id, primary_key=True),
+    Column("item", Id, primary_key=True),
+    Column("due_at", Instant),
+    required("token", BigInteger, server_default="0"),
+    # When a request that no claim has served yet wants it to run.
+    Column("requested_for", Instant),
+    Column("reason", Text),
+    required("failures", Integer, server_default="0"),
+    Column("last_error", Text),
+    Index("jobs_due", "kind", "due_at"),
+    Index("jobs_of_subject", "kind", "subject", "due_at"),
+)

@@ -1,0 +1,24 @@
+"""Renewing an access token once, when a platform refuses it."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from marketplaces.http import Reply
+
+T = TypeVar("T")
+
+
+async def with_token(
+    token: str | None,
+    renew: Callable[[], Awaitable[str]],
+    call: Callable[[str], Awaitable[T]],
+    is_refused: Callable[[T], object],
+) -> T:
+    """Call with the token at hand, or else with a new one, whose reply the caller must judge."""
+    if token and not is_refused(reply := await call(token)):
+        return reply
+    return await call(await renew())
+
+
+def is_401(reply: Reply) -> bool:
+    return reply.status == 401

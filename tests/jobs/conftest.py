@@ -1,0 +1,3 @@
+from tests.inventory.conftest import sooner, us
+
+__all__ = ["sooner", "us"]
