@@ -26,10 +26,10 @@ from activities.sending_levels import LevelActivities
 from activities.ship_line import ShipLineActivities
 from activities.shipping import ShipActivities
 from activities.sweeping import SweepActivities
-from domain.endpoints import MAX_ENDPOINTS
-from domain.inbox import LANES
-from domain.restocks import Judge
-from domain.tiers import Tier
+from domain.intake.inbox import LANES
+from domain.monitoring.restocks import Judge
+from domain.outbox.endpoints import MAX_ENDPOINTS
+from domain.polling.tiers import Tier
 from domain.work import Swept, names
 from runtime import evicting, process, relay, watchdog
 from runtime.queues import BUSY_POLLERS, USUAL_POLLERS, new_worker

@@ -10,9 +10,9 @@ from db.database import Transaction
 from db.polling import polls
 from db.sales import orders
 from domain.orders import FoundBy, Sighting
-from domain.polls import Backlog
-from domain.reconciliation import MOST_PAGES
-from domain.verdicts import Discovery
+from domain.polling.polls import Backlog
+from domain.sales.verdicts import Discovery
+from domain.shops.reconciliation import MOST_PAGES
 from marketplaces.paging import Pages
 
 # For a channel whose orders have never been read. Its first poll will find any older ones.

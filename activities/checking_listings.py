@@ -22,10 +22,10 @@ from domain.failures import CallFailed, Failure
 from domain.inventory import levels
 from domain.inventory.records import MAX_LISTINGS, Found, Syncing
 from domain.platforms import inventory_quotas
-from domain.polls import QUICK_TRIES
-from domain.reconciliation import Nightly
-from domain.run_notes import Note
+from domain.polling.polls import QUICK_TRIES
+from domain.shops.reconciliation import Nightly
 from domain.work import ChannelRef, Progress, wakeups
+from domain.work.run_status import Note
 from scheduling.signals import Signals
 
 _LATER = timedelta(hours=1)

@@ -12,10 +12,18 @@ from db.cipher import Cipher
 from db.database import Database
 from db.jobs import Claim
 from db.outbox import sending
-from domain.deliveries import Delivering, Outgoing, Sender, Tried, in_batches, is_down, is_open
-from domain.endpoints import Destination, Health
-from domain.run_notes import Note, RunTrouble
+from domain.outbox.deliveries import (
+    Delivering,
+    Outgoing,
+    Sender,
+    Tried,
+    in_batches,
+    is_down,
+    is_open,
+)
+from domain.outbox.endpoints import Destination, Health
 from domain.work import EndpointRef, Progress
+from domain.work.run_status import Note, RunTrouble
 from outbound.webhooks import open_sender
 
 log = structlog.get_logger()

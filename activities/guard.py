@@ -11,8 +11,8 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from domain import headway
 from domain.errors import SoonerError
+from network import progress
 
 log = structlog.get_logger()
 
@@ -64,7 +64,7 @@ async def while_getting_on() -> AsyncIterator[None]:
             activity.heartbeat()
         return None
 
-    headway.listener.set(expect)
+    progress.listener.set(expect)
     beating = asyncio.create_task(beat())
     try:
         async with asyncio.timeout(None) as patience:

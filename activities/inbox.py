@@ -8,22 +8,23 @@ import structlog
 from temporalio import activity
 
 from activities.shifts import Shift
-from db.database import Database, Transaction, failure_in_brief, savepoint
+from db.database import Database, Transaction, savepoint
+from db.errors import failure_in_brief
 from db.intake import inbox_batches, notices
 from db.intake.inbox_batches import Row, Verdict
 from db.yielding import politely
 from domain import work
-from domain.accounts import AccountNotice
+from domain.connections.accounts import AccountNotice
 from domain.errors import DatabaseUnavailable, Misconfigured
-from domain.inbox import Outcome, Unusable
-from domain.notices import Notice
+from domain.intake.inbox import Outcome, Unusable
+from domain.intake.notices import Notice
 from domain.orders import Sighting
 from domain.platforms import Platforms
-from domain.privacy import PrivacyRequest
+from domain.polling.tiers import Polling
 from domain.retries import Retries
-from domain.run_notes import Note
-from domain.tiers import Polling
+from domain.sales.privacy import PrivacyRequest
 from domain.work import Lane, Progress, wakeups
+from domain.work.run_status import Note
 from scheduling.signals import Signals
 
 log = structlog.get_logger()

@@ -11,10 +11,10 @@ from db.cipher import Cipher
 from db.database import Database
 from db.monitoring import detections, monitors
 from db.monitoring.detections import Attempt
-from domain import restocks
+from domain.monitoring import restocks
 from domain.monitors import Alerting, Notifier, StockSources
-from domain.run_notes import Note, RunTrouble
 from domain.work import Progress, TargetRef
+from domain.work.run_status import Note, RunTrouble
 
 log = structlog.get_logger()
 

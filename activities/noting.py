@@ -6,7 +6,7 @@ from typing import Any
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from domain.run_notes import Note
+from domain.work.run_status import Note
 from scheduling.labels import Labels
 
 

@@ -17,11 +17,11 @@ from db.monitoring.patrols import Run
 from db.quotas.rate_limiter import SharedTurns
 from domain.budgets import Priority
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
+from domain.monitoring.restocks import Judge
 from domain.monitors import NOT_LISTED, Found, Offer, Searches, StockSource, StockSources, Watch
-from domain.restocks import Judge
 from domain.retries import capped_wait
-from domain.run_notes import Note, RunTrouble
 from domain.work import Patrol, Patrolled, wakeups
+from domain.work.run_status import Note, RunTrouble
 from scheduling import patrol_schedules
 from scheduling.signals import Signals
 

@@ -11,12 +11,11 @@ from temporalio.exceptions import ApplicationError
 from activities.rechecking import recheck
 from activities.subscribing import subscribe
 from db.calling import Call, Caller
-from db.connections import token_rejections
 from db.database import Database
+from db.lifecycle import auth_failures
 from db.limits import IMPATIENT
 from db.polling import plans, polls, quota_selection
 from db.reporting import heartbeats
-from domain import waves
 from domain.errors import (
     Busy,
     SoonerError,
@@ -24,11 +23,12 @@ from domain.errors import (
 from domain.failures import CallFailed, Failure
 from domain.orders import FoundBy
 from domain.platforms import Access, Platforms
-from domain.polls import QUICK_TRIES, Claim, refusal_retry_delay, retry_delay
-from domain.run_notes import Note
-from domain.tiers import Polling
+from domain.polling import waves
+from domain.polling.polls import QUICK_TRIES, Claim, refusal_retry_delay, retry_delay
+from domain.polling.tiers import Polling
 from domain.work import ChannelPoll, DueChannels, PollOutcome, PollResult, TierTick
 from domain.work.names import LONGEST_TICK, tier_schedule_id
+from domain.work.run_status import Note
 from scheduling.labels import Labels
 
 log = structlog.get_logger()
@@ -54,7 +54,7 @@ class PollActivities:
         now = datetime.now(UTC)
         until = tick.until or now + self.polling.tick
         if tick.until is None:
-            for chore in (token_rejections.retry_under_new_keys, plans.refresh):
+            for chore in (auth_failures.retry_under_new_keys, plans.refresh):
                 # The next tick will do. One locked channel must not stop the polls of the rest.
                 with suppress(Busy):
                     async with self.db.transaction(IMPATIENT) as tx:
@@ -68,7 +68,7 @@ class PollActivities:
                 )
                 tick = replace(tick, admissions=admissions)
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
-                probes += await token_rejections.due_tries(tx, tick.tier, self.polling, now)
+                probes += await auth_failures.due_tries(tx, tick.tier, self.polling, now)
             last_slot = waves.last_slot(until, self.polling.tick)
             due = await polls.due(tx, tick, last_slot, self.polling, now, _LARGEST_PAGE_SIZE + 1)
         began = until - self.polling.tick

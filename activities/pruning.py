@@ -6,8 +6,8 @@ from temporalio import activity
 from db import retention
 from db.database import Database
 from db.reporting import heartbeats
+from domain.polling.tiers import Polling
 from domain.retention import Retention
-from domain.tiers import Polling
 from domain.work import Pruned
 from domain.work.names import PRUNE_SCHEDULE_ID
 

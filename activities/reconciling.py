@@ -14,18 +14,18 @@ from db.database import Database, Transaction
 from db.sales import orders
 from db.shops import products, reconciliations, refetches
 from db.shops.reconciliations import Step
-from domain.channels import Catalogue, Channel, moment_of_connection
+from domain.connections.channels import Catalogue, Channel, moment_of_connection
 from domain.failures import CallFailed, Failure
-from domain.inbox import Unusable
-from domain.notices import Kind, Refetch
+from domain.intake.inbox import Unusable
+from domain.intake.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
 from domain.platforms import Access, ShopSource
-from domain.products import ProductNews, ProductRemoval
-from domain.reconciliation import Cause, Nightly, Run, Stage
-from domain.run_notes import Note, RunTrouble
+from domain.sales.verdicts import Discovery
+from domain.shops.products import ProductNews, ProductRemoval
+from domain.shops.reconciliation import Cause, Nightly, Run, Stage
 from domain.values import duration
-from domain.verdicts import Discovery
 from domain.work import ChannelRef, Progress, wakeups
+from domain.work.run_status import Note, RunTrouble
 from scheduling.signals import Signals
 
 log = structlog.get_logger()

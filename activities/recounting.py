@@ -13,8 +13,8 @@ from db.inventory import recounting, turns
 from db.jobs import JobKind
 from db.limits import BULK
 from domain.platforms import Platforms
-from domain.run_notes import Note
 from domain.work import InventoryRef, Progress, wakeups
+from domain.work.run_status import Note
 from domain.work.wakeups import Wakeup
 from scheduling.signals import Signals
 

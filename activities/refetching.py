@@ -14,16 +14,16 @@ from db.database import Database
 from db.jobs import Claim, JobKind
 from db.sales import orders
 from db.shops import products, reconciliations, refetches
-from domain.channels import Catalogue
+from domain.connections.channels import Catalogue
 from domain.failures import CallFailed, Failure
-from domain.notices import Kind, Refetch
+from domain.intake.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
 from domain.platforms import Access, fetch_order
-from domain.products import ProductNews
 from domain.retries import Retries
-from domain.run_notes import Note
-from domain.verdicts import Discovery
+from domain.sales.verdicts import Discovery
+from domain.shops.products import ProductNews
 from domain.work import ChannelRef, Progress
+from domain.work.run_status import Note
 
 _SHIFT_SECONDS = 10
 _HOPELESS = {Failure.DENIED: "denied", Failure.UNUSABLE: "unreadable"}

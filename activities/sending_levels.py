@@ -29,8 +29,8 @@ from domain.inventory import levels
 from domain.inventory.levels import Urgency
 from domain.inventory.records import Reason, Syncing
 from domain.platforms import Platform, inventory_quotas
-from domain.run_notes import Note, RunTrouble
 from domain.work import InventoryRef, Progress
+from domain.work.run_status import Note, RunTrouble
 
 _SHIFT_SECONDS = 60
 _ROUND_SECONDS = 0.2

@@ -8,8 +8,8 @@ from temporalio import activity
 
 from db.database import Database
 from db.shipping import waiting_line
-from domain.run_notes import Note
 from domain.work import PlatformRef, Progress
+from domain.work.run_status import Note
 from scheduling.signals import Signals
 
 _LOOKS_A_STEP = 30

@@ -16,18 +16,18 @@ from db.sales import order_rows
 from db.shipping import attempts, rejections, shipments
 from db.shipping.attempts import Writer
 from domain.budgets import poll_quotas
-from domain.channels import Channel
+from domain.connections.channels import Channel
 from domain.failures import CallFailed
 from domain.order_records import OrderRecord
 from domain.orders import Order
 from domain.platforms import Access, Platforms
-from domain.run_notes import Note
-from domain.shipments import progress
-from domain.shipments.deciding import Action, Decision, Look, Write, decide, decide_rejection
-from domain.shipments.records import Reason, Report, Shipment, ShipmentState, Shipping
-from domain.shipments.rejections import Rejection
+from domain.shipping import progress
+from domain.shipping.deciding import Action, Decision, Look, Write, decide, decide_rejection
+from domain.shipping.records import Reason, Report, Shipment, ShipmentState, Shipping
+from domain.shipping.rejections import Rejection
 from domain.values import LONG_AGO
 from domain.work import Next, OrderRef, ShipStep
+from domain.work.run_status import Note
 
 log = structlog.get_logger()
 

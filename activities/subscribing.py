@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from db.calling import Caller
 from db.connections import channels, subscriptions
-from domain.accounts import Push
+from domain.connections.accounts import Push
 
 
 async def subscribe(caller: Caller, key: str, *, move: bool = False) -> Push | None:

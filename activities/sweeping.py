@@ -12,15 +12,16 @@ from db import jobs
 from db.connections import expiries
 from db.connections.channels import RUNNING
 from db.database import Database
-from db.intake import inbox, inbox_batches
+from db.intake import inbox_batches
 from db.jobs import JobKind
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
 from db.sales import order_search, rejudging
 from db.shipping import rejections, shipments, waiting_line
+from db.shops import inbox
 from domain.monitors import StockSources
 from domain.platforms import Platforms
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
 from domain.work import ChannelRef, Sweep, Swept, wakeups
 from domain.work.wakeups import Wakeup
 from scheduling import broken_runs, patrol_schedules

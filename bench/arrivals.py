@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import asyncpg
 
-from bench import steer
 from simulator.receiver import Delivery, Receiver
+from tests.rig import steer
 
 
 @dataclass

@@ -12,12 +12,13 @@ from collections.abc import Awaitable, Iterator
 import typer
 import uvloop
 
-from bench import measure, steer
+from bench import measure
 from bench.inventory import Fleet, connect, stock_up
 from cli.sandbox import sandbox
 from simulator.resellers import OnTikTok, OnWooCommerce, Reseller
 from simulator.stand_ins import StandIns
 from simulator.tiktok.goods import Product, Sku
+from tests.rig import steer
 
 _PROBES = [f"PROBE-{number}" for number in range(1000)]
 _SKUS_A_PRODUCT = 20

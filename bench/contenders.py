@@ -15,7 +15,6 @@ import httpx
 import psutil
 from redis.asyncio import Redis
 
-from bench import steer
 from bench.peers import writes
 from bench.shops import any_pending, connect
 from cli.children import Child, free_port
@@ -25,6 +24,7 @@ from runtime import settings
 from runtime.home import Home
 from simulator.shopify.market import Shopify
 from simulator.stand_ins import StandIns
+from tests.rig import steer
 
 # The quickest on two cores, of 1 to 8 processes for Celery, and 4 to 16 jobs in 1 to 4 processes.
 CELERY_PROCESSES, PROCRASTINATE_JOBS = 4, 4

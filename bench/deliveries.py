@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 import typer
 import uvloop
 
-from bench import measure, sending, steer
+from bench import measure
 from bench.arrivals import Arrivals, until_sent
 from bench.shops import any_pending, burst, connect, new_product, product_events, restock
 from cli.sandbox import Sandbox, sandbox
@@ -21,6 +21,7 @@ from domain.work import names
 from simulator.receiver import Delivery
 from simulator.shopify.shop import Shop
 from simulator.stand_ins import StandIns
+from tests.rig import sending, steer
 
 HEALTHY, DEAD = "erp", "dead"
 PRODUCTS_A_SHOP = 10

@@ -12,12 +12,13 @@ from pathlib import Path
 import psutil
 import typer
 
-from bench import measure, steer
+from bench import measure
 from bench.fleet import Fleet
 from bench.pages import store_samples
 from cli.children import SOONER
 from cli.sandbox import Sandbox, sandbox
 from simulator.stand_ins import StandIns
+from tests.rig import steer
 
 
 def export(running: Sandbox, file: Path, *options: str) -> None:

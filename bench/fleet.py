@@ -170,7 +170,7 @@ async def keep_webhooks(db: asyncpg.Connection, count: int) -> None:
 
 
 def _hashed(term: str) -> str:
-    """As `domain.searching` does it, in SQL."""
+    """As `domain.reporting.searching` does it, in SQL."""
     return f"('x' || left(encode(sha256(({term})::bytea), 'hex'), 16))::bit(64)::bigint"
 
 

@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 
 import typer
 
-from bench import measure, steer
-from bench.polls import load_fleet
+from bench import measure
 from cli.sandbox import sandbox
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
 from domain.work import names
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
+from tests.rig import steer
+from tests.rig.steer import load_fleet
 
 ACTIVE_ONE_IN = 20
 

@@ -14,12 +14,13 @@ import asyncpg
 import typer
 import uvloop
 
-from bench import measure, steer
+from bench import measure
 from bench.pages import time_page
 from cli.sandbox import Sandbox, sandbox
 from db.tables.of_inventory import DUE
 from simulator.resellers import KINDS, Reseller
 from simulator.stand_ins import StandIns
+from tests.rig import steer
 
 PRODUCTS_A_CHANNEL = 60
 CHANNELS_A_PRODUCT = 200

@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 from temporalio.api.enums.v1 import EventType
 
-from bench.steer import temporal_of
 from cli.sandbox import Sandbox
+from tests.rig.steer import temporal_of
 
 PARTS = ("worker", "web", "temporal", "postgres")
 

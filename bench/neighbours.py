@@ -16,11 +16,12 @@ from dataclasses import dataclass, field
 import httpx
 import typer
 
-from bench import measure, shops, steer
+from bench import measure, shops
 from cli.sandbox import Sandbox, sandbox
 from simulator.shopify.shop import Shop
 from simulator.stand_ins import StandIns
 from simulator.woocommerce.shop import Call
+from tests.rig import steer
 
 _SETTINGS = {"SOONER_POLLING__VISIT_COOLDOWN_SECONDS": "0.001"}
 _SELLERS = "key,platform,customer,refresh_token,portfolio_only"

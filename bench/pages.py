@@ -11,18 +11,19 @@ from datetime import UTC, datetime
 import httpx
 import typer
 
-from bench import measure, steer
+from bench import measure
 from bench.fleet import SAMPLE_SELLER, SAMPLE_SHOP, Fleet
-from bench.polls import load_fleet
 from bench.shops import connect
 from cli.demo import shelves
 from cli.sandbox import Sandbox, sandbox
 from db.database import Database
 from db.limits import BULK
 from db.polling import gaps
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
+from tests.rig import steer
+from tests.rig.steer import load_fleet
 
 TRIES = 5
 PAGES = (

@@ -14,13 +14,14 @@ from dataclasses import dataclass
 
 import typer
 
-from bench import measure, steer
+from bench import measure
 from cli.children import SOONER, Child
 from cli.sandbox import Sandbox, sandbox
 from simulator.stand_ins import StandIns
 from simulator.stock.amazon import Amazon
 from simulator.stock.rakuten import Rakuten
 from simulator.stock.shelves import Call
+from tests.rig import steer
 
 GAP, WAIT_LIMIT, LATENCY = 1.5, 60, 0.3
 WATCHES = [f"urgent:{number}" for number in range(63)]

@@ -15,10 +15,10 @@ import typer
 from bench import measure
 from cli.simulate.traces import read_sellers, trace_of
 from domain.budgets import DailyLimit
-from domain.replay import hourly, tiers
-from domain.replay.adaptive import AdaptiveReplay
-from domain.replay.trace import Score, Trace
-from domain.tiers import Polling
+from domain.polling.replay import hourly, tiers
+from domain.polling.replay.adaptive import AdaptiveReplay
+from domain.polling.replay.trace import Score, Trace
+from domain.polling.tiers import Polling
 
 POLLING = Polling()
 

@@ -12,11 +12,13 @@ from datetime import UTC, datetime
 import typer
 import uvloop
 
-from bench import measure, steer
+from bench import measure
 from bench.measure import Usage
 from cli.sandbox import Sandbox, sandbox
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
+from tests.rig import steer
+from tests.rig.steer import load_fleet
 
 VISITORS = [f"visitor-{number}" for number in range(20)]
 
@@ -27,16 +29,6 @@ SETTINGS = {
     "SOONER_POLLING__QUIET_NIGHT_EVERY_SECONDS": "300000000",
     "SOONER_POLLING__VISIT_COOLDOWN_SECONDS": "0.001",
 }
-# So that the orders which were placed beforehand are imported.
-IMPORT_FROM = "2020-01-01T00:00:00Z"
-
-
-async def load_fleet(running: Sandbox, ebay: Ebay, sellers: list[str]) -> None:
-    rows = [f"{s},ebay,{s},{ebay.refresh_token(s)},false,{IMPORT_FROM}" for s in sellers]
-    path = running.home.path / "channels.csv"
-    header = "key,platform,customer,refresh_token,portfolio_only,import_from"
-    path.write_text("\n".join([header, *rows]))
-    await steer.command(running, "import", "channels", path)
 
 
 async def visit(running: Sandbox, ebay: Ebay, seller: str) -> float:

@@ -11,11 +11,12 @@ from datetime import UTC, datetime
 
 import typer
 
-from bench import measure, steer
-from bench.polls import load_fleet
+from bench import measure
 from cli.sandbox import sandbox
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
+from tests.rig import steer
+from tests.rig.steer import load_fleet
 
 # The scale multiplies both, so that longer intervals still keep the machine busy.
 CHANNELS = 60

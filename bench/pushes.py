@@ -10,11 +10,12 @@ from datetime import UTC, datetime
 
 import typer
 
-from bench import measure, steer
-from bench.polls import load_fleet
+from bench import measure
 from cli.sandbox import Sandbox, sandbox
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
+from tests.rig import steer
+from tests.rig.steer import load_fleet
 
 SELLERS = [f"seller-{number}" for number in range(100)]
 SETTINGS = {

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import httpx
 import typer
 
-from bench import contenders, measure, sending, steer
+from bench import contenders, measure
 from bench.arrivals import Arrivals, until_sent
 from bench.contenders import Contender
 from bench.shops import burst, new_product, product_events, restock
@@ -21,6 +21,7 @@ from simulator.receiver import Receiver, create_app
 from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop
 from simulator.shopify.webhooks import Webhook
+from tests.rig import sending, steer
 
 SHOPS, PRODUCTS_A_SHOP, CONNECTIONS = 200, 10, 64
 PEERS = {"Celery": contenders.celery, "Procrastinate": contenders.procrastinate}

@@ -12,11 +12,12 @@ from typing import Any
 import typer
 import uvloop
 
-from bench import measure, polls, steer
+from bench import measure, polls
 from cli.sandbox import Sandbox, sandbox
 from simulator.ebay.market import Ebay
 from simulator.stand_ins import StandIns
 from simulator.woocommerce import goods as woo
+from tests.rig import steer
 
 _ALONE = 30
 # One call, for the parcels that go alone.
@@ -40,7 +41,7 @@ async def run(parcels: int = 5000, channels: int = 2637, latency: float = 0.8) -
         alone = await _one_at_a_time(running, stand_ins)
         sales = [ebay.sell(fleet[number % channels]) for number in range(parcels)]
         ebay.latency_seconds = 0
-        await polls.load_fleet(running, ebay, [*fleet, *polls.VISITORS])
+        await steer.load_fleet(running, ebay, [*fleet, *polls.VISITORS])
         await polls.until_polled(running, ebay, [*fleet, *polls.VISITORS], 0)
 
         ebay.latency_seconds, ebay.shipping_requests = latency, []
@@ -99,7 +100,7 @@ async def _one_at_a_time(running: Sandbox, stand_ins: StandIns) -> dict[str, lis
             "platform": platform,
             "customer": "acme",
             "portfolio_only": False,
-            "import_from": polls.IMPORT_FROM,
+            "import_from": steer.IMPORT_FROM,
             "catalogue": "none",
         }
         (await running.api.put(f"/v1/channels/{platform}", json=usual | its)).raise_for_status()

@@ -8,12 +8,12 @@ from itertools import count
 
 import asyncpg
 
-from bench import steer
 from cli.sandbox import Sandbox
 from simulator.shopify import bodies
 from simulator.shopify.goods import Product, Variant
 from simulator.shopify.shop import Shop
 from simulator.shopify.webhooks import Webhook
+from tests.rig import steer
 
 BODY_BYTES = 4000
 

@@ -15,20 +15,14 @@ from pathlib import Path
 import typer
 
 from bench import measure
+from tests.rig.steer import CHECKOUT, clone
 
-CHECKOUT = Path(__file__).parents[1]
 _STAGES = {
     "sooner demo": "installed",
     "Starting PostgreSQL": "imported",
     "Dashboard": "up",
     "order.imported": "first order",
 }
-
-
-def clone(into: Path, commit: str = "HEAD") -> Path:
-    subprocess.run(["git", "clone", "--quiet", CHECKOUT, into], check=True)
-    subprocess.run(["git", "-C", into, "checkout", "--quiet", commit], check=True)
-    return into
 
 
 def first_order(scratch: Path) -> float:

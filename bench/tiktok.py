@@ -10,12 +10,13 @@ from datetime import UTC, datetime
 
 import typer
 
-from bench import measure, steer
+from bench import measure
 from cli.sandbox import sandbox
 from simulator.stand_ins import StandIns
 from simulator.tiktok.market import TikTok
 from simulator.tiktok.orders import Order
 from simulator.tiktok.webhooks import Courier
+from tests.rig import steer
 
 _SHOPS = 20
 _HOLD_SECONDS = 5

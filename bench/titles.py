@@ -11,7 +11,7 @@ from pathlib import Path
 
 import typer
 
-from domain.titles import read_title
+from domain.monitoring.titles import read_title
 
 
 def main(file: Path) -> None:

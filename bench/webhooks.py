@@ -14,16 +14,17 @@ import asyncpg
 import typer
 import uvloop
 
-from bench import fleet, measure, sending, steer
+from bench import fleet, measure
 from bench.measure import Usage
 from bench.shops import any_pending, burst, connect, new_product, product_events, restock
 from cli.sandbox import Sandbox, sandbox
-from domain.inbox import lane_of
+from domain.intake.inbox import lane_of
 from simulator.shopify.goods import Product
 from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop
 from simulator.shopify.webhooks import Webhook
 from simulator.stand_ins import StandIns
+from tests.rig import sending, steer
 
 CHANGES_A_PRODUCT = 5
 BACKLOG = 20_000

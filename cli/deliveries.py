@@ -8,9 +8,10 @@ import typer
 from cli import output
 from db.limits import BULK
 from db.outbox import deliveries, endpoints, feed
-from domain.deliveries import DeliveryState, DeliveryView
-from domain.story import when
-from domain.values import page_of
+from db.pagination import page_of
+from db.sales import untaken
+from domain.outbox.deliveries import DeliveryState, DeliveryView
+from domain.reporting.story import when
 from runtime import process
 from runtime.services import Services
 
@@ -43,7 +44,7 @@ def replay(
     async def request(services: Services) -> int:
         await feed.sequence_all(services.db)
         async with services.db.transaction(BULK) as tx:
-            return await endpoints.replay(tx, endpoint, events or None, datetime.now(UTC))
+            return await untaken.replay(tx, endpoint, events or None, datetime.now(UTC))
 
     output.say(f"Events to be sent: {process.run(request):,}.")
 

@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from cli.imports.times import time_option
 from db.sales import exporting
 from domain.errors import InvalidInput
-from domain.order_filters import OrderFilter
 from domain.order_records import SkipReason
 from domain.orders import Status
+from domain.sales.order_filters import OrderFilter
 from runtime import process
 from runtime.services import Services
 

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from cli import output
-from db.intake import inbox
-from domain.inbox import InboxRow, InboxRowWithBody, RowState
-from domain.story import when
-from domain.values import page_of
+from db.pagination import page_of
+from db.shops import inbox
+from domain.intake.inbox import InboxRow, InboxRowWithBody, RowState
+from domain.reporting.story import when
 from domain.work import wakeups
 from runtime import process
 from runtime.services import Services

@@ -9,7 +9,7 @@ from cli import output
 from db.polling import poll_requests
 from db.reporting.why import explain
 from domain.orders import FoundBy
-from domain.story import Story
+from domain.reporting.story import Story
 from domain.work import wakeups
 from runtime import process
 from runtime.services import Services

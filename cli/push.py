@@ -12,7 +12,7 @@ from cli import output
 from db.connections import subscriptions
 from db.quotas.budgets import Quotas
 from db.statements import batches
-from domain.accounts import Push
+from domain.connections.accounts import Push
 from domain.errors import (
     InvalidInput,
     Misconfigured,

@@ -2,9 +2,9 @@
 
 from cli import output
 from cli.output import span
-from domain.diagnosing import tell_stretch
-from domain.reconciliation import Reconciliation
-from domain.reports import (
+from domain.polling.stretching import Stretch
+from domain.reporting.diagnosing import tell_stretch
+from domain.reporting.reports import (
     CallsReport,
     DriftReport,
     FunnelReport,
@@ -16,8 +16,8 @@ from domain.reports import (
     Waits,
     WaitTable,
 )
-from domain.story import when
-from domain.stretching import Stretch
+from domain.reporting.story import when
+from domain.shops.reconciliation import Reconciliation
 
 _WAIT_FIGURES = ("Orders", "Median", "p90", "Worst", "Over 2 h")
 

@@ -6,14 +6,15 @@ from typing import Annotated
 import typer
 
 from cli import output
+from db.lifecycle import privacy
 from db.limits import ATTENDED
 from db.polling import poll_requests
-from db.sales import dropping, privacy
+from db.sales import dropping
 from db.shops import reconciliations
 from domain.errors import InvalidInput
-from domain.privacy import Export, PrivacyRequestView
-from domain.reconciliation import Cause
-from domain.story import when
+from domain.reporting.story import when
+from domain.sales.privacy import Export, PrivacyRequestView
+from domain.shops.reconciliation import Cause
 from domain.work import wakeups
 from runtime import process
 from runtime.services import Services

@@ -7,15 +7,15 @@ from typing import Any
 import structlog
 
 from db.cipher import Cipher
-from db.connections import token_rejections
 from db.connections.credentials import StoredTokens
 from db.database import Database, Transaction
+from db.lifecycle import auth_failures
 from db.quotas.budgets import Quotas
-from domain.channels import Channel
+from domain.connections.channels import Channel
 from domain.errors import AccessRevoked, DatabaseUnavailable, QuotaSpent, SoonerError
 from domain.failures import CallFailed, Failure
 from domain.platforms import Access, Platform, Platforms, ShopSource
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
 
 log = structlog.get_logger()
 
@@ -70,7 +70,7 @@ class Call:
         failure, now = CallFailed(error, None), datetime.now(UTC)
         if isinstance(error, AccessRevoked):
             async with self.caller.db.transaction() as tx:
-                verdict = await token_rejections.disable(
+                verdict = await auth_failures.disable(
                     tx, self.channel, self.tokens, error, self.caller.polling, now
                 )
             failure = CallFailed(error, verdict)

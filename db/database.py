@@ -3,21 +3,20 @@
 import asyncio
 import re
 import time
-import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
-from enum import IntEnum
 from typing import Any
 
 import asyncpg
 from pydantic_core import from_json, to_json
-from sqlalchemy import ColumnElement, event, exc, func, select
+from sqlalchemy import event, exc
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from db import limits
+from db.errors import in_our_errors
 from db.limits import Limits
-from domain import headway
-from domain.errors import Busy, DatabaseUnavailable, Misconfigured, SoonerError
+from domain.errors import Misconfigured, SoonerError
+from network import progress
 
 Transaction = AsyncConnection
 
@@ -30,32 +29,6 @@ _DOUBT_SECONDS = 2
 _SILENT_SECONDS = 1
 # The server ends a transaction first. If even that news does not come, the connection is dead.
 _GRACE_SECONDS = 3
-_LOCK_TIMEOUT = "55P03"
-# No connection, read-only, out of time, deadlock, no resources, stopping, and failing disks.
-_DRIVER_ERRORS = (asyncpg.InterfaceError, asyncpg.InternalClientError)
-_OUTAGE_STATES = ("08", "25006", "25P03", "25P04", "40", "53", "57", "58")
-_BAD_LOGIN_STATES = ("28", "3D")
-_OLD_SCHEMA_STATES = ("42P01", "42703")
-
-
-class Lock(IntEnum):
-    """The first key of each advisory lock. docs/internals/architecture.md has their order."""
-
-    MIGRATIONS = 0x500_0001
-    SEQUENCER = 0x500_0002
-    INBOX_LANE = 0x500_0003
-    SHOP_TOKENS = 0x500_0004
-    MONITOR_SCHEDULE = 0x500_0005
-    ALERTS = 0x500_0006
-    PLANS = 0x500_0007
-    CONSENTS = 0x500_0008
-    REFUSALS = 0x500_0009
-    BUYERS = 0x500_000A
-    SHARED_PORTFOLIO = 0x500_000B
-    SHOP_ORDERS = 0x500_000C
-    FIGURES = 0x500_000D
-    LISTINGS = 0x500_000E
-    RESTORES = 0x500_000F
 
 
 class _Watch:
@@ -76,7 +49,7 @@ class _Watch:
             self._timer.cancel()
         self._timer = None
         if seconds:
-            headway.next_within(seconds)
+            progress.next_within(seconds)
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(seconds + _GRACE_SECONDS, self.connection.terminate)
 
@@ -132,14 +105,14 @@ class Database:
     @asynccontextmanager
     async def slow_transaction(self) -> AsyncIterator[Transaction]:
         """One that stays open during a call to a platform. Only a part of the pool may."""
-        headway.next_within(limits.CALLING_OUT.transaction or 0)
+        progress.next_within(limits.CALLING_OUT.transaction or 0)
         async with self._slow_turns, self.transaction(limits.CALLING_OUT) as tx:
             yield tx
 
     @asynccontextmanager
     async def session(self) -> AsyncIterator[asyncpg.Connection]:
         """A connection outside the pool, for one who keeps it."""
-        with _in_our_errors():
+        with in_our_errors():
             connection = await self._connect()
             try:
                 yield connection
@@ -159,7 +132,7 @@ class Database:
 
     @asynccontextmanager
     async def _watched(self, engine: AsyncEngine) -> AsyncIterator[Transaction]:
-        with _in_our_errors():
+        with in_our_errors():
             async with AsyncExitStack() as held:
                 async with asyncio.timeout(_POOL_TIMEOUT_SECONDS):
                     await held.enter_async_context(self._turns)
@@ -241,70 +214,15 @@ async def _set(connection: asyncpg.Connection, within: Limits, *, local: bool) -
 @asynccontextmanager
 async def savepoint(tx: Transaction) -> AsyncIterator[None]:
     """If the block fails, only its own work is undone."""
-    with _in_our_errors():
+    with in_our_errors():
         async with tx.begin_nested():
             yield
-
-
-async def lock(
-    tx: Transaction,
-    name: Lock,
-    which: int | str = 0,
-    *,
-    shared: bool = False,
-    only_if: ColumnElement[bool] | None = None,
-) -> None:
-    """Held until the transaction ends."""
-    if isinstance(which, str):
-        # The second key is a signed 32-bit number.
-        which = zlib.crc32(which.encode()) >> 1
-    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-    taking = select(take(int(name), which))
-    await tx.execute(taking if only_if is None else taking.where(only_if))
 
 
 async def plan_afresh(tx: Transaction, *, always: bool = True) -> None:
     """For a table that is often empty: a plan kept from then would read all of it for each row."""
     mode = "force_custom_plan" if always else "auto"
     await tx.exec_driver_sql(f"SET LOCAL plan_cache_mode = {mode}")
-
-
-def failure_in_brief(error: Exception) -> str:
-    """Its kind, without the message, which can quote a row."""
-    state = _sqlstate(error)
-    return type(error).__name__ + (f", SQLSTATE {state}" if state else "")
-
-
-@contextmanager
-def _in_our_errors() -> Iterator[None]:
-    try:
-        yield
-    except (OSError, exc.TimeoutError, exc.InterfaceError, *_DRIVER_ERRORS) as error:
-        raise _unavailable(error) from error
-    except (exc.DBAPIError, asyncpg.PostgresError) as error:
-        # The driver's protocol is left in this state by a server that dies while it answers.
-        if isinstance(getattr(error, "orig", error).__cause__, asyncpg.InternalClientError):
-            raise _unavailable(error) from error
-        state = _sqlstate(error)
-        if state == _LOCK_TIMEOUT:
-            raise Busy("Something else has held a lock for too long. Try again.") from error
-        if state.startswith(_OUTAGE_STATES) or getattr(error, "connection_invalidated", False):
-            raise _unavailable(error) from error
-        if state.startswith(_BAD_LOGIN_STATES):
-            raise Misconfigured(
-                "PostgreSQL refused the user, password or database in SOONER_DATABASE_URL."
-            ) from error
-        if state in _OLD_SCHEMA_STATES:
-            raise Misconfigured("The database is not up to date. Run: sooner migrate") from error
-        raise
-
-
-def _sqlstate(error: Exception) -> str:
-    return getattr(getattr(error, "orig", error), "sqlstate", None) or ""
-
-
-def _unavailable(error: Exception) -> DatabaseUnavailable:
-    return DatabaseUnavailable(f"PostgreSQL is not available ({failure_in_brief(error)}).")
 
 
 def _replace_if_closed(connection: Any, *_: object) -> None:

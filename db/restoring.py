@@ -12,17 +12,19 @@ import structlog
 from sqlalchemy import ColumnElement, exists, func, literal_column, select, text, update
 from sqlalchemy.exc import DBAPIError
 
+from db import recounts
 from db.connections.channels import POLLED, RUNNING
-from db.database import Database, Lock, Transaction, lock
-from db.inventory import changes, stock
+from db.database import Database, Transaction
+from db.inventory import stock
 from db.limits import BULK
+from db.locks import Lock, lock
 from db.shipping import shipments
 from db.shops import reconciliations
 from db.statements import upsert
 from db.tables import channels, figures, listings, restores
 from db.tables import reconciliations as reconciliation_rows
-from domain.reconciliation import Cause
-from domain.status import Restore
+from domain.reporting.status import Restore
+from domain.shops.reconciliation import Cause
 
 # A failover starts a new timeline too, but goes on at once from where the database was.
 _LONGEST_FAILOVER = timedelta(minutes=5)
@@ -64,7 +66,9 @@ async def check(db: Database, *, restored: bool = False) -> None:
             row |= {"restored_at": now, "catching_up": True}
         elif was and was.catching_up and await _has_caught_up(tx, now - was.restored_at):
             products = await tx.scalars(select(figures.c.product))
-            await changes.note_products(tx, [(changes.Kind.FIGURE, p, None) for p in products], now)
+            await recounts.note_products(
+                tx, [(recounts.Kind.FIGURE, p, None) for p in products], now
+            )
             row |= {"catching_up": False}
         await tx.execute(upsert(restores), row)
 
@@ -119,4 +123,4 @@ async def _hold_back(tx: Transaction, now: datetime) -> None:
     unknown = {"unsure": True, "should_show": None, "since": None}
     await tx.execute(update(listings).where(its.should_show > 0).values(unknown))
     await tx.execute(update(listings).where(its.shows > 0).values(unsure=True))
-    await changes.note_channels(tx, changes.Kind.CHECK, keys)
+    await recounts.note_channels(tx, recounts.Kind.CHECK, keys)

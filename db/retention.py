@@ -9,9 +9,10 @@ from db import counters
 from db.database import Database
 from db.inventory import movements as movement_rows
 from db.inventory import stock
+from db.lifecycle import privacy
 from db.outbox import feed
 from db.polling import gaps
-from db.sales import dropping, privacy
+from db.sales import dropping
 from db.tables import (
     consents,
     detections,
@@ -30,9 +31,9 @@ from db.tables import (
     turn_waiters,
     visits,
 )
-from domain.inbox import RowState
+from domain.intake.inbox import RowState
+from domain.polling.tiers import Polling
 from domain.retention import Retention
-from domain.tiers import Polling
 from domain.values import DAY_SECONDS
 from domain.work import Pruned
 

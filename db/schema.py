@@ -10,8 +10,9 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
-from db.database import Database, Lock, Transaction, lock
+from db.database import Database, Transaction
 from db.limits import Limits
+from db.locks import Lock, lock
 from db.migrations import counting_units
 
 # Another process may be migrating, for as long as that takes.

@@ -9,10 +9,10 @@ from typing import Annotated, Literal, Protocol
 from pydantic import Field, StringConstraints, ValidationError
 
 from domain.budgets import DailyLimit, GapLimit, Priority
-from domain.channels import Mode
+from domain.connections.channels import Mode
 from domain.errors import InvalidInput
+from domain.monitoring.screen import OfficialPrice, Screening
 from domain.retries import Retries
-from domain.screen import OfficialPrice, Screening
 from domain.values import Changes, Money, Name, OptionalName, Record, Seconds, Submitted
 
 MAX_WATCHES = 10_000

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
+from domain.connections.portfolio import Part
 from domain.orders import (
     EDITION,
     NOT_SHIPPED,
@@ -21,10 +22,9 @@ from domain.orders import (
     Status,
     Tracking,
 )
-from domain.portfolio import Part
-from domain.tiers import Tier
-from domain.units import states
-from domain.units.ledger import Ledger
+from domain.polling.tiers import Tier
+from domain.sales.units import states
+from domain.sales.units.ledger import Ledger
 from domain.values import Money, Record
 
 

@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, Protocol
 
-from domain.accounts import Account, Push
 from domain.budgets import Budget, DailyLimit
-from domain.channels import Channel, ChannelSpec, IdScope, Permission
-from domain.consents import Answer, Asking, Callback
+from domain.connections.accounts import Account, Push
+from domain.connections.channels import Channel, ChannelSpec, IdScope, Permission
+from domain.connections.consents import Answer, Asking, Callback
 from domain.errors import InvalidInput
-from domain.inbox import Delivery, Incoming
+from domain.intake.inbox import Delivery, Incoming
+from domain.intake.notices import Notice
 from domain.inventory.records import Found, Result
-from domain.notices import Notice
 from domain.orders import Order, Sighting
-from domain.polls import Backlog, OrderPage
-from domain.products import ProductCopy, ProductNews
-from domain.reconciliation import Scan, Subscribed
-from domain.shipments.deciding import Look, Write
-from domain.shipments.records import Shipment
-from domain.shipments.rejections import Rejection
+from domain.polling.polls import Backlog, OrderPage
+from domain.shipping.deciding import Look, Write
+from domain.shipping.records import Shipment
+from domain.shipping.rejections import Rejection
+from domain.shops.products import ProductCopy, ProductNews
+from domain.shops.reconciliation import Scan, Subscribed
 
 
 @dataclass(frozen=True, slots=True)

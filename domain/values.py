@@ -1,10 +1,9 @@
 """The small types that records are made of."""
 
 import re
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -142,21 +141,6 @@ def _fits_a_path(key: str) -> str:
 
 # A name that is also part of URLs and workflow ids.
 Key = Annotated[Name, AfterValidator(_fits_a_path)]
-
-Item = TypeVar("Item")
-
-
-class Page(Record, Generic[Item]):
-    items: list[Item]
-    next: str | None
-
-
-def page_of(rows: Sequence[tuple[int | str, Item]], limit: int) -> Page[Item]:
-    """From up to `limit + 1` items, each with its cursor. An extra one means there is more."""
-    return Page(
-        items=[item for _, item in rows[:limit]],
-        next=str(rows[limit - 1][0]) if len(rows) > limit else None,
-    )
 
 
 def duration(seconds: float) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from urllib.parse import quote
 
-from domain.shipments.records import Shipment
+from domain.shipping.records import Shipment
 from domain.values import Section
 
 

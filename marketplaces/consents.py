@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import HttpUrl
 
-from domain.addresses import below
 from domain.budgets import Budget
-from domain.channels import Channel
-from domain.consents import Asking
+from domain.connections.addresses import below
+from domain.connections.channels import Channel
+from domain.connections.consents import Asking
 from domain.errors import AccessDenied, Misconfigured
 from domain.platforms import Access, AccessToken, Renewal
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from domain.errors import InvalidInput
-from domain.inbox import Outcome, Unusable
+from domain.intake.inbox import Outcome, Unusable
 from marketplaces.http import parse_json
 
 LONGEST_HEADER = 200

@@ -10,10 +10,10 @@ from urllib.parse import quote
 import httpx
 from pydantic import HttpUrl
 
-from domain import headway
-from domain.addresses import below
+from domain.connections.addresses import below
 from domain.errors import PlatformUnavailable, TimedOut
 from domain.retries import asked_wait, http_date
+from network import progress
 from network.clients import Clients
 
 MAX_REPLY_BYTES = 64 * 2**20
@@ -72,7 +72,7 @@ class Connections:
         clients = self._public_clients if public_only else self._clients
         asked_at = datetime.now(UTC)
         content = bytearray()
-        headway.next_within(timeout)
+        progress.next_within(timeout)
         try:
             async with (
                 asyncio.timeout(timeout),

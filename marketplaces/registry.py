@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, HttpUrl
 
-from domain.addresses import ShopSettings
+from domain.connections.addresses import ShopSettings
 from marketplaces.amazon.settings import AmazonSettings
 from marketplaces.carriers import Carrier, Carriers
 from marketplaces.ebay.settings import EbaySettings

@@ -10,7 +10,7 @@ from ipaddress import ip_address
 import httpcore
 import httpx
 
-from domain.addresses import is_public
+from domain.connections.addresses import is_public
 from domain.errors import PrivateAddress
 
 # For an address that has others after it, such as an IPv6 one to which there is no route.

@@ -13,9 +13,9 @@ import aiohttp
 from standardwebhooks import Webhook
 from yarl import URL
 
-from domain.deliveries import Answer, Delivering
-from domain.endpoints import Destination
 from domain.events import Batch, Event
+from domain.outbox.deliveries import Answer, Delivering
+from domain.outbox.endpoints import Destination
 from domain.retries import asked_wait
 from network.clients import tls
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
+from db import recounts
 from db.database import Database
-from db.inventory import changes
 from db.outbox import endpoints, feed, listener, sending
 from db.outbox.listener import Bell
 from db.reporting import heartbeats
@@ -80,7 +80,7 @@ async def _look(db: Database, signals: Signals, quiet: bool) -> bool:
     """Returns whether there are more events to number."""
     async with db.one_statement() as tx:
         awaited = await endpoints.any_exist(tx)
-        if await changes.any_exist(tx):
+        if await recounts.any_exist(tx):
             signals.wake_soon([wakeups.recount()])
     if not awaited:
         # Nobody is waiting for the numbers, so they are not given in the midst of a burst.

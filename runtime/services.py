@@ -10,8 +10,8 @@ from temporalio.client import Client
 from db.calling import Caller
 from db.cipher import Cipher
 from db.connections import channels
-from db.connections.channel_setup import ChannelSetup
 from db.database import Database
+from db.lifecycle.channel_setup import ChannelSetup
 from db.monitoring import monitors
 from db.outbox.listener import Bell
 from db.reporting.status import Checkup

@@ -22,17 +22,17 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from domain.alerts import Alerts
-from domain.deliveries import Delivering
 from domain.errors import InvalidInput, Misconfigured
 from domain.inventory.records import Syncing
-from domain.reconciliation import Nightly
+from domain.monitoring.screen import Thresholds
+from domain.outbox.deliveries import Delivering
+from domain.polling.tiers import Polling
+from domain.reporting.alerts import Alerts
 from domain.retention import Retention
 from domain.retries import Retries
 from domain.roles import Role
-from domain.screen import Thresholds
-from domain.shipments.records import Shipping
-from domain.tiers import Polling
+from domain.shipping.records import Shipping
+from domain.shops.reconciliation import Nightly
 from domain.values import Section
 from marketplaces.registry import PlatformSettings
 from runtime import setting_names

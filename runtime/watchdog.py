@@ -14,8 +14,8 @@ from db import counters, restoring
 from db.limits import CALLING_OUT
 from db.reporting import alerts as alert_rows
 from db.reporting import heartbeats
-from domain.alerts import Alert, follow, messages
-from domain.diagnosing import diagnose
+from domain.reporting.alerts import Alert, follow, messages
+from domain.reporting.diagnosing import diagnose
 from runtime.services import Services
 
 log = structlog.get_logger()

@@ -10,9 +10,9 @@ from domain.errors import SoonerError
 from runtime import evicting, watchdog
 from runtime.services import Services
 from runtime.serving import serving
+from web.api.feed_readers import FeedReaders
 from web.app import create_app
 from web.context import Backend
-from web.feed_readers import FeedReaders
 from web.intake import Intake
 
 

@@ -19,9 +19,7 @@ from temporalio.client import Client
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 from temporalio.service import RPCError, RPCStatusCode
 
-from domain import run_notes
 from domain.errors import SoonerError
-from domain.places import path
 from domain.work import (
     ChannelPoll,
     ChannelRef,
@@ -33,7 +31,9 @@ from domain.work import (
     PlatformRef,
     ShipStep,
     TargetRef,
+    run_status,
 )
+from network.urls import path
 from scheduling.client import PROBE_TIMEOUT, TEMPORAL_ERRORS
 
 # Each channel's customer and platform.
@@ -70,16 +70,16 @@ class Labels:
         """No run waits long for them."""
         if not (keys and await self.are_searchable()):
             return {}
-        found = {key: {run_notes.CHANNEL: key} for key in keys}
+        found = {key: {run_status.CHANNEL: key} for key in keys}
         with suppress(SoonerError, TimeoutError):
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 for key, (customer, platform) in (await self._owners(keys)).items():
-                    found[key] |= {run_notes.CUSTOMER: customer, run_notes.PLATFORM: platform}
+                    found[key] |= {run_status.CUSTOMER: customer, run_status.PLATFORM: platform}
         return found
 
     async def for_start(self, subject: object, channel: str | None) -> dict[str, Any]:
         """Options of `start_workflow`."""
-        options: dict[str, Any] = {"static_details": run_notes.link_to(self.link(subject))}
+        options: dict[str, Any] = {"static_details": run_status.link_to(self.link(subject))}
         if channel and (its := (await self.of_channels([channel])).get(channel)):
             options["search_attributes"] = TypedSearchAttributes(
                 [SearchAttributePair(SearchAttributeKey.for_keyword(n), its[n]) for n in its]
@@ -89,7 +89,7 @@ class Labels:
 
 async def are_registered(client: Client) -> bool:
     """By a search, since only an operator may list them."""
-    query = " AND ".join(f"{name} = '-'" for name in run_notes.ATTRIBUTES)
+    query = " AND ".join(f"{name} = '-'" for name in run_status.ATTRIBUTES)
     try:
         await client.count_workflows(query, rpc_timeout=PROBE_TIMEOUT)
     except RPCError as error:
@@ -105,7 +105,7 @@ async def register(client: Client) -> None:
     try:
         listing = ListSearchAttributesRequest(namespace=namespace)
         known = (await service.list_search_attributes(listing, timeout=timeout)).custom_attributes
-        if missing := [name for name in run_notes.ATTRIBUTES if name not in known]:
+        if missing := [name for name in run_status.ATTRIBUTES if name not in known]:
             keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
             adding = AddSearchAttributesRequest(namespace=namespace, search_attributes=keywords)
             await service.add_search_attributes(adding, timeout=timeout)

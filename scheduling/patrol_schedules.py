@@ -6,7 +6,7 @@ from temporalio.client import Client
 
 from domain import work
 from domain.budgets import Priority
-from domain.channels import Mode
+from domain.connections.channels import Mode
 from domain.monitors import Monitor
 from domain.values import schedule_interval
 from domain.work import names

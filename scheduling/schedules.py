@@ -26,11 +26,11 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from domain import work
 from domain.errors import SoonerError
+from domain.polling.tiers import Polling, Tier
 from domain.retention import Retention
-from domain.run_notes import link_to
-from domain.tiers import Polling, Tier
 from domain.values import schedule_interval
 from domain.work import names
+from domain.work.run_status import link_to
 from scheduling import labels
 from scheduling.client import PROBE_TIMEOUT, TEMPORAL_ERRORS
 

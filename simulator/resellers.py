@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -12,23 +12,31 @@ from starlette.routing import Route
 
 from simulator.commands import Command, found
 from simulator.ebay import listings as ebay
+from simulator.ebay.market import Ebay
 from simulator.ebay.orders import Item
 from simulator.shopify import goods as shopify
+from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop as ShopifyShop
 from simulator.stock_writes import StockWrite
 from simulator.tiktok import goods as tiktok
 from simulator.tiktok.market import Shop as TikTokShop
+from simulator.tiktok.market import TikTok
 from simulator.tiktok.orders import Order, Unit
 from simulator.woocommerce import goods as woo
 from simulator.woocommerce.shop import Shop as WooShop
+from simulator.woocommerce.shop import WooCommerce
 
-if TYPE_CHECKING:
-    from simulator.stand_ins import StandIns
+
+class Markets(Protocol):
+    ebay: Ebay
+    shopify: Shopify
+    woocommerce: WooCommerce
+    tiktok: TikTok
 
 
 @dataclass
 class Reseller(ABC):
-    stand_ins: "StandIns" = field(repr=False)
+    stand_ins: Markets = field(repr=False)
     name: str
 
     @abstractmethod
@@ -245,7 +253,7 @@ class OnTikTok(_WithShop):
             self.shop.skus()[unit.sku].levels[tiktok.WAREHOUSE] += 1
 
 
-KINDS: dict[str, Callable[["StandIns", str], Reseller]] = {
+KINDS: dict[str, Callable[[Markets, str], Reseller]] = {
     "ebay": OnEbay,
     "ebay-managed": partial(OnEbay, managed=True),
     "shopify": OnShopify,
@@ -254,7 +262,7 @@ KINDS: dict[str, Callable[["StandIns", str], Reseller]] = {
 }
 
 
-def routes(stand_ins: "StandIns") -> list[Route]:
+def routes(stand_ins: Markets) -> list[Route]:
     """For those who run the stand-ins by hand."""
 
     async def listings(request: Request) -> Response:

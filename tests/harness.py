@@ -32,7 +32,7 @@ from cli.children import SOONER
 from cli.main import app as command_line
 from db.polling import poll_requests
 from db.tables import metadata
-from domain.inbox import LANES
+from domain.intake.inbox import LANES
 from domain.orders import FoundBy
 from domain.work import ChannelPoll, ChannelRef, Sweep
 from runtime import settings

@@ -1,6 +1,6 @@
 """What the tests of each platform's refusals share."""
 
-from domain.tiers import Tier
+from domain.polling.tiers import Tier
 from domain.work import TierTick
 
 

@@ -4,17 +4,14 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from web import (
+from web import description, errors, health, metrics, webhooks
+from web.api import (
     budgets,
     channels,
-    description,
     endpoints,
-    errors,
     events,
-    health,
     inbox,
     inventory,
-    metrics,
     monitors,
     orders,
     portfolio,
@@ -25,7 +22,6 @@ from web import (
     shipments,
     tokens,
     untaken,
-    webhooks,
 )
 from web.consents import callbacks, links
 from web.context import Backend

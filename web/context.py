@@ -10,19 +10,19 @@ from temporalio.client import Client
 
 from db.calling import Caller
 from db.cipher import Cipher
-from db.connections.channel_setup import ChannelSetup
 from db.database import Database
+from db.lifecycle.channel_setup import ChannelSetup
 from db.outbox.listener import Bell
 from db.reporting.status import Checkup
-from domain.alerts import Alerts
+from domain.monitoring.screen import Thresholds
 from domain.monitors import Notifier, StockSources
 from domain.platforms import Platforms
+from domain.polling.tiers import Polling
+from domain.reporting.alerts import Alerts
 from domain.roles import Role
-from domain.screen import Thresholds
-from domain.tiers import Polling
 from scheduling.schedules import Recurring
 from scheduling.signals import Signals
-from web.feed_readers import FeedReaders
+from web.api.feed_readers import FeedReaders
 from web.intake import Intake
 
 

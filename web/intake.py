@@ -9,11 +9,11 @@ from datetime import UTC, datetime, timedelta
 import structlog
 
 from db import counters
-from db.database import Database, failure_in_brief
-from db.intake import inbox
-from db.shops import reconciliations
+from db.database import Database
+from db.errors import failure_in_brief
+from db.shops import inbox, reconciliations
 from domain.errors import DatabaseUnavailable, SoonerError
-from domain.inbox import Delivery
+from domain.intake.inbox import Delivery
 from scheduling.signals import Signals
 
 log = structlog.get_logger()

@@ -18,13 +18,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from db import counters
 from db.limits import BULK
 from db.reporting import funnels, shipment_reports, waits
-from domain.diagnosing import diagnose
 from domain.errors import SoonerError
-from domain.findings import Finding, Trouble
-from domain.reports import FunnelReport, ShipmentsReport, WaitPoint
+from domain.reporting.diagnosing import diagnose
+from domain.reporting.findings import Finding, Trouble
+from domain.reporting.reports import FunnelReport, ShipmentsReport, WaitPoint
+from domain.reporting.status import Status
 from domain.roles import Role
-from domain.shipments.records import ShipmentState
-from domain.status import Status
+from domain.shipping.records import ShipmentState
 from domain.values import LONG_AGO
 from web.access import api_router, only_for
 from web.context import Backend, Sooner

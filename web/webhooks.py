@@ -13,7 +13,7 @@ from db import counters
 from db.connections import channels
 from db.quotas.budgets import Quotas
 from domain.errors import BadSignature, NotFound, OverBudget, SoonerError
-from domain.inbox import MAX_BODY_BYTES, Addressee, Incoming
+from domain.intake.inbox import MAX_BODY_BYTES, Addressee, Incoming
 from domain.values import Key
 from web.access import limited
 from web.context import Backend, backend_of

@@ -14,8 +14,8 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 with workflow.unsafe.imports_passed_through():
     from activities.polling import PollActivities
-    from domain.run_notes import link_to
     from domain.work import ChannelPoll, DueChannels, TierTick, names, wakeups
+    from domain.work.run_status import link_to
 
 
 @workflow.defn(name=names.TIER_WORKFLOW)

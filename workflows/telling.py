@@ -8,12 +8,13 @@ from temporalio.common import SearchAttributeKey
 from temporalio.exceptions import ActivityError, ApplicationError
 
 with workflow.unsafe.imports_passed_through():
-    from domain import run_notes, work
-    from domain.run_notes import Note, RunTrouble
+    from domain import work
+    from domain.work import run_status
+    from domain.work.run_status import Note, RunTrouble
 
 R = TypeVar("R", work.PollResult, work.Progress, work.Patrolled, work.ShipStep)
 
-_TROUBLE = SearchAttributeKey.for_keyword(run_notes.TROUBLE)
+_TROUBLE = SearchAttributeKey.for_keyword(run_status.TROUBLE)
 
 
 async def told(step: Awaitable[R]) -> R:

@@ -13,10 +13,10 @@ import typer
 import uvloop
 from temporalio import activity, workflow
 
-from bench import steer
 from runtime import process
 from runtime.queues import BUSY_POLLERS, new_worker
 from scheduling.client import connect
+from tests.rig import steer
 
 _QUEUE = "empty"
 # Quicker than a tier's 50, whose one page a second would hold these back.

@@ -3,7 +3,7 @@
 from unittest import mock
 
 from cli.main import web
-from domain.inbox import Delivery
+from domain.intake.inbox import Delivery
 from web.intake import Intake
 
 

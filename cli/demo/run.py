@@ -15,7 +15,7 @@ from cli.demo import resellers, sellers, shelves, shops, tiktok, warehouse, wooc
 from cli.embedded import binaries
 from cli.sandbox import sandbox
 from domain.errors import Misconfigured
-from domain.reports import (
+from domain.reporting.reports import (
     CallsReport,
     DriftReport,
     FunnelReport,

@@ -15,10 +15,10 @@ from db import restoring, schema
 from db.connections import channels, credentials
 from db.limits import BULK
 from db.monitoring import monitors
-from domain.channels import State
-from domain.diagnosing import diagnose
+from domain.connections.channels import State
 from domain.errors import Misconfigured, SoonerError
-from domain.findings import Diagnosis, Finding, Trouble, by_kind, fault
+from domain.reporting.diagnosing import diagnose
+from domain.reporting.findings import Diagnosis, Finding, Trouble, by_kind, fault
 from runtime import process
 from runtime.home import Home
 from runtime.services import Services

@@ -3,8 +3,8 @@
 from db.connections import channels
 from db.database import Transaction
 from db.sales import dropping
-from domain.channels import State
-from domain.findings import Finding, Trouble, counted, warning
+from domain.connections.channels import State
+from domain.reporting.findings import Finding, Trouble, counted, warning
 
 
 async def of_others_buyers(tx: Transaction) -> list[Finding]:

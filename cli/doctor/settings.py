@@ -6,9 +6,9 @@ from ipaddress import ip_address
 from pydantic import HttpUrl
 
 from domain.errors import Misconfigured
-from domain.findings import Finding, Trouble, fault, warning
 from domain.monitors import StockSource
 from domain.platforms import Platform
+from domain.reporting.findings import Finding, Trouble, fault, warning
 from domain.values import Record
 from runtime.services import Services
 from runtime.settings import SHORTEST_KEY, Settings

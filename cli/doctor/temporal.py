@@ -7,10 +7,9 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from domain import run_notes
-from domain.findings import Finding, Trouble, fault, warning
+from domain.reporting.findings import Finding, Trouble, fault, warning
 from domain.values import duration
-from domain.work import names
+from domain.work import names, run_status
 from scheduling import client, labels, schedules
 from scheduling.schedules import Recurring
 
@@ -65,7 +64,7 @@ async def of_workers(temporal: Client) -> Finding | None:
 async def of_search_attributes(temporal: Client) -> Finding | None:
     if await labels.are_registered(temporal):
         return None
-    each = " ".join(f"--name {name} --type Keyword" for name in run_notes.ATTRIBUTES)
+    each = " ".join(f"--name {name} --type Keyword" for name in run_status.ATTRIBUTES)
     return warning(
         Trouble.SETUP,
         "search attributes",

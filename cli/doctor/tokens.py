@@ -2,8 +2,8 @@
 
 from db.connections import channels, credentials
 from db.database import Transaction
-from domain.channels import State
-from domain.findings import Finding, Trouble, warning
+from domain.connections.channels import State
+from domain.reporting.findings import Finding, Trouble, warning
 from marketplaces.shopify.settings import prefix_of
 from runtime.services import Services
 

@@ -11,10 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from cli.imports.sheet import Columns, Row, Sheet, read_sheet
 from cli.imports.times import DateOrder, order_shown_by, read_exact_time, read_time
-from domain.channels import Channel, ChannelSpec
+from domain.connections.channels import Channel, ChannelSpec
 from domain.errors import InvalidInput
 from domain.platforms import Platforms
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
 from domain.values import LONG_AGO, Key
 
 _KEY = TypeAdapter(Key)

@@ -25,7 +25,7 @@ from db.inventory import counts as stock_counts
 from db.limits import ATTENDED
 from db.sales import rejudging
 from db.shipping.waiting_line import jobs_for
-from domain.channels import Channel
+from domain.connections.channels import Channel
 from domain.errors import InvalidInput
 from domain.inventory.counts import AS_OF_IS_GONE, Counts
 from runtime import process

@@ -10,16 +10,16 @@ from cli.imports.history import PastOrder
 from cli.imports.progress import with_progress
 from cli.imports.sheet import Row
 from db.connections import channels, credentials, portfolio, shared_portfolio
-from db.connections.channel_setup import Change
 from db.database import Transaction
+from db.lifecycle.channel_setup import Change
 from db.sales import orders, rejudging
 from db.statements import batches
-from domain.channels import ChannelSpec
+from domain.connections.channels import ChannelSpec
+from domain.connections.portfolio import BadItem, PortfolioItem
 from domain.errors import SoonerError
 from domain.orders import Sighting
-from domain.portfolio import BadItem, PortfolioItem
+from domain.sales.verdicts import Discovery
 from domain.values import LONG_AGO
-from domain.verdicts import Discovery
 from runtime.services import Services
 
 _ORDERS_AT_ONCE = 1000

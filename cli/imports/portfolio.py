@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from cli.imports.progress import with_progress
 from cli.imports.sheet import Columns, Row, Sheet, read_sheet
+from domain.connections.portfolio import PortfolioItem
 from domain.errors import InvalidInput
-from domain.portfolio import PortfolioItem
 
 _COLUMNS = Columns(
     known=("channel", "product", "sku", "listing_id", "contains"),

@@ -13,13 +13,13 @@ from cli.imports.progress import with_progress
 from cli.imports.sheet import Columns, Row, Sheet, read_sheet
 from cli.imports.times import DateOrder, is_exact, order_shown_by, read_time
 from db.database import Transaction
-from db.sales import order_names
-from db.shipping import shipments, submitting
+from db.sales import order_names, submitting
+from db.shipping import shipments
 from db.statements import batches
 from domain.errors import InvalidInput
 from domain.order_records import OrderRecord
 from domain.platforms import Platforms
-from domain.shipments.records import Shipment, ShipmentLine, ShipmentSpec, plain
+from domain.shipping.records import Shipment, ShipmentLine, ShipmentSpec, plain
 from domain.values import Key
 
 _ORDER_NAMES = ("order", "platform_order_id", "number")

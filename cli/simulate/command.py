@@ -17,15 +17,15 @@ from cli.imports.times import DateOrder, read_time
 from cli.simulate.traces import read_sellers, trace_of
 from db.polling import history
 from domain.budgets import poll_quotas
-from domain.diagnosing import tell_stretch
 from domain.errors import InvalidInput
 from domain.platforms import Platform
-from domain.replay import hourly, tiers
-from domain.replay.adaptive import AdaptiveReplay
-from domain.replay.trace import Score, Trace
-from domain.story import when
-from domain.stretching import MOST
-from domain.tiers import Polling
+from domain.polling.replay import hourly, tiers
+from domain.polling.replay.adaptive import AdaptiveReplay
+from domain.polling.replay.trace import Score, Trace
+from domain.polling.stretching import MOST
+from domain.polling.tiers import Polling
+from domain.reporting.diagnosing import tell_stretch
+from domain.reporting.story import when
 from domain.values import DAY_SECONDS, from_unix, in_utc
 from runtime import process
 from runtime.services import Services

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from domain.replay.trace import Score
+from domain.polling.replay.trace import Score
 
 _COLOURS = {"hourly": "#6b7280", "tiers": "#c2410c", "adaptive": "#1d4ed8"}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from cli.imports.sheet import Columns, read_sheet
 from cli.imports.times import DateOrder, order_shown_by, read_time
 from domain.errors import InvalidInput
-from domain.replay.trace import Seller, Trace
+from domain.polling.replay.trace import Seller, Trace
 from domain.values import DAY_SECONDS, from_unix, in_utc
 
 MOST_CHANNELS = 200_000

@@ -1,5 +1,5 @@
-"""Channels: how each is connected, its credentials, and the portfolio that it sells.
+"""Channels as they are stored, with their credentials and the portfolios that they sell.
 
-Locks a channel's row before changing it. Takes the advisory locks CONSENTS (a customer's),
-REFUSALS, SHOP_TOKENS (a shop's, while a token is got for it) and SHARED_PORTFOLIO.
+It locks a channel's row before changing it, and takes the advisory locks SHOP_TOKENS (a shop's,
+while a token is got for it) and SHARED_PORTFOLIO.
 """

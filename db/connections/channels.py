@@ -12,24 +12,27 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, any_, bindparam, case, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from db import jobs
 from db.cipher import Cipher
-from db.connections import credentials
 from db.database import Transaction
-from db.inventory import changes
-from db.jobs import JobKind
 from db.outbox import events
-from db.shops import products
 from db.statements import among, filters
 from db.tables import channels
 from db.tables import credentials as credential_rows
-from domain.accounts import Push
-from domain.channels import Catalogue, Channel, IdScope, InventorySync, Mode, Permission, State
+from domain.connections.accounts import Push
+from domain.connections.channels import (
+    Catalogue,
+    Channel,
+    IdScope,
+    InventorySync,
+    Mode,
+    Permission,
+    State,
+)
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
-from domain.inbox import Addressee
+from domain.intake.inbox import Addressee
 from domain.orders import Unpaid
-from domain.tiers import Polling, Tier
+from domain.polling.tiers import Polling, Tier
 
 POLLED = channels.c.next_poll_at.is_not(None)
 
@@ -163,15 +166,6 @@ async def overtake_polls(tx: Transaction, locked: Collection[str]) -> None:
     if locked:
         its = among(channels.c.key, locked)
         await tx.execute(update(channels).where(its).values(claim=channels.c.claim + 1))
-
-
-async def close(tx: Transaction, key: str) -> None:
-    channel = await get(tx, key, lock=True)
-    await save(tx, channel.stopped(State.CLOSED, None), requested_by=None)
-    await credentials.forget(tx, key)
-    await products.forget(tx, key)
-    await jobs.forget(tx, JobKind.REFETCH, [key])
-    await changes.note_channels(tx, changes.Kind.SETTINGS, [key])
 
 
 async def stop_for_credentials(

@@ -10,7 +10,8 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, and_, bindparam, case, delete, func, select, update
 
 from db.cipher import Cipher
-from db.database import Database, Lock, Transaction, lock
+from db.database import Database, Transaction
+from db.locks import Lock, lock
 from db.statements import among, upsert
 from db.tables import channels, credentials
 from domain.errors import Misconfigured, PlatformUnavailable

@@ -10,9 +10,9 @@ from db.database import Transaction
 from db.outbox import events
 from db.statements import among
 from db.tables import channels
-from domain.channels import EXPIRY_WARNING, Channel, State
+from domain.connections.channels import EXPIRY_WARNING, Channel, State
 from domain.events import EventType
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
 
 # The rest are announced at the next tick.
 _AT_ONCE = 500

@@ -14,10 +14,10 @@ from db.cipher import Cipher
 from db.database import Transaction
 from db.statements import among, filters
 from db.tables import installations
-from domain.channels import Channel
-from domain.consents import Asking, Installation
+from domain.connections.channels import Channel
+from domain.connections.consents import Asking, Installation
 from domain.errors import NotFound
-from domain.inbox import Delivery
+from domain.intake.inbox import Delivery
 from domain.platforms import Grant
 
 # Unless the grant itself ends sooner.

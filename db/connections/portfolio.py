@@ -10,8 +10,8 @@ from db.connections import shared_portfolio
 from db.database import Transaction, plan_afresh
 from db.statements import among, batches, insert_unnested, searchable
 from db.tables import portfolio_items as items
-from domain.channels import Channel
-from domain.portfolio import (
+from domain.connections.channels import Channel
+from domain.connections.portfolio import (
     BadItem,
     Goods,
     Part,

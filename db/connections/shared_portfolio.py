@@ -9,16 +9,16 @@ from typing import Any
 from pydantic import RootModel
 from sqlalchemy import ColumnElement, delete, select, text, true
 
-from db import jobs
-from db.database import Lock, Transaction, lock
-from db.inventory import changes
+from db import jobs, recounts
+from db.database import Transaction
 from db.jobs import Job, JobKind
+from db.locks import Lock, lock
 from db.statements import among, as_arrays, batches, insert_unnested, searchable
 from db.tables import channels
 from db.tables import shared_items as items
-from domain.channels import State
+from domain.connections.channels import State
+from domain.connections.portfolio import Part, PortfolioItem, contents_after, distinct, parts_in
 from domain.errors import InvalidInput
-from domain.portfolio import Part, PortfolioItem, contents_after, distinct, parts_in
 
 _INSERT = insert_unnested(items, "product", "sku", "contains")
 # The shared portfolio's items have no channel, and meet every channel's.
@@ -127,4 +127,4 @@ async def _swap(tx: Transaction, old: ColumnElement[bool], new: Sequence[Portfol
         rows = [{"sku": sku, "product": p, "contains": stored(parts)} for sku, p, parts in batch]
         await tx.execute(_INSERT, as_arrays(rows))
     differing = before ^ set(after)
-    await changes.note_skus(tx, searchable(sku for sku, *_ in differing), datetime.now(UTC))
+    await recounts.note_skus(tx, searchable(sku for sku, *_ in differing), datetime.now(UTC))

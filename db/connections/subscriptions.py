@@ -10,8 +10,8 @@ from db.connections.channels import POLLED
 from db.connections.credentials import StoredTokens
 from db.database import Transaction
 from db.tables import channels
-from domain.accounts import Account, Push
-from domain.status import Unpushed
+from domain.connections.accounts import Account, Push
+from domain.reporting.status import Unpushed
 
 
 async def in_turn(tx: Transaction, platform: str) -> list[str]:

@@ -8,13 +8,14 @@ from datetime import datetime
 from sqlalchemy import case, func, select, text, update
 
 from db import counters
-from db.database import Lock, Transaction, lock
-from db.intake.inbox import PENDING
+from db.database import Transaction
+from db.locks import Lock, lock
 from db.sales import dropping, erasures
+from db.shops.inbox import PENDING
 from db.statements import among, as_arrays, unnested
 from db.tables import inbox
-from domain.inbox import LANES, Delivery, Outcome, RowState
-from domain.notices import Kind
+from domain.intake.inbox import LANES, Delivery, Outcome, RowState
+from domain.intake.notices import Kind
 from domain.retries import Retries
 
 BATCH_ROWS = 500

@@ -6,20 +6,21 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from db import limits
-from db.connections import accounts, channels, expiries, installations
+from db.connections import channels, expiries, installations
 from db.database import Transaction, allow
 from db.intake.inbox_batches import Row
-from db.sales import orders, privacy
+from db.lifecycle import accounts, privacy
+from db.sales import orders
 from db.shops import products, refetches
-from domain.accounts import AccountDeletion, AccountNotice
-from domain.channels import Catalogue, Channel
-from domain.inbox import Outcome, most_telling, why_waiting
-from domain.notices import AccessEnding, CatalogueNews, Kind, Notice, Refetch, Uninstall
+from domain.connections.accounts import AccountDeletion, AccountNotice
+from domain.connections.channels import Catalogue, Channel
+from domain.intake.inbox import Outcome, most_telling, why_waiting
+from domain.intake.notices import AccessEnding, CatalogueNews, Kind, Notice, Refetch, Uninstall
 from domain.orders import FoundBy, Sighting
-from domain.privacy import Demand, PrivacyRequest
-from domain.products import ProductNews
-from domain.tiers import Polling
-from domain.verdicts import Discovery
+from domain.polling.tiers import Polling
+from domain.sales.privacy import Demand, PrivacyRequest
+from domain.sales.verdicts import Discovery
+from domain.shops.products import ProductNews
 from domain.work import ChannelRef
 
 

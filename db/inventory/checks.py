@@ -10,13 +10,14 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db import jobs
 from db.connections import channels as channel_rows
-from db.database import Lock, Transaction, lock
+from db.database import Transaction
 from db.inventory import listings, refreshing
 from db.jobs import Claim, Job, JobKind
+from db.locks import Lock, lock
 from db.statements import among, as_arrays, insert_unnested, upsert
 from db.tables import inventory_channels
 from db.tables import listings as rows
-from domain.channels import Channel
+from domain.connections.channels import Channel
 from domain.failures import CallFailed, Failure
 from domain.inventory import listing_rules
 from domain.inventory.listing_rules import Listing

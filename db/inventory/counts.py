@@ -8,8 +8,10 @@ from typing import Any
 
 from sqlalchemy import case, delete, exists, func, select
 
-from db.database import Lock, Transaction, lock
-from db.inventory import changes, listings, stock
+from db import recounts
+from db.database import Transaction
+from db.inventory import listings, stock
+from db.locks import Lock, lock
 from db.outbox import feed
 from db.statements import among, as_arrays, batches, insert_unnested
 from db.tables import channels, events, figures
@@ -70,13 +72,13 @@ async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
         for products in (listed, {*known, *taken}):
             _refuse_selling_out(products, known, taken)
     lowest_last = sorted(taken, key=lambda product: -taken[product])
-    await changes.note_products(tx, [(changes.Kind.FIGURE, p, None) for p in lowest_last], now)
+    await recounts.note_products(tx, [(recounts.Kind.FIGURE, p, None) for p in lowest_last], now)
     return Loaded(products=len(rows), older=len(older), skipped=older)
 
 
 async def remove(tx: Transaction, product: str, now: datetime) -> None:
     # Before the count goes, since nothing is noted while there is neither a count nor a listing.
-    await changes.note_products(tx, [(changes.Kind.FIGURE, product, None)], now)
+    await recounts.note_products(tx, [(recounts.Kind.FIGURE, product, None)], now)
     await tx.execute(delete(figures).where(_OLD.product == product))
 
 

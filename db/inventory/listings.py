@@ -25,9 +25,9 @@ from db.database import Transaction
 from db.statements import among, filters, unnested
 from db.tables import listings
 from db.tables.of_inventory import DIFFERS, DUE, ON_SALE_SOLD_OUT, URGENCY
+from domain.connections.portfolio import Part
 from domain.inventory.listing_rules import Listing
 from domain.inventory.records import SENTENCES, ListingState, ListingView, Reason
-from domain.portfolio import Part
 
 _ITS = listings.c
 IS_DUE = literal_column(f"({DUE})", Boolean)

@@ -5,24 +5,22 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, literal_column, select, tuple_, update
+from sqlalchemy import ColumnElement, delete, select, tuple_
 
+from db import recounts
 from db.database import Transaction
-from db.inventory import changes
-from db.inventory.changes import Kind
+from db.recounts import Kind
 from db.statements import among, as_arrays, insert_unnested
-from db.tables import events, movements, open_units
+from db.tables import movements, open_units
 from db.tables.of_inventory import UNNUMBERED
 from domain.order_records import OrderRecord
 from domain.orders import Status
-from domain.units import stock
-from domain.units.stock import Taken
+from domain.sales.units import stock
+from domain.sales.units.stock import Taken
 
 _HOLD = insert_unnested(open_units, *open_units.columns.keys())
 _MOVED = ("order_id", "product", "committed", "gone", "at", "event_id", "position")
 _MOVE = insert_unnested(movements, *_MOVED)
-# A literal, so that a prepared statement can use the partial index.
-_IS_UNNUMBERED = movements.c.position == literal_column(str(UNNUMBERED))
 
 # An event's id, and its place in the feed.
 Anchor = tuple[int | None, int | None]
@@ -48,9 +46,9 @@ async def record(
             products = {*was.products.values(), *after.products.values()}
             moved |= {(kind, product, key) for product in products for key in after.seen_by}
     await account.save(tx)
-    recounts = [(Kind.FIGURE, product, None) for product in sorted(account.products)]
-    await changes.note_products(tx, [*recounts, *sorted(moved)], now)
-    return bool(recounts or moved)
+    noted = [(Kind.FIGURE, product, None) for product in sorted(account.products)]
+    await recounts.note_products(tx, [*noted, *sorted(moved)], now)
+    return bool(noted or moved)
 
 
 class Account:
@@ -98,14 +96,6 @@ class Account:
                 await tx.execute(statement, as_arrays(rows))
 
 
-async def place(tx: Transaction, after: int) -> None:
-    """Note the numbers that the events after this one have just been given."""
-    theirs = (events.c.position > after) & (movements.c.event_id == events.c.id)
-    await tx.execute(
-        update(movements).where(_IS_UNNUMBERED, theirs).values(position=events.c.position)
-    )
-
-
 async def release(
     tx: Transaction, which: ColumnElement[bool], now: datetime, limit: int | None
 ) -> int:
@@ -114,7 +104,7 @@ async def release(
     ending = select(*key).where(which).limit(limit).with_for_update(skip_locked=True)
     deleted = delete(open_units).where(tuple_(*key).in_(ending)).returning(open_units.c.product)
     products = (await tx.scalars(deleted)).all()
-    await changes.note_products(tx, [(Kind.FIGURE, each, None) for each in set(products)], now)
+    await recounts.note_products(tx, [(Kind.FIGURE, each, None) for each in set(products)], now)
     return len(products)
 
 

@@ -8,9 +8,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, case, delete, exists, func, insert, select, update
 
 from db.connections import channels as channel_rows
-from db.database import Lock, Transaction, lock, plan_afresh
+from db.database import Transaction, plan_afresh
 from db.inventory import checks, listings, refreshing, stock
-from db.inventory.changes import OF_A_CHANNEL, Kind
+from db.locks import Lock, lock
+from db.recounts import OF_A_CHANNEL, Kind
 from db.statements import among, as_arrays, in_seconds, insert_unnested
 from db.tables import inventory_changes as notes
 from db.tables import inventory_waits

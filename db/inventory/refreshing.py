@@ -10,7 +10,7 @@ from db.database import Transaction
 from db.inventory import stock
 from db.statements import among
 from db.tables import channels
-from domain.channels import Channel
+from domain.connections.channels import Channel
 from domain.inventory import levels, listing_rules
 from domain.inventory.listing_rules import Listing
 from domain.inventory.records import Found

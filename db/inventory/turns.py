@@ -9,17 +9,18 @@ from sqlalchemy import ColumnElement, case, exists, func, select, update
 
 from db import jobs
 from db.connections import channels as channel_rows
-from db.database import Lock, Transaction, lock
+from db.database import Transaction
 from db.inventory import checks, listings, refreshing
-from db.inventory.changes import OF_A_CHANNEL, Kind
 from db.inventory.listings import HOW_URGENT, IS_TO_SEND
 from db.jobs import Claim, Job, JobKind
+from db.locks import Lock, lock
+from db.recounts import OF_A_CHANNEL, Kind
 from db.statements import among
 from db.tables import inventory_changes, inventory_channels
 from db.tables import jobs as job_rows
 from db.tables import listings as rows
 from domain.budgets import DailyLimit
-from domain.channels import Channel, Permission
+from domain.connections.channels import Channel, Permission
 from domain.inventory import deciding, levels, listing_rules
 from domain.inventory.deciding import Due
 from domain.inventory.levels import Urgency

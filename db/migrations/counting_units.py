@@ -11,9 +11,10 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, exists, select, update
 
+from db import recounts
 from db.connections import channels
 from db.database import Transaction
-from db.inventory import changes, movements, stock
+from db.inventory import movements, stock
 from db.outbox import events
 from db.sales import order_rows
 from db.sales.order_rows import Records
@@ -23,16 +24,16 @@ from db.tables import events as event_rows
 from db.tables import figures, orders
 from db.tables import shipments as shipment_rows
 from db.tables.of_inventory import UNNUMBERED
-from domain import skipping
-from domain.channels import Channel
+from domain.connections.channels import Channel
 from domain.events import Announcement, EventType
 from domain.inventory.counts import OLDEST_COUNT
 from domain.order_records import OrderRecord, SkipReason
 from domain.orders import Delivery
-from domain.shipments.records import Shipment, ShipmentState
-from domain.units import bundles, entering
-from domain.units import stock as unit_stock
-from domain.units.ledger import Ledger, Source
+from domain.sales import skipping
+from domain.sales.units import bundles, entering
+from domain.sales.units import stock as unit_stock
+from domain.sales.units.ledger import Ledger, Source
+from domain.shipping.records import Shipment, ShipmentState
 
 REVISION = "0017"
 
@@ -59,7 +60,7 @@ async def count_stored_orders(tx: Transaction, now: datetime) -> None:
         if raised := [{"its": product, "by": units} for product, units in taken.items() if units]:
             await tx.execute(_RAISE, raised)
         after = page[-1].product
-    await changes.note_products(tx, [(changes.Kind.FIGURE, p, None) for p in newly_reserved], now)
+    await recounts.note_products(tx, [(recounts.Kind.FIGURE, p, None) for p in newly_reserved], now)
 
 
 async def _count(tx: Transaction, stored: Records, now: datetime) -> Counter[str]:

@@ -13,9 +13,9 @@ from db.database import Transaction
 from db.monitoring import monitors
 from db.statements import among, filters
 from db.tables import detections, notifications, watches
-from domain.channels import Mode
+from domain.connections.channels import Mode
+from domain.monitoring.restocks import TOO_OLD, Detection, Drop, Fate, Notification, Seen, explain
 from domain.monitors import Monitor, Watch
-from domain.restocks import TOO_OLD, Detection, Drop, Fate, Notification, Seen, explain
 
 _PENDING = notifications.c.due_at.is_not(None)
 _RESTOCK = func.coalesce(detections.c.retry_of, detections.c.id)

@@ -10,13 +10,14 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db import jobs
 from db.cipher import Cipher
-from db.database import Database, Lock, Transaction, lock
+from db.database import Database, Transaction
 from db.jobs import JobKind
+from db.locks import Lock, lock
 from db.statements import among
 from db.tables import monitors, watches
 from domain.errors import Conflict, InvalidInput, Misconfigured, NotFound
+from domain.monitoring.restocks import WatchState
 from domain.monitors import MAX_WATCHES, Monitor, MonitorSpec, MonitorView, Target, Watch
-from domain.restocks import WatchState
 
 _WATCH = list(Watch.model_fields)
 _PUT_WATCH = insert(watches).on_conflict_do_update(

@@ -15,10 +15,10 @@ from db.monitoring import monitors as monitor_rows
 from db.outbox import events
 from db.statements import among, in_seconds
 from db.tables import monitors, patrols, turn_waiters, watches
-from domain.channels import Mode
+from domain.connections.channels import Mode
 from domain.events import Announcement
+from domain.monitoring.restocks import Judge
 from domain.monitors import NOT_LISTED, Monitor, Offer, Watch
-from domain.restocks import Judge
 
 RUNS_KEPT = 10
 

@@ -8,8 +8,8 @@ from sqlalchemy import Table, bindparam, select, update
 
 from db.database import Transaction
 from db.tables import detections, events, watches
+from domain.monitoring.restocks import EXPIRED_REASON, WatchState
 from domain.monitors import StockSources
-from domain.restocks import EXPIRED_REASON, WatchState
 
 BATCH_ROWS = 2000
 

@@ -15,8 +15,8 @@ from db.database import Transaction, plan_afresh
 from db.outbox import receipts
 from db.statements import among, filters
 from db.tables import deliveries, endpoints, events
-from domain.deliveries import DeliveryState, DeliveryView
 from domain.errors import NotFound
+from domain.outbox.deliveries import DeliveryState, DeliveryView
 
 FAILED = deliveries.c.failed_at.is_not(None)
 DISMISSED = deliveries.c.dismissed_at.is_not(None)

@@ -9,22 +9,22 @@ from sqlalchemy import delete, func, insert, select, true, update
 
 from db import jobs
 from db.cipher import Cipher
-from db.database import Lock, Transaction, lock
+from db.database import Transaction
 from db.jobs import JobKind
-from db.outbox import deliveries, untaken
+from db.locks import Lock, lock
+from db.outbox import deliveries
 from db.outbox.deliveries import DISMISSED, FAILED
 from db.statements import among
 from db.tables import deliveries as delivery_rows
 from db.tables import endpoints
-from domain.endpoints import (
+from domain.errors import Conflict, InvalidInput, Misconfigured, NotFound
+from domain.outbox.endpoints import (
     MAX_ENDPOINTS,
     Destination,
     EndpointSpec,
     EndpointStanding,
     EndpointView,
 )
-from domain.errors import Conflict, InvalidInput, Misconfigured, NotFound
-from domain.events import EventType
 from domain.roles import Role
 
 _RESTED = {"unanswered": 0, "rest_until": None}
@@ -74,35 +74,15 @@ async def interrupt(tx: Transaction, locked: Sequence[str]) -> None:
 
 
 async def replay(tx: Transaction, key: str, ids: Sequence[int] | None, now: datetime) -> int:
-    """Without ids, it also sends the orders that nobody has taken, and hurries its retries."""
-    if (row := await get(tx, key, lock=True)).disabled_at:
+    """Without ids, it also tries now whatever was waiting for its next try."""
+    if (await get(tx, key, lock=True)).disabled_at:
         raise Conflict(f"Endpoint {key} answered 410, and is disabled. PUT it again to enable it.")
     replayed = await deliveries.replay(tx, key, ids, now)
-    if ids is None and EventType.ORDER_IMPORTED in (row.types or list(EventType)):
-        replayed += await untaken.send(tx, None, [key], now)
     await _set(tx, key, **_RESTED)
     await interrupt(tx, [key] if replayed else [])
     if ids is None:
         await deliveries.hurry(tx, key, now)
     return replayed
-
-
-async def send_untaken(tx: Transaction, orders: Sequence[str] | None, now: datetime) -> int:
-    """Send these orders, or else all that nobody has taken, to each endpoint that takes orders."""
-    keys = await deliveries.lock_endpoints(tx)
-    if sent := await untaken.send(tx, orders, keys, now):
-        await interrupt(tx, keys)
-    takes_orders = endpoints.c.types.is_(None) | (
-        endpoints.c.types.any_() == EventType.ORDER_IMPORTED
-    )
-    if not (sent or await tx.scalar(select(func.count()).where(takes_orders))):
-        raise Conflict("No endpoint takes order.imported. Add one, or read them from the feed.")
-    return sent
-
-
-async def dismiss_untaken(tx: Transaction, orders: Sequence[str] | None, now: datetime) -> int:
-    await deliveries.lock_endpoints(tx)
-    return await untaken.dismiss(tx, orders, now)
 
 
 async def find(tx: Transaction, key: str, *, lock: bool = False) -> Any:

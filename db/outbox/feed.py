@@ -7,13 +7,14 @@ number. Events about one subject keep their order, since it is locked while each
 
 from datetime import UTC, datetime
 
-from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy import delete, exists, func, literal_column, select, update
 
-from db.database import Database, Lock, Transaction, lock
-from db.inventory import movements
+from db.database import Database, Transaction
+from db.locks import Lock, lock
 from db.outbox import deliveries, receipts
 from db.outbox.events import from_row
-from db.tables import events, feed
+from db.tables import events, feed, movements
+from db.tables.of_inventory import UNNUMBERED
 from domain.errors import CursorLost
 from domain.events import Feed, position_of
 
@@ -22,6 +23,9 @@ _NUMBERED_AT_ONCE = 2000
 _UNNUMBERED = events.c.position.is_(None)
 _PRUNED_THROUGH = select(feed.c.pruned_through).scalar_subquery()
 _HEAD = select(func.greatest(func.max(events.c.position), _PRUNED_THROUGH))
+
+# A literal, so that a prepared statement can use the partial index.
+_IS_UNNUMBERED = movements.c.position == literal_column(str(UNNUMBERED))
 
 
 async def sequence(db: Database) -> bool:
@@ -45,7 +49,7 @@ async def sequence(db: Database) -> bool:
         )
         await deliveries.queue(tx, last, datetime.now(UTC))
         await receipts.place(tx, last)
-        await movements.place(tx, last)
+        await _place_movements(tx, last)
     return numbered.rowcount == _NUMBERED_AT_ONCE
 
 
@@ -113,3 +117,11 @@ async def check(tx: Transaction, cursor: str) -> None:
             reason="restored",
             resume=str(pruned),
         )
+
+
+async def _place_movements(tx: Transaction, after: int) -> None:
+    """Note the numbers that the events after this one have just been given."""
+    theirs = (events.c.position > after) & (movements.c.event_id == events.c.id)
+    await tx.execute(
+        update(movements).where(_IS_UNNUMBERED, theirs).values(position=events.c.position)
+    )

@@ -9,8 +9,8 @@ from db.database import Transaction
 from db.statements import among, as_arrays, insert_unnested
 from db.tables import deliveries, events, handovers, of_orders
 from domain.events import EventType
-from domain.handovers import Handover, HandoverFate
 from domain.order_records import OrderRecord
+from domain.outbox.handovers import Handover, HandoverFate
 
 # A literal, so that a prepared statement can use the partial index.
 _OPEN = handovers.c.fate.in_([literal_column("'in_flight'"), literal_column("'undeliverable'")])

@@ -18,9 +18,9 @@ from db.statements import among, as_arrays, unnested
 from db.tables import deliveries as rows
 from db.tables import endpoints
 from db.tables.columns import Document
-from domain.deliveries import Delivering, Outgoing, Tried
-from domain.endpoints import Destination, Health
 from domain.events import Event, EventType
+from domain.outbox.deliveries import Delivering, Outgoing, Tried
+from domain.outbox.endpoints import Destination, Health
 
 # A subject's later events come along with its first, so a busy one needs no trip for each.
 _EVENTS_AT_ONCE = 500

@@ -10,7 +10,7 @@ from db.connections.channels import tier_of
 from db.counters import hour_of
 from db.database import Transaction, plan_afresh
 from db.tables import channels, poll_hours, polls
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
 from domain.values import LONG_AGO
 
 _HOUR = timedelta(hours=1)

@@ -9,7 +9,7 @@ from db.connections.channels import POLLED
 from db.database import Transaction
 from db.statements import in_seconds
 from db.tables import channels, orders
-from domain.replay.trace import Seller
+from domain.polling.replay.trace import Seller
 
 
 async def sellers(tx: Transaction, platform: str, since: datetime, now: datetime) -> list[Seller]:

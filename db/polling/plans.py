@@ -8,17 +8,18 @@ import numpy as np
 from sqlalchemy import Integer, case, cast, delete, func, select, update
 
 from db.connections.channels import POLLED, in_tier
-from db.database import Lock, Transaction, lock
+from db.database import Transaction
+from db.locks import Lock, lock
 from db.quotas import budgets
 from db.statements import among, as_arrays, in_seconds, unnested, upsert
 from db.tables import channels, orders, plans
-from domain import adaptive, demand
-from domain.adaptive import Allowance, Plan
 from domain.budgets import poll_quotas
-from domain.channels import Channel
-from domain.demand import Floats
+from domain.connections.channels import Channel
 from domain.platforms import Platform, Platforms
-from domain.tiers import Polling, Tier, phase
+from domain.polling import adaptive, demand
+from domain.polling.adaptive import Allowance, Plan
+from domain.polling.demand import Floats
+from domain.polling.tiers import Polling, Tier, phase
 from domain.values import from_unix
 
 _NEW = unnested(channels, "key", "slot_at", "interval_seconds")

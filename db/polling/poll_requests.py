@@ -17,8 +17,8 @@ from db.shops import reconciliations
 from db.tables import channels, late_visits, visits
 from domain.errors import Conflict
 from domain.orders import FoundBy
-from domain.reconciliation import Cause
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
+from domain.shops.reconciliation import Cause
 from domain.work import ChannelRef, wakeups
 from domain.work.wakeups import Wakeup
 

@@ -16,9 +16,9 @@ from db.tables import budgets, channels, late_visits, polls, reconciliations
 from domain.errors import QuotaSpent
 from domain.failures import CallFailed
 from domain.orders import FoundBy
-from domain.polls import Backlog, Claim, OrderPage, failures_after
-from domain.tiers import Polling
-from domain.verdicts import Discovery
+from domain.polling.polls import Backlog, Claim, OrderPage, failures_after
+from domain.polling.tiers import Polling
+from domain.sales.verdicts import Discovery
 from domain.work import ChannelPoll, PollOutcome, TierTick
 
 # Every poll runs these, and building one takes longer than running it.

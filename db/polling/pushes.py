@@ -12,12 +12,12 @@ from db.polling import poll_requests
 from db.sales.order_rows import of_channel
 from db.statements import among
 from db.tables import channels, orders
-from domain.channels import Channel
-from domain.inbox import Outcome
+from domain.connections.channels import Channel
+from domain.intake.inbox import Outcome
 from domain.order_records import SkipReason
 from domain.orders import FoundBy
-from domain.polls import push_retry_delay
-from domain.tiers import Polling
+from domain.polling.polls import push_retry_delay
+from domain.polling.tiers import Polling
 
 # Beyond these, a poll that finds one will find the rest.
 _MOST_AWAITED = 100

@@ -17,11 +17,11 @@ from db.polling import plans
 from db.quotas import budgets
 from db.quotas.budgets import Standing
 from db.tables import channels
-from domain import stretching
 from domain.budgets import poll_quotas
 from domain.platforms import Platforms
-from domain.stretching import Stretch
-from domain.tiers import Polling, Tier
+from domain.polling import stretching
+from domain.polling.stretching import Stretch
+from domain.polling.tiers import Polling, Tier
 from domain.work import Admission, ChannelPoll
 
 _ORDER = (channels.c.next_poll_at, channels.c.key)

@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import delete, func, select
 
-from db.database import Lock, Transaction
+from db.database import Transaction
+from db.locks import Lock
 from db.statements import among, as_arrays, insert_unnested, upsert
 from db.tables import alerts, heartbeats
-from domain.alerts import Alert
+from domain.reporting.alerts import Alert
 
 _CHECKER = "watchdog"
 _SAVE = upsert(alerts, insert_unnested(alerts, "key", "record"))

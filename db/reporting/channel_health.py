@@ -6,15 +6,15 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, func, or_, select
 
 from db.connections.channels import POLLED, RUNNING, in_tier
-from db.intake.inbox import PENDING
 from db.jobs import JobKind
+from db.shops.inbox import PENDING
 from db.tables import channels, inbox
 from db.tables import jobs as job_rows
-from domain.channels import Mode, State
-from domain.polls import QUICK_TRIES
-from domain.status import GRACE_TICKS, ChannelHealth
-from domain.stretching import Stretch
-from domain.tiers import Polling, Tier
+from domain.connections.channels import Mode, State
+from domain.polling.polls import QUICK_TRIES
+from domain.polling.stretching import Stretch
+from domain.polling.tiers import Polling, Tier
+from domain.reporting.status import GRACE_TICKS, ChannelHealth
 from domain.values import DAY_SECONDS
 
 Conditions = Mapping[ChannelHealth, ColumnElement[bool]]

@@ -7,9 +7,9 @@ from sqlalchemy import false, func, select, true
 from db.database import Transaction
 from db.monitoring import detections
 from db.tables import handovers, orders
-from domain.handovers import HandoverFate
-from domain.reports import FunnelReport, OrderFunnel
-from domain.restocks import Fate
+from domain.monitoring.restocks import Fate
+from domain.outbox.handovers import HandoverFate
+from domain.reporting.reports import FunnelReport, OrderFunnel
 
 _WEEK = timedelta(days=7)
 

@@ -12,8 +12,8 @@ from sqlalchemy.dialects.postgresql import insert
 from db.database import Transaction
 from db.statements import among, upsert
 from db.tables import heartbeats, monitors, patrols, watches
-from domain.channels import Mode
-from domain.status import ScheduleStanding
+from domain.connections.channels import Mode
+from domain.reporting.status import ScheduleStanding
 from domain.work import names
 
 _SCHEDULE = "schedule:"

@@ -27,9 +27,9 @@ from domain.inventory.records import (
     Syncing,
 )
 from domain.platforms import Platforms, inventory_quotas
-from domain.polls import QUICK_TRIES
-from domain.reports import InventoryReport, InventoryWaits, QuotaShortfall
-from domain.status import OnSale, Troubled
+from domain.polling.polls import QUICK_TRIES
+from domain.reporting.reports import InventoryReport, InventoryWaits, QuotaShortfall
+from domain.reporting.status import OnSale, Troubled
 
 _DAY = timedelta(days=1)
 _SHOP = inventory_channels.c

@@ -9,16 +9,17 @@ from sqlalchemy import ColumnElement, Row, Select, case, func, or_, select
 from db import counters
 from db.connections import channels as channel_rows
 from db.database import Transaction, plan_afresh
-from db.intake import inbox as inbox_rows
 from db.inventory import listings as listing_rows
 from db.inventory import stock
 from db.monitoring import detections as detection_rows
 from db.outbox import deliveries as delivery_rows
-from db.outbox import receipts, untaken
+from db.outbox import receipts
+from db.pagination import PAGE_ROWS, Listed
 from db.reporting import shipment_reports, status
 from db.reporting.channel_health import Conditions
-from db.sales import order_rows, order_search
+from db.sales import order_rows, order_search, untaken
 from db.shipping import shipments as shipment_rows
+from db.shops import inbox as inbox_rows
 from db.statements import among, filters
 from db.tables import (
     channels,
@@ -32,17 +33,16 @@ from db.tables import (
     shipments,
     tallies,
 )
-from domain.channels import Channel
-from domain.deliveries import DeliveryState, DeliveryView
-from domain.handovers import HandoverFate
-from domain.inbox import InboxRow, RowState
+from domain.connections.channels import Channel
+from domain.intake.inbox import InboxRow, RowState
 from domain.inventory.records import ListingView
-from domain.listing import PAGE_ROWS, Listed
-from domain.order_filters import Only, OrderSearch
+from domain.monitoring.restocks import Detection
 from domain.order_records import OrderRecord
-from domain.restocks import Detection
-from domain.shipments.records import Shipment, Shipping
-from domain.status import ChannelHealth
+from domain.outbox.deliveries import DeliveryState, DeliveryView
+from domain.outbox.handovers import HandoverFate
+from domain.reporting.status import ChannelHealth
+from domain.sales.order_filters import Only, OrderSearch
+from domain.shipping.records import Shipment, Shipping
 from domain.values import LONG_AGO
 
 _Rows = Listed[Row[*tuple[Any, ...]]]

@@ -9,9 +9,9 @@ from db.connections import channels as channel_rows
 from db.database import Transaction
 from db.reporting import why
 from db.tables import channels, endpoints, monitors, watches
-from domain.channels import Channel
+from domain.connections.channels import Channel
 from domain.order_records import OrderRecord
-from domain.searching import folded, is_address_of
+from domain.reporting.searching import folded, is_address_of
 
 MOST_CHANNELS = 100
 

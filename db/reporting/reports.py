@@ -9,17 +9,18 @@ from sqlalchemy import ColumnElement, Double, case, func, select
 from db import counters
 from db.connections.channels import POLLED, tier_of
 from db.database import Transaction
-from db.intake import inbox
 from db.polling import gaps, quota_selection
 from db.quotas import budgets
 from db.reporting import stock_reports
-from db.shops import reconciliations, refetches
+from db.shops import inbox, reconciliations, refetches
 from db.statements import in_seconds
 from db.tables import channels, polls
-from domain.inbox import RowState
+from domain.intake.inbox import RowState
 from domain.monitors import StockSources
 from domain.platforms import Platforms
-from domain.reports import (
+from domain.polling.stretching import Stretch
+from domain.polling.tiers import Polling, Tier
+from domain.reporting.reports import (
     BudgetCalls,
     CallsReport,
     ChannelRevisit,
@@ -28,8 +29,6 @@ from domain.reports import (
     RevisitReport,
     TierRevisit,
 )
-from domain.stretching import Stretch
-from domain.tiers import Polling, Tier
 from domain.work import PollOutcome
 
 _DAY = timedelta(days=1)

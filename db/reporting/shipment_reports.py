@@ -10,11 +10,11 @@ from db.database import Transaction
 from db.shipping.shipments import PENDING, UNCONFIRMED
 from db.statements import in_seconds
 from db.tables import channels, orders, rejections, shipments
-from domain.channels import State
+from domain.connections.channels import State
 from domain.orders import Status
-from domain.reports import ShipmentsReport
-from domain.shipments.records import Reason, ShipmentState, Shipping
-from domain.status import Stuck, Unshipped
+from domain.reporting.reports import ShipmentsReport
+from domain.reporting.status import Stuck, Unshipped
+from domain.shipping.records import Reason, ShipmentState, Shipping
 
 _WEEK = timedelta(days=7)
 # Once its order has ended, nothing can mend it.

@@ -7,10 +7,11 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, exists, func, literal_column, select
 
 from db import restoring
-from db.connections import expiries, installations, subscriptions, token_rejections
+from db.connections import expiries, installations, subscriptions
 from db.connections.channels import POLLED, RUNNING, in_tier
 from db.database import Transaction
 from db.jobs import JobKind
+from db.lifecycle import auth_failures
 from db.monitoring import detections
 from db.outbox import endpoints, receipts
 from db.quotas import budgets
@@ -26,15 +27,16 @@ from db.statements import among
 from db.tables import channels, order_payloads, orders, polls
 from db.tables import jobs as job_rows
 from domain.budgets import poll_quotas
-from domain.channels import Mode, State
+from domain.connections.channels import Mode, State
+from domain.intake.notices import Kind
 from domain.inventory.records import Syncing
 from domain.monitors import StockSources
-from domain.notices import Kind
 from domain.order_records import SkipReason
 from domain.orders import UNSHIPPABLE
 from domain.platforms import Platforms
-from domain.shipments.records import Shipping
-from domain.status import (
+from domain.polling.stretching import Stretch
+from domain.polling.tiers import Polling, Tier
+from domain.reporting.status import (
     GRACE_TICKS,
     Overdue,
     Shortfall,
@@ -44,8 +46,7 @@ from domain.status import (
     Unreadable,
     Unshippable,
 )
-from domain.stretching import Stretch
-from domain.tiers import Polling, Tier
+from domain.shipping.records import Shipping
 
 # An order that no readable copy ever replaces must not raise its alert for good.
 _UNREADABLE_TOLD_FOR = timedelta(days=3)
@@ -91,9 +92,7 @@ class Checkup:
             overdue=await self._overdue(tx, tiers, now),
             failing=[Troubled(*row) for row in await tx.execute(_FAILING)],
             parked=await _parked(tx),
-            refused={
-                p: n for p in self.platforms if (n := await token_rejections.wave(tx, p, now))
-            },
+            refused={p: n for p in self.platforms if (n := await auth_failures.wave(tx, p, now))},
             unpushed=await subscriptions.unpushed(tx),
             unreconciled=await _unreconciled(tx),
             monitors=monitors,

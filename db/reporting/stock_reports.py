@@ -5,9 +5,9 @@ from statistics import fmean
 
 from db.database import Transaction
 from db.monitoring import monitors, patrols
-from domain.channels import Mode
+from domain.connections.channels import Mode
 from domain.monitors import Monitor
-from domain.reports import MonitorRevisit, WatchRevisit
+from domain.reporting.reports import MonitorRevisit, WatchRevisit
 
 _RUNS_AVERAGED = 3
 

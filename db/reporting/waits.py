@@ -10,8 +10,15 @@ from sqlalchemy import ColumnElement, Row, func, literal_column, select
 
 from db.database import Transaction
 from db.tables import orders
-from domain.reports import WaitByFinder, WaitByTier, WaitPoint, WaitReport, Waits, WaitTable
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
+from domain.reporting.reports import (
+    WaitByFinder,
+    WaitByTier,
+    WaitPoint,
+    WaitReport,
+    Waits,
+    WaitTable,
+)
 from domain.values import LONG_AGO
 
 _LONG_WAIT_SECONDS = 7200

@@ -7,21 +7,20 @@ from sqlalchemy import true
 
 from db.connections import channels
 from db.database import Transaction, plan_afresh
-from db.intake import inbox
 from db.outbox import deliveries, receipts
 from db.sales import order_rows, order_search
 from db.shipping import rejections, shipments
-from db.shops import reconciliations
+from db.shops import inbox, reconciliations
 from db.statements import among
 from db.tables import orders
-from domain import story
-from domain.channels import Channel, IdScope
+from domain.connections.channels import Channel, IdScope
 from domain.errors import Conflict
-from domain.inbox import InboxRow
-from domain.notices import Kind
+from domain.intake.inbox import InboxRow
+from domain.intake.notices import Kind
 from domain.order_records import OrderRecord
-from domain.story import Story
-from domain.tiers import Polling
+from domain.polling.tiers import Polling
+from domain.reporting import story
+from domain.reporting.story import Story
 
 # Every shop has an order #1001.
 _MOST_MATCHES = 100

@@ -9,15 +9,15 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Text, cast, exists, func, literal_column, select, text, update
 
 from db.database import Transaction
-from db.intake.inbox import SET_ASIDE
 from db.sales import erasures, order_rows
 from db.sales.order_rows import Records
+from db.shops.inbox import SET_ASIDE
 from db.statements import among
 from db.tables import channels, inbox, orders
 from db.tables.columns import Instant
 from db.tables.of_orders import CLOSED_SINCE, CLOSED_WITH_BUYER
-from domain.inbox import Outcome, RowState
-from domain.notices import Kind
+from domain.intake.inbox import Outcome, RowState
+from domain.intake.notices import Kind
 from domain.order_records import SkipReason
 
 _ORDER = Kind.ORDER.named("")

@@ -20,12 +20,12 @@ from db.sales.order_rows import Records
 from db.shipping import rejections
 from db.statements import among
 from db.tables import erasures, inbox, order_payloads
-from domain.channels import Channel, IdScope
-from domain.inbox import UNNAMED, Outcome, RowState
-from domain.notices import Kind
+from domain.connections.channels import Channel, IdScope
+from domain.intake.inbox import UNNAMED, Outcome, RowState
+from domain.intake.notices import Kind
 from domain.order_records import OrderRecord
 from domain.orders import shown_without_buyer
-from domain.privacy import WHOLE_SHOP
+from domain.sales.privacy import WHOLE_SHOP
 
 _IS_DONE = inbox.c.state == RowState.DONE
 _HAS_NO_USE = _IS_DONE | (inbox.c.state == RowState.IGNORED)

@@ -10,8 +10,8 @@ from sqlalchemy import ColumnElement
 from db.database import Database
 from db.limits import ATTENDED
 from db.sales import order_rows
-from domain import order_sheet
-from domain.order_filters import OrderFilter
+from domain.sales import order_sheet
+from domain.sales.order_filters import OrderFilter
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,18 +7,19 @@ from datetime import datetime, timedelta
 from sqlalchemy import exists, select
 
 from db.connections import channels, portfolio
-from db.database import Lock, Transaction, lock
+from db.database import Transaction
+from db.locks import Lock, lock
 from db.sales import dropping, order_rows, saving
 from db.sales.order_rows import Records
 from db.statements import among
 from db.tables import channels as channel_rows
 from db.tables import orders, restores
-from domain import verdicts
-from domain.channels import Channel
+from domain.connections.channels import Channel
+from domain.connections.portfolio import Portfolio
 from domain.events import EventType
 from domain.order_records import OrderRecord
-from domain.portfolio import Portfolio
-from domain.split_orders import family_of, units_elsewhere
+from domain.sales import verdicts
+from domain.sales.split_orders import family_of, units_elsewhere
 
 # A shop whose tokens were replaced since the backup is read only once it has connected again.
 _RECALLED_FOR = timedelta(days=30)

@@ -13,16 +13,16 @@ from db.database import Transaction, plan_afresh
 from db.statements import among, filters, searchable
 from db.tables import channels, order_payloads, orders
 from db.tables.of_orders import KEY
-from domain import searching
-from domain.channels import Channel
+from domain.connections.channels import Channel
+from domain.connections.portfolio import parts_in
 from domain.errors import NotFound
-from domain.order_filters import OrderFilter
 from domain.order_records import OrderRecord, SkipReason, Step
 from domain.orders import EDITION, FoundBy, Order
-from domain.portfolio import parts_in
-from domain.tiers import Tier
-from domain.units import stock
-from domain.units.ledger import Ledger
+from domain.polling.tiers import Tier
+from domain.reporting import searching
+from domain.sales.order_filters import OrderFilter
+from domain.sales.units import stock
+from domain.sales.units.ledger import Ledger
 
 _PLAIN_FIELDS = [field.name for field in fields(OrderRecord) if field.name in orders.c]
 _CUSTOMER = select(channels.c.customer).where(channels.c.key == orders.c.channel)

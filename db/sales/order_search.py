@@ -18,8 +18,8 @@ from db.statements import among
 from db.tables import orders, shipments
 from db.tables.of_orders import KEY
 from db.tables.of_shipments import PLAIN_NUMBER
-from domain import searching
-from domain.shipments.records import plain
+from domain.reporting import searching
+from domain.shipping.records import plain
 
 _TERMLESS = orders.c.terms.is_(None)
 _GIVE_TERMS = update(orders).where(orders.c.id == bindparam("its_id"))

@@ -12,7 +12,8 @@ from sqlalchemy import ColumnElement, Select, func, or_, select, text
 
 from db import counters, limits
 from db.connections import channels
-from db.database import Lock, Transaction, allow, lock
+from db.database import Transaction, allow
+from db.locks import Lock, lock
 from db.sales import erasures, judging, order_rows
 from db.sales.order_rows import Records
 from db.shipping import shipments
@@ -20,15 +21,15 @@ from db.shops import products, refetches
 from db.statements import among, batches, upsert
 from db.tables import channels as channel_rows
 from db.tables import order_payloads, orders
-from domain import verdicts
-from domain.channels import Channel, IdScope
-from domain.notices import Kind, Refetch
+from domain.connections.channels import Channel, IdScope
+from domain.intake.notices import Kind, Refetch
 from domain.order_records import OrderRecord, SkipReason
 from domain.orders import Sighting
-from domain.shipments.records import Shipment, units_untold
-from domain.tiers import Polling
-from domain.units.ledger import Source
-from domain.verdicts import Discovery
+from domain.polling.tiers import Polling
+from domain.sales import verdicts
+from domain.sales.units.ledger import Source
+from domain.sales.verdicts import Discovery
+from domain.shipping.records import Shipment, units_untold
 
 _MANY = 1000
 # A literal, so that a prepared statement can use the partial indexes.

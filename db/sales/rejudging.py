@@ -11,17 +11,16 @@ from datetime import UTC, datetime
 
 from sqlalchemy import select
 
-from db import jobs
+from db import jobs, recounts
 from db.connections import channels, shared_portfolio
 from db.database import Database, Transaction
-from db.inventory import changes
 from db.jobs import Job, JobKind
 from db.sales import order_rows, orders
 from db.statements import among, batches, filters
 from db.tables import channels as channel_rows
 from db.tables import orders as order_table
+from domain.connections.portfolio import Portfolio
 from domain.errors import Busy
-from domain.portfolio import Portfolio
 from domain.work import wakeups
 from domain.work.wakeups import Wakeup
 
@@ -39,7 +38,7 @@ async def note(tx: Transaction, keys: Collection[str], now: datetime) -> set[str
 
     The rows stay locked, which keeps out other writers of the same portfolios.
     """
-    await changes.note_channels(tx, changes.Kind.SETTINGS, keys)
+    await recounts.note_channels(tx, recounts.Kind.SETTINGS, keys)
     known = set(await tx.scalars(select(_KEY).where(among(_KEY, keys))))
     await jobs.request(tx, (Job(JobKind.REJUDGE, key) for key in known), now, _OWN)
     return known

@@ -8,9 +8,9 @@ from db.inventory import movements
 from db.outbox import events, listener, receipts
 from db.sales import order_rows
 from db.sales.order_rows import Records
-from domain import verdicts
 from domain.events import Announcement, EventType
 from domain.order_records import OrderRecord
+from domain.sales import verdicts
 
 
 async def save(

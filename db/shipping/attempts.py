@@ -13,9 +13,9 @@ from sqlalchemy import bindparam, select, update
 from db.database import Transaction
 from db.shipping import rejections, shipments
 from db.tables import order_writers
-from domain.shipments.deciding import Write
-from domain.shipments.records import Report, Shipment
-from domain.shipments.rejections import Rejection
+from domain.shipping.deciding import Write
+from domain.shipping.records import Report, Shipment
+from domain.shipping.rejections import Rejection
 from domain.work import ShipStep
 
 _ITS = order_writers.c.order_id == bindparam("order")

@@ -12,8 +12,8 @@ from db.database import Transaction
 from db.statements import among, filters, searchable
 from db.tables import orders, rejections
 from domain.errors import Busy, NotFound
-from domain.shipments.records import Reason, ShipmentState
-from domain.shipments.rejections import Cause, Rejection
+from domain.shipping.records import Reason, ShipmentState
+from domain.shipping.rejections import Cause, Rejection
 
 _ITS, _NEW = rejections.c, insert(rejections).excluded
 _FIELDS = [field.name for field in fields(Rejection)]

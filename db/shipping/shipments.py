@@ -14,10 +14,10 @@ from db.outbox import events
 from db.statements import among, filters, searchable
 from db.tables import events as event_rows
 from db.tables import order_writers, orders, rejections, shipments
-from domain.channels import Channel, Permission
+from domain.connections.channels import Channel, Permission
 from domain.errors import Busy, NotFound
 from domain.events import Announcement, EventType
-from domain.shipments.records import Reason, Report, Shipment, ShipmentState
+from domain.shipping.records import Reason, Report, Shipment, ShipmentState
 
 PENDING = shipments.c.due_at.is_not(None)
 # A literal, so that a prepared statement can use the partial index.

@@ -15,7 +15,7 @@ from db.statements import among
 from db.tables import order_writers
 from db.tables import shipments as rows
 from domain import work
-from domain.shipments.records import Report, Shipment
+from domain.shipping.records import Report, Shipment
 from domain.work import wakeups
 from domain.work.wakeups import Wakeup
 

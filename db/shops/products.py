@@ -8,16 +8,16 @@ from datetime import datetime
 
 from sqlalchemy import Text, cast, delete, select, tuple_
 
+from db import recounts as inventory
 from db.database import Transaction
-from db.inventory import changes as inventory
 from db.outbox import events
 from db.statements import among, as_arrays, filters, insert_unnested, searchable, unnested, upsert
 from db.tables import channels, products
 from db.yielding import politely
-from domain.channels import Channel
+from domain.connections.channels import Channel
 from domain.events import Announcement, EventType
-from domain.product_records import Change, Merged, ProductRecord, merge
-from domain.products import ProductNews, ProductView
+from domain.shops.product_records import Change, Merged, ProductRecord, merge
+from domain.shops.products import ProductNews, ProductView
 
 _KEY = (products.c.channel, products.c.platform_product_id)
 _LIVE = products.c.gone_at.is_(None)

@@ -19,11 +19,11 @@ from db.statements import filters, upsert
 from db.tables import channels, heartbeats
 from db.tables import jobs as job_rows
 from db.tables import reconciliations as runs
-from domain.channels import Channel, State
+from domain.connections.channels import Channel, State
 from domain.errors import NotFound, PageTooSlow
 from domain.failures import CallFailed
-from domain.polls import failures_after
-from domain.reconciliation import FAILURES_A_RUN, Cause, Nightly, Reconciliation, Run, Stage
+from domain.polling.polls import failures_after
+from domain.shops.reconciliation import FAILURES_A_RUN, Cause, Nightly, Reconciliation, Run, Stage
 from domain.work import ChannelRef
 
 _WITH_JOBS = select(runs, job_rows.c.due_at, job_rows.c.last_error).join(

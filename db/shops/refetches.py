@@ -9,7 +9,7 @@ from db import counters, jobs
 from db.database import Transaction
 from db.jobs import Claim, Job, JobKind
 from db.tables import jobs as job_rows
-from domain.notices import Kind, Refetch
+from domain.intake.notices import Kind, Refetch
 from domain.retries import Retries
 
 # With the default delays, these take three hours. After that the night's reconciliation repairs it.

@@ -6,5 +6,5 @@ levels         the number to show, and how urgent a change is
 listing_rules  every change of a listing's state
 deciding       whether to write, and whether to poll first
 
-What an order takes from stock is in `domain.units.stock`.
+What an order takes from stock is in `domain.sales.units.stock`.
 """

@@ -8,10 +8,10 @@ late write leaves it at the wrong number.
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from domain.connections.portfolio import Match
 from domain.inventory import levels
 from domain.inventory.levels import Urgency
 from domain.inventory.records import Reason, Result, Syncing
-from domain.portfolio import Match
 
 # What one sale adds to a listing's likelihood, which is in orders a day, and what a reading keeps.
 _SALE_WEIGHT = 0.1

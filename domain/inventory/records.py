@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from domain.portfolio import Part
+from domain.connections.portfolio import Part
 from domain.retries import backoff
 from domain.values import OptionalText, Record, Seconds, Section, Text
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from domain.run_notes import Note
-from domain.tiers import Tier
+from domain.polling.tiers import Tier
 from domain.work.names import HURRIED_PRIORITY
+from domain.work.run_status import Note
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field, ValidationError
 
-from domain.addresses import below
 from domain.budgets import DailyLimit, GapLimit
+from domain.connections.addresses import below
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitors import Found, Terms, Turns
 from domain.values import DAY_SECONDS

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from domain.errors import AccessRevoked, PlatformUnavailable
 from domain.orders import Caution, Sighting
 from domain.platforms import Access
-from domain.polls import Backlog, OrderPage
-from domain.units.ledger import total
+from domain.polling.polls import Backlog, OrderPage
+from domain.sales.units.ledger import total
 from domain.values import DAY_SECONDS
 from marketplaces.ebay import budgets, one_order
 from marketplaces.ebay.orders import read_order, seller_of

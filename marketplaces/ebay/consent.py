@@ -2,10 +2,10 @@
 
 from urllib.parse import quote, urlencode
 
-from domain.accounts import Account
 from domain.budgets import Budget
-from domain.channels import Permission
-from domain.consents import Answer, Asking, Callback
+from domain.connections.accounts import Account
+from domain.connections.channels import Permission
+from domain.connections.consents import Answer, Asking, Callback
 from domain.errors import InvalidInput, Misconfigured
 from domain.platforms import Access, Grant
 from domain.values import Name, OptionalName

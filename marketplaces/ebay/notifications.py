@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from domain.accounts import Account, AccountDeletion, OrderPlaced, Revocation
+from domain.connections.accounts import Account, AccountDeletion, OrderPlaced, Revocation
 from domain.errors import BadSignature
-from domain.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
-from domain.notices import Kind, Notice
+from domain.intake.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
+from domain.intake.notices import Kind, Notice
 from domain.values import Instant, Name
 from marketplaces.deliveries import or_unreadable, parse_body
 from marketplaces.ebay.rest import Rest

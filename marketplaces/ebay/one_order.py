@@ -8,8 +8,8 @@ from pydantic import Field
 from domain.errors import AccessDenied, PlatformUnavailable
 from domain.orders import Order
 from domain.platforms import Access
-from domain.shipments.deciding import Told
-from domain.shipments.records import plain
+from domain.shipping.deciding import Told
+from domain.shipping.records import plain
 from domain.values import Text
 from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest, Shape, error_id, lacks_scope, raise_if_failed, read

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, HttpUrl, ValidationError
 
-from domain.channels import Catalogue, ChannelSpec, IdScope
+from domain.connections.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access

@@ -2,7 +2,7 @@ import re
 
 from pydantic import Field, HttpUrl, PositiveInt, SecretStr, field_validator
 
-from domain.addresses import below
+from domain.connections.addresses import below
 from domain.values import Seconds, Section
 
 SCOPE = "https://api.ebay.com/oauth/api_scope"

@@ -6,9 +6,9 @@ from datetime import UTC
 from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Order, Status
 from domain.platforms import Access
-from domain.shipments.accepting import Refusal
-from domain.shipments.deciding import Free, Look, Told, Write
-from domain.shipments.records import Reason, Shipment
+from domain.shipping.accepting import Refusal
+from domain.shipping.deciding import Free, Look, Told, Write
+from domain.shipping.records import Reason, Shipment
 from marketplaces.carriers import Carriers
 from marketplaces.ebay import one_order
 from marketplaces.ebay.orders import read_order

@@ -12,8 +12,8 @@ from urllib.parse import quote
 import httpx
 from pydantic import Field, HttpUrl
 
-from domain.accounts import Account, Push
 from domain.budgets import Budget
+from domain.connections.accounts import Account, Push
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable
 from domain.platforms import Access
 from marketplaces.ebay import budgets

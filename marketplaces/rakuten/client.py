@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from domain.addresses import below
 from domain.budgets import GapLimit
+from domain.connections.addresses import below
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitors import Found, Offer, Terms, Turns
 from marketplaces.http import Connections, Reply

@@ -10,7 +10,6 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from domain import headway
 from domain.errors import AccessDenied, AccessRevoked, PageTooSlow, PlatformUnavailable, TimedOut
 from domain.platforms import Access
 from marketplaces.fields import Incidental, at
@@ -21,6 +20,7 @@ from marketplaces.shopify.queries import Query
 from marketplaces.shopify.refusals import raise_if_shut, refused, shut
 from marketplaces.shopify.settings import ShopifySettings
 from marketplaces.shopify.tokens import CALL_BUDGET, Tokens
+from network import progress
 
 _MAX_CALLS = 12
 _LONGEST_WAIT_SECONDS = 30
@@ -143,7 +143,7 @@ def _too_slow(reason: str, size: int | None) -> TimedOut:
 async def _wait(seconds: float) -> None:
     if seconds > _LONGEST_WAIT_SECONDS:
         raise PlatformUnavailable("The shop's cost points are spent.", retry_after_seconds=seconds)
-    headway.next_within(seconds)
+    progress.next_within(seconds)
     await asyncio.sleep(seconds)
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from pydantic import HttpUrl
 
 from domain.budgets import Budget
-from domain.consents import Answer, Asking, Callback, Ending
+from domain.connections.consents import Answer, Asking, Callback, Ending
 from domain.errors import AccessDenied, BadSignature, InvalidInput
 from domain.platforms import Grant
 from marketplaces.consents import callback_url, on_trial

@@ -7,10 +7,10 @@ from pydantic import BaseModel
 from domain.errors import ShipmentRefused
 from domain.orders import Order
 from domain.platforms import Access
-from domain.shipments.deciding import Free, Look, Told, Write
-from domain.shipments.records import Reason
-from domain.shipments.rejections import Cause, Rejection
-from domain.units.ledger import total
+from domain.sales.units.ledger import total
+from domain.shipping.deciding import Free, Look, Told, Write
+from domain.shipping.records import Reason
+from domain.shipping.rejections import Cause, Rejection
 from domain.values import OptionalText, inert
 from marketplaces.fields import at
 from marketplaces.shopify import queries

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from domain.orders import Sighting
 from domain.platforms import Access
-from domain.reconciliation import Scan
+from domain.shops.reconciliation import Scan
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, Answer
 from marketplaces.shopify.orders import read_order

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import HttpUrl, ValidationError
 
 from domain.budgets import DailyLimit
-from domain.channels import ChannelSpec, IdScope
+from domain.connections.channels import ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from domain.channels import Catalogue
-from domain.products import Details, Option, ProductCopy, Variant, VariantCopy, Version
+from domain.connections.channels import Catalogue
+from domain.shops.products import Details, Option, ProductCopy, Variant, VariantCopy, Version
 from domain.values import Instant, Money, OptionalText, Text
 from marketplaces.fields import at
 from marketplaces.shopify.shapes import Id, Word

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from domain.channels import Catalogue, Permission
-from domain.consents import Asking
+from domain.connections.channels import Catalogue, Permission
+from domain.connections.consents import Asking
 
 REQUIRED = "read_orders"
 

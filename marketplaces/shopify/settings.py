@@ -4,7 +4,7 @@ from typing import Annotated
 from pydantic import Field, HttpUrl, SecretStr, field_validator
 from pydantic_settings import NoDecode
 
-from domain.addresses import below
+from domain.connections.addresses import below
 from domain.errors import Misconfigured
 from domain.values import Seconds, Section
 from marketplaces.shopify.topics import SUBSCRIBABLE

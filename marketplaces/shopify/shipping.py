@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from domain.errors import ShipmentRefused
 from domain.platforms import Access
-from domain.shipments.deciding import Action, Free, Look, Told, Write
-from domain.shipments.records import Reason, Shipment, plain
+from domain.shipping.deciding import Action, Free, Look, Told, Write
+from domain.shipping.records import Reason, Shipment, plain
 from domain.values import OptionalText, Text, inert
 from marketplaces.carriers import Carriers
 from marketplaces.fields import at

@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel, HttpUrl
 
-from domain.channels import Catalogue
+from domain.connections.channels import Catalogue
 from domain.errors import AccessDenied
-from domain.inbox import Unusable
+from domain.intake.inbox import Unusable
 from domain.orders import Sighting
 from domain.platforms import Access
-from domain.products import ProductCopy, ProductNews, ProductRemoval
-from domain.reconciliation import Scan, Subscribed
+from domain.shops.products import ProductCopy, ProductNews, ProductRemoval
+from domain.shops.reconciliation import Scan, Subscribed
 from marketplaces.deliveries import or_unreadable
 from marketplaces.fields import at
 from marketplaces.http import Connections, webhook_url

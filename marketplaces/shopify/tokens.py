@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from domain.budgets import Budget
-from domain.consents import Asking
+from domain.connections.consents import Asking
 from domain.errors import KeysRefused, PlatformUnavailable, TokenRefused
 from domain.platforms import Access, AccessToken, Renewal
 from domain.values import Record, Seconds

@@ -1,7 +1,7 @@
 """The webhook topics that Sooner reads."""
 
-from domain.channels import Catalogue
-from domain.privacy import Demand
+from domain.connections.channels import Catalogue
+from domain.sales.privacy import Demand
 
 LISTINGS = ("product_listings/add", "product_listings/update", "product_listings/remove")
 PRODUCTS = ("products/create", "products/update", "products/delete")

@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from domain.channels import Catalogue
+from domain.connections.channels import Catalogue
 from domain.errors import BadSignature
-from domain.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
-from domain.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
+from domain.intake.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
+from domain.intake.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
 from domain.orders import Sighting
-from domain.privacy import Demand, PrivacyRequest, buyer_mark
-from domain.products import ProductRemoval
+from domain.sales.privacy import Demand, PrivacyRequest, buyer_mark
+from domain.shops.products import ProductRemoval
 from domain.values import Instant
 from marketplaces.deliveries import LONGEST_HEADER, is_signed, or_unreadable, parse_body
 from marketplaces.fields import Incidental, at

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from domain.addresses import below
 from domain.budgets import Budget
+from domain.connections.addresses import below
 from domain.errors import AccessRevoked, PlatformUnavailable, Throttled
 from domain.platforms import Access
 from domain.values import Text

@@ -2,10 +2,10 @@
 
 from urllib.parse import urlencode
 
-from domain.addresses import below
 from domain.budgets import Budget
-from domain.channels import Permission
-from domain.consents import Answer, Asking, Callback, Ending
+from domain.connections.addresses import below
+from domain.connections.channels import Permission
+from domain.connections.consents import Answer, Asking, Callback, Ending
 from domain.errors import AccessDenied, InvalidInput, Misconfigured
 from domain.platforms import Grant
 from marketplaces.tiktok.api import Api

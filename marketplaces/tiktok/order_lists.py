@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from domain.errors import PlatformUnavailable
 from domain.orders import Sighting
 from domain.platforms import Access
-from domain.polls import Backlog, OrderPage
-from domain.reconciliation import Scan
+from domain.polling.polls import Backlog, OrderPage
+from domain.shops.reconciliation import Scan
 from marketplaces.paging import Pages
 from marketplaces.tiktok.api import Answer, Api
 from marketplaces.tiktok.orders import TO_SHIP, read_order

@@ -5,9 +5,9 @@ import random
 import time
 from dataclasses import dataclass
 
-from domain import headway
 from domain.errors import Throttled
 from domain.retries import backoff, capped_wait
+from network import progress
 
 _BURST_CALLS = 3
 _LONGEST_WAIT_SECONDS = 10
@@ -35,7 +35,7 @@ class Pace:
             raise HeldBack("The shop's calls are being held back.", retry_after_seconds=seconds)
         self._free_at = turn + calls * self.gap_seconds
         if seconds > 0:
-            headway.next_within(seconds)
+            progress.next_within(seconds)
             await asyncio.sleep(seconds)
 
     def note_throttled(self, asked_seconds: float) -> float:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, HttpUrl, ValidationError
 
 from domain.budgets import DailyLimit
-from domain.channels import Catalogue, ChannelSpec, IdScope
+from domain.connections.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Status
 from domain.platforms import Access
-from domain.shipments.deciding import Action, Free, Look, Told, Write
-from domain.shipments.records import Reason, Shipment, plain
-from domain.units.ledger import total
+from domain.sales.units.ledger import total
+from domain.shipping.deciding import Action, Free, Look, Told, Write
+from domain.shipping.records import Reason, Shipment, plain
 from domain.values import Text, inert
 from marketplaces.carriers import Carriers
 from marketplaces.tiktok.api import Api

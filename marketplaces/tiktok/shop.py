@@ -4,13 +4,13 @@ from datetime import datetime
 
 from pydantic import BaseModel, HttpUrl
 
-from domain.channels import Mode
+from domain.connections.channels import Mode
 from domain.errors import AccessDenied
-from domain.inbox import Outcome, Unusable
+from domain.intake.inbox import Outcome, Unusable
 from domain.orders import Sighting
 from domain.platforms import Access
-from domain.products import ProductCopy, ProductNews
-from domain.reconciliation import Scan, Subscribed
+from domain.shops.products import ProductCopy, ProductNews
+from domain.shops.reconciliation import Scan, Subscribed
 from marketplaces.http import webhook_url
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.order_lists import OrderLists

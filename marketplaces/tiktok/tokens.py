@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from domain.addresses import below
 from domain.budgets import Budget
+from domain.connections.addresses import below
 from domain.errors import PlatformUnavailable, TokenRefused
 from domain.platforms import Access, AccessToken, Renewal
 from domain.values import from_unix

@@ -6,8 +6,8 @@ import hmac
 from pydantic import BaseModel
 
 from domain.errors import BadSignature
-from domain.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
-from domain.notices import AccessEnding, Kind, Notice, Refetch, Uninstall
+from domain.intake.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
+from domain.intake.notices import AccessEnding, Kind, Notice, Refetch, Uninstall
 from domain.values import Name, from_unix
 from marketplaces.deliveries import or_unreadable, parse_body
 from marketplaces.fields import Incidental, at

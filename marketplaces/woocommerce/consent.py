@@ -8,9 +8,9 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, HttpUrl, ValidationError
 
-from domain.addresses import PrivateAddresses
 from domain.budgets import Budget
-from domain.consents import Answer, Asking, Callback, Ending
+from domain.connections.addresses import PrivateAddresses
+from domain.connections.consents import Answer, Asking, Callback, Ending
 from domain.errors import BadSignature, InvalidInput, Misconfigured, PrivateAddress, TokenRefused
 from domain.platforms import Grant
 from domain.values import Name

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from domain.errors import PlatformUnavailable
 from domain.orders import Sighting
 from domain.platforms import Access
-from domain.polls import Backlog, OrderPage
-from domain.reconciliation import Scan
+from domain.polling.polls import Backlog, OrderPage
+from domain.shops.reconciliation import Scan
 from domain.values import Record
 from marketplaces.fields import Incidental, at
 from marketplaces.paging import Pages

@@ -18,7 +18,7 @@ from domain.orders import (
     Tracking,
     Unpaid,
 )
-from domain.units.ledger import total
+from domain.sales.units.ledger import total
 from domain.values import LONG_AGO, OptionalName, OptionalText, Text
 from marketplaces.fields import Amount, Incidental, at, less, sum_of
 from marketplaces.sightings import sight

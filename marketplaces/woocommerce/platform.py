@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import HttpUrl, ValidationError
 
-from domain.addresses import PrivateAddresses
 from domain.budgets import DailyLimit
-from domain.channels import Catalogue, ChannelSpec, IdScope
+from domain.connections.addresses import PrivateAddresses
+from domain.connections.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import Conflict, InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access

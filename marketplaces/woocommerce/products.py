@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from domain.products import Details, Option, ProductCopy, Variant, VariantCopy, Version
+from domain.shops.products import Details, Option, ProductCopy, Variant, VariantCopy, Version
 from domain.values import Money, OptionalText, Text
 from marketplaces.fields import Incidental, at
 from marketplaces.woocommerce.shapes import Entries, Gmt, Id, Maybe, Title

@@ -4,8 +4,8 @@ import html
 
 from domain.orders import Order, Status
 from domain.platforms import Access
-from domain.shipments.deciding import Free, Look, Told, Write
-from domain.shipments.rejections import Rejection
+from domain.shipping.deciding import Free, Look, Told, Write
+from domain.shipping.rejections import Rejection
 from marketplaces.woocommerce.order_lists import OrderLists
 from marketplaces.woocommerce.rest import Rest
 from marketplaces.woocommerce.tracking import notes_of, raise_unless_written

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from domain.addresses import PrivateAddresses
+from domain.connections.addresses import PrivateAddresses
 from domain.errors import AccessDenied, EndlessList, PlatformUnavailable, TokenRefused
 from domain.platforms import Access
 from domain.values import Submitted

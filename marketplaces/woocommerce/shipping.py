@@ -5,9 +5,9 @@ import asyncio
 from domain.errors import PlatformUnavailable
 from domain.orders import Order, Status
 from domain.platforms import Access
-from domain.shipments.deciding import Action, Free, Look, Told, Write
-from domain.shipments.records import Shipment, plain
-from domain.units.ledger import total
+from domain.sales.units.ledger import total
+from domain.shipping.deciding import Action, Free, Look, Told, Write
+from domain.shipping.records import Shipment, plain
 from marketplaces.carriers import Carriers
 from marketplaces.http import parse_json
 from marketplaces.woocommerce.order_lists import OrderLists

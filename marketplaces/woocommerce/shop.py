@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-from domain.inbox import Unusable
+from domain.intake.inbox import Unusable
 from domain.orders import Sighting
 from domain.platforms import Access
-from domain.products import ProductCopy, ProductNews, ProductRemoval
-from domain.reconciliation import Scan, Subscribed
+from domain.shops.products import ProductCopy, ProductNews, ProductRemoval
+from domain.shops.reconciliation import Scan, Subscribed
 from marketplaces.deliveries import or_unreadable
 from marketplaces.http import Reply
 from marketplaces.woocommerce.order_lists import OrderLists

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 from pydantic import HttpUrl, ValidationError
 
-from domain.addresses import is_public
+from domain.connections.addresses import is_public
 from domain.errors import InvalidInput
 
 NOT_PUBLIC = "must be a public address (SOONER_SHOPS__PRIVATE_ADDRESSES)"

@@ -7,10 +7,10 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, HttpUrl, TypeAdapter, ValidationError
 
-from domain.channels import Catalogue
+from domain.connections.channels import Catalogue
 from domain.errors import AccessDenied, PlatformUnavailable
 from domain.platforms import Access
-from domain.reconciliation import Subscribed
+from domain.shops.reconciliation import Subscribed
 from marketplaces.http import webhook_url
 from marketplaces.woocommerce.rest import Credentials, Rest
 from marketplaces.woocommerce.shapes import Id

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable, ShipmentRefused
 from domain.platforms import Access
-from domain.shipments.deciding import Told, Write
-from domain.shipments.records import Reason, Shipment, plain
+from domain.shipping.deciding import Told, Write
+from domain.shipping.records import Reason, Shipment, plain
 from domain.values import Text
 from marketplaces.carriers import Carrier
 from marketplaces.http import Reply

@@ -8,11 +8,11 @@ from xml.sax.saxutils import unescape
 
 from pydantic import BaseModel
 
-from domain.channels import Catalogue
+from domain.connections.channels import Catalogue
 from domain.errors import BadSignature
-from domain.inbox import UNNAMED, Addressee, Delivery, Incoming, Outcome, Unusable
-from domain.notices import CatalogueNews, Kind, Notice, Refetch
-from domain.privacy import buyer_mark
+from domain.intake.inbox import UNNAMED, Addressee, Delivery, Incoming, Outcome, Unusable
+from domain.intake.notices import CatalogueNews, Kind, Notice, Refetch
+from domain.sales.privacy import buyer_mark
 from marketplaces.deliveries import LONGEST_HEADER, is_signed, or_unreadable, parse_body
 from marketplaces.fields import Incidental
 from marketplaces.http import parse_json

@@ -7,11 +7,11 @@ import pytest
 
 from db.polling import polls, quota_selection
 from db.quotas.budgets import Quotas
-from domain import stretching
 from domain.budgets import DailyLimit
 from domain.errors import OverBudget
-from domain.stretching import Stretch
-from domain.tiers import Polling, Tier
+from domain.polling import stretching
+from domain.polling.stretching import Stretch
+from domain.polling.tiers import Polling, Tier
 from domain.work import TierTick
 from marketplaces.ebay.client import EbayOrders
 from marketplaces.ebay.rest import Rest

@@ -8,7 +8,7 @@ import httpcore
 import pytest
 from temporalio.exceptions import ApplicationError
 
-from domain.addresses import is_public
+from domain.connections.addresses import is_public
 from domain.errors import PlatformUnavailable, PrivateAddress
 from marketplaces.http import Connections
 from tests.connecting.helpers import at_platform, come_back, connected, counted, link, reachable

@@ -8,13 +8,13 @@ import httpx
 import pytest
 
 from db.connections import channels as channel_rows
-from db.connections import grants
+from db.lifecycle import grants
 from db.sales import orders
-from domain.channels import IdScope
-from domain.consents import ConsentRequest
+from domain.connections.channels import IdScope
+from domain.connections.consents import ConsentRequest
 from domain.orders import FoundBy
 from domain.platforms import Grant
-from domain.verdicts import Discovery
+from domain.sales.verdicts import Discovery
 from domain.work import Swept
 from simulator.shopify import bodies
 from tests.connecting.helpers import (

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from domain.consents import MOST_TRIES, Asking, Callback
+from domain.connections.consents import MOST_TRIES, Asking, Callback
 from domain.errors import BadSignature
 from marketplaces.registry import PlatformSettings, platforms
 from simulator.shopify.oauth import signed

@@ -1,7 +1,7 @@
 import pytest
 
 from db.sales import order_search
-from domain.searching import is_address_of
+from domain.reporting.searching import is_address_of
 from simulator.shopify.goods import Buyer
 from simulator.woocommerce import goods as woo
 from tests.dashboard.helpers import read

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from temporalio.exceptions import ApplicationError
 
-from db.connections import token_rejections
-from domain.tiers import Tier
+from db.lifecycle import auth_failures
+from domain.polling.tiers import Tier
 from domain.work import TierTick, names
 from simulator.ebay.market import Fault
 from tests.harness import ago, eventually, instant
@@ -124,7 +124,7 @@ async def test_tries_without_a_verdict_back_off_and_are_given_up(start, ebay):
     while await try_parked(sooner):
         tries += 1
 
-    assert (200 < wait.total_seconds() <= 256, tries) == (True, token_rejections.MOST_TRIES)
+    assert (200 < wait.total_seconds() <= 256, tries) == (True, auth_failures.MOST_TRIES)
     assert await counted(sooner) == {"upheld": 1, "given_up": 1}
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.deliveries import MAX_BATCH_BYTES, Outgoing, in_batches
 from domain.events import Event
+from domain.outbox.deliveries import MAX_BATCH_BYTES, Outgoing, in_batches
 from tests.events.helpers import (
     announce,
     answering,

@@ -11,8 +11,8 @@ import pytest
 from starlette.responses import RedirectResponse, Response
 
 from db.outbox import feed, sending
-from domain.deliveries import DOWN_AFTER, Answer, Delivering, Outgoing
 from domain.events import Event
+from domain.outbox.deliveries import DOWN_AFTER, Answer, Delivering, Outgoing
 from simulator.shopify.goods import Buyer
 from tests.events.helpers import (
     announce,

@@ -6,8 +6,8 @@ import logging
 import pytest
 
 from cli.children import free_port
-from domain.endpoints import MAX_ENDPOINTS
 from domain.events import EventType
+from domain.outbox.endpoints import MAX_ENDPOINTS
 from tests.dashboard.helpers import sign_in, source
 from tests.events.helpers import announce, give_up, ids, put_endpoint, send_due, unaccepted
 from tests.harness import SUPPORT_KEY, bearer

@@ -73,7 +73,7 @@ async def test_racing_readers_all_get_every_committed_event_in_one_order(sooner)
 
 async def test_a_waiting_reader_is_answered_when_another_process_commits(start, monkeypatch):
     # Only the bell can end the wait.
-    monkeypatch.setattr("web.events._LOOK_EVERY_SECONDS", 1000)
+    monkeypatch.setattr("web.api.events._LOOK_EVERY_SECONDS", 1000)
     reader, writer = await start(), await start()
     assert await listener.heard(reader.backend.bell.next_ring(), 30)
     waiting = asyncio.create_task(reader.get("/v1/events", wait=60))

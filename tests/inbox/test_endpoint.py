@@ -6,8 +6,8 @@ from unittest import mock
 import pytest
 
 from cli.children import free_port
-from db.intake import inbox
-from domain.inbox import MAX_BODY_BYTES
+from db.shops import inbox
+from domain.intake.inbox import MAX_BODY_BYTES
 from simulator.shopify.goods import Product
 from simulator.shopify.webhooks import Webhook
 from tests.inbox.helpers import stock_webhook

@@ -9,7 +9,7 @@ import pytest
 from db import retention
 from db.intake import inbox_batches, notices
 from domain.errors import DatabaseUnavailable
-from domain.inbox import lane_of
+from domain.intake.inbox import lane_of
 from domain.work import Lane
 from simulator.shopify.goods import Product
 from tests.harness import ago, eventually, instant

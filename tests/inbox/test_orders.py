@@ -4,7 +4,8 @@ from unittest import mock
 
 import pytest
 
-from db.intake import inbox, inbox_batches
+from db.intake import inbox_batches
+from db.shops import inbox
 from simulator.shopify.goods import Product, Variant
 from simulator.shopify.shop import OWN_LOCATIONS, SHIPPING
 from tests.harness import ago

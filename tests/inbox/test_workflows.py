@@ -8,7 +8,7 @@ from temporalio.api.enums.v1 import EventType
 
 from cli.children import free_port
 from domain import work
-from domain.inbox import lane_of
+from domain.intake.inbox import lane_of
 from domain.work import names, wakeups
 from scheduling.signals import Signals
 from simulator.shopify.goods import Product

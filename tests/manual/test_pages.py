@@ -4,7 +4,7 @@ import re
 import pytest
 
 import domain
-from domain.findings import Trouble
+from domain.reporting.findings import Trouble
 from tests.harness import ROOT
 from tests.manual.pages import GLOSSARY, PAGES, TERMS, anchors, links, name_of, unexplained
 

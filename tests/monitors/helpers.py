@@ -1,6 +1,6 @@
 from activities.notifying import NotifyActivities
 from activities.patrolling import PatrolActivities
-from domain.restocks import Judge
+from domain.monitoring.restocks import Judge
 from domain.work import Patrol, TargetRef
 
 

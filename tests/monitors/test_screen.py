@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.screen import OfficialPrice, Thresholds, screen
-from domain.titles import read_title
+from domain.monitoring.screen import OfficialPrice, Thresholds, screen
+from domain.monitoring.titles import read_title
 from tests.harness import shared_data
 
 SET = "星空カードゲーム 拡張パック 夜明けの竜"

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from domain.story import when
+from domain.reporting.story import when
 from tests.dashboard.helpers import read, sign_in
 from tests.harness import ago, eventually
 from tests.monitors.helpers import fates, look, notify, patrol, put_monitor, shelve

@@ -11,7 +11,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Replayer
 
 from domain import work
-from domain.tiers import Tier
+from domain.polling.tiers import Tier
 from domain.work import names, wakeups
 from scheduling import labels
 from scheduling.client import DATA_CONVERTER

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import typer
 
-from domain.inbox import Delivery, Unusable
+from domain.intake.inbox import Delivery, Unusable
 from marketplaces.registry import PlatformSettings, platforms
 from simulator.shopify import bodies
 from simulator.tiktok.orders import Order, Unit

@@ -6,11 +6,11 @@ from decimal import Decimal
 
 from hypothesis import strategies as st
 
-from domain import verdicts
-from domain.channels import Channel
+from domain.connections.channels import Channel
+from domain.connections.portfolio import Portfolio, PortfolioItem
 from domain.order_records import OrderRecord
 from domain.orders import FoundBy
-from domain.portfolio import Portfolio, PortfolioItem
+from domain.sales import verdicts
 from marketplaces.http import parse_json
 from marketplaces.registry import PlatformSettings, platforms
 from simulator.ebay.orders import Item, new_sale

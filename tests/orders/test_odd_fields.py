@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from domain.portfolio import Portfolio, PortfolioItem
+from domain.connections.portfolio import Portfolio, PortfolioItem
 from simulator.ebay.orders import Item, new_sale
 from simulator.shopify import bodies, goods
 from simulator.shopify.goods import ShippingLine

@@ -8,7 +8,7 @@ import pytest
 
 from db.connections import channels
 from db.sales import orders
-from domain.verdicts import Discovery
+from domain.sales.verdicts import Discovery
 from simulator.ebay.orders import Item, new_sale
 from simulator.shopify import bodies
 from simulator.shopify import goods as shopify

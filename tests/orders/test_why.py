@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from domain.story import when
+from domain.reporting.story import when
 from domain.values import duration
 from simulator.ebay.orders import Item
 from tests.harness import instant

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from db.polling import plans
-from domain.tiers import Tier
+from domain.polling.tiers import Tier
 from domain.work import TierTick
 from tests.harness import ago, instant
 

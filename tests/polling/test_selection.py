@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy.dialects import postgresql
 
 from db.polling import polls
-from domain.tiers import Tier
+from domain.polling.tiers import Tier
 from domain.work import TierTick
 from domain.work.names import LONGEST_TICK
 from tests.harness import ago, instant

@@ -7,8 +7,9 @@ from temporalio.api.enums.v1 import EventType
 from temporalio.client import WorkflowFailureError
 
 from db.sales import orders
-from domain import waves, work
-from domain.tiers import Tier
+from domain import work
+from domain.polling import waves
+from domain.polling.tiers import Tier
 from domain.work import names
 from simulator.ebay.market import Fault
 from tests.harness import ago, eventually, hold_replies

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import text
 
 from db import retention
-from db.connections import accounts
+from db.lifecycle import accounts
 from tests.harness import eventually
 
 DETAILS = ("buyer_1", "Sample Buyer 1", "1 Example Street", "buyer1@")

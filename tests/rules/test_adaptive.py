@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain import adaptive, demand
-from domain.adaptive import Allowance
-from domain.stretching import MOST
-from domain.tiers import Polling
+from domain.polling import adaptive, demand
+from domain.polling.adaptive import Allowance
+from domain.polling.stretching import MOST
+from domain.polling.tiers import Polling
 
 DAY = 86_400
 POLLING = Polling(policy="adaptive")

@@ -1,7 +1,7 @@
 import pytest
 
+from domain.connections.portfolio import BadItem, Portfolio, PortfolioItem, distinct
 from domain.orders import Line
-from domain.portfolio import BadItem, Portfolio, PortfolioItem, distinct
 
 PORTFOLIO = Portfolio(
     PortfolioItem(product=product, sku=sku, listing_id=listing)

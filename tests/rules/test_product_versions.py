@@ -4,8 +4,15 @@ from functools import reduce
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from domain.product_records import ProductRecord, merge
-from domain.products import Details, ProductCopy, ProductRemoval, Variant, VariantCopy, Version
+from domain.shops.product_records import ProductRecord, merge
+from domain.shops.products import (
+    Details,
+    ProductCopy,
+    ProductRemoval,
+    Variant,
+    VariantCopy,
+    Version,
+)
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 

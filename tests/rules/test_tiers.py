@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from domain.errors import Throttled
 from domain.failures import CallFailed
-from domain.polls import retry_delay
-from domain.tiers import Polling, Tier
+from domain.polling.polls import retry_delay
+from domain.polling.tiers import Polling, Tier
 
 POLLING = Polling()
 NOW = datetime(2026, 6, 1, 12, tzinfo=UTC)

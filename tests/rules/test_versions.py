@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain import verdicts
-from domain.channels import Channel
+from domain.connections.channels import Channel
+from domain.connections.portfolio import Portfolio
 from domain.events import EventType
 from domain.order_records import OrderRecord
 from domain.orders import FoundBy
-from domain.portfolio import Portfolio
-from domain.tiers import Tier
+from domain.polling.tiers import Tier
+from domain.sales import verdicts
 from marketplaces.ebay.orders import read_order
 from simulator.ebay.orders import Item, new_sale
 

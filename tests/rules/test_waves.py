@@ -4,8 +4,8 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain import waves
-from domain.tiers import Polling, Tier
+from domain.polling import waves
+from domain.polling.tiers import Polling, Tier
 from domain.work import ChannelPoll
 from tests.harness import instant
 

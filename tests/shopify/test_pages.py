@@ -4,7 +4,7 @@ from itertools import count, cycle, islice
 
 import pytest
 
-from domain import reconciliation
+from domain.shops import reconciliation
 from marketplaces.shopify import pages
 from simulator.shopify.goods import Product, Variant
 from simulator.shopify.shop import Bucket

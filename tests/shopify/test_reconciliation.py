@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from domain import product_records
-from domain.reconciliation import FAILURES_A_RUN, Nightly
+from domain.shops import product_records
+from domain.shops.reconciliation import FAILURES_A_RUN, Nightly
 from simulator.shopify.goods import Line, Product, Variant
 from simulator.shopify.shop import CUSTOMER_DATA, CUSTOMER_PHONES
 from tests.harness import ago, eventually, hold_replies, instant

@@ -9,10 +9,10 @@ import pytest
 
 from cli.simulate.traces import read_sellers, trace_of
 from domain.budgets import DailyLimit
-from domain.replay import hourly, tiers
-from domain.replay.adaptive import AdaptiveReplay
-from domain.replay.trace import Ledger, Seller, Trace
-from domain.tiers import Polling, phase
+from domain.polling.replay import hourly, tiers
+from domain.polling.replay.adaptive import AdaptiveReplay
+from domain.polling.replay.trace import Ledger, Seller, Trace
+from domain.polling.tiers import Polling, phase
 from tests.harness import shared_data
 
 DAY = 86_400

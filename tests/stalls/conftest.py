@@ -2,8 +2,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from bench.crash.cable import Cable
 from db import limits
+from tests.crash.cable import Cable
 
 
 @pytest.fixture

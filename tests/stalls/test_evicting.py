@@ -10,7 +10,8 @@ from sqlalchemy import text
 import worker
 from cli.children import free_port
 from db import limits
-from db.database import Database, Lock, lock
+from db.database import Database
+from db.locks import Lock, lock
 from domain.errors import DatabaseUnavailable
 from runtime import evicting, web_server
 from runtime.evicting import Evictor

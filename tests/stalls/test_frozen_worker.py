@@ -9,10 +9,10 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.common import RetryPolicy
 
-from bench.crash.cable import Cable
 from domain.work import names
 from runtime.queues import new_worker
 from scheduling.client import connect
+from tests.crash.cable import Cable
 from tests.harness import eventually
 from worker import build_workers
 

@@ -10,7 +10,7 @@ import pytest
 from cli.imports import loading, progress
 from db.outbox import feed
 from db.reporting import heartbeats
-from domain.inbox import lane_of
+from domain.intake.inbox import lane_of
 from domain.orders import FoundBy
 from domain.work import PollOutcome
 from simulator.ebay.orders import Item

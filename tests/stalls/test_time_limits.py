@@ -8,7 +8,8 @@ import pytest
 from sqlalchemy import text
 
 from db import database, limits
-from db.database import Database, Lock, allow, lock
+from db.database import Database, allow
+from db.locks import Lock, lock
 from domain.errors import Busy, DatabaseUnavailable
 from tests.harness import eventually
 

@@ -14,9 +14,10 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from activities import guard
 from db import database
-from domain import headway, work
-from domain.inbox import lane_of
+from domain import work
+from domain.intake.inbox import lane_of
 from domain.work import names, wakeups
+from network import progress
 from runtime import standing_aside
 from runtime.queues import new_worker
 from scheduling import broken_runs
@@ -116,7 +117,7 @@ async def test_an_activity_beats_only_while_it_gets_on(monkeypatch):
 
     async def hang(told):
         async with guard.while_getting_on():
-            headway.next_within(told)
+            progress.next_within(told)
             await eventually(lambda: len(beats) >= 3)
 
     with pytest.raises(guard.Stalled):

@@ -13,11 +13,11 @@ import httpx
 import pytest
 import yaml
 
-from bench import sending
-from bench.crash.cluster import Balancer
 from cli.children import Child, free_port
 from runtime.home import Home
+from tests.crash.cluster import Balancer
 from tests.harness import API_KEY, ROOT, Api, bearer, eventually, hold_replies
+from tests.rig import sending
 
 TEXT = (ROOT / "docker-compose.yml").read_text()
 DOCKERFILE = (ROOT / "Dockerfile").read_text()

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from bench.crash import checks, kills
-from bench.crash.breaking import BREAKS
-from bench.crash.proof import Options, prove
 from simulator.stock_writes import StockWrite
+from tests.crash import checks, kills
+from tests.crash.breaking import BREAKS
+from tests.crash.proof import Options, prove
 
 
 def first(events, type_):

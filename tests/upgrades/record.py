@@ -13,11 +13,6 @@ from pathlib import Path
 
 from temporalio.client import Client
 
-from bench import steer
-from bench.crash import market
-from bench.crash.stockroom import Stockroom
-from bench.crash.warehouse import Warehouse
-from bench.polls import load_fleet
 from cli.embedded.postgres import postgres
 from cli.embedded.temporal import temporal
 from cli.sandbox import sandbox
@@ -30,7 +25,12 @@ from runtime.home import Home
 from scheduling.client import connect
 from simulator.ebay.market import Fault
 from simulator.shopify.goods import Product
+from tests.crash import market
+from tests.crash.stockroom import Stockroom
+from tests.crash.warehouse import Warehouse
 from tests.harness import Api, eventually
+from tests.rig import steer
+from tests.rig.steer import load_fleet
 from tests.upgrades import recordings
 
 SETTINGS = market.SETTINGS | {

@@ -16,8 +16,6 @@ from unittest import mock
 import typer
 from temporalio.client import WorkflowExecutionStatus
 
-from bench import steer
-from bench.start import clone
 from cli.sandbox import sandbox
 from simulator.shopify.goods import Product
 from simulator.stand_ins import StandIns
@@ -25,6 +23,8 @@ from simulator.woocommerce import goods as woo
 from tests.events.helpers import answering, ids, put_endpoint
 from tests.harness import Api, eventually, hold_replies
 from tests.monitors.helpers import put_monitor, shelve
+from tests.rig import steer
+from tests.rig.steer import clone
 from tests.upgrades.test_migrations import holds
 
 SELLERS = [f"seller-{number}" for number in range(20)]

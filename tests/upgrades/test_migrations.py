@@ -8,9 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from db import key_rotation, schema
+from db import key_rotation, recounts, schema
 from db.database import Database
-from db.inventory import changes
 from db.tables import metadata
 from tests.harness import ago
 from tests.inventory.helpers import Wholesaler
@@ -141,7 +140,9 @@ async def test_what_was_available_still_is_and_no_listing_rises(start, new_datab
     us = Wholesaler(await upgraded(start, await new_database(template="template0"), revision, rows))
 
     async with us.sooner.services.db.transaction() as tx:
-        await changes.note_products(tx, [(changes.Kind.FIGURE, p, None) for p in available], ago())
+        await recounts.note_products(
+            tx, [(recounts.Kind.FIGURE, p, None) for p in available], ago()
+        )
     await us.recount()
 
     stock = (await us.sooner.get("/v1/inventory"))["items"]

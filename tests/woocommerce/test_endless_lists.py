@@ -2,7 +2,7 @@ import pytest
 from starlette.responses import JSONResponse
 from temporalio.exceptions import ApplicationError
 
-from domain import reconciliation
+from domain.shops import reconciliation
 from marketplaces.woocommerce import order_lists
 from simulator.woocommerce.goods import Order
 

@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from domain.addresses import PrivateAddresses
-from domain.channels import ChannelSpec
+from domain.connections.addresses import PrivateAddresses
+from domain.connections.channels import ChannelSpec
 from domain.errors import InvalidInput
 from marketplaces.http import parse_json
 from marketplaces.woocommerce.orders import read_order

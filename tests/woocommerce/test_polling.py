@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse
 from starlette.routing import Route
 from temporalio.exceptions import ApplicationError
 
-from domain.tiers import Tier
+from domain.polling.tiers import Tier
 from domain.work import TierTick
 from marketplaces.http import Connections
 from runtime.serving import serving

@@ -14,8 +14,8 @@ from fastapi.routing import APIRoute
 from starlette.background import BackgroundTask
 
 from db import counters
-from db.connections import consents
-from domain.consents import Callback, Ending, Link
+from db.lifecycle import consents
+from domain.connections.consents import Callback, Ending, Link
 from domain.errors import BadSignature, InvalidInput, NotFound, OverBudget, SoonerError
 from domain.platforms import ConsentFlow
 from web.access import limited

@@ -1,11 +1,13 @@
 """What the user's app calls to have a seller connected."""
 
-from db.connections import consents, grants, installations
+from db.connections import installations
+from db.lifecycle import consents, grants
 from db.limits import BULK
-from domain.channels import ChannelView
-from domain.consents import ConsentLink, ConsentRequest, Installation, Terms
+from db.pagination import Page, page_of
+from domain.connections.channels import ChannelView
+from domain.connections.consents import ConsentLink, ConsentRequest, Installation, Terms
 from domain.roles import Role
-from domain.values import Name, OptionalName, Page, page_of
+from domain.values import Name, OptionalName
 from web.access import api_router, only_for
 from web.consents.redeeming import flow_of, get_going
 from web.context import DEFAULT_LIMIT, Limit, Now, Sooner

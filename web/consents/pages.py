@@ -9,7 +9,7 @@ from fastapi import Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from domain.consents import Ending, Link
+from domain.connections.consents import Ending, Link
 from domain.platforms import ConsentFlow
 
 # The callback's URL holds the code.

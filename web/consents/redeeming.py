@@ -8,14 +8,16 @@ from datetime import UTC, datetime
 import structlog
 
 from db import counters
-from db.connections import consents, grants, installations
-from db.database import Lock, Transaction, lock
+from db.connections import installations
+from db.database import Transaction
+from db.lifecycle import consents, grants
 from db.limits import BULK
+from db.locks import Lock, lock
 from db.quotas.budgets import Quotas
-from domain.channels import Channel
-from domain.consents import ConsentRequest, Ending, Link
+from domain.connections.channels import Channel
+from domain.connections.consents import ConsentRequest, Ending, Link
 from domain.errors import InvalidInput, PrivateAddress, SoonerError
-from domain.inbox import lane_of
+from domain.intake.inbox import lane_of
 from domain.platforms import ConsentFlow, Grant
 from domain.work import wakeups
 from web.context import Backend

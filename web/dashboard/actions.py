@@ -12,17 +12,17 @@ from fastapi import Depends, HTTPException, Request, Response
 from db.connections import channels as channel_rows
 from db.outbox import deliveries
 from db.reporting import shipment_reports
-from domain.channels import Permission
-from domain.consents import ConsentRequest
-from domain.deliveries import DeliveryState
+from domain.connections.channels import Permission
+from domain.connections.consents import ConsentRequest
 from domain.errors import Conflict, NotFound, ShipmentRefused
-from domain.inbox import RowState
+from domain.intake.inbox import RowState
+from domain.outbox.deliveries import DeliveryState
 from domain.roles import Role
-from domain.shipments.accepting import Refusal
-from domain.shipments.records import OrderKey, ShipmentState
+from domain.shipping.accepting import Refusal
+from domain.shipping.records import OrderKey, ShipmentState
 from domain.values import Key, RowId
-from web import channels, endpoints, inbox, inventory, shipments, untaken
 from web.access import role_of
+from web.api import channels, endpoints, inbox, inventory, shipments, untaken
 from web.consents import links
 from web.context import Now, Sooner
 from web.dashboard import sessions

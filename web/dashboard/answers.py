@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from domain.alerts import Alerts
-from domain.findings import Finding, Trouble
-from domain.places import path
-from domain.reports import FunnelReport, InboxReport
-from domain.shipments.records import ShipmentState
-from domain.status import Status
+from domain.reporting.alerts import Alerts
+from domain.reporting.findings import Finding, Trouble
+from domain.reporting.reports import FunnelReport, InboxReport
+from domain.reporting.status import Status
+from domain.shipping.records import ShipmentState
+from network.urls import path
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from domain.reports import WaitPoint
+from domain.reporting.reports import WaitPoint
 from domain.values import LONG_AGO, duration
 
 # Across, everything is in hundredths of the width, so that it fits any screen and its text does

@@ -16,11 +16,11 @@ from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from domain.errors import SoonerError
-from domain.places import order_path, path
-from domain.story import when
-from domain.stretching import ALL_BUT_SPENT
+from domain.polling.stretching import ALL_BUT_SPENT
+from domain.reporting.story import when
 from domain.values import duration
-from domain.work import names, wakeups
+from domain.work import ChannelRef, names, wakeups
+from network.urls import order_path, path
 from web.context import Backend, backend_of
 from web.dashboard import notices, sessions
 from web.dashboard.answers import rows_of
@@ -158,6 +158,7 @@ def _templates() -> Environment:
     templates.globals.update(
         path=path,
         order_path=order_path,
+        ChannelRef=ChannelRef,
         names=names,
         wakeups=wakeups,
         rows_of=rows_of,

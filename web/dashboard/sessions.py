@@ -12,7 +12,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from itsdangerous import BadData, URLSafeTimedSerializer
 
 from db.reporting import sign_outs
-from domain.channels import Channel, ChannelView, State
+from domain.connections.channels import Channel, ChannelView, State
 from domain.roles import Role
 from web.access import limited
 from web.context import Backend, backend_of

@@ -8,10 +8,10 @@ from db.connections import channels
 from db.reporting import listings, lookups, why
 from db.shops import reconciliations
 from domain.errors import NotFound
-from domain.inbox import RowState, lane_of
-from domain.order_filters import OrderSearch
-from domain.status import NEEDING_ATTENTION, ChannelHealth
-from domain.tiers import Tier
+from domain.intake.inbox import RowState, lane_of
+from domain.polling.tiers import Tier
+from domain.reporting.status import NEEDING_ATTENTION, ChannelHealth
+from domain.sales.order_filters import OrderSearch
 from domain.values import Key, Name, OptionalName
 from web.context import Now, Sooner
 from web.dashboard.parameters import OrBlank, PageNumber

@@ -2,7 +2,7 @@ from fastapi import Request, Response
 
 from db.outbox import endpoints, feed
 from db.reporting import listings
-from domain.deliveries import DeliveryState
+from domain.outbox.deliveries import DeliveryState
 from domain.values import Key, OptionalName
 from web.context import Now, Sooner
 from web.dashboard.parameters import OrBlank, PageNumber

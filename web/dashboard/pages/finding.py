@@ -6,9 +6,9 @@ from db.reporting import listings, lookups, why
 from db.reporting.lookups import Matches
 from db.sales import order_search
 from domain.order_records import OrderRecord
-from domain.places import order_path, path
-from domain.searching import folded
+from domain.reporting.searching import folded
 from domain.values import OptionalName
+from network.urls import order_path, path
 from web.context import Now, Sooner
 from web.dashboard.rendering import go_to, page_router, render
 

@@ -7,10 +7,10 @@ from fastapi import Request, Response
 
 from db.limits import BULK
 from db.outbox import feed
+from db.pagination import Listed
 from db.reporting import funnels, reports, shipment_reports, waits
-from domain.diagnosing import diagnose
-from domain.findings import Trouble, by_kind
-from domain.listing import Listed
+from domain.reporting.diagnosing import diagnose
+from domain.reporting.findings import Trouble, by_kind
 from domain.values import LONG_AGO
 from web.context import Now, Sooner
 from web.dashboard import answers, chart

@@ -3,7 +3,7 @@ from datetime import timedelta
 from fastapi import Request, Response
 
 from db.reporting import listings
-from domain.inbox import RowState
+from domain.intake.inbox import RowState
 from domain.values import DateOrTime, OptionalName
 from web.context import Now, Sooner
 from web.dashboard.parameters import OrBlank, PageNumber

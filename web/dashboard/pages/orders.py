@@ -12,11 +12,11 @@ from db.reporting import listings, why
 from db.sales import exporting, order_rows, order_search
 from db.shipping import shipments
 from domain.errors import InvalidInput
-from domain.order_filters import OrderSearch
 from domain.order_records import SkipReason
 from domain.orders import Status
-from domain.places import order_path
+from domain.sales.order_filters import OrderSearch
 from domain.values import Key, Name, RowId
+from network.urls import order_path
 from web.context import Now, Sooner
 from web.dashboard.parameters import PageNumber
 from web.dashboard.rendering import HEADERS, go_to, page_router, render

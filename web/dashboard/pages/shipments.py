@@ -1,7 +1,7 @@
 from fastapi import Request, Response
 
 from db.reporting import listings
-from domain.shipments.records import Reason, ShipmentState
+from domain.shipping.records import Reason, ShipmentState
 from domain.values import DateOrTime, OptionalName
 from web.context import Now, Sooner
 from web.dashboard.parameters import OrBlank, PageNumber

@@ -8,12 +8,12 @@ from fastapi import Request, Response
 
 from db.database import Transaction
 from db.monitoring import detections, monitors
+from db.pagination import Listed
 from db.reporting import listings, stock_reports
-from domain.listing import Listed
+from domain.monitoring.restocks import Drop, Fate
 from domain.monitors import Monitor, WatchView
-from domain.reports import MonitorRevisit
-from domain.restocks import Drop, Fate
-from domain.status import is_overdue
+from domain.reporting.reports import MonitorRevisit
+from domain.reporting.status import is_overdue
 from domain.values import DateOrTime, Key, OptionalName
 from domain.work import names
 from web.context import Now, Sooner

@@ -1,0 +1,278 @@
+"""Creating and changing channels as the user asks, one or thousands at a time."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from db import jobs
+from db import recounts as inventory
+from db.cipher import Cipher
+from db.connections import channels, credentials, installations, shared_portfolio
+from db.database import Transaction
+from db.jobs import JobKind
+from db.outbox import events
+from db.sales import erasures, orders
+from db.shipping import shipments
+from db.shops import inbox, products, reconciliations
+from domain.connections.channels import (
+    Catalogue,
+    Channel,
+    ChannelSpec,
+    State,
+    configure,
+    moment_of_connection,
+    other_address,
+)
+from domain.errors import Conflict, InvalidInput, SoonerError
+from domain.events import EventType
+from domain.platforms import Grant, Platforms
+from domain.polling.tiers import Polling
+from domain.shops.reconciliation import Cause
+from domain.values import LONG_AGO
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    before: Channel | None
+    after: Channel
+    new_credentials: bool
+
+    @property
+    def connects(self) -> bool:
+        was_connected = self.before is not None and self.before.state is State.CONNECTED
+        return self.after.state is State.CONNECTED and not was_connected
+
+    @property
+    def may_import_more(self) -> bool:
+        before, after = self.before, self.after
+        was_closed = before is None or before.state is State.CLOSED
+        is_moved = before is not None and before.import_from != after.import_from
+        return after.state is not State.CLOSED and (was_closed or is_moved)
+
+    @property
+    def restarts(self) -> bool:
+        before, after = self.before, self.after
+        was_running = before is not None and before.running and before.mode is after.mode
+        return after.running and (self.new_credentials or not was_running)
+
+    @property
+    def joins_shared_portfolio(self) -> bool:
+        return self.after.shared_portfolio and not (self.before and self.before.shared_portfolio)
+
+    @property
+    def begins_sending(self) -> bool:
+        return self.after.sends_inventory and not (self.before and self.before.sends_inventory)
+
+    @property
+    def for_inventory(self) -> inventory.Kind | None:
+        before, after = self.before, self.after
+        if before is None or before.inventory_location != after.inventory_location:
+            return inventory.Kind.MOVED
+        if self.restarts or self.begins_sending:
+            return inventory.Kind.CHECK
+        return inventory.Kind.SETTINGS if _stocking(before) != _stocking(after) else None
+
+    @property
+    def may_have_missed_webhooks(self) -> bool:
+        before, after = self.before, self.after
+        if not after.running:
+            return False
+        if before is None or not before.running or self.new_credentials:
+            return True
+        return (before.app, before.catalogue) != (after.app, after.catalogue)
+
+
+@dataclass(frozen=True)
+class ChannelSetup:
+    platforms: Platforms
+    polling: Polling
+    cipher: Cipher
+
+    async def put(
+        self,
+        tx: Transaction,
+        given: Mapping[str, ChannelSpec],
+        now: datetime,
+        *,
+        connected_by_default: datetime | None = None,
+        grant: Grant | None = None,
+    ) -> list[Change]:
+        """`grant` is the consent that the credentials came by, if they came by one."""
+        known, blanks = await channels.get_many(tx, given), []
+        # In the order of their keys, so that two bulk loads cannot deadlock.
+        for key in sorted(given.keys() - known):
+            with _blaming(key):
+                blanks.append(self._blank(key, given[key], connected_by_default or now, grant, now))
+        created = await channels.create_missing(tx, blanks) if blanks else set()
+        stored = await channels.get_many(tx, given, lock=True)
+        submitted = await credentials.last_submitted(tx, self.cipher, given)
+
+        changes, specs = [], {}
+        for key, channel in stored.items():
+            with _blaming(key):
+                specs[key] = spec = self._accepted(given[key], channel, submitted.get(key, {}))
+                is_new = spec.credentials is not None and spec.credentials != submitted.get(key)
+                after = configure(
+                    channel,
+                    spec,
+                    new_credentials=is_new,
+                    polled=self.platforms[channel.platform].order_source is not None,
+                    polling=self.polling,
+                    now=now,
+                )
+            if key in created:
+                after = replace(after, import_from=after.import_from or moment_of_connection(now))
+            if grant:
+                after = replace(
+                    after,
+                    account_id=grant.account.id,
+                    account_name=grant.account.name,
+                    permissions=grant.permissions,
+                    access_expires_at=grant.expires_at,
+                )
+            changes.append(Change(None if key in created else stored[key], after, is_new))
+        await refuse_doubles(tx, [change.after for change in changes if change.may_import_more])
+        await self._write(tx, changes, specs, now)
+        return changes
+
+    def _blank(
+        self,
+        key: str,
+        given: ChannelSpec,
+        connected_at: datetime,
+        grant: Grant | None,
+        now: datetime,
+    ) -> Channel:
+        spec = self.platforms.accept_new(given)
+        if spec.credentials is None:
+            raise InvalidInput("a new channel needs them", field="credentials")
+        return Channel(
+            key=key,
+            **spec.model_dump(include={"platform", "customer", "shop"}),
+            catalogue=spec.catalogue or Catalogue.NONE,
+            shop_from_seller=grant is not None,
+            id_scope=self.platforms[spec.platform or ""].id_scope,
+            connected_at=connected_at,
+            added_at=now,
+        )
+
+    def _accepted(
+        self, given: ChannelSpec, stored: Channel, submitted: Mapping[str, Any]
+    ) -> ChannelSpec:
+        if given.platform not in (None, stored.platform):
+            raise Conflict(f"Channel {stored.key} cannot move to another platform.")
+        platform, spec = self.platforms[stored.platform], given.for_channel(stored)
+        if spec.credentials:
+            kept = {name: submitted[name] for name in submitted.keys() & platform.kept_credentials}
+            spec = spec.model_copy(update={"credentials": kept | spec.credentials})
+        return platform.accept(spec)
+
+    async def _write(
+        self,
+        tx: Transaction,
+        changes: list[Change],
+        specs: Mapping[str, ChannelSpec],
+        now: datetime,
+    ) -> None:
+        if any(change.joins_shared_portfolio for change in changes):
+            await shared_portfolio.hold_still(tx)
+        renewed = [c.after for c in changes if c.new_credentials]
+        await credentials.submit(
+            tx, self.cipher, {c.key: specs[c.key].credentials for c in renewed}
+        )
+        await installations.supersede(tx, renewed)
+        # New credentials may be another account's, whose open orders only a full poll would find.
+        await channels.save(tx, *renewed, failures=0, swept_at=None)
+        await channels.overtake_polls(tx, [c.key for c in renewed])
+        await channels.save(
+            tx, *(c.after for c in changes if not c.new_credentials and c.after != c.before)
+        )
+        connected = [
+            channels.news(EventType.CHANNEL_CONNECTED, c.after, self.polling, now)
+            for c in changes
+            if c.connects
+        ]
+        await events.append(tx, connected, now)
+        for change in changes:
+            if change.before and _rules(change.before) != _rules(change.after):
+                await orders.judge_again(tx, change.after, now)
+        await shipments.resume(tx, [c.after for c in changes if c.before and c.restarts], now)
+        for kind in filter(None, {change.for_inventory for change in changes}):
+            keys = [change.after.key for change in changes if change.for_inventory is kind]
+            await inventory.note_channels(tx, kind, keys)
+        await _refuse_second_writers(tx, [c.after for c in changes if c.begins_sending])
+        await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
+        if behind := [c.after for c in changes if self.catches_up(c)]:
+            await inbox.release(tx, {channel.inbox_shop for channel in behind})
+            keys = [channel.key for channel in behind]
+            await reconciliations.start_over(tx, keys, Cause.CONNECTED, now)
+
+    def catches_up(self, change: Change) -> bool:
+        """Whether the change replays the shop's waiting webhooks, and has it reconciled."""
+        reconciled = self.platforms[change.after.platform].shop_source is not None
+        return reconciled and change.may_have_missed_webhooks
+
+
+async def refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
+    """Order ids are kept by shop, so one shop under two addresses would be imported twice."""
+    by_alias = {alias: channel for channel in connecting if (alias := other_address(channel.shop))}
+    for double in await channels.of_shops(tx, by_alias):
+        channel = by_alias[double.inbox_shop]
+        overlaps = (channel.import_from or LONG_AGO) <= (double.last_order_at or LONG_AGO)
+        if double.state is not State.CLOSED or (double.last_order_at and overlaps):
+            with _blaming(channel.key):
+                raise Conflict(
+                    f"Channel {double.key} has this shop as {double.shop}. Use that address, or "
+                    "close that channel and give this one an import_from after its last order."
+                )
+
+
+async def _refuse_second_writers(tx: Transaction, sending: list[Channel]) -> None:
+    """Two channels of one shop would each overwrite what the other has set."""
+    if not sending:
+        return
+    shops = [channel.shop for channel in sending if channel.shop]
+    aliases = {alias for channel in sending for alias in channel.account.aliases}
+    writers: dict[tuple[str, str], Channel] = {}
+    for channel in (*await channels.concerned(tx, shops, aliases), *sending):
+        for name in filter(None, (channel.shop, *channel.account.aliases)):
+            if channel.sends_inventory:
+                first = writers.setdefault((channel.platform, name), channel)
+                if first.key != channel.key:
+                    with _blaming(
+                        next(c.key for c in sending if c.key in (first.key, channel.key))
+                    ):
+                        raise Conflict(
+                            f"Channels {first.key} and {channel.key} are one shop. "
+                            "Only one of them may have inventory_sync live."
+                        )
+
+
+def _stocking(channel: Channel) -> tuple[object, ...]:
+    numbers = channel.inventory_cap, channel.inventory_buffer
+    return channel.syncs_inventory, channel.sends_inventory, channel.shared_portfolio, numbers
+
+
+def _rules(channel: Channel) -> tuple[object, ...]:
+    matching = channel.portfolio_only, channel.shared_portfolio
+    return channel.mode, channel.import_from, channel.ship_unpaid, matching
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except SoonerError as error:
+        error.channel = key
+        raise
+
+
+async def close(tx: Transaction, key: str) -> None:
+    channel = await channels.get(tx, key, lock=True)
+    await channels.save(tx, channel.stopped(State.CLOSED, None), requested_by=None)
+    await credentials.forget(tx, key)
+    await products.forget(tx, key)
+    await jobs.forget(tx, JobKind.REFETCH, [key])
+    await inventory.note_channels(tx, inventory.Kind.SETTINGS, [key])

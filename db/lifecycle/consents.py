@@ -1,0 +1,99 @@
+"""Consent links: making one, and keeping count of what comes back by it."""
+
+import hashlib
+import secrets
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, insert, select, update
+
+from db.database import Transaction
+from db.lifecycle import grants
+from db.tables import consents
+from domain.connections.channels import Catalogue
+from domain.connections.consents import MOST_TRIES, Asking, ConsentRequest, Link, covering
+from domain.errors import Conflict, InvalidInput, NotFound
+from domain.platforms import Platform
+
+
+async def begin(
+    tx: Transaction, request: ConsentRequest, platform: Platform, now: datetime
+) -> tuple[str, datetime]:
+    """Returns the state and its expiry. What would fail after the seller has agreed fails here."""
+    return await _add(tx, await grants.foresee(tx, request, platform, now), now)
+
+
+async def begin_at_platform(tx: Transaction, asking: Asking, now: datetime) -> tuple[str, datetime]:
+    """Likewise, for a seller of whom the user's app may know nothing."""
+    known = await grants.sharers(tx, asking)
+    followed = (channel.catalogue for channel in known if channel.catalogue is not Catalogue.NONE)
+    asking = asking.model_copy(update={"catalogue": next(followed, None)})
+    return await _add(tx, covering(asking, known), now)
+
+
+async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime) -> Asking:
+    """Return what the link must ask for now. Its channel may have been allowed more since."""
+    if not isinstance(asking := link.asking, ConsentRequest):
+        return covering(asking, await grants.sharers(tx, asking))
+    with suppress(Conflict, InvalidInput):
+        needed = (await grants.foresee(tx, asking, platform, now)).permissions
+        return asking.model_copy(update={"permissions": needed})
+    # Connecting by it fails for the same reason.
+    return asking
+
+
+async def replace(tx: Transaction, link: Link, asking: Asking, now: datetime) -> str | None:
+    """Use the link up, and return the state of one in its place. None if it was used already."""
+    left = {"valid_seconds": (link.expires_at - now).total_seconds()}
+    return (
+        (await _add(tx, asking.model_copy(update=left), now))[0] if await take(tx, link) else None
+    )
+
+
+async def get(tx: Transaction, platform: str, state: str) -> Link:
+    row = (await tx.execute(select(consents).where(_is(platform, state)))).first()
+    if row is None:
+        raise NotFound("There is no such consent link.")
+    kept = ("expires_at", "is_used", "channel", "tries", "failed_tries", "tried_at")
+    asking = (ConsentRequest if "customer" in row.request else Asking).model_validate(row.request)
+    return Link(state=state, asking=asking, **{name: getattr(row, name) for name in kept})
+
+
+async def note_try(tx: Transaction, link: Link, now: datetime) -> bool:
+    """False if it has none left."""
+    has_one = _is(link.asking.platform, link.state) & (consents.c.tries < MOST_TRIES)
+    noted = update(consents).where(has_one).values(tries=consents.c.tries + 1, tried_at=now)
+    return bool((await tx.execute(noted)).rowcount)
+
+
+async def note_failure(tx: Transaction, link: Link) -> None:
+    its = update(consents).where(_is(link.asking.platform, link.state))
+    await tx.execute(its.values(failed_tries=consents.c.failed_tries + 1))
+
+
+async def take(tx: Transaction, link: Link) -> bool:
+    """Use the link up. It returns True for only one caller."""
+    unused = update(consents).where(_is(link.asking.platform, link.state), ~consents.c.is_used)
+    return bool((await tx.execute(unused.values(is_used=True))).rowcount)
+
+
+async def note_channel(tx: Transaction, link: Link, key: str) -> None:
+    await tx.execute(
+        update(consents).where(_is(link.asking.platform, link.state)).values(channel=key)
+    )
+
+
+async def _add(tx: Transaction, asking: Asking, now: datetime) -> tuple[str, datetime]:
+    state, expires_at = secrets.token_urlsafe(32), now + timedelta(seconds=asking.valid_seconds)
+    request = asking.model_dump(mode="json", exclude_defaults=True)
+    row = {"state": _hashed(state), "request": request, "expires_at": expires_at}
+    await tx.execute(insert(consents), row | {"platform": asking.platform})
+    return state, expires_at
+
+
+def _is(platform: str, state: str) -> ColumnElement[bool]:
+    return (consents.c.state == _hashed(state)) & (consents.c.platform == platform)
+
+
+def _hashed(state: str) -> bytes:
+    return hashlib.sha256(state.encode(errors="replace")).digest()

@@ -1,0 +1,176 @@
+"""Giving a seller's grant to the channels that it is for."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+
+from db.connections import channels, credentials, installations
+from db.database import Transaction
+from db.lifecycle.channel_setup import ChannelSetup, refuse_doubles
+from db.locks import Lock, lock
+from db.polling import poll_requests
+from domain.connections.accounts import Account
+from domain.connections.channels import Channel, ChannelSpec, State
+from domain.connections.consents import (
+    Asking,
+    ConsentRequest,
+    Terms,
+    aimed,
+    channel_to_mend,
+    check_unambiguous,
+    covering,
+    for_each_shop,
+    is_anothers,
+)
+from domain.errors import Conflict
+from domain.orders import FoundBy
+from domain.platforms import Grant, Platform
+
+
+async def foresee(
+    tx: Transaction, given: ConsentRequest, platform: Platform, now: datetime
+) -> ConsentRequest:
+    """The request in full. Raises what `connect` would, before the seller takes any trouble."""
+    customers = await _customers(tx, given)
+    check_unambiguous(given, customers)
+    request = aimed(given.model_copy(update={"app": given.app and given.app.lower()}), customers)
+    if request.only_mends and any(request.channel in (None, c.key) for c in customers):
+        return request
+    known = channel_to_mend(request, Account(), customers) if request.shop else None
+    await _refuse_taken(tx, request, Account(), known)
+    if not known:
+        platform.accept(request.new_channel()).for_new_channel()
+        its = request.model_dump(include={"platform", "customer", "shop"})
+        await refuse_doubles(tx, [Channel(key="", connected_at=now, import_from=now, **its)])
+    if platform.consent and platform.consent.replaces_grants:
+        return covering(request, await sharers(tx, request))
+    return request
+
+
+async def connect_all(
+    tx: Transaction, setup: ChannelSetup, request: ConsentRequest, grant: Grant, now: datetime
+) -> list[Channel]:
+    """A channel for each of the grant's shops, and then any others that needed it."""
+    connected = []
+    for each in for_each_shop(request, grant.shops, await _lock(tx, request, grant)):
+        if channel := await connect(tx, setup, each, grant, now):
+            connected += [channel, *await share(tx, setup, each, grant, now, but=channel.key)]
+    return connected
+
+
+async def connect(
+    tx: Transaction, setup: ChannelSetup, request: ConsentRequest, grant: Grant, now: datetime
+) -> Channel | None:
+    """Mend or create the channel, and make it due. None if it is another account's."""
+    known = channel_to_mend(request, grant.account, await _lock(tx, request, grant))
+    if is_anothers(known, request, grant.account) if known else request.only_mends:
+        return None
+    await _refuse_taken(tx, request, grant.account, known)
+    if known:
+        return await _mend(tx, setup, known.key, grant, now)
+    # The key outlives an erasure of the account, so it tells nothing of it.
+    key = request.channel or f"{request.platform}-{secrets.token_hex(6)}"
+    spec = request.new_channel(credentials=grant.credentials)
+    [change] = await setup.put(tx, {key: spec}, now, grant=grant)
+    return await _start(tx, setup, change.after, grant, now)
+
+
+async def claim(
+    tx: Transaction, setup: ChannelSetup, id_: str, terms: Terms, now: datetime
+) -> list[Channel]:
+    """Make an installation a customer's channel. Safe to repeat."""
+    shop = (await installations.get(tx, setup.cipher, id_, now)).installation.shop
+    await lock(tx, Lock.SHOP_TOKENS, shop)
+    # Again, since the merchant may have been granting anew.
+    held = await installations.get(tx, setup.cipher, id_, now)
+    if held.grant is None:
+        channel = await channels.get(tx, held.channel or "")
+        if channel.customer != terms.customer:
+            raise Conflict(f"It was claimed for another customer, as channel {channel.key}.")
+        return [channel]
+    where = held.installation.model_dump(include={"platform", "shop", "app"})
+    request = ConsentRequest(**terms.model_dump(), **where)
+    # First, or the channel's new credentials would supersede it.
+    await installations.note_claimed(tx, id_, "")
+    if not (connected := await connect_all(tx, setup, request, held.grant, now)):
+        raise Conflict(f"Channel {terms.channel} is of another shop or app.")
+    await installations.note_claimed(tx, id_, connected[0].key)
+    return connected
+
+
+async def share(
+    tx: Transaction, setup: ChannelSetup, asking: Asking, grant: Grant, now: datetime, but: str = ""
+) -> list[Channel]:
+    """Hand the grant to the channels whose own it has just ended."""
+    flow = setup.platforms[asking.platform].consent
+    if not (flow and flow.replaces_grants):
+        return []
+    await channels.lock_concerned(tx, [asking.shop or ""])
+    others = [channel for channel in await sharers(tx, asking) if channel.key != but]
+    return [await _mend(tx, setup, channel.key, grant, now) for channel in others]
+
+
+async def sharers(tx: Transaction, asking: Asking) -> list[Channel]:
+    """The open channels of this shop and app, whosever they are."""
+    return [channel for channel in await _open_of_shop(tx, asking) if channel.app == asking.app]
+
+
+async def _mend(
+    tx: Transaction, setup: ChannelSetup, key: str, grant: Grant, now: datetime
+) -> Channel:
+    old = (await credentials.last_submitted(tx, setup.cipher, [key])).get(key, {})
+    kept = {name: old[name] for name in grant.made_up if name in old}
+    spec = ChannelSpec(credentials=grant.credentials | kept)
+    [change] = await setup.put(tx, {key: spec}, now, grant=grant)
+    return await _start(tx, setup, change.after, grant, now)
+
+
+async def _start(
+    tx: Transaction, setup: ChannelSetup, channel: Channel, grant: Grant, now: datetime
+) -> Channel:
+    if grant.token:
+        await credentials.keep_first_token(tx, setup.cipher, channel.key, grant.token)
+    if channel.next_poll_at:
+        await poll_requests.request(tx, channel.key, FoundBy.MANUAL, now)
+    return channel
+
+
+async def _lock(tx: Transaction, request: ConsentRequest, grant: Grant) -> list[Channel]:
+    """Two links that are followed at once must not make two channels. Returns the customer's."""
+    shops = sorted({*grant.shops, request.shop or ""} - {""})
+    for seller in shops or sorted(grant.account.aliases):
+        await lock(tx, Lock.SHOP_TOKENS, seller)
+    await lock(tx, Lock.CONSENTS, request.customer)
+    await channels.lock_concerned(tx, shops)
+    return await _customers(tx, request)
+
+
+async def _customers(tx: Transaction, request: ConsentRequest) -> list[Channel]:
+    found = await channels.page(tx, customer=request.customer, platform=request.platform)
+    key = request.channel
+    if key and key not in [channel.key for channel in found] and await channels.get_many(tx, [key]):
+        raise Conflict(f"Channel {key} is another customer's, or on another platform.")
+    return found
+
+
+async def _refuse_taken(
+    tx: Transaction, request: ConsentRequest, account: Account, own: Channel | None
+) -> None:
+    """Either customer could then be billed for the other's orders. Only a PUT may choose that."""
+    if own and own.state is not State.CLOSED and (own.shop or own.belongs_to(account)):
+        return
+    for channel in await channels.concerned(tx, filter(None, [request.shop]), account.aliases):
+        is_same = channel.shop == request.shop if request.shop else channel.belongs_to(account)
+        is_anothers_open = (
+            channel.customer != request.customer and channel.state is not State.CLOSED
+        )
+        if is_same and is_anothers_open and channel.platform == request.platform:
+            what = "shop" if request.shop else "account"
+            raise Conflict(f"This {what} is another customer's, as channel {channel.key}.")
+
+
+async def _open_of_shop(tx: Transaction, asking: Asking) -> Sequence[Channel]:
+    found = (
+        await channels.page(tx, platform=asking.platform, shop=asking.shop) if asking.shop else []
+    )
+    return [channel for channel in found if channel.state is not State.CLOSED]

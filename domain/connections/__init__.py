@@ -1,0 +1,1 @@
+"""Channels, how they are connected, and the portfolios that they sell."""

@@ -1,0 +1,356 @@
+"""A channel is one seller's account on one platform."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from domain.connections.accounts import Account, Push
+from domain.errors import Conflict, InvalidInput
+from domain.orders import Unpaid
+from domain.polling.tiers import Polling, Tier
+from domain.values import LONG_AGO, Changes, Instant, Name, Record
+from domain.work import ChannelRef
+
+EXPIRY_WARNING = timedelta(days=30)
+
+_PUSH_RETRY = timedelta(hours=1)
+_NEEDED_AT_FIRST = {
+    "customer": "a new channel needs one",
+    "portfolio_only": (
+        "is required for a new channel. With true it imports only the orders for your portfolio, "
+        "and with false the shop's every order. CHANGELOG.md tells of this change"
+    ),
+}
+
+
+class Mode(StrEnum):
+    LIVE = "live"
+    SHADOW = "shadow"
+    PAUSED = "paused"
+
+
+class State(StrEnum):
+    CONNECTED = "connected"
+    NEEDS_ATTENTION = "needs_attention"
+    UNINSTALLED = "uninstalled"
+    CLOSED = "closed"
+
+
+class Catalogue(StrEnum):
+    LISTINGS = "listings"
+    PRODUCTS = "products"
+    NONE = "none"
+
+
+class Permission(StrEnum):
+    """What a seller can allow beside reading."""
+
+    SHIP = "ship"
+    INVENTORY = "inventory"
+
+
+class InventorySync(StrEnum):
+    OFF = "off"
+    SHADOW = "shadow"
+    LIVE = "live"
+
+
+# The most that every platform takes.
+Units = Annotated[int, Field(ge=0, le=99_999)]
+Cap = Annotated[int, Field(ge=1, le=99_999)]
+
+
+class IdScope(StrEnum):
+    """Where a platform's ids of orders and buyers are unique."""
+
+    SHOP = "shop"
+    PLATFORM = "platform"
+
+
+class ChannelSpec(Changes):
+    """What is left out is kept. A new channel needs the first three, and `portfolio_only`."""
+
+    CLEARED_BY_NULL = ("app", "inventory_location")
+
+    platform: Name | None = None
+    customer: Name | None = None
+    credentials: dict[str, Any] | None = Field(None, repr=False)
+    shop: Name | None = None
+    app: Name | None = None
+    portfolio_only: bool | None = None
+    catalogue: Catalogue | None = None
+    connected_at: Instant | None = None
+    last_order_at: Instant | None = None
+    mode: Mode | None = None
+    import_from: Instant | None = Field(None, description="At first, the moment of connection.")
+    shared_portfolio: bool | None = None
+    ship_unpaid: tuple[Unpaid, ...] | None = None
+    inventory_sync: InventorySync | None = None
+    inventory_cap: Cap | None = None
+    inventory_buffer: Units | None = None
+    inventory_location: Name | None = None
+
+    def for_new_channel(self) -> Self:
+        given = self.given()
+        for name, problem in _NEEDED_AT_FIRST.items():
+            if name not in given:
+                raise InvalidInput(problem, field=name)
+        return self
+
+    def for_channel(self, stored: "Channel") -> Self:
+        """Return it with the stored values that its platform's check needs."""
+        known = {name: getattr(stored, name) for name in ("platform", "shop", "app", "catalogue")}
+        return self.model_copy(update=known | self.given())
+
+
+class ChannelView(Record):
+    key: str
+    platform: str
+    customer: str
+    shop: str | None
+    app: str | None
+    account_id: str | None = Field(None, description="The platform's id of the seller, if known.")
+    account_name: str | None = None
+    push: Push | None = Field(None, description="Null until it has been checked.")
+    portfolio_only: bool
+    catalogue: Catalogue
+    connected_at: datetime
+    last_order_at: datetime | None
+    mode: Mode
+    import_from: datetime | None
+    tier: Tier | None
+    state: State
+    last_polled_at: datetime | None
+    next_poll_at: datetime | None
+    interval_seconds: float | None = Field(None, description="Under the adaptive policy, just now.")
+    last_error: str | None
+    shared_portfolio: bool = False
+    ship_unpaid: tuple[Unpaid, ...] = ()
+    permissions: tuple[Permission, ...] | None = Field(
+        None, description="What the seller allowed beside reading. Null if it is not known."
+    )
+    access_expires_at: datetime | None = Field(
+        None, description="When the seller must have connected again. Null if no end is known."
+    )
+    inventory_sync: InventorySync = InventorySync.OFF
+    inventory_cap: int = 10
+    inventory_buffer: int = 0
+    inventory_location: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Channel:
+    key: str
+    platform: str
+    customer: str
+    connected_at: datetime
+    # When Sooner was first told of it.
+    added_at: datetime = LONG_AGO
+    # When its current credentials were granted, as near as is known.
+    installed_at: datetime = LONG_AGO
+    shop: str | None = None
+    # It came through a consent link, so nobody has vouched for it.
+    shop_from_seller: bool = False
+    id_scope: IdScope = IdScope.SHOP
+    app: str | None = None
+    permissions: tuple[Permission, ...] | None = None
+    access_expires_at: datetime | None = None
+    account_id: str | None = None
+    account_name: str | None = None
+    push: Push | None = None
+    push_checked_at: datetime | None = None
+    portfolio_only: bool = False
+    shared_portfolio: bool = False
+    ship_unpaid: tuple[Unpaid, ...] = ()
+    catalogue: Catalogue = Catalogue.NONE
+    last_order_at: datetime | None = None
+    order_weight: float = 0
+    mode: Mode = Mode.LIVE
+    # None for a channel of an earlier release that was never given one.
+    import_from: datetime | None = None
+    state: State = State.CONNECTED
+    last_error: str | None = None
+    # None while the channel is not polled, for whatever reason.
+    next_poll_at: datetime | None = None
+    last_polled_at: datetime | None = None
+    slot_at: datetime | None = None
+    interval_seconds: float | None = None
+    # Another system has been shipping, and nobody has said up to when.
+    awaits_cutover: bool = False
+    # Stored orders may have been shipped or cancelled while the channel was not being read.
+    catching_up: bool = False
+    # When a reconciliation found orders that no webhook told of, unless one has come since.
+    webhooks_missed_at: datetime | None = None
+    inventory_sync: InventorySync = InventorySync.OFF
+    inventory_cap: int = 10
+    inventory_buffer: int = 0
+    inventory_location: str | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.state is State.CONNECTED and self.mode is not Mode.PAUSED
+
+    @property
+    def syncs_inventory(self) -> bool:
+        return self.inventory_sync is not InventorySync.OFF and self.state is not State.CLOSED
+
+    @property
+    def sends_inventory(self) -> bool:
+        """In shadow mode its sales are another system's, and would not be subtracted."""
+        is_live = self.inventory_sync is InventorySync.LIVE and self.mode is not Mode.SHADOW
+        return is_live and self.syncs_inventory
+
+    @property
+    def why_stopped(self) -> str | None:
+        if self.state is State.CLOSED:
+            return "it is closed"
+        if self.state is State.UNINSTALLED:
+            return "its app was uninstalled"
+        if self.state is not State.CONNECTED:
+            return "it needs new credentials"
+        return "it is paused" if self.mode is Mode.PAUSED else None
+
+    @property
+    def order_scope(self) -> str:
+        """The shop within which its orders' ids are unique. Empty for the whole platform."""
+        return self.inbox_shop if self.id_scope is IdScope.SHOP else ""
+
+    @property
+    def inbox_shop(self) -> str:
+        """What its webhooks are filed under."""
+        return self.shop or ""
+
+    @property
+    def account(self) -> Account:
+        return Account(self.account_id, self.account_name)
+
+    def belongs_to(self, account: Account) -> bool:
+        if self.account_id and account.id:
+            return self.account_id == account.id
+        return bool(self.account.aliases & account.aliases)
+
+    def awaits_subscription(self, now: datetime) -> bool:
+        rested = now - (self.push_checked_at or LONG_AGO) >= _PUSH_RETRY
+        return rested and self.push in (None, Push.READY)
+
+    def tier(self, polling: Polling, now: datetime) -> Tier:
+        return polling.tier(self.connected_at, self.last_order_at, now)
+
+    def stopped(self, state: State, reason: str | None) -> "Channel":
+        return replace(self, state=state, last_error=reason, next_poll_at=None, catching_up=True)
+
+    def orders_per_day(self, now: datetime) -> float:
+        # On use, here and below: it brings numpy, which would slow every command's start.
+        from domain.polling import demand
+
+        times = (self.last_order_at or LONG_AGO, self.connected_at, now)
+        last_order_at, connected_at, at = (time.timestamp() for time in times)
+        return float(demand.orders_per_day(self.order_weight, last_order_at, connected_at, at))
+
+    def is_latest_order(self, placed_at: datetime) -> bool:
+        return self.last_order_at is None or placed_at > self.last_order_at
+
+    def with_orders(self, placed: Iterable[datetime], polling: Polling, now: datetime) -> "Channel":
+        return _promoted(self, _counting(self, placed), polling, now)
+
+    @property
+    def ref(self) -> ChannelRef:
+        return ChannelRef(self.key, self.platform, failing=self.last_error is not None)
+
+    def view(self, polling: Polling, now: datetime) -> ChannelView:
+        shown = {name: getattr(self, name) for name in ChannelView.model_fields if name != "tier"}
+        tier = None if self.state is State.CLOSED else self.tier(polling, now)
+        return ChannelView(tier=tier, **shown)
+
+
+def other_address(shop: str | None) -> str | None:
+    """A shop that is named by a URL usually answers both with `www.` and without."""
+    if shop is None or "://" not in shop:
+        return None
+    return shop.replace(*(("://www.", "://") if "://www." in shop else ("://", "://www.")), 1)
+
+
+def configure(
+    before: Channel,
+    spec: ChannelSpec,
+    *,
+    new_credentials: bool,
+    polled: bool,
+    polling: Polling,
+    now: datetime,
+) -> Channel:
+    """The channel once `spec` is applied. Applying the same spec again changes nothing."""
+    if spec.shop != before.shop:
+        raise Conflict(f"Channel {before.key} cannot move to another shop.")
+    told_of = [at for at in [spec.last_order_at] if at and before.is_latest_order(at)]
+    given = spec.given()
+    if spec.ship_unpaid:
+        given["ship_unpaid"] = tuple(sorted(set(spec.ship_unpaid)))
+    as_given = {name: given[name] for name in given.keys() - {"credentials", "last_order_at"}}
+    after = replace(_counting(before, told_of), **as_given)
+    after = replace(after, awaits_cutover=_awaits_cutover(before, after.mode, spec.import_from))
+    if after.mode is Mode.LIVE and after.awaits_cutover:
+        raise Conflict(
+            f"Channel {before.key} has been in shadow mode. To go live it needs import_from: "
+            "the time from which orders are Sooner's, and no longer the other system's."
+        )
+    if installed_at := _installed_at(before, after, new_credentials, now):
+        after = replace(after, state=State.CONNECTED, last_error=None, installed_at=installed_at)
+        # A new grant has scopes of its own, and may be another account's.
+        after = replace(after, permissions=None, access_expires_at=None)
+        after = replace(after, account_id=None, account_name=None, push=None, push_checked_at=None)
+
+    if not after.running:
+        return after.stopped(after.state, after.last_error)
+    if not polled:
+        return after
+    if new_credentials or before.next_poll_at is None:
+        return replace(after, next_poll_at=now)
+    return _promoted(before, after, polling, now)
+
+
+def moment_of_connection(now: datetime) -> datetime:
+    """Platforms date orders in whole seconds, and one of this very second is the user's."""
+    return now.replace(microsecond=0)
+
+
+def _installed_at(
+    before: Channel, after: Channel, new_credentials: bool, now: datetime
+) -> datetime | None:
+    """None unless the change tells of a new install."""
+    is_first = before.added_at == now
+    dated = is_first or after.connected_at > max(before.connected_at, before.installed_at)
+    if new_credentials:
+        return after.connected_at if dated else now
+    # Some credentials are the same after a reinstall, so a later `connected_at` tells of one too.
+    return after.connected_at if dated and before.state is State.UNINSTALLED else None
+
+
+def _awaits_cutover(before: Channel, mode: Mode, import_from: datetime | None) -> bool:
+    if import_from and (mode is Mode.LIVE or import_from != before.import_from):
+        return False
+    # A time left from an earlier cutover does not count: the other system has shipped since.
+    return before.awaits_cutover or (mode is Mode.SHADOW and before.mode is not Mode.SHADOW)
+
+
+def _counting(channel: Channel, placed: Iterable[datetime]) -> Channel:
+    from domain.polling import demand
+
+    weight, latest = channel.order_weight, channel.last_order_at
+    for at in placed:
+        weight = demand.with_order(weight, (latest or at).timestamp(), at.timestamp())
+        latest = max(at, latest or at)
+    return replace(channel, order_weight=weight, last_order_at=latest)
+
+
+def _promoted(before: Channel, after: Channel, polling: Polling, now: datetime) -> Channel:
+    """A channel that changes tier does not wait out its old tier's slot."""
+    tier = after.tier(polling, now)
+    if polling.adaptive or after.next_poll_at is None or tier is before.tier(polling, now):
+        return after
+    slot = polling.next_slot(after.key, tier, now)
+    return replace(after, next_poll_at=min(after.next_poll_at, slot))

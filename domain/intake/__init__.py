@@ -1,0 +1,1 @@
+"""Webhooks as they are stored, and what they tell."""

@@ -1,0 +1,1 @@
+"""Whether a watched item is back in stock at a fair price."""

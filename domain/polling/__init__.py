@@ -1,0 +1,1 @@
+"""When each channel is polled, and what a poll asks for."""

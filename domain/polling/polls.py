@@ -1,0 +1,86 @@
+"""One poll of one channel: what it asks for, and what follows a failure."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from domain.connections.channels import Channel
+from domain.orders import FoundBy, Sighting
+from domain.polling.tiers import Polling, Tier
+from domain.retries import backoff
+from domain.values import LONG_AGO
+
+# The first failures in a row are retried by the poll's own workflow, later ones by the schedule.
+QUICK_TRIES = 3
+_PUSH_RETRIES = 4
+
+
+class Backlog(Enum):
+    """Which orders were there before their channel was, so that their wait is not Sooner's."""
+
+    FIRST_POLL = auto()
+    # Where webhooks and reconciliations bring orders too, it must not matter which comes first.
+    PLACED_EARLIER = auto()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim:
+    """The right to poll a channel, until a later claim takes it away."""
+
+    channel: Channel
+    number: int
+    started_at: datetime
+    found_by: FoundBy
+    cursor: datetime | None
+    # Its last full poll.
+    swept_at: datetime | None
+    failures: int
+    # Since when polls have been sent fewer orders than were counted.
+    short_since: datetime | None = None
+    # False if no platform's quota is paused, which spares a look at its own.
+    may_be_paused: bool = True
+
+    def lists(self, polling: Polling) -> list[datetime | None]:
+        """To ask for: the orders changed since a time, all unfulfilled ones (None), or both."""
+        since = self.changed_since(polling)
+        # Somebody is looking for an order, which may have been listed behind the cursor.
+        is_search = self.found_by is FoundBy.MANUAL or self.short_since is not None
+        return [self.cursor, None] if is_search and self.cursor else [since]
+
+    def changed_since(self, polling: Polling) -> datetime | None:
+        """The cursor to ask from, or None for a full poll, of all unfulfilled orders."""
+        age = self.started_at - (self.swept_at or LONG_AGO)
+        full_is_due = age.total_seconds() >= polling.sweep_every_seconds
+        # A full poll cannot see what was shipped, which a channel that catches up must learn.
+        return None if full_is_due and not self.channel.catching_up else self.cursor
+
+
+@dataclass(frozen=True, slots=True)
+class OrderPage:
+    sightings: list[Sighting]
+    # The platform's own clock when the reading began.
+    as_of: datetime
+    # The seller's, if the orders tell it.
+    account_name: str | None = None
+    # Counted by the platform, and not sent so far. It is the list's last page that tells.
+    missing: int = 0
+
+
+def retry_delay(failures: int, polling: Polling) -> timedelta:
+    """By default it is 1 s, 4 s, 16 s, 64 s and so on."""
+    return backoff(polling.first_retry_seconds, 4, failures, max(polling.intervals(Tier.QUIET)))
+
+
+def failures_after(before: int, pause: timedelta) -> int:
+    """One after which the platform wants a long pause is no hiccup, and is told at once."""
+    return max(before + 1, QUICK_TRIES * (pause > timedelta(minutes=5)))
+
+
+def push_retry_delay(polls: int, polling: Polling) -> timedelta | None:
+    """After that many polls have missed an order. By default 1 s, 4 s, 16 s, 64 s, then none."""
+    return retry_delay(polls, polling) if polls <= _PUSH_RETRIES else None
+
+
+def refusal_retry_delay(failures: int, polling: Polling) -> timedelta:
+    """From 64 s on, since a whole fleet's tries are taken from the cap on refreshes."""
+    return retry_delay(failures + 3, polling)

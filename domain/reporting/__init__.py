@@ -1,0 +1,1 @@
+"""What operators are shown: status, findings, reports and an order's story."""

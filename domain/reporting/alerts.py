@@ -1,0 +1,120 @@
+"""Telling the operator of a trouble: once, again while it lasts, and when it is over."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import Field, SecretStr, field_validator
+
+from domain.monitors import Alerting
+from domain.reporting.findings import Finding, Trouble
+from domain.values import Record, Seconds, duration, inert
+
+_LINES_A_MESSAGE = 10
+
+
+class Alerts(Alerting):
+    """The settings of the operator's alerts, beside those of the monitors'."""
+
+    notify: SecretStr | None = None
+    repeat_seconds: Seconds = 4 * 3600
+    backlog_seconds: Seconds = 300
+    untaken_seconds: Seconds = 3600
+
+    @field_validator("notify", mode="before")
+    @classmethod
+    def _from_a_list(cls, value: object) -> object:
+        return " ".join(map(str, value)) if isinstance(value, list) else value
+
+    @property
+    def urls(self) -> list[str]:
+        """A comma parts two only before a scheme, since a URL may hold commas of its own."""
+        given = self.notify.get_secret_value().strip(", \n") if self.notify else ""
+        return list(dict.fromkeys(filter(None, re.split(r"[\s,]+(?=\w+://)", given))))
+
+
+class Stage(StrEnum):
+    NEW = "new"
+    LASTING = "lasting"
+    OVER = "over"
+
+
+class Alert(Record):
+    finding: Finding
+    since: datetime
+    ended_at: datetime | None = None
+    # When each target was last told. One that could not be is tried again at the next check.
+    told: dict[str, datetime] = Field(default_factory=dict)
+
+    def due(self, target: str, repeat_seconds: float, now: datetime) -> Stage | None:
+        told = self.told.get(target)
+        if self.ended_at:
+            return Stage.OVER if told else None
+        if told is None:
+            return Stage.NEW
+        return Stage.LASTING if (now - told).total_seconds() >= repeat_seconds else None
+
+    def told_to(self, target: str, now: datetime) -> "Alert":
+        others = {name: at for name, at in self.told.items() if name != target}
+        return self.model_copy(update={"told": others if self.ended_at else others | {target: now}})
+
+    def is_done(self, targets: Iterable[str]) -> bool:
+        return self.ended_at is not None and self.told.keys().isdisjoint(targets)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    title: str
+    body: str
+    # The alerts that it tells of.
+    keys: list[str]
+
+
+def follow(known: Mapping[str, Alert], found: Sequence[Finding], now: datetime) -> dict[str, Alert]:
+    """The alerts, once these are all the findings."""
+    alerts = {
+        key: alert.model_copy(update={"ended_at": alert.ended_at or now})
+        for key, alert in known.items()
+    }
+    for finding in found:
+        if finding.kind.alerts:
+            old = known.get(finding.key) or Alert(finding=finding, since=now)
+            worse = (old.finding.level, finding.level) == ("warning", "fault")
+            alerts[finding.key] = Alert(
+                finding=finding, since=old.since, told={} if worse else old.told
+            )
+    return alerts
+
+
+def messages(
+    alerts: Mapping[str, Alert], target: str, repeat_seconds: float, now: datetime
+) -> list[Message]:
+    """One for each kind of trouble, so that a thousand refused tokens ring the phone once."""
+    due: dict[tuple[Stage, Trouble], list[Alert]] = defaultdict(list)
+    for alert in alerts.values():
+        if stage := alert.due(target, repeat_seconds, now):
+            due[stage, alert.finding.kind].append(alert)
+    return [_message(stage, kind, alike, now) for (stage, kind), alike in due.items()]
+
+
+def _message(stage: Stage, kind: Trouble, alike: list[Alert], now: datetime) -> Message:
+    def line(alert: Alert) -> str:
+        lasted = duration(((alert.ended_at or now) - alert.since).total_seconds())
+        told = {
+            Stage.NEW: alert.finding.problem,
+            Stage.LASTING: f"For {lasted} now. {alert.finding.problem}",
+            Stage.OVER: f"Over after {lasted}.",
+        }
+        return inert(f"{alert.finding.subject}: {told[stage]}")
+
+    lines = [line(alert) for alert in alike[:_LINES_A_MESSAGE]]
+    if more := len(alike) - len(lines):
+        lines.append(f"And {more:,} more.")
+    if stage is not Stage.OVER:
+        lines += dict.fromkeys(alert.finding.remedy for alert in alike)
+    opening = {Stage.NEW: "Sooner", Stage.LASTING: "Sooner, still", Stage.OVER: "Sooner, recovered"}
+    title = f"{opening[stage]}: {kind.replace('_', ' ')}"
+    return Message(title, "\n".join(lines), [alert.finding.key for alert in alike])

@@ -1,0 +1,63 @@
+"""Why an order is not the user's to ship, if it is not."""
+
+from domain.connections.channels import Channel, Mode
+from domain.order_records import OrderRecord, SkipReason
+from domain.orders import UNSHIPPABLE, Delivery, Order, Status
+
+_BY_STATUS = {
+    Status.CANCELLED: SkipReason.CANCELLED,
+    Status.CANCEL_REQUESTED: SkipReason.CANCEL_REQUESTED,
+    Status.SHIPPED: SkipReason.ALREADY_SHIPPED,
+}
+
+
+def reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
+    """Return the first that applies. The record has been matched to the channel's portfolio."""
+    order = record.order
+    if record.imported_elsewhere_at:
+        return SkipReason.HANDLED_ELSEWHERE
+    if record.void:
+        return SkipReason.CANCELLED
+    if order is None or record.problem:
+        return SkipReason.UNREADABLE
+    if order.shipped_by_platform:
+        return SkipReason.SHIPPED_BY_PLATFORM
+    if order.test:
+        return SkipReason.TEST
+    if record.status is not Status.OPEN:
+        return _BY_STATUS[record.status]
+    if not order.counts_as_paid(channel.ship_unpaid):
+        return SkipReason.UNPAID
+    if order.lines and record.is_for_others:
+        return SkipReason.NOT_IN_PORTFOLIO
+    if is_too_early(record, channel) and (record.units.left or record.elsewhere):
+        return SkipReason.BEFORE_IMPORT_FROM
+    if not record.units.ready:
+        return _why_nothing_is_ready(record, order)
+    if obstacle := next((each for each in UNSHIPPABLE if each in order.oddities), None):
+        return SkipReason(obstacle)
+    if channel.mode is Mode.SHADOW:
+        return SkipReason.SHADOW
+    return SkipReason.BEING_FETCHED if record.buyer_dropped else None
+
+
+def is_too_early(record: OrderRecord, channel: Channel) -> bool:
+    """Return whether it was placed while somebody else was shipping the channel's orders."""
+    if record.order and channel.import_from:
+        return record.order.placed_at < channel.import_from
+    return record.dormant
+
+
+def _why_nothing_is_ready(record: OrderRecord, order: Order) -> SkipReason:
+    units = record.units
+    if record.portfolio_only and record.is_ambiguous:
+        return SkipReason.AMBIGUOUS_PRODUCT
+    if units.held:
+        return SkipReason.ON_HOLD
+    if order.delivery is Delivery.PICKUP or units.to_collect:
+        return SkipReason.PICKUP
+    if record.elsewhere and order.delivery is Delivery.SHIP:
+        return SkipReason.IN_OTHER_ORDER
+    if any(map(record.is_ours, +units.shipped)):
+        return SkipReason.ALREADY_SHIPPED
+    return SkipReason.NOTHING_TO_SHIP

@@ -1,0 +1,321 @@
+"""What a PUT may do. Whatever can be known to be wrong is refused here, before any call."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any
+
+from domain.connections.channels import Channel, Mode, State
+from domain.errors import ShipmentRefused
+from domain.order_records import OrderRecord
+from domain.orders import Status
+from domain.sales.units import entering
+from domain.sales.units.ledger import Source, total
+from domain.shipping.records import Reason, Shipment, ShipmentSpec, ShipmentState, plain, units_in
+from domain.shipping.rejections import Cause, Rejection, RejectionSpec
+
+# A label can be printed for the next working day. A later date has its day and month swapped.
+_FURTHEST_AHEAD = timedelta(days=4)
+
+
+class Refusal(StrEnum):
+    UNKNOWN_ORDER = "unknown_order"
+    NOT_IMPORTED = "not_imported"
+    SHADOW = "shadow"
+    CHANNEL_CLOSED = "channel_closed"
+    CANCELLED = "cancelled"
+    UNKNOWN_LINE = "unknown_line"
+    ANOTHERS_LINE = "anothers_line"
+    MORE_THAN_IS_LEFT = "more_than_is_left"
+    NOTHING_LEFT = "nothing_left"
+    BAD_NUMBER = "bad_number"
+    BAD_DATE = "bad_date"
+    NUMBER_IN_USE = "number_in_use"
+    KEY_IN_USE = "key_in_use"
+    ALREADY_SENT = "already_sent"
+    CANNOT_CORRECT = "cannot_correct"
+
+
+@dataclass(frozen=True, slots=True)
+class Shippable:
+    """An order, with all that bears on its next parcel. Each rule returns it as it then is."""
+
+    id: int
+    record: OrderRecord
+    # The one that would tell the platform.
+    channel: Channel
+    shipments: dict[str, Shipment]
+
+    def others(self, key: str) -> list[Shipment]:
+        standing = (s for s in self.shipments.values() if s.state is not ShipmentState.WITHDRAWN)
+        return [each for each in standing if each.key != key]
+
+    def left_at(self, key: str) -> datetime | None:
+        entries = self.record.ledger.entries
+        return next((e.at for e in entries if (e.source, e.key) == (Source.SHIPMENT, key)), None)
+
+    def having(self, shipment: Shipment, left_at: datetime | None = None) -> "Shippable":
+        """A shipment has left unless it is withdrawn, whatever the platform made of it."""
+        lines = {} if shipment.state is ShipmentState.WITHDRAWN else shipment.lines
+        at = left_at or self.left_at(shipment.key) or shipment.since
+        record = entering.enter(self.record, Source.SHIPMENT, shipment.key, lines, at)
+        return replace(self, record=record, shipments=self.shipments | {shipment.key: shipment})
+
+    def new_report(self, key: str, now: datetime) -> dict[str, Any]:
+        """Return the fields that a new shipment and a new rejection share."""
+        record = self.record
+        return {
+            "key": key,
+            "order": record.key,
+            "order_id": self.id,
+            "channel": self.channel.key,
+            "platform": record.platform,
+            "platform_order_id": record.platform_order_id,
+            "ship_by": record.order.ship_by if record.order else None,
+            "since": now,
+            "due_at": now,
+        }
+
+
+def writing_channel(record: OrderRecord, seers: Mapping[str, Channel]) -> Channel:
+    """Return the one that imported the order, or else one that has taken its place."""
+    own = seers[record.channel]
+    same_customers = (c for key in record.seen_by if (c := seers[key]).customer == own.customer)
+    return next((c for c in (own, *same_customers) if c.state is not State.CLOSED), own)
+
+
+def accept(
+    key: str,
+    spec: ShipmentSpec,
+    before: Shipment | None,
+    order: Shippable,
+    now: datetime,
+    *,
+    corrects: bool,
+) -> Shippable:
+    """Apply a shipment's PUT. Applying the same spec again changes nothing."""
+    if before and before.order_id != order.id:
+        if before.state is not ShipmentState.WITHDRAWN:
+            raise ShipmentRefused(Refusal.KEY_IN_USE, f"Shipment {key} is of {before.order}.")
+        before = None
+    asked = units_in(spec.lines)
+    url = str(spec.tracking_url) if spec.tracking_url else None
+    notifies = spec.notify_buyer
+    if notifies is None:
+        notifies = before.notify_buyer if before else True
+    if before and asked in ({}, before.lines) and _is_alike(before, spec, url):
+        if before.reason is Reason.RESTORED:
+            return retried(replace(before, notify_buyer=notifies), order, now)
+        # So a file that is loaded again revives nothing that has failed or was withdrawn.
+        is_open = before.state is ShipmentState.PENDING and not before.sent
+        return order.having(replace(before, notify_buyer=notifies)) if is_open else order
+
+    _check_channel(order)
+    after = Shipment(
+        **order.new_report(key, now),
+        created_at=before.created_at if before else now,
+        carrier=spec.carrier,
+        tracking_number=spec.tracking_number,
+        tracking_url=url,
+        shipped_at=_shipped_at(
+            spec.shipped_at or (before.shipped_at if before else now), order, now
+        ),
+        notify_buyer=notifies,
+        lines=asked or (before.lines if before else {}),
+    )
+    _check_number(after, order)
+    left_at = spec.left_at and after.shipped_at
+    if before and before.sent:
+        return order.having(_correction(before, after, corrects=corrects), left_at)
+    return _packed(after, order, left_at, now)
+
+
+def retried(before: Shipment, order: Shippable, now: datetime) -> Shippable:
+    """The units of one that was withdrawn may have gone into another parcel since."""
+    if before.state is ShipmentState.CONFIRMED:
+        raise ShipmentRefused(Refusal.ALREADY_SENT, f"Shipment {before.key} is confirmed.")
+    _check_channel(order)
+    since = before.since if before.state is ShipmentState.PENDING else now
+    after = replace(before.begun(now), channel=order.channel.key, since=since)
+    if before.state is ShipmentState.WITHDRAWN or before.can_be_superseded:
+        _check_number(before, order)
+        return _packed(after, order, None, now)
+    return order.having(after)
+
+
+def withdrawn(before: Shipment, order: Shippable, now: datetime) -> Shippable:
+    if before.sent:
+        has = "has" if before.state is ShipmentState.CONFIRMED else "may have"
+        raise ShipmentRefused(
+            Refusal.ALREADY_SENT,
+            f"The platform {has} shipment {before.key}. Only the seller can undo it.",
+        )
+    return order.having(before.ended(ShipmentState.WITHDRAWN, now))
+
+
+def reject(
+    key: str,
+    spec: RejectionSpec,
+    before: Rejection | None,
+    order: Shippable,
+    now: datetime,
+    *,
+    is_told: bool,
+) -> Rejection:
+    """Apply a rejection's PUT. `is_told` says whether its platform has a place for one."""
+    asked = units_in(spec.lines)
+    if before:
+        is_same = (before.order_id, before.cause) == (order.id, spec.reason)
+        if not is_same or asked not in ({}, before.lines):
+            raise ShipmentRefused(
+                Refusal.KEY_IN_USE, f"Rejection {key} says something else. Use another key."
+            )
+        is_stopped = before.state is ShipmentState.FAILED or before.reason is Reason.RESTORED
+        return before.begun(now) if is_stopped else before
+    _check_imported(order.record)
+    left = order.record.units.left
+    lines = _checked_lines(asked or _matched(order.record, left), order, left, "")
+    new = Rejection(
+        **order.new_report(key, now), created_at=now, lines=lines, cause=spec.reason, note=spec.note
+    )
+    if is_told and order.channel.state is not State.CLOSED:
+        return new
+    return replace(new, state=ShipmentState.CONFIRMED, due_at=None)
+
+
+def with_rejection(record: OrderRecord, rejection: Rejection) -> OrderRecord:
+    return entering.enter(
+        record,
+        Source.REJECTION,
+        rejection.key,
+        {} if rejection.state is ShipmentState.WITHDRAWN else rejection.lines,
+        rejection.created_at,
+        # The shelf was emptier than its count.
+        off_the_shelf=rejection.cause is Cause.OUT_OF_STOCK,
+    )
+
+
+def _packed(
+    shipment: Shipment, order: Shippable, left_at: datetime | None, now: datetime
+) -> Shippable:
+    """Give it the units that are left, and beyond those the units of shipments that have failed."""
+    key, left_at = shipment.key, left_at or order.left_at(shipment.key)
+    order = order.having(shipment.ended(ShipmentState.WITHDRAWN, now))
+    failed = [each for each in order.others(key) if each.can_be_superseded]
+    record, asked = order.record, shipment.lines
+    # The same number is the same parcel, whatever else is left.
+    for same in [each for each in failed if each.number == shipment.number]:
+        asked, left_at = asked or same.lines, left_at or order.left_at(same.key)
+        order = order.having(same.ended(ShipmentState.WITHDRAWN, now, Reason.SUPERSEDED))
+        failed.remove(same)
+    left = order.record.units.left
+    spare = Counter() if record.status.closed else total(each.lines for each in failed)
+    reopened = record.ledger.taken_back(record.order) if record.order else Counter()
+    # What was picked is what is to ship, unless a hold has come since, or this repeats a parcel.
+    usual = order.record.units.to_ship or _matched(record, left) or spare
+    lines = _checked_lines(asked or dict(usual), order, left + spare + reopened, key)
+    lacking = Counter(lines) - left
+    for each in failed:
+        if taken := lacking & Counter(each.lines):
+            lacking -= taken
+            left_at = left_at or (order.left_at(each.key) if taken == Counter(lines) else None)
+            rest = dict(Counter(each.lines) - taken)
+            superseded = each.ended(ShipmentState.WITHDRAWN, now, Reason.SUPERSEDED)
+            order = order.having(replace(each, lines=rest) if rest else superseded)
+    return order.having(replace(shipment, lines=lines), left_at or now)
+
+
+def _is_alike(shipment: Shipment, spec: ShipmentSpec, url: str | None) -> bool:
+    its = shipment.carrier.casefold(), shipment.number, shipment.tracking_url
+    return its == (
+        spec.carrier.casefold(),
+        plain(spec.tracking_number),
+        url or shipment.tracking_url,
+    )
+
+
+def _check_channel(order: Shippable) -> None:
+    channel, record = order.channel, order.record
+    if channel.mode is Mode.SHADOW:
+        raise ShipmentRefused(
+            Refusal.SHADOW, f"Channel {channel.key} is in shadow mode, which writes nothing."
+        )
+    _check_imported(record)
+    if channel.state is State.CLOSED:
+        raise ShipmentRefused(Refusal.CHANNEL_CLOSED, f"Channel {channel.key} is closed.")
+
+
+def _check_imported(record: OrderRecord) -> None:
+    if not record.imported:
+        raise ShipmentRefused(
+            Refusal.NOT_IMPORTED,
+            f"The order was not imported ({record.skip_reason}), so it is not yours to ship.",
+        )
+
+
+def _check_number(shipment: Shipment, order: Shippable) -> None:
+    """The number is how a parcel is found on the platform."""
+    for other in order.others(shipment.key):
+        if shipment.number in other.numbers and not other.can_be_superseded:
+            raise ShipmentRefused(
+                Refusal.NUMBER_IN_USE, f"Shipment {other.key} of this order has that number."
+            )
+
+
+def _shipped_at(given: datetime, order: Shippable, now: datetime) -> datetime:
+    """A bare date is its midnight, which can be before the order. A platform would refuse that."""
+    if given > now + _FURTHEST_AHEAD:
+        raise ShipmentRefused(Refusal.BAD_DATE, f"shipped_at is in the future: {given:%Y-%m-%d}.")
+    return min(now, max(given, order.record.order.placed_at if order.record.order else given))
+
+
+def _correction(before: Shipment, after: Shipment, *, corrects: bool) -> Shipment:
+    if after.lines != before.lines:
+        raise ShipmentRefused(
+            Refusal.ALREADY_SENT, f"Shipment {before.key} has been sent, so its lines are fixed."
+        )
+    if not corrects:
+        raise ShipmentRefused(
+            Refusal.CANNOT_CORRECT,
+            f"Shipment {before.key} has been sent, and its platform lets no program change a "
+            "tracking number. The seller must change it on the platform's own site.",
+        )
+    return replace(after, sent=True, replaces=tuple(sorted(before.numbers)))
+
+
+def _matched(record: OrderRecord, units: Counter[str]) -> dict[str, int]:
+    """Leave out a line that fits two products, unless the channel takes every line."""
+    return {
+        id_: n for id_, n in units.items() if id_ in record.products or not record.portfolio_only
+    }
+
+
+def _checked_lines(
+    asked: dict[str, int], order: Shippable, left: Counter[str], key: str
+) -> dict[str, int]:
+    record, others = order.record, order.others(key)
+    if record.status is Status.CANCELLED:
+        raise ShipmentRefused(Refusal.CANCELLED, "The order is cancelled. Try to stop any parcel.")
+    known = {line.line_id for line in record.order.lines} if record.order else set()
+    why = f" See shipment {others[0].key}." if others else f" The order is {record.status}."
+    if rejected := [e.key for e in record.ledger.entries if e.source is Source.REJECTION]:
+        why += f" See rejection {rejected[0]}."
+    for line_id, units in asked.items():
+        if line_id not in known:
+            raise ShipmentRefused(Refusal.UNKNOWN_LINE, f"The order has no line {line_id}.")
+        # A line that fits two of the user's products is theirs too, if they say that they sent it.
+        if not record.is_ours(line_id):
+            raise ShipmentRefused(
+                Refusal.ANOTHERS_LINE,
+                f"Line {line_id} is not in the portfolio, so it is another's.",
+            )
+        if units > left[line_id]:
+            raise ShipmentRefused(
+                Refusal.MORE_THAN_IS_LEFT,
+                f"Line {line_id} has {left[line_id]} left to ship, and not {units}.{why}",
+            )
+    if asked:
+        return asked
+    raise ShipmentRefused(Refusal.NOTHING_LEFT, f"Nothing of yours is left to ship.{why}")

@@ -1,0 +1,205 @@
+"""What to write next, by what the platform has. No platform takes an idempotency key for this."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from domain.order_records import OrderRecord
+from domain.orders import Delivery, Order
+from domain.sales.units import bundles
+from domain.sales.units.ledger import total
+from domain.shipping.records import Reason, Shipment, ShipmentState
+from domain.shipping.rejections import Rejection
+from domain.values import Record
+
+# Shopify's limit for one call. The rest follow in another.
+_MOST_LINES = 500
+
+
+class Told(Record):
+    """A parcel as the platform has it, or a rejection, whose key is then its number."""
+
+    # As `plain` spells it. Empty if it has none.
+    number: str
+    # Units by line id. None if the platform does not say.
+    lines: dict[str, int] | None = None
+    # These two are the client's own, for a correction.
+    place: str = ""
+    ref: str = ""
+    # Its carrier and link are those of the shipment that was looked for.
+    same_label: bool = True
+
+
+class Free(Record):
+    """Units that can be marked as shipped, or as rejected. One write covers one place."""
+
+    line_id: str
+    units: int
+    place: str = ""
+    ref: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Look:
+    """An order on its platform, just now."""
+
+    cancelled: bool = False
+    parcels: Sequence[Told] = ()
+    free: Sequence[Free] = ()
+    # Units by line id.
+    held: Mapping[str, int] = field(default_factory=dict)
+    shipped: Mapping[str, int] = field(default_factory=dict)
+    # The order itself, if it stays open until somebody completes it, and may be completed.
+    to_complete: Order | None = field(default=None, repr=False)
+
+
+class Action(StrEnum):
+    TELL = "tell"
+    CORRECT = "correct"
+    COMPLETE = "complete"
+    REJECT = "reject"
+
+
+class Write(Record):
+    action: Action
+    free: tuple[Free, ...] = ()
+    wrong: tuple[Told, ...] = ()
+    # The places that have a right copy already.
+    right_in: tuple[str, ...] = ()
+    # Only one of a parcel's writes mails the buyer.
+    notifies: bool = False
+    # The shipment's units that the platform has afterwards.
+    covers: dict[str, int]
+    is_last: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """A write, or else the state that the shipment is in."""
+
+    write: Write | None = None
+    state: ShipmentState = ShipmentState.PENDING
+    reason: Reason | None = None
+
+
+def decide(
+    shipment: Shipment, look: Look | None, record: OrderRecord, others: Sequence[Shipment]
+) -> Decision:
+    """`others` are the order's other shipments. `look` is None if the order is gone."""
+    if look is None:
+        return _failed(Reason.ORDER_GONE)
+    own = [told for told in look.parcels if told.number in shipment.numbers]
+    covered = total(told.lines or shipment.lines for told in own) | Counter(shipment.acknowledged)
+    covered &= Counter(shipment.lines)
+    untold = Counter(shipment.lines) - covered
+    wrong = tuple(told for told in own if _is_wrong(told, shipment))
+    completes = _all_has_gone(look, record, [shipment, *_confirmed(others)])
+
+    if not (untold or wrong):
+        if completes:
+            return Decision(Write(action=Action.COMPLETE, covers=covered))
+        return Decision(state=ShipmentState.CONFIRMED)
+    if look.cancelled:
+        return _failed(Reason.CANCELLED)
+    if wrong:
+        is_news = any(told.number != shipment.number for told in wrong)
+        correction = Write(
+            action=Action.CORRECT,
+            wrong=wrong,
+            right_in=tuple(told.place for told in own if told not in wrong),
+            notifies=shipment.notify_buyer and is_news and not untold,
+            covers=covered,
+            is_last=not (untold or completes),
+        )
+        return Decision(correction)
+
+    # All of the parcel is told or none, since the buyer would take a part for the whole.
+    unfree = untold - total({each.line_id: each.units} for each in look.free)
+    if missing := unfree - Counter(look.held):
+        ours = covered + total(each.lines for each in _confirmed(others))
+        by_seller = missing & (Counter(look.shipped) - ours)
+        return _failed(Reason.SHIPPED_BY_SELLER if by_seller else Reason.LINES_CHANGED)
+    if unfree:
+        return Decision(reason=Reason.ON_HOLD)
+    free = _from_one_place(look.free, untold)
+    covered += total({each.line_id: each.units} for each in free)
+    is_whole = covered == Counter(shipment.lines)
+    telling = Write(
+        action=Action.TELL,
+        free=free,
+        notifies=shipment.notify_buyer and is_whole,
+        covers=covered,
+        is_last=is_whole and not completes,
+    )
+    return Decision(telling)
+
+
+def decide_rejection(
+    rejection: Rejection, look: Look | None, record: OrderRecord, others: Sequence[Shipment]
+) -> Decision:
+    """Units that the order has lost meanwhile need no word, so a rejection seldom fails."""
+    if look is None:
+        return _failed(Reason.ORDER_GONE)
+    covered = total(told.lines or rejection.lines for told in look.parcels)
+    covered |= Counter(rejection.acknowledged)
+    # If the rejected units have been refunded already, a hold would fall on those that can be sent.
+    unsent = [s for s in others if s.due_at and not (s.sent or s.writes_in_doubt)]
+    needed = total([record.units.left, *(each.lines for each in unsent)])
+    spare = total([look.held, *({each.line_id: each.units} for each in look.free)]) - needed
+    untold = Counter() if look.cancelled else (Counter(rejection.lines) - covered) & spare
+    if free := [each for each in look.free if each.units and untold[each.line_id]]:
+        taken = _from_one_place(free, untold)
+        covered += total({each.line_id: each.units} for each in taken)
+        is_last = covered >= Counter(rejection.lines)
+        return Decision(Write(action=Action.REJECT, free=taken, covers=covered, is_last=is_last))
+    if untold & Counter(look.held):
+        return Decision(reason=Reason.ON_HOLD)
+    return Decision(state=ShipmentState.CONFIRMED)
+
+
+def _failed(reason: Reason) -> Decision:
+    return Decision(state=ShipmentState.FAILED, reason=reason)
+
+
+def _confirmed(shipments: Sequence[Shipment]) -> list[Shipment]:
+    return [each for each in shipments if each.state is ShipmentState.CONFIRMED]
+
+
+def _is_wrong(told: Told, shipment: Shipment) -> bool:
+    """Only if the user has asked for a correction: the seller may have typed the same number."""
+    return told.number in shipment.replaces and not (
+        told.number == shipment.number and told.same_label
+    )
+
+
+def _from_one_place(free: Sequence[Free], wanted: Counter[str]) -> tuple[Free, ...]:
+    """From the place that has the most of them."""
+    taken: dict[str, list[Free]] = defaultdict(list)
+    still_wanted: dict[str, Counter[str]] = defaultdict(wanted.copy)
+    for each in free:
+        if units := min(each.units, still_wanted[each.place][each.line_id]):
+            taken[each.place].append(each.model_copy(update={"units": units}))
+            still_wanted[each.place][each.line_id] -= units
+    best = min(taken, key=lambda place: still_wanted[place].total())
+    return tuple(taken[best][:_MOST_LINES])
+
+
+def _all_has_gone(look: Look, record: OrderRecord, ours: Sequence[Shipment]) -> bool:
+    """Every line, another supplier's too. A parcel of theirs that names no lines proves nothing."""
+    if look.to_complete is None or record.order is None:
+        return False
+    virtual = {
+        (line.listing_id or "", line.variation_id or line.listing_id or "")
+        for line in record.order.lines
+        if line.requires_shipping is False
+    }
+    order = look.to_complete.with_virtual(virtual)
+    if order.delivery is not Delivery.SHIP:
+        return False
+    # Not their sum: the platform may have one of our parcels under a number of the seller's.
+    gone = total(each.lines for each in ours) | total(told.lines or {} for told in look.parcels)
+    ordered = {
+        line.line_id: line.kept for line in order.lines if line.requires_shipping is not False
+    }
+    return bundles.picks(order.lines, ordered, record.products) <= gone

@@ -1,0 +1,100 @@
+"""How a shipment or a rejection stands after each thing that can happen to an attempt."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from domain.connections.channels import Channel, Mode, Permission, State
+from domain.errors import (
+    ShipmentRefused,
+)
+from domain.failures import CallFailed, Failure
+from domain.shipping.deciding import Decision, Look, Write
+from domain.shipping.records import SENTENCES, Reason, Report, ShipmentState, Shipping
+from domain.work.run_status import Note, RunTrouble
+
+R = TypeVar("R", bound=Report)
+
+
+def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -> R | None:
+    """None if the channel may write."""
+    if channel.state is State.CLOSED:
+        return report.ended(ShipmentState.FAILED, now, Reason.CHANNEL_CLOSED)
+    until = now + timedelta(seconds=shipping.hold_check_seconds)
+    if report.reason is Reason.RESTORED:
+        return report.waiting(Reason.RESTORED, None, until)
+    if why := channel.why_stopped or (
+        "it is in shadow mode" if channel.mode is Mode.SHADOW else None
+    ):
+        return report.waiting(Reason.CHANNEL_STOPPED, f"{why.capitalize()}.", until)
+    if channel.permissions is not None and Permission.SHIP not in channel.permissions:
+        return report.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING)
+    return None
+
+
+def by_failure(report: R, failure: CallFailed, shipping: Shipping, now: datetime) -> R:
+    """Return the report as it stands after a call that is known to have written nothing."""
+    detail, refusal = str(failure), failure.cause
+    next_look = shipping.hold_delay(now - report.since)
+    if isinstance(refusal, ShipmentRefused) and refusal.reason == Reason.ON_HOLD:
+        return report.waiting(Reason.ON_HOLD, detail, now + next_look)
+    if isinstance(refusal, ShipmentRefused):
+        return report.ended(ShipmentState.FAILED, now, Reason(refusal.reason), detail)
+    if failure.kind is Failure.DENIED:
+        return report.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING, detail)
+    if failure.kind is Failure.QUOTA:
+        return report.waiting(Reason.QUOTA, detail, now + (failure.retry_after or next_look))
+    failed = replace(report, failures=report.failures + 1)
+    if failed.failures >= shipping.tries:
+        return failed.ended(ShipmentState.FAILED, now, Reason.PLATFORM_UNAVAILABLE, detail)
+    is_stopped = failure.kind is Failure.DISABLED
+    reason = Reason.CHANNEL_STOPPED if is_stopped else Reason.PLATFORM_UNAVAILABLE
+    return failed.waiting(reason, detail, now + failure.wait(shipping.retry_delay(failed.failures)))
+
+
+def after_reading(
+    report: R, look: Look | None, decision: Decision, shipping: Shipping, now: datetime
+) -> R:
+    """No write was on its way, so the reading settles whether any of it was sent."""
+    is_there = any(told.number in report.numbers for told in (look.parcels if look else ()))
+    read = replace(report, sent=is_there or bool(report.acknowledged))
+    if decision.write and report.writes_in_doubt >= shipping.writes_in_doubt:
+        return read.ended(ShipmentState.FAILED, now, Reason.PLATFORM_UNAVAILABLE, report.detail)
+    if decision.write:
+        return read
+    if decision.reason is Reason.ON_HOLD:
+        until = now + shipping.hold_delay(now - report.since)
+        return replace(read, failures=0).waiting(Reason.ON_HOLD, None, until)
+    return read.ended(decision.state, now, decision.reason)
+
+
+def in_doubt(report: R, until: datetime) -> R:
+    """As it is stored while a write is made, since a crash would leave it so."""
+    doubted = replace(report, sent=True, writes_in_doubt=report.writes_in_doubt + 1)
+    return replace(doubted, reason=None, detail=None, due_at=until)
+
+
+def after_writing(report: R, write: Write, now: datetime) -> R:
+    taken = replace(report.taken(), acknowledged=write.covers, failures=0)
+    if write.is_last:
+        return taken.ended(ShipmentState.CONFIRMED, now)
+    return replace(taken, reason=None, detail=None, due_at=now)
+
+
+def ending(report: R, failure: Reason | None, now: datetime) -> R:
+    if failure:
+        return report.ended(ShipmentState.FAILED, now, failure, report.detail)
+    # A rejection ends without a write if its order no longer has the units.
+    return (report.taken() if report.sent else report).ended(ShipmentState.CONFIRMED, now)
+
+
+def note(report: Report) -> Note:
+    """Without its `detail`, which can quote the platform."""
+    reason, about = report.reason, report.name
+    if reason is None:
+        is_confirmed = report.state is ShipmentState.CONFIRMED
+        return Note(f"{about}: {'The platform has it' if is_confirmed else 'It is next'}.")
+    if report.state is ShipmentState.FAILED:
+        return Note(f"{about} has failed: {SENTENCES[reason]}", RunTrouble.SHIPMENT_FAILED)
+    trouble = {Reason.ON_HOLD: None, Reason.QUOTA: RunTrouble.QUOTA}.get(reason, RunTrouble.FAILING)
+    return Note(f"{about} is waiting: {SENTENCES[reason]}", trouble)

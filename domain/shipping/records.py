@@ -1,0 +1,269 @@
+"""A shipment is one parcel, under the user's own id for it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, time, timedelta
+from enum import StrEnum
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, HttpUrl, StringConstraints
+
+from domain.orders import Order
+from domain.retries import backoff
+from domain.sales.units.ledger import total
+from domain.values import DAY_SECONDS, Instant, Name, Record, Seconds, Section, Submitted
+
+_LONGEST_RETRY_SECONDS = 900
+
+
+class Shipping(Section):
+    # A write that has not begun this soon after its reading is dropped, and the order read again.
+    send_within_seconds: Seconds = 20
+    # Beyond the call's own timeout, how long a write whose reply was lost gets to show.
+    settle_seconds: Seconds = 30
+    first_retry_seconds: Seconds = 2
+    # With the default delays, three days.
+    tries: int = Field(300, ge=1)
+    # A platform can fail the same write for ever, and each may yet have mailed the buyer.
+    writes_in_doubt: int = Field(6, ge=1)
+    hold_check_seconds: Seconds = 600
+    # For the alerts.
+    waiting_seconds: Seconds = 3600
+    near_ship_by_seconds: Seconds = 4 * 3600
+    # For an order whose platform gives no `ship_by`. It allows for a weekend.
+    ship_within_seconds: Seconds = 3 * DAY_SECONDS
+
+    def retry_delay(self, failures: int) -> timedelta:
+        return backoff(self.first_retry_seconds, 3, failures, _LONGEST_RETRY_SECONDS)
+
+    def hold_delay(self, waited: timedelta) -> timedelta:
+        """Soon at first, since Shopify's routing of a new order looks like a hold too."""
+        seconds = max(self.first_retry_seconds, waited.total_seconds())
+        return timedelta(seconds=min(seconds, self.hold_check_seconds))
+
+
+class ShipmentState(StrEnum):
+    PENDING = "pending"
+    CONFIRMED = "confirmed"
+    FAILED = "failed"
+    WITHDRAWN = "withdrawn"
+
+
+class Reason(StrEnum):
+    # Why one is still pending.
+    ON_HOLD = "on_hold"
+    QUOTA = "quota"
+    CHANNEL_STOPPED = "channel_stopped"
+    OUTCOME_UNKNOWN = "outcome_unknown"
+    RESTORED = "restored"
+    # That, and in the end why it has failed.
+    PLATFORM_UNAVAILABLE = "platform_unavailable"
+    # Why one has failed.
+    CANCELLED = "cancelled"
+    SHIPPED_BY_SELLER = "shipped_by_seller"
+    LINES_CHANGED = "lines_changed"
+    ORDER_GONE = "order_gone"
+    NUMBER_REFUSED = "number_refused"
+    REFUSED = "refused"
+    PERMISSION_MISSING = "permission_missing"
+    CHANNEL_CLOSED = "channel_closed"
+    # Why one is withdrawn, if the user did not do that.
+    SUPERSEDED = "superseded"
+
+
+SENTENCES = {
+    Reason.ON_HOLD: "The platform has the order, or some of these items, on hold.",
+    Reason.QUOTA: "Today's calls are spent, or kept for parcels that are due sooner.",
+    Reason.CHANNEL_STOPPED: "Its channel is not running.",
+    Reason.OUTCOME_UNKNOWN: "The platform may have taken it. Sooner looks before it sends again.",
+    Reason.RESTORED: (
+        "It is from a backup, and may have been withdrawn since. PUT it again, or delete it."
+    ),
+    Reason.PLATFORM_UNAVAILABLE: "The platform keeps failing.",
+    Reason.CANCELLED: "The order has been cancelled. Try to stop the parcel.",
+    Reason.SHIPPED_BY_SELLER: "These items were marked as shipped already, without this number.",
+    Reason.LINES_CHANGED: "Some of these items have been refunded, or taken out of the order.",
+    Reason.ORDER_GONE: "The platform no longer shows the order.",
+    Reason.NUMBER_REFUSED: "The platform refused the tracking number or the carrier.",
+    Reason.REFUSED: "The platform refused it.",
+    Reason.PERMISSION_MISSING: (
+        "The seller has not allowed shipping. It is sent once they do, by a link for `ship`."
+    ),
+    Reason.CHANNEL_CLOSED: "Its channel was closed.",
+    Reason.SUPERSEDED: "A later shipment has its items.",
+}
+
+
+def plain(tracking_number: str) -> str:
+    """Two spellings of one number are the same here."""
+    return re.sub(r"[\s-]+", "", tracking_number).upper()
+
+
+def _is_a_number(text: str) -> str:
+    if not any(character.isalnum() for character in text):
+        raise ValueError("must have letters or digits")
+    return text
+
+
+class ShipmentLine(Submitted):
+    line_id: Name
+    quantity: int = Field(ge=1, le=1_000_000)
+
+
+OrderKey = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, max_length=1000),
+    Field(description="The order's `key`."),
+]
+Lines = Annotated[
+    tuple[ShipmentLine, ...] | None,
+    Field(min_length=1, max_length=5000, description="By default, all of yours that are left."),
+]
+
+
+def units_in(lines: Iterable[ShipmentLine] | None) -> dict[str, int]:
+    return dict(total({line.line_id: line.quantity} for line in lines or ()))
+
+
+class ShipmentSpec(Submitted):
+    order: OrderKey
+    carrier: Name = Field(description="As people write it, such as `royal mail` or `UPS Ground`.")
+    tracking_number: Annotated[Name, AfterValidator(_is_a_number)]
+    tracking_url: HttpUrl | None = None
+    shipped_at: Instant | None = None
+    notify_buyer: bool | None = Field(None, description="True, unless it was ever given.")
+    lines: Lines = None
+
+    @property
+    def left_at(self) -> datetime | None:
+        """Return when the parcel left, if that is known. A midnight stands for a whole day."""
+        return self.shipped_at if self.shipped_at and self.shipped_at.time() != time() else None
+
+
+class ShipmentView(Record):
+    key: str
+    order: str
+    channel: str
+    platform: str
+    platform_order_id: str
+    carrier: str
+    tracking_number: str
+    tracking_url: str | None
+    shipped_at: datetime
+    notify_buyer: bool
+    lines: tuple[ShipmentLine, ...]
+    state: ShipmentState
+    reason: Reason | None = Field(description="Why it has failed, or is still pending.")
+    message: str | None = Field(description="The reason, in a sentence.")
+    created_at: datetime
+    confirmed_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    """What the user has said of some units, on its way to the platform: a parcel or a rejection."""
+
+    key: str
+    order: str
+    order_id: int
+    channel: str
+    platform: str
+    platform_order_id: str
+    ship_by: datetime | None
+    # Units by line id.
+    lines: dict[str, int]
+    created_at: datetime
+    state: ShipmentState = ShipmentState.PENDING
+    # When it came into that state.
+    since: datetime
+    reason: Reason | None = None
+    # What the platform or its client said.
+    detail: str | None = None
+    # None unless it is pending.
+    due_at: datetime | None = None
+    failures: int = 0
+    writes_in_doubt: int = 0
+    # The platform has some of it, or may have.
+    sent: bool = False
+    # The units that the platform has said it took. Its lists may be slower to show them.
+    acknowledged: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{type(self).__name__} {self.key}"
+
+    @property
+    def numbers(self) -> set[str]:
+        """Return whatever it may be found under on the platform."""
+        return {self.key}
+
+    @property
+    def message(self) -> str | None:
+        return self.reason and " ".join(filter(None, (SENTENCES[self.reason], self.detail)))
+
+    @property
+    def listed_lines(self) -> tuple[ShipmentLine, ...]:
+        return tuple(ShipmentLine(line_id=id_, quantity=n) for id_, n in self.lines.items())
+
+    def begun(self, now: datetime) -> Self:
+        begun = self.ended(ShipmentState.PENDING, now)
+        return replace(begun, due_at=now, failures=0, writes_in_doubt=0)
+
+    def waiting(self, reason: Reason, detail: str | None, until: datetime) -> Self:
+        return replace(self, reason=reason, detail=detail, due_at=until)
+
+    def taken(self) -> Self:
+        """Return it as it stands once the platform has taken it."""
+        return replace(self, sent=True)
+
+    def ended(
+        self,
+        state: ShipmentState,
+        now: datetime,
+        reason: Reason | None = None,
+        detail: str | None = None,
+    ) -> Self:
+        return replace(self, state=state, since=now, reason=reason, detail=detail, due_at=None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shipment(Report):
+    carrier: str
+    tracking_number: str
+    tracking_url: str | None
+    shipped_at: datetime
+    notify_buyer: bool
+    # The numbers that the platform may have for it, and that are to be corrected.
+    replaces: tuple[str, ...] = ()
+
+    @property
+    def number(self) -> str:
+        return plain(self.tracking_number)
+
+    @property
+    def numbers(self) -> set[str]:
+        return {self.number, *self.replaces}
+
+    @property
+    def can_be_superseded(self) -> bool:
+        """Return whether it has failed in such a way that the platform will never have it."""
+        is_waiting = self.sent or self.reason is Reason.PERMISSION_MISSING
+        return self.state is ShipmentState.FAILED and not is_waiting
+
+    def taken(self) -> Self:
+        return replace(self, sent=True, replaces=())
+
+    def view(self) -> ShipmentView:
+        made = {
+            "lines": self.listed_lines,
+            "confirmed_at": self.since if self.state is ShipmentState.CONFIRMED else None,
+        }
+        kept = {name: getattr(self, name) for name in ShipmentView.model_fields.keys() - made}
+        return ShipmentView.model_validate(kept | made)
+
+
+def units_untold(unsent: Iterable[Shipment], copy: Order | None) -> dict[str, int]:
+    """Return the units that the copy cannot show, unless the seller typed their numbers."""
+    listed = {plain(each.tracking_number) for each in copy.shipments} if copy else set()
+    return total(each.lines for each in unsent if each.number not in listed)

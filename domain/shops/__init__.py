@@ -1,0 +1,1 @@
+"""A shop's products, and comparing a shop with Sooner's records."""

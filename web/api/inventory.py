@@ -1,0 +1,114 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from db import recounts
+from db.connections import channels
+from db.inventory import counts, listings, stock
+from db.limits import BULK
+from db.pagination import Page, page_of
+from db.reporting import inventory_reports
+from domain.errors import Conflict, InvalidInput
+from domain.inventory.counts import Count, Counts, Item, Loaded, ProductStock, ProductWithListings
+from domain.inventory.records import ListingState, ListingView, Reason
+from domain.roles import Role
+from domain.values import Key, Name, OptionalName
+from domain.work import wakeups
+from web.access import api_router, only_for
+from web.context import DEFAULT_LIMIT, Limit, Now, Sooner
+from web.errors import NewerCounts
+
+router = api_router("inventory")
+
+
+@router.put("/inventory/{product:path}", responses={409: {"model": NewerCounts}})
+async def put_count(product: Name, count: Count, sooner: Sooner, now: Now) -> ProductStock:
+    """Say how many you have. A count that is older than the stored one is refused."""
+    async with sooner.db.transaction() as tx:
+        try:
+            await counts.put(tx, Counts(items=[Item(product=product, **dict(count))]), now)
+        except counts.BadCount as error:
+            raise InvalidInput(error.problem, field=error.name) from None
+        found = await stock.get(tx, product)
+    sooner.signals.wake_soon([wakeups.recount()])
+    return found
+
+
+@router.post("/inventory", responses={409: {"model": NewerCounts}})
+async def load_counts(given: Counts, sooner: Sooner, now: Now) -> Loaded:
+    """Set these products' counts, all or none, and leave the others."""
+    async with sooner.db.transaction(BULK) as tx:
+        loaded = await counts.put(tx, given, now)
+        if given.dry_run:
+            effect = await counts.effect(tx, sooner.platforms, [i.product for i in given.items])
+            await tx.rollback()
+            return loaded.model_copy(update={"effect": effect})
+    sooner.signals.wake_soon([wakeups.recount()])
+    return loaded
+
+
+@router.get("/inventory")
+async def list_stock(
+    sooner: Sooner, after: OptionalName = None, limit: Limit = DEFAULT_LIMIT
+) -> Page[ProductStock]:
+    async with sooner.db.transaction() as tx:
+        found = await stock.page(tx, after or "", limit + 1)
+    return page_of([(each.product, each) for each in found], limit)
+
+
+@router.get("/inventory/{product:path}")
+async def get_stock(product: Name, sooner: Sooner) -> ProductWithListings:
+    """The sum by which `available` comes about, the orders in it, and the product's listings."""
+    async with sooner.db.transaction() as tx:
+        return await inventory_reports.of_product(tx, product)
+
+
+@router.delete("/inventory/{product:path}", status_code=204)
+async def delete_count(product: Name, sooner: Sooner, now: Now) -> None:
+    """Its listings stay as they are, and are no longer set. To take it off sale, PUT a 0."""
+    async with sooner.db.transaction() as tx:
+        await counts.remove(tx, product, now)
+    sooner.signals.wake_soon([wakeups.recount()])
+
+
+@router.get("/listings")
+async def list_listings(
+    sooner: Sooner,
+    now: Now,
+    channel: OptionalName = None,
+    product: OptionalName = None,
+    state: ListingState | None = None,
+    reason: Reason | None = None,
+    on_sale: Annotated[bool, Query(description="Only those that an alert tells of.")] = False,
+    after: Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")] = "",
+    limit: Limit = DEFAULT_LIMIT,
+) -> Page[ListingView]:
+    """The listings of your products, at the channels that sync their inventory."""
+    also = [inventory_reports.is_left_on_sale(sooner.checkup.syncing, now)] if on_sale else []
+    async with sooner.db.transaction() as tx:
+        found = await listings.page(
+            tx,
+            after,
+            limit + 1,
+            *also,
+            channel=channel,
+            product=product,
+            state=state,
+            reason=reason,
+        )
+    return page_of(found, limit)
+
+
+@router.post(
+    "/channels/{key}/listings/check",
+    status_code=202,
+    openapi_extra=only_for(Role.OPERATOR, Role.SUPPORT),
+)
+async def check_listings(key: Key, sooner: Sooner) -> None:
+    """Read the shop's listings now, and not only at night."""
+    async with sooner.db.transaction() as tx:
+        channel = await channels.get(tx, key)
+        if why := channel.why_stopped or (not channel.syncs_inventory and "inventory_sync is off"):
+            raise Conflict(f"The listings of channel {key} are not read: {why}.")
+        await recounts.note_channels(tx, recounts.Kind.CHECK, [key])
+    sooner.signals.wake_soon([wakeups.recount()])

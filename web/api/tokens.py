@@ -1,0 +1,51 @@
+"""Lending a channel's access token, so that the user's own app never refreshes it."""
+
+import asyncio
+from datetime import datetime
+from weakref import WeakValueDictionary
+
+import structlog
+from fastapi import Response
+from pydantic import Field
+
+from db.connections import channels
+from domain.connections.channels import State
+from domain.errors import Conflict
+from domain.failures import CallFailed, Failure
+from domain.roles import Role
+from domain.values import Key, Record
+from web.access import api_router, only_for
+from web.context import Sooner
+
+router = api_router("tokens")
+
+# Refreshes have a daily cap, so callers who come together wait for one.
+_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+
+class LentToken(Record):
+    access_token: str = Field(repr=False)
+    expires_at: datetime | None = Field(description="Ask again then. Null if it is not known.")
+
+
+@router.get("/channels/{key}/token", openapi_extra=only_for(Role.TOKENS))
+async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
+    """The current access token, refreshed first if it has run out. Takes SOONER_TOKEN_KEY."""
+    async with _turns.setdefault(key, asyncio.Lock()):
+        async with sooner.db.transaction() as tx:
+            channel = await channels.get(tx, key, lock=True)
+            if channel.state is not State.CONNECTED:
+                raise Conflict(f"Channel {key} has no token: {channel.why_stopped}.")
+            call = await sooner.caller.open(tx, channel, "token_route")
+        try:
+            async with call as access:
+                value = await call.platform.access_token(access)
+        except CallFailed as failure:
+            if failure.kind is Failure.DISABLED:
+                raise Conflict(f"Channel {key} has no token: {failure}") from None
+            raise failure.error from None
+
+    structlog.get_logger().info("token.lent", channel=key)
+    response.headers["Cache-Control"] = "no-store"
+    known = call.tokens.access_token
+    return LentToken(access_token=value, expires_at=known.use_until if known else None)
