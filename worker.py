@@ -15,13 +15,13 @@ from activities.delivering import DeliverActivities
 from activities.guard import ActivityGuard
 from activities.inbox import InboxActivities
 from activities.notifying import NotifyActivities
-from activities.noting import Noting
 from activities.patrolling import PatrolActivities
 from activities.polling import PollActivities
 from activities.pruning import PruneActivities
 from activities.reconciling import ReconcileActivities
 from activities.recounting import RecountActivities
 from activities.refetching import RefetchActivities
+from activities.run_status import StatusInterceptor
 from activities.sending_levels import LevelActivities
 from activities.ship_line import ShipLineActivities
 from activities.shipping import ShipActivities
@@ -32,9 +32,9 @@ from domain.outbox.endpoints import MAX_ENDPOINTS
 from domain.polling.tiers import Tier
 from domain.work import Swept, names
 from runtime import evicting, process, relay, watchdog
+from runtime.pausing import work_while_reachable
 from runtime.queues import BUSY_POLLERS, USUAL_POLLERS, new_worker
 from runtime.services import Services
-from runtime.standing_aside import work_while_reachable
 from scheduling import schedules
 from scheduling.client import connect_when_up
 from scheduling.signals import Signals
@@ -80,7 +80,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         temporal,
         workflows=WORKFLOWS,
         activities=_activities(services, temporal, signals),
-        interceptors=[Noting(signals.labels), ActivityGuard()],
+        interceptors=[StatusInterceptor(signals.labels), ActivityGuard()],
         graceful_shutdown_timeout=timedelta(seconds=services.settings.stop_grace_seconds),
     )
     return [
@@ -132,7 +132,7 @@ async def work_until_cancelled(services: Services) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(watchdog.keep_checking(services))
             tasks.create_task(evicting.keep_evicting(services.db))
-            tasks.create_task(relay.keep_relaying(services.db, services.bell, signals))
+            tasks.create_task(relay.keep_relaying(services.db, services.listener, signals))
             tasks.create_task(
                 schedules.keep_alive(
                     temporal,

@@ -25,7 +25,7 @@ from domain.platforms import inventory_quotas
 from domain.polling.polls import QUICK_TRIES
 from domain.shops.reconciliation import Nightly
 from domain.work import ChannelRef, Progress, wakeups
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 from scheduling.signals import Signals
 
 _LATER = timedelta(hours=1)
@@ -51,7 +51,7 @@ class ListingActivities:
                 return Progress()
             if not check.claim.reason and (until := await self._calls_kept_until(tx, check)):
                 await jobs.postpone(tx, JobKind.CHECK_LISTINGS, of.channel, until)
-                return Progress(note=Note("Put off, to leave the day's calls to changes."))
+                return Progress(note=RunStatus("Put off, to leave the day's calls to changes."))
             call = await self.caller.open(tx, check.channel, "listings", hurried=False)
         try:
             async with call as access:
@@ -64,7 +64,9 @@ class ListingActivities:
                     now = datetime.now(UTC)
                     tonight = self.nightly.next_slot(f"{of.channel} listings", now)
                     due_at = await checks.finish(tx, check, tonight, now) or now
-                    return Progress.until(due_at, now, count, Note(f"Listings read: {count:,}."))
+                    return Progress.until(
+                        due_at, now, count, RunStatus(f"Listings read: {count:,}.")
+                    )
         return Progress(again_in_seconds=0)
 
     async def _store_all(self, check: Check, listed: AsyncIterator[Found]) -> int | None:
@@ -91,7 +93,7 @@ class ListingActivities:
 
     async def _calls_kept_until(self, tx: Transaction, check: Check) -> datetime | None:
         for limit in inventory_quotas(self.caller.platforms[check.channel.platform]):
-            left = (await budgets.standing(tx, limit, check.began)).left_unhurried
+            left = (await budgets.state_of(tx, limit, check.began)).left_unhurried
             if not levels.may_check_again(limit, left):
                 return limit.day_ends(check.began)
         return None
@@ -102,4 +104,4 @@ class ListingActivities:
         delay = failure.wait(_LATER if is_lasting else self.syncing.retry_delay(failures))
         async with self.db.transaction() as tx:
             await checks.fail(tx, check, failure, failures, datetime.now(UTC) + delay)
-        return Progress(again_in_seconds=delay.total_seconds(), note=Note.of(failure))
+        return Progress(again_in_seconds=delay.total_seconds(), note=RunStatus.of(failure))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import structlog
 from temporalio import activity
 
-from activities.shifts import Shift
+from activities.deadlines import Deadline
 from db.cipher import Cipher
 from db.database import Database
 from db.jobs import Claim
@@ -23,12 +23,12 @@ from domain.outbox.deliveries import (
 )
 from domain.outbox.endpoints import Destination, Health
 from domain.work import EndpointRef, Progress
-from domain.work.run_status import Note, RunTrouble
+from domain.work.run_status import RunStatus, RunTrouble
 from outbound.webhooks import open_sender
 
 log = structlog.get_logger()
 
-_SHIFT_SECONDS = 60
+_STEP_SECONDS = 60
 # The subjects that are in hand at once, sending or waiting for a connection.
 _SUBJECTS = 200
 # For an endpoint that takes batches, the trips to the database would otherwise set the pace.
@@ -57,7 +57,7 @@ class DeliverActivities:
                 await lane.abandon()
 
     async def _send_what_is_due(self, lane: "_Lane") -> Progress:
-        key, done, shift = lane.claim.job.subject, 0, Shift(_SHIFT_SECONDS)
+        key, done, deadline = lane.claim.job.subject, 0, Deadline(_STEP_SECONDS)
         batch_size = lane.destination.batch_size or 1
         subjects = min(max(_SUBJECTS, self.rules.concurrency * batch_size), _SUBJECTS_IN_BATCHES)
         while True:
@@ -67,13 +67,13 @@ class DeliverActivities:
                 if health is None:
                     break
                 done += sum(answer.error is None for _, answer in tried)
-                lane.halted |= not is_open(health, now) or shift.over
+                lane.halted |= not is_open(health, now) or deadline.passed
                 room = (1 if is_down(health) else subjects) - len(lane.busy)
                 runs = []
                 if room > 0 and not lane.halted:
                     runs = await sending.take(tx, key, room, lane.busy, now)
                 if not (runs or lane.busy):
-                    await sending.knock_off(tx, key)
+                    await sending.release(tx, key)
                     due_at = await sending.next_due(tx, key, health)
                     return Progress.until(due_at, now, done, _note(health, waiting=bool(due_at)))
             if errors := [answer.error for _, answer in tried if answer.error]:
@@ -88,12 +88,14 @@ class DeliverActivities:
         return Progress(done, again_in_seconds=0)
 
 
-def _note(health: Health, *, waiting: bool) -> Note:
+def _note(health: Health, *, waiting: bool) -> RunStatus:
     if health.disabled_at:
-        return Note("The endpoint answered 410, and is disabled.", RunTrouble.FAILING)
+        return RunStatus("The endpoint answered 410, and is disabled.", RunTrouble.FAILING)
     if health.failing_since:
-        return Note(f"The endpoint is failing: {health.last_error}", RunTrouble.FAILING)
-    return Note("Sending events, or waiting to try some again." if waiting else "Nothing is due.")
+        return RunStatus(f"The endpoint is failing: {health.last_error}", RunTrouble.FAILING)
+    return RunStatus(
+        "Sending events, or waiting to try some again." if waiting else "Nothing is due."
+    )
 
 
 @dataclass

@@ -29,7 +29,7 @@ class _Guarded(ActivityInboundInterceptor):
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:  # noqa: A002
         info = activity.info()
         try:
-            async with while_getting_on():
+            async with while_progressing():
                 return await super().execute_activity(input)
         except ApplicationError:
             raise
@@ -47,7 +47,7 @@ class Stalled(SoonerError):
 
 
 @asynccontextmanager
-async def while_getting_on() -> AsyncIterator[None]:
+async def while_progressing() -> AsyncIterator[None]:
     """Beats while the block keeps beginning steps, and ends it once it does not."""
     due = time.monotonic()
 

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 import structlog
 from temporalio import activity
 
-from activities.shifts import Shift
+from activities.deadlines import Deadline
 from db.database import Database, Transaction, savepoint
 from db.errors import failure_in_brief
 from db.intake import inbox_batches, notices
-from db.intake.inbox_batches import Row, Verdict
+from db.intake.inbox_batches import QueuedRow, RowResult
 from db.yielding import politely
 from domain import work
 from domain.connections.accounts import AccountNotice
@@ -24,16 +24,16 @@ from domain.polling.tiers import Polling
 from domain.retries import Retries
 from domain.sales.privacy import PrivacyRequest
 from domain.work import Lane, Progress, wakeups
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 from scheduling.signals import Signals
 
 log = structlog.get_logger()
 
-_SHIFT_SECONDS = 10
+_STEP_SECONDS = 10
 # After a batch that was not full, rows get this long to gather for the next.
 _GATHER_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 0.25
-_IDLE = Note("Every webhook so far is applied. Waiting for the next.")
+_IDLE = RunStatus("Every webhook so far is applied. Waiting for the next.")
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class InboxActivities:
 
     @activity.defn
     async def drain_lane(self, lane: Lane) -> Progress:
-        done, shift, pause = 0, Shift(_SHIFT_SECONDS), _GATHER_SECONDS / 4
-        while not shift.over:
+        done, deadline, pause = 0, Deadline(_STEP_SECONDS), _GATHER_SECONDS / 4
+        while not deadline.passed:
             looked_at = datetime.now(UTC)
             taken, waiting = await self._apply_batch(lane.number)
             if waiting and not taken:
@@ -57,12 +57,12 @@ class InboxActivities:
             if not taken:
                 async with self.db.transaction() as tx:
                     retry_at = await inbox_batches.next_retry(tx, lane.number, looked_at)
-                note = Note.failing("A webhook could not be applied.") if retry_at else _IDLE
+                note = RunStatus.failing("A webhook could not be applied.") if retry_at else _IDLE
                 return Progress.until(retry_at, datetime.now(UTC), done, note)
             done += taken
             if taken < inbox_batches.BATCH_ROWS:
                 await asyncio.sleep(_GATHER_SECONDS)
-        return Progress(done, 0, note=Note("Applying a backlog of webhooks."))
+        return Progress(done, 0, note=RunStatus("Applying a backlog of webhooks."))
 
     async def apply_batch(self, lane: int) -> int:
         """Rows, what they change and their events commit together. Returns how many were taken."""
@@ -90,14 +90,14 @@ class _Batch:
     platforms: Platforms
     polling: Polling
     now: datetime
-    verdicts: dict[int, Verdict] = field(default_factory=dict)
+    verdicts: dict[int, RowResult] = field(default_factory=dict)
     refetching: set[work.ChannelRef] = field(default_factory=set)
     hurried: set[work.ChannelRef] = field(default_factory=set)
     # Once one row of a shop has had to wait, so do its later ones.
     busy: set[str] = field(default_factory=set)
     _failing: set[tuple[str, str]] = field(default_factory=set)
 
-    async def apply(self, rows: list[Row]) -> None:
+    async def apply(self, rows: list[QueuedRow]) -> None:
         """All at once. If that fails, half by half, down to the row that is at fault."""
         rows = [row for row in rows if _resource(row) not in self._failing]
         try:
@@ -115,17 +115,17 @@ class _Batch:
             log.exception(
                 "inbox.row_failed", row=row.id, shop=row.delivery.shop, tries=row.tries + 1
             )
-            self.verdicts[row.id] = Verdict(Outcome.FAILED, failure_in_brief(error))
+            self.verdicts[row.id] = RowResult(Outcome.FAILED, failure_in_brief(error))
             self._failing.add(_resource(row))
 
-    async def _apply_together(self, rows: list[Row]) -> None:
-        readable: list[tuple[Row, Notice]] = []
+    async def _apply_together(self, rows: list[QueuedRow]) -> None:
+        readable: list[tuple[QueuedRow, Notice]] = []
         verdicts = {}
         async for row in politely(rows):
             try:
                 readable.append((row, self._read(row)))
             except Unusable as error:
-                verdicts[row.id] = Verdict(error.outcome, str(error))
+                verdicts[row.id] = RowResult(error.outcome, str(error))
         waiting = await notices.of_busy_channels(self.tx, readable)
         self.busy |= {row.delivery.shop for row in rows if row.id in waiting}
         readable = [(row, notice) for row, notice in readable if row.delivery.shop not in self.busy]
@@ -134,18 +134,18 @@ class _Batch:
             outcome = applied.outcomes[row.id]
             problem = notice.problem if isinstance(notice, Sighting) else None
             is_private = isinstance(notice, PrivacyRequest | AccountNotice)
-            verdicts[row.id] = Verdict(outcome, problem, forget_body=is_private)
+            verdicts[row.id] = RowResult(outcome, problem, forget_body=is_private)
         self.verdicts |= verdicts
         self.refetching |= applied.refetching
         self.hurried |= applied.hurried
 
-    def _read(self, row: Row) -> Notice:
+    def _read(self, row: QueuedRow) -> Notice:
         webhooks = self.platforms[row.delivery.platform].webhooks
         assert webhooks, "only a platform that sends webhooks has rows"
         return webhooks.read(row.delivery)
 
 
-def _halves(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+def _halves(rows: list[QueuedRow]) -> tuple[list[QueuedRow], list[QueuedRow]]:
     """A resource's rows stay together while they can: an order is judged on all that is known."""
     resources = list(dict.fromkeys(map(_resource, rows)))
     if len(resources) == 1:
@@ -156,5 +156,5 @@ def _halves(rows: list[Row]) -> tuple[list[Row], list[Row]]:
     ]
 
 
-def _resource(row: Row) -> tuple[str, str]:
+def _resource(row: QueuedRow) -> tuple[str, str]:
     return row.delivery.shop, row.delivery.resource

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from temporalio import activity
 
-from activities.shifts import Shift
+from activities.deadlines import Deadline
 from db.cipher import Cipher
 from db.database import Database
 from db.monitoring import detections, monitors
@@ -14,11 +14,11 @@ from db.monitoring.detections import Attempt
 from domain.monitoring import restocks
 from domain.monitors import Alerting, Notifier, StockSources
 from domain.work import Progress, TargetRef
-from domain.work.run_status import Note, RunTrouble
+from domain.work.run_status import RunStatus, RunTrouble
 
 log = structlog.get_logger()
 
-_SHIFT_SECONDS = 30
+_STEP_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class NotifyActivities:
     @activity.defn
     async def notify_target(self, of: TargetRef) -> Progress:
         lease = timedelta(seconds=self.alerting.timeout_seconds + 5)
-        done, shift, note = 0, Shift(_SHIFT_SECONDS), None
-        while not shift.over:
+        done, deadline, note = 0, Deadline(_STEP_SECONDS), None
+        while not deadline.passed:
             now = datetime.now(UTC)
             async with self.db.transaction() as tx:
                 attempt = await detections.begin_attempt(tx, of.target, lease, now)
@@ -41,9 +41,11 @@ class NotifyActivities:
                     return Progress.until(attempt, now, done, note)
                 urls = await monitors.target_urls(tx, self.cipher, attempt.detection.monitor)
             if error := await self._send(attempt, urls.get(of.target)):
-                note = Note(f"The latest notification was not taken: {error}", RunTrouble.FAILING)
+                note = RunStatus(
+                    f"The latest notification was not taken: {error}", RunTrouble.FAILING
+                )
             else:
-                note = Note("The latest notification was taken.")
+                note = RunStatus("The latest notification was taken.")
             done += 1
         return Progress(done, again_in_seconds=0, note=note)
 

@@ -10,18 +10,18 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 
-from activities.shifts import worker_is_stopping
+from activities.deadlines import worker_is_stopping
 from db.database import Database
 from db.monitoring import monitors, patrols
-from db.monitoring.patrols import Run
-from db.quotas.rate_limiter import SharedTurns
+from db.monitoring.patrols import PatrolRun
+from db.quotas.rate_limiter import SharedRateLimiter
 from domain.budgets import Priority
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitoring.restocks import Judge
-from domain.monitors import NOT_LISTED, Found, Offer, Searches, StockSource, StockSources, Watch
+from domain.monitors import NOT_LISTED, Lookup, Offer, Searches, StockSource, StockSources, Watch
 from domain.retries import capped_wait
 from domain.work import Patrol, Patrolled, wakeups
-from domain.work.run_status import Note, RunTrouble
+from domain.work.run_status import RunStatus, RunTrouble
 from scheduling import patrol_schedules
 from scheduling.signals import Signals
 
@@ -52,16 +52,16 @@ class PatrolActivities:
             # Its schedule should not have fired, and must have missed the news.
             async with monitors.scheduling(self.db, patrol.monitor) as monitor:
                 await patrol_schedules.put(self.temporal, patrol.monitor, monitor)
-            return Patrolled(note=Note("The monitor is paused or deleted."))
+            return Patrolled(note=RunStatus("The monitor is paused or deleted."))
         monitor, source = run.monitor, self.sources[run.monitor.source]
-        turns = SharedTurns(self.db, source.limit, monitor.key, monitor.priority)
-        walk = _Walk(self, run, source, turns)
+        limiter = SharedRateLimiter(self.db, source.limit, monitor.key, monitor.priority)
+        walk = _Walk(self, run, source, limiter)
         if monitor.priority is Priority.BATCH:
             return await walk.to_its_end()
-        async with turns.held():
+        async with limiter.held():
             result = await walk.to_its_end()
         overran = (datetime.now(UTC) - started_at).total_seconds() >= monitor.every_seconds
-        await turns.release(
+        await limiter.release(
             after_seconds=_HOLD_FOR_NEXT_RUN_SECONDS if overran and result.complete else 0
         )
         return result
@@ -70,9 +70,9 @@ class PatrolActivities:
 @dataclass
 class _Walk:
     using: PatrolActivities
-    run: Run
+    run: PatrolRun
     source: StockSource
-    turns: SharedTurns
+    limiter: SharedRateLimiter
     seen: int = 0
     error: str | None = None
     _failures: int = 0
@@ -87,8 +87,8 @@ class _Walk:
                 raise ApplicationError("The worker is stopping. Another goes on from here.")
             async with self.using.db.transaction() as tx:
                 if await patrols.still_claimed(tx, self.run) is None:
-                    return Patrolled(self.seen, note=Note("It was paused, or taken over."))
-                watches = await patrols.next_in_turn(tx, self.run, self.source.codes_a_call)
+                    return Patrolled(self.seen, note=RunStatus("It was paused, or taken over."))
+                watches = await patrols.next_watches(tx, self.run, self.source.codes_a_call)
             complete = not watches
             if watches:
                 await self._check(watches)
@@ -96,8 +96,8 @@ class _Walk:
             if await patrols.still_claimed(tx, self.run):
                 await patrols.finish(tx, self.run, self.error, datetime.now(UTC))
         seen = f"Watches seen: {self.seen:,}."
-        failed = self.error and Note(f"{seen} A call failed: {self.error}", RunTrouble.FAILING)
-        return Patrolled(self.seen, complete, failed or Note(seen))
+        failed = self.error and RunStatus(f"{seen} A call failed: {self.error}", RunTrouble.FAILING)
+        return Patrolled(self.seen, complete, failed or RunStatus(seen))
 
     async def _check(self, watches: Sequence[Watch]) -> None:
         words = watches[0].search
@@ -107,7 +107,7 @@ class _Walk:
             await self._search(self.source.searches, words)
             return
         codes = [watch.code for watch in watches]
-        found = await self._answer(self.source.look_up(self.turns, codes))
+        found = await self._answer(self.source.look_up(self.limiter, codes))
         if isinstance(found, str):
             await self._note(dict.fromkeys(codes, found))
         else:
@@ -120,7 +120,7 @@ class _Walk:
             return
         missing = set(codes)
         for page in range(1, math.ceil(len(codes) / searches.codes_a_search) + 1):
-            found = await self._answer(searches.search(self.turns, words, codes, page))
+            found = await self._answer(searches.search(self.limiter, words, codes, page))
             if isinstance(found, str):
                 return
             await self._note({code: found.offers[code] for code in missing & found.offers.keys()})
@@ -128,7 +128,7 @@ class _Walk:
             if not (missing and found.more):
                 return
 
-    async def _answer(self, asking: Awaitable[Found]) -> Found | str:
+    async def _answer(self, asking: Awaitable[Lookup]) -> Lookup | str:
         """What the source found, or why it found nothing."""
         try:
             found = await asking
@@ -141,7 +141,7 @@ class _Walk:
             elif isinstance(error, PlatformUnavailable):
                 self._failures += 1
                 least = 2 * self.source.limit.gap_seconds * isinstance(error, QuotaSpent)
-                await self.turns.hold_off(
+                await self.limiter.hold_off(
                     max(least, capped_wait(error.retry_after_seconds).total_seconds())
                 )
             return self.error
@@ -154,7 +154,7 @@ class _Walk:
         async with self.using.db.transaction() as tx:
             if (monitor := await patrols.still_claimed(tx, self.run)) is None:
                 return
-            alerts = await patrols.note(
+            alerts = await patrols.record(
                 tx, self.run, monitor, found, self.using.judge, expires_at, now
             )
         self.seen += sum(isinstance(offer, Offer) for offer in found.values())

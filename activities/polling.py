@@ -24,11 +24,11 @@ from domain.failures import CallFailed, Failure
 from domain.orders import FoundBy
 from domain.platforms import Access, Platforms
 from domain.polling import waves
-from domain.polling.polls import QUICK_TRIES, Claim, refusal_retry_delay, retry_delay
+from domain.polling.polls import QUICK_TRIES, PollClaim, recheck_delay, retry_delay
 from domain.polling.tiers import Polling
 from domain.work import ChannelPoll, DueChannels, PollOutcome, PollResult, TierTick
 from domain.work.names import LONGEST_TICK, tier_schedule_id
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 from scheduling.labels import Labels
 
 log = structlog.get_logger()
@@ -38,7 +38,7 @@ PAGE_SIZE = 50
 # In a backlog. Temporal begins a workflow's runs a second apart, so a page limits the rate.
 _LEAST_PAGE_SIZE, _LARGEST_PAGE_SIZE = 25, 100
 
-_NOT_DUE = Note("There was nothing to do: the channel has just been polled, or is stopped.")
+_NOT_DUE = RunStatus("There was nothing to do: the channel has just been polled, or is stopped.")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class PollActivities:
                 )
                 tick = replace(tick, admissions=admissions)
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
-                probes += await auth_failures.due_tries(tx, tick.tier, self.polling, now)
+                probes += await auth_failures.due_rechecks(tx, tick.tier, self.polling, now)
             last_slot = waves.last_slot(until, self.polling.tick)
             due = await polls.due(tx, tick, last_slot, self.polling, now, _LARGEST_PAGE_SIZE + 1)
         began = until - self.polling.tick
@@ -103,7 +103,7 @@ class PollActivities:
         await self._subscribe_if_new(claim, call)
         return result
 
-    async def _fetch(self, claim: Claim, call: Call, access: Access) -> PollResult:
+    async def _fetch(self, claim: PollClaim, call: Call, access: Access) -> PollResult:
         source, quotas = call.platform.order_source, call.quotas
         assert source, "only a polled platform's channels are ever due"
         seen = imported = 0
@@ -129,23 +129,23 @@ class PollActivities:
         (log.info if imported else log.debug)(
             "poll.done", channel=claim.channel.key, by=claim.found_by, seen=seen, imported=imported
         )
-        note = Note(f"Orders seen: {seen:,}. Imported: {imported:,}.")
+        note = RunStatus(f"Orders seen: {seen:,}. Imported: {imported:,}.")
         if again_at and again_at > now:
             return PollResult(PollOutcome.POLLED, seen, imported, again_at=again_at, note=note)
         return PollResult(PollOutcome.POLLED, seen, imported, again=bool(again_at), note=note)
 
-    async def _subscribe_if_new(self, claim: Claim, call: Call) -> None:
+    async def _subscribe_if_new(self, claim: PollClaim, call: Call) -> None:
         """It never fails the poll. A later one tries again."""
         push = call.platform.push
         if push and not push.why_off and claim.channel.awaits_subscription(claim.started_at):
             with suppress(SoonerError):
                 await subscribe(self.caller, claim.channel.key)
 
-    async def _fail(self, claim: Claim, failure: CallFailed) -> PollResult:
+    async def _fail(self, claim: PollClaim, failure: CallFailed) -> PollResult:
         """The count of failures is the channel's, so the backoff carries on from run to run."""
-        now, failures, note = datetime.now(UTC), claim.failures + 1, Note.of(failure)
+        now, failures, note = datetime.now(UTC), claim.failures + 1, RunStatus.of(failure)
         are_our_keys = failure.blames_our_keys
-        backoff = (refusal_retry_delay if are_our_keys else retry_delay)(failures, self.polling)
+        backoff = (recheck_delay if are_our_keys else retry_delay)(failures, self.polling)
         delay = failure.wait(backoff)
         is_transient = failure.kind in (Failure.UNAVAILABLE, Failure.UNUSABLE)
         quick = is_transient and failures < QUICK_TRIES and delay <= timedelta(minutes=1)

@@ -9,14 +9,16 @@ from db.lifecycle import auth_failures
 from domain.errors import AccessRevoked
 from domain.failures import CallFailed
 from domain.work import PollOutcome, PollResult
-from domain.work.run_status import Note, RunTrouble
+from domain.work.run_status import RunStatus, RunTrouble
 
 
 async def recheck(caller: Caller, key: str) -> PollResult:
     async with caller.db.transaction() as tx:
-        channel = await auth_failures.claim_try(tx, key, caller.polling, datetime.now(UTC))
+        channel = await auth_failures.claim_recheck(tx, key, caller.polling, datetime.now(UTC))
         if channel is None:
-            return PollResult(PollOutcome.NOT_DUE, note=Note("Its credentials need no recheck."))
+            return PollResult(
+                PollOutcome.NOT_DUE, note=RunStatus("Its credentials need no recheck.")
+            )
         call = await caller.open(tx, channel, "parked", hurried=False)
     try:
         async with call as access:
@@ -25,10 +27,10 @@ async def recheck(caller: Caller, key: str) -> PollResult:
         if not isinstance(failure.cause, AccessRevoked):
             async with caller.db.transaction() as tx:
                 await auth_failures.give_up_if_tried_out(tx, key, datetime.now(UTC))
-        note = Note(f"Still stopped: {failure}", RunTrouble.NEEDS_RECONNECTING)
+        note = RunStatus(f"Still stopped: {failure}", RunTrouble.NEEDS_RECONNECTING)
         return PollResult(PollOutcome.PARKED, note=note)
     async with caller.db.transaction() as tx:
         now = datetime.now(UTC)
-        if await auth_failures.unpark(tx, key, call.tokens, call.platform, caller.polling, now):
+        if await auth_failures.enable(tx, key, call.tokens, call.platform, caller.polling, now):
             structlog.get_logger().info("channel.enabled", channel=key)
     return PollResult(PollOutcome.NOT_DUE, again=True)

@@ -13,7 +13,7 @@ from db.connections import channels
 from db.database import Database, Transaction
 from db.sales import orders
 from db.shops import products, reconciliations, refetches
-from db.shops.reconciliations import Step
+from db.shops.reconciliations import RunStep
 from domain.connections.channels import Catalogue, Channel, moment_of_connection
 from domain.failures import CallFailed, Failure
 from domain.intake.inbox import Unusable
@@ -25,7 +25,7 @@ from domain.shops.products import ProductNews, ProductRemoval
 from domain.shops.reconciliation import Cause, Nightly, Run, Stage
 from domain.values import duration
 from domain.work import ChannelRef, Progress, wakeups
-from domain.work.run_status import Note, RunTrouble
+from domain.work.run_status import RunStatus, RunTrouble
 from scheduling.signals import Signals
 
 log = structlog.get_logger()
@@ -60,7 +60,7 @@ class ReconcileActivities:
     async def reconcile_step(self, of: ChannelRef) -> Progress:
         async with self.db.transaction() as tx:
             step = await reconciliations.claim(tx, of.channel, self.nightly, datetime.now(UTC))
-            if not isinstance(step, Step):
+            if not isinstance(step, RunStep):
                 return Progress.until(step, datetime.now(UTC))
             call = await self.caller.open(tx, step.channel, "reconcile")
             call.largest_page = await reconciliations.largest_page(tx, of.channel)
@@ -116,7 +116,7 @@ class ReconcileActivities:
             run.going_on(ids[-1] if len(ids) == _CHECKS_A_STEP else None), products=news
         )
 
-    async def _store(self, source: ShopSource, step: Step, reading: _Reading) -> Progress:
+    async def _store(self, source: ShopSource, step: RunStep, reading: _Reading) -> Progress:
         async with self.db.transaction() as tx:
             if (channel := await reconciliations.still_claimed(tx, step)) is None:
                 return Progress(again_in_seconds=0)
@@ -124,7 +124,7 @@ class ReconcileActivities:
             run, now = reading.run.noting(drift=drift), datetime.now(UTC)
             compared = step.run.stage is Stage.ORDERS and run.stage is not Stage.ORDERS
             if compared and not reading.denied:
-                await reconciliations.note_orders_compared(tx, channel.key, run.started_at)
+                await reconciliations.record_orders_compared(tx, channel.key, run.started_at)
                 await _catch_up(tx, channel.key, now)
                 unlisted = await _unlisted_orders(tx, source, channel, run)
                 run, doubts = run.noting(checked={"orders_by_id": len(unlisted)}), doubts + unlisted
@@ -147,7 +147,7 @@ class ReconcileActivities:
             stored = await orders.store(tx, channel, reading.orders, discovery, polling)
             drift["orders_added"] = sum(not record.steps for record in stored.before.values())
             drift["orders_changed"] = len(stored.changed()) - drift["orders_added"]
-            doubts += [Refetch(Kind.ORDER, id_) for id_ in stored.in_doubt]
+            doubts += [Refetch(Kind.ORDER, id_) for id_ in stored.needs_refetch]
             if reading.run.cause in (Cause.NIGHTLY, Cause.MANUAL):
                 await _note_missed_webhooks(tx, channel, stored)
         results = await products.store(
@@ -157,27 +157,27 @@ class ReconcileActivities:
         doubts += [
             Refetch(Kind.PRODUCT, news.platform_product_id)
             for news, merged in zip(reading.products, results, strict=True)
-            if merged.in_doubt
+            if merged.needs_refetch
         ]
-        drift["products_in_doubt"] = sum(merged.in_doubt for merged in results)
+        drift["products_in_doubt"] = sum(merged.needs_refetch for merged in results)
         return drift, doubts
 
-    async def _fail(self, step: Step, failure: CallFailed) -> Progress:
+    async def _fail(self, step: RunStep, failure: CallFailed) -> Progress:
         async with self.db.transaction() as tx:
             if await reconciliations.still_claimed(tx, step) is None:
-                return Progress(again_in_seconds=0, note=Note.of(failure))
+                return Progress(again_in_seconds=0, note=RunStatus.of(failure))
             delay = await reconciliations.fail(tx, step, failure, self.nightly, datetime.now(UTC))
         told = f"The stage {step.run.stage} failed, and is tried again in "
-        note = Note(f"{told}{duration(delay.total_seconds())}: {failure}", RunTrouble.FAILING)
+        note = RunStatus(f"{told}{duration(delay.total_seconds())}: {failure}", RunTrouble.FAILING)
         return Progress(again_in_seconds=delay.total_seconds(), note=note)
 
 
-def _note(run: Run) -> Note:
+def _note(run: Run) -> RunStatus:
     stands = f"At the stage {run.stage}: {_DOING[run.stage]}" if run.stage else "Finished"
     repaired = f"Differences repaired: {sum(run.drift.values()):,}."
     if run.refusal:
-        return Note(f"{stands}. {repaired} It skipped {run.refusal}", RunTrouble.FAILING)
-    return Note(f"{stands}. {repaired}")
+        return RunStatus(f"{stands}. {repaired} It skipped {run.refusal}", RunTrouble.FAILING)
+    return RunStatus(f"{stands}. {repaired}")
 
 
 async def _note_missed_webhooks(tx: Transaction, channel: Channel, stored: orders.Stored) -> None:

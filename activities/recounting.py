@@ -5,20 +5,20 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from activities.shifts import Shift
+from activities.deadlines import Deadline
 from db import jobs
 from db.connections.channels import RUNNING
 from db.database import Database, Transaction
-from db.inventory import recounting, turns
+from db.inventory import recounting, write_batches
 from db.jobs import JobKind
 from db.limits import BULK
 from domain.platforms import Platforms
 from domain.work import InventoryRef, Progress, wakeups
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 from domain.work.wakeups import Wakeup
 from scheduling.signals import Signals
 
-_SHIFT_SECONDS = 10
+_STEP_SECONDS = 10
 # The rest are started by the sweeps.
 _CHECKS_STARTED = 50
 
@@ -31,8 +31,8 @@ class RecountActivities:
 
     @activity.defn
     async def recount(self, _: InventoryRef) -> Progress:
-        done, shift = 0, Shift(_SHIFT_SECONDS)
-        while not shift.over:
+        done, deadline = 0, Deadline(_STEP_SECONDS)
+        while not deadline.passed:
             async with self.db.transaction(BULK) as tx:
                 served = await recounting.step(tx, now := datetime.now(UTC))
                 senders = await senders_with_work(tx, self.platforms, now) if served else []
@@ -45,14 +45,14 @@ class RecountActivities:
                     )
                     await recounting.close_waits(tx)
                 self.signals.wake_soon(map(wakeups.check_listings, wanted))
-                return Progress(done, note=Note("Every count and sale has been applied."))
+                return Progress(done, note=RunStatus("Every count and sale has been applied."))
             done += served
-        return Progress(done, 0, note=Note("Applying a backlog of counts and sales."))
+        return Progress(done, 0, note=RunStatus("Applying a backlog of counts and sales."))
 
 
 async def senders_with_work(tx: Transaction, platforms: Platforms, now: datetime) -> list[Wakeup]:
     return [
         wakeups.send_levels(name)
         for name, platform in platforms.items()
-        if await turns.has_work(tx, platform.inventory.batch_sizes, now)
+        if await write_batches.has_work(tx, platform.inventory.batch_sizes, now)
     ]

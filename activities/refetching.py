@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from temporalio import activity
 
-from activities.shifts import Shift
+from activities.deadlines import Deadline
 from db import jobs
 from db.calling import Call, Caller
 from db.connections import channels
@@ -23,9 +23,9 @@ from domain.retries import Retries
 from domain.sales.verdicts import Discovery
 from domain.shops.products import ProductNews
 from domain.work import ChannelRef, Progress
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 
-_SHIFT_SECONDS = 10
+_STEP_SECONDS = 10
 _HOPELESS = {Failure.DENIED: "denied", Failure.UNUSABLE: "unreadable"}
 
 # For a stock item, the products that use it. For a part of an order, that order.
@@ -40,8 +40,8 @@ class RefetchActivities:
 
     @activity.defn
     async def refetch(self, of: ChannelRef) -> Progress:
-        done, shift, note = 0, Shift(_SHIFT_SECONDS), None
-        while not shift.over:
+        done, deadline, note = 0, Deadline(_STEP_SECONDS), None
+        while not deadline.passed:
             now = datetime.now(UTC)
             async with self.db.transaction() as tx:
                 channel = await channels.get(tx, of.channel, lock=True)
@@ -57,33 +57,33 @@ class RefetchActivities:
                 async with call as access:
                     found = await _fetch(call, access, refetches.wanted_by(claim))
             except CallFailed as failure:
-                note = Note.of(failure)
+                note = RunStatus.of(failure)
                 if not await self._fail(claim, failure):
                     return Progress(done, self.retries.first_retry_seconds, note=note)
             else:
                 await self._store(call, claim, found)
-                note = Note(f"Orders and products fetched: {done + 1:,}.")
+                note = RunStatus(f"Orders and products fetched: {done + 1:,}.")
             done += 1
         return Progress(done, again_in_seconds=0, note=note)
 
     async def _store(self, call: Call, claim: Claim, found: _Found) -> None:
-        polling, in_doubt = self.caller.polling, False
+        polling, needs_refetch = self.caller.polling, False
         async with self.db.transaction() as tx:
             channel, now = await channels.get(tx, call.channel.key, lock=True), datetime.now(UTC)
             if not (channel.running and channel.catalogue is call.channel.catalogue):
                 return
             if isinstance(found, Sighting):
                 discovery = Discovery.at_shop(channel, FoundBy.PUSH, polling, now)
-                in_doubt = bool(
-                    (await orders.store(tx, channel, [found], discovery, polling)).in_doubt
+                needs_refetch = bool(
+                    (await orders.store(tx, channel, [found], discovery, polling)).needs_refetch
                 )
             elif isinstance(found, ProductNews):
                 [merged] = await products.store(tx, [(channel, found)], now, fetched=True)
-                in_doubt = merged.in_doubt
+                needs_refetch = merged.needs_refetch
             elif found:
                 kind = Kind.PRODUCT if refetches.wanted_by(claim).kind.in_catalogue else Kind.ORDER
                 await refetches.request(tx, [(channel.key, Refetch(kind, i)) for i in found], now)
-            if in_doubt:
+            if needs_refetch:
                 await refetches.try_again(tx, claim, self.retries, now)
             else:
                 await refetches.settle(tx, claim, "fetched" if found else "not_found", now)

@@ -13,13 +13,13 @@ from functools import partial
 from temporalio import activity
 
 from activities.catching_up import catch_up
+from activities.deadlines import Deadline, worker_is_stopping
 from activities.setting_levels import Calls
-from activities.shifts import Shift, worker_is_stopping
 from db import restoring
 from db.calling import Call, Caller
 from db.database import Database, Transaction
-from db.inventory import recounting, turns
-from db.inventory.turns import Next, Setback, Turn
+from db.inventory import recounting, write_batches
+from db.inventory.write_batches import Setback, Waiting, WriteBatch
 from db.quotas import budgets
 from domain.errors import (
     SoonerError,
@@ -27,12 +27,12 @@ from domain.errors import (
 from domain.failures import CallFailed, Failure
 from domain.inventory import levels
 from domain.inventory.levels import Urgency
-from domain.inventory.records import Reason, Syncing
+from domain.inventory.records import InventoryReason, Syncing
 from domain.platforms import Platform, inventory_quotas
 from domain.work import InventoryRef, Progress
-from domain.work.run_status import Note, RunTrouble
+from domain.work.run_status import RunStatus, RunTrouble
 
-_SHIFT_SECONDS = 60
+_STEP_SECONDS = 60
 _ROUND_SECONDS = 0.2
 _TIDY_SECONDS = 2
 # A turn that has taken this long gives up its place, so that shops which hang hold up no other.
@@ -78,25 +78,27 @@ class _Sending:
     _freed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def until_idle(self) -> Progress:
-        shift, tidy_at = Shift(_SHIFT_SECONDS), 0.0
+        deadline, tidy_at = Deadline(_STEP_SECONDS), 0.0
         spent_from = self.platform.inventory.batch_sizes.keys()
         while True:
             now = datetime.now(UTC)
             if time.monotonic() >= tidy_at:
                 async with self.using.transaction() as tx:
-                    await turns.take_up_again(tx, spent_from, now)
+                    await write_batches.take_up_again(tx, spent_from, now)
                     await recounting.close_waits(tx)
                 tidy_at = time.monotonic() + _TIDY_SECONDS
             was_idle = not self.busy
             async with self.using.transaction() as tx:
-                waiting = await turns.next_up(tx, await self._allowed(tx, now), self.busy, now)
-                if was_idle and (shift.over or not waiting):
+                waiting = await write_batches.next_up(
+                    tx, await self._allowed(tx, now), self.busy, now
+                )
+                if was_idle and (deadline.passed or not waiting):
                     await recounting.close_waits(tx)
-                    due_at = now if waiting else await turns.next_due(tx, spent_from, now)
+                    due_at = now if waiting else await write_batches.next_due(tx, spent_from, now)
                     return Progress.until(due_at, now, self.done, await self._note(tx, now))
-            await self._start(waiting, winding_down=shift.over)
+            await self._start(waiting, winding_down=deadline.passed)
 
-    async def _start(self, waiting: list[Next], *, winding_down: bool) -> None:
+    async def _start(self, waiting: list[Waiting], *, winding_down: bool) -> None:
         """As places fall free, for one round. Then the line may have changed."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_ROUND_SECONDS):
@@ -109,7 +111,7 @@ class _Sending:
                 self._freed.clear()
                 await self._freed.wait()
 
-    def _affordable(self, waiting: list[Next]) -> list[Next]:
+    def _affordable(self, waiting: list[Waiting]) -> list[Waiting]:
         """More turns than there are calls would race for the last ones, whatever their order."""
         promised, affordable = Counter(dict.fromkeys(self.calls_left, self._quick_turns())), []
         for up in waiting:
@@ -121,7 +123,7 @@ class _Sending:
     def _quick_turns(self) -> int:
         return sum(time.monotonic() - began < _SLOW_SECONDS for began in self.busy.values())
 
-    def _has_room(self, up: Next, winding_down: bool) -> bool:
+    def _has_room(self, up: Waiting, winding_down: bool) -> bool:
         quick, places = self._quick_turns(), self.using.syncing.concurrency
         if worker_is_stopping() or len(self.busy) >= _MOST_TURNS:
             return False
@@ -133,7 +135,7 @@ class _Sending:
     async def _allowed(self, tx: Transaction, now: datetime) -> dict[str, Urgency]:
         allowed = dict.fromkeys(self.platform.inventory.batch_sizes, Urgency.RISE)
         for limit in inventory_quotas(self.platform):
-            stands = await budgets.standing(tx, limit, now)
+            stands = await budgets.state_of(tx, limit, now)
             self.calls_left[limit.budget] = stands.left
             least = levels.least_urgent_allowed(stands.left, stands.left_unhurried)
             if least is None or stands.paused_since:
@@ -142,24 +144,24 @@ class _Sending:
                 allowed[limit.budget] = least
         return allowed
 
-    async def _note(self, tx: Transaction, now: datetime) -> Note:
+    async def _note(self, tx: Transaction, now: datetime) -> RunStatus:
         sent, allowed = f"Listings set: {self.done:,}.", await self._allowed(tx, now)
         short = [
             q.budget
             for q in inventory_quotas(self.platform)
             if allowed.get(q.budget) is not Urgency.RISE
         ]
-        if short and await turns.has_work(tx, short, now):
-            return Note(f"{sent} Others wait for the quota of {short[0]}.", RunTrouble.QUOTA)
+        if short and await write_batches.has_work(tx, short, now):
+            return RunStatus(f"{sent} Others wait for the quota of {short[0]}.", RunTrouble.QUOTA)
         if self.last_error:
-            return Note(f"{sent} A shop failed: {self.last_error}", RunTrouble.FAILING)
-        return Note(sent)
+            return RunStatus(f"{sent} A shop failed: {self.last_error}", RunTrouble.FAILING)
+        return RunStatus(sent)
 
-    async def _take_turn(self, up: Next) -> None:
+    async def _take_turn(self, up: Waiting) -> None:
         using = self.using
         try:
             async with using.transaction() as tx:
-                turn = await turns.begin(
+                turn = await write_batches.begin(
                     tx, up, self.platform.inventory, using.syncing, datetime.now(UTC)
                 )
                 if turn is None:
@@ -175,13 +177,15 @@ class _Sending:
                 await self._fail(calls, failure)
             else:
                 async with using.transaction() as tx:
-                    await turns.end(tx, turn, calls.results, None, using.syncing, datetime.now(UTC))
+                    await write_batches.end(
+                        tx, turn, calls.results, None, using.syncing, datetime.now(UTC)
+                    )
             self.done += sum(r.shows is not None and not r.refusal for r in calls.results.values())
         finally:
             del self.busy[up.channel]
             self._freed.set()
 
-    async def _poll(self, call: Call, turn: Turn) -> dict[str, int]:
+    async def _poll(self, call: Call, turn: WriteBatch) -> dict[str, int]:
         using, began = self.using, datetime.now(UTC)
         # A fall may use the calls that are kept for what cannot wait, and a rise may not.
         hurried = turn.batch[0].listing.urgency is not Urgency.RISE
@@ -189,7 +193,7 @@ class _Sending:
             using.transaction, call.spending(hurried=hurried, deadline=None), turn.polled_at
         )
         async with using.transaction() as tx:
-            return await turns.after_poll(tx, turn, began, datetime.now(UTC))
+            return await write_batches.after_poll(tx, turn, began, datetime.now(UTC))
 
     async def _fail(self, calls: Calls, failure: CallFailed) -> None:
         turn, syncing, now = calls.turn, self.using.syncing, datetime.now(UTC)
@@ -201,8 +205,8 @@ class _Sending:
         error = "Its shop's orders could not be read first. " * calls.is_polling + str(failure)
         async with self.using.transaction() as tx:
             setback = Setback(error, now + pause, ids, alone)
-            is_ours = await turns.end(tx, turn, calls.results, setback, syncing, now)
+            is_ours = await write_batches.end(tx, turn, calls.results, setback, syncing, now)
             if is_ours and failure.kind is Failure.DENIED and not calls.is_polling:
-                await turns.refuse_all(
-                    tx, turn.channel.key, Reason.PERMISSION_MISSING, syncing, now
+                await write_batches.refuse_all(
+                    tx, turn.channel.key, InventoryReason.PERMISSION_MISSING, syncing, now
                 )

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from db.calling import Call
-from db.inventory.turns import Turn
+from db.inventory.write_batches import WriteBatch
 from domain.errors import PlatformUnavailable
 from domain.failures import CallFailed, Failure
 from domain.inventory import deciding
 from domain.inventory.deciding import Due
-from domain.inventory.records import Found, Reason, Result
+from domain.inventory.records import Found, InventoryReason, Result
 
 # A listing, as it was just read where the platform allows that.
 _Write = tuple[Due, Found | None]
@@ -21,7 +21,7 @@ class Calls:
     """Its fields are filled in as it goes, so that they hold whatever is known if it raises."""
 
     call: Call
-    turn: Turn
+    turn: WriteBatch
     # When the sender woke. A poll from before then was for some earlier change.
     awake_since: datetime
     # Polls the channel, and returns by id what the turn's listings should then show.
@@ -57,7 +57,7 @@ class Calls:
                 self.results[due.found.id] = Result(number)
             elif number == 0 and not due.found.takes_zero:
                 # The recount that follows the poll reports it.
-                self.results[due.found.id] = Result(refusal=Reason.JUST_CHANGED)
+                self.results[due.found.id] = Result(refusal=InventoryReason.JUST_CHANGED)
             elif number is not None:
                 batch.append((fresh or due.found, number))
         if batch:

@@ -9,7 +9,7 @@ from temporalio import activity
 from db.database import Database
 from db.shipping import waiting_line
 from domain.work import PlatformRef, Progress
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 from scheduling.signals import Signals
 
 _LOOKS_A_STEP = 30
@@ -31,6 +31,10 @@ class ShipLineActivities:
             if await self.signals.wake_all(new) == len(new):
                 started.update(job.id for job in new)
                 if not more:
-                    return Progress(len(started), note=Note("Every order in the line has its run."))
+                    return Progress(
+                        len(started), note=RunStatus("Every order in the line has its run.")
+                    )
             await asyncio.sleep(_GAP_SECONDS)
-        return Progress(len(started), 0, note=Note("Starting the runs of the orders in the line."))
+        return Progress(
+            len(started), 0, note=RunStatus("Starting the runs of the orders in the line.")
+        )

@@ -23,11 +23,11 @@ from domain.orders import Order
 from domain.platforms import Access, Platforms
 from domain.shipping import progress
 from domain.shipping.deciding import Action, Decision, Look, Write, decide, decide_rejection
-from domain.shipping.records import Reason, Report, Shipment, ShipmentState, Shipping
+from domain.shipping.records import Report, Shipment, ShipmentsReason, ShipmentState, Shipping
 from domain.shipping.rejections import Rejection
 from domain.values import LONG_AGO
 from domain.work import Next, OrderRef, ShipStep
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 
 log = structlog.get_logger()
 
@@ -63,10 +63,10 @@ class ShipActivities:
     @activity.defn
     async def record_ending(self, step: ShipStep) -> ShipStep:
         """With a shipment's event. Returns what the order's other reports call for."""
-        reason = Reason(step.reason) if step.reason else None
+        reason = ShipmentsReason(step.reason) if step.reason else None
         async with self.db.transaction() as tx:
             renewed_at = LONG_AGO
-            if reason is Reason.PERMISSION_MISSING:
+            if reason is ShipmentsReason.PERMISSION_MISSING:
                 # Locked, so that a new consent either shows here or finds the report failed.
                 find = rejections.find if step.is_rejection else shipments.get
                 if its := await find(tx, step.shipment):
@@ -86,7 +86,7 @@ class ShipActivities:
         log.info(
             f"{type(ended).__name__.lower()}.{ended.state}", channel=ended.channel, reason=reason
         )
-        return replace(_waiting(writer.having(ended), now), note=progress.note(ended))
+        return replace(_waiting(writer.having(ended), now), note=progress.status_of(ended))
 
     async def _look_and_decide(self, order_id: int) -> ShipStep:
         await restoring.notice(self.db)
@@ -131,7 +131,7 @@ class ShipActivities:
                 return await _go_on(tx, writer, hindered)
             unsure_until = max(now, send_by) + self._time_to_settle(report)
             fence = await attempts.begin_writing(tx, writer, unsure_until)
-            await attempts.save(tx, in_doubt := progress.in_doubt(report, unsure_until))
+            await attempts.save(tx, in_doubt := progress.unconfirmed(report, unsure_until))
             known = (await order_rows.get(tx, step.order)).order if step.is_rejection else None
             call = await self.caller.open(tx, channel, "shipment", deadline=send_by)
 
@@ -144,7 +144,7 @@ class ShipActivities:
                 after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
             else:
                 settles_at = datetime.now(UTC) + self._time_to_settle(report)
-                after = in_doubt.waiting(Reason.OUTCOME_UNKNOWN, str(failure), settles_at)
+                after = in_doubt.waiting(ShipmentsReason.OUTCOME_UNKNOWN, str(failure), settles_at)
         else:
             after = progress.after_writing(report, write, datetime.now(UTC))
 
@@ -184,14 +184,14 @@ class ShipActivities:
         if stopped := progress.by_channel(report, channel, self.shipping, now):
             return stopped
         for limit in poll_quotas(self.platforms[channel.platform].limits)[:1]:
-            left = (await budgets.standing(tx, limit, now)).left
+            left = (await budgets.state_of(tx, limit, now)).left
             room = left // _CALLS_A_PARCEL
             if (
                 left <= limit.reserved_calls
                 and await shipments.due_sooner(tx, report, room) >= room
             ):
                 until = now + timedelta(seconds=self.shipping.hold_check_seconds)
-                return report.waiting(Reason.QUOTA, None, min(until, limit.day_ends(now)))
+                return report.waiting(ShipmentsReason.QUOTA, None, min(until, limit.day_ends(now)))
         return None
 
     async def _intend(
@@ -208,7 +208,7 @@ class ShipActivities:
             summary=_WRITING[write.action],
             wait_seconds=(within + self._time_to_settle(report)).total_seconds(),
             stale_at=now + within / 2,
-            note=Note(f"{report.name}: Telling the platform."),
+            note=RunStatus(f"{report.name}: Telling the platform."),
         )
 
     def _time_to_settle(self, report: Report) -> timedelta:
@@ -227,21 +227,23 @@ async def _go_on(tx: Transaction, writer: Writer, after: Report) -> ShipStep:
         tx, replace(after, state=before.state, since=before.since, due_at=now, reason=None)
     )
     ending = Next.CONFIRM if after.state is ShipmentState.CONFIRMED else Next.FAIL
-    return _step(after, ending, fence=writer.fence, reason=after.reason, note=progress.note(after))
+    return _step(
+        after, ending, fence=writer.fence, reason=after.reason, note=progress.status_of(after)
+    )
 
 
 def _waiting(writer: Writer, now: datetime) -> ShipStep:
     if (first := writer.first_due()) is None:
-        return ShipStep(writer.order_id, Next.REST, note=Note("No shipment is pending."))
+        return ShipStep(writer.order_id, Next.REST, note=RunStatus("No shipment is pending."))
     report, due_at = first
-    reason = report.reason or (Reason.OUTCOME_UNKNOWN if writer.unsure_until else None)
+    reason = report.reason or (ShipmentsReason.OUTCOME_UNKNOWN if writer.unsure_until else None)
     return _step(
         report,
         Next.WAIT,
         reason=reason,
         wait_seconds=max(0, (due_at - now).total_seconds()),
         failing=report.failures > 0,
-        note=progress.note(replace(report, reason=reason)),
+        note=progress.status_of(replace(report, reason=reason)),
     )
 
 

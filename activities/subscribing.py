@@ -26,4 +26,4 @@ async def subscribe(caller: Caller, key: str, *, move: bool = False) -> Push | N
         return push
     finally:
         async with caller.db.transaction() as tx:
-            await subscriptions.note(tx, key, call.tokens, account, push, datetime.now(UTC))
+            await subscriptions.record(tx, key, call.tokens, account, push, datetime.now(UTC))

@@ -111,7 +111,7 @@ class SweepActivities:
         # Temporal's lists lag, and a tick can be missed.
         broken = await broken_runs.find(self.temporal, now - max(2 * self.polling.tick, _LISTS_LAG))
         async with self.db.transaction() as tx:
-            await heartbeats.note_broken(tx, broken)
+            await heartbeats.record_broken(tx, broken)
 
     async def _make_searchable(self, _: datetime) -> None:
         await order_search.give_terms(self.db, min(10, self.polling.tick.total_seconds() / 4))

@@ -74,7 +74,7 @@ class Child:
         await self.stop()
         self.before_start()
         self._spawn()
-        self.home.note_process(self.name, self.pid)
+        self.home.record_process(self.name, self.pid)
 
     async def wait_until(self, ready: Callable[[], Awaitable[bool]]) -> None:
         began = told_at = time.monotonic()

@@ -14,7 +14,7 @@ def restored() -> None:
     async def note(services: Services) -> None:
         home = Home(services.settings.home)
         if services.settings.database_url is None and postgres.has_data(home):
-            postgres.note_restored(home)
+            postgres.record_restored(home)
         else:
             await restoring.check(services.db, restored=True)
 

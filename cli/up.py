@@ -12,7 +12,7 @@ from pydantic import SecretStr
 
 from cli.children import SOONER, Child, free_port
 from cli.doctor.settings import review
-from cli.embedded.postgres import is_restored, note_data, postgres
+from cli.embedded.postgres import is_restored, postgres, record_data
 from cli.embedded.temporal import temporal
 from db import restoring, schema
 from domain.errors import DatabaseUnavailable, Misconfigured, SoonerError
@@ -63,7 +63,7 @@ async def up(settings: Settings) -> None:
             )
             if "postgres" in own:
                 await restoring.check(services.db, restored=is_restored(home))
-                note_data(home)
+                record_data(home)
             await _once_it_can(lambda: sync_schedules(services), Misconfigured, own.get("temporal"))
             reviewed = await review(services)
         settings.temporal_ui_url = settings.temporal_ui_url or ui_url

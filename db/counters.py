@@ -21,7 +21,7 @@ DELIVERIES = "deliveries"
 ALERTS = "alerts"
 PUSHES = "pushes"
 CONSENTS = "consents"
-REFUSALS = "refusals"
+AUTH_FAILURES = "refusals"
 EVICTIONS = "evictions"
 # By the door that each came to, and the reason.
 BAD_SIGNATURES = "bad_signatures"
@@ -29,7 +29,7 @@ GATES = (
     VISITS,
     PUSHES,
     CONSENTS,
-    REFUSALS,
+    AUTH_FAILURES,
     POLLS,
     ORDER_COPIES,
     REFETCHES,

@@ -8,7 +8,7 @@ from sqlalchemy import exists, func, insert, literal, select
 
 from db.database import Transaction
 from db.statements import among, as_arrays, batches, unnested
-from db.tables import channels, figures, inventory_channels, listings
+from db.tables import channels, inventory_channels, listings, stock_counts
 from db.tables import inventory_changes as rows
 from domain.connections.channels import InventorySync
 
@@ -18,7 +18,7 @@ _AT_ONCE = 20_000
 _ANY_SYNCS = exists().select_from(inventory_channels)
 _NAMES = ("kind", "product", "channel", "at")
 _NOTE = insert(rows).from_select(
-    _NAMES, select(unnested(rows, *_NAMES)).where(_ANY_SYNCS | exists().select_from(figures))
+    _NAMES, select(unnested(rows, *_NAMES)).where(_ANY_SYNCS | exists().select_from(stock_counts))
 )
 _NOTE_SKUS = insert(rows).from_select(
     ["kind", "sku", "at"], select(unnested(rows, "kind", "sku", "at")).where(_ANY_SYNCS)
@@ -27,9 +27,9 @@ _SYNCED = select(inventory_channels.c.channel)
 _SEEN = unnested(listings, "channel", "id", "shows")
 
 
-class Kind(StrEnum):
+class Trigger(StrEnum):
     # What is available of a product has changed.
-    FIGURE = "figure"
+    COUNT = "figure"
     # A sale, or something else, has changed what the channel's listings of the product show.
     SALE = "sale"
     EDIT = "edit"
@@ -43,8 +43,8 @@ class Kind(StrEnum):
     MOVED = "moved"
 
 
-async def note_products(
-    tx: Transaction, noted: Sequence[tuple[Kind, str, str | None]], at: datetime
+async def for_products(
+    tx: Transaction, noted: Sequence[tuple[Trigger, str, str | None]], at: datetime
 ) -> None:
     """Each has a product, and any channel that it concerns. The last are recounted first."""
     for some in batches(noted, _AT_ONCE):
@@ -52,17 +52,19 @@ async def note_products(
         await tx.execute(_NOTE, as_arrays(notes))
 
 
-async def note_skus(tx: Transaction, skus: Iterable[str], at: datetime) -> None:
+async def for_skus(tx: Transaction, skus: Iterable[str], at: datetime) -> None:
     for some in batches(sorted(skus), _AT_ONCE):
         await tx.execute(
-            _NOTE_SKUS, as_arrays([{"kind": Kind.SKU, "sku": s, "at": at} for s in some])
+            _NOTE_SKUS, as_arrays([{"kind": Trigger.SKU, "sku": s, "at": at} for s in some])
         )
 
 
-async def note_rises(tx: Transaction, seen: Sequence[tuple[str, str, int]], at: datetime) -> None:
+async def for_rises(tx: Transaction, seen: Sequence[tuple[str, str, int]], at: datetime) -> None:
     """A shop has told these numbers, each with its channel and listing. One may be a restock."""
     its = listings.c
-    risen = select(literal(Kind.EDIT.value), its.product, its.channel, literal(at, rows.c.at.type))
+    risen = select(
+        literal(Trigger.EDIT.value), its.product, its.channel, literal(at, rows.c.at.type)
+    )
     risen = risen.where(its.channel == _SEEN.c.channel, its.id == _SEEN.c.id, its.live)
     risen = risen.where(
         _SEEN.c.shows > func.greatest(its.shows, its.should_show), its.should_show >= 0
@@ -71,7 +73,7 @@ async def note_rises(tx: Transaction, seen: Sequence[tuple[str, str, int]], at: 
         await tx.execute(insert(rows).from_select(_NAMES, risen), as_arrays(told))
 
 
-async def note_channels(tx: Transaction, kind: Kind, keys: Iterable[str]) -> None:
+async def for_channels(tx: Transaction, kind: Trigger, keys: Iterable[str]) -> None:
     syncs = (channels.c.inventory_sync != InventorySync.OFF) | channels.c.key.in_(_SYNCED)
     noted = select(literal(kind.value), channels.c.key, func.now())
     noted = noted.where(among(channels.c.key, keys), syncs)

@@ -21,7 +21,7 @@ from db.locks import Lock, lock
 from db.shipping import shipments
 from db.shops import reconciliations
 from db.statements import upsert
-from db.tables import channels, figures, listings, restores
+from db.tables import channels, listings, restores, stock_counts
 from db.tables import reconciliations as reconciliation_rows
 from domain.reporting.status import Restore
 from domain.shops.reconciliation import Cause
@@ -65,9 +65,9 @@ async def check(db: Database, *, restored: bool = False) -> None:
             await _hold_back(tx, now)
             row |= {"restored_at": now, "catching_up": True}
         elif was and was.catching_up and await _has_caught_up(tx, now - was.restored_at):
-            products = await tx.scalars(select(figures.c.product))
-            await recounts.note_products(
-                tx, [(recounts.Kind.FIGURE, p, None) for p in products], now
+            products = await tx.scalars(select(stock_counts.c.product))
+            await recounts.for_products(
+                tx, [(recounts.Trigger.COUNT, p, None) for p in products], now
             )
             row |= {"catching_up": False}
         await tx.execute(upsert(restores), row)
@@ -78,14 +78,14 @@ async def latest(tx: Transaction) -> Restore | None:
     if row is None:
         return None
     live = exists().where(listings.c.live)
-    is_listed = live.where(listings.c.product == figures.c.product) | live.where(
-        listings.c["contains"].has_key(figures.c.product)
+    is_listed = live.where(listings.c.product == stock_counts.c.product) | live.where(
+        listings.c["contains"].has_key(stock_counts.c.product)
     )
-    uncounted = select(figures.c.product).where(stock.FROM_BEFORE_RESTORE, is_listed)
+    uncounted = select(stock_counts.c.product).where(stock.FROM_BEFORE_RESTORE, is_listed)
     return Restore(
         at=row.restored_at,
         catching_up=row.catching_up,
-        uncounted=list(await tx.scalars(uncounted.order_by(figures.c.product))),
+        uncounted=list(await tx.scalars(uncounted.order_by(stock_counts.c.product))),
         waiting=await shipments.count_held(tx),
     )
 
@@ -123,4 +123,4 @@ async def _hold_back(tx: Transaction, now: datetime) -> None:
     unknown = {"unsure": True, "should_show": None, "since": None}
     await tx.execute(update(listings).where(its.should_show > 0).values(unknown))
     await tx.execute(update(listings).where(its.shows > 0).values(unsure=True))
-    await recounts.note_channels(tx, recounts.Kind.CHECK, keys)
+    await recounts.for_channels(tx, recounts.Trigger.CHECK, keys)

@@ -19,7 +19,7 @@ MAX_WATCHES = 10_000
 MAX_TITLE_CHARACTERS = 1000
 NOT_LISTED = "The source's answer did not tell of this item."
 
-WhenInDoubt = Literal["notify", "hold"]
+WhenUncertain = Literal["notify", "hold"]
 TargetUrl = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4096)]
 
 
@@ -39,8 +39,8 @@ class Rules(Submitted):
     source: Name
     priority: Priority = Priority.BATCH
     every_seconds: Seconds
-    when_unverified: WhenInDoubt = "notify"
-    when_suspect: WhenInDoubt = "notify"
+    when_unverified: WhenUncertain = "notify"
+    when_suspect: WhenUncertain = "notify"
     mode: Mode = Mode.LIVE
 
 
@@ -50,8 +50,8 @@ class MonitorSpec(Changes):
     source: Name | None = None
     priority: Priority | None = None
     every_seconds: Seconds | None = None
-    when_unverified: WhenInDoubt | None = None
-    when_suspect: WhenInDoubt | None = None
+    when_unverified: WhenUncertain | None = None
+    when_suspect: WhenUncertain | None = None
     mode: Mode | None = None
     notify: list[TargetUrl] | None = Field(
         None, max_length=50, repr=False, description="Apprise URLs."
@@ -107,14 +107,14 @@ class MonitorView(Rules):
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class Lookup:
     """By code. An item that is not here was not seen, which is not the same as sold out."""
 
     offers: Mapping[str, Offer] = field(default_factory=dict)
     more: bool = False
 
 
-class Turns(Protocol):
+class RateLimiter(Protocol):
     """One job's way to a budget that has a gap between calls."""
 
     async def take(self, *, until_sent: bool = False) -> datetime:
@@ -128,7 +128,7 @@ class Turns(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class SourceTerms:
     credit: str
     keep_prices: timedelta
     # Otherwise an item's title and link are blanked along with its price.
@@ -139,7 +139,9 @@ class Searches(Protocol):
     @property
     def codes_a_search(self) -> int: ...
 
-    async def search(self, turns: Turns, words: str, codes: Sequence[str], page: int) -> Found:
+    async def search(
+        self, limiter: RateLimiter, words: str, codes: Sequence[str], page: int
+    ) -> Lookup:
         """`codes` are those that it is meant to find."""
 
 
@@ -148,7 +150,7 @@ class StockSource(Protocol):
     def limit(self) -> GapLimit: ...
 
     @property
-    def terms(self) -> Terms: ...
+    def terms(self) -> SourceTerms: ...
 
     @property
     def codes_a_call(self) -> int: ...
@@ -166,7 +168,7 @@ class StockSource(Protocol):
     def normal_code(self, code: str) -> str:
         """Raises ValueError, saying what a code looks like."""
 
-    async def look_up(self, turns: Turns, codes: Sequence[str]) -> Found: ...
+    async def look_up(self, limiter: RateLimiter, codes: Sequence[str]) -> Lookup: ...
 
 
 class StockSources(dict[str, StockSource]):

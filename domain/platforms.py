@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Protocol
 from domain.budgets import Budget, DailyLimit
 from domain.connections.accounts import Account, Push
 from domain.connections.channels import Channel, ChannelSpec, IdScope, Permission
-from domain.connections.consents import Answer, Asking, Callback
+from domain.connections.consents import Callback, ConsentAnswer, GrantRequest
 from domain.errors import InvalidInput
-from domain.intake.inbox import Delivery, Incoming
+from domain.intake.inbox import Incoming, Webhook
 from domain.intake.notices import Notice
 from domain.inventory.records import Found, Result
 from domain.orders import Order, Sighting
@@ -78,7 +78,7 @@ class TokenStore(Protocol):
 
     async def keep(self, token: AccessToken) -> None: ...
 
-    async def note_accepted(self) -> None:
+    async def record_accepted(self) -> None:
         """Credentials that are used as they are, and give no token, have just worked."""
 
     async def renew(
@@ -127,13 +127,13 @@ class Webhooks(Protocol):
     def refusal_status(self) -> int:
         """The HTTP status that the platform expects for a bad signature."""
 
-    async def accept(self, incoming: Incoming) -> Delivery | None:
+    async def accept(self, incoming: Incoming) -> Webhook | None:
         """Raises BadSignature. Whatever is well signed is accepted, readable or not.
 
         None for a ping, which is answered and not kept.
         """
 
-    def read(self, delivery: Delivery) -> Notice:
+    def read(self, delivery: Webhook) -> Notice:
         """Raises Unusable."""
 
 
@@ -186,17 +186,17 @@ class ConsentFlow(Protocol):
     async def locate(self, shop: str | None) -> str | None:
         """A shop's name in its normal form. Raises InvalidInput if a seller may not give it."""
 
-    def link(self, state: str, asking: Asking) -> str: ...
+    def link(self, state: str, asking: GrantRequest) -> str: ...
 
-    def installing(self, callback: Callback) -> Asking | None:
+    def installing(self, callback: Callback) -> GrantRequest | None:
         """For a seller who begins at the platform. None if nobody can. Raises BadSignature."""
 
     def state_in(self, callback: Callback) -> str: ...
 
-    def read(self, callback: Callback, asking: Asking) -> Answer:
+    def read(self, callback: Callback, asking: GrantRequest) -> ConsentAnswer:
         """Raises BadSignature."""
 
-    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+    async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
         """Raises unless the grant is known to be good for reading orders."""
 
 

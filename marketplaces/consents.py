@@ -10,7 +10,7 @@ from pydantic import HttpUrl
 from domain.budgets import Budget
 from domain.connections.addresses import below
 from domain.connections.channels import Channel
-from domain.connections.consents import Asking
+from domain.connections.consents import GrantRequest
 from domain.errors import AccessDenied, Misconfigured
 from domain.platforms import Access, AccessToken, Renewal
 
@@ -21,7 +21,7 @@ def callback_url(public_url: HttpUrl | None, platform: str) -> str:
     return below(public_url, f"/consents/{platform}/callback")
 
 
-def on_trial(asking: Asking, credentials: Mapping[str, Any], budget: Budget) -> Access:
+def on_trial(asking: GrantRequest, credentials: Mapping[str, Any], budget: Budget) -> Access:
     """For a call with credentials that no channel has yet."""
     channel = Channel(
         key="",
@@ -43,7 +43,7 @@ class _Unstored:
     async def keep(self, token: AccessToken) -> None:
         self.access_token = token
 
-    async def note_accepted(self) -> None:
+    async def record_accepted(self) -> None:
         pass
 
     async def renew(

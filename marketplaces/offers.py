@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, StringConstraints
 
-from domain.monitors import MAX_TITLE_CHARACTERS, Turns
+from domain.monitors import MAX_TITLE_CHARACTERS, RateLimiter
 from domain.values import Text
 from marketplaces.fields import Incidental
 
@@ -16,12 +16,12 @@ Link = Incidental[Annotated[str, StringConstraints(pattern=r"^https?://[^\s<>\"]
 
 
 def telling(
-    turns: Turns, booked: datetime | None = None
+    limiter: RateLimiter, booked: datetime | None = None
 ) -> dict[str, Callable[[str, Any], Awaitable[None]]]:
     """httpx extensions that report when the request has left: connecting may have delayed it."""
 
     async def trace(event: str, _info: Any) -> None:
         if event.endswith("send_request_body.complete"):
-            await turns.sent(booked)
+            await limiter.sent(booked)
 
     return {"trace": trace}

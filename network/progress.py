@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 
-listener: ContextVar[Callable[[float], None]] = ContextVar("headway", default=lambda _: None)
+listener: ContextVar[Callable[[float], None]] = ContextVar("progress", default=lambda _: None)
 
 
 def next_within(seconds: float) -> None:

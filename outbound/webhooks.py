@@ -14,7 +14,7 @@ from standardwebhooks import Webhook
 from yarl import URL
 
 from domain.events import Batch, Event
-from domain.outbox.deliveries import Answer, Delivering
+from domain.outbox.deliveries import Delivering, EndpointReply
 from domain.outbox.endpoints import Destination
 from domain.retries import asked_wait
 from network.clients import tls
@@ -50,14 +50,14 @@ class WebhookSender:
     _session: aiohttp.ClientSession
     _routes: dict[str, _Route] = field(default_factory=dict)
 
-    async def send(self, to: Destination, event: Event) -> Answer:
+    async def send(self, to: Destination, event: Event) -> EndpointReply:
         return await self._post(to, f"evt_{event.stamp}", event.model_dump_json())
 
-    async def send_batch(self, to: Destination, events: Sequence[Event]) -> Answer:
+    async def send_batch(self, to: Destination, events: Sequence[Event]) -> EndpointReply:
         digest = hashlib.sha256(" ".join(event.stamp for event in events).encode()).hexdigest()
         return await self._post(to, f"bat_{digest[:32]}", Batch(items=events).model_dump_json())
 
-    async def _post(self, to: Destination, id_: str, text: str) -> Answer:
+    async def _post(self, to: Destination, id_: str, text: str) -> EndpointReply:
         route = self._routes.get(to.url) or self._routes.setdefault(to.url, _Route.to(to.url))
         body, response, problem = text.encode(), None, ""
         try:
@@ -83,11 +83,11 @@ class WebhookSender:
 
         now = datetime.now(UTC)
         if response is None:
-            return Answer(now, None, problem)
+            return EndpointReply(now, None, problem)
         if 200 <= response.status < 300:
-            return Answer(now, response.status)
+            return EndpointReply(now, response.status)
         note = ", and redirects are not followed" if 300 <= response.status < 400 else ""
-        return Answer(
+        return EndpointReply(
             now,
             response.status,
             f"It answered {response.status}{note}.",

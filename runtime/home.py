@@ -62,7 +62,7 @@ class Home:
         """Tell other commands where this process's servers are, and with what settings it runs."""
         self._write("running.json", to_json(settings).decode())
         self._write("review.json", review)
-        self.note_process("up", os.getpid())
+        self.record_process("up", os.getpid())
 
     def published(self) -> dict[str, Any]:
         return json.loads(self.read("running.json") or "{}") if self.process("up") else {}
@@ -70,7 +70,7 @@ class Home:
     def published_review(self) -> str:
         return self.read("review.json") if self.process("up") else ""
 
-    def note_process(self, name: str, pid: int) -> None:
+    def record_process(self, name: str, pid: int) -> None:
         with suppress(psutil.NoSuchProcess):
             self._write(f"{name}.pid", f"{pid} {psutil.Process(pid).create_time()}")
 

@@ -10,7 +10,7 @@ import structlog
 from db import recounts
 from db.database import Database
 from db.outbox import endpoints, feed, listener, sending
-from db.outbox.listener import Bell
+from db.outbox.listener import Listener
 from db.reporting import heartbeats
 from domain.errors import SoonerError
 from domain.work import wakeups
@@ -48,7 +48,7 @@ class _Turn:
                     await heartbeats.end_lease(tx, "relay", self._renewed_at)
 
 
-async def keep_relaying(db: Database, events: Bell, signals: Signals) -> None:
+async def keep_relaying(db: Database, events: Listener, signals: Signals) -> None:
     turn = _Turn(db)
     try:
         await _relay(db, events, signals, turn)
@@ -56,13 +56,13 @@ async def keep_relaying(db: Database, events: Bell, signals: Signals) -> None:
         await turn.hand_on()
 
 
-async def _relay(db: Database, events: Bell, signals: Signals, turn: _Turn) -> None:
+async def _relay(db: Database, events: Listener, signals: Signals, turn: _Turn) -> None:
     quiet = False
     while True:
         if not await turn.is_ours():
             await asyncio.sleep(_RENEW_SECONDS)
             continue
-        ring = events.next_ring()
+        ring = events.next_notification()
         try:
             more = await _look(db, signals, quiet)
         except Exception:

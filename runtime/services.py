@@ -13,7 +13,7 @@ from db.connections import channels
 from db.database import Database
 from db.lifecycle.channel_setup import ChannelSetup
 from db.monitoring import monitors
-from db.outbox.listener import Bell
+from db.outbox.listener import Listener
 from db.reporting.status import Checkup
 from domain.monitors import StockSources
 from domain.platforms import Platforms
@@ -51,10 +51,10 @@ class Services:
         return db
 
     @cached_property
-    def bell(self) -> Bell:
-        bell = Bell(self.db)
-        self._cleanup.push_async_callback(bell.close)
-        return bell
+    def listener(self) -> Listener:
+        listener = Listener(self.db)
+        self._cleanup.push_async_callback(listener.close)
+        return listener
 
     @cached_property
     def cipher(self) -> Cipher:

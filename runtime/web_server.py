@@ -24,7 +24,7 @@ async def build_backend(services: Services) -> Backend:
     return Backend(
         keys=settings.role_keys(),
         db=services.db,
-        bell=services.bell,
+        listener=services.listener,
         temporal=temporal,
         signals=signals,
         intake=Intake(services.db, signals, settings.polling.tick, services.intake_db),
@@ -66,7 +66,7 @@ async def serve_until_cancelled(services: Services) -> None:
                 backend.stopping.set()
                 await asyncio.sleep(settings.stop_notice_seconds)
                 # Readers who are waiting for events get their answer before the server stops.
-                await backend.bell.close()
+                await backend.listener.close()
     finally:
         await backend.signals.flush()
         with suppress(SoonerError):

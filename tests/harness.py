@@ -345,7 +345,7 @@ class Sooner(Api):
             ):
                 await running.enter_async_context(worker)
             s = self.services
-            async with going_on(keep_relaying(s.db, s.bell, self.backend.signals)):
+            async with going_on(keep_relaying(s.db, s.listener, self.backend.signals)):
                 yield
 
     async def command(self, *arguments):

@@ -12,7 +12,7 @@ from db.calling import Caller
 from db.cipher import Cipher
 from db.database import Database
 from db.lifecycle.channel_setup import ChannelSetup
-from db.outbox.listener import Bell
+from db.outbox.listener import Listener
 from db.reporting.status import Checkup
 from domain.monitoring.screen import Thresholds
 from domain.monitors import Notifier, StockSources
@@ -37,7 +37,7 @@ class Scrape:
 class Backend:
     keys: dict[Role, str] = field(repr=False)
     db: Database
-    bell: Bell
+    listener: Listener
     temporal: Client
     signals: Signals
     intake: Intake

@@ -1,7 +1,6 @@
 """The OpenAPI document: FastAPI's own, put right where it tells less or other than the truth."""
 
-import json
-import re
+from copy import deepcopy
 from typing import Any
 
 from web.errors import Problem
@@ -21,13 +20,10 @@ _MEANINGS = {
     "503": "Try again.",
 }
 _OF_BODIES = ("400", "408", "413")
-# What FastAPI calls a model whose name another has too.
-_LONG_NAME = re.compile(r"\bdomain__([a-z]+)__(?:\w+__)?([A-Z]\w*)")
 
 
 def completed(made: Json) -> Json:
-    renamed = _LONG_NAME.sub(lambda name: name[1].title() + name[2], json.dumps(made))
-    document: Json = json.loads(renamed)
+    document = deepcopy(made)
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
     schemas["Problem"] = Problem.model_json_schema()

@@ -13,7 +13,7 @@ from db.database import Database
 from db.errors import failure_in_brief
 from db.shops import inbox, reconciliations
 from domain.errors import DatabaseUnavailable, SoonerError
-from domain.intake.inbox import Delivery
+from domain.intake.inbox import Webhook
 from scheduling.signals import Signals
 
 log = structlog.get_logger()
@@ -23,7 +23,7 @@ _COMMIT_TIMEOUT_SECONDS = 4
 _GROUP_BYTES = 32 * 2**20
 _REPORT_EVERY_SECONDS = 1
 
-_Waiting = tuple[Delivery, asyncio.Future[bool]]
+_Waiting = tuple[Webhook, asyncio.Future[bool]]
 
 
 class Intake:
@@ -39,7 +39,7 @@ class Intake:
         self._uncounted: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._reporting = asyncio.Lock()
 
-    async def commit(self, delivery: Delivery) -> None:
+    async def commit(self, delivery: Webhook) -> None:
         """Returns only once the row, or an earlier one with its id, is committed."""
         committed: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._waiting.append((delivery, committed))
@@ -77,7 +77,7 @@ class Intake:
     async def beat(self, now: datetime) -> None:
         longest_gap = 2 * self._tick + timedelta(seconds=_REPORT_EVERY_SECONDS)
         async with self._db.transaction() as tx:
-            due = await reconciliations.note_listening(tx, longest_gap, now)
+            due = await reconciliations.record_listening(tx, longest_gap, now)
         if due:
             log.warning("intake.back_after_outage", channels_to_reconcile=due)
 
@@ -98,7 +98,7 @@ class Intake:
                 size += len(delivery.body)
         return group
 
-    async def _write(self, deliveries: list[Delivery]) -> bool:
+    async def _write(self, deliveries: list[Webhook]) -> bool:
         try:
             async with asyncio.timeout(_COMMIT_TIMEOUT_SECONDS), self.own_db.one_statement() as tx:
                 new = await inbox.take_in(tx, deliveries)

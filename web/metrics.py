@@ -22,7 +22,7 @@ from domain.errors import SoonerError
 from domain.reporting.diagnosing import diagnose
 from domain.reporting.findings import Finding, Trouble
 from domain.reporting.reports import FunnelReport, ShipmentsReport, WaitPoint
-from domain.reporting.status import Status
+from domain.reporting.status import SystemStatus
 from domain.roles import Role
 from domain.shipping.records import ShipmentState
 from domain.values import LONG_AGO
@@ -112,7 +112,7 @@ def _of_funnels(report: FunnelReport) -> Iterator[Metric]:
     yield _gauge("funnel", "What became of those of the last 24 hours.", "funnel fate reason", ends)
 
 
-def _of_inventory(status: Status) -> Iterator[Metric]:
+def _of_inventory(status: SystemStatus) -> Iterator[Metric]:
     left = {(each.platform, each.reason or "waiting"): each.count for each in status.on_sale}
     yield _gauge("listings_on_sale", "Sold out, and still on sale.", "platform reason", left)
 
@@ -124,7 +124,7 @@ def _of_shipments(report: ShipmentsReport) -> Iterator[Metric]:
     )
 
 
-def _of_polling(status: Status) -> Iterator[Metric]:
+def _of_polling(status: SystemStatus) -> Iterator[Metric]:
     tiers = {(tier.platform, tier.tier): tier for tier in status.tiers}
     overdue = Counter((channel.platform, channel.tier) for channel in status.overdue)
     yield _gauge("channels", "Channels.", "platform state", status.channels)
@@ -140,7 +140,7 @@ def _of_polling(status: Status) -> Iterator[Metric]:
     )
 
 
-def _of_monitors(status: Status) -> Iterator[Metric]:
+def _of_monitors(status: SystemStatus) -> Iterator[Metric]:
     priority = {monitor.monitor: monitor.priority for monitor in status.monitors}
     watches = Counter(priority[watch.monitor] for watch in status.watches)
     overdue = Counter(priority[watch.monitor] for watch in status.overdue_watches())
@@ -157,7 +157,7 @@ def _of_monitors(status: Status) -> Iterator[Metric]:
     )
 
 
-def _of_budgets(status: Status, totals: dict[str, dict[str, int]]) -> Iterator[Metric]:
+def _of_budgets(status: SystemStatus, totals: dict[str, dict[str, int]]) -> Iterator[Metric]:
     budgets = {budget.budget: budget for budget in status.calls.budgets}
     made = {name: sum(totals[name].values()) for name in budgets}
     paused = {name: bool(budget.paused_since) for name, budget in budgets.items()}
@@ -171,7 +171,7 @@ def _of_budgets(status: Status, totals: dict[str, dict[str, int]]) -> Iterator[M
     )
 
 
-def _of_queues(status: Status, totals: dict[str, dict[str, int]]) -> Iterator[Metric]:
+def _of_queues(status: SystemStatus, totals: dict[str, dict[str, int]]) -> Iterator[Metric]:
     inbox, endpoints = status.inbox, {endpoint.key: endpoint for endpoint in status.endpoints}
     rows = {"pending": inbox.pending, "waiting": inbox.waiting, "dead": inbox.dead}
     gates = {(gate, outcome): n for gate in counters.GATES for outcome, n in totals[gate].items()}
@@ -196,7 +196,9 @@ def _of_queues(status: Status, totals: dict[str, dict[str, int]]) -> Iterator[Me
     )
 
 
-def _of_troubles(status: Status, findings: list[Finding], fixed: Iterable[str]) -> Iterator[Metric]:
+def _of_troubles(
+    status: SystemStatus, findings: list[Finding], fixed: Iterable[str]
+) -> Iterator[Metric]:
     silent = {s.id: s.silent_seconds for s in status.schedules if s.id in fixed}
     found = Counter(finding.kind for finding in findings)
     troubles = {kind: found[kind] for kind in Trouble if kind is not Trouble.SETUP}

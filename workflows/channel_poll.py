@@ -7,7 +7,7 @@ from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from workflows.draining import history_is_long
-from workflows.telling import told
+from workflows.run_status import with_status
 
 with workflow.unsafe.imports_passed_through():
     from activities.polling import PollActivities
@@ -35,8 +35,8 @@ class ChannelPollWorkflow:
             # The database decides whether that signal still needs a fetch.
             hurried, self._hurried = self._hurried, False
             try:
-                result = await told(self._poll(poll, hurried))
-                result = await told(self._poll(poll, hurried)) if result.move else result
+                result = await with_status(self._poll(poll, hurried))
+                result = await with_status(self._poll(poll, hurried)) if result.move else result
             except ActivityError:
                 if not self._hurried:
                     raise

@@ -10,7 +10,7 @@ from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from workflows.telling import told
+from workflows.run_status import with_status
 
 with workflow.unsafe.imports_passed_through():
     from domain.work import Progress, names
@@ -71,7 +71,7 @@ class Draining:
         self, method: Callable[[Any, Any], Awaitable[Progress]], of: object, summary: str
     ) -> Progress:
         try:
-            return await told(
+            return await with_status(
                 workflow.execute_activity_method(
                     method,
                     of,

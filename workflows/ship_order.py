@@ -6,7 +6,7 @@ from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from workflows.draining import history_is_long
-from workflows.telling import told
+from workflows.run_status import with_status
 
 with workflow.unsafe.imports_passed_through():
     from activities.shipping import ShipActivities
@@ -36,11 +36,11 @@ class ShipOrderWorkflow:
     @workflow.run
     async def run(self, order: OrderRef) -> None:
         while True:
-            step = await told(self._look_and_decide())
+            step = await with_status(self._look_and_decide())
             if step.next is Next.WRITE:
-                step = await told(self._write(step))
+                step = await with_status(self._write(step))
             if step.next in (Next.CONFIRM, Next.FAIL):
-                step = await told(self._record_ending(step))
+                step = await with_status(self._record_ending(step))
             if step.next is Next.WAIT:
                 await self._wait(step)
             elif not self._changed:

@@ -4,7 +4,7 @@ from datetime import timedelta
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from workflows.telling import told
+from workflows.run_status import with_status
 
 with workflow.unsafe.imports_passed_through():
     from activities.patrolling import LONGEST_RUN, PatrolActivities
@@ -18,7 +18,7 @@ class StockPatrolWorkflow:
     @workflow.run
     async def run(self, patrol: Patrol) -> Patrolled:
         workflow.set_current_details("Checking each watch, as the budget allows.")
-        return await told(
+        return await with_status(
             workflow.execute_activity_method(
                 PatrolActivities.patrol,
                 # With the run's own time, a retry asks only about what the first attempt left.

@@ -3,11 +3,11 @@
 from unittest import mock
 
 from cli.main import web
-from domain.intake.inbox import Delivery
+from domain.intake.inbox import Webhook
 from web.intake import Intake
 
 
-async def _throw_away(_intake: Intake, _delivery: Delivery) -> None:
+async def _throw_away(_intake: Intake, _delivery: Webhook) -> None:
     pass
 
 

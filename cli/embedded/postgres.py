@@ -83,11 +83,11 @@ def is_restored(home: Home) -> bool:
     return home.read(_DATA_NOTE) not in ("", _data_identity(home))
 
 
-def note_data(home: Home) -> None:
+def record_data(home: Home) -> None:
     home.keep(_DATA_NOTE, _data_identity(home))
 
 
-def note_restored(home: Home) -> None:
+def record_restored(home: Home) -> None:
     """Leave word for the next start, since a stopped database cannot be told."""
     home.keep(_DATA_NOTE, "restored")
 

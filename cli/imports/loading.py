@@ -11,7 +11,7 @@ from cli.imports.progress import with_progress
 from cli.imports.sheet import Row
 from db.connections import channels, credentials, portfolio, shared_portfolio
 from db.database import Transaction
-from db.lifecycle.channel_setup import Change
+from db.lifecycle.channel_setup import ChannelChange
 from db.sales import orders, rejudging
 from db.statements import batches
 from domain.connections.channels import ChannelSpec
@@ -28,7 +28,7 @@ _ITEMS_AT_ONCE = 10_000
 
 async def load_channels(
     tx: Transaction, services: Services, specs: Mapping[str, tuple[Row, ChannelSpec]], now: datetime
-) -> list[Change]:
+) -> list[ChannelChange]:
     # Under the wrong key, every token would look new, and no worker could read what is written.
     await credentials.check_key(tx, services.cipher)
     changes = []
@@ -53,7 +53,7 @@ async def load_portfolios(
     replace: bool,
 ) -> None:
     """No order waits for it. Once it has committed, `rejudging` imports those that it lets in."""
-    known = await rejudging.note(tx, by_channel, now)
+    known = await rejudging.request(tx, by_channel, now)
     for key in (key for key in by_channel if key not in known):
         raise next(iter(by_channel[key].values())).fault("channel", f"there is no channel {key!r}")
     for keys in with_progress(_in_parts(by_channel), "Portfolios"):

@@ -46,7 +46,7 @@ _KEY = TypeAdapter(Key)
 
 
 @dataclass
-class Loaded:
+class ShipmentLoad:
     changed: list[Shipment] = field(default_factory=list)
     unchanged: int = 0
     # By row number.
@@ -64,9 +64,9 @@ async def load_shipments(
     carrier: str | None,
     dates: DateOrder | None,
     now: datetime,
-) -> Loaded:
+) -> ShipmentLoad:
     """Every row is judged, so that one run names all that are refused."""
-    loaded = Loaded()
+    loaded = ShipmentLoad()
     dates = dates or order_shown_by(row.cells.get("shipped_at", "") for row in rows)
     parcels = await _parcels(tx, rows, loaded)
     # By order, as every writer locks them.
@@ -100,7 +100,9 @@ class _VaguelyDated(ShipmentSpec):
 _Named = tuple[Row, int, OrderRecord]
 
 
-async def _parcels(tx: Transaction, rows: Sequence[Row], loaded: Loaded) -> dict[str, list[_Named]]:
+async def _parcels(
+    tx: Transaction, rows: Sequence[Row], loaded: ShipmentLoad
+) -> dict[str, list[_Named]]:
     """By key. One that has a refused row is left out whole."""
     parcels: dict[str, list[_Named]] = defaultdict(list)
     broken: dict[str, int] = {}

@@ -168,7 +168,7 @@ async def overtake_polls(tx: Transaction, locked: Collection[str]) -> None:
         await tx.execute(update(channels).where(its).values(claim=channels.c.claim + 1))
 
 
-async def stop_for_credentials(
+async def disable(
     tx: Transaction, locked: Channel, reason: str, polling: Polling, now: datetime
 ) -> None:
     if locked.state is State.CONNECTED:

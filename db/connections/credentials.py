@@ -137,14 +137,14 @@ class StoredTokens:
         await tx.execute(_STILL_WORKING, _working(self._row) | _holding(self._cipher, token))
         self._token = token
 
-    async def note_accepted(self) -> None:
+    async def record_accepted(self) -> None:
         now = datetime.now(UTC)
         if self._accepted_at is None or now - self._accepted_at > _ACCEPTANCE_LASTS:
             async with self._db.one_statement() as tx:
                 await tx.execute(_STILL_WORKING, _working(self._row))
             self._accepted_at = now
 
-    async def note_refusal(self, tx: Transaction, application: str, now: datetime) -> None:
+    async def record_refusal(self, tx: Transaction, application: str, now: datetime) -> None:
         since = func.coalesce(credentials.c.refused_at, now)
         noted = {"refused_at": since, "refused_application": application}
         await tx.execute(update(credentials).where(self._same_version).values(noted))

@@ -15,9 +15,9 @@ from db.database import Transaction
 from db.statements import among, filters
 from db.tables import installations
 from domain.connections.channels import Channel
-from domain.connections.consents import Asking, Installation
+from domain.connections.consents import GrantRequest, Installation
 from domain.errors import NotFound
-from domain.intake.inbox import Delivery
+from domain.intake.inbox import Webhook
 from domain.platforms import Grant
 
 # Unless the grant itself ends sooner.
@@ -34,7 +34,9 @@ class Held:
     channel: str | None
 
 
-async def keep(tx: Transaction, cipher: Cipher, asking: Asking, grant: Grant, now: datetime) -> str:
+async def keep(
+    tx: Transaction, cipher: Cipher, asking: GrantRequest, grant: Grant, now: datetime
+) -> str:
     """Returns its id, which stays the same when the merchant opens the app again."""
     latest = {
         "permissions": grant.permissions,
@@ -67,7 +69,7 @@ async def get(tx: Transaction, cipher: Cipher, id_: str, now: datetime) -> Held:
     return Held(_view(row), grant, row.channel)
 
 
-async def note_claimed(tx: Transaction, id_: str, channel: str) -> None:
+async def record_claimed(tx: Transaction, id_: str, channel: str) -> None:
     """The row stays without its grant, so that a claim can be repeated."""
     its = update(installations).where(installations.c.id == id_)
     await tx.execute(its.values(unclaimed=None, channel=channel))
@@ -82,7 +84,7 @@ async def supersede(tx: Transaction, renewed: Sequence[Channel]) -> None:
             await tx.execute(delete(installations).where(among(installations.c.id, ids)))
 
 
-async def uninstall(tx: Transaction, delivery: Delivery) -> bool:
+async def uninstall(tx: Transaction, delivery: Webhook) -> bool:
     """Whether there was one from before this news."""
     its = {"platform": delivery.platform, "shop": delivery.shop, "app": delivery.app}
     earlier = installations.c.installed_at <= delivery.triggered_at

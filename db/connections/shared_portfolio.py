@@ -127,4 +127,4 @@ async def _swap(tx: Transaction, old: ColumnElement[bool], new: Sequence[Portfol
         rows = [{"sku": sku, "product": p, "contains": stored(parts)} for sku, p, parts in batch]
         await tx.execute(_INSERT, as_arrays(rows))
     differing = before ^ set(after)
-    await recounts.note_skus(tx, searchable(sku for sku, *_ in differing), datetime.now(UTC))
+    await recounts.for_skus(tx, searchable(sku for sku, *_ in differing), datetime.now(UTC))

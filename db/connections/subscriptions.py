@@ -21,7 +21,7 @@ async def in_turn(tx: Transaction, platform: str) -> list[str]:
     return list(await tx.scalars(query.order_by(*order)))
 
 
-async def note(
+async def record(
     tx: Transaction,
     key: str,
     tokens: StoredTokens,

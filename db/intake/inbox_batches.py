@@ -14,7 +14,7 @@ from db.sales import dropping, erasures
 from db.shops.inbox import PENDING
 from db.statements import among, as_arrays, unnested
 from db.tables import inbox
-from domain.intake.inbox import LANES, Delivery, Outcome, RowState
+from domain.intake.inbox import LANES, Outcome, RowState, Webhook
 from domain.intake.notices import Kind
 from domain.retries import Retries
 
@@ -23,7 +23,7 @@ BATCH_BYTES = 32 * 2**20
 # Shops whose rows are all held back must not thin out the others' share.
 _SMALLEST_SHARE = 25
 
-_DELIVERY = [field.name for field in fields(Delivery)]
+_DELIVERY = [field.name for field in fields(Webhook)]
 _NOT_HELD_BACK = """NOT EXISTS (
     SELECT FROM inbox failed
     WHERE failed.retry_at > :now
@@ -87,21 +87,21 @@ _SETTLE = (
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class QueuedRow:
     id: int
     tries: int
-    delivery: Delivery
+    delivery: Webhook
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class RowResult:
     outcome: Outcome
     problem: str | None = None
     # Its body has no further use, and names a person.
     forget_body: bool = False
 
 
-async def take(tx: Transaction, lane: int, now: datetime) -> list[Row]:
+async def take(tx: Transaction, lane: int, now: datetime) -> list[QueuedRow]:
     """The lane stays locked until the transaction ends.
 
     SKIP LOCKED would let an activity's retry overtake an attempt that is still running.
@@ -111,15 +111,15 @@ async def take(tx: Transaction, lane: int, now: datetime) -> list[Row]:
         _NEXT, {"lane": lane, "now": now, "rows": BATCH_ROWS, "bytes": BATCH_BYTES}
     )
     return [
-        Row(id_, tries, Delivery(**dict(zip(_DELIVERY, values, strict=True))))
+        QueuedRow(id_, tries, Webhook(**dict(zip(_DELIVERY, values, strict=True))))
         for id_, tries, *values in found
     ]
 
 
 async def settle(
     tx: Transaction,
-    rows: list[Row],
-    verdicts: Mapping[int, Verdict],
+    rows: list[QueuedRow],
+    verdicts: Mapping[int, RowResult],
     retries: Retries,
     now: datetime,
 ) -> None:
@@ -168,5 +168,5 @@ async def lanes_with_work(tx: Transaction) -> list[int]:
     return [lane for lane in (await tx.execute(select(*busy))).one() if lane is not None]
 
 
-def _is_of_catalogue(delivery: Delivery) -> bool:
+def _is_of_catalogue(delivery: Webhook) -> bool:
     return delivery.resource.startswith((Kind.PRODUCT.named(""), Kind.STOCK_ITEM.named("")))

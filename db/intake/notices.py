@@ -8,13 +8,13 @@ from datetime import datetime
 from db import limits
 from db.connections import channels, expiries, installations
 from db.database import Transaction, allow
-from db.intake.inbox_batches import Row
+from db.intake.inbox_batches import QueuedRow
 from db.lifecycle import accounts, privacy
 from db.sales import orders
 from db.shops import products, refetches
 from domain.connections.accounts import AccountDeletion, AccountNotice
 from domain.connections.channels import Catalogue, Channel
-from domain.intake.inbox import Outcome, most_telling, why_waiting
+from domain.intake.inbox import Outcome, most_significant, why_waiting
 from domain.intake.notices import AccessEnding, CatalogueNews, Kind, Notice, Refetch, Uninstall
 from domain.orders import FoundBy, Sighting
 from domain.polling.tiers import Polling
@@ -33,7 +33,9 @@ class Applied:
     hurried: set[ChannelRef]
 
 
-async def of_busy_channels(tx: Transaction, notices: Sequence[tuple[Row, Notice]]) -> set[int]:
+async def of_busy_channels(
+    tx: Transaction, notices: Sequence[tuple[QueuedRow, Notice]]
+) -> set[int]:
     """Locks the channels that are free, and returns the ids of the rows that need another."""
     aliases = {
         row.id: set(notice.account.aliases) if isinstance(notice, AccountNotice) else set()
@@ -45,7 +47,7 @@ async def of_busy_channels(tx: Transaction, notices: Sequence[tuple[Row, Notice]
 
 
 async def apply(
-    tx: Transaction, notices: Sequence[tuple[Row, Notice]], polling: Polling, now: datetime
+    tx: Transaction, notices: Sequence[tuple[QueuedRow, Notice]], polling: Polling, now: datetime
 ) -> Applied:
     batch = _Batch(tx, polling, now)
     of_accounts = [(row, notice) for row, notice in notices if isinstance(notice, AccountNotice)]
@@ -72,7 +74,7 @@ async def apply(
         elif isinstance(notice, AccessEnding):
             batch.outcomes[row.id].append(await _note_ending(tx, row, notice))
     return Applied(
-        {id_: most_telling(outcomes) for id_, outcomes in batch.outcomes.items()},
+        {id_: most_significant(outcomes) for id_, outcomes in batch.outcomes.items()},
         batch.refetching,
         hurried,
     )
@@ -86,13 +88,13 @@ class _Batch:
     outcomes: dict[int, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
     wanted: set[tuple[str, Refetch]] = field(default_factory=set)
     refetching: set[ChannelRef] = field(default_factory=set)
-    _products: list[tuple[Row, Channel, ProductNews]] = field(default_factory=list)
-    _orders: dict[Channel, list[tuple[Row, Sighting]]] = field(
+    _products: list[tuple[QueuedRow, Channel, ProductNews]] = field(default_factory=list)
+    _orders: dict[Channel, list[tuple[QueuedRow, Sighting]]] = field(
         default_factory=lambda: defaultdict(list)
     )
 
     def route(
-        self, row: Row, notice: CatalogueNews | Sighting | Refetch, shop: list[Channel]
+        self, row: QueuedRow, notice: CatalogueNews | Sighting | Refetch, shop: list[Channel]
     ) -> None:
         for channel in self._takers(row, notice, shop):
             if isinstance(notice, Sighting):
@@ -114,7 +116,7 @@ class _Batch:
                 await self._write_orders(channel, sighted)
         await refetches.request(self.tx, self.wanted, self.now)
 
-    def _takers(self, row: Row, notice: Notice, shop: list[Channel]) -> Iterator[Channel]:
+    def _takers(self, row: QueuedRow, notice: Notice, shop: list[Channel]) -> Iterator[Channel]:
         concerned = [channel for channel in shop if row.delivery.concerns(channel)]
         has_buyer = isinstance(notice, Sighting) and bool(notice.order or notice.problem)
         if not concerned:
@@ -135,8 +137,8 @@ class _Batch:
             self.refetching.add(channel.ref)
 
     def _unquestioned(
-        self, channel: Channel, sighted: list[tuple[Row, Sighting]]
-    ) -> Iterator[tuple[Row, Sighting]]:
+        self, channel: Channel, sighted: list[tuple[QueuedRow, Sighting]]
+    ) -> Iterator[tuple[QueuedRow, Sighting]]:
         """An order that another row says to ask about may be gone, so only the answer counts."""
         for row, sighting in sighted:
             if (channel.key, Refetch(Kind.ORDER, sighting.platform_order_id)) in self.wanted:
@@ -149,10 +151,12 @@ class _Batch:
         results = await products.store(self.tx, offered, self.now, fetched=False)
         for (row, channel, news), merged in zip(self._products, results, strict=True):
             self.outcomes[row.id].append(_outcome(bool(merged.change), merged.stale))
-            if merged.in_doubt:
+            if merged.needs_refetch:
                 self._ask(channel, Refetch(Kind.PRODUCT, news.platform_product_id))
 
-    async def _write_orders(self, channel: Channel, sighted: list[tuple[Row, Sighting]]) -> None:
+    async def _write_orders(
+        self, channel: Channel, sighted: list[tuple[QueuedRow, Sighting]]
+    ) -> None:
         if channel.webhooks_missed_at:
             await channels.save(self.tx, channel := replace(channel, webhooks_missed_at=None))
         discovery = Discovery.at_shop(channel, FoundBy.PUSH, self.polling, self.now)
@@ -171,7 +175,11 @@ class _Batch:
 
 
 async def _change_shop(
-    tx: Transaction, row: Row, notice: Uninstall | PrivacyRequest, polling: Polling, now: datetime
+    tx: Transaction,
+    row: QueuedRow,
+    notice: Uninstall | PrivacyRequest,
+    polling: Polling,
+    now: datetime,
 ) -> Outcome:
     delivery = row.delivery
     # Read again, since an earlier row of the batch may have changed them.
@@ -192,7 +200,7 @@ async def _change_shop(
     return Outcome.APPLIED if any(stopped) else Outcome.STALE
 
 
-async def _note_ending(tx: Transaction, row: Row, notice: AccessEnding) -> Outcome:
+async def _note_ending(tx: Transaction, row: QueuedRow, notice: AccessEnding) -> Outcome:
     delivery = row.delivery
     if not (shop := (await _shops(tx, [row]))[delivery.platform, delivery.shop]):
         return Outcome.UNKNOWN_SHOP
@@ -201,7 +209,7 @@ async def _note_ending(tx: Transaction, row: Row, notice: AccessEnding) -> Outco
 
 
 async def _shops(
-    tx: Transaction, rows: list[Row], aliases: Collection[str] = ()
+    tx: Transaction, rows: list[QueuedRow], aliases: Collection[str] = ()
 ) -> dict[tuple[str, str | None], list[Channel]]:
     shops: dict[tuple[str, str | None], list[Channel]] = defaultdict(list)
     for channel in await channels.lock_concerned(tx, {row.delivery.shop for row in rows}, aliases):

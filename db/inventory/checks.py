@@ -20,8 +20,8 @@ from db.tables import listings as rows
 from domain.connections.channels import Channel
 from domain.failures import CallFailed, Failure
 from domain.inventory import listing_rules
-from domain.inventory.listing_rules import Listing
-from domain.inventory.records import Found, Reason
+from domain.inventory.listing_rules import ListingRow
+from domain.inventory.records import Found, InventoryReason
 from domain.values import LONG_AGO
 
 _ITS = inventory_channels.c
@@ -96,7 +96,7 @@ async def store(tx: Transaction, check: Check, found: Sequence[Found], now: date
     read = [
         (
             listing_rules.read(
-                known.get(id_) or Listing(channel.key, id_),
+                known.get(id_) or ListingRow(channel.key, id_),
                 each.shows,
                 likelihood,
                 check.began,
@@ -143,7 +143,7 @@ async def fail(
     tx: Transaction, check: Check, failure: CallFailed, failures: int, until: datetime
 ) -> None:
     is_denied = failure.kind is Failure.DENIED
-    await _set(tx, check, check_refusal=Reason.PERMISSION_MISSING if is_denied else None)
+    await _set(tx, check, check_refusal=InventoryReason.PERMISSION_MISSING if is_denied else None)
     await jobs.fail(tx, check.claim, str(failure), until, failures)
 
 

@@ -14,19 +14,19 @@ from db.inventory import listings, stock
 from db.locks import Lock, lock
 from db.outbox import feed
 from db.statements import among, as_arrays, batches, insert_unnested
-from db.tables import channels, events, figures
+from db.tables import channels, events, stock_counts
 from db.tables import listings as listing_rows
 from domain.errors import Conflict, CursorLost, InvalidInput
 from domain.events import position_of
 from domain.inventory import levels
 from domain.inventory.counts import OLDEST_COUNT, Counts, Effect, Loaded, OlderCounts
-from domain.inventory.listing_rules import Listing
+from domain.inventory.listing_rules import ListingRow
 from domain.platforms import Platforms
 
 _CLOCKS_DIFFER = timedelta(minutes=5)
 _AT_ONCE = 20_000
-_NEW = insert_unnested(figures, *figures.columns.keys())
-_OLD, _GIVEN = figures.c, _NEW.excluded
+_NEW = insert_unnested(stock_counts, *stock_counts.columns.keys())
+_OLD, _GIVEN = stock_counts.c, _NEW.excluded
 _UNITS = func.coalesce(_OLD.on_hand, _OLD.quantity)
 _IS_REPEAT = (_OLD.position == _GIVEN.position) & (_OLD.quantity == _GIVEN.quantity)
 _IS_REPEAT &= stock.FROM_BEFORE_RESTORE.is_not(True)
@@ -53,7 +53,7 @@ async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
     rows = _checked(given, now)
     await _place_cursors(tx, rows)
     # Loads name their products in any order.
-    await lock(tx, Lock.FIGURES)
+    await lock(tx, Lock.STOCK_COUNTS)
     is_many = sum((row["on_hand"] or row["quantity"] or 0) <= 0 for row in rows.values()) > 1
     is_guarded = is_many and not given.sell_out
     known = dict((await tx.execute(select(_OLD.product, _UNITS))).all()) if is_guarded else {}
@@ -72,14 +72,14 @@ async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
         for products in (listed, {*known, *taken}):
             _refuse_selling_out(products, known, taken)
     lowest_last = sorted(taken, key=lambda product: -taken[product])
-    await recounts.note_products(tx, [(recounts.Kind.FIGURE, p, None) for p in lowest_last], now)
+    await recounts.for_products(tx, [(recounts.Trigger.COUNT, p, None) for p in lowest_last], now)
     return Loaded(products=len(rows), older=len(older), skipped=older)
 
 
 async def remove(tx: Transaction, product: str, now: datetime) -> None:
     # Before the count goes, since nothing is noted while there is neither a count nor a listing.
-    await recounts.note_products(tx, [(recounts.Kind.FIGURE, product, None)], now)
-    await tx.execute(delete(figures).where(_OLD.product == product))
+    await recounts.for_products(tx, [(recounts.Trigger.COUNT, product, None)], now)
+    await tx.execute(delete(stock_counts).where(_OLD.product == product))
 
 
 async def effect(tx: Transaction, platforms: Platforms, products: Sequence[str]) -> Effect:
@@ -93,7 +93,7 @@ async def effect(tx: Transaction, platforms: Platforms, products: Sequence[str])
         .where(listings.drawing_on(products))
     )
     rows = [
-        (row, Listing(row.channel, "", row.product, row._mapping["contains"]).parts)
+        (row, ListingRow(row.channel, "", row.product, row._mapping["contains"]).parts)
         for row in await tx.execute(query)
     ]
     listed = {product for _, parts in rows for product in parts}

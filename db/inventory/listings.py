@@ -26,8 +26,8 @@ from db.statements import among, filters, unnested
 from db.tables import listings
 from db.tables.of_inventory import DIFFERS, DUE, ON_SALE_SOLD_OUT, URGENCY
 from domain.connections.portfolio import Part
-from domain.inventory.listing_rules import Listing
-from domain.inventory.records import SENTENCES, ListingState, ListingView, Reason
+from domain.inventory.listing_rules import ListingRow
+from domain.inventory.records import SENTENCES, InventoryReason, ListingState, ListingView
 
 _ITS = listings.c
 IS_DUE = literal_column(f"({DUE})", Boolean)
@@ -37,45 +37,48 @@ HOW_URGENT = literal_column(URGENCY, Integer)
 _DIFFERS = literal_column(DIFFERS, Boolean)
 
 _BLOCK = func.coalesce(
-    case((_ITS.ambiguous, Reason.AMBIGUOUS.value)),
+    case((_ITS.ambiguous, InventoryReason.AMBIGUOUS.value)),
     _ITS.obstacle,
     case((_DIFFERS, _ITS.refusal)),
     case(
-        (~_ITS.takes_zero & (_ITS.should_show == 0) & (_ITS.shows > 0), Reason.ZERO_REFUSED.value)
+        (
+            ~_ITS.takes_zero & (_ITS.should_show == 0) & (_ITS.shows > 0),
+            InventoryReason.ZERO_REFUSED.value,
+        )
     ),
 )
-REASON = func.coalesce(_BLOCK, case((_ITS.sells_past_zero, Reason.SELLS_PAST_ZERO.value)))
+REASON = func.coalesce(_BLOCK, case((_ITS.sells_past_zero, InventoryReason.SELLS_PAST_ZERO.value)))
 STATE = case(
     (_BLOCK.is_not(None), ListingState.BLOCKED.value),
-    (_ITS.should_show.is_(None), ListingState.NO_FIGURE.value),
+    (_ITS.should_show.is_(None), ListingState.NO_COUNT.value),
     (~IS_DUE, ListingState.SHOWN.value),
     (_ITS.live, ListingState.PENDING.value),
     else_=ListingState.SHADOW.value,
 )
 
 # The columns of a `Listing`, in its order.
-STATES = select(*(_ITS[name] for name in Listing._fields))
-_SAVED = unnested(listings, *Listing._fields)
+STATES = select(*(_ITS[name] for name in ListingRow._fields))
+_SAVED = unnested(listings, *ListingRow._fields)
 _SAVE = (
     update(listings)
     .where(_ITS.channel == _SAVED.c.channel, _ITS.id == _SAVED.c.id)
-    .values({name: _SAVED.c[name] for name in Listing._fields[2:]})
+    .values({name: _SAVED.c[name] for name in ListingRow._fields[2:]})
 )
 
 
-def state_in(row: Sequence[Any]) -> Listing:
+def state_in(row: Sequence[Any]) -> ListingRow:
     """Return the listing of a row that begins with the columns of `STATES`."""
-    return Listing._make(row[: len(Listing._fields)])
+    return ListingRow._make(row[: len(ListingRow._fields)])
 
 
-async def lock(tx: Transaction, *which: ColumnElement[bool]) -> list[Listing]:
+async def lock(tx: Transaction, *which: ColumnElement[bool]) -> list[ListingRow]:
     rows = await tx.execute(STATES.where(*which).with_for_update(key_share=True))
-    return list(map(Listing._make, rows))
+    return list(map(ListingRow._make, rows))
 
 
-async def lock_those_free(tx: Transaction, query: Select[*tuple[Any, ...]]) -> list[Listing]:
+async def lock_those_free(tx: Transaction, query: Select[*tuple[Any, ...]]) -> list[ListingRow]:
     rows = await tx.execute(query.with_for_update(key_share=True, skip_locked=True))
-    return list(map(Listing._make, rows))
+    return list(map(ListingRow._make, rows))
 
 
 def named(channel: str, ids: Iterable[str]) -> ColumnElement[bool]:
@@ -88,12 +91,12 @@ def drawing_on(products: Iterable[str]) -> ColumnElement[bool]:
     return or_(among(_ITS.product, names), _ITS["contains"].has_any(literal(names, ARRAY(Text))))
 
 
-def as_columns(some: Sequence[Listing]) -> dict[str, Sequence[Any]]:
+def as_columns(some: Sequence[ListingRow]) -> dict[str, Sequence[Any]]:
     columns = zip(*some, strict=True)
-    return {f"all_{name}": each for name, each in zip(Listing._fields, columns, strict=True)}
+    return {f"all_{name}": each for name, each in zip(ListingRow._fields, columns, strict=True)}
 
 
-async def save(tx: Transaction, changed: Iterable[Listing]) -> None:
+async def save(tx: Transaction, changed: Iterable[ListingRow]) -> None:
     if some := list(changed):
         await tx.execute(_SAVE, as_columns(some))
 
@@ -105,7 +108,7 @@ async def forget(tx: Transaction, key: str) -> None:
 def shown(
     *also: ColumnElement[bool],
     state: ListingState | None = None,
-    reason: Reason | None = None,
+    reason: InventoryReason | None = None,
     product: str | None = None,
     **equal: object,
 ) -> Select[*tuple[Any, ...]]:
@@ -128,7 +131,9 @@ async def page(
 
 def view(row: Any) -> ListingView:
     stored, detail = dict(row._mapping), row.detail if row.reason == row.refusal else None
-    message = row.reason and " ".join(filter(None, (SENTENCES[Reason(row.reason)], detail)))
+    message = row.reason and " ".join(
+        filter(None, (SENTENCES[InventoryReason(row.reason)], detail))
+    )
     told = {name: row.found[name] for name in ("variation_id", "sku", "title")}
     parts = [Part(product=p, quantity=n) for p, n in sorted((stored["contains"] or {}).items())]
     return ListingView(**stored | told | {"contains": parts, "message": message})

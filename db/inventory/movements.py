@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, delete, select, tuple_
 
 from db import recounts
 from db.database import Transaction
-from db.recounts import Kind
+from db.recounts import Trigger
 from db.statements import among, as_arrays, insert_unnested
 from db.tables import movements, open_units
 from db.tables.of_inventory import UNNUMBERED
@@ -34,7 +34,7 @@ async def record(
     now: datetime,
 ) -> bool:
     """Return whether stock is affected. `announced` has each order's event's id, if it has one."""
-    account, moved = Account(), set[tuple[Kind, str, str | None]]()
+    account, moved = Movements(), set[tuple[Trigger, str, str | None]]()
     for id_, after in changed.items():
         was = before[id_]
         if not any(each.products or each.rivals or each.ledger.entries for each in (was, after)):
@@ -46,12 +46,12 @@ async def record(
             products = {*was.products.values(), *after.products.values()}
             moved |= {(kind, product, key) for product in products for key in after.seen_by}
     await account.save(tx)
-    noted = [(Kind.FIGURE, product, None) for product in sorted(account.products)]
-    await recounts.note_products(tx, [*noted, *sorted(moved)], now)
+    noted = [(Trigger.COUNT, product, None) for product in sorted(account.products)]
+    await recounts.for_products(tx, [*noted, *sorted(moved)], now)
     return bool(noted or moved)
 
 
-class Account:
+class Movements:
     """Gathers the differences between what orders took and what they take now."""
 
     def __init__(self) -> None:
@@ -104,7 +104,7 @@ async def release(
     ending = select(*key).where(which).limit(limit).with_for_update(skip_locked=True)
     deleted = delete(open_units).where(tuple_(*key).in_(ending)).returning(open_units.c.product)
     products = (await tx.scalars(deleted)).all()
-    await recounts.note_products(tx, [(Kind.FIGURE, each, None) for each in set(products)], now)
+    await recounts.for_products(tx, [(Trigger.COUNT, each, None) for each in set(products)], now)
     return len(products)
 
 
@@ -112,13 +112,13 @@ def _difference(old: Counter[Any], new: Counter[Any]) -> dict[Any, int]:
     return {key: new[key] - old[key] for key in {**old, **new} if new[key] != old[key]}
 
 
-def _change_in_shop(was: OrderRecord, after: OrderRecord) -> Kind | None:
+def _change_in_shop(was: OrderRecord, after: OrderRecord) -> Trigger | None:
     """Return why the platform may have changed its listings' numbers, if it may have."""
     if after.order is None:
         return None
     if was.order is None or len(after.seen_by) > len(was.seen_by):
-        return Kind.SALE
-    return Kind.EDIT if _as_stock_goes(was) != _as_stock_goes(after) else None
+        return Trigger.SALE
+    return Trigger.EDIT if _as_stock_goes(was) != _as_stock_goes(after) else None
 
 
 def _as_stock_goes(record: OrderRecord) -> object:

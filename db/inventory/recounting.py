@@ -11,7 +11,7 @@ from db.connections import channels as channel_rows
 from db.database import Transaction, plan_afresh
 from db.inventory import checks, listings, refreshing, stock
 from db.locks import Lock, lock
-from db.recounts import OF_A_CHANNEL, Kind
+from db.recounts import OF_A_CHANNEL, Trigger
 from db.statements import among, as_arrays, in_seconds, insert_unnested
 from db.tables import inventory_changes as notes
 from db.tables import inventory_waits
@@ -90,7 +90,7 @@ async def _serve_products(tx: Transaction, noted: Sequence[Any], now: datetime) 
         if it.should_show != was.should_show and it.live and it.since:
             waits[it.product, refreshing.since_of(it, began, now)] |= it.should_show == 0
         if kinds := moves.get((it.channel, it.product)):
-            it = listing_rules.moved(it, now, by_sale=Kind.SALE in kinds)
+            it = listing_rules.moved(it, now, by_sale=Trigger.SALE in kinds)
             # Where a listing cannot be set to 0, selling its last unit ends it.
             ended |= {it.channel} if it.should_show == 0 and not takes_zero else set()
         changed += [it] * (it != was)
@@ -119,16 +119,16 @@ async def _serve_channels(tx: Transaction, noted: Sequence[Any], now: datetime) 
             break
         served += (its := [note for note in noted if note.channel == key])
         kinds = {note.kind for note in its}
-        if Kind.MOVED in kinds or not channel.syncs_inventory:
+        if Trigger.MOVED in kinds or not channel.syncs_inventory:
             await listings.forget(tx, key)
         if not channel.syncs_inventory:
             await checks.forget(tx, key)
             continue
-        await checks.enrol(tx, key, now, anew=kinds != {Kind.SETTINGS})
+        await checks.enrol(tx, key, now, anew=kinds != {Trigger.SETTINGS})
         later = (rows.c.channel == key) & (rows.c.id > min(note.after or "" for note in its))
         ids = await _rematch(tx, _WITH_GOODS.where(later).order_by(rows.c.id).limit(room), now)
         if (room := room - len(ids)) <= 0:
-            rest = {"kind": Kind.SETTINGS, "channel": key, "after": ids[-1], "at": now}
+            rest = {"kind": Trigger.SETTINGS, "channel": key, "after": ids[-1], "at": now}
             await tx.execute(insert(notes).values(rest))
     return served
 

@@ -12,13 +12,13 @@ from db.statements import among
 from db.tables import channels
 from domain.connections.channels import Channel
 from domain.inventory import levels, listing_rules
-from domain.inventory.listing_rules import Listing
+from domain.inventory.listing_rules import ListingRow
 from domain.inventory.records import Found
 
 
 async def rematched(
-    tx: Transaction, some: Sequence[tuple[Listing, Found]], theirs: Mapping[str, Channel]
-) -> list[Listing]:
+    tx: Transaction, some: Sequence[tuple[ListingRow, Found]], theirs: Mapping[str, Channel]
+) -> list[ListingRow]:
     """Return the listings as their channels' portfolios now match them."""
     goods = [(theirs[it.channel], found) for it, found in some]
     portfolios = await portfolio.covering(tx, goods)
@@ -32,10 +32,10 @@ async def rematched(
 
 async def recounted(
     tx: Transaction,
-    some: Sequence[Listing],
+    some: Sequence[ListingRow],
     now: datetime,
     changed_at: Mapping[str, datetime] | None = None,
-) -> list[Listing]:
+) -> list[ListingRow]:
     """Return the listings with the numbers that they should show now.
 
     `changed_at` tells, by product, from when the wait for a new number runs.
@@ -48,7 +48,7 @@ async def recounted(
     limits = {key: {"buffer": buffer, "cap": cap} for key, buffer, cap in found}
     untrusted = await stock.untrusted(tx, units)
 
-    def should_show(it: Listing) -> int | None:
+    def should_show(it: ListingRow) -> int | None:
         number = levels.should_show(it.parts, units, **limits[it.channel])
         return number if untrusted.isdisjoint(it.parts) else it.without_rising(number)
 
@@ -58,5 +58,5 @@ async def recounted(
     ]
 
 
-def since_of(it: Listing, changed_at: Mapping[str, datetime], now: datetime) -> datetime:
+def since_of(it: ListingRow, changed_at: Mapping[str, datetime], now: datetime) -> datetime:
     return min((changed_at[product] for product in it.parts if product in changed_at), default=now)

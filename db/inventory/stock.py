@@ -25,13 +25,13 @@ from sqlalchemy import (
 from db.database import Transaction
 from db.outbox import events
 from db.statements import among, as_arrays, insert_unnested
-from db.tables import feed, figures, movements, open_units, orders, oversold, restores
+from db.tables import feed, movements, open_units, orders, oversold, restores, stock_counts
 from db.tables.of_orders import KEY
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
 from domain.inventory.counts import MOST_ORDERS_SHOWN, OLDEST_COUNT, OrderShare, ProductStock
 
-_COUNT, _MOVE, _OPEN = figures.c, movements.c, open_units.c
+_COUNT, _MOVE, _OPEN = stock_counts.c, movements.c, open_units.c
 _IS_NET = _COUNT.position.is_not(None)
 _ITS = _MOVE.product == _COUNT.product
 # No movement meets both. They are apart so that each is a range of one index.
@@ -63,7 +63,7 @@ STOCK = select(
     _COUNT.counted_at,
     _COUNT.quantity,
     _COUNT.cursor,
-).select_from(figures.join(_HELD, true()).join(_BY_TIME, true()).join(_BY_FEED, true()))
+).select_from(stock_counts.join(_HELD, true()).join(_BY_TIME, true()).join(_BY_FEED, true()))
 
 FROM_BEFORE_RESTORE = _COUNT.counted_at < select(restores.c.restored_at).scalar_subquery()
 _MARK = insert_unnested(oversold, "product").on_conflict_do_nothing().returning(oversold.c.product)

@@ -9,12 +9,12 @@ from db.lifecycle import auth_failures, privacy
 from db.polling import pushes
 from domain.connections.accounts import AccountDeletion, AccountNotice, OrderPlaced, Revocation
 from domain.connections.channels import Channel, State
-from domain.intake.inbox import Delivery, Outcome
+from domain.intake.inbox import Outcome, Webhook
 from domain.polling.tiers import Polling
 
 
 async def apply(
-    tx: Transaction, notice: AccountNotice, delivery: Delivery, polling: Polling, now: datetime
+    tx: Transaction, notice: AccountNotice, delivery: Webhook, polling: Polling, now: datetime
 ) -> dict[str, Outcome]:
     """What came of it, for each of the account's channels. The key "" stands for none."""
     candidates = await channels.lock_concerned(tx, (), notice.account.aliases)
@@ -43,7 +43,7 @@ async def _revoke(
             continue
         # Now it is known to be the seller's doing, and no new keys would help.
         await auth_failures.forget(tx, [channel.key])
-        await channels.stop_for_credentials(tx, channel, notice.reason, polling, now)
+        await channels.disable(tx, channel, notice.reason, polling, now)
         changed = channel.state is State.CONNECTED
         outcomes[channel.key] = Outcome.APPLIED if changed else Outcome.UNCHANGED
     return outcomes

@@ -30,7 +30,7 @@ from domain.errors import (
 )
 from domain.events import EventType
 from domain.platforms import Platform, Platforms
-from domain.polling.polls import refusal_retry_delay
+from domain.polling.polls import recheck_delay
 from domain.polling.tiers import Polling, Tier
 from domain.shops.reconciliation import Cause
 from domain.work import ChannelPoll
@@ -66,7 +66,7 @@ async def disable(
     In that case, return the true error. If many are refused at once, the fault is taken to be
     Sooner's own, and the channels that were disabled just before are to be rechecked.
     """
-    await lock(tx, Lock.REFUSALS)
+    await lock(tx, Lock.AUTH_FAILURES)
     alike = _of_app(channel.platform, channel.app)
     lately = now - _AT_ONCE < _REFUSED_AT
     untried = await _keys(tx, alike, lately, _PARKED, _RETRY_AT.is_(None))
@@ -78,9 +78,9 @@ async def disable(
     # Sellers who connected on one day expire on one day, and no setting would mend that.
     expired = channel.access_expires_at is not None and channel.access_expires_at <= now
     if isinstance(error, TokenRefused) and not expired:
-        await tokens.note_refusal(tx, error.application, now)
+        await tokens.record_refusal(tx, error.application, now)
         if await _wave(tx, alike, now):
-            await _set(tx, untried, retry_at=now + refusal_retry_delay(1, polling))
+            await _set(tx, untried, retry_at=now + recheck_delay(1, polling))
             ours = Misconfigured(
                 "Many customers' credentials were refused at once, so the fault is likely to be "
                 "in Sooner's settings or at the platform."
@@ -92,8 +92,8 @@ async def disable(
     else:
         await forget(tx, [channel.key])
     if not ours:
-        await channel_rows.stop_for_credentials(tx, locked[channel.key], str(error), polling, now)
-    await counters.add(tx, counters.REFUSALS, {"excused" if ours else "upheld": 1}, now)
+        await channel_rows.disable(tx, locked[channel.key], str(error), polling, now)
+    await counters.add(tx, counters.AUTH_FAILURES, {"excused" if ours else "upheld": 1}, now)
     return ours
 
 
@@ -154,7 +154,7 @@ async def retry_under_new_keys(
             await channel_rows.save(tx, channel, failures=0)
 
 
-async def due_tries(
+async def due_rechecks(
     tx: Transaction, tier: Tier, polling: Polling, now: datetime
 ) -> list[ChannelPoll]:
     query = _to_try(now).where(channel_rows.in_tier(tier, polling, now))
@@ -162,7 +162,9 @@ async def due_tries(
     return [ChannelPoll(key, parked=True, failing=True) for key in keys]
 
 
-async def claim_try(tx: Transaction, key: str, polling: Polling, now: datetime) -> Channel | None:
+async def claim_recheck(
+    tx: Transaction, key: str, polling: Polling, now: datetime
+) -> Channel | None:
     """None unless a try is due. The next is set now, in case this one gives no verdict."""
     channel = await channel_rows.get(tx, key, lock=True)
     due = _to_try(now).where(channels.c.key == key)
@@ -170,7 +172,7 @@ async def claim_try(tx: Transaction, key: str, polling: Polling, now: datetime) 
     if tries is None:
         return None
     await channel_rows.save(tx, channel, failures=tries)
-    await _set(tx, [key], retry_at=now + refusal_retry_delay(tries + 1, polling))
+    await _set(tx, [key], retry_at=now + recheck_delay(tries + 1, polling))
     return channel
 
 
@@ -179,10 +181,10 @@ async def give_up_if_tried_out(tx: Transaction, key: str, now: datetime) -> None
     await channel_rows.get(tx, key, lock=True)
     if await _keys(tx, channels.c.key == key, _PARKED, channels.c.failures >= MOST_TRIES):
         await _set(tx, [key], retry_at=None)
-        await counters.add(tx, counters.REFUSALS, {"given_up": 1}, now)
+        await counters.add(tx, counters.AUTH_FAILURES, {"given_up": 1}, now)
 
 
-async def unpark(
+async def enable(
     tx: Transaction,
     key: str,
     tokens: StoredTokens,
@@ -198,7 +200,7 @@ async def unpark(
     channel = await _start_again(tx, before, platform, now)
     news = channel_rows.news(EventType.CHANNEL_CONNECTED, channel, polling, now)
     await events.append(tx, [news], now)
-    await counters.add(tx, counters.REFUSALS, {"overturned": 1}, now)
+    await counters.add(tx, counters.AUTH_FAILURES, {"overturned": 1}, now)
     return True
 
 

@@ -34,7 +34,7 @@ from domain.values import LONG_AGO
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class ChannelChange:
     before: Channel | None
     after: Channel
     new_credentials: bool
@@ -66,13 +66,13 @@ class Change:
         return self.after.sends_inventory and not (self.before and self.before.sends_inventory)
 
     @property
-    def for_inventory(self) -> inventory.Kind | None:
+    def for_inventory(self) -> inventory.Trigger | None:
         before, after = self.before, self.after
         if before is None or before.inventory_location != after.inventory_location:
-            return inventory.Kind.MOVED
+            return inventory.Trigger.MOVED
         if self.restarts or self.begins_sending:
-            return inventory.Kind.CHECK
-        return inventory.Kind.SETTINGS if _stocking(before) != _stocking(after) else None
+            return inventory.Trigger.CHECK
+        return inventory.Trigger.SETTINGS if _stocking(before) != _stocking(after) else None
 
     @property
     def may_have_missed_webhooks(self) -> bool:
@@ -98,7 +98,7 @@ class ChannelSetup:
         *,
         connected_by_default: datetime | None = None,
         grant: Grant | None = None,
-    ) -> list[Change]:
+    ) -> list[ChannelChange]:
         """`grant` is the consent that the credentials came by, if they came by one."""
         known, blanks = await channels.get_many(tx, given), []
         # In the order of their keys, so that two bulk loads cannot deadlock.
@@ -132,7 +132,7 @@ class ChannelSetup:
                     permissions=grant.permissions,
                     access_expires_at=grant.expires_at,
                 )
-            changes.append(Change(None if key in created else stored[key], after, is_new))
+            changes.append(ChannelChange(None if key in created else stored[key], after, is_new))
         await refuse_doubles(tx, [change.after for change in changes if change.may_import_more])
         await self._write(tx, changes, specs, now)
         return changes
@@ -172,7 +172,7 @@ class ChannelSetup:
     async def _write(
         self,
         tx: Transaction,
-        changes: list[Change],
+        changes: list[ChannelChange],
         specs: Mapping[str, ChannelSpec],
         now: datetime,
     ) -> None:
@@ -201,7 +201,7 @@ class ChannelSetup:
         await shipments.resume(tx, [c.after for c in changes if c.before and c.restarts], now)
         for kind in filter(None, {change.for_inventory for change in changes}):
             keys = [change.after.key for change in changes if change.for_inventory is kind]
-            await inventory.note_channels(tx, kind, keys)
+            await inventory.for_channels(tx, kind, keys)
         await _refuse_second_writers(tx, [c.after for c in changes if c.begins_sending])
         await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
         if behind := [c.after for c in changes if self.catches_up(c)]:
@@ -209,7 +209,7 @@ class ChannelSetup:
             keys = [channel.key for channel in behind]
             await reconciliations.start_over(tx, keys, Cause.CONNECTED, now)
 
-    def catches_up(self, change: Change) -> bool:
+    def catches_up(self, change: ChannelChange) -> bool:
         """Whether the change replays the shop's waiting webhooks, and has it reconciled."""
         reconciled = self.platforms[change.after.platform].shop_source is not None
         return reconciled and change.may_have_missed_webhooks
@@ -275,4 +275,4 @@ async def close(tx: Transaction, key: str) -> None:
     await credentials.forget(tx, key)
     await products.forget(tx, key)
     await jobs.forget(tx, JobKind.REFETCH, [key])
-    await inventory.note_channels(tx, inventory.Kind.SETTINGS, [key])
+    await inventory.for_channels(tx, inventory.Trigger.SETTINGS, [key])

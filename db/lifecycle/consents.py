@@ -11,7 +11,7 @@ from db.database import Transaction
 from db.lifecycle import grants
 from db.tables import consents
 from domain.connections.channels import Catalogue
-from domain.connections.consents import MOST_TRIES, Asking, ConsentRequest, Link, covering
+from domain.connections.consents import MOST_TRIES, ConsentRequest, GrantRequest, Link, covering
 from domain.errors import Conflict, InvalidInput, NotFound
 from domain.platforms import Platform
 
@@ -23,7 +23,9 @@ async def begin(
     return await _add(tx, await grants.foresee(tx, request, platform, now), now)
 
 
-async def begin_at_platform(tx: Transaction, asking: Asking, now: datetime) -> tuple[str, datetime]:
+async def begin_at_platform(
+    tx: Transaction, asking: GrantRequest, now: datetime
+) -> tuple[str, datetime]:
     """Likewise, for a seller of whom the user's app may know nothing."""
     known = await grants.sharers(tx, asking)
     followed = (channel.catalogue for channel in known if channel.catalogue is not Catalogue.NONE)
@@ -31,7 +33,7 @@ async def begin_at_platform(tx: Transaction, asking: Asking, now: datetime) -> t
     return await _add(tx, covering(asking, known), now)
 
 
-async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime) -> Asking:
+async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime) -> GrantRequest:
     """Return what the link must ask for now. Its channel may have been allowed more since."""
     if not isinstance(asking := link.asking, ConsentRequest):
         return covering(asking, await grants.sharers(tx, asking))
@@ -42,7 +44,7 @@ async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime
     return asking
 
 
-async def replace(tx: Transaction, link: Link, asking: Asking, now: datetime) -> str | None:
+async def replace(tx: Transaction, link: Link, asking: GrantRequest, now: datetime) -> str | None:
     """Use the link up, and return the state of one in its place. None if it was used already."""
     left = {"valid_seconds": (link.expires_at - now).total_seconds()}
     return (
@@ -55,18 +57,20 @@ async def get(tx: Transaction, platform: str, state: str) -> Link:
     if row is None:
         raise NotFound("There is no such consent link.")
     kept = ("expires_at", "is_used", "channel", "tries", "failed_tries", "tried_at")
-    asking = (ConsentRequest if "customer" in row.request else Asking).model_validate(row.request)
+    asking = (ConsentRequest if "customer" in row.request else GrantRequest).model_validate(
+        row.request
+    )
     return Link(state=state, asking=asking, **{name: getattr(row, name) for name in kept})
 
 
-async def note_try(tx: Transaction, link: Link, now: datetime) -> bool:
+async def record_try(tx: Transaction, link: Link, now: datetime) -> bool:
     """False if it has none left."""
     has_one = _is(link.asking.platform, link.state) & (consents.c.tries < MOST_TRIES)
     noted = update(consents).where(has_one).values(tries=consents.c.tries + 1, tried_at=now)
     return bool((await tx.execute(noted)).rowcount)
 
 
-async def note_failure(tx: Transaction, link: Link) -> None:
+async def record_failure(tx: Transaction, link: Link) -> None:
     its = update(consents).where(_is(link.asking.platform, link.state))
     await tx.execute(its.values(failed_tries=consents.c.failed_tries + 1))
 
@@ -83,7 +87,7 @@ async def note_channel(tx: Transaction, link: Link, key: str) -> None:
     )
 
 
-async def _add(tx: Transaction, asking: Asking, now: datetime) -> tuple[str, datetime]:
+async def _add(tx: Transaction, asking: GrantRequest, now: datetime) -> tuple[str, datetime]:
     state, expires_at = secrets.token_urlsafe(32), now + timedelta(seconds=asking.valid_seconds)
     request = asking.model_dump(mode="json", exclude_defaults=True)
     row = {"state": _hashed(state), "request": request, "expires_at": expires_at}

@@ -12,11 +12,11 @@ from db.polling import poll_requests
 from domain.connections.accounts import Account
 from domain.connections.channels import Channel, ChannelSpec, State
 from domain.connections.consents import (
-    Asking,
     ConsentRequest,
+    GrantRequest,
     Terms,
     aimed,
-    channel_to_mend,
+    channel_to_reconnect,
     check_unambiguous,
     covering,
     for_each_shop,
@@ -34,9 +34,9 @@ async def foresee(
     customers = await _customers(tx, given)
     check_unambiguous(given, customers)
     request = aimed(given.model_copy(update={"app": given.app and given.app.lower()}), customers)
-    if request.only_mends and any(request.channel in (None, c.key) for c in customers):
+    if request.only_reconnects and any(request.channel in (None, c.key) for c in customers):
         return request
-    known = channel_to_mend(request, Account(), customers) if request.shop else None
+    known = channel_to_reconnect(request, Account(), customers) if request.shop else None
     await _refuse_taken(tx, request, Account(), known)
     if not known:
         platform.accept(request.new_channel()).for_new_channel()
@@ -62,8 +62,8 @@ async def connect(
     tx: Transaction, setup: ChannelSetup, request: ConsentRequest, grant: Grant, now: datetime
 ) -> Channel | None:
     """Mend or create the channel, and make it due. None if it is another account's."""
-    known = channel_to_mend(request, grant.account, await _lock(tx, request, grant))
-    if is_anothers(known, request, grant.account) if known else request.only_mends:
+    known = channel_to_reconnect(request, grant.account, await _lock(tx, request, grant))
+    if is_anothers(known, request, grant.account) if known else request.only_reconnects:
         return None
     await _refuse_taken(tx, request, grant.account, known)
     if known:
@@ -91,15 +91,20 @@ async def claim(
     where = held.installation.model_dump(include={"platform", "shop", "app"})
     request = ConsentRequest(**terms.model_dump(), **where)
     # First, or the channel's new credentials would supersede it.
-    await installations.note_claimed(tx, id_, "")
+    await installations.record_claimed(tx, id_, "")
     if not (connected := await connect_all(tx, setup, request, held.grant, now)):
         raise Conflict(f"Channel {terms.channel} is of another shop or app.")
-    await installations.note_claimed(tx, id_, connected[0].key)
+    await installations.record_claimed(tx, id_, connected[0].key)
     return connected
 
 
 async def share(
-    tx: Transaction, setup: ChannelSetup, asking: Asking, grant: Grant, now: datetime, but: str = ""
+    tx: Transaction,
+    setup: ChannelSetup,
+    asking: GrantRequest,
+    grant: Grant,
+    now: datetime,
+    but: str = "",
 ) -> list[Channel]:
     """Hand the grant to the channels whose own it has just ended."""
     flow = setup.platforms[asking.platform].consent
@@ -110,7 +115,7 @@ async def share(
     return [await _mend(tx, setup, channel.key, grant, now) for channel in others]
 
 
-async def sharers(tx: Transaction, asking: Asking) -> list[Channel]:
+async def sharers(tx: Transaction, asking: GrantRequest) -> list[Channel]:
     """The open channels of this shop and app, whosever they are."""
     return [channel for channel in await _open_of_shop(tx, asking) if channel.app == asking.app]
 
@@ -169,7 +174,7 @@ async def _refuse_taken(
             raise Conflict(f"This {what} is another customer's, as channel {channel.key}.")
 
 
-async def _open_of_shop(tx: Transaction, asking: Asking) -> Sequence[Channel]:
+async def _open_of_shop(tx: Transaction, asking: GrantRequest) -> Sequence[Channel]:
     found = (
         await channels.page(tx, platform=asking.platform, shop=asking.shop) if asking.shop else []
     )

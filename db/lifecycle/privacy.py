@@ -25,7 +25,7 @@ from domain.connections.accounts import Account
 from domain.connections.channels import Channel, State
 from domain.errors import Conflict, NotFound
 from domain.events import Announcement, EventType
-from domain.intake.inbox import Delivery, RowState
+from domain.intake.inbox import RowState, Webhook
 from domain.intake.notices import Kind
 from domain.sales.privacy import (
     WHOLE_SHOP,
@@ -51,7 +51,7 @@ _OF_A_SHOP = orders.c.scope != text("''")
 async def meet(
     tx: Transaction,
     request: PrivacyRequest,
-    delivery: Delivery,
+    delivery: Webhook,
     shops_channels: Sequence[Channel],
     now: datetime,
 ) -> bool:
@@ -87,7 +87,7 @@ async def meet(
 
 
 async def erase_account(
-    tx: Transaction, account: Account, delivery: Delivery, own: Sequence[Channel], now: datetime
+    tx: Transaction, account: Account, delivery: Webhook, own: Sequence[Channel], now: datetime
 ) -> None:
     """As the buyer on any channel, and as the seller of its own."""
     platform, marks = delivery.platform, [str(buyer_mark(alias)) for alias in account.aliases]
@@ -142,7 +142,7 @@ async def export(tx: Transaction, request_id: int) -> Export:
 
 async def _erase_buyer(
     tx: Transaction,
-    delivery: Delivery,
+    delivery: Webhook,
     buyer: str | None,
     order_ids: Sequence[str],
     records: order_rows.Records,
@@ -160,13 +160,13 @@ async def _erase_channel(tx: Transaction, channel: Channel) -> None:
         return ProductView(key=key, channel=channel.key, platform_product_id=id_)
 
     await channel_setup.close(tx, channel.key)
-    await reconciliations.note_orders_compared(tx, channel.key, None)
+    await reconciliations.record_orders_compared(tx, channel.key, None)
     await portfolio.replace(tx, channel.key, [])
     about_products = event_rows.c.type.in_([EventType.PRODUCT_UPDATED, EventType.PRODUCT_REMOVED])
     await events.rewrite(tx, _events_of(channel) & about_products, blank)
 
 
-async def _erase_shop(tx: Transaction, delivery: Delivery, now: datetime) -> None:
+async def _erase_shop(tx: Transaction, delivery: Webhook, now: datetime) -> None:
     await erasures.mark(tx, delivery.platform, delivery.shop, [WHOLE_SHOP], now)
     await erasures.blank_marked_rows(tx, _rows_of(delivery.platform, delivery.shop))
     held = (orders.c.platform == delivery.platform) & (orders.c.scope == delivery.shop)
@@ -203,7 +203,7 @@ async def _strip_orders(tx: Transaction, ids: Sequence[int], now: datetime) -> N
     await rejections.erase_notes(tx, ids)
 
 
-async def _blank_rows_of_app(tx: Transaction, delivery: Delivery) -> None:
+async def _blank_rows_of_app(tx: Transaction, delivery: Webhook) -> None:
     settled = inbox.c.state != RowState.PENDING
     theirs = _rows_of(delivery.platform, delivery.shop) & (inbox.c.app == delivery.app)
     await tx.execute(update(inbox).where(theirs, settled).values(erasures.BLANK_ROW))
@@ -212,7 +212,7 @@ async def _blank_rows_of_app(tx: Transaction, delivery: Delivery) -> None:
 async def _record(
     tx: Transaction,
     request: PrivacyRequest,
-    delivery: Delivery,
+    delivery: Webhook,
     concerned: Sequence[Channel],
     order_ids: Sequence[str],
     now: datetime,

@@ -21,7 +21,7 @@ from db.sales.order_rows import Records
 from db.shipping import shipments
 from db.statements import among, batches
 from db.tables import events as event_rows
-from db.tables import figures, orders
+from db.tables import orders, stock_counts
 from db.tables import shipments as shipment_rows
 from db.tables.of_inventory import UNNUMBERED
 from domain.connections.channels import Channel
@@ -38,9 +38,9 @@ from domain.shipping.records import Shipment, ShipmentState
 REVISION = "0017"
 
 _RAISE = (
-    update(figures)
-    .where(figures.c.product == bindparam("its"))
-    .values(on_hand=figures.c.on_hand + bindparam("by"))
+    update(stock_counts)
+    .where(stock_counts.c.product == bindparam("its"))
+    .values(on_hand=stock_counts.c.on_hand + bindparam("by"))
 )
 
 
@@ -60,7 +60,9 @@ async def count_stored_orders(tx: Transaction, now: datetime) -> None:
         if raised := [{"its": product, "by": units} for product, units in taken.items() if units]:
             await tx.execute(_RAISE, raised)
         after = page[-1].product
-    await recounts.note_products(tx, [(recounts.Kind.FIGURE, p, None) for p in newly_reserved], now)
+    await recounts.for_products(
+        tx, [(recounts.Trigger.COUNT, p, None) for p in newly_reserved], now
+    )
 
 
 async def _count(tx: Transaction, stored: Records, now: datetime) -> Counter[str]:
@@ -74,7 +76,7 @@ async def _count(tx: Transaction, stored: Records, now: datetime) -> Counter[str
         for id_, record in stored.items()
     }
     imports = await _imports(tx, counted.values())
-    account, reserved = movements.Account(), Counter[str]()
+    account, reserved = movements.Movements(), Counter[str]()
     for id_, record in counted.items():
         taken = unit_stock.taken(record, now)
         # A cursor allows for an order if it is past its import, whose event may have been pruned.

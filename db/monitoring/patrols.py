@@ -28,7 +28,7 @@ _SAVE = update(watches).where(
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class PatrolRun:
     """The right to patrol, until a later claim takes it away."""
 
     monitor: Monitor
@@ -36,7 +36,7 @@ class Run:
     started_at: datetime
 
 
-async def claim(tx: Transaction, key: str, started_at: datetime) -> Run | None:
+async def claim(tx: Transaction, key: str, started_at: datetime) -> PatrolRun | None:
     """None if the monitor is paused or gone. A retry goes on with the same run."""
     if (monitor := await _lock_unless_paused(tx, key)) is None:
         return None
@@ -49,30 +49,30 @@ async def claim(tx: Transaction, key: str, started_at: datetime) -> Run | None:
     latest = select(patrols.c.started_at).where(its).order_by(patrols.c.started_at.desc())
     oldest_kept = latest.offset(RUNS_KEPT - 1).limit(1).correlate(None).scalar_subquery()
     await tx.execute(delete(patrols).where(its, patrols.c.started_at < oldest_kept))
-    return Run(monitor, claimed, started_at)
+    return PatrolRun(monitor, claimed, started_at)
 
 
-async def still_claimed(tx: Transaction, run: Run) -> Monitor | None:
+async def still_claimed(tx: Transaction, run: PatrolRun) -> Monitor | None:
     """Locks the monitor, and returns it as it is now."""
     monitor = await _lock_unless_paused(tx, run.monitor.key)
     return monitor if monitor and await jobs.holds(tx, run.claim) else None
 
 
-async def next_in_turn(tx: Transaction, run: Run, limit: int) -> list[Watch]:
+async def next_watches(tx: Transaction, run: PatrolRun, limit: int) -> list[Watch]:
     """Those that this run has not asked about, the longest unseen first."""
     query = select(watches).where(_unasked(run)).limit(limit)
     rows = await tx.execute(query.order_by(watches.c.turn_at.nulls_first(), watches.c.position))
     return [monitor_rows.watch_from_row(row)[0] for row in rows]
 
 
-async def sharing(tx: Transaction, run: Run, search: str) -> list[str]:
+async def sharing(tx: Transaction, run: PatrolRun, search: str) -> list[str]:
     query = select(watches.c.code).where(_unasked(run), watches.c.search == search)
     return list(await tx.scalars(query))
 
 
-async def note(
+async def record(
     tx: Transaction,
-    run: Run,
+    run: PatrolRun,
     monitor: Monitor,
     found: Mapping[str, Offer | str],
     judge: Judge,
@@ -118,7 +118,7 @@ async def note(
     return alerts
 
 
-async def finish(tx: Transaction, run: Run, error: str | None, now: datetime) -> None:
+async def finish(tx: Transaction, run: PatrolRun, error: str | None, now: datetime) -> None:
     await tx.execute(update(patrols).where(_row_of(run)).values(finished_at=now))
     its = monitors.c.key == run.monitor.key
     await tx.execute(update(monitors).where(its).values(last_error=error))
@@ -144,13 +144,13 @@ async def last_sign_of_life(tx: Transaction, key: str, now: datetime) -> datetim
     return found
 
 
-def _unasked(run: Run) -> ColumnElement[bool]:
+def _unasked(run: PatrolRun) -> ColumnElement[bool]:
     asked_at = watches.c.asked_at
     earlier = asked_at.is_(None) | (asked_at < run.started_at)
     return (watches.c.monitor == run.monitor.key) & earlier
 
 
-def _row_of(run: Run) -> ColumnElement[bool]:
+def _row_of(run: PatrolRun) -> ColumnElement[bool]:
     return (patrols.c.monitor == run.monitor.key) & (patrols.c.started_at == run.started_at)
 
 

@@ -22,7 +22,7 @@ from domain.outbox.endpoints import (
     MAX_ENDPOINTS,
     Destination,
     EndpointSpec,
-    EndpointStanding,
+    EndpointState,
     EndpointView,
 )
 from domain.roles import Role
@@ -125,12 +125,12 @@ async def keys(tx: Transaction, *, after: str = "", limit: int | None = None) ->
     return list(await tx.scalars(select(key).where(key > after).order_by(key).limit(limit)))
 
 
-async def standings(tx: Transaction, now: datetime) -> list[EndpointStanding]:
+async def standings(tx: Transaction, now: datetime) -> list[EndpointState]:
     rows = await tx.execute(select(endpoints).order_by(endpoints.c.key))
     return [await standing(tx, row, now) for row in rows]
 
 
-async def standing(tx: Transaction, row: Any, now: datetime) -> EndpointStanding:
+async def standing(tx: Transaction, row: Any, now: datetime) -> EndpointState:
     counts = select(
         func.count().filter(~FAILED),
         func.min(delivery_rows.c.occurred_at).filter(~FAILED),
@@ -139,7 +139,7 @@ async def standing(tx: Transaction, row: Any, now: datetime) -> EndpointStanding
     found = await tx.execute(counts.where(delivery_rows.c.endpoint == row.key))
     pending, oldest, failed = found.one()
     waited = max(0, (now - oldest).total_seconds()) if oldest else None
-    return EndpointStanding(
+    return EndpointState(
         **row._mapping, pending=pending, oldest_pending_seconds=waited, failed=failed
     )
 

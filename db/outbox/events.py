@@ -38,7 +38,7 @@ async def append(tx: Transaction, news: Sequence[Announcement], now: datetime) -
         for n in news
     ]
     ids: dict[str, int] = dict((await tx.execute(_APPEND, as_arrays(rows))).all())
-    await listener.ring_on_commit(tx)
+    await listener.notify_on_commit(tx)
     return ids
 
 

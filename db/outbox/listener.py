@@ -16,18 +16,18 @@ _CHANNEL = "sooner_events"
 _PING_SECONDS = 5
 
 
-async def ring_on_commit(tx: Transaction) -> None:
+async def notify_on_commit(tx: Transaction) -> None:
     await tx.execute(select(func.pg_notify(_CHANNEL, "")))
 
 
-class Bell:
+class Listener:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._rung = asyncio.Event()
         self._listening: asyncio.Task[None] | None = None
         self.closed = False
 
-    def next_ring(self) -> asyncio.Event:
+    def next_notification(self) -> asyncio.Event:
         """Take it before looking for events, so that one which comes meanwhile is not missed."""
         if self._listening is None and not self.closed:
             self._listening = asyncio.create_task(self._listen())

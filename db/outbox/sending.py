@@ -121,7 +121,7 @@ async def take(
     return list(runs.values())
 
 
-async def knock_off(tx: Transaction, endpoint: str) -> None:
+async def release(tx: Transaction, endpoint: str) -> None:
     """No event slips in unsignalled: the sequencer waits for the lock that `settle` has taken."""
     its = update(endpoints).where(endpoints.c.key == endpoint)
     await tx.execute(its.values(at_work_until=None))

@@ -129,7 +129,7 @@ async def _allowances(tx: Transaction, platform: Platform, now: datetime) -> lis
     return [
         Allowance(
             limit.scheduled_calls,
-            (await budgets.standing(tx, limit, now)).left_unhurried,
+            (await budgets.state_of(tx, limit, now)).left_unhurried,
             most[limit.budget],
         )
         for limit in poll_quotas(platform.limits)

@@ -16,7 +16,7 @@ from db.tables import budgets, channels, late_visits, polls, reconciliations
 from domain.errors import QuotaSpent
 from domain.failures import CallFailed
 from domain.orders import FoundBy
-from domain.polling.polls import Backlog, Claim, OrderPage, failures_after
+from domain.polling.polls import Backlog, OrderPage, PollClaim, failures_after
 from domain.polling.tiers import Polling
 from domain.sales.verdicts import Discovery
 from domain.work import ChannelPoll, PollOutcome, TierTick
@@ -64,7 +64,7 @@ async def due(
     return [ChannelPoll(key, slot, False, *its) for slot, key, *its in rows]
 
 
-async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | None:
+async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> PollClaim | None:
     """None if the channel is stopped, or another poll has served this slot and every request."""
     # The slot counts as reached, even if this machine's clock is behind Temporal's.
     which = {"polled": poll.channel, "reached": max(now, poll.slot or now)}
@@ -72,7 +72,7 @@ async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> Claim | No
         await poll_requests.take_late_visit(tx, poll.channel, now)
         if (row := (await tx.execute(_CLAIM, which)).first()) is None:
             return None
-    return Claim(
+    return PollClaim(
         channel=channel_rows.from_row(row),
         number=row.claim,
         started_at=now,
@@ -95,7 +95,7 @@ async def read_through(tx: Transaction, key: str) -> datetime | None:
 
 async def store_page(
     tx: Transaction,
-    claim: Claim,
+    claim: PollClaim,
     page: OrderPage,
     polling: Polling,
     now: datetime,
@@ -116,7 +116,7 @@ async def store_page(
         channel, claim.found_by, tier, now, backlog, is_first=claim.cursor is None
     )
     stored = await orders.store(tx, channel, page.sightings, discovery, polling)
-    if stored.in_doubt:
+    if stored.needs_refetch:
         # A copy of the same second came during the fetch. Only a later fetch can tell.
         await poll_requests.request(tx, channel.key, FoundBy.PUSH, now)
     return stored.imported
@@ -124,7 +124,7 @@ async def store_page(
 
 async def finish(
     tx: Transaction,
-    claim: Claim,
+    claim: PollClaim,
     as_of: datetime,
     polling: Polling,
     now: datetime,
@@ -164,7 +164,7 @@ async def finish(
 
 async def fail(
     tx: Transaction,
-    claim: Claim,
+    claim: PollClaim,
     reason: str,
     polling: Polling,
     now: datetime,
@@ -184,7 +184,7 @@ async def fail(
     await channel_rows.save(tx, channel, failures=failures_after(row.failures, not_before - now))
 
 
-async def defer(tx: Transaction, claim: Claim, failure: CallFailed, now: datetime) -> None:
+async def defer(tx: Transaction, claim: PollClaim, failure: CallFailed, now: datetime) -> None:
     """The channel is not at fault, so it keeps its place among the overdue."""
     if row := await _still_claimed(tx, claim):
         await channel_rows.save(tx, replace(channel_rows.from_row(row), last_error=str(failure)))
@@ -194,7 +194,7 @@ async def defer(tx: Transaction, claim: Claim, failure: CallFailed, now: datetim
 
 
 async def log(
-    tx: Transaction, claim: Claim, outcome: PollOutcome, gap: timedelta | None = None
+    tx: Transaction, claim: PollClaim, outcome: PollOutcome, gap: timedelta | None = None
 ) -> None:
     await tx.execute(
         _LOG,
@@ -209,7 +209,12 @@ async def log(
 
 
 async def _progress(
-    tx: Transaction, claim: Claim, as_of: datetime, missing: int, polling: Polling, now: datetime
+    tx: Transaction,
+    claim: PollClaim,
+    as_of: datetime,
+    missing: int,
+    polling: Polling,
+    now: datetime,
 ) -> dict[str, object]:
     """How far the channel has now been read. The cursor waits a while for a missing order."""
     lists, short_since = claim.lists(polling), claim.short_since or now
@@ -229,6 +234,6 @@ async def _progress(
     return progress
 
 
-async def _still_claimed(tx: Transaction, claim: Claim) -> Any:
+async def _still_claimed(tx: Transaction, claim: PollClaim) -> Any:
     claimed = {"polled": claim.channel.key, "number": claim.number}
     return (await tx.execute(_STILL_CLAIMED, claimed)).first()

@@ -15,7 +15,7 @@ from db.connections.channels import POLLED, in_tier
 from db.database import Transaction
 from db.polling import plans
 from db.quotas import budgets
-from db.quotas.budgets import Standing
+from db.quotas.budgets import BudgetState
 from db.tables import channels
 from domain.budgets import poll_quotas
 from domain.platforms import Platforms
@@ -34,7 +34,7 @@ class Outlook:
     fleet: Mapping[Tier, int]
     stretch: Stretch
     # Of each of the platform's limits. A pause is kept with the first.
-    standings: list[Standing]
+    standings: list[BudgetState]
 
 
 async def outlooks(
@@ -52,7 +52,7 @@ async def outlooks(
     for name, fleet in fleets.items():
         source = platforms[name].order_source
         if source and (limits := poll_quotas(platforms[name].limits)):
-            standings = {lim.budget: await budgets.standing(tx, lim, now) for lim in limits}
+            standings = {lim.budget: await budgets.state_of(tx, lim, now) for lim in limits}
             left = {budget: standing.left_unhurried for budget, standing in standings.items()}
             resets_at = limits[0].day_ends(now)
             if polling.adaptive:
@@ -104,7 +104,7 @@ async def _probe(
     tx: Transaction,
     due: ColumnElement[bool],
     tier: Tier,
-    paused: Standing,
+    paused: BudgetState,
     polling: Polling,
     now: datetime,
 ) -> ChannelPoll | None:

@@ -44,7 +44,7 @@ _SPEND = text(f"""
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class BudgetState:
     left: int
     left_unhurried: int
     paused_since: datetime | None = None
@@ -52,16 +52,16 @@ class Standing:
     probed_channel: str | None = None
 
 
-async def standing(tx: Transaction, limit: DailyLimit, now: datetime) -> Standing:
+async def state_of(tx: Transaction, limit: DailyLimit, now: datetime) -> BudgetState:
     calls = limit.calls or 0
     row = (await tx.execute(select(budgets).where(budgets.c.name == limit.budget))).first()
     if row is None:
-        return Standing(calls, limit.scheduled_calls)
+        return BudgetState(calls, limit.scheduled_calls)
     today = row.day_started == limit.day_started(now)
     left = calls - row.spent * today
     unhurried = min(left, limit.scheduled_calls - row.spent_unhurried * today)
     is_over = limit.aside and (row.next_at or now) <= now
-    return Standing(
+    return BudgetState(
         left, unhurried, None if is_over else row.paused_since, row.next_at, row.probed_channel
     )
 

@@ -39,7 +39,7 @@ class _Turn(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SharedTurns:
+class SharedRateLimiter:
     db: Database
     limit: GapLimit
     job: str

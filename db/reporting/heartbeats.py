@@ -13,7 +13,7 @@ from db.database import Transaction
 from db.statements import among, upsert
 from db.tables import heartbeats, monitors, patrols, watches
 from domain.connections.channels import Mode
-from domain.reporting.status import ScheduleStanding
+from domain.reporting.status import ScheduleHealth
 from domain.work import names
 
 _SCHEDULE = "schedule:"
@@ -43,7 +43,7 @@ async def end_lease(tx: Transaction, name: str, renewed_at: datetime) -> None:
     await tx.execute(delete(heartbeats).where(*ours))
 
 
-async def note_broken(tx: Transaction, workflows: Mapping[str, datetime]) -> None:
+async def record_broken(tx: Transaction, workflows: Mapping[str, datetime]) -> None:
     """One row for each type of workflow."""
     if rows := [{"process": _BROKEN + name, "at": at} for name, at in sorted(workflows.items())]:
         await tx.execute(upsert(heartbeats), rows)
@@ -68,12 +68,12 @@ async def expect(tx: Transaction, fixed: Mapping[str, float], now: datetime) -> 
 
 async def of_schedules(
     tx: Transaction, fixed: Mapping[str, float], now: datetime
-) -> list[ScheduleStanding]:
+) -> list[ScheduleHealth]:
     """`fixed` has the intervals of those that are no monitor's."""
     beats = {row.process: row.at for row in await tx.execute(select(heartbeats))}
     expected = {id_: (every, None) for id_, every in fixed.items()} | await _of_monitors(tx)
     return [
-        ScheduleStanding(id_, every, max(0, (now - max(beat, worked or beat)).total_seconds()))
+        ScheduleHealth(id_, every, max(0, (now - max(beat, worked or beat)).total_seconds()))
         for id_, (every, worked) in expected.items()
         if (beat := beats.get(_SCHEDULE + id_))
     ]

@@ -19,13 +19,7 @@ from db.tables import jobs as job_rows
 from db.tables import listings as rows
 from domain.inventory.counts import ProductWithListings
 from domain.inventory.levels import Urgency
-from domain.inventory.records import (
-    SENTENCES,
-    ListingState,
-    ListingView,
-    Reason,
-    Syncing,
-)
+from domain.inventory.records import SENTENCES, InventoryReason, ListingState, ListingView, Syncing
 from domain.platforms import Platforms, inventory_quotas
 from domain.polling.polls import QUICK_TRIES
 from domain.reporting.reports import InventoryReport, InventoryWaits, QuotaShortfall
@@ -108,7 +102,7 @@ async def lacking(tx: Transaction, product: str) -> list[ListingView]:
     for shop in await tx.execute(
         query.where(own | (shared & _SHOP.checked_at.is_(None)), _SHOP.channel.not_in(listed))
     ):
-        reason = Reason.NOT_LISTED if shop.checked_at else shop.check_refusal
+        reason = InventoryReason.NOT_LISTED if shop.checked_at else shop.check_refusal
         state = ListingState.BLOCKED if reason else ListingState.UNCHECKED
         message = SENTENCES[reason] if reason else shop.last_error
         views.append(
@@ -121,7 +115,7 @@ async def lacking(tx: Transaction, product: str) -> list[ListingView]:
 
 def is_left_on_sale(syncing: Syncing, now: datetime) -> ColumnElement[bool]:
     waited = rows.c.since < now - timedelta(seconds=syncing.on_sale_seconds)
-    is_lasting = ~IS_TO_SEND & REASON.is_distinct_from(Reason.JUST_CHANGED.value)
+    is_lasting = ~IS_TO_SEND & REASON.is_distinct_from(InventoryReason.JUST_CHANGED.value)
     return IS_ON_SALE_SOLD_OUT & (is_lasting | waited)
 
 
@@ -132,7 +126,7 @@ async def on_sale(tx: Transaction, syncing: Syncing, now: datetime) -> list[OnSa
     query = select(*groups, func.count().over(partition_by=groups), each.channel, each.product)
     first = query.ext(distinct_on(*groups)).order_by(*groups, each.channel, each.product)
     return [
-        OnSale(platform, reason and Reason(reason), count, channel, product)
+        OnSale(platform, reason and InventoryReason(reason), count, channel, product)
         for platform, reason, count, channel, product in await tx.execute(first)
     ]
 
@@ -148,7 +142,7 @@ async def short_quotas(
             by_call = select(func.count()).where(*waiting).group_by(rows.c.channel, rows.c.batch)
             if counts := (await tx.scalars(by_call)).all():
                 needed = sum(math.ceil(count / sizes[limit.budget]) for count in counts)
-                if needed > (left := max(0, (await budgets.standing(tx, limit, now)).left)):
+                if needed > (left := max(0, (await budgets.state_of(tx, limit, now)).left)):
                     found.append(
                         QuotaShortfall(
                             budget=limit.budget,

@@ -25,12 +25,12 @@ from db.tables import (
     channels,
     deliveries,
     detections,
-    figures,
     handovers,
     inbox,
     orders,
     polls,
     shipments,
+    stock_counts,
     tallies,
 )
 from domain.connections.channels import Channel
@@ -194,9 +194,11 @@ async def of_shipments(
 
 
 async def of_figures(tx: Transaction, page: int, part: str | None, sold_out: bool | None) -> _Rows:
-    query = stock.STOCK.order_by(figures.c.product)
+    query = stock.STOCK.order_by(stock_counts.c.product)
     if part:
-        query = query.where(figures.c.product.collate("default").icontains(part, autoescape=True))
+        query = query.where(
+            stock_counts.c.product.collate("default").icontains(part, autoescape=True)
+        )
     if sold_out is not None:
         query = query.where((stock.AVAILABLE <= 0) == sold_out)
     return await _paged(tx, query, page)

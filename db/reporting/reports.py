@@ -148,7 +148,7 @@ async def calls(
                 calls=sum(jobs.values()),
                 limit=limit.calls,
                 reserve=limit.reserved_calls,
-                paused_since=(await budgets.standing(tx, limit, now)).paused_since,
+                paused_since=(await budgets.state_of(tx, limit, now)).paused_since,
                 by_job=jobs,
             )
         )

@@ -14,7 +14,7 @@ from domain.connections.channels import State
 from domain.orders import Status
 from domain.reporting.reports import ShipmentsReport
 from domain.reporting.status import Stuck, Unshipped
-from domain.shipping.records import Reason, ShipmentState, Shipping
+from domain.shipping.records import ShipmentsReason, ShipmentState, Shipping
 
 _WEEK = timedelta(days=7)
 # Once its order has ended, nothing can mend it.
@@ -76,7 +76,9 @@ def _has_failed(reports: Table, now: datetime) -> ColumnElement[bool]:
     is_open = exists().where(
         orders.c.id == its.order_id, orders.c.status.in_([Status.OPEN, Status.CANCEL_REQUESTED])
     )
-    matters = (its.since > now - _ENDED_TOLD_FOR) | (its.reason == Reason.PERMISSION_MISSING)
+    matters = (its.since > now - _ENDED_TOLD_FOR) | (
+        its.reason == ShipmentsReason.PERMISSION_MISSING
+    )
     matters |= is_open & its.channel.not_in(_CLOSED_CHANNELS)
     return (its.state == ShipmentState.FAILED) & matters
 
@@ -93,7 +95,7 @@ async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuc
     groups = (shipments.c.channel, _STATE, _REASON)
     query = select(*groups, func.count(), func.min(shipments.c.key)).where(is_stuck(shipping, now))
     return [
-        Stuck(channel, ShipmentState(state), reason and Reason(reason), count, example)
+        Stuck(channel, ShipmentState(state), reason and ShipmentsReason(reason), count, example)
         for channel, state, reason, count, example in await tx.execute(
             query.group_by(*groups).order_by(*groups)
         )
@@ -108,7 +110,8 @@ async def untold_rejections(tx: Transaction, now: datetime) -> list[Stuck]:
         query.group_by(its.channel, its.reason).order_by(its.channel, its.reason)
     )
     return [
-        Stuck(key, ShipmentState.FAILED, Reason(why), count, one) for key, why, count, one in rows
+        Stuck(key, ShipmentState.FAILED, ShipmentsReason(why), count, one)
+        for key, why, count, one in rows
     ]
 
 

@@ -40,8 +40,8 @@ from domain.reporting.status import (
     GRACE_TICKS,
     Overdue,
     Shortfall,
-    Status,
-    TierStanding,
+    SystemStatus,
+    TierState,
     Troubled,
     Unreadable,
     Unshippable,
@@ -74,7 +74,7 @@ class Checkup:
     shipping: Shipping
     syncing: Syncing
 
-    async def status(self, tx: Transaction, now: datetime) -> Status:
+    async def status(self, tx: Transaction, now: datetime) -> SystemStatus:
         calls = await reports.calls(tx, self.platforms, self.sources, self.polling, now)
         tiers = await self._tiers(tx, calls.stretched, now)
         monitors, watches = await stock_reports.revisits(tx, now)
@@ -83,7 +83,7 @@ class Checkup:
             select(*states, func.count()).group_by(*states).order_by(*states)
         )
         untaken, oldest = await receipts.untaken(tx)
-        return Status(
+        return SystemStatus(
             at=now,
             grace_seconds=self.grace.total_seconds(),
             adaptive=self.polling.adaptive,
@@ -141,12 +141,12 @@ class Checkup:
         return GRACE_TICKS * self.polling.tick
 
     async def _spent_until(
-        self, tx: Transaction, tiers: list[TierStanding], now: datetime
+        self, tx: Transaction, tiers: list[TierState], now: datetime
     ) -> dict[str, datetime]:
         found = {}
         for platform in dict.fromkeys(standing.platform for standing in tiers):
             for limit in poll_quotas(self.platforms[platform].limits):
-                spent = (await budgets.standing(tx, limit, now)).left_unhurried <= 0
+                spent = (await budgets.state_of(tx, limit, now)).left_unhurried <= 0
                 # Polls are fitted to the quota, so it may well run out in the day's last ticks.
                 if spent and limit.day_ends(now) - now > self.grace:
                     found[platform] = limit.day_ends(now)
@@ -160,7 +160,7 @@ class Checkup:
 
     async def _tiers(
         self, tx: Transaction, stretched: Mapping[str, Stretch], now: datetime
-    ) -> list[TierStanding]:
+    ) -> list[TierState]:
         found = []
         for tier in Tier:
             longest = max(self.polling.intervals(tier))
@@ -181,12 +181,12 @@ class Checkup:
             for platform, size in await tx.execute(sizes.group_by(channels.c.platform)):
                 target = stretched.get(platform, Stretch()).target_seconds(tier, self.polling)
                 found.append(
-                    TierStanding(platform, tier, size, target, *gaps.get(platform, (None, None)))
+                    TierState(platform, tier, size, target, *gaps.get(platform, (None, None)))
                 )
         return sorted(found, key=lambda standing: (standing.platform, standing.tier))
 
     async def _overdue(
-        self, tx: Transaction, tiers: list[TierStanding], now: datetime
+        self, tx: Transaction, tiers: list[TierState], now: datetime
     ) -> list[Overdue]:
         found = []
         for standing in tiers:

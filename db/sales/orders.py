@@ -47,7 +47,7 @@ class Stored:
     # The orders of which two different copies claimed the same second.
     tied: set[str]
     # Those of them whose copy was turned away, though it may have been the later one.
-    in_doubt: set[str]
+    needs_refetch: set[str]
 
     def changed(self) -> list[OrderRecord]:
         """Those that were new, or that now look different."""
@@ -127,8 +127,8 @@ async def store(
     ]
     if placed:
         await channels.save(tx, channel.with_orders(placed, polling, now))
-    in_doubt = {id_ for place, id_ in tied.items() if place in stale}
-    return Stored(before, records, imported, stale, set(tied.values()), in_doubt)
+    needs_refetch = {id_ for place, id_ in tied.items() if place in stale}
+    return Stored(before, records, imported, stale, set(tied.values()), needs_refetch)
 
 
 def open_at(keys: Sequence[str]) -> ColumnElement[bool]:

@@ -33,12 +33,12 @@ _DUE = select(_KEY, jobs.HAS_REASON.label(_OWN)).where(JobKind.REJUDGE.of(_KEY))
 _DUE = _DUE.order_by(_KEY)
 
 
-async def note(tx: Transaction, keys: Collection[str], now: datetime) -> set[str]:
+async def request(tx: Transaction, keys: Collection[str], now: datetime) -> set[str]:
     """Before a change of these channels' own portfolios. Returns those that exist.
 
     The rows stay locked, which keeps out other writers of the same portfolios.
     """
-    await recounts.note_channels(tx, recounts.Kind.SETTINGS, keys)
+    await recounts.for_channels(tx, recounts.Trigger.SETTINGS, keys)
     known = set(await tx.scalars(select(_KEY).where(among(_KEY, keys))))
     await jobs.request(tx, (Job(JobKind.REJUDGE, key) for key in known), now, _OWN)
     return known

@@ -35,7 +35,7 @@ async def save(
     announced = {id_: event_ids[event.key] for id_, event in news.items()}
     if await movements.record(tx, before, changed, announced, now) and not news:
         # It also wakes the recount.
-        await listener.ring_on_commit(tx)
+        await listener.notify_on_commit(tx)
     imported = [changed[id_] for id_ in news if id_ not in recalls and not before[id_].imported]
     await receipts.begin(tx, imported, now)
     turned = [r for id_, r in changed.items() if r.status.closed != before[id_].status.closed]

@@ -12,8 +12,8 @@ from db.database import Transaction
 from db.statements import among, filters, searchable
 from db.tables import orders, rejections
 from domain.errors import Busy, NotFound
-from domain.shipping.records import Reason, ShipmentState
-from domain.shipping.rejections import Cause, Rejection
+from domain.shipping.records import ShipmentsReason, ShipmentState
+from domain.shipping.rejections import Rejection, RejectionCause
 
 _ITS, _NEW = rejections.c, insert(rejections).excluded
 _FIELDS = [field.name for field in fields(Rejection)]
@@ -84,7 +84,7 @@ def _from_row(row: Any) -> Rejection:
     values = {name: getattr(row, name) for name in _FIELDS}
     values.update(
         state=ShipmentState(row.state),
-        reason=row.reason and Reason(row.reason),
-        cause=Cause(row.cause),
+        reason=row.reason and ShipmentsReason(row.reason),
+        cause=RejectionCause(row.cause),
     )
     return Rejection(**values)

@@ -17,7 +17,7 @@ from db.tables import order_writers, orders, rejections, shipments
 from domain.connections.channels import Channel, Permission
 from domain.errors import Busy, NotFound
 from domain.events import Announcement, EventType
-from domain.shipping.records import Reason, Report, Shipment, ShipmentState
+from domain.shipping.records import Report, Shipment, ShipmentsReason, ShipmentState
 
 PENDING = shipments.c.due_at.is_not(None)
 # A literal, so that a prepared statement can use the partial index.
@@ -110,7 +110,9 @@ async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> 
     allowed = [c.key for c in running if c.permissions is None or Permission.SHIP in c.permissions]
     for table in (shipments, rejections) if allowed else ():
         its = table.c
-        waited = its.reason.in_([Reason.PERMISSION_MISSING, Reason.CHANNEL_STOPPED])
+        waited = its.reason.in_(
+            [ShipmentsReason.PERMISSION_MISSING, ShipmentsReason.CHANNEL_STOPPED]
+        )
         theirs = among(its.channel, allowed), its.state != text("'confirmed'"), waited
         since = case((its.due_at.is_not(None), its.since), else_=now)
         begun = {"state": ShipmentState.PENDING, "since": since, "due_at": now}
@@ -121,17 +123,19 @@ async def hold_all(tx: Transaction, now: datetime) -> None:
     """After a restore, have whatever would still be sent by itself wait for the user's word."""
     for table in (shipments, rejections):
         its = table.c
-        unsent = its.due_at.is_not(None) | (its.reason == Reason.PERMISSION_MISSING)
+        unsent = its.due_at.is_not(None) | (its.reason == ShipmentsReason.PERMISSION_MISSING)
         writers = order_writers.c.order_id.in_(select(its.order_id).where(unsent))
         voided = {"fence": order_writers.c.fence + 1, "intent": None}
         await tx.execute(update(order_writers).where(writers).values(voided))
-        held = {"state": ShipmentState.PENDING, "reason": Reason.RESTORED, "detail": None}
+        held = {"state": ShipmentState.PENDING, "reason": ShipmentsReason.RESTORED, "detail": None}
         await tx.execute(update(table).where(unsent).values(due_at=now, **held))
 
 
 async def count_held(tx: Transaction) -> int:
     counts = (
-        select(func.count()).where(table.c.due_at.is_not(None), table.c.reason == Reason.RESTORED)
+        select(func.count()).where(
+            table.c.due_at.is_not(None), table.c.reason == ShipmentsReason.RESTORED
+        )
         for table in (shipments, rejections)
     )
     return sum([await tx.scalar(count) or 0 for count in counts])
@@ -150,7 +154,7 @@ async def due_sooner(tx: Transaction, shipment: Report, most: int) -> int:
     """How many of its platform's are nearer their `ship_by`, and could be sent."""
     ship_by, reason = shipments.c.ship_by, shipments.c.reason
     sooner = ship_by < shipment.ship_by if shipment.ship_by else ship_by.is_not(None)
-    able = reason.is_(None) | (reason == Reason.QUOTA)
+    able = reason.is_(None) | (reason == ShipmentsReason.QUOTA)
     theirs = select(shipments.c.id).where(
         PENDING, sooner, able, shipments.c.platform == shipment.platform
     )
@@ -184,7 +188,7 @@ def from_row(row: Any) -> Shipment:
     del values["id"]
     values.update(
         state=ShipmentState(row.state),
-        reason=row.reason and Reason(row.reason),
+        reason=row.reason and ShipmentsReason(row.reason),
         replaces=tuple(row.replaces),
     )
     return Shipment(**values)

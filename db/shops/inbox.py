@@ -12,7 +12,7 @@ from db.statements import among, as_arrays, filters, insert_unnested
 from db.tables import channels, inbox, reconciliations
 from domain.connections.channels import Mode, State
 from domain.errors import Conflict, NotFound
-from domain.intake.inbox import Delivery, InboxRow, InboxRowWithBody, RowState
+from domain.intake.inbox import InboxRow, InboxRowWithBody, RowState, Webhook
 from domain.intake.notices import Kind
 
 # Literals, so that prepared statements can use the partial indexes.
@@ -20,12 +20,12 @@ PENDING = inbox.c.state == text("'pending'")
 SET_ASIDE = inbox.c.state.not_in([literal_column("'pending'"), literal_column("'done'")])
 
 _TRUSTED_FOR = timedelta(hours=1)
-_TAKEN_IN = [*(field.name for field in fields(Delivery)), "lane"]
+_TAKEN_IN = [*(field.name for field in fields(Webhook)), "lane"]
 _TAKE_IN = insert_unnested(inbox, *_TAKEN_IN).on_conflict_do_nothing().returning(inbox.c.lane)
 SHOWN = [inbox.c[name] for name in InboxRow.model_fields]
 
 
-async def take_in(tx: Transaction, deliveries: Sequence[Delivery]) -> Counter[int]:
+async def take_in(tx: Transaction, deliveries: Sequence[Webhook]) -> Counter[int]:
     """Counts the new rows by lane. The rest were duplicates."""
     rows = [{name: getattr(delivery, name) for name in _TAKEN_IN} for delivery in deliveries]
     return Counter(await tx.scalars(_TAKE_IN, as_arrays(rows)))

@@ -66,7 +66,7 @@ async def store(
     ]
     await tx.execute(_SAVE, as_arrays(rows))
     await events.append(tx, announcements, now)
-    await inventory.note_rises(tx, _numbers(announcements, synced), now)
+    await inventory.for_rises(tx, _numbers(announcements, synced), now)
     return results
 
 

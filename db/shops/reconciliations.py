@@ -32,7 +32,7 @@ _WITH_JOBS = select(runs, job_rows.c.due_at, job_rows.c.last_error).join(
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class RunStep:
     """One page's worth of a run, with the claim that allows it to be stored."""
 
     channel: Channel
@@ -57,7 +57,7 @@ async def request(
     return [ChannelRef(*row) for row in found]
 
 
-async def note_listening(tx: Transaction, longest_gap: timedelta, now: datetime) -> int:
+async def record_listening(tx: Transaction, longest_gap: timedelta, now: datetime) -> int:
     """A web process is taking webhooks. If none has for a while, every channel falls due."""
     row = heartbeats.c.process == "web"
     last = await tx.scalar(select(heartbeats.c.at).where(row).with_for_update())
@@ -69,7 +69,7 @@ async def note_listening(tx: Transaction, longest_gap: timedelta, now: datetime)
 
 async def claim(
     tx: Transaction, key: str, nightly: Nightly, now: datetime
-) -> Step | datetime | None:
+) -> RunStep | datetime | None:
     """Claim the next step of the channel's run, or of a new one. Else return when it is due."""
     channel = await channel_rows.get(tx, key, lock=True)
     row = (await tx.execute(_WITH_JOBS.where(runs.c.channel == key))).first()
@@ -80,20 +80,22 @@ async def claim(
     if (claimed := await jobs.claim(tx, job, now, resume=bool(row.running))) is None:
         return due_at
     if row.running:
-        return Step(channel, claimed, Run.model_validate(row.running))
+        return RunStep(channel, claimed, Run.model_validate(row.running))
     since = nightly.orders_since(row.orders_compared_at, now)
     run = Run(cause=claimed.reason or Cause.NIGHTLY, started_at=now, orders_since=since)
     await _set(tx, key, running=run)
-    return Step(channel, claimed, run)
+    return RunStep(channel, claimed, run)
 
 
-async def still_claimed(tx: Transaction, step: Step) -> Channel | None:
+async def still_claimed(tx: Transaction, step: RunStep) -> Channel | None:
     """Locks the channel, and returns it unless the step has been overtaken."""
     channel = await channel_rows.get(tx, step.channel.key, lock=True)
     return channel if channel.running and await jobs.holds(tx, step.claim) else None
 
 
-async def advance(tx: Transaction, step: Step, run: Run, nightly: Nightly, now: datetime) -> bool:
+async def advance(
+    tx: Transaction, step: RunStep, run: Run, nightly: Nightly, now: datetime
+) -> bool:
     """Store where a step that is still claimed has got to. Return whether another is due now."""
     key = step.channel.key
     if step.channel.last_error != run.refusal:
@@ -120,12 +122,12 @@ async def shrink_pages(tx: Transaction, key: str, failure: CallFailed) -> None:
         await _set(tx, key, largest_page=func.least(runs.c.largest_page, half))
 
 
-async def note_orders_compared(tx: Transaction, key: str, at: datetime | None) -> None:
+async def record_orders_compared(tx: Transaction, key: str, at: datetime | None) -> None:
     await _set(tx, key, orders_compared_at=at)
 
 
 async def fail(
-    tx: Transaction, step: Step, failure: CallFailed, nightly: Nightly, now: datetime
+    tx: Transaction, step: RunStep, failure: CallFailed, nightly: Nightly, now: datetime
 ) -> timedelta:
     """Record the failure of a step that is still claimed. Return the time until it is retried."""
     key, reason = step.channel.key, str(failure)

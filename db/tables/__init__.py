@@ -21,7 +21,6 @@ from db.tables.of_channels import (
 )
 from db.tables.of_events import deliveries, endpoints, events, feed
 from db.tables.of_inventory import (
-    figures,
     inventory_changes,
     inventory_channels,
     inventory_waits,
@@ -29,6 +28,7 @@ from db.tables.of_inventory import (
     movements,
     open_units,
     oversold,
+    stock_counts,
 )
 from db.tables.of_jobs import jobs
 from db.tables.of_monitors import detections, monitors, notifications, patrols, watches
@@ -49,7 +49,6 @@ __all__ = [
     "erasures",
     "events",
     "feed",
-    "figures",
     "handovers",
     "heartbeats",
     "inbox",
@@ -82,6 +81,7 @@ __all__ = [
     "shared_items",
     "shipments",
     "sign_outs",
+    "stock_counts",
     "tallies",
     "turn_holds",
     "turn_waiters",

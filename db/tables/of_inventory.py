@@ -29,7 +29,7 @@ ON_SALE_SOLD_OUT = "live AND should_show = 0 AND (sells_past_zero OR COALESCE(sh
 UNNUMBERED = 2**63 - 1
 
 # Kept until the user deletes it. A product's latest count: `on_hand`, or a net `quantity`.
-figures = Table(
+stock_counts = Table(
     "figures",
     metadata,
     Column("product", Id, primary_key=True),

@@ -29,7 +29,7 @@ _LONGEST_TRY = timedelta(minutes=2)
 _FIRST_TO_MEND = (State.NEEDS_ATTENTION, State.CONNECTED, State.UNINSTALLED, State.CLOSED)
 
 
-class Asking(Submitted):
+class GrantRequest(Submitted):
     """What the seller is asked for."""
 
     platform: Name
@@ -55,16 +55,16 @@ class Terms(Submitted):
     shared_portfolio: bool = False
 
 
-class ConsentRequest(Asking, Terms):
+class ConsentRequest(GrantRequest, Terms):
     @property
-    def only_mends(self) -> bool:
+    def only_reconnects(self) -> bool:
         return self.portfolio_only is None and self.shop is None
 
     def new_channel(self, **more: Any) -> ChannelSpec:
         return ChannelSpec(**self.model_dump(include=set(ChannelSpec.model_fields)), **more)
 
 
-A = TypeVar("A", bound=Asking)
+A = TypeVar("A", bound=GrantRequest)
 
 
 class ConsentLink(Record):
@@ -102,7 +102,7 @@ class Link:
 
     state: str = field(repr=False)
     # A ConsentRequest, unless the seller began at the platform.
-    asking: Asking
+    asking: GrantRequest
     expires_at: datetime
     is_used: bool = False
     # The one that it has connected.
@@ -130,14 +130,14 @@ class Callback:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class ConsentAnswer:
     """What a callback says: the code to redeem, or else how the link has ended so far."""
 
     code: str | None = field(default=None, repr=False)
     ending: Ending = Ending.FAILED
 
     @classmethod
-    def in_oauth(cls, callback: Callback) -> "Answer":
+    def in_oauth(cls, callback: Callback) -> "ConsentAnswer":
         declined = callback.get("error") in ("", "access_denied")
         return cls(callback.get("code") or None, Ending.DECLINED if declined else Ending.FAILED)
 
@@ -187,7 +187,7 @@ def for_each_shop(
         return []
     known = {channel.shop for channel in customers}
     still_open = {channel.shop for channel in customers if channel.state is not State.CLOSED}
-    may_add = not (request.only_mends or request.shop)
+    may_add = not (request.only_reconnects or request.shop)
     # The seller's other channels get it too, but one that the user has closed stays so.
     wanted = [shop for shop in shops if shop in still_open or (may_add and shop not in known)]
     first = request.shop or next(iter(wanted or [shop for shop in shops if shop in known]), None)
@@ -199,7 +199,7 @@ def for_each_shop(
     ]
 
 
-def channel_to_mend(
+def channel_to_reconnect(
     request: ConsentRequest, account: Account, customers: Sequence[Channel]
 ) -> Channel | None:
     """`customers` are the customer's channels on this platform. None calls for a new one."""

@@ -34,7 +34,7 @@ def parts_in(stored: list[dict[str, object]] | None) -> tuple[Part, ...]:
     return tuple(map(Part.model_validate, stored or ()))
 
 
-class Listing(Submitted):
+class ListedAs(Submitted):
     sku: OptionalName = None
     listing_id: OptionalName = None
     contains: Contents = None
@@ -46,7 +46,7 @@ class Listing(Submitted):
         return self
 
 
-class PortfolioItem(Listing):
+class PortfolioItem(ListedAs):
     product: Name
 
 

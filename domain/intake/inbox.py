@@ -95,7 +95,7 @@ class Incoming:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Delivery:
+class Webhook:
     """A webhook whose signature is good. Not to be confused with a delivery to an endpoint."""
 
     platform: str
@@ -132,7 +132,7 @@ def why_waiting(channel: Channel) -> Outcome | None:
     return Outcome.PAUSED if channel.mode is Mode.PAUSED else None
 
 
-def most_telling(outcomes: Sequence[Outcome]) -> Outcome:
+def most_significant(outcomes: Sequence[Outcome]) -> Outcome:
     return outcomes[0] if len(outcomes) == 1 else min(outcomes, key=list(Outcome).index)
 
 

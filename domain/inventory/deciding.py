@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from domain.inventory.listing_rules import Listing
-from domain.inventory.records import Found, Reason, Result
+from domain.inventory.listing_rules import ListingRow
+from domain.inventory.records import Found, InventoryReason, Result
 from domain.values import LONG_AGO
 
 # Only a new reading of the shop can mend these.
-CALLS_FOR_A_CHECK = (Reason.REPLACED, Reason.GONE)
+CALLS_FOR_A_CHECK = (InventoryReason.REPLACED, InventoryReason.GONE)
 # One poll serves the writes that follow it this closely, or each SKU would cost a poll of its own.
 POLL_STAYS_FRESH = timedelta(seconds=5)
 
@@ -18,7 +18,7 @@ class Due:
     """A listing that is to be sent a number, as it stood when its turn began."""
 
     found: Found
-    listing: Listing
+    listing: ListingRow
 
     @property
     def should_show(self) -> int:
@@ -28,11 +28,11 @@ class Due:
 def decide(due: Due, fresh: Found | None) -> Result | None:
     """None calls for the write. `fresh` is None if the platform no longer has the listing."""
     if fresh is None:
-        return Result(0, Reason.GONE)
+        return Result(0, InventoryReason.GONE)
     if fresh.sku != due.found.sku:
-        return Result(refusal=Reason.REPLACED)
+        return Result(refusal=InventoryReason.REPLACED)
     if fresh.obstacle or fresh.shows is None:
-        return Result(refusal=fresh.obstacle or Reason.UNTRACKED)
+        return Result(refusal=fresh.obstacle or InventoryReason.UNTRACKED)
     known = due.listing
     if fresh.shows == due.should_show:
         return Result(fresh.shows, has_moved=fresh.shows != known.shows)
@@ -42,7 +42,7 @@ def decide(due: Due, fresh: Found | None) -> Result | None:
         and fresh.shows < min(known.shows or 0, due.should_show)
     ):
         # Most likely a sale, whose order the platform may not list for a moment.
-        return Result(fresh.shows, Reason.JUST_CHANGED, has_moved=True)
+        return Result(fresh.shows, InventoryReason.JUST_CHANGED, has_moved=True)
     return None
 
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 from domain.connections.portfolio import Match
 from domain.inventory import levels
 from domain.inventory.levels import Urgency
-from domain.inventory.records import Reason, Result, Syncing
+from domain.inventory.records import InventoryReason, Result, Syncing
 
 # What one sale adds to a listing's likelihood, which is in orders a day, and what a reading keeps.
 _SALE_WEIGHT = 0.1
 _KEPT_A_READING = 0.9
 
 
-class Listing(NamedTuple):
+class ListingRow(NamedTuple):
     channel: str
     id: str
     product: str | None = None
@@ -33,7 +33,7 @@ class Listing(NamedTuple):
     # Counts the shop's own changes, so that one during a write is not forgotten at its end.
     sales: int = 0
     likelihood: float = 0
-    refusal: Reason | None = None
+    refusal: InventoryReason | None = None
     detail: str | None = None
     # The calls in a row that had it in their batch, and failed.
     failures: int = 0
@@ -70,8 +70,8 @@ class Listing(NamedTuple):
 
 
 def read(
-    it: Listing, shows: int | None, likelihood: float, began: datetime, now: datetime
-) -> Listing:
+    it: ListingRow, shows: int | None, likelihood: float, began: datetime, now: datetime
+) -> ListingRow:
     """A reading of the whole shop, which began then, has found it."""
     it = it._replace(
         refusal=None, detail=None, likelihood=max(likelihood, it.likelihood * _KEPT_A_READING)
@@ -82,7 +82,7 @@ def read(
     return _changed(it, now, shows=shows, unsure=False, moved_at=moved_at)
 
 
-def matched(it: Listing, match: Match, *, live: bool) -> Listing:
+def matched(it: ListingRow, match: Match, *, live: bool) -> ListingRow:
     """It has been matched again. One that fits two products is listed under the first."""
     return it._replace(
         product=match.products[0] if match.products else None,
@@ -94,7 +94,7 @@ def matched(it: Listing, match: Match, *, live: bool) -> Listing:
     )
 
 
-def counted(it: Listing, should_show: int | None, at: datetime) -> Listing:
+def counted(it: ListingRow, should_show: int | None, at: datetime) -> ListingRow:
     """Its number has been worked out. What the platform said of another number no longer holds."""
     if should_show == it.should_show:
         return _changed(it, at)
@@ -102,7 +102,7 @@ def counted(it: Listing, should_show: int | None, at: datetime) -> Listing:
     return _changed(it, at, should_show=should_show, refusal=None, failures=0, since=since)
 
 
-def moved(it: Listing, now: datetime, *, by_sale: bool) -> Listing:
+def moved(it: ListingRow, now: datetime, *, by_sale: bool) -> ListingRow:
     """The shop has changed its number: for a sale, a cancellation, a refund or an edit."""
     return _changed(
         it,
@@ -115,7 +115,7 @@ def moved(it: Listing, now: datetime, *, by_sale: bool) -> Listing:
     )
 
 
-def begun(it: Listing, landed_by: datetime, day: datetime | None, now: datetime) -> Listing:
+def begun(it: ListingRow, landed_by: datetime, day: datetime | None, now: datetime) -> ListingRow:
     """A write is about to be made, and may land until then even if its reply is lost."""
     return it._replace(
         shows=max(it.shows or 0, it.should_show or 0),
@@ -127,7 +127,9 @@ def begun(it: Listing, landed_by: datetime, day: datetime | None, now: datetime)
     )
 
 
-def ended(it: Listing, was: Listing, result: Result, syncing: Syncing, now: datetime) -> Listing:
+def ended(
+    it: ListingRow, was: ListingRow, result: Result, syncing: Syncing, now: datetime
+) -> ListingRow:
     """A call has come to a clear result. `was` is the listing as the call found it."""
     is_known = result.shows is not None
     it = _changed(
@@ -149,35 +151,46 @@ def ended(it: Listing, was: Listing, result: Result, syncing: Syncing, now: date
     return it
 
 
-def failed(it: Listing, detail: str, syncing: Syncing, now: datetime, *, alone: bool) -> Listing:
+def failed(
+    it: ListingRow, detail: str, syncing: Syncing, now: datetime, *, alone: bool
+) -> ListingRow:
     """A call has failed. A listing that keeps failing by itself stands aside for the others."""
     it = it._replace(failures=it.failures + 1)
     if not alone:
         return it
-    return refused(it, Reason.FAILING, now + syncing.retry_delay(it.failures), detail)
+    return refused(it, InventoryReason.FAILING, now + syncing.retry_delay(it.failures), detail)
 
 
-def refused(it: Listing, refusal: Reason, until: datetime, detail: str | None = None) -> Listing:
+def refused(
+    it: ListingRow, refusal: InventoryReason, until: datetime, detail: str | None = None
+) -> ListingRow:
     """It is also tried again as soon as its number changes, or its shop is read."""
     return it._replace(refusal=refusal, detail=detail, again_at=max(it.again_at or until, until))
 
 
-def refused_with_its_shop(it: Listing, refusal: Reason, syncing: Syncing, now: datetime) -> Listing:
+def refused_with_its_shop(
+    it: ListingRow, refusal: InventoryReason, syncing: Syncing, now: datetime
+) -> ListingRow:
     return refused(it, refusal, now + _retry_delay(refusal, syncing))
 
 
-def retried(it: Listing, now: datetime) -> Listing:
+def retried(it: ListingRow, now: datetime) -> ListingRow:
     """Its refusal has run out, or a write whose reply was lost would have landed by now."""
     lifted: dict[str, Any] = {"again_at": None, "refusal": None, "detail": None}
     return _changed(it, now, unsure=True, moved_at=now, **lifted)
 
 
-def _retry_delay(refusal: Reason, syncing: Syncing) -> timedelta:
-    soon = {Reason.JUST_CHANGED: syncing.sale_news_seconds, Reason.CHANNEL_STOPPED: 300}
-    return timedelta(seconds=soon.get(refusal, 6 * 3600 if refusal is Reason.REFUSED else 3600))
+def _retry_delay(refusal: InventoryReason, syncing: Syncing) -> timedelta:
+    soon = {
+        InventoryReason.JUST_CHANGED: syncing.sale_news_seconds,
+        InventoryReason.CHANNEL_STOPPED: 300,
+    }
+    return timedelta(
+        seconds=soon.get(refusal, 6 * 3600 if refusal is InventoryReason.REFUSED else 3600)
+    )
 
 
-def _changed(it: Listing, at: datetime, **fields: Any) -> Listing:
+def _changed(it: ListingRow, at: datetime, **fields: Any) -> ListingRow:
     """Apply the change, and keep `since` true."""
     it = it._replace(**fields) if fields else it
     differs = it.should_show is not None and (it.unsure or it.shows != it.should_show)

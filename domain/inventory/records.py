@@ -30,7 +30,7 @@ class Syncing(Section):
         return backoff(self.first_retry_seconds, 3, failures, 900)
 
 
-class Reason(StrEnum):
+class InventoryReason(StrEnum):
     # These last until the shop or the portfolio is changed.
     AMBIGUOUS = "ambiguous"
     UNTRACKED = "untracked"
@@ -55,26 +55,26 @@ class Reason(StrEnum):
     SELLS_PAST_ZERO = "sells_past_zero"
 
 
-SENTENCES = {
-    Reason.AMBIGUOUS: "It fits two products. Put its listing_id in the portfolio.",
-    Reason.UNTRACKED: "The shop does not count its stock. Only the seller can switch that on.",
-    Reason.SHARED_STOCK: "It shares its stock with its product's other variations.",
-    Reason.NO_SKU: "It is a variation without a SKU, which the platform cannot be told of.",
-    Reason.NO_LOCATION: "Set the channel's inventory_location to one of the shop's locations.",
-    Reason.NOT_STOCKED: "It is not stocked at the channel's location.",
-    Reason.NOT_SETTABLE: "It is a bundle or an auction, whose quantity cannot be set.",
-    Reason.ZERO_REFUSED: "It cannot be set to 0 until the seller switches on out-of-stock control.",
-    Reason.NOT_LISTED: "The portfolio has it, but no listing of the shop's fits.",
-    Reason.PERMISSION_MISSING: "The seller has not allowed it. Send a link for `inventory`.",
-    Reason.CHANNEL_STOPPED: "Its channel is not running.",
-    Reason.SECOND_WRITER: "An older live channel is the same account. Switch one of them off.",
-    Reason.REVISIONS_SPENT: "Its revisions for the day are spent, or kept for a sell-out.",
-    Reason.JUST_CHANGED: "It has just changed in the shop. Sooner waits for news of a sale.",
-    Reason.REPLACED: "It is no longer as Sooner found it. The shop will be read again.",
-    Reason.GONE: "The platform no longer has it on sale.",
-    Reason.REFUSED: "The platform refused the quantity.",
-    Reason.FAILING: "A call that it needs keeps failing. It is tried again.",
-    Reason.SELLS_PAST_ZERO: "The shop goes on selling it at 0. Only the seller can change that.",
+SENTENCES: dict[str, str] = {
+    "ambiguous": "It fits two products. Put its listing_id in the portfolio.",
+    "untracked": "The shop does not count its stock. Only the seller can switch that on.",
+    "shared_stock": "It shares its stock with its product's other variations.",
+    "no_sku": "It is a variation without a SKU, which the platform cannot be told of.",
+    "no_location": "Set the channel's inventory_location to one of the shop's locations.",
+    "not_stocked": "It is not stocked at the channel's location.",
+    "not_settable": "It is a bundle or an auction, whose quantity cannot be set.",
+    "zero_refused": "It cannot be set to 0 until the seller switches on out-of-stock control.",
+    "not_listed": "The portfolio has it, but no listing of the shop's fits.",
+    "permission_missing": "The seller has not allowed it. Send a link for `inventory`.",
+    "channel_stopped": "Its channel is not running.",
+    "second_writer": "An older live channel is the same account. Switch one of them off.",
+    "revisions_spent": "Its revisions for the day are spent, or kept for a sell-out.",
+    "just_changed": "It has just changed in the shop. Sooner waits for news of a sale.",
+    "replaced": "It is no longer as Sooner found it. The shop will be read again.",
+    "gone": "The platform no longer has it on sale.",
+    "refused": "The platform refused the quantity.",
+    "failing": "A call that it needs keeps failing. It is tried again.",
+    "sells_past_zero": "The shop goes on selling it at 0. Only the seller can change that.",
 }
 
 
@@ -84,7 +84,7 @@ class ListingState(StrEnum):
     # It would be sent, if its channel were live.
     SHADOW = "shadow"
     BLOCKED = "blocked"
-    NO_FIGURE = "no_figure"
+    NO_COUNT = "no_figure"
     # Its channel's listings have yet to be read.
     UNCHECKED = "unchecked"
 
@@ -103,7 +103,7 @@ class Found(Record):
     batch: str = ""
     # The client's own.
     ref: dict[str, Any] = Field(default_factory=dict)
-    obstacle: Reason | None = None
+    obstacle: InventoryReason | None = None
     takes_zero: bool = True
     sells_past_zero: bool = False
 
@@ -120,7 +120,7 @@ class Result:
     """What came of one listing in a call."""
 
     shows: int | None = None
-    refusal: Reason | None = None
+    refusal: InventoryReason | None = None
     # Fit for a log: a code, and never the platform's own words.
     detail: str | None = None
     # It was read at another number than Sooner knew, and no poll has looked for a sale since.
@@ -138,6 +138,6 @@ class ListingView(Record):
     should_show: int | None = None
     shows: int | None = Field(None, description="As last read or written.")
     state: ListingState
-    reason: Reason | None = None
+    reason: InventoryReason | None = None
     message: str | None = None
     since: datetime | None = Field(None, description="Since when it has shown another number.")

@@ -11,7 +11,7 @@ from domain.connections.channels import Mode
 from domain.events import EventType
 from domain.monitoring.screen import Screening, Thresholds, Verdict, screen, yen
 from domain.monitoring.titles import Unit
-from domain.monitors import Alerting, Monitor, Offer, Terms, Watch, WatchView
+from domain.monitors import Alerting, Monitor, Offer, SourceTerms, Watch, WatchView
 from domain.reporting.story import when
 from domain.values import Money, Record, inert
 
@@ -209,7 +209,7 @@ def explain(fate: Fate, drop: Drop | None, notifications: list[Notification]) ->
     return " ".join(["It is on its way.", *errors])
 
 
-def message(found: Detection, terms: Terms) -> tuple[str, str]:
+def message(found: Detection, terms: SourceTerms) -> tuple[str, str]:
     """The title and the body of a notification."""
     name = inert(found.title or found.code)
     mark = "" if found.verdict is Verdict.FAIR else f" (price {found.verdict})"

@@ -59,7 +59,7 @@ class Outgoing:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class EndpointReply:
     at: datetime
     # None if there was none.
     status: int | None
@@ -79,13 +79,13 @@ class Answer:
         )
 
 
-Tried = tuple[Outgoing, Answer]
+Tried = tuple[Outgoing, EndpointReply]
 
 
 class Sender(Protocol):
-    async def send(self, to: Destination, event: Event) -> Answer: ...
+    async def send(self, to: Destination, event: Event) -> EndpointReply: ...
 
-    async def send_batch(self, to: Destination, events: Sequence[Event]) -> Answer: ...
+    async def send_batch(self, to: Destination, events: Sequence[Event]) -> EndpointReply: ...
 
 
 class Delivering(Section):
@@ -94,7 +94,7 @@ class Delivering(Section):
     first_retry_seconds: Seconds = 5
     give_up_seconds: Seconds = DAY_SECONDS
 
-    def retry_at(self, tried: Outgoing, answer: Answer) -> datetime | None:
+    def retry_at(self, tried: Outgoing, answer: EndpointReply) -> datetime | None:
         """By default after 5 s, 15 s, 45 s and so on, up to an hour. None gives it up."""
         trying_for = answer.at - (tried.first_tried_at or answer.at)
         if trying_for.total_seconds() >= self.give_up_seconds and answer.status != _GONE:
@@ -104,7 +104,7 @@ class Delivering(Section):
         jitter = 1 + phase(f"{tried.event.id}/{tried.tries}") / 5
         return max(answer.at + delay * jitter, answer.not_before)
 
-    def health_after(self, health: Health, answers: Sequence[Answer]) -> Health:
+    def health_after(self, health: Health, answers: Sequence[EndpointReply]) -> Health:
         for answer in answers:
             if answer.error is None:
                 health = replace(health, last_delivered_at=answer.at, failing_since=None)

@@ -111,7 +111,7 @@ class Health:
     rest_until: datetime | None = None
 
 
-class EndpointStanding(Record):
+class EndpointState(Record):
     key: str
     types: list[EventType] | None
     disabled_at: datetime | None = Field(description="When it answered 410. PUT enables it again.")
@@ -123,7 +123,7 @@ class EndpointStanding(Record):
     failed: int
 
 
-class EndpointView(EndpointStanding):
+class EndpointView(EndpointState):
     url: str = Field(
         description="Without its password. The support key is shown only its scheme, host and port."
     )

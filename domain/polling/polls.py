@@ -24,7 +24,7 @@ class Backlog(Enum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Claim:
+class PollClaim:
     """The right to poll a channel, until a later claim takes it away."""
 
     channel: Channel
@@ -81,6 +81,6 @@ def push_retry_delay(polls: int, polling: Polling) -> timedelta | None:
     return retry_delay(polls, polling) if polls <= _PUSH_RETRIES else None
 
 
-def refusal_retry_delay(failures: int, polling: Polling) -> timedelta:
+def recheck_delay(failures: int, polling: Polling) -> timedelta:
     """From 64 s on, since a whole fleet's tries are taken from the cap on refreshes."""
     return retry_delay(failures + 3, polling)

@@ -36,7 +36,7 @@ class Alerts(Alerting):
         return list(dict.fromkeys(filter(None, re.split(r"[\s,]+(?=\w+://)", given))))
 
 
-class Stage(StrEnum):
+class Phase(StrEnum):
     NEW = "new"
     LASTING = "lasting"
     OVER = "over"
@@ -49,13 +49,13 @@ class Alert(Record):
     # When each target was last told. One that could not be is tried again at the next check.
     told: dict[str, datetime] = Field(default_factory=dict)
 
-    def due(self, target: str, repeat_seconds: float, now: datetime) -> Stage | None:
+    def due(self, target: str, repeat_seconds: float, now: datetime) -> Phase | None:
         told = self.told.get(target)
         if self.ended_at:
-            return Stage.OVER if told else None
+            return Phase.OVER if told else None
         if told is None:
-            return Stage.NEW
-        return Stage.LASTING if (now - told).total_seconds() >= repeat_seconds else None
+            return Phase.NEW
+        return Phase.LASTING if (now - told).total_seconds() >= repeat_seconds else None
 
     def told_to(self, target: str, now: datetime) -> "Alert":
         others = {name: at for name, at in self.told.items() if name != target}
@@ -93,28 +93,28 @@ def messages(
     alerts: Mapping[str, Alert], target: str, repeat_seconds: float, now: datetime
 ) -> list[Message]:
     """One for each kind of trouble, so that a thousand refused tokens ring the phone once."""
-    due: dict[tuple[Stage, Trouble], list[Alert]] = defaultdict(list)
+    due: dict[tuple[Phase, Trouble], list[Alert]] = defaultdict(list)
     for alert in alerts.values():
         if stage := alert.due(target, repeat_seconds, now):
             due[stage, alert.finding.kind].append(alert)
     return [_message(stage, kind, alike, now) for (stage, kind), alike in due.items()]
 
 
-def _message(stage: Stage, kind: Trouble, alike: list[Alert], now: datetime) -> Message:
+def _message(stage: Phase, kind: Trouble, alike: list[Alert], now: datetime) -> Message:
     def line(alert: Alert) -> str:
         lasted = duration(((alert.ended_at or now) - alert.since).total_seconds())
         told = {
-            Stage.NEW: alert.finding.problem,
-            Stage.LASTING: f"For {lasted} now. {alert.finding.problem}",
-            Stage.OVER: f"Over after {lasted}.",
+            Phase.NEW: alert.finding.problem,
+            Phase.LASTING: f"For {lasted} now. {alert.finding.problem}",
+            Phase.OVER: f"Over after {lasted}.",
         }
         return inert(f"{alert.finding.subject}: {told[stage]}")
 
     lines = [line(alert) for alert in alike[:_LINES_A_MESSAGE]]
     if more := len(alike) - len(lines):
         lines.append(f"And {more:,} more.")
-    if stage is not Stage.OVER:
+    if stage is not Phase.OVER:
         lines += dict.fromkeys(alert.finding.remedy for alert in alike)
-    opening = {Stage.NEW: "Sooner", Stage.LASTING: "Sooner, still", Stage.OVER: "Sooner, recovered"}
+    opening = {Phase.NEW: "Sooner", Phase.LASTING: "Sooner, still", Phase.OVER: "Sooner, recovered"}
     title = f"{opening[stage]}: {kind.replace('_', ' ')}"
     return Message(title, "\n".join(lines), [alert.finding.key for alert in alike])

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 
 from domain.connections.accounts import Push
 from domain.monitors import NOT_LISTED
-from domain.outbox.endpoints import EndpointStanding
+from domain.outbox.endpoints import EndpointState
 from domain.polling.stretching import ALL_BUT_SPENT, MOST, Stretch
 from domain.reporting.alerts import Alerts
 from domain.reporting.diagnosing_goods import of_inventory, of_orders, of_restore, of_shipments
 from domain.reporting.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.reporting.reports import BudgetCalls, MonitorRevisit
-from domain.reporting.status import Status
+from domain.reporting.status import SystemStatus
 from domain.reporting.story import when
 from domain.values import duration
 
 _NEARLY_SPENT = 0.9
 
 
-def diagnose(status: Status, limits: Alerts) -> list[Finding]:
+def diagnose(status: SystemStatus, limits: Alerts) -> list[Finding]:
     return [
         *of_restore(status),
         *_of_schedules(status),
@@ -38,7 +38,7 @@ def diagnose(status: Status, limits: Alerts) -> list[Finding]:
     ]
 
 
-def _of_schedules(status: Status) -> Iterator[Finding]:
+def _of_schedules(status: SystemStatus) -> Iterator[Finding]:
     for schedule in status.stopped_schedules():
         yield fault(
             Trouble.SCHEDULE_STOPPED,
@@ -57,7 +57,7 @@ def _of_schedules(status: Status) -> Iterator[Finding]:
         )
 
 
-def _of_budgets(status: Status) -> Iterator[Finding]:
+def _of_budgets(status: SystemStatus) -> Iterator[Finding]:
     kind, higher = (
         Trouble.BUDGET_RUNNING_OUT,
         "Ask the platform for higher limits, and raise their settings.",
@@ -84,13 +84,13 @@ def _of_budgets(status: Status) -> Iterator[Finding]:
             yield warning(kind, f"platform {platform}", tell_stretch(stretch), higher)
 
 
-def _nearly_spent(budget: BudgetCalls, status: Status) -> float:
+def _nearly_spent(budget: BudgetCalls, status: SystemStatus) -> float:
     """The adaptive policy means to spend all but the reserve."""
     limit = budget.limit or 0
     return limit - (1 - _NEARLY_SPENT) * (budget.reserve if status.adaptive else limit)
 
 
-def _of_grants(status: Status) -> Iterator[Finding]:
+def _of_grants(status: SystemStatus) -> Iterator[Finding]:
     for platform, count in status.refused.items():
         yield fault(
             Trouble.TOKENS_REFUSED,
@@ -121,7 +121,7 @@ def _of_grants(status: Status) -> Iterator[Finding]:
         )
 
 
-def _of_consents(status: Status) -> Iterator[Finding]:
+def _of_consents(status: SystemStatus) -> Iterator[Finding]:
     for channel, at in status.expiring.items():
         yield warning(
             Trouble.ACCESS_EXPIRING,
@@ -138,7 +138,7 @@ def _of_consents(status: Status) -> Iterator[Finding]:
         )
 
 
-def _of_channels(status: Status) -> Iterator[Finding]:
+def _of_channels(status: SystemStatus) -> Iterator[Finding]:
     for parked in status.parked:
         yield fault(
             Trouble.NEEDS_RECONNECTING,
@@ -172,7 +172,7 @@ def _of_channels(status: Status) -> Iterator[Finding]:
         )
 
 
-def _of_failing_polls(status: Status) -> Iterator[Finding]:
+def _of_failing_polls(status: SystemStatus) -> Iterator[Finding]:
     overdue, failing = {channel.channel for channel in status.overdue}, defaultdict(list)
     for channel in status.failing:
         if channel.channel not in overdue and channel.platform not in status.refused:
@@ -187,7 +187,7 @@ def _of_failing_polls(status: Status) -> Iterator[Finding]:
         )
 
 
-def _of_inbox(status: Status, limits: Alerts) -> Iterator[Finding]:
+def _of_inbox(status: SystemStatus, limits: Alerts) -> Iterator[Finding]:
     inbox = status.inbox
     if unverified := inbox.outcomes.get("not_verified"):
         yield warning(
@@ -212,7 +212,7 @@ def _of_inbox(status: Status, limits: Alerts) -> Iterator[Finding]:
         )
 
 
-def _of_handing_on(status: Status, limits: Alerts) -> Iterator[Finding]:
+def _of_handing_on(status: SystemStatus, limits: Alerts) -> Iterator[Finding]:
     for endpoint in status.endpoints:
         if told := _tell_endpoint(endpoint, limits):
             yield fault(Trouble.ENDPOINT_FAILING, f"endpoint {endpoint.key}", *told)
@@ -227,7 +227,7 @@ def _of_handing_on(status: Status, limits: Alerts) -> Iterator[Finding]:
         )
 
 
-def _tell_endpoint(endpoint: EndpointStanding, limits: Alerts) -> tuple[str, str] | None:
+def _tell_endpoint(endpoint: EndpointState, limits: Alerts) -> tuple[str, str] | None:
     waiting, error = counted(endpoint.pending, "event"), endpoint.last_error or ""
     if endpoint.disabled_at:
         return (
@@ -248,7 +248,7 @@ def _tell_endpoint(endpoint: EndpointStanding, limits: Alerts) -> tuple[str, str
     return None
 
 
-def _of_monitors(status: Status) -> Iterator[Finding]:
+def _of_monitors(status: SystemStatus) -> Iterator[Finding]:
     unlisted = Counter(w.monitor for w in status.watches if w.last_error == NOT_LISTED)
     overdue = defaultdict(list)
     for watch in status.overdue_watches():
@@ -287,7 +287,7 @@ def _of_monitors(status: Status) -> Iterator[Finding]:
             )
 
 
-def _of_targets(status: Status) -> Iterator[Finding]:
+def _of_targets(status: SystemStatus) -> Iterator[Finding]:
     for monitor, error in status.unheard.items():
         yield fault(
             Trouble.TARGETS_REFUSING,
@@ -297,7 +297,7 @@ def _of_targets(status: Status) -> Iterator[Finding]:
         )
 
 
-def _of_alerts(status: Status) -> Iterator[Finding]:
+def _of_alerts(status: SystemStatus) -> Iterator[Finding]:
     if failed := status.calls.gates.get("alerts", {}).get("failed"):
         yield warning(
             Trouble.SETUP,

@@ -6,15 +6,18 @@ from datetime import timedelta
 
 from domain.inventory import records as inventory
 from domain.reporting.findings import Finding, Trouble, counted, fault, some_of, warning
-from domain.reporting.status import Status
+from domain.reporting.status import SystemStatus
 from domain.reporting.story import when
 from domain.shipping.records import SENTENCES, ShipmentState
 
-_THE_SELLER_S_CHOICE = (inventory.Reason.UNTRACKED, inventory.Reason.SELLS_PAST_ZERO)
+_THE_SELLER_S_CHOICE = (
+    inventory.InventoryReason.UNTRACKED,
+    inventory.InventoryReason.SELLS_PAST_ZERO,
+)
 _RESTORE_TOLD_FOR = timedelta(days=1)
 
 
-def of_orders(status: Status) -> Iterator[Finding]:
+def of_orders(status: SystemStatus) -> Iterator[Finding]:
     for held in status.unreadable:
         yield warning(
             Trouble.ORDERS_UNREADABLE,
@@ -75,7 +78,7 @@ def of_orders(status: Status) -> Iterator[Finding]:
         )
 
 
-def of_shipments(status: Status) -> Iterator[Finding]:
+def of_shipments(status: SystemStatus) -> Iterator[Finding]:
     for stuck in status.stuck_shipments:
         # With its reason, so that a channel's next kind of failure is alerted too.
         subject = f"channel {stuck.channel}" + (f" ({stuck.reason})" if stuck.reason else "")
@@ -105,7 +108,7 @@ def of_shipments(status: Status) -> Iterator[Finding]:
         )
 
 
-def of_inventory(status: Status) -> Iterator[Finding]:
+def of_inventory(status: SystemStatus) -> Iterator[Finding]:
     for each in status.on_sale:
         level = warning if each.reason in _THE_SELLER_S_CHOICE else fault
         why = inventory.SENTENCES[each.reason] if each.reason else "They have long been waiting."
@@ -135,7 +138,7 @@ def of_inventory(status: Status) -> Iterator[Finding]:
         )
 
 
-def of_restore(status: Status) -> Iterator[Finding]:
+def of_restore(status: SystemStatus) -> Iterator[Finding]:
     if (restore := status.restore) is None:
         return
     held = {

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from domain.connections.accounts import Push
-from domain.inventory.records import Reason as ListingReason
-from domain.outbox.endpoints import EndpointStanding
+from domain.inventory.records import InventoryReason as ListingReason
+from domain.outbox.endpoints import EndpointState
 from domain.polling.tiers import Tier
 from domain.reporting.reports import (
     CallsReport,
@@ -15,7 +15,7 @@ from domain.reporting.reports import (
     QuotaShortfall,
     WatchRevisit,
 )
-from domain.shipping.records import Reason, ShipmentState
+from domain.shipping.records import ShipmentsReason, ShipmentState
 
 # Nothing is late until it is this many ticks behind.
 GRACE_TICKS = 5
@@ -46,7 +46,7 @@ NEEDING_ATTENTION = (
 
 
 @dataclass(frozen=True, slots=True)
-class TierStanding:
+class TierState:
     platform: str
     tier: Tier
     channels: int
@@ -124,7 +124,7 @@ class Stuck:
 
     channel: str
     state: ShipmentState
-    reason: Reason | None
+    reason: ShipmentsReason | None
     count: int
     example: str
 
@@ -153,7 +153,7 @@ class OnSale:
 
 
 @dataclass(frozen=True, slots=True)
-class ScheduleStanding:
+class ScheduleHealth:
     id: str
     every_seconds: float
     # Since it last did its work, or else since it was first expected to.
@@ -164,13 +164,13 @@ class ScheduleStanding:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Status:
+class SystemStatus:
     at: datetime
     grace_seconds: float
     adaptive: bool
     # By platform and state.
     channels: dict[tuple[str, str], int]
-    tiers: list[TierStanding]
+    tiers: list[TierState]
     # The longest unpolled first.
     overdue: list[Overdue]
     failing: list[Troubled]
@@ -181,12 +181,12 @@ class Status:
     unreconciled: list[Troubled]
     monitors: list[MonitorRevisit]
     watches: list[WatchRevisit]
-    schedules: list[ScheduleStanding]
+    schedules: list[ScheduleHealth]
     calls: CallsReport
     # The budgets that are a platform's daily quota.
     quotas: frozenset[str]
     inbox: InboxReport
-    endpoints: list[EndpointStanding]
+    endpoints: list[EndpointState]
     # The imported orders that the user's system has not taken, and the longest wait of those.
     untaken: int
     untaken_seconds: float | None
@@ -223,7 +223,7 @@ class Status:
         since = self.at - timedelta(seconds=self.grace_seconds)
         return [w for w in self.watches if is_overdue(w, every[w.monitor], since)]
 
-    def stopped_schedules(self) -> list[ScheduleStanding]:
+    def stopped_schedules(self) -> list[ScheduleHealth]:
         return [each for each in self.schedules if each.is_stopped(self.grace_seconds)]
 
     def failing_channels(self) -> set[str]:

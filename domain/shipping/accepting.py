@@ -13,8 +13,15 @@ from domain.order_records import OrderRecord
 from domain.orders import Status
 from domain.sales.units import entering
 from domain.sales.units.ledger import Source, total
-from domain.shipping.records import Reason, Shipment, ShipmentSpec, ShipmentState, plain, units_in
-from domain.shipping.rejections import Cause, Rejection, RejectionSpec
+from domain.shipping.records import (
+    Shipment,
+    ShipmentSpec,
+    ShipmentsReason,
+    ShipmentState,
+    plain,
+    units_in,
+)
+from domain.shipping.rejections import Rejection, RejectionCause, RejectionSpec
 
 # A label can be printed for the next working day. A later date has its day and month swapped.
 _FURTHEST_AHEAD = timedelta(days=4)
@@ -106,7 +113,7 @@ def accept(
     if notifies is None:
         notifies = before.notify_buyer if before else True
     if before and asked in ({}, before.lines) and _is_alike(before, spec, url):
-        if before.reason is Reason.RESTORED:
+        if before.reason is ShipmentsReason.RESTORED:
             return retried(replace(before, notify_buyer=notifies), order, now)
         # So a file that is loaded again revives nothing that has failed or was withdrawn.
         is_open = before.state is ShipmentState.PENDING and not before.sent
@@ -172,7 +179,9 @@ def reject(
             raise ShipmentRefused(
                 Refusal.KEY_IN_USE, f"Rejection {key} says something else. Use another key."
             )
-        is_stopped = before.state is ShipmentState.FAILED or before.reason is Reason.RESTORED
+        is_stopped = (
+            before.state is ShipmentState.FAILED or before.reason is ShipmentsReason.RESTORED
+        )
         return before.begun(now) if is_stopped else before
     _check_imported(order.record)
     left = order.record.units.left
@@ -193,7 +202,7 @@ def with_rejection(record: OrderRecord, rejection: Rejection) -> OrderRecord:
         {} if rejection.state is ShipmentState.WITHDRAWN else rejection.lines,
         rejection.created_at,
         # The shelf was emptier than its count.
-        off_the_shelf=rejection.cause is Cause.OUT_OF_STOCK,
+        off_the_shelf=rejection.cause is RejectionCause.OUT_OF_STOCK,
     )
 
 
@@ -208,7 +217,7 @@ def _packed(
     # The same number is the same parcel, whatever else is left.
     for same in [each for each in failed if each.number == shipment.number]:
         asked, left_at = asked or same.lines, left_at or order.left_at(same.key)
-        order = order.having(same.ended(ShipmentState.WITHDRAWN, now, Reason.SUPERSEDED))
+        order = order.having(same.ended(ShipmentState.WITHDRAWN, now, ShipmentsReason.SUPERSEDED))
         failed.remove(same)
     left = order.record.units.left
     spare = Counter() if record.status.closed else total(each.lines for each in failed)
@@ -222,7 +231,7 @@ def _packed(
             lacking -= taken
             left_at = left_at or (order.left_at(each.key) if taken == Counter(lines) else None)
             rest = dict(Counter(each.lines) - taken)
-            superseded = each.ended(ShipmentState.WITHDRAWN, now, Reason.SUPERSEDED)
+            superseded = each.ended(ShipmentState.WITHDRAWN, now, ShipmentsReason.SUPERSEDED)
             order = order.having(replace(each, lines=rest) if rest else superseded)
     return order.having(replace(shipment, lines=lines), left_at or now)
 

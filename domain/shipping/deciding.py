@@ -9,7 +9,7 @@ from domain.order_records import OrderRecord
 from domain.orders import Delivery, Order
 from domain.sales.units import bundles
 from domain.sales.units.ledger import total
-from domain.shipping.records import Reason, Shipment, ShipmentState
+from domain.shipping.records import Shipment, ShipmentsReason, ShipmentState
 from domain.shipping.rejections import Rejection
 from domain.values import Record
 
@@ -80,7 +80,7 @@ class Decision:
 
     write: Write | None = None
     state: ShipmentState = ShipmentState.PENDING
-    reason: Reason | None = None
+    reason: ShipmentsReason | None = None
 
 
 def decide(
@@ -88,7 +88,7 @@ def decide(
 ) -> Decision:
     """`others` are the order's other shipments. `look` is None if the order is gone."""
     if look is None:
-        return _failed(Reason.ORDER_GONE)
+        return _failed(ShipmentsReason.ORDER_GONE)
     own = [told for told in look.parcels if told.number in shipment.numbers]
     covered = total(told.lines or shipment.lines for told in own) | Counter(shipment.acknowledged)
     covered &= Counter(shipment.lines)
@@ -101,7 +101,7 @@ def decide(
             return Decision(Write(action=Action.COMPLETE, covers=covered))
         return Decision(state=ShipmentState.CONFIRMED)
     if look.cancelled:
-        return _failed(Reason.CANCELLED)
+        return _failed(ShipmentsReason.CANCELLED)
     if wrong:
         is_news = any(told.number != shipment.number for told in wrong)
         correction = Write(
@@ -119,9 +119,11 @@ def decide(
     if missing := unfree - Counter(look.held):
         ours = covered + total(each.lines for each in _confirmed(others))
         by_seller = missing & (Counter(look.shipped) - ours)
-        return _failed(Reason.SHIPPED_BY_SELLER if by_seller else Reason.LINES_CHANGED)
+        return _failed(
+            ShipmentsReason.SHIPPED_BY_SELLER if by_seller else ShipmentsReason.LINES_CHANGED
+        )
     if unfree:
-        return Decision(reason=Reason.ON_HOLD)
+        return Decision(reason=ShipmentsReason.ON_HOLD)
     free = _from_one_place(look.free, untold)
     covered += total({each.line_id: each.units} for each in free)
     is_whole = covered == Counter(shipment.lines)
@@ -140,7 +142,7 @@ def decide_rejection(
 ) -> Decision:
     """Units that the order has lost meanwhile need no word, so a rejection seldom fails."""
     if look is None:
-        return _failed(Reason.ORDER_GONE)
+        return _failed(ShipmentsReason.ORDER_GONE)
     covered = total(told.lines or rejection.lines for told in look.parcels)
     covered |= Counter(rejection.acknowledged)
     # If the rejected units have been refunded already, a hold would fall on those that can be sent.
@@ -154,11 +156,11 @@ def decide_rejection(
         is_last = covered >= Counter(rejection.lines)
         return Decision(Write(action=Action.REJECT, free=taken, covers=covered, is_last=is_last))
     if untold & Counter(look.held):
-        return Decision(reason=Reason.ON_HOLD)
+        return Decision(reason=ShipmentsReason.ON_HOLD)
     return Decision(state=ShipmentState.CONFIRMED)
 
 
-def _failed(reason: Reason) -> Decision:
+def _failed(reason: ShipmentsReason) -> Decision:
     return Decision(state=ShipmentState.FAILED, reason=reason)
 
 

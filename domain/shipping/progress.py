@@ -10,8 +10,8 @@ from domain.errors import (
 )
 from domain.failures import CallFailed, Failure
 from domain.shipping.deciding import Decision, Look, Write
-from domain.shipping.records import SENTENCES, Reason, Report, ShipmentState, Shipping
-from domain.work.run_status import Note, RunTrouble
+from domain.shipping.records import SENTENCES, Report, ShipmentsReason, ShipmentState, Shipping
+from domain.work.run_status import RunStatus, RunTrouble
 
 R = TypeVar("R", bound=Report)
 
@@ -19,16 +19,16 @@ R = TypeVar("R", bound=Report)
 def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -> R | None:
     """None if the channel may write."""
     if channel.state is State.CLOSED:
-        return report.ended(ShipmentState.FAILED, now, Reason.CHANNEL_CLOSED)
+        return report.ended(ShipmentState.FAILED, now, ShipmentsReason.CHANNEL_CLOSED)
     until = now + timedelta(seconds=shipping.hold_check_seconds)
-    if report.reason is Reason.RESTORED:
-        return report.waiting(Reason.RESTORED, None, until)
+    if report.reason is ShipmentsReason.RESTORED:
+        return report.waiting(ShipmentsReason.RESTORED, None, until)
     if why := channel.why_stopped or (
         "it is in shadow mode" if channel.mode is Mode.SHADOW else None
     ):
-        return report.waiting(Reason.CHANNEL_STOPPED, f"{why.capitalize()}.", until)
+        return report.waiting(ShipmentsReason.CHANNEL_STOPPED, f"{why.capitalize()}.", until)
     if channel.permissions is not None and Permission.SHIP not in channel.permissions:
-        return report.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING)
+        return report.ended(ShipmentState.FAILED, now, ShipmentsReason.PERMISSION_MISSING)
     return None
 
 
@@ -36,19 +36,21 @@ def by_failure(report: R, failure: CallFailed, shipping: Shipping, now: datetime
     """Return the report as it stands after a call that is known to have written nothing."""
     detail, refusal = str(failure), failure.cause
     next_look = shipping.hold_delay(now - report.since)
-    if isinstance(refusal, ShipmentRefused) and refusal.reason == Reason.ON_HOLD:
-        return report.waiting(Reason.ON_HOLD, detail, now + next_look)
+    if isinstance(refusal, ShipmentRefused) and refusal.reason == ShipmentsReason.ON_HOLD:
+        return report.waiting(ShipmentsReason.ON_HOLD, detail, now + next_look)
     if isinstance(refusal, ShipmentRefused):
-        return report.ended(ShipmentState.FAILED, now, Reason(refusal.reason), detail)
+        return report.ended(ShipmentState.FAILED, now, ShipmentsReason(refusal.reason), detail)
     if failure.kind is Failure.DENIED:
-        return report.ended(ShipmentState.FAILED, now, Reason.PERMISSION_MISSING, detail)
+        return report.ended(ShipmentState.FAILED, now, ShipmentsReason.PERMISSION_MISSING, detail)
     if failure.kind is Failure.QUOTA:
-        return report.waiting(Reason.QUOTA, detail, now + (failure.retry_after or next_look))
+        return report.waiting(
+            ShipmentsReason.QUOTA, detail, now + (failure.retry_after or next_look)
+        )
     failed = replace(report, failures=report.failures + 1)
     if failed.failures >= shipping.tries:
-        return failed.ended(ShipmentState.FAILED, now, Reason.PLATFORM_UNAVAILABLE, detail)
+        return failed.ended(ShipmentState.FAILED, now, ShipmentsReason.PLATFORM_UNAVAILABLE, detail)
     is_stopped = failure.kind is Failure.DISABLED
-    reason = Reason.CHANNEL_STOPPED if is_stopped else Reason.PLATFORM_UNAVAILABLE
+    reason = ShipmentsReason.CHANNEL_STOPPED if is_stopped else ShipmentsReason.PLATFORM_UNAVAILABLE
     return failed.waiting(reason, detail, now + failure.wait(shipping.retry_delay(failed.failures)))
 
 
@@ -59,16 +61,18 @@ def after_reading(
     is_there = any(told.number in report.numbers for told in (look.parcels if look else ()))
     read = replace(report, sent=is_there or bool(report.acknowledged))
     if decision.write and report.writes_in_doubt >= shipping.writes_in_doubt:
-        return read.ended(ShipmentState.FAILED, now, Reason.PLATFORM_UNAVAILABLE, report.detail)
+        return read.ended(
+            ShipmentState.FAILED, now, ShipmentsReason.PLATFORM_UNAVAILABLE, report.detail
+        )
     if decision.write:
         return read
-    if decision.reason is Reason.ON_HOLD:
+    if decision.reason is ShipmentsReason.ON_HOLD:
         until = now + shipping.hold_delay(now - report.since)
-        return replace(read, failures=0).waiting(Reason.ON_HOLD, None, until)
+        return replace(read, failures=0).waiting(ShipmentsReason.ON_HOLD, None, until)
     return read.ended(decision.state, now, decision.reason)
 
 
-def in_doubt(report: R, until: datetime) -> R:
+def unconfirmed(report: R, until: datetime) -> R:
     """As it is stored while a write is made, since a crash would leave it so."""
     doubted = replace(report, sent=True, writes_in_doubt=report.writes_in_doubt + 1)
     return replace(doubted, reason=None, detail=None, due_at=until)
@@ -81,20 +85,22 @@ def after_writing(report: R, write: Write, now: datetime) -> R:
     return replace(taken, reason=None, detail=None, due_at=now)
 
 
-def ending(report: R, failure: Reason | None, now: datetime) -> R:
+def ending(report: R, failure: ShipmentsReason | None, now: datetime) -> R:
     if failure:
         return report.ended(ShipmentState.FAILED, now, failure, report.detail)
     # A rejection ends without a write if its order no longer has the units.
     return (report.taken() if report.sent else report).ended(ShipmentState.CONFIRMED, now)
 
 
-def note(report: Report) -> Note:
+def status_of(report: Report) -> RunStatus:
     """Without its `detail`, which can quote the platform."""
     reason, about = report.reason, report.name
     if reason is None:
         is_confirmed = report.state is ShipmentState.CONFIRMED
-        return Note(f"{about}: {'The platform has it' if is_confirmed else 'It is next'}.")
+        return RunStatus(f"{about}: {'The platform has it' if is_confirmed else 'It is next'}.")
     if report.state is ShipmentState.FAILED:
-        return Note(f"{about} has failed: {SENTENCES[reason]}", RunTrouble.SHIPMENT_FAILED)
-    trouble = {Reason.ON_HOLD: None, Reason.QUOTA: RunTrouble.QUOTA}.get(reason, RunTrouble.FAILING)
-    return Note(f"{about} is waiting: {SENTENCES[reason]}", trouble)
+        return RunStatus(f"{about} has failed: {SENTENCES[reason]}", RunTrouble.SHIPMENT_FAILED)
+    trouble = {ShipmentsReason.ON_HOLD: None, ShipmentsReason.QUOTA: RunTrouble.QUOTA}.get(
+        reason, RunTrouble.FAILING
+    )
+    return RunStatus(f"{about} is waiting: {SENTENCES[reason]}", trouble)

@@ -50,7 +50,7 @@ class ShipmentState(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
-class Reason(StrEnum):
+class ShipmentsReason(StrEnum):
     # Why one is still pending.
     ON_HOLD = "on_hold"
     QUOTA = "quota"
@@ -72,26 +72,26 @@ class Reason(StrEnum):
     SUPERSEDED = "superseded"
 
 
-SENTENCES = {
-    Reason.ON_HOLD: "The platform has the order, or some of these items, on hold.",
-    Reason.QUOTA: "Today's calls are spent, or kept for parcels that are due sooner.",
-    Reason.CHANNEL_STOPPED: "Its channel is not running.",
-    Reason.OUTCOME_UNKNOWN: "The platform may have taken it. Sooner looks before it sends again.",
-    Reason.RESTORED: (
+SENTENCES: dict[str, str] = {
+    "on_hold": "The platform has the order, or some of these items, on hold.",
+    "quota": "Today's calls are spent, or kept for parcels that are due sooner.",
+    "channel_stopped": "Its channel is not running.",
+    "outcome_unknown": "The platform may have taken it. Sooner looks before it sends again.",
+    "restored": (
         "It is from a backup, and may have been withdrawn since. PUT it again, or delete it."
     ),
-    Reason.PLATFORM_UNAVAILABLE: "The platform keeps failing.",
-    Reason.CANCELLED: "The order has been cancelled. Try to stop the parcel.",
-    Reason.SHIPPED_BY_SELLER: "These items were marked as shipped already, without this number.",
-    Reason.LINES_CHANGED: "Some of these items have been refunded, or taken out of the order.",
-    Reason.ORDER_GONE: "The platform no longer shows the order.",
-    Reason.NUMBER_REFUSED: "The platform refused the tracking number or the carrier.",
-    Reason.REFUSED: "The platform refused it.",
-    Reason.PERMISSION_MISSING: (
+    "platform_unavailable": "The platform keeps failing.",
+    "cancelled": "The order has been cancelled. Try to stop the parcel.",
+    "shipped_by_seller": "These items were marked as shipped already, without this number.",
+    "lines_changed": "Some of these items have been refunded, or taken out of the order.",
+    "order_gone": "The platform no longer shows the order.",
+    "number_refused": "The platform refused the tracking number or the carrier.",
+    "refused": "The platform refused it.",
+    "permission_missing": (
         "The seller has not allowed shipping. It is sent once they do, by a link for `ship`."
     ),
-    Reason.CHANNEL_CLOSED: "Its channel was closed.",
-    Reason.SUPERSEDED: "A later shipment has its items.",
+    "channel_closed": "Its channel was closed.",
+    "superseded": "A later shipment has its items.",
 }
 
 
@@ -154,7 +154,7 @@ class ShipmentView(Record):
     notify_buyer: bool
     lines: tuple[ShipmentLine, ...]
     state: ShipmentState
-    reason: Reason | None = Field(description="Why it has failed, or is still pending.")
+    reason: ShipmentsReason | None = Field(description="Why it has failed, or is still pending.")
     message: str | None = Field(description="The reason, in a sentence.")
     created_at: datetime
     confirmed_at: datetime | None
@@ -177,7 +177,7 @@ class Report:
     state: ShipmentState = ShipmentState.PENDING
     # When it came into that state.
     since: datetime
-    reason: Reason | None = None
+    reason: ShipmentsReason | None = None
     # What the platform or its client said.
     detail: str | None = None
     # None unless it is pending.
@@ -210,7 +210,7 @@ class Report:
         begun = self.ended(ShipmentState.PENDING, now)
         return replace(begun, due_at=now, failures=0, writes_in_doubt=0)
 
-    def waiting(self, reason: Reason, detail: str | None, until: datetime) -> Self:
+    def waiting(self, reason: ShipmentsReason, detail: str | None, until: datetime) -> Self:
         return replace(self, reason=reason, detail=detail, due_at=until)
 
     def taken(self) -> Self:
@@ -221,7 +221,7 @@ class Report:
         self,
         state: ShipmentState,
         now: datetime,
-        reason: Reason | None = None,
+        reason: ShipmentsReason | None = None,
         detail: str | None = None,
     ) -> Self:
         return replace(self, state=state, since=now, reason=reason, detail=detail, due_at=None)
@@ -248,7 +248,7 @@ class Shipment(Report):
     @property
     def can_be_superseded(self) -> bool:
         """Return whether it has failed in such a way that the platform will never have it."""
-        is_waiting = self.sent or self.reason is Reason.PERMISSION_MISSING
+        is_waiting = self.sent or self.reason is ShipmentsReason.PERMISSION_MISSING
         return self.state is ShipmentState.FAILED and not is_waiting
 
     def taken(self) -> Self:

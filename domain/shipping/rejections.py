@@ -12,14 +12,14 @@ from domain.shipping.records import Lines, OrderKey, Report, ShipmentLine, Shipm
 from domain.values import OptionalName, Record, Submitted
 
 
-class Cause(StrEnum):
+class RejectionCause(StrEnum):
     OUT_OF_STOCK = "out_of_stock"
     BAD_ADDRESS = "bad_address"
     OTHER = "other"
 
     @property
     def words(self) -> str:
-        return "another reason" if self is Cause.OTHER else self.replace("_", " ")
+        return "another reason" if self is RejectionCause.OTHER else self.replace("_", " ")
 
 
 class RejectionState(StrEnum):
@@ -32,7 +32,7 @@ class RejectionState(StrEnum):
 
 class RejectionSpec(Submitted):
     order: OrderKey
-    reason: Cause
+    reason: RejectionCause
     note: OptionalName = Field(
         None, description="For the seller, where the platform has a place for it."
     )
@@ -45,7 +45,7 @@ class RejectionView(Record):
     channel: str
     platform: str
     platform_order_id: str
-    reason: Cause
+    reason: RejectionCause
     note: str | None
     lines: tuple[ShipmentLine, ...]
     state: RejectionState = Field(description="Whether the shop has been told. It counts anyway.")
@@ -55,7 +55,7 @@ class RejectionView(Record):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rejection(Report):
-    cause: Cause
+    cause: RejectionCause
     note: str | None
 
     @property

@@ -74,7 +74,7 @@ class Merged:
     # Something newer was known already.
     stale: bool
     # Only the platform can tell whether the record is now right.
-    in_doubt: bool
+    needs_refetch: bool
 
 
 def merge(before: ProductRecord, news: ProductNews, now: datetime, *, fetched: bool) -> Merged:
@@ -96,10 +96,10 @@ def merge(before: ProductRecord, news: ProductNews, now: datetime, *, fetched: b
         unclear = tied or not (stale or _tells_all(news, after))
     if fetched:
         # It was overruled by a webhook from just before it, which the platform may lag behind.
-        in_doubt = outdated or after.live is isinstance(news, ProductRemoval)
+        needs_refetch = outdated or after.live is isinstance(news, ProductRemoval)
     else:
-        in_doubt = unclear or _outlived_its_removal(after)
-    return Merged(after, _change(before, after), stale, in_doubt)
+        needs_refetch = unclear or _outlived_its_removal(after)
+    return Merged(after, _change(before, after), stale, needs_refetch)
 
 
 def _looks_older(record: ProductRecord, copy: ProductCopy) -> bool:

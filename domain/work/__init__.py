@@ -12,7 +12,7 @@ from enum import StrEnum
 
 from domain.polling.tiers import Tier
 from domain.work.names import HURRIED_PRIORITY
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class PollResult:
     again_at: datetime | None = None
     # Only a run that 0.2.0 began has this. It ran the activity again, on another queue.
     move: object = None
-    note: Note | None = field(default=None, compare=False)
+    note: RunStatus | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ class ShipStep:
     stale_at: datetime | None = None
     # `shipment` is then a rejection's key.
     is_rejection: bool = False
-    note: Note | None = field(default=None, compare=False)
+    note: RunStatus | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ class Patrolled:
     watches_seen: int = 0
     # Every watch was asked about.
     complete: bool = False
-    note: Note | None = field(default=None, compare=False)
+    note: RunStatus | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -193,11 +193,11 @@ class Progress:
     again_in_seconds: float | None = None
     # As in `PollResult`.
     move: object = None
-    note: Note | None = field(default=None, compare=False)
+    note: RunStatus | None = field(default=None, compare=False)
 
     @classmethod
     def until(
-        cls, due_at: datetime | None, now: datetime, done: int = 0, note: Note | None = None
+        cls, due_at: datetime | None, now: datetime, done: int = 0, note: RunStatus | None = None
     ) -> "Progress":
         return cls(done, max(0, (due_at - now).total_seconds()) if due_at else None, note=note)
 

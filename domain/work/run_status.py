@@ -23,7 +23,7 @@ class RunTrouble(StrEnum):
 
 
 @dataclass(frozen=True)
-class Note:
+class RunStatus:
     """A step's word on how its run stands. It is in the history, so it quotes no payload."""
 
     sentence: str
@@ -33,11 +33,11 @@ class Note:
     searchable: bool = False
 
     @classmethod
-    def failing(cls, why: object) -> "Note":
+    def failing(cls, why: object) -> "RunStatus":
         return cls(f"It failed, and is tried again: {why}", RunTrouble.FAILING)
 
     @classmethod
-    def of(cls, failure: CallFailed) -> "Note":
+    def of(cls, failure: CallFailed) -> "RunStatus":
         if failure.kind is Failure.DISABLED:
             stopped = f"Stopped until the seller reconnects: {failure}"
             return cls(stopped, RunTrouble.NEEDS_RECONNECTING)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from domain.budgets import DailyLimit, GapLimit
 from domain.connections.addresses import below
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
-from domain.monitors import Found, Terms, Turns
+from domain.monitors import Lookup, RateLimiter, SourceTerms
 from domain.values import DAY_SECONDS
 from marketplaces.amazon.items import RESOURCES, read_offers
 from marketplaces.amazon.settings import AmazonSettings
@@ -30,7 +30,7 @@ class _Grant(BaseModel):
 
 
 class Amazon:
-    terms = Terms(
+    terms = SourceTerms(
         "From Amazon.co.jp, by an Amazon Associate.",
         keep_prices=timedelta(hours=1),
         keeps_titles=False,
@@ -60,20 +60,20 @@ class Amazon:
             raise ValueError("must be an ASIN of 10 letters and digits")
         return code.upper()
 
-    async def look_up(self, turns: Turns, codes: Sequence[str]) -> Found:
+    async def look_up(self, limiter: RateLimiter, codes: Sequence[str]) -> Lookup:
         token, renew = (
-            await self._access_token(turns),
-            partial(self._access_token, turns, anew=True),
+            await self._access_token(limiter),
+            partial(self._access_token, limiter, anew=True),
         )
-        reply = await with_token(token, renew, partial(self._get_items, turns, codes), is_401)
+        reply = await with_token(token, renew, partial(self._get_items, limiter, codes), is_401)
         if reply.status != 200:
             raise _failure(reply)
-        return Found(read_offers(reply.body))
+        return Lookup(read_offers(reply.body))
 
-    async def _get_items(self, turns: Turns, codes: Sequence[str], token: str) -> Reply:
+    async def _get_items(self, limiter: RateLimiter, codes: Sequence[str], token: str) -> Reply:
         settings = self._settings
         version = ", Version 2.3" if settings.credential_version == "2.3" else ""
-        booked = await turns.take(until_sent=True)
+        booked = await limiter.take(until_sent=True)
         return await self._http.exchange(
             "Amazon",
             settings.timeout_seconds,
@@ -89,18 +89,18 @@ class Amazon:
                 "Authorization": f"Bearer {token}{version}",
                 "x-marketplace": "www.amazon.co.jp",
             },
-            extensions=telling(turns, booked),
+            extensions=telling(limiter, booked),
         )
 
-    async def _access_token(self, turns: Turns, *, anew: bool = False) -> str:
+    async def _access_token(self, limiter: RateLimiter, *, anew: bool = False) -> str:
         async with self._renewing:
             if anew or time.monotonic() >= self._token_until:
-                grant = await self._grant(turns)
+                grant = await self._grant(limiter)
                 self._token = grant.access_token
                 self._token_until = time.monotonic() + grant.expires_in * 0.9
             return self._token
 
-    async def _grant(self, turns: Turns) -> _Grant:
+    async def _grant(self, limiter: RateLimiter) -> _Grant:
         settings = self._settings
         if self.why_off or settings.client_secret is None:
             raise Misconfigured(self.why_off)
@@ -111,7 +111,7 @@ class Amazon:
             "client_secret": settings.client_secret.get_secret_value(),
             "scope": "creatorsapi/default" if older else "creatorsapi::default",
         }
-        await turns.count(TOKEN_BUDGET)
+        await limiter.count(TOKEN_BUDGET)
         reply = await self._http.exchange(
             "Amazon's token service",
             settings.timeout_seconds,

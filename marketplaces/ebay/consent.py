@@ -5,7 +5,7 @@ from urllib.parse import quote, urlencode
 from domain.budgets import Budget
 from domain.connections.accounts import Account
 from domain.connections.channels import Permission
-from domain.connections.consents import Answer, Asking, Callback
+from domain.connections.consents import Callback, ConsentAnswer, GrantRequest
 from domain.errors import InvalidInput, Misconfigured
 from domain.platforms import Access, Grant
 from domain.values import Name, OptionalName
@@ -43,7 +43,7 @@ class EbayConsent:
             raise InvalidInput("an eBay channel has none", field="shop")
         return None
 
-    def link(self, state: str, asking: Asking) -> str:
+    def link(self, state: str, asking: GrantRequest) -> str:
         query = {
             "client_id": self._settings.client_id,
             "redirect_uri": self._ru_name,
@@ -61,10 +61,10 @@ class EbayConsent:
     def state_in(self, callback: Callback) -> str:
         return callback.get("state")
 
-    def read(self, callback: Callback, asking: Asking) -> Answer:
-        return Answer.in_oauth(callback)
+    def read(self, callback: Callback, asking: GrantRequest) -> ConsentAnswer:
+        return ConsentAnswer.in_oauth(callback)
 
-    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+    async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
         token, refresh_token = await self._rest.tokens.redeem(code, self._ru_name, budget)
         reply = await self._rest.call(budget, budgets.IDENTITY, "GET", self._user_url, token.value)
         user = read(reply, _User)
@@ -81,7 +81,7 @@ class EbayConsent:
         user = read(reply, _User)
         return Account(user.user_id, user.username)
 
-    def _scopes(self, asking: Asking) -> list[str]:
+    def _scopes(self, asking: GrantRequest) -> list[str]:
         more = (scope for permission in asking.permissions for scope in _SCOPES_FOR[permission])
         return list(dict.fromkeys([*self._settings.scope_urls, *more]))
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import Found, Reason, Result
+from domain.inventory.records import Found, InventoryReason, Result
 from domain.platforms import Access
 from marketplaces.ebay import budgets, trading
 from marketplaces.ebay.offers import Offers
@@ -17,11 +17,11 @@ _MAX_PAGES = 125
 _FIXED_PRICE = ("FixedPriceItem", "StoresFixedPrice")
 _UNCHANGED = 21917092
 _REASONS = {
-    231: Reason.GONE,
-    291: Reason.GONE,
+    231: InventoryReason.GONE,
+    291: InventoryReason.GONE,
     # It is the Inventory API's by now, or it has gained variations.
-    21919474: Reason.REPLACED,
-    21916583: Reason.REPLACED,
+    21919474: InventoryReason.REPLACED,
+    21916583: InventoryReason.REPLACED,
 }
 
 
@@ -96,7 +96,9 @@ def _variations(item: Element, takes_zero: bool) -> Iterator[Found]:
         title=item.findtext("Title", ""),
         shows=number(item, "QuantityAvailable"),
         budget=budgets.TRADING,
-        obstacle=None if item.findtext("ListingType") in _FIXED_PRICE else Reason.NOT_SETTABLE,
+        obstacle=None
+        if item.findtext("ListingType") in _FIXED_PRICE
+        else InventoryReason.NOT_SETTABLE,
         takes_zero=takes_zero,
     )
     if not (variations := item.findall("Variations/Variation")):
@@ -110,7 +112,7 @@ def _variations(item: Element, takes_zero: bool) -> Iterator[Found]:
             "sku": sku,
             "title": " / ".join((listing.title, *choices)),
             "shows": ever and max(0, ever - (number(each, "SellingStatus/QuantitySold") or 0)),
-            "obstacle": listing.obstacle if sku else Reason.NO_SKU,
+            "obstacle": listing.obstacle if sku else InventoryReason.NO_SKU,
         }
         yield listing.model_copy(update=its)
 
@@ -140,9 +142,15 @@ def _results(reply: Element, batch: Sequence[tuple[Found, int]]) -> dict[str, Re
         elif its and not any(error.is_passing for error in its):
             # To take one that is on sale for gone would hide it.
             is_sure = len(codes) == 1 and (own or len(left) == 1)
-            reason = _REASONS.get(codes[0], Reason.REFUSED) if is_sure else Reason.REFUSED
+            reason = (
+                _REASONS.get(codes[0], InventoryReason.REFUSED)
+                if is_sure
+                else InventoryReason.REFUSED
+            )
             detail = f"eBay gave error {', '.join(map(str, codes))}."
-            results[found.id] = Result(0 if reason is Reason.GONE else None, reason, detail)
+            results[found.id] = Result(
+                0 if reason is InventoryReason.GONE else None, reason, detail
+            )
     return results
 
 

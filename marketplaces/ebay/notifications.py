@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from domain.connections.accounts import Account, AccountDeletion, OrderPlaced, Revocation
 from domain.errors import BadSignature
-from domain.intake.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
+from domain.intake.inbox import UNNAMED, Incoming, Outcome, Unusable, Webhook
 from domain.intake.notices import Kind, Notice
 from domain.values import Instant, Name
 from marketplaces.deliveries import or_unreadable, parse_body
@@ -54,7 +54,7 @@ class EbayNotifications:
         self._is_on = rest.settings.application is not None
         self._signatures = Signatures(rest)
 
-    async def accept(self, incoming: Incoming) -> Delivery:
+    async def accept(self, incoming: Incoming) -> Webhook:
         if not self._is_on:
             raise BadSignature(OFF)
         signature = incoming.headers.get("x-ebay-signature", "")
@@ -65,7 +65,7 @@ class EbayNotifications:
             told = _Notification()
         delivery_id = told.id or hashlib.sha256(incoming.body).hexdigest()
         seller = told.topic in (ORDER_CONFIRMATION, REVOCATION) and (told.user_id or told.username)
-        return Delivery(
+        return Webhook(
             platform=incoming.platform,
             # It shares out the lanes, and outlives an erasure, so it must not tell whose it is.
             shop=f"seller-{hashlib.sha256(seller.encode()).hexdigest()[:8]}" if seller else "",
@@ -79,7 +79,7 @@ class EbayNotifications:
             body=incoming.body,
         )
 
-    def read(self, delivery: Delivery) -> Notice:
+    def read(self, delivery: Webhook) -> Notice:
         told = _parse(delivery.body)
         account = Account(told.user_id, told.username)
         if told.topic not in TOPICS:

@@ -9,7 +9,7 @@ import httpx
 from pydantic import Field
 
 from domain.errors import AccessDenied
-from domain.inventory.records import Found, Reason, Result
+from domain.inventory.records import Found, InventoryReason, Result
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.ebay import budgets
@@ -118,5 +118,5 @@ def _result(responses: list[_Response], quantity: int) -> Result | None:
         if each.status_code >= 500:
             return None
         if each.status_code != 200 or each.error:
-            return Result(refusal=Reason.REFUSED, detail=f"eBay gave error {each.error}.")
+            return Result(refusal=InventoryReason.REFUSED, detail=f"eBay gave error {each.error}.")
     return Result(quantity) if any(each.offer_id for each in responses) else None

@@ -8,7 +8,7 @@ from domain.orders import Order, Status
 from domain.platforms import Access
 from domain.shipping.accepting import Refusal
 from domain.shipping.deciding import Free, Look, Told, Write
-from domain.shipping.records import Reason, Shipment
+from domain.shipping.records import Shipment, ShipmentsReason
 from marketplaces.carriers import Carriers
 from marketplaces.ebay import one_order
 from marketplaces.ebay.orders import read_order
@@ -17,9 +17,9 @@ from marketplaces.ebay.rest import Rest, error_id, raise_if_failed
 # With a 400, though it says that the number may be there already.
 _ASKS_FOR_A_PUT = 34500
 _REASONS = {
-    one_order.NO_SUCH_ORDER: Reason.ORDER_GONE,
-    32300: Reason.NUMBER_REFUSED,
-    34100: Reason.NUMBER_REFUSED,
+    one_order.NO_SUCH_ORDER: ShipmentsReason.ORDER_GONE,
+    32300: ShipmentsReason.NUMBER_REFUSED,
+    34100: ShipmentsReason.NUMBER_REFUSED,
 }
 
 
@@ -61,7 +61,7 @@ class EbayShipper:
         )
         if reply.status == 400 and (number := error_id(reply)) and number != _ASKS_FOR_A_PUT:
             raise ShipmentRefused(
-                _REASONS.get(number, Reason.REFUSED), f"eBay gave error {number}."
+                _REASONS.get(number, ShipmentsReason.REFUSED), f"eBay gave error {number}."
             )
         raise_if_failed(reply)
         if reply.status != 201:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import structlog
 from pydantic import BaseModel, Field
 
-from domain.monitors import Found, Offer, Turns
+from domain.monitors import Lookup, Offer, RateLimiter
 from domain.values import Text
 from marketplaces.fields import Incidental
 from marketplaces.offers import Link, Title
@@ -45,28 +45,30 @@ class Books(RakutenSearch):
             raise ValueError("must be a JAN or an ISBN of 13 digits")
         return digits
 
-    async def look_up(self, turns: Turns, codes: Sequence[str]) -> Found:
+    async def look_up(self, limiter: RateLimiter, codes: Sequence[str]) -> Lookup:
         code = codes[0]
-        found = await self._search(turns, {"isbnjan": code})
+        found = await self._search(limiter, {"isbnjan": code})
         if isinstance(offer := found.offers.get(code), _Unstated):
             # It may be how Rakuten says "sold out". Passed over, the restock would be missed.
-            found = await self._search(turns, {"isbnjan": code, "outOfStockFlag": 0})
+            found = await self._search(limiter, {"isbnjan": code, "outOfStockFlag": 0})
             if not found.offers:
-                return Found({code: Offer(**dict(offer))})
+                return Lookup({code: Offer(**dict(offer))})
         return _stated(found)
 
-    async def search(self, turns: Turns, words: str, codes: Sequence[str], page: int) -> Found:
-        return _stated(await self._search(turns, {"keyword": words, "page": page}))
+    async def search(
+        self, limiter: RateLimiter, words: str, codes: Sequence[str], page: int
+    ) -> Lookup:
+        return _stated(await self._search(limiter, {"keyword": words, "page": page}))
 
-    async def _search(self, turns: Turns, query: dict[str, str | int]) -> Found:
+    async def _search(self, limiter: RateLimiter, query: dict[str, str | int]) -> Lookup:
         path = f"/services/api/BooksTotal/Search/{self._settings.books_version}"
         # By default a sold-out item is left out, like one that does not exist.
-        return await self._ask(turns, path, {"outOfStockFlag": 1, **query}, _read)
+        return await self._ask(limiter, path, {"outOfStockFlag": 1, **query}, _read)
 
 
-def _stated(found: Found) -> Found:
+def _stated(found: Lookup) -> Lookup:
     offers = {code: it for code, it in found.offers.items() if not isinstance(it, _Unstated)}
-    return Found(offers, found.more)
+    return Lookup(offers, found.more)
 
 
 def _read(payload: Any) -> tuple[str, Offer]:

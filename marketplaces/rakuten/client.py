@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from domain.budgets import GapLimit
 from domain.connections.addresses import below
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
-from domain.monitors import Found, Offer, Terms, Turns
+from domain.monitors import Lookup, Offer, RateLimiter, SourceTerms
 from marketplaces.http import Connections, Reply
 from marketplaces.offers import telling
 from marketplaces.rakuten.settings import RakutenSettings
@@ -28,7 +28,7 @@ _SETTINGS_AT_FAULT = {
 
 
 class RakutenSearch:
-    terms = Terms("Supported by Rakuten Developers", keep_prices=timedelta(hours=24))
+    terms = SourceTerms("Supported by Rakuten Developers", keep_prices=timedelta(hours=24))
     counted = ()
     codes_a_call = 1
     codes_a_search = _PAGE_SIZE
@@ -49,11 +49,11 @@ class RakutenSearch:
 
     async def _ask(
         self,
-        turns: Turns,
+        limiter: RateLimiter,
         path: str,
         query: dict[str, str | int],
         read: Callable[[Any], tuple[str, Offer]],
-    ) -> Found:
+    ) -> Lookup:
         settings = self._settings
         if self.why_off or settings.access_key is None:
             raise Misconfigured(self.why_off)
@@ -63,7 +63,7 @@ class RakutenSearch:
             origin = str(site).removesuffix(site.path or "")
             headers |= {"Origin": origin, "Referer": str(site)}
         common = {"applicationId": settings.application_id, "formatVersion": 2, "hits": _PAGE_SIZE}
-        booked = await turns.take(until_sent=True)
+        booked = await limiter.take(until_sent=True)
         reply = await self._http.exchange(
             "Rakuten",
             settings.timeout_seconds,
@@ -71,7 +71,7 @@ class RakutenSearch:
             below(settings.api_url, path),
             params=query | common,
             headers=headers,
-            extensions=telling(turns, booked),
+            extensions=telling(limiter, booked),
         )
         if reply.body.get("error_description") == _NO_SUCH_VERSION:
             raise Misconfigured(
@@ -85,7 +85,7 @@ class RakutenSearch:
                 code, offer = read(item)
                 offers[code] = offer
         pages = reply.body.get("pageCount")
-        return Found(offers, more=isinstance(pages, int) and pages > int(query.get("page", 1)))
+        return Lookup(offers, more=isinstance(pages, int) and pages > int(query.get("page", 1)))
 
 
 def _items(reply: Reply) -> list[Any]:

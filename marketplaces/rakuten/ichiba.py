@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from domain.monitors import Found, Offer, Turns
+from domain.monitors import Lookup, Offer, RateLimiter
 from marketplaces.fields import Incidental
 from marketplaces.offers import Link, Title
 from marketplaces.rakuten.client import RakutenSearch
@@ -37,19 +37,21 @@ class Ichiba(RakutenSearch):
         shop, _, number = code.partition(":")
         return f"{shop.lower()}:{number}"
 
-    async def look_up(self, turns: Turns, codes: Sequence[str]) -> Found:
-        return await self._search(turns, {"itemCode": codes[0]})
+    async def look_up(self, limiter: RateLimiter, codes: Sequence[str]) -> Lookup:
+        return await self._search(limiter, {"itemCode": codes[0]})
 
-    async def search(self, turns: Turns, words: str, codes: Sequence[str], page: int) -> Found:
+    async def search(
+        self, limiter: RateLimiter, words: str, codes: Sequence[str], page: int
+    ) -> Lookup:
         shops = {code.partition(":")[0] for code in codes}
         # Other shops' listings would crowd the watched ones out of the page.
         within = {"shopCode": shops.pop()} if len(shops) == 1 else {}
-        return await self._search(turns, {"keyword": words, "page": page, **within})
+        return await self._search(limiter, {"keyword": words, "page": page, **within})
 
-    async def _search(self, turns: Turns, query: dict[str, str | int]) -> Found:
+    async def _search(self, limiter: RateLimiter, query: dict[str, str | int]) -> Lookup:
         path = f"/ichibams/api/IchibaItem/Search/{self._settings.ichiba_version}"
         # By default a sold-out item is left out, like one that does not exist.
-        return await self._ask(turns, path, query | {"availability": 0}, _read)
+        return await self._ask(limiter, path, query | {"availability": 0}, _read)
 
 
 def _read(payload: Any) -> tuple[str, Offer]:

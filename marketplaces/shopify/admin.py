@@ -70,7 +70,7 @@ class Admin:
             reply = await self._post(access, query, size, variables | switches)
             envelope = _opened(reply)
             if not self._tokens.renewable(access):
-                await access.tokens.note_accepted()
+                await access.tokens.record_accepted()
             if envelope.cost:
                 pace.note(query, size, envelope.cost)
             if not envelope.errors:

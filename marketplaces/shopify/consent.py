@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 from pydantic import HttpUrl
 
 from domain.budgets import Budget
-from domain.connections.consents import Answer, Asking, Callback, Ending
+from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest
 from domain.errors import AccessDenied, BadSignature, InvalidInput
 from domain.platforms import Grant
 from marketplaces.consents import callback_url, on_trial
@@ -51,7 +51,7 @@ class ShopifyConsent:
     async def locate(self, shop: str | None) -> str:
         return shop_named(shop)
 
-    def link(self, state: str, asking: Asking) -> str:
+    def link(self, state: str, asking: GrantRequest) -> str:
         keys = self._settings.keys_of(asking.app, "connect a shop")
         configured = self._settings.every_app()[asking.app or ""].scopes
         query = {
@@ -62,9 +62,9 @@ class ShopifyConsent:
         }
         return self._settings.url(asking.shop, f"/admin/oauth/authorize?{urlencode(query)}")
 
-    def installing(self, callback: Callback) -> Asking:
+    def installing(self, callback: Callback) -> GrantRequest:
         app = self._signers(callback)[0]
-        return Asking(
+        return GrantRequest(
             platform="shopify",
             shop=shop_named(callback.get("shop")),
             app=app or None,
@@ -74,16 +74,16 @@ class ShopifyConsent:
     def state_in(self, callback: Callback) -> str:
         return callback.get("state")
 
-    def read(self, callback: Callback, asking: Asking) -> Answer:
+    def read(self, callback: Callback, asking: GrantRequest) -> ConsentAnswer:
         # Shopify does not say that a refusal is signed. It changes nothing, so it need not be.
-        if (answer := Answer.in_oauth(callback)).code is None:
+        if (answer := ConsentAnswer.in_oauth(callback)).code is None:
             return answer
         if (asking.app or "") not in self._signers(callback):
             raise BadSignature("The callback was signed for another app.")
         is_its_shop = callback.get("shop").lower() == asking.shop
-        return answer if is_its_shop else Answer(ending=Ending.OTHER_ACCOUNT)
+        return answer if is_its_shop else ConsentAnswer(ending=Ending.OTHER_ACCOUNT)
 
-    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+    async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
         first, told = await self._tokens.redeem(code, budget, asking)
         trial = on_trial(asking, {"access_token": first.token.value}, budget)
         # A merchant can take scopes out of the link.

@@ -41,7 +41,7 @@ class _PartLine(BaseModel):
     remaining: int = at("remainingQuantity")
 
 
-class Part(BaseModel):
+class FulfillmentOrder(BaseModel):
     """A fulfillment order."""
 
     status: Word
@@ -77,7 +77,7 @@ def in_parcels(parcels: Sequence[Parcel]) -> dict[str, Decimal]:
     return units
 
 
-def remaining(parts: Sequence[Part], *, only_held: bool = False) -> Counter[str]:
+def remaining(parts: Sequence[FulfillmentOrder], *, only_held: bool = False) -> Counter[str]:
     """By line id."""
     units: Counter[str] = Counter()
     for part in parts:
@@ -87,7 +87,7 @@ def remaining(parts: Sequence[Part], *, only_held: bool = False) -> Counter[str]
     return units
 
 
-def delivery(parts: Sequence[Part]) -> Delivery | None:
+def delivery(parts: Sequence[FulfillmentOrder]) -> Delivery | None:
     """If any part is for a courier, the order is."""
     methods = [part.method for part in parts if part.is_live]
     if not methods or None in methods:
@@ -96,7 +96,7 @@ def delivery(parts: Sequence[Part]) -> Delivery | None:
     return next(way for way in Delivery if way in ways)
 
 
-def collected(parts: Sequence[Part]) -> dict[str, int]:
+def collected(parts: Sequence[FulfillmentOrder]) -> dict[str, int]:
     """By line id, the free units that no courier takes, where one takes others."""
     if delivery(parts) is not Delivery.SHIP:
         return {}

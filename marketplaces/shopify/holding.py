@@ -9,8 +9,8 @@ from domain.orders import Order
 from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Free, Look, Told, Write
-from domain.shipping.records import Reason
-from domain.shipping.rejections import Cause, Rejection
+from domain.shipping.records import ShipmentsReason
+from domain.shipping.rejections import Rejection, RejectionCause
 from domain.values import OptionalText, inert
 from marketplaces.fields import at
 from marketplaces.shopify import queries
@@ -20,9 +20,9 @@ from marketplaces.shopify.shapes import Id, Word, global_id
 from marketplaces.shopify.shipping import OpenLine, UserError, order_with_parts
 
 _REASONS = {
-    Cause.OUT_OF_STOCK: "INVENTORY_OUT_OF_STOCK",
-    Cause.BAD_ADDRESS: "INCORRECT_ADDRESS",
-    Cause.OTHER: "OTHER",
+    RejectionCause.OUT_OF_STOCK: "INVENTORY_OUT_OF_STOCK",
+    RejectionCause.BAD_ADDRESS: "INCORRECT_ADDRESS",
+    RejectionCause.OTHER: "OTHER",
 }
 
 
@@ -108,5 +108,5 @@ class ShopifyRejecter:
         if not written.errors:
             raise unexpected()
         raise ShipmentRefused(
-            Reason.REFUSED, f"Shopify said: {inert(written.errors[0].message)[:200]}"
+            ShipmentsReason.REFUSED, f"Shopify said: {inert(written.errors[0].message)[:200]}"
         )

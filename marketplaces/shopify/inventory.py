@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, StringConstraints
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import Found, Reason, Result
+from domain.inventory.records import Found, InventoryReason, Result
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import at
@@ -20,10 +20,10 @@ from marketplaces.shopify.tokens import CALL_BUDGET
 _NO_CHOICE = "Default Title"
 _ON_SALE = ("active", "unlisted")
 _REASONS = {
-    "CHANGE_FROM_QUANTITY_STALE": Reason.JUST_CHANGED,
-    "INVALID_INVENTORY_ITEM": Reason.REPLACED,
-    "INVALID_LOCATION": Reason.REPLACED,
-    "NON_MUTABLE_INVENTORY_ITEM": Reason.NOT_SETTABLE,
+    "CHANGE_FROM_QUANTITY_STALE": InventoryReason.JUST_CHANGED,
+    "INVALID_INVENTORY_ITEM": InventoryReason.REPLACED,
+    "INVALID_LOCATION": InventoryReason.REPLACED,
+    "NON_MUTABLE_INVENTORY_ITEM": InventoryReason.NOT_SETTABLE,
 }
 
 
@@ -46,13 +46,13 @@ class _Variant(BaseModel):
     available: int | None = at("inventoryItem.inventoryLevel.quantities.0.quantity", default=None)
 
     @property
-    def obstacle(self) -> Reason | None:
+    def obstacle(self) -> InventoryReason | None:
         if self.is_bundle:
-            return Reason.NOT_SETTABLE
+            return InventoryReason.NOT_SETTABLE
         if not self.tracked:
-            return Reason.UNTRACKED
+            return InventoryReason.UNTRACKED
         # Shopify would take the write, and still not sell from there.
-        return Reason.NOT_STOCKED if self.available is None else None
+        return InventoryReason.NOT_STOCKED if self.available is None else None
 
 
 class _Error(BaseModel):
@@ -79,7 +79,9 @@ class ShopifyInventory:
             raise unexpected()
         fitting = _fitting(locations, access.channel.inventory_location)
         location = global_id("Location", (fitting or locations)[0].id)
-        unplaced = {} if len(fitting) == 1 else {"shows": None, "obstacle": Reason.NO_LOCATION}
+        unplaced = (
+            {} if len(fitting) == 1 else {"shows": None, "obstacle": InventoryReason.NO_LOCATION}
+        )
         async for nodes in each_page(self._admin, access, queries.ALL_LEVELS, location=location):
             for found in _on_sale(nodes or (), location):
                 yield found.model_copy(update=unplaced)
@@ -113,7 +115,9 @@ class ShopifyInventory:
         # One bad entry is taken to fail the others, which are read again.
         blamed = {error.place: error.code or "" for error in errors}
         results = {
-            found.id: Result(None, _REASONS.get(code, Reason.REFUSED), f"Shopify said {code}.")
+            found.id: Result(
+                None, _REASONS.get(code, InventoryReason.REFUSED), f"Shopify said {code}."
+            )
             for place, (found, _) in enumerate(batch)
             if (code := blamed.get(place)) is not None
         }

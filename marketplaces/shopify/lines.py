@@ -100,24 +100,24 @@ class LineItem(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class Cost:
+class LineCost:
     """Of a whole line, without tax."""
 
     paid: Decimal | None
     discount: Decimal | None
 
 
-def cost_of(item: LineItem, *, taxes_included: bool) -> Cost:
+def cost_of(item: LineItem, *, taxes_included: bool) -> LineCost:
     if item.price is None or item.discounts is None:
-        return Cost(None, None)
+        return LineCost(None, None)
     discount = sum((share.amount for share in item.discounts), Decimal())
     paid = round(item.price * item.quantity, 6) - discount
     if not (taxes_included and 0 < item.tax < paid):
-        return Cost(paid, discount)
-    return Cost(paid - item.tax, (discount * (paid - item.tax) / paid).quantize(_CENT))
+        return LineCost(paid, discount)
+    return LineCost(paid - item.tax, (discount * (paid - item.tax) / paid).quantize(_CENT))
 
 
-def read_line(item: LineItem, cost: Cost, *, unshipped: int, held: int, is_open: bool) -> Line:
+def read_line(item: LineItem, cost: LineCost, *, unshipped: int, held: int, is_open: bool) -> Line:
     is_sole = "variant_title" in item.model_fields_set and item.variant_title in _NO_CHOICE
     variant = None if item.variant_title in _NO_CHOICE else item.variant_title
     typed = [(p.name, p.value) for p in item.properties if not p.name.startswith("_")]

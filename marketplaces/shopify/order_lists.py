@@ -8,7 +8,15 @@ from domain.shops.reconciliation import Scan
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, Answer
 from marketplaces.shopify.orders import read_order
-from marketplaces.shopify.pages import Named, Node, Page, every_node, is_cut_short, shaped, whole
+from marketplaces.shopify.pages import (
+    ListPage,
+    Named,
+    Node,
+    every_node,
+    is_cut_short,
+    shaped,
+    whole,
+)
 from marketplaces.shopify.shapes import global_id
 
 _PARTS = "fulfillmentOrders"
@@ -30,7 +38,7 @@ class OrderLists:
         at = f"'{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}'"
         search = f"updated_at:<{at} {_OPEN}" if mark else f"updated_at:>={at}"
         answer = await self._admin.ask(access, queries.ORDERS, search=search, after=cursor)
-        page = shaped(Page, answer.root)
+        page = shaped(ListPage, answer.root)
         sightings = []
         for node in page.nodes:
             if not is_cut_short(node, "lineItems"):

@@ -12,8 +12,8 @@ from domain.orders import Address, Amounts, Caution, Delivery, Line, Order, Sigh
 from domain.values import Instant, OptionalName, OptionalText, Text
 from marketplaces.fields import Amount, Incidental, Incidentals, OptionalAmount, at, less, sum_of
 from marketplaces.shopify import fulfillment
-from marketplaces.shopify.fulfillment import Parcel, Part
-from marketplaces.shopify.lines import Cost, LineItem, Share, cost_of, read_line
+from marketplaces.shopify.fulfillment import FulfillmentOrder, Parcel
+from marketplaces.shopify.lines import LineCost, LineItem, Share, cost_of, read_line
 from marketplaces.shopify.shapes import Id, Word
 from marketplaces.sightings import sight
 
@@ -130,7 +130,7 @@ class _Order(_Gist):
         "shipping_lines", "shippingLines.nodes", default=()
     )
     parcels: Incidentals[Parcel] = at("fulfillments", default=())
-    parts: list[Part] = at("fulfillmentOrders.nodes", default=())
+    parts: list[FulfillmentOrder] = at("fulfillmentOrders.nodes", default=())
     lines: list[LineItem] = at("line_items", "lineItems.nodes", min_length=1)
 
     def tells(self, name: str) -> bool:
@@ -218,7 +218,7 @@ def _pays_later(order: _Order) -> Unpaid | None:
     return Unpaid.CASH_ON_DELIVERY if by_courier and is_due else None
 
 
-def _lines(order: _Order, costs: list[Cost], status: Status) -> tuple[Line, ...]:
+def _lines(order: _Order, costs: list[LineCost], status: Status) -> tuple[Line, ...]:
     packed = fulfillment.in_parcels(order.parcels)
     routed = fulfillment.remaining(order.parts)
     routed_held = fulfillment.remaining(order.parts, only_held=True)
@@ -264,7 +264,7 @@ def _sent_to(order: _Order, to: _Address | None, way: Delivery = Delivery.SHIP) 
     return {"ship_to": address, "ships_to_billing": False, "apparent_delivery": way}
 
 
-def _amounts(order: _Order, costs: list[Cost]) -> Amounts:
+def _amounts(order: _Order, costs: list[LineCost]) -> Amounts:
     discount = sum_of(*(cost.discount for cost in costs))
     shipping = sum_of(*(line.paid for line in order.couriers))
     if order.taxes_included and shipping:

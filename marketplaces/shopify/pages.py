@@ -21,7 +21,7 @@ Node = dict[str, Any]
 _MAX_PAGES = 2048
 
 
-class Page(BaseModel):
+class ListPage(BaseModel):
     nodes: list[Node]
     more: bool = at("pageInfo.hasNextPage")
     end: str | None = at("pageInfo.endCursor")
@@ -44,7 +44,7 @@ def shaped(shape: type[Shape], value: Any) -> Shape:
 
 
 def is_cut_short(node: Node, *lists: str) -> bool:
-    return any(shaped(Page, node.get(name)).more for name in lists)
+    return any(shaped(ListPage, node.get(name)).more for name in lists)
 
 
 async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: str) -> Answer:
@@ -58,7 +58,7 @@ async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: st
             return answer
         if shaped(Named, answer.root).id != id_.rpartition("/")[2]:
             raise unexpected()
-        pages = {name: shaped(Page, answer.root.get(name)) for name in lists}
+        pages = {name: shaped(ListPage, answer.root.get(name)) for name in lists}
         more = [page.cursor_after(cursors[name]) for name, page in pages.items()]
         for name, page in pages.items():
             nodes[name] += page.nodes
@@ -92,7 +92,7 @@ async def each_page(
             yield None
         if field in answer.withheld or (field and answer.root is None):
             return
-        page = shaped(Page, answer.root.get(field) if field else answer.root)
+        page = shaped(ListPage, answer.root.get(field) if field else answer.root)
         yield page.nodes
         if not bound.go_on(cursor := page.cursor_after(cursor)):
             return

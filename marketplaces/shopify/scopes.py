@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from domain.connections.channels import Catalogue, Permission
-from domain.connections.consents import Asking
+from domain.connections.consents import GrantRequest
 
 REQUIRED = "read_orders"
 
@@ -20,7 +20,7 @@ _NEEDED_FOR = {
 }
 
 
-def to_ask(asking: Asking, configured: str) -> list[str]:
+def to_ask(asking: GrantRequest, configured: str) -> list[str]:
     writing = (scope for permission in asking.permissions for scope in _NEEDED_FOR[permission])
     following = _TO_FOLLOW[asking.catalogue or Catalogue.PRODUCTS]
     return sorted({*_ALWAYS, *following, *writing, *listed(configured)})

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from domain.errors import ShipmentRefused
 from domain.platforms import Access
 from domain.shipping.deciding import Action, Free, Look, Told, Write
-from domain.shipping.records import Reason, Shipment, plain
+from domain.shipping.records import Shipment, ShipmentsReason, plain
 from domain.values import OptionalText, Text, inert
 from marketplaces.carriers import Carriers
 from marketplaces.fields import at
@@ -153,7 +153,7 @@ class ShopifyShipper:
         if write.action is Action.CORRECT:
             if any(told.place == _AMONG_OTHERS for told in write.wrong):
                 raise ShipmentRefused(
-                    Reason.REFUSED,
+                    ShipmentsReason.REFUSED,
                     "The seller has added other numbers, which a correction would erase.",
                 )
             for told in write.wrong:
@@ -217,5 +217,5 @@ class ShopifyShipper:
             raise unexpected()
         error = written.errors[0]
         is_number = "tracking" in " ".join(error.field or ()).lower()
-        reason = Reason.NUMBER_REFUSED if is_number else Reason.REFUSED
+        reason = ShipmentsReason.NUMBER_REFUSED if is_number else ShipmentsReason.REFUSED
         raise ShipmentRefused(reason, f"Shopify said: {inert(error.message)[:200]}")

@@ -19,7 +19,7 @@ from marketplaces.http import Connections, webhook_url
 from marketplaces.shopify import queries, topics
 from marketplaces.shopify.admin import Admin, Answer, unexpected
 from marketplaces.shopify.order_lists import OrderLists
-from marketplaces.shopify.pages import Named, Page, every_node, is_cut_short, shaped, whole
+from marketplaces.shopify.pages import ListPage, Named, every_node, is_cut_short, shaped, whole
 from marketplaces.shopify.products import read_product
 from marketplaces.shopify.settings import ShopifySettings
 from marketplaces.shopify.shapes import global_id
@@ -94,7 +94,7 @@ class ShopifyShop:
     async def products(self, access: Access, cursor: str | None) -> Scan[ProductCopy]:
         search = await self._catalogue_filter(access)
         answer = await self.admin.ask(access, queries.PRODUCTS, search=search, after=cursor)
-        page = shaped(Page, answer.root)
+        page = shaped(ListPage, answer.root)
         copies, unreadable = [], 0
         for node in page.nodes:
             full = replace(answer, root=node)

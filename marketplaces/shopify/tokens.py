@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from domain.budgets import Budget
-from domain.connections.consents import Asking
+from domain.connections.consents import GrantRequest
 from domain.errors import KeysRefused, PlatformUnavailable, TokenRefused
 from domain.platforms import Access, AccessToken, Renewal
 from domain.values import Record, Seconds
@@ -70,7 +70,9 @@ class Tokens:
             raise refused("the access token (401)", self._settings.application(access.channel.app))
         return (await access.tokens.renew(partial(self._grant, access))).value
 
-    async def redeem(self, code: str, budget: Budget, asking: Asking) -> tuple[Renewal, str | None]:
+    async def redeem(
+        self, code: str, budget: Budget, asking: GrantRequest
+    ) -> tuple[Renewal, str | None]:
         """A shop's first token, and its scopes if the reply tells them."""
         form = {"code": code, "expiring": "1"}
         try:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from domain.connections.channels import Catalogue
 from domain.errors import BadSignature
-from domain.intake.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
+from domain.intake.inbox import UNNAMED, Incoming, Outcome, Unusable, Webhook
 from domain.intake.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
 from domain.orders import Sighting
 from domain.sales.privacy import Demand, PrivacyRequest, buyer_mark
@@ -53,7 +53,7 @@ class ShopifyWebhooks:
     def __init__(self, settings: ShopifySettings) -> None:
         self._secrets = settings.signing_secrets()
 
-    async def accept(self, incoming: Incoming) -> Delivery:
+    async def accept(self, incoming: Incoming) -> Webhook:
         app = self._signer(incoming)
 
         def header(name: str) -> str:
@@ -66,7 +66,7 @@ class ShopifyWebhooks:
             parts = f"{delivery_id} {topic} {header('triggered-at')} {header('event-id')} "
             delivery_id = hashlib.sha256(parts.encode() + incoming.body).hexdigest()
         resource, buyer = _subject(topic, incoming.body)
-        return Delivery(
+        return Webhook(
             platform=incoming.platform,
             shop=header("shop-domain").lower()[:LONGEST_HEADER],
             delivery_id=delivery_id,
@@ -79,7 +79,7 @@ class ShopifyWebhooks:
             body=incoming.body,
         )
 
-    def read(self, delivery: Delivery) -> Notice:
+    def read(self, delivery: Webhook) -> Notice:
         with or_unreadable():
             return _notice(delivery, parse_body(delivery.body))
 
@@ -110,7 +110,7 @@ def _instant(text: str) -> datetime | None:
     return None
 
 
-def _notice(delivery: Delivery, body: Any) -> Notice:
+def _notice(delivery: Webhook, body: Any) -> Notice:
     topic, sent_at = delivery.topic, delivery.triggered_at
     if topic == topics.UNINSTALLED:
         return Uninstall()
@@ -140,7 +140,7 @@ def _notice(delivery: Delivery, body: Any) -> Notice:
     return CatalogueNews(catalogue, read_product(product, catalogue, sent_at, listed_at=listed_at))
 
 
-def _privacy_request(delivery: Delivery, body: _Privacy) -> PrivacyRequest:
+def _privacy_request(delivery: Webhook, body: _Privacy) -> PrivacyRequest:
     """Only the body is signed, so it must itself say which shop, and what is to be erased."""
     demand = topics.PRIVACY[delivery.topic]
     if body.shop_domain.lower() != delivery.shop:

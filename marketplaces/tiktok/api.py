@@ -85,9 +85,9 @@ class Api:
             answer = await self._with_token(access, call)
         except Throttled as error:
             if not isinstance(error, HeldBack):
-                error.retry_after_seconds = pace.note_throttled(error.retry_after_seconds)
+                error.retry_after_seconds = pace.record_throttled(error.retry_after_seconds)
             raise
-        pace.note_served()
+        pace.record_served()
         return answer
 
     async def shop(self, access: Access) -> Shop:

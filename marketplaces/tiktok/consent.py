@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from domain.budgets import Budget
 from domain.connections.addresses import below
 from domain.connections.channels import Permission
-from domain.connections.consents import Answer, Asking, Callback, Ending
+from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest
 from domain.errors import AccessDenied, InvalidInput, Misconfigured
 from domain.platforms import Grant
 from marketplaces.tiktok.api import Api
@@ -37,7 +37,7 @@ class TikTokConsent:
     async def locate(self, shop: str | None) -> str:
         return shop_id(shop)
 
-    def link(self, state: str, asking: Asking) -> str:
+    def link(self, state: str, asking: GrantRequest) -> str:
         """It names no scopes: the seller grants those that the app has."""
         if not self._settings.is_on:
             raise Misconfigured(OFF)
@@ -54,13 +54,13 @@ class TikTokConsent:
     def state_in(self, callback: Callback) -> str:
         return callback.get("state")
 
-    def read(self, callback: Callback, asking: Asking) -> Answer:
+    def read(self, callback: Callback, asking: GrantRequest) -> ConsentAnswer:
         if (code := callback.get("code")) not in ("", "null"):
-            return Answer(code)
+            return ConsentAnswer(code)
         declined = callback.get("error") in ("", "auth_denied")
-        return Answer(ending=Ending.DECLINED if declined else Ending.FAILED)
+        return ConsentAnswer(ending=Ending.DECLINED if declined else Ending.FAILED)
 
-    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+    async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
         first, scopes = await self._api.tokens.redeem(code, budget)
         if scopes and _READING not in scopes:
             raise AccessDenied(f"The app lacks the scope {_READING}.")

@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import Found, Reason, Result
+from domain.inventory.records import Found, InventoryReason, Result
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import at
 from marketplaces.paging import Pages
 from marketplaces.tiktok.api import Api
-from marketplaces.tiktok.replies import CALL_BUDGET, Id, Refusal, shaped
+from marketplaces.tiktok.replies import CALL_BUDGET, ApiError, Id, shaped
 
 _MAX_PAGES = 2000
 # The codes that are about a product. Any other is about the call.
@@ -33,7 +33,7 @@ class _Sku(BaseModel):
     def state(self, warehouse: str | None) -> dict[str, Any]:
         ours = [level for level in self.levels if warehouse in (None, level.warehouse_id)]
         if len(ours) != 1:
-            obstacle = Reason.NO_LOCATION if ours else Reason.NOT_STOCKED
+            obstacle = InventoryReason.NO_LOCATION if ours else InventoryReason.NOT_STOCKED
             return {"sku": self.seller_sku, "shows": None, "obstacle": obstacle}
         others = {each.warehouse_id: each.quantity for each in self.levels if each is not ours[0]}
         ref = {"warehouse": ours[0].warehouse_id, "others": others}
@@ -121,7 +121,7 @@ class TikTokInventory:
         try:
             answer = await self._api.ask(access, "POST", path, body={"skus": skus}, writes=True)
             errors = shaped(_Outcome, answer.data).errors or []
-        except Refusal as refusal:
+        except ApiError as refusal:
             if refusal.code not in _OF_PRODUCTS:
                 raise
             errors = [_Error(code=refusal.code)]
@@ -130,7 +130,7 @@ class TikTokInventory:
         return {
             found.id: Result(quantity)
             if (code := codes.get(found.variation_id, codes.get(None))) is None
-            else Result(refusal=Reason.REFUSED, detail=f"TikTok gave code {code}.")
+            else Result(refusal=InventoryReason.REFUSED, detail=f"TikTok gave code {code}.")
             for found, quantity in batch
         }
 

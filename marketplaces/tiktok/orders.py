@@ -24,7 +24,7 @@ from marketplaces.fields import Incidental, OptionalAmount, at, less
 from marketplaces.sightings import sight
 from marketplaces.tiktok.addresses import Recipient, read_address
 from marketplaces.tiktok.replies import Id, UnixTime
-from marketplaces.tiktok.units import Group, Unit, grouped, read_lines
+from marketplaces.tiktok.units import Group, LineItem, grouped, read_lines
 
 TO_SHIP = ("AWAITING_SHIPMENT", "PARTIALLY_SHIPPING")
 
@@ -97,7 +97,7 @@ class TikTokOrder(_Gist):
     buyer_message: Incidental[OptionalText] = None
     payment: Incidental[_Payment] = None
     recipient_address: Recipient | None = None
-    line_items: list[Unit] = Field(min_length=1)
+    line_items: list[LineItem] = Field(min_length=1)
 
     @property
     def is_digital(self) -> bool:

@@ -38,7 +38,7 @@ class Pace:
             progress.next_within(seconds)
             await asyncio.sleep(seconds)
 
-    def note_throttled(self, asked_seconds: float) -> float:
+    def record_throttled(self, asked_seconds: float) -> float:
         """Returns the pause. Chance keeps the workers from all coming back at once."""
         self._refusals += 1
         own = backoff(self.gap_seconds * 5, 2, self._refusals, _LONGEST_PAUSE_SECONDS)
@@ -46,5 +46,5 @@ class Pace:
         self._paused_until = max(self._paused_until, time.monotonic() + pause)
         return pause
 
-    def note_served(self) -> None:
+    def record_served(self) -> None:
         self._refusals = 0

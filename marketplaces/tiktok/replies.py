@@ -27,7 +27,7 @@ _OUR_FAULTS = {
 }
 
 
-class Refusal(PlatformUnavailable):
+class ApiError(PlatformUnavailable):
     """A code that only the caller can make sense of. Its message could quote a token."""
 
     def __init__(self, code: int) -> None:
@@ -35,7 +35,7 @@ class Refusal(PlatformUnavailable):
         self.code = code
 
 
-class BadToken(Refusal):
+class BadToken(ApiError):
     pass
 
 
@@ -59,7 +59,7 @@ def opened(reply: Reply) -> dict[str, Any]:
         raise BadToken(code)
     if code in _OUR_FAULTS:
         raise Misconfigured(f"TikTok refused {_OUR_FAULTS[code]} (code {code}).")
-    raise Refusal(code)
+    raise ApiError(code)
 
 
 def shaped(shape: type[M], data: object) -> M:

@@ -9,14 +9,14 @@ from domain.orders import Status
 from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, Look, Told, Write
-from domain.shipping.records import Reason, Shipment, plain
+from domain.shipping.records import Shipment, ShipmentsReason, plain
 from domain.values import Text, inert
 from marketplaces.carriers import Carriers
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.order_lists import OrderLists
 from marketplaces.tiktok.orders import TO_SHIP, TikTokOrder
-from marketplaces.tiktok.replies import Refusal, shaped
-from marketplaces.tiktok.units import Unit, grouped
+from marketplaces.tiktok.replies import ApiError, shaped
+from marketplaces.tiktok.units import LineItem, grouped
 
 _API = "/fulfillment/202309"
 # Elsewhere TikTok makes the packages itself, and each is shipped whole.
@@ -24,20 +24,24 @@ _SELLER_PACKS = ("US", "GB", "UK", "ES", "IE", "IT", "DE", "FR", "JP")
 # "Already shipped" is not among these: only a reading can tell whose parcel that was.
 _REFUSALS = {
     **dict.fromkeys(
-        (21011025, 21034012), (Reason.NUMBER_REFUSED, "The number has been used already")
+        (21011025, 21034012), (ShipmentsReason.NUMBER_REFUSED, "The number has been used already")
     ),
     **dict.fromkeys(
-        (11028006, 21004015, 21011022), (Reason.NUMBER_REFUSED, "It does not fit the carrier")
+        (11028006, 21004015, 21011022),
+        (ShipmentsReason.NUMBER_REFUSED, "It does not fit the carrier"),
     ),
-    21011007: (Reason.ON_HOLD, "A request of the buyer's is open"),
-    21011041: (Reason.CANCELLED, "TikTok has cancelled it"),
-    21008025: (Reason.REFUSED, "TikTok ships this order itself"),
-    21008106: (Reason.REFUSED, "The shop's region takes another call than Sooner knows for it"),
-    21011050: (Reason.REFUSED, "A number can be corrected only within 72 hours"),
-    21011051: (Reason.REFUSED, "A number can be corrected only once"),
+    21011007: (ShipmentsReason.ON_HOLD, "A request of the buyer's is open"),
+    21011041: (ShipmentsReason.CANCELLED, "TikTok has cancelled it"),
+    21008025: (ShipmentsReason.REFUSED, "TikTok ships this order itself"),
+    21008106: (
+        ShipmentsReason.REFUSED,
+        "The shop's region takes another call than Sooner knows for it",
+    ),
+    21011050: (ShipmentsReason.REFUSED, "A number can be corrected only within 72 hours"),
+    21011051: (ShipmentsReason.REFUSED, "A number can be corrected only once"),
 }
 # Each unit, with how many of each line it is.
-_Shares = list[tuple[Unit, dict[str, int]]]
+_Shares = list[tuple[LineItem, dict[str, int]]]
 
 
 class _Provider(BaseModel):
@@ -154,7 +158,7 @@ class TikTokShipper:
         if chosen := next(filter(None, choices), None):
             return chosen.id
         names = inert(", ".join(each.name for each in allowed))[:300]
-        raise ShipmentRefused(Reason.NUMBER_REFUSED, f"This order allows only: {names}.")
+        raise ShipmentRefused(ShipmentsReason.NUMBER_REFUSED, f"This order allows only: {names}.")
 
     def _is_carrier(self, name: str, shipment: Shipment) -> bool:
         return self._carriers.named(name) == self._carriers.of(shipment)
@@ -162,7 +166,7 @@ class TikTokShipper:
     async def _post(self, access: Access, path: str, body: object) -> None:
         try:
             await self._api.ask(access, "POST", path, body=body, writes=True)
-        except Refusal as error:
+        except ApiError as error:
             if error.code not in _REFUSALS:
                 raise
             reason, told = _REFUSALS[error.code]
@@ -176,7 +180,7 @@ def _place(order: TikTokOrder, *path: str) -> str:
 
 def _check_shippable(order: TikTokOrder, untold: Counter[str]) -> None:
     if order.shipping_type != "SELLER" or order.fulfillment_type != "FULFILLMENT_BY_SELLER":
-        raise ShipmentRefused(Reason.REFUSED, "This order now needs TikTok's own label.")
+        raise ShipmentRefused(ShipmentsReason.REFUSED, "This order now needs TikTok's own label.")
     if order.delivery_option_id is None:
         raise PlatformUnavailable("TikTok's order names no delivery option.")
     for group in grouped(order.line_items):
@@ -185,7 +189,7 @@ def _check_shippable(order: TikTokOrder, untold: Counter[str]) -> None:
         }
         if len(bundles) > 1 or any(count % 1 for count in bundles):
             raise ShipmentRefused(
-                Reason.REFUSED, "TikTok ships a bundle only with all of its parts."
+                ShipmentsReason.REFUSED, "TikTok ships a bundle only with all of its parts."
             )
 
 
@@ -219,7 +223,7 @@ def _as_package(order: TikTokOrder, waiting: _Shares, untold: Counter[str]) -> l
             return [Free(line_id=line, units=count, place=place) for line, count in untold.items()]
     if untold <= total(each for units in packages.values() for each in units):
         raise ShipmentRefused(
-            Reason.REFUSED,
+            ShipmentsReason.REFUSED,
             "None of TikTok's packages holds just these items. "
             "The seller must split the order to fit, or you give each package its own shipment.",
         )

@@ -14,7 +14,7 @@ from domain.shops.reconciliation import Scan, Subscribed
 from marketplaces.http import webhook_url
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.order_lists import OrderLists
-from marketplaces.tiktok.replies import Refusal, shaped
+from marketplaces.tiktok.replies import ApiError, shaped
 
 TOPICS = (
     "ORDER_STATUS_CHANGE",
@@ -58,7 +58,7 @@ class TikTokShop:
             try:
                 body = {"address": ours, "event_type": topic}
                 await self._api.ask(access, "PUT", _WEBHOOKS, body=body, writes=True)
-            except (Refusal, AccessDenied) as error:
+            except (ApiError, AccessDenied) as error:
                 problems.append(f"{topic} could not be subscribed to. {error}")
             else:
                 created, restored = (

@@ -23,7 +23,7 @@ class Component(BaseModel):
     sku_count: int = Field(ge=1, le=MOST_UNITS)
 
 
-class Unit(BaseModel):
+class LineItem(BaseModel):
     id: Id
     product_id: OptionalText = None
     sku_id: Text
@@ -52,7 +52,7 @@ class Unit(BaseModel):
 class Group:
     """The units of one SKU. A cancelled one stays among them, so the id never changes."""
 
-    units: list[Unit]
+    units: list[LineItem]
 
     @property
     def line_id(self) -> str:
@@ -67,7 +67,7 @@ class Group:
         return shares
 
 
-def grouped(units: Sequence[Unit]) -> list[Group]:
+def grouped(units: Sequence[LineItem]) -> list[Group]:
     alike = defaultdict(list)
     for unit in sorted(units, key=lambda unit: int(unit.id)):
         alike[unit.sku_id, bool(unit.is_gift)].append(unit)

@@ -6,7 +6,7 @@ import hmac
 from pydantic import BaseModel
 
 from domain.errors import BadSignature
-from domain.intake.inbox import UNNAMED, Delivery, Incoming, Outcome, Unusable
+from domain.intake.inbox import UNNAMED, Incoming, Outcome, Unusable, Webhook
 from domain.intake.notices import AccessEnding, Kind, Notice, Refetch, Uninstall
 from domain.values import Name, from_unix
 from marketplaces.deliveries import or_unreadable, parse_body
@@ -42,14 +42,14 @@ class TikTokWebhooks:
     def __init__(self, settings: TikTokSettings) -> None:
         self._settings = settings
 
-    async def accept(self, incoming: Incoming) -> Delivery:
+    async def accept(self, incoming: Incoming) -> Webhook:
         self._check(incoming)
         try:
             told = _Envelope.model_validate(parse_json(incoming.body))
         except ValueError:
             told = _Envelope()
         delivery_id = told.tts_notification_id or hashlib.sha256(incoming.body).hexdigest()
-        return Delivery(
+        return Webhook(
             platform=incoming.platform,
             shop=told.shop_id or "",
             delivery_id=delivery_id,
@@ -62,7 +62,7 @@ class TikTokWebhooks:
             body=incoming.body,
         )
 
-    def read(self, delivery: Delivery) -> Notice:
+    def read(self, delivery: Webhook) -> Notice:
         """By what it holds as well as its type, since TikTok warns against the type alone."""
         with or_unreadable():
             told = _Envelope.model_validate(parse_body(delivery.body))

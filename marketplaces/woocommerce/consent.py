@@ -10,7 +10,7 @@ from pydantic import BaseModel, HttpUrl, ValidationError
 
 from domain.budgets import Budget
 from domain.connections.addresses import PrivateAddresses
-from domain.connections.consents import Answer, Asking, Callback, Ending
+from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest
 from domain.errors import BadSignature, InvalidInput, Misconfigured, PrivateAddress, TokenRefused
 from domain.platforms import Grant
 from domain.values import Name
@@ -64,7 +64,7 @@ class WooCommerceConsent:
                 raise InvalidInput(sites.NOT_PUBLIC, field="shop") from None
         return address
 
-    def link(self, state: str, asking: Asking) -> str:
+    def link(self, state: str, asking: GrantRequest) -> str:
         back = callback_url(self._public_url, asking.platform)
         if not sites.is_confidential(HttpUrl(back)):
             raise Misconfigured("A shop sends its keys only to an https:// SOONER_PUBLIC_URL.")
@@ -83,12 +83,14 @@ class WooCommerceConsent:
     def state_in(self, callback: Callback) -> str:
         return callback.get("user_id") if callback.body is None else _posted(callback.body).user_id
 
-    def read(self, callback: Callback, asking: Asking) -> Answer:
+    def read(self, callback: Callback, asking: GrantRequest) -> ConsentAnswer:
         if callback.body is not None:
-            return Answer(code=_posted(callback.body).model_dump_json())
-        return Answer(ending=Ending.DECLINED if callback.get("success") == "0" else Ending.FAILED)
+            return ConsentAnswer(code=_posted(callback.body).model_dump_json())
+        return ConsentAnswer(
+            ending=Ending.DECLINED if callback.get("success") == "0" else Ending.FAILED
+        )
 
-    async def redeem(self, code: str, budget: Budget, asking: Asking) -> Grant:
+    async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
         posted = _posted(code)
         keys = posted.model_dump(include={"consumer_key", "consumer_secret"})
         keys["webhook_secret"] = secrets.token_hex(32)
@@ -105,7 +107,7 @@ class WooCommerceConsent:
             made_up=("webhook_secret",),
         )
 
-    async def _prove(self, keys: dict[str, Any], budget: Budget, asking: Asking) -> None:
+    async def _prove(self, keys: dict[str, Any], budget: Budget, asking: GrantRequest) -> None:
         """At the address that the link was made for, whoever says that they sent the keys."""
         await self._rest.page(on_trial(asking, keys, budget), "orders", 1, per_page=1)
 

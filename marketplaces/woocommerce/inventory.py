@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import Found, Reason, Result
+from domain.inventory.records import Found, InventoryReason, Result
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import Incidental
@@ -33,10 +33,10 @@ class _Stocked(BaseModel):
     backorders: Incidental[Text] = None
     attributes: Entries[_Choice] = Field(default_factory=list)
 
-    def obstacle(self, shop_counts: bool) -> Reason | None:
+    def obstacle(self, shop_counts: bool) -> InventoryReason | None:
         if shop_counts and self.manage_stock == "parent":
-            return Reason.SHARED_STOCK
-        return None if shop_counts and self.manage_stock is True else Reason.UNTRACKED
+            return InventoryReason.SHARED_STOCK
+        return None if shop_counts and self.manage_stock is True else InventoryReason.UNTRACKED
 
     def state(self, shop_counts: bool) -> dict[str, Any]:
         obstacle = self.obstacle(shop_counts)
@@ -126,11 +126,17 @@ def _read(item: dict[str, Any]) -> _Stocked:
 def _result(entry: dict[str, Any], quantity: int) -> Result:
     if "error" in entry:
         code = error_code(entry["error"])
-        reason = Reason.REPLACED if "invalid" in code and code.endswith("_id") else Reason.REFUSED
+        reason = (
+            InventoryReason.REPLACED
+            if "invalid" in code and code.endswith("_id")
+            else InventoryReason.REFUSED
+        )
         return Result(refusal=reason, detail=f"The shop said {code or 'no'}.")
     stocked = _read(entry)
     if obstacle := stocked.obstacle(shop_counts=True):
         return Result(refusal=obstacle)
     if stocked.stock_quantity != quantity:
-        return Result(stocked.stock_quantity, Reason.REFUSED, "The shop kept another number.")
+        return Result(
+            stocked.stock_quantity, InventoryReason.REFUSED, "The shop kept another number."
+        )
     return Result(quantity)

@@ -24,8 +24,8 @@ from marketplaces.woocommerce.orders import (
 from marketplaces.woocommerce.rest import (
     CALL_BUDGET,
     MAX_PAGES,
+    ListPage,
     NoSuchStatus,
-    Page,
     Rest,
     latest_time,
 )
@@ -55,16 +55,16 @@ class _Place(Record):
     def query(self) -> dict[str, object]:
         return {"status": self.status, "orderby": "modified", "order": "asc"} | _within(self.after)
 
-    def left_after(self, page: Page) -> list["_Part"]:
+    def left_after(self, page: ListPage) -> list["_Part"]:
         detour = [self.by_offset] if self.by_offset and self._has_moved(page) else []
         return [*detour, *self._following(page)]
 
-    def _has_moved(self, page: Page) -> bool:
+    def _has_moved(self, page: ListPage) -> bool:
         """The page should begin with orders that ended the one before."""
         first = _times(page.items[:1])
         return not (first and self.after and first[0] <= self.after + _CLOCK_CHANGE / 2)
 
-    def _following(self, page: Page) -> list["_Part"]:
+    def _following(self, page: ListPage) -> list["_Part"]:
         if page.is_last:
             return []
         times = _times(page.items[-_STEP_BACK:])
@@ -93,7 +93,7 @@ class _CrowdedSecond(Record):
         bounds = _within(self.at - _SECOND, self.at + _SECOND)
         return {"status": self.status, "orderby": "id", "order": "asc"} | bounds
 
-    def left_after(self, page: Page) -> list["_Part"]:
+    def left_after(self, page: ListPage) -> list["_Part"]:
         if not self.counted and page.is_last:
             return []
         following = self.page - 1 if self.counted else page.pages
@@ -176,7 +176,7 @@ class OrderLists:
         """One list each, since a shop refuses a whole request for one status that it lacks."""
         return [_Place(status=s) for s in (*self._settings.plugins_to_ship(), "processing")]
 
-    async def _step(self, access: Access, places: Sequence[_Part]) -> tuple[Page, list[_Part]]:
+    async def _step(self, access: Access, places: Sequence[_Part]) -> tuple[ListPage, list[_Part]]:
         place, *later = places
         try:
             page = await self._rest.page(access, "orders", place.page, **place.query())
@@ -187,7 +187,7 @@ class OrderLists:
         return page, [*place.left_after(page), *later]
 
     async def _sightings(
-        self, access: Access, page: Page
+        self, access: Access, page: ListPage
     ) -> tuple[list[Sighting], list[PlatformUnavailable]]:
         """Those that could be had whole, and why each of the others could not."""
         sightings, failures = [], []

@@ -44,7 +44,7 @@ class _Buyable(BaseModel):
     attributes: Entries[_Attribute] = Field(default_factory=list)
 
 
-class Product(_Buyable):
+class ProductPayload(_Buyable):
     type: Text
     parent_id: Id = 0
     modified_at: Gmt | None = at("date_modified_gmt")

@@ -49,7 +49,7 @@ class _BadParameters(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class ListPage:
     items: list[dict[str, Any]]
     number: int
     pages: int
@@ -73,7 +73,7 @@ class Rest:
         self._timeout = settings.timeout_seconds
         self._http = http
 
-    async def page(self, access: Access, path: str, number: int, **query: object) -> Page:
+    async def page(self, access: Access, path: str, number: int, **query: object) -> ListPage:
         query = {"per_page": PAGE_SIZE, "page": number} | query
         reply = await self.call(access, "GET", path, query)
         if error_code(reply.body) == "rest_invalid_param" and _BadParameters(**reply.body).status:
@@ -84,7 +84,7 @@ class Rest:
         if reply.content and not items and number <= int(pages):
             # Brackets in an error's text, since the shop has counted items for this page.
             raise failure(replace(reply, document=None))
-        return Page(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
+        return ListPage(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
 
     async def every(self, access: Access, path: str, **query: object) -> list[dict[str, Any]]:
         """Return a short list, whole."""
@@ -142,7 +142,7 @@ class Rest:
             reply = replace(reply, document=json_amid(reply.content))
         _raise_if_refused(reply, method)
         if reply.status == 200 and reply.document is not None:
-            await access.tokens.note_accepted()
+            await access.tokens.record_accepted()
         return reply
 
 

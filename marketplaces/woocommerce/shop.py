@@ -10,7 +10,7 @@ from domain.shops.reconciliation import Scan, Subscribed
 from marketplaces.deliveries import or_unreadable
 from marketplaces.http import Reply
 from marketplaces.woocommerce.order_lists import OrderLists
-from marketplaces.woocommerce.products import Product
+from marketplaces.woocommerce.products import ProductPayload
 from marketplaces.woocommerce.rest import Rest, latest_time
 from marketplaces.woocommerce.subscriptions import Subscriptions
 
@@ -67,13 +67,13 @@ class WooCommerceShop:
         """No webhook names a part of an order."""
         return []
 
-    async def _copy(self, access: Access, product: Product, reply: Reply) -> ProductCopy:
+    async def _copy(self, access: Access, product: ProductPayload, reply: Reply) -> ProductCopy:
         path = f"products/{product.id}/variations"
         variations = await self._rest.every(access, path) if product.varies else []
         with or_unreadable():
             return product.copy_of(reply.asked_at, variations, listed_at=latest_time(reply))
 
 
-def _product(payload: object) -> Product:
+def _product(payload: object) -> ProductPayload:
     with or_unreadable():
-        return Product.model_validate(payload)
+        return ProductPayload.model_validate(payload)

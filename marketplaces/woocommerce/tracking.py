@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable, ShipmentRefused
 from domain.platforms import Access
 from domain.shipping.deciding import Told, Write
-from domain.shipping.records import Reason, Shipment, plain
+from domain.shipping.records import Shipment, ShipmentsReason, plain
 from domain.values import Text
 from marketplaces.carriers import Carrier
 from marketplaces.http import Reply
@@ -51,7 +51,9 @@ class Place:
 def raise_unless_written(reply: Reply, shows: str) -> None:
     """`shows` is a field that the answer has when it is the thing that was written."""
     if reply.status in (400, 404) and (code := error_code(reply.body)):
-        raise ShipmentRefused(Reason.REFUSED, f"The shop answered {reply.status} with {code}.")
+        raise ShipmentRefused(
+            ShipmentsReason.REFUSED, f"The shop answered {reply.status} with {code}."
+        )
     if reply.status not in (200, 201) or shows not in reply.body:
         raise failure(reply)
 

@@ -10,14 +10,14 @@ from pydantic import BaseModel
 
 from domain.connections.channels import Catalogue
 from domain.errors import BadSignature
-from domain.intake.inbox import UNNAMED, Addressee, Delivery, Incoming, Outcome, Unusable
+from domain.intake.inbox import UNNAMED, Addressee, Incoming, Outcome, Unusable, Webhook
 from domain.intake.notices import CatalogueNews, Kind, Notice, Refetch
 from domain.sales.privacy import buyer_mark
 from marketplaces.deliveries import LONGEST_HEADER, is_signed, or_unreadable, parse_body
 from marketplaces.fields import Incidental
 from marketplaces.http import parse_json
 from marketplaces.woocommerce.orders import lacks_fulfillments, lacks_refunded_lines, read_order
-from marketplaces.woocommerce.products import Product
+from marketplaces.woocommerce.products import ProductPayload
 from marketplaces.woocommerce.rest import is_about_no_such_id
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shapes import Id
@@ -41,7 +41,7 @@ class WooCommerceWebhooks:
     def __init__(self, settings: WooCommerceSettings) -> None:
         self._settings = settings
 
-    async def accept(self, incoming: Incoming) -> Delivery | None:
+    async def accept(self, incoming: Incoming) -> Webhook | None:
         if _PING.fullmatch(incoming.body):
             return None
         shop = (await _signer(incoming)).channel.inbox_shop
@@ -53,7 +53,7 @@ class WooCommerceWebhooks:
         # second deletion has the first one's body, so what only asks for a refetch is no repeat.
         moment = "" if _tells_state(topic) else incoming.received_at.isoformat()
         delivery_id = hashlib.sha256(f"{topic} {moment} ".encode() + incoming.body).hexdigest()
-        return Delivery(
+        return Webhook(
             platform=incoming.platform,
             shop=shop,
             delivery_id=delivery_id,
@@ -66,7 +66,7 @@ class WooCommerceWebhooks:
             body=incoming.body,
         )
 
-    def read(self, delivery: Delivery) -> Notice:
+    def read(self, delivery: Webhook) -> Notice:
         body = parse_body(delivery.body)
         if (kind := _KINDS.get(delivery.topic.removesuffix(_ELSEWHERE))) is None:
             raise Unusable(Outcome.UNKNOWN_TOPIC, "Sooner does not read this topic.")
@@ -79,7 +79,7 @@ class WooCommerceWebhooks:
                 return ask
             return (self._order if kind is Kind.ORDER else _product)(delivery, body) or ask
 
-    def _order(self, delivery: Delivery, body: dict[str, Any]) -> Notice | None:
+    def _order(self, delivery: Webhook, body: dict[str, Any]) -> Notice | None:
         if lacks_refunded_lines(body, self._settings):
             return None
         sighting = read_order(body, delivery.received_at, self._settings)
@@ -89,8 +89,8 @@ class WooCommerceWebhooks:
         return replace(sighting, raw=delivery.body, undated=True, just_placed=is_new)
 
 
-def _product(delivery: Delivery, body: dict[str, Any]) -> Notice | None:
-    product = Product.model_validate(body)
+def _product(delivery: Webhook, body: dict[str, Any]) -> Notice | None:
+    product = ProductPayload.model_validate(body)
     if product.is_variation:
         return Refetch(Kind.PRODUCT, str(product.parent_id))
     if product.varies or product.status == "trash":

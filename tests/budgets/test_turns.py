@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from db.quotas import rate_limiter
-from db.quotas.rate_limiter import SharedTurns
+from db.quotas.rate_limiter import SharedRateLimiter
 from domain.budgets import GapLimit, Priority, Waiter, next_up
 from tests.harness import ago, eventually, hold_replies, instant
 from tests.monitors.helpers import patrol, put_monitor, shelve
@@ -98,7 +98,7 @@ async def test_a_batch_job_that_has_waited_its_limit_gets_one_call(sooner, rakut
 
 async def test_urgent_jobs_take_turns_call_by_call(sooner):
     limit = GapLimit("rakuten", gap_seconds=0.2, batch_wait_limit_seconds=60)
-    a, b = (SharedTurns(sooner.services.db, limit, job, Priority.URGENT) for job in "ab")
+    a, b = (SharedRateLimiter(sooner.services.db, limit, job, Priority.URGENT) for job in "ab")
     await a.take()
     await a.hold_off(600)
     asking = []
@@ -162,7 +162,7 @@ async def test_a_429_holds_everybody_off_for_a_second_gap(start, rakuten):
 
 
 async def test_a_turn_that_a_stall_made_late_is_let_go_and_not_counted(sooner):
-    job = SharedTurns(sooner.services.db, GapLimit("rakuten", 0.2, 60), "job", Priority.BATCH)
+    job = SharedRateLimiter(sooner.services.db, GapLimit("rakuten", 0.2, 60), "job", Priority.BATCH)
     # The third look at the clock is the one after the sleep.
     stalls = iter([0, 0, 0.3])
 
@@ -184,7 +184,7 @@ async def test_a_call_that_is_not_known_to_have_left_keeps_a_second_gap(
     sooner = await start(rakuten__call_gap_seconds=1000)
     await put_monitor(sooner, *shelve(rakuten, 1))
     if not recorded:
-        monkeypatch.setattr(SharedTurns, "sent", mock.AsyncMock())
+        monkeypatch.setattr(SharedRateLimiter, "sent", mock.AsyncMock())
 
     await patrol(sooner)
 
@@ -193,7 +193,7 @@ async def test_a_call_that_is_not_known_to_have_left_keeps_a_second_gap(
 
 
 async def test_a_call_that_has_left_does_not_shorten_a_pause_that_another_asked_for(sooner):
-    job = SharedTurns(sooner.services.db, GapLimit("rakuten", 100, 60), "job", Priority.BATCH)
+    job = SharedRateLimiter(sooner.services.db, GapLimit("rakuten", 100, 60), "job", Priority.BATCH)
     booked = await job.take(until_sent=True)
 
     await job.hold_off(1000)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from domain.connections.consents import MOST_TRIES, Asking, Callback
+from domain.connections.consents import MOST_TRIES, Callback, GrantRequest
 from domain.errors import BadSignature
 from marketplaces.registry import PlatformSettings, platforms
 from simulator.shopify.oauth import signed
@@ -56,7 +56,7 @@ async def test_a_merchant_who_agrees_gets_a_channel_that_reads_and_renews_its_to
 def test_the_signature_is_checked_as_shopifys_library_does():
     settings = PlatformSettings(shopify={"client_id": "id", "client_secret": "test-secret"})
     flow = platforms(settings, None)["shopify"].consent
-    asking = Asking(platform="shopify", shop="demo.myshopify.com")
+    asking = GrantRequest(platform="shopify", shop="demo.myshopify.com")
     query = [
         ("timestamp", "1798000000"),
         ("state", "n0nce"),

@@ -93,7 +93,7 @@ BREAKS: dict[str, Callable[[], Any]] = {
     "no-reservations": lambda: patch("domain.sales.units.stock.taken", _reserve_nothing),
     "no-shadow": lambda: patch.object(Channel, "sends_inventory", Channel.syncs_inventory),
     "last-write-wins": lambda: patch("db.shops.products.merge", _last_write_wins),
-    "no-turns": lambda: patch.object(rate_limiter.SharedTurns, "take", AsyncMock()),
+    "no-turns": lambda: patch.object(rate_limiter.SharedRateLimiter, "take", AsyncMock()),
     "take-any-answer": lambda: patch.object(WebhookSender, "send", _take_any_answer),
     "no-handovers": lambda: patch("db.outbox.receipts.begin", AsyncMock()),
     "no-repair": lambda: patch("scheduling.schedules.repair", AsyncMock()),

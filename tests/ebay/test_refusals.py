@@ -10,7 +10,7 @@ from domain.polling.tiers import Tier
 from domain.work import TierTick, names
 from simulator.ebay.market import Fault
 from tests.harness import ago, eventually, instant
-from tests.refusals import announced, counted, due_tries, states, try_parked
+from tests.refusals import announced, counted, due_rechecks, states, try_parked
 
 FLEET = [f"shop-{number}" for number in range(8)]
 
@@ -57,7 +57,7 @@ async def test_a_wave_is_tried_again_slowly_and_its_dead_tokens_are_parked_after
     ebay.tokens_are_of = "a fault of eBay's own"
     await poll_all(sooner, FLEET)
     assert instant((await sooner.channel(FLEET[-1]))["next_poll_at"]) > ago(seconds=-30)
-    assert await due_tries(sooner) == []
+    assert await due_rechecks(sooner) == []
     assert [await try_parked(sooner) for _ in range(2)] == [FLEET[:4]] * 2
     assert await states(sooner) == ["needs_attention"] * 4 + ["connected"] * 4
     assert (await announced(sooner), await announced(sooner, "channel.needs_attention")) == (8, 4)

@@ -12,7 +12,7 @@ from starlette.responses import RedirectResponse, Response
 
 from db.outbox import feed, sending
 from domain.events import Event
-from domain.outbox.deliveries import DOWN_AFTER, Answer, Delivering, Outgoing
+from domain.outbox.deliveries import DOWN_AFTER, Delivering, EndpointReply, Outgoing
 from simulator.shopify.goods import Buyer
 from tests.events.helpers import (
     announce,
@@ -88,7 +88,9 @@ def test_retries_back_off_for_a_day():
     rules, began = Delivering(), ago()
     event = Event(id=1, type="order.imported", key="a", occurred_at=began, data={})
     tries = [began]
-    while at := rules.retry_at(Outgoing(event, len(tries) - 1, began), Answer(tries[-1], 500, "")):
+    while at := rules.retry_at(
+        Outgoing(event, len(tries) - 1, began), EndpointReply(tries[-1], 500, "")
+    ):
         tries.append(at)
 
     gaps = [(later - at).total_seconds() for at, later in pairwise(tries)]
@@ -332,7 +334,7 @@ async def test_a_sender_at_work_takes_new_events_without_a_signal(sooner, receiv
 async def test_an_event_that_comes_as_the_sender_ends_is_signalled(sooner, monkeypatch):
     await put_endpoint(sooner)
     await announce(sooner, "mug")
-    knock_off, looks = sending.knock_off, []
+    release, looks = sending.release, []
 
     async def just_too_late(*arguments):
         await announce(sooner, "jug")
@@ -340,9 +342,9 @@ async def test_an_event_that_comes_as_the_sender_ends_is_signalled(sooner, monke
         waiting = """SELECT 1 FROM pg_stat_activity
                      WHERE datname = current_database() AND wait_event_type = 'Lock'"""
         await eventually(lambda: sooner.sql(waiting))
-        await knock_off(*arguments)
+        await release(*arguments)
 
-    monkeypatch.setattr(sending, "knock_off", just_too_late)
+    monkeypatch.setattr(sending, "release", just_too_late)
     await send_due(sooner)
 
     assert await asyncio.gather(*looks) == [["erp"]]

@@ -75,7 +75,7 @@ async def test_a_waiting_reader_is_answered_when_another_process_commits(start, 
     # Only the bell can end the wait.
     monkeypatch.setattr("web.api.events._LOOK_EVERY_SECONDS", 1000)
     reader, writer = await start(), await start()
-    assert await listener.heard(reader.backend.bell.next_ring(), 30)
+    assert await listener.heard(reader.backend.listener.next_notification(), 30)
     waiting = asyncio.create_task(reader.get("/v1/events", wait=60))
     assert (await reader.get("/v1/events", wait=0.2))["items"] == []
     assert not waiting.done()
@@ -90,7 +90,7 @@ async def test_a_waiting_reader_is_let_go_when_the_server_stops(sooner):
     await sooner.get("/v1/events", wait=0.2)
     assert not waiting.done()
 
-    await sooner.backend.bell.close()
+    await sooner.backend.listener.close()
 
     assert await asyncio.wait_for(waiting, 30) == {"items": [], "next": "0"}
 

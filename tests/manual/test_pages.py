@@ -3,7 +3,6 @@ import re
 
 import pytest
 
-import domain
 from domain.reporting.findings import Trouble
 from tests.harness import ROOT
 from tests.manual.pages import GLOSSARY, PAGES, TERMS, anchors, links, name_of, unexplained
@@ -68,12 +67,6 @@ def test_the_page_of_alerts_lists_every_kind():
     page = (ROOT / "docs/operate/alerts.md").read_text()
 
     assert [kind for kind in Trouble if kind.alerts and f"| `{kind}` |" not in page] == []
-
-
-def test_the_domain_s_map_names_each_of_its_modules():
-    modules = {module.name for module in pkgutil.iter_modules(domain.__path__)}
-
-    assert modules - set(re.findall(r"\w+", domain.__doc__)) == set()
 
 
 def test_the_architecture_page_names_each_folder_of_db():

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import typer
 
-from domain.intake.inbox import Delivery, Unusable
+from domain.intake.inbox import Unusable, Webhook
 from marketplaces.registry import PlatformSettings, platforms
 from simulator.shopify import bodies
 from simulator.tiktok.orders import Order, Unit
@@ -22,7 +22,7 @@ from tests.orders.test_properties import drawn, fetched_from_shopify
 
 PLATFORMS = platforms(PlatformSettings(), None)
 WEBHOOK_TOPICS = {"shopify": "orders/updated", "woocommerce": "order.updated"}
-WEBHOOK = Delivery(
+WEBHOOK = Webhook(
     **dict.fromkeys(("platform", "shop", "delivery_id", "topic", "resource"), "1"),
     **dict.fromkeys(("triggered_at", "received_at"), odd.NOW),
     app=None,

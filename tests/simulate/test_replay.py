@@ -11,7 +11,7 @@ from cli.simulate.traces import read_sellers, trace_of
 from domain.budgets import DailyLimit
 from domain.polling.replay import hourly, tiers
 from domain.polling.replay.adaptive import AdaptiveReplay
-from domain.polling.replay.trace import Ledger, Seller, Trace
+from domain.polling.replay.trace import ReplayLog, Seller, Trace
 from domain.polling.tiers import Polling, phase
 from tests.harness import shared_data
 
@@ -37,7 +37,7 @@ def adaptive(trace, calls, polling=POLLING):
 
 
 def poll_by_poll(trace, next_poll):
-    ledger = Ledger(trace)
+    ledger = ReplayLog(trace)
     for seller in trace.sellers:
         at, unseen, last = None, list(seller.orders), None
         while at is None or at < trace.ends_at or unseen:

@@ -18,7 +18,7 @@ from domain import work
 from domain.intake.inbox import lane_of
 from domain.work import names, wakeups
 from network import progress
-from runtime import standing_aside
+from runtime import pausing
 from runtime.queues import new_worker
 from scheduling import broken_runs
 from scheduling.client import connect_when_up
@@ -116,7 +116,7 @@ async def test_an_activity_beats_only_while_it_gets_on(monkeypatch):
     environment.on_heartbeat = lambda: beats.append(None)
 
     async def hang(told):
-        async with guard.while_getting_on():
+        async with guard.while_progressing():
             progress.next_within(told)
             await eventually(lambda: len(beats) >= 3)
 
@@ -130,7 +130,7 @@ async def test_an_activity_beats_only_while_it_gets_on(monkeypatch):
 async def test_a_worker_that_is_cut_off_takes_no_task_until_it_is_back(
     namespace, start, cable, monkeypatch, was_running
 ):
-    monkeypatch.setattr(standing_aside, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(pausing, "PATIENCE_SECONDS", 0.1)
     sooner = await start(database_url=cable.url)
     services, built = sooner.services, []
     temporal = await connect_when_up(services.settings.temporal())
@@ -140,7 +140,7 @@ async def test_a_worker_that_is_cut_off_takes_no_task_until_it_is_back(
         return built[-1:]
 
     def begin():
-        return asyncio.create_task(standing_aside.work_while_reachable(services.db, build))
+        return asyncio.create_task(pausing.work_while_reachable(services.db, build))
 
     if was_running:
         working = begin()

@@ -145,7 +145,7 @@ async def test_a_shops_calls_are_spaced_after_a_short_burst(monkeypatch):
         await pace.wait(calls)
 
     assert waits == [1, 3]
-    assert pace.note_throttled(asked_seconds=30) == 30
+    assert pace.record_throttled(asked_seconds=30) == 30
     with pytest.raises(Throttled):
         await pace.wait(1)
 

@@ -131,11 +131,11 @@ async def histories(address):
     return [
         {"id": shapes[shape].workflow_id, "history": scrubbed(shapes[shape].to_json_dict())}
         for _, shapes in sorted(shortest.items())
-        for shape in most_telling(list(shapes))
+        for shape in most_significant(list(shapes))
     ]
 
 
-def most_telling(shapes):
+def most_significant(shapes):
     chosen, shown = [], set()
     while shapes and len(chosen) < SHAPES_A_WORKFLOW:
         shapes.remove(best := max(shapes, key=lambda shape: (len(shape - shown), len(shape))))

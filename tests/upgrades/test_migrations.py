@@ -140,8 +140,8 @@ async def test_what_was_available_still_is_and_no_listing_rises(start, new_datab
     us = Wholesaler(await upgraded(start, await new_database(template="template0"), revision, rows))
 
     async with us.sooner.services.db.transaction() as tx:
-        await recounts.note_products(
-            tx, [(recounts.Kind.FIGURE, p, None) for p in available], ago()
+        await recounts.for_products(
+            tx, [(recounts.Trigger.COUNT, p, None) for p in available], ago()
         )
     await us.recount()
 

@@ -10,7 +10,7 @@ from domain.errors import InvalidInput
 from marketplaces.http import parse_json
 from marketplaces.woocommerce.orders import read_order
 from marketplaces.woocommerce.platform import WooCommerce
-from marketplaces.woocommerce.products import Product
+from marketplaces.woocommerce.products import ProductPayload
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from runtime import settings
 from simulator.woocommerce import goods
@@ -52,7 +52,7 @@ def test_the_documented_orders_are_read_in_utc():
 
 
 def test_a_recorded_product_is_read():
-    copy = Product.model_validate(sample("delivery.product.updated")["body"]).copy_of(NOW)
+    copy = ProductPayload.model_validate(sample("delivery.product.updated")["body"]).copy_of(NOW)
     [variant] = [each.variant for each in copy.variants]
 
     assert copy.version.modified_at == datetime(2023, 3, 26, 9, 29, 39, tzinfo=UTC)

@@ -5,7 +5,7 @@ from fastapi import Request
 from pydantic import Field
 
 from db.quotas.budgets import Quotas
-from db.quotas.rate_limiter import SharedTurns
+from db.quotas.rate_limiter import SharedRateLimiter
 from domain.budgets import Priority
 from domain.errors import NotFound, OverBudget
 from domain.values import Name, Record, Submitted
@@ -34,7 +34,7 @@ class Granted(Record):
 async def acquire(name: Name, asking: Asking, request: Request, sooner: Sooner) -> Granted:
     """Wait for one call's turn. Make the call as soon as this answers."""
     if gap := sooner.sources.limits.get(name):
-        turns = SharedTurns(sooner.db, gap, asking.job, asking.priority)
+        turns = SharedRateLimiter(sooner.db, gap, asking.job, asking.priority)
         await _wait_for_turn(turns, request, asking.timeout_seconds)
         await turns.hold_off(gap.gap_seconds + min(_TRAVEL_SECONDS, gap.gap_seconds / 5))
     else:
@@ -47,7 +47,7 @@ async def acquire(name: Name, asking: Asking, request: Request, sooner: Sooner) 
     return Granted(budget=name, job=asking.job, granted_at=datetime.now(UTC))
 
 
-async def _wait_for_turn(turns: SharedTurns, request: Request, timeout: float) -> None:
+async def _wait_for_turn(turns: SharedRateLimiter, request: Request, timeout: float) -> None:
     """A caller who hangs up gives up the place, which would otherwise waste a turn."""
     taking, hung_up = asyncio.create_task(turns.take()), asyncio.ensure_future(request.receive())
     try:

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from db.connections import channels
 from db.lifecycle import channel_setup
-from db.lifecycle.channel_setup import Change
+from db.lifecycle.channel_setup import ChannelChange
 from db.limits import BULK
 from db.pagination import Page, page_of
 from db.polling import poll_requests
@@ -132,7 +132,7 @@ async def visit(visit: Visit, sooner: Sooner, now: Now) -> PollsRequested:
     return PollsRequested(polls_requested=len(theirs))
 
 
-def _catch_up(sooner: Backend, change: Change) -> None:
+def _catch_up(sooner: Backend, change: ChannelChange) -> None:
     if sooner.channel_setup.catches_up(change):
         lane = wakeups.lane(lane_of(change.after.inbox_shop))
         sooner.signals.wake_soon([lane, wakeups.reconcile(change.after.ref)])

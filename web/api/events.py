@@ -40,7 +40,7 @@ async def read_feed(
 ) -> Feed:
     """Everything that happened, in order. A reader who keeps `next` misses nothing."""
     deadline = time.monotonic() + wait
-    ring = sooner.bell.next_ring() if wait else None
+    ring = sooner.listener.next_notification() if wait else None
     readers = sooner.feed_readers
     await readers.head()
     async with readers.turn:
@@ -51,9 +51,9 @@ async def read_feed(
 
     while ring and not found.items and (left := deadline - time.monotonic()) > 0:
         rung = await listener.heard(ring, min(left, _LOOK_EVERY_SECONDS))
-        if sooner.bell.closed or await request.is_disconnected():
+        if sooner.listener.closed or await request.is_disconnected():
             break
-        ring = sooner.bell.next_ring()
+        ring = sooner.listener.next_notification()
         if await readers.head(0 if rung else _LOOK_EVERY_SECONDS) != position_of(found.next):
             async with readers.turn:
                 found = await feed.read_numbered(sooner.db, found.next, limit)

@@ -10,7 +10,7 @@ from db.pagination import Page, page_of
 from db.reporting import inventory_reports
 from domain.errors import Conflict, InvalidInput
 from domain.inventory.counts import Count, Counts, Item, Loaded, ProductStock, ProductWithListings
-from domain.inventory.records import ListingState, ListingView, Reason
+from domain.inventory.records import InventoryReason, ListingState, ListingView
 from domain.roles import Role
 from domain.values import Key, Name, OptionalName
 from domain.work import wakeups
@@ -78,7 +78,7 @@ async def list_listings(
     channel: OptionalName = None,
     product: OptionalName = None,
     state: ListingState | None = None,
-    reason: Reason | None = None,
+    reason: InventoryReason | None = None,
     on_sale: Annotated[bool, Query(description="Only those that an alert tells of.")] = False,
     after: Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")] = "",
     limit: Limit = DEFAULT_LIMIT,
@@ -110,5 +110,5 @@ async def check_listings(key: Key, sooner: Sooner) -> None:
         channel = await channels.get(tx, key)
         if why := channel.why_stopped or (not channel.syncs_inventory and "inventory_sync is off"):
             raise Conflict(f"The listings of channel {key} are not read: {why}.")
-        await recounts.note_channels(tx, recounts.Kind.CHECK, [key])
+        await recounts.for_channels(tx, recounts.Trigger.CHECK, [key])
     sooner.signals.wake_soon([wakeups.recount()])

@@ -13,7 +13,7 @@ from db.sales import rejudging
 from domain.connections.portfolio import (
     MAX_PORTFOLIO_ITEMS,
     Contents,
-    Listing,
+    ListedAs,
     PortfolioItem,
     SharedItem,
 )
@@ -33,7 +33,7 @@ class WholePortfolio(Submitted):
     next: None = Field(None, description="So that what GET gave can be sent back, if it is whole.")
 
 
-class Product(Listing):
+class Product(ListedAs):
     product: Name | None = None
 
 
@@ -140,7 +140,7 @@ async def _changing_shared(sooner: Backend, now: datetime) -> AsyncIterator[Tran
 async def _changing(sooner: Backend, key: str, now: datetime) -> AsyncIterator[Transaction]:
     async with sooner.db.transaction(BULK) as tx:
         await channels.get(tx, key)
-        await rejudging.note(tx, [key], now)
+        await rejudging.request(tx, [key], now)
         yield tx
     await rejudging.of_channel(sooner.db, key)
     sooner.signals.wake_soon(await rejudging.fetches(sooner.db, key))

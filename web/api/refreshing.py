@@ -33,7 +33,7 @@ async def refresh(sooner: Backend, key: str) -> OrderRecord:
         stored = await orders.store(tx, channel, [sighting], found, sooner.polling)
     if sighting.problem and not sighting.cancels:
         raise _failed(f"Its copy could not be read ({sighting.problem}).")
-    if stored.in_doubt:
+    if stored.needs_refetch:
         raise _failed("It changed just then. Ask again.")
     [record] = stored.records.values()
     return record

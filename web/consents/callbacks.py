@@ -20,7 +20,7 @@ from domain.errors import BadSignature, InvalidInput, NotFound, OverBudget, Soon
 from domain.platforms import ConsentFlow
 from web.access import limited
 from web.consents import pages
-from web.consents.pages import Snag
+from web.consents.pages import CallbackError
 from web.consents.redeeming import UsedUp, flow_of, redeem
 from web.context import Backend, Now, Sooner, backend_of
 
@@ -28,11 +28,11 @@ _MAX_BODY_BYTES = 2**20
 # Then the seller gets a page that reloads itself.
 _WAIT_SECONDS = 10
 _SNAGS = {
-    NotFound: Snag.UNKNOWN_STATE,
-    InvalidInput: Snag.UNKNOWN_STATE,
-    UsedUp: Snag.USED,
-    BadSignature: Snag.FORGED,
-    OverBudget: Snag.TOO_MANY_TRIES,
+    NotFound: CallbackError.UNKNOWN_STATE,
+    InvalidInput: CallbackError.UNKNOWN_STATE,
+    UsedUp: CallbackError.USED,
+    BadSignature: CallbackError.FORGED,
+    OverBudget: CallbackError.TOO_MANY_TRIES,
 }
 
 
@@ -46,11 +46,11 @@ class _SellersRoute(APIRoute):
             try:
                 return await handle(request)
             except (SoonerError, UsedUp) as error:
-                snag = _SNAGS.get(type(error), Snag.UNAVAILABLE)
-                if snag is Snag.UNAVAILABLE:
+                snag = _SNAGS.get(type(error), CallbackError.UNAVAILABLE)
+                if snag is CallbackError.UNAVAILABLE:
                     structlog.get_logger().warning("consent.unavailable", reason=str(error))
                 backend_of(request).intake.count(snag, counters.CONSENTS)
-                return pages.snagged(snag)
+                return pages.failed_callback(snag)
 
         return handle_for_sellers
 
@@ -150,5 +150,5 @@ async def _link(sooner: Backend, platform: str, state: str) -> Link:
 
 async def _note_try(sooner: Backend, link: Link, now: datetime) -> None:
     async with sooner.db.transaction() as tx:
-        if not await consents.note_try(tx, link, now):
+        if not await consents.record_try(tx, link, now):
             raise OverBudget("This link has been tried too often.")

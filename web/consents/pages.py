@@ -18,7 +18,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-a
 _NEW_LINK = "Go back to where you got the link, and ask for a new one."
 
 
-class Snag(StrEnum):
+class CallbackError(StrEnum):
     """Why a callback was turned away. The seller is not sent on, since it may be a stranger's."""
 
     UNKNOWN_STATE = "unknown_state"
@@ -29,24 +29,24 @@ class Snag(StrEnum):
 
 
 _SNAGS = {
-    Snag.UNKNOWN_STATE: (
+    CallbackError.UNKNOWN_STATE: (
         400,
         "This link does not work",
         f"It may be old, or cut short. {_NEW_LINK}",
     ),
-    Snag.USED: (
+    CallbackError.USED: (
         400,
         "This link has been used",
         "It has connected an account before, and connected nothing this time. If that was not "
         "your account, go back to where you got the link, and ask for a new one.",
     ),
-    Snag.FORGED: (
+    CallbackError.FORGED: (
         400,
         "We could not confirm your answer",
         "Nothing was connected. Open the link that you were given, and try again.",
     ),
-    Snag.TOO_MANY_TRIES: (429, "This link has been tried too often", _NEW_LINK),
-    Snag.UNAVAILABLE: (
+    CallbackError.TOO_MANY_TRIES: (429, "This link has been tried too often", _NEW_LINK),
+    CallbackError.UNAVAILABLE: (
         503,
         "We cannot connect you just now",
         "The fault is on our side. Open the link that you were given again in a few minutes.",
@@ -99,7 +99,7 @@ def ended(
     )
 
 
-def snagged(snag: Snag) -> Response:
+def failed_callback(snag: CallbackError) -> Response:
     return _page(*_SNAGS[snag])
 
 

@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ConsentResult:
     ending: Ending
     channels: Sequence[Channel] = ()
     installation: str | None = None
@@ -46,22 +46,22 @@ def flow_of(sooner: Backend, platform: str) -> ConsentFlow:
     raise InvalidInput("its channels are connected by PUT", field="platform")
 
 
-async def redeem(sooner: Backend, link: Link, code: str) -> Outcome:
+async def redeem(sooner: Backend, link: Link, code: str) -> ConsentResult:
     """The caller has noted the try. Raises UsedUp."""
     try:
         async with _granted(sooner, link, code) as (tx, grant):
             outcome = await _keep(sooner, tx, link, grant)
     except _OtherAccount:
-        outcome = Outcome(Ending.OTHER_ACCOUNT)
+        outcome = ConsentResult(Ending.OTHER_ACCOUNT)
     except SoonerError as error:
         its = link.asking.model_dump(include={"platform", "customer", "shop"})
         log.warning("consent.failed", **its, reason=str(error))
         if isinstance(error, PrivateAddress):
             sooner.intake.count("private_address", counters.CONSENTS)
-        outcome = Outcome(Ending.FAILED)
+        outcome = ConsentResult(Ending.FAILED)
     if not (outcome.channels or outcome.installation):
         async with sooner.db.transaction() as tx:
-            await consents.note_failure(tx, link)
+            await consents.record_failure(tx, link)
     get_going(sooner, outcome.channels)
     return outcome
 
@@ -96,7 +96,7 @@ async def _granted(
         yield tx, await flow.redeem(code, quotas, asking)
 
 
-async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> Outcome:
+async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> ConsentResult:
     asking, setup, now = link.asking, sooner.channel_setup, datetime.now(UTC)
     if not await consents.take(tx, link):
         raise UsedUp
@@ -105,6 +105,6 @@ async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> O
             raise _OtherAccount
     elif not (connected := await grants.share(tx, setup, asking, grant, now)):
         id_ = await installations.keep(tx, sooner.cipher, asking, grant, now)
-        return Outcome(Ending.INSTALLED, installation=id_)
+        return ConsentResult(Ending.INSTALLED, installation=id_)
     await consents.note_channel(tx, link, connected[0].key)
-    return Outcome(Ending.CONNECTED, connected)
+    return ConsentResult(Ending.CONNECTED, connected)

@@ -7,13 +7,13 @@ from datetime import datetime
 from domain.reporting.alerts import Alerts
 from domain.reporting.findings import Finding, Trouble
 from domain.reporting.reports import FunnelReport, InboxReport
-from domain.reporting.status import Status
+from domain.reporting.status import SystemStatus
 from domain.shipping.records import ShipmentState
 from network.urls import path
 
 
 @dataclass(frozen=True, slots=True)
-class Count:
+class CountLink:
     number: int
     one: str
     many: str
@@ -23,7 +23,7 @@ class Count:
         return f"{self.number:,} {self.one if self.number == 1 else self.many}"
 
 
-def late(status: Status, findings: Sequence[Finding], limits: Alerts) -> list[Count]:
+def late(status: SystemStatus, findings: Sequence[Finding], limits: Alerts) -> list[CountLink]:
     kinds = [finding.kind for finding in findings]
     budgets = path("troubles", kind=Trouble.BUDGET_RUNNING_OUT)
     unsent = [
@@ -41,7 +41,7 @@ def late(status: Status, findings: Sequence[Finding], limits: Alerts) -> list[Co
         _count(
             sum(bool(b.paused_since) for b in status.calls.budgets), "budget", "paused", budgets
         ),
-        Count(
+        CountLink(
             len(status.overdue_watches()),
             "watch overdue",
             "watches overdue",
@@ -94,10 +94,10 @@ def late(status: Status, findings: Sequence[Finding], limits: Alerts) -> list[Co
     return [count for count in counts if count.number]
 
 
-def dropped(status: Status, funnel: FunnelReport, inbox: InboxReport) -> list[Count]:
+def dropped(status: SystemStatus, funnel: FunnelReport, inbox: InboxReport) -> list[CountLink]:
     since, orders = in_query(funnel.since), funnel.orders
     counts = [
-        Count(inbox.dead, "dead webhook", "dead webhooks", path("inbox")),
+        CountLink(inbox.dead, "dead webhook", "dead webhooks", path("inbox")),
         _count(
             inbox.outcomes.get("bad_signature", 0),
             "webhook",
@@ -110,7 +110,7 @@ def dropped(status: Status, funnel: FunnelReport, inbox: InboxReport) -> list[Co
             )
             for e in status.endpoints
         ),
-        Count(
+        CountLink(
             orders.skipped.get("unreadable", 0),
             "unreadable order",
             "unreadable orders",
@@ -178,10 +178,10 @@ def in_query(at: datetime) -> str:
     return f"{at:%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _count(number: int, noun: str, state: str, rows: str) -> Count:
-    return Count(number, f"{noun} {state}", f"{noun}s {state}", rows)
+def _count(number: int, noun: str, state: str, rows: str) -> CountLink:
+    return CountLink(number, f"{noun} {state}", f"{noun}s {state}", rows)
 
 
-def _stuck(status: Status, state: ShipmentState, called: str) -> Count:
+def _stuck(status: SystemStatus, state: ShipmentState, called: str) -> CountLink:
     number = sum(each.count for each in status.stuck_shipments if each.state is state)
     return _count(number, "shipment", called, path("shipments", state=state, trouble="true"))

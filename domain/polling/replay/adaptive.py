@@ -14,7 +14,7 @@ import numpy as np
 from domain.budgets import DailyLimit
 from domain.polling import adaptive, demand
 from domain.polling.adaptive import Allowance, Plan
-from domain.polling.replay.trace import Ledger, Score, Trace
+from domain.polling.replay.trace import ReplayLog, Score, Trace
 from domain.polling.stretching import Stretch
 from domain.polling.tiers import Polling, phase
 from domain.values import from_unix
@@ -23,7 +23,7 @@ from domain.values import from_unix
 class AdaptiveReplay:
     def __init__(self, trace: Trace, polling: Polling, limit: DailyLimit) -> None:
         self._trace, self._polling, self._limit = trace, polling, limit
-        self._ledger = Ledger(trace)
+        self._ledger = ReplayLog(trace)
         # By the start of the quota's day.
         self.calls_by_day: Counter[datetime] = Counter()
 

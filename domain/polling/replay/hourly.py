@@ -3,7 +3,7 @@
 import numpy as np
 
 from domain.polling.demand import HOUR_SECONDS, hour_of_day
-from domain.polling.replay.trace import Ledger, Score, Trace
+from domain.polling.replay.trace import ReplayLog, Score, Trace
 from domain.values import DAY_SECONDS
 
 _HOURS = (0, 4, *range(6, 18), 20)
@@ -11,7 +11,7 @@ _SEED = 1
 
 
 def replay(trace: Trace) -> Score:
-    ledger, chance = Ledger(trace), np.random.default_rng(_SEED)
+    ledger, chance = ReplayLog(trace), np.random.default_rng(_SEED)
     first_hour = trace.starts_at // HOUR_SECONDS * HOUR_SECONDS
     hours = np.arange(first_hour, trace.ends_at + DAY_SECONDS, HOUR_SECONDS)
     runs = hours[np.isin(hour_of_day(hours), _HOURS)]

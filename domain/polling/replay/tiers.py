@@ -4,7 +4,7 @@ from collections import Counter, deque
 from datetime import timedelta
 
 from domain.polling import stretching
-from domain.polling.replay.trace import Ledger, Score, Seller, Trace
+from domain.polling.replay.trace import ReplayLog, Score, Seller, Trace
 from domain.polling.stretching import Stretch
 from domain.polling.tiers import Polling, Tier
 from domain.values import LONG_AGO, from_unix
@@ -24,15 +24,15 @@ def replay(trace: Trace, polling: Polling, calls_per_day: int | None) -> Score:
     return ledger.score("tiers", stretch)
 
 
-def _replay(trace: Trace, polling: Polling) -> tuple[Ledger, Counter[Tier]]:
-    ledger, calls = Ledger(trace), Counter[Tier]()
+def _replay(trace: Trace, polling: Polling) -> tuple[ReplayLog, Counter[Tier]]:
+    ledger, calls = ReplayLog(trace), Counter[Tier]()
     for seller in trace.sellers:
         calls += _follow(seller, ledger, polling)
     ledger.calls = calls.total()
     return ledger, calls
 
 
-def _follow(seller: Seller, ledger: Ledger, polling: Polling) -> Counter[Tier]:
+def _follow(seller: Seller, ledger: ReplayLog, polling: Polling) -> Counter[Tier]:
     trace, calls = ledger.trace, Counter[Tier]()
     scored_from, ends_at = from_unix(trace.scored_from), from_unix(trace.ends_at)
     connected_at, last_order_at = from_unix(seller.connected_at), None

@@ -48,7 +48,7 @@ class Score(Record):
 
 
 @dataclass
-class Ledger:
+class ReplayLog:
     """The calls and waits that fall in the scored part of a trace."""
 
     trace: Trace

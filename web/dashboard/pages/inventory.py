@@ -5,7 +5,7 @@ from fastapi import Request, Response
 from db.inventory import listings as listing_rows
 from db.limits import BULK
 from db.reporting import inventory_reports, listings
-from domain.inventory.records import ListingState, Reason
+from domain.inventory.records import InventoryReason, ListingState
 from domain.values import OptionalName
 from web.context import Now, Sooner
 from web.dashboard.parameters import OrBlank, PageNumber
@@ -37,7 +37,7 @@ async def listing_list(
     channel: OptionalName = None,
     product: OptionalName = None,
     state: OrBlank[ListingState] = None,
-    reason: OrBlank[Reason] = None,
+    reason: OrBlank[InventoryReason] = None,
     only: OrBlank[Literal["on_sale", "oversold"]] = None,
     page: PageNumber = 1,
 ) -> Response:
@@ -55,5 +55,5 @@ async def listing_list(
             listed=await listings.of_listings(tx, wanted, page),
             lacking=await inventory_reports.lacking(tx, product) if product and not channel else [],
             states=[each for each in ListingState if each is not ListingState.UNCHECKED],
-            reasons=list(Reason),
+            reasons=list(InventoryReason),
         )

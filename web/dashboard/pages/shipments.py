@@ -1,7 +1,7 @@
 from fastapi import Request, Response
 
 from db.reporting import listings
-from domain.shipping.records import Reason, ShipmentState
+from domain.shipping.records import ShipmentsReason, ShipmentState
 from domain.values import DateOrTime, OptionalName
 from web.context import Now, Sooner
 from web.dashboard.parameters import OrBlank, PageNumber
@@ -17,7 +17,7 @@ async def shipment_list(
     now: Now,
     trouble: bool = False,
     state: OrBlank[ShipmentState] = None,
-    reason: OrBlank[Reason] = None,
+    reason: OrBlank[ShipmentsReason] = None,
     platform: OptionalName = None,
     customer: OptionalName = None,
     channel: OptionalName = None,
@@ -42,5 +42,5 @@ async def shipment_list(
         listed=listed,
         trouble=trouble,
         states=list(ShipmentState),
-        reasons=list(Reason),
+        reasons=list(ShipmentsReason),
     )

@@ -10,20 +10,20 @@ from temporalio.exceptions import ActivityError, ApplicationError
 with workflow.unsafe.imports_passed_through():
     from domain import work
     from domain.work import run_status
-    from domain.work.run_status import Note, RunTrouble
+    from domain.work.run_status import RunStatus, RunTrouble
 
 R = TypeVar("R", work.PollResult, work.Progress, work.Patrolled, work.ShipStep)
 
 _TROUBLE = SearchAttributeKey.for_keyword(run_status.TROUBLE)
 
 
-async def told(step: Awaitable[R]) -> R:
+async def with_status(step: Awaitable[R]) -> R:
     """Shows the step's note, whether it works or fails."""
     try:
         result = await step
     except ActivityError as error:
         if isinstance(cause := error.cause, ApplicationError) and cause.details:
-            _show(Note(**cause.details[0]))
+            _show(RunStatus(**cause.details[0]))
         else:
             workflow.set_current_details("A step failed, or its worker was lost.")
         raise
@@ -32,7 +32,7 @@ async def told(step: Awaitable[R]) -> R:
     return result
 
 
-def _show(note: Note) -> None:
+def _show(note: RunStatus) -> None:
     workflow.set_current_details(note.markdown)
     marked = workflow.info().typed_search_attributes.get(_TROUBLE)
     if note.trouble and note.searchable and note.trouble != marked:

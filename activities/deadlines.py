@@ -5,12 +5,12 @@ import time
 from temporalio import activity
 
 
-class Shift:
+class Deadline:
     def __init__(self, seconds: float) -> None:
         self._until = time.monotonic() + seconds
 
     @property
-    def over(self) -> bool:
+    def passed(self) -> bool:
         return time.monotonic() > self._until or worker_is_stopping()
 
 

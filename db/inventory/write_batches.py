@@ -14,7 +14,7 @@ from db.inventory import checks, listings, refreshing
 from db.inventory.listings import HOW_URGENT, IS_TO_SEND
 from db.jobs import Claim, Job, JobKind
 from db.locks import Lock, lock
-from db.recounts import OF_A_CHANNEL, Kind
+from db.recounts import OF_A_CHANNEL, Trigger
 from db.statements import among
 from db.tables import inventory_changes, inventory_channels
 from db.tables import jobs as job_rows
@@ -24,7 +24,7 @@ from domain.connections.channels import Channel, Permission
 from domain.inventory import deciding, levels, listing_rules
 from domain.inventory.deciding import Due
 from domain.inventory.levels import Urgency
-from domain.inventory.records import Found, Reason, Result, Syncing
+from domain.inventory.records import Found, InventoryReason, Result, Syncing
 from domain.platforms import InventoryWriter
 from domain.values import LONG_AGO
 
@@ -37,20 +37,20 @@ _RETRIED_AT_ONCE = 2000
 _HAS_MOVED = exists().where(
     OF_A_CHANNEL,
     inventory_changes.c.channel == _JOB.subject,
-    inventory_changes.c.kind == Kind.MOVED,
+    inventory_changes.c.kind == Trigger.MOVED,
 )
 _IS_BEHIND = exists().select_from(inventory_changes).correlate(None).label("is_behind")
 
 
 @dataclass(frozen=True, slots=True)
-class Next:
+class Waiting:
     urgency: Urgency
     channel: str
     budget: str
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class WriteBatch:
     """The right to write, until `send_by`."""
 
     channel: Channel
@@ -74,7 +74,7 @@ class Setback:
 
 async def next_up(
     tx: Transaction, allowed: Mapping[str, Urgency], busy: Collection[str], now: datetime
-) -> list[Next]:
+) -> list[Waiting]:
     """Each channel once. `allowed` has the least urgent change that each budget has room for."""
     free = select(_JOB.subject).where(_is_free(now), ~among(_JOB.subject, busy))
     heads: list[Any] = []
@@ -82,15 +82,15 @@ async def next_up(
         its = (IS_TO_SEND, _ITS.budget == budget, int(least) >= HOW_URGENT, _ITS.channel.in_(free))
         query = select(HOW_URGENT, -_ITS.likelihood, _ITS.channel, _ITS.budget).where(*its)
         heads += await tx.execute(query.order_by(*_IN_TURN).limit(_LOOKED_AT))
-    first: dict[str, Next] = {}
+    first: dict[str, Waiting] = {}
     for urgency, _, key, budget in sorted(heads):
-        first.setdefault(key, Next(Urgency(urgency), key, budget))
+        first.setdefault(key, Waiting(Urgency(urgency), key, budget))
     return list(first.values())
 
 
 async def begin(
-    tx: Transaction, up: Next, writer: InventoryWriter, syncing: Syncing, now: datetime
-) -> Turn | None:
+    tx: Transaction, up: Waiting, writer: InventoryWriter, syncing: Syncing, now: datetime
+) -> WriteBatch | None:
     await lock(tx, Lock.LISTINGS, shared=True)
     its = select(_SHOP.polled_at, _IS_BEHIND).where(_SHOP.channel == up.channel)
     its = its.where(_JOB.subject == _SHOP.channel, _is_free(now))
@@ -115,10 +115,12 @@ async def begin(
         tx, (listing_rules.begun(due.listing, landed_by, day, now) for due in batch)
     )
     claim = await jobs.claim(tx, Job(JobKind.SEND_LEVELS, channel.key), now, until=send_by)
-    return Turn(channel, claim, send_by, batch, shop.polled_at) if claim else None
+    return WriteBatch(channel, claim, send_by, batch, shop.polled_at) if claim else None
 
 
-async def after_poll(tx: Transaction, turn: Turn, began: datetime, now: datetime) -> dict[str, int]:
+async def after_poll(
+    tx: Transaction, turn: WriteBatch, began: datetime, now: datetime
+) -> dict[str, int]:
     """Note a poll of the turn's channel. Return, by id, what its listings should show after it."""
     its = update(inventory_channels).where(_SHOP.channel == turn.channel.key)
     await tx.execute(its.values(polled_at=func.greatest(_SHOP.polled_at, began)))
@@ -128,7 +130,7 @@ async def after_poll(tx: Transaction, turn: Turn, began: datetime, now: datetime
 
 async def end(
     tx: Transaction,
-    turn: Turn,
+    turn: WriteBatch,
     results: Mapping[str, Result],
     failure: Setback | None,
     syncing: Syncing,
@@ -157,7 +159,7 @@ async def end(
 
 
 async def refuse_all(
-    tx: Transaction, key: str, refusal: Reason, syncing: Syncing, now: datetime
+    tx: Transaction, key: str, refusal: InventoryReason, syncing: Syncing, now: datetime
 ) -> None:
     """Refuse a part at a time, if there are many. The next turn comes to the rest."""
     due = listings.STATES.where(_ITS.channel == key, IS_TO_SEND).limit(_RETRIED_AT_ONCE)
@@ -197,20 +199,20 @@ def _is_free(now: datetime) -> ColumnElement[bool]:
     return _SENDS & (_JOB.due_at <= now) & ~_HAS_MOVED
 
 
-async def _refusal_of(tx: Transaction, channel: Channel) -> Reason | None:
+async def _refusal_of(tx: Transaction, channel: Channel) -> InventoryReason | None:
     if channel.why_stopped:
-        return Reason.CHANNEL_STOPPED
+        return InventoryReason.CHANNEL_STOPPED
     # An account may become known only after its second channel has gone live.
     if aliases := channel.account.aliases:
         twins = await channel_rows.concerned(tx, (), aliases)
         writers = [(each.connected_at, each.key) for each in twins if each.sends_inventory]
         if any(other < (channel.connected_at, channel.key) for other in writers):
-            return Reason.SECOND_WRITER
+            return InventoryReason.SECOND_WRITER
     is_allowed = channel.permissions is None or Permission.INVENTORY in channel.permissions
-    return None if is_allowed else Reason.PERMISSION_MISSING
+    return None if is_allowed else InventoryReason.PERMISSION_MISSING
 
 
-async def _batch(tx: Transaction, up: Next, size: int) -> list[Due]:
+async def _batch(tx: Transaction, up: Waiting, size: int) -> list[Due]:
     """Return the most urgent, and others that its call has room for and that failed as often."""
     its = (_ITS.channel == up.channel) & (_ITS.budget == up.budget) & IS_TO_SEND
     in_turn = (HOW_URGENT, _ITS.failures, _ITS.likelihood.desc())
@@ -256,7 +258,9 @@ async def _within_revisions(
             allowed.append(due)
         else:
             spent.append(
-                listing_rules.refused(due.listing, Reason.REVISIONS_SPENT, limit.day_ends(now))
+                listing_rules.refused(
+                    due.listing, InventoryReason.REVISIONS_SPENT, limit.day_ends(now)
+                )
             )
     await listings.save(tx, spent)
     return allowed

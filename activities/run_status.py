@@ -6,11 +6,11 @@ from typing import Any
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
-from domain.work.run_status import Note
+from domain.work.run_status import RunStatus
 from scheduling.labels import Labels
 
 
-class Noting(Interceptor):
+class StatusInterceptor(Interceptor):
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
 
@@ -30,7 +30,7 @@ class _Noted(ActivityInboundInterceptor):
         except ApplicationError as error:
             raise ApplicationError(
                 error.message,
-                await self._completed(Note.failing(error.message), subject),
+                await self._completed(RunStatus.failing(error.message), subject),
                 type=error.type,
                 non_retryable=error.non_retryable,
                 next_retry_delay=error.next_retry_delay,
@@ -39,6 +39,6 @@ class _Noted(ActivityInboundInterceptor):
             return replace(result, note=await self._completed(note, subject))
         return result
 
-    async def _completed(self, note: Note, subject: object) -> Note:
+    async def _completed(self, note: RunStatus, subject: object) -> RunStatus:
         searchable = note.trouble is not None and await self._labels.are_searchable()
         return replace(note, link=self._labels.link(subject), searchable=searchable)
