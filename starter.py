@@ -1,4 +1,4 @@
-"""Makes Temporal's schedules match the settings and monitors. Safe to repeat, and keeps a pause."""
+"""Sync Temporal's schedules with the settings and monitors. Repeating is safe, and pauses stay."""
 
 import structlog
 

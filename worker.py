@@ -1,4 +1,4 @@
-"""Runs the task queues. Start as many of these as the work needs."""
+"""Run the task queues. Start as many of these processes as the work needs."""
 
 import asyncio
 from collections.abc import Callable
@@ -61,10 +61,10 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     platforms, polls = list(services.platforms), services.settings.concurrent_polls
     with_shops = [name for name in platforms if services.platforms[name].shop_source]
     queues = [
-        # A queue, how many activities it runs at once, and the platforms that have one like it.
-        # Those keep the common one for their failing channels.
+        # Each row is a queue, its number of activity slots, and the platforms with their own copy.
+        # Such a platform still uses the common queue for its failing channels.
         (names.POLL_QUEUE, polls, platforms),
-        # It is more than a platform's line lets in, so that a write finds a free slot.
+        # More slots than a platform's waiting line admits, so that a write finds a free one.
         (names.SHIP_QUEUE, 100, platforms),
         (names.BATCH_QUEUE, 20, with_shops),
         (names.LISTINGS_QUEUE, 20, []),
@@ -74,7 +74,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         (names.PATROL_QUEUE, PATROL_SLOTS, []),
         (names.BATCH_PATROL_QUEUE, PATROL_SLOTS, []),
     ]
-    # Every worker can run anything, so a run that an earlier release put on its queue goes on.
+    # Every worker can run anything, so a run continues on the queue that an old release chose.
     worker = partial(
         new_worker,
         temporal,

@@ -1,4 +1,4 @@
-"""Polling a channel on the spot, so that a stock update puts back no unit that was just sold."""
+"""Poll a channel at once, so that a stock update does not put back a unit that was just sold."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -17,7 +17,7 @@ from marketplaces.paging import Pages
 
 # For a channel whose orders have never been read. Its first poll will find any older ones.
 _FIRST_REACH = timedelta(days=1)
-# A shop's clock need not be ours. A polled platform's client adds an overlap of its own.
+# A shop's clock may differ from ours. A polled platform's client adds its own overlap.
 _OVERLAP = timedelta(minutes=2)
 
 

@@ -1,4 +1,4 @@
-"""Reading all of one channel's listings."""
+"""Read all of one channel's listings."""
 
 import asyncio
 import time
@@ -41,7 +41,7 @@ class ListingActivities:
     signals: Signals
     nightly: Nightly
     syncing: Syncing
-    # One at a time, or many shops' parts together would keep the recount waiting.
+    # One shop stores at a time, or many shops' writes together would keep the recount waiting.
     storing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @activity.defn
@@ -70,7 +70,7 @@ class ListingActivities:
         return Progress(again_in_seconds=0)
 
     async def _store_all(self, check: Check, listed: AsyncIterator[Found]) -> int | None:
-        """Store them as they come, and return how many. None if a later check has taken over."""
+        """Store listings as they come. Return their count, or None if a later check took over."""
         count, some = 0, []
         async for each in listed:
             some.append(each)

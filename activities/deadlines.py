@@ -1,4 +1,4 @@
-"""How long an activity goes on before it hands back to its workflow."""
+"""Limit how long an activity runs before it returns to its workflow."""
 
 import time
 
@@ -15,5 +15,5 @@ class Deadline:
 
 
 def worker_is_stopping() -> bool:
-    """What ends by itself leaves nothing half done for another worker to repeat."""
+    """Return whether to end early, so that no half-done work is left for another worker."""
     return activity.in_activity() and activity.is_worker_shutdown()

@@ -1,4 +1,4 @@
-"""Sending one endpoint its events: in order for each subject, and many subjects at once."""
+"""Send one endpoint its events: in order for each subject, and many subjects at once."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -29,11 +29,11 @@ from outbound.webhooks import open_sender
 log = structlog.get_logger()
 
 _STEP_SECONDS = 60
-# The subjects that are in hand at once, sending or waiting for a connection.
+# How many subjects may be in progress at once, sending or waiting for a connection.
 _SUBJECTS = 200
 # For an endpoint that takes batches, the trips to the database would otherwise set the pace.
 _SUBJECTS_IN_BATCHES = 2000
-# Answers are noted, and more is taken, this often. A slow answer so delays only its own subject.
+# How often answers are recorded and more events taken. A slow answer delays only its subject.
 _ROUND_SECONDS = 0.1
 
 
@@ -75,7 +75,7 @@ class DeliverActivities:
                 if not (runs or lane.busy):
                     await sending.release(tx, key)
                     due_at = await sending.next_due(tx, key, health)
-                    return Progress.until(due_at, now, done, _note(health, waiting=bool(due_at)))
+                    return Progress.until(due_at, now, done, _status(health, waiting=bool(due_at)))
             if errors := [answer.error for _, answer in tried if answer.error]:
                 log.warning("delivery.refused", endpoint=key, events=len(errors), last=errors[-1])
             # Only after the commit, or a crash could repeat an event after the one behind it.
@@ -88,7 +88,7 @@ class DeliverActivities:
         return Progress(done, again_in_seconds=0)
 
 
-def _note(health: Health, *, waiting: bool) -> RunStatus:
+def _status(health: Health, *, waiting: bool) -> RunStatus:
     if health.disabled_at:
         return RunStatus("The endpoint answered 410, and is disabled.", RunTrouble.FAILING)
     if health.failing_since:
@@ -104,7 +104,7 @@ class _Lane:
     destination: Destination
     sender: Sender
     connections: asyncio.Semaphore
-    # By subject. One stays busy until its answers are collected.
+    # Tasks by subject. A subject stays busy until its answers are collected.
     busy: dict[str, asyncio.Task[None]] = field(default_factory=dict)
     halted: bool = False
     _tried: list[Tried] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""What every activity gets: heartbeats, and errors that are fit for a history."""
+"""Give every activity heartbeats, and errors that are safe to store in a workflow's history."""
 
 import asyncio
 import time
@@ -48,7 +48,7 @@ class Stalled(SoonerError):
 
 @asynccontextmanager
 async def while_progressing() -> AsyncIterator[None]:
-    """Beats while the block keeps beginning steps, and ends it once it does not."""
+    """Send heartbeats while the block makes progress, and raise Stalled once it does not."""
     due = time.monotonic()
 
     def expect(seconds: float) -> None:
@@ -56,7 +56,7 @@ async def while_progressing() -> AsyncIterator[None]:
         due = max(due, time.monotonic() + seconds)
 
     async def beat() -> None:
-        # A quick activity never beats at all.
+        # Sleeping first means that a quick activity sends no heartbeat.
         while timeout := activity.info().heartbeat_timeout:
             await asyncio.sleep(timeout.total_seconds() / 4)
             if time.monotonic() > due + SLACK_SECONDS:
@@ -71,7 +71,7 @@ async def while_progressing() -> AsyncIterator[None]:
             yield
     except TimeoutError:
         if patience.expired():
-            raise Stalled("It had stopped getting on, and was ended.") from None
+            raise Stalled("It had stopped making progress, and was ended.") from None
         raise
     finally:
         beating.cancel()

@@ -1,4 +1,4 @@
-"""Draining one lane of the inbox. It calls no platform, so no slow shop can hold a lane up."""
+"""Drain one lane of the inbox. No platform is called, so no slow shop can hold a lane up."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -51,26 +51,26 @@ class InboxActivities:
             looked_at = datetime.now(UTC)
             taken, waiting = await self._apply_batch(lane.number)
             if waiting and not taken:
-                # Soon at first, since a channel is seldom locked for long.
+                # The pause starts short, since a channel is seldom locked for long.
                 await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
                 continue
             if not taken:
                 async with self.db.transaction() as tx:
                     retry_at = await inbox_batches.next_retry(tx, lane.number, looked_at)
-                note = RunStatus.failing("A webhook could not be applied.") if retry_at else _IDLE
-                return Progress.until(retry_at, datetime.now(UTC), done, note)
+                status = RunStatus.failing("A webhook could not be applied.") if retry_at else _IDLE
+                return Progress.until(retry_at, datetime.now(UTC), done, status)
             done += taken
             if taken < inbox_batches.BATCH_ROWS:
                 await asyncio.sleep(_GATHER_SECONDS)
         return Progress(done, 0, note=RunStatus("Applying a backlog of webhooks."))
 
     async def apply_batch(self, lane: int) -> int:
-        """Rows, what they change and their events commit together. Returns how many were taken."""
+        """Commit a batch of rows with their changes and events, and return how many were taken."""
         taken, _ = await self._apply_batch(lane)
         return taken
 
     async def _apply_batch(self, lane: int) -> tuple[int, int]:
-        """Also returns how many were left, since their channel is locked."""
+        """Return how many rows were taken, and how many were left since their channel is locked."""
         async with self.db.transaction() as tx:
             rows = await inbox_batches.take(tx, lane, datetime.now(UTC))
             if not rows:
@@ -98,7 +98,7 @@ class _Batch:
     _failing: set[tuple[str, str]] = field(default_factory=set)
 
     async def apply(self, rows: list[QueuedRow]) -> None:
-        """All at once. If that fails, half by half, down to the row that is at fault."""
+        """Apply the rows together. If that fails, bisect them down to the row that is at fault."""
         rows = [row for row in rows if _resource(row) not in self._failing]
         try:
             async with savepoint(self.tx):
@@ -146,7 +146,7 @@ class _Batch:
 
 
 def _halves(rows: list[QueuedRow]) -> tuple[list[QueuedRow], list[QueuedRow]]:
-    """A resource's rows stay together while they can: an order is judged on all that is known."""
+    """Halve the rows by resource if possible, so that an order is judged on all that is known."""
     resources = list(dict.fromkeys(map(_resource, rows)))
     if len(resources) == 1:
         return rows[: len(rows) // 2], rows[len(rows) // 2 :]

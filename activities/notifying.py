@@ -1,4 +1,4 @@
-"""Sending one target its notifications."""
+"""Send one target its notifications."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -32,25 +32,25 @@ class NotifyActivities:
     @activity.defn
     async def notify_target(self, of: TargetRef) -> Progress:
         lease = timedelta(seconds=self.alerting.timeout_seconds + 5)
-        done, deadline, note = 0, Deadline(_STEP_SECONDS), None
+        done, deadline, status = 0, Deadline(_STEP_SECONDS), None
         while not deadline.passed:
             now = datetime.now(UTC)
             async with self.db.transaction() as tx:
                 attempt = await detections.begin_attempt(tx, of.target, lease, now)
                 if not isinstance(attempt, Attempt):
-                    return Progress.until(attempt, now, done, note)
+                    return Progress.until(attempt, now, done, status)
                 urls = await monitors.target_urls(tx, self.cipher, attempt.detection.monitor)
             if error := await self._send(attempt, urls.get(of.target)):
-                note = RunStatus(
+                status = RunStatus(
                     f"The latest notification was not taken: {error}", RunTrouble.FAILING
                 )
             else:
-                note = RunStatus("The latest notification was taken.")
+                status = RunStatus("The latest notification was taken.")
             done += 1
-        return Progress(done, again_in_seconds=0, note=note)
+        return Progress(done, again_in_seconds=0, note=status)
 
     async def _send(self, attempt: Attempt, url: str | None) -> str | None:
-        """Returns why it failed."""
+        """Send the notification and record the attempt. Return the error, if it failed."""
         found, error, again = attempt.detection, None, False
         if url is None:
             error = "The target, or its monitor, was removed."

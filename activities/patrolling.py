@@ -1,4 +1,4 @@
-"""One run of a monitor: every watch once, the longest unseen first."""
+"""Run a monitor once: check every watch, starting with the one unseen for longest."""
 
 import math
 from collections.abc import Awaitable, Mapping, Sequence
@@ -49,7 +49,7 @@ class PatrolActivities:
         async with self.db.transaction() as tx:
             run = await patrols.claim(tx, patrol.monitor, started_at)
         if run is None:
-            # Its schedule should not have fired, and must have missed the news.
+            # The monitor is paused or deleted, so its schedule is out of date.
             async with monitors.scheduling(self.db, patrol.monitor) as monitor:
                 await patrol_schedules.put(self.temporal, patrol.monitor, monitor)
             return Patrolled(note=RunStatus("The monitor is paused or deleted."))
@@ -102,16 +102,16 @@ class _Walk:
     async def _check(self, watches: Sequence[Watch]) -> None:
         words = watches[0].search
         if words and self.source.searches and words not in self._searched:
-            # Whatever it does not find is still due, and is then looked up alone.
+            # A watch that the search does not find is still due, and is then looked up alone.
             self._searched.add(words)
             await self._search(self.source.searches, words)
             return
         codes = [watch.code for watch in watches]
         found = await self._answer(self.source.look_up(self.limiter, codes))
         if isinstance(found, str):
-            await self._note(dict.fromkeys(codes, found))
+            await self._record(dict.fromkeys(codes, found))
         else:
-            await self._note({code: found.offers.get(code, NOT_LISTED) for code in codes})
+            await self._record({code: found.offers.get(code, NOT_LISTED) for code in codes})
 
     async def _search(self, searches: Searches, words: str) -> None:
         async with self.using.db.transaction() as tx:
@@ -123,20 +123,20 @@ class _Walk:
             found = await self._answer(searches.search(self.limiter, words, codes, page))
             if isinstance(found, str):
                 return
-            await self._note({code: found.offers[code] for code in missing & found.offers.keys()})
+            await self._record({code: found.offers[code] for code in missing & found.offers.keys()})
             missing -= found.offers.keys()
             if not (missing and found.more):
                 return
 
     async def _answer(self, asking: Awaitable[Lookup]) -> Lookup | str:
-        """What the source found, or why it found nothing."""
+        """Return what the source found, or the error's text if the call failed."""
         try:
             found = await asking
         except (InvalidInput, Misconfigured, PlatformUnavailable) as error:
             log.warning("patrol.call_failed", monitor=self.run.monitor.key, reason=str(error))
             self.error = str(error)
             if isinstance(error, Misconfigured):
-                # Every other call would meet the same.
+                # Every other call would fail the same way.
                 self._failures = _FAILURES_IN_A_ROW
             elif isinstance(error, PlatformUnavailable):
                 self._failures += 1
@@ -148,7 +148,7 @@ class _Walk:
         self._failures = 0
         return found
 
-    async def _note(self, found: Mapping[str, Offer | str]) -> None:
+    async def _record(self, found: Mapping[str, Offer | str]) -> None:
         now = datetime.now(UTC)
         expires_at = now + self.source.terms.keep_prices
         async with self.using.db.transaction() as tx:

@@ -1,4 +1,4 @@
-"""Finding the channels that are due, and polling one."""
+"""Find the channels that are due, and poll one."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -33,9 +33,9 @@ from scheduling.labels import Labels
 
 log = structlog.get_logger()
 
-# Each child costs Temporal more, the more its parent has.
+# Each child workflow costs Temporal more, the more children its parent has.
 PAGE_SIZE = 50
-# In a backlog. Temporal begins a workflow's runs a second apart, so a page limits the rate.
+# Page sizes in a backlog. Temporal starts a workflow's runs a second apart, so they cap the rate.
 _LEAST_PAGE_SIZE, _LARGEST_PAGE_SIZE = 25, 100
 
 _NOT_DUE = RunStatus("There was nothing to do: the channel has just been polled, or is stopped.")
@@ -55,7 +55,7 @@ class PollActivities:
         until = tick.until or now + self.polling.tick
         if tick.until is None:
             for chore in (auth_failures.retry_under_new_keys, plans.refresh):
-                # The next tick will do. One locked channel must not stop the polls of the rest.
+                # The next tick tries again. One locked channel must not stop the others' polls.
                 with suppress(Busy):
                     async with self.db.transaction(IMPATIENT) as tx:
                         await chore(tx, self.platforms, self.polling, now)
@@ -92,7 +92,7 @@ class PollActivities:
             hurried = claim.found_by is not FoundBy.SCHEDULE
             call = await self.caller.open(tx, claim.channel, claim.found_by, hurried=hurried)
             if claim.may_be_paused:
-                # As for the claim, the slot counts as reached.
+                # The slot counts as reached, as it does for the claim.
                 reached = max(claim.started_at, poll.slot or claim.started_at)
                 await call.quotas.try_to_probe(tx, poll.channel, self.polling.tick, reached)
         try:
@@ -129,21 +129,21 @@ class PollActivities:
         (log.info if imported else log.debug)(
             "poll.done", channel=claim.channel.key, by=claim.found_by, seen=seen, imported=imported
         )
-        note = RunStatus(f"Orders seen: {seen:,}. Imported: {imported:,}.")
+        status = RunStatus(f"Orders seen: {seen:,}. Imported: {imported:,}.")
         if again_at and again_at > now:
-            return PollResult(PollOutcome.POLLED, seen, imported, again_at=again_at, note=note)
-        return PollResult(PollOutcome.POLLED, seen, imported, again=bool(again_at), note=note)
+            return PollResult(PollOutcome.POLLED, seen, imported, again_at=again_at, note=status)
+        return PollResult(PollOutcome.POLLED, seen, imported, again=bool(again_at), note=status)
 
     async def _subscribe_if_new(self, claim: PollClaim, call: Call) -> None:
-        """It never fails the poll. A later one tries again."""
+        """Subscribe a new channel to push. A failure never fails the poll: a later one retries."""
         push = call.platform.push
         if push and not push.why_off and claim.channel.awaits_subscription(claim.started_at):
             with suppress(SoonerError):
                 await subscribe(self.caller, claim.channel.key)
 
     async def _fail(self, claim: PollClaim, failure: CallFailed) -> PollResult:
-        """The count of failures is the channel's, so the backoff carries on from run to run."""
-        now, failures, note = datetime.now(UTC), claim.failures + 1, RunStatus.of(failure)
+        """Record the failure. Failures are counted per channel, so the backoff spans runs."""
+        now, failures, status = datetime.now(UTC), claim.failures + 1, RunStatus.of(failure)
         are_our_keys = failure.blames_our_keys
         backoff = (recheck_delay if are_our_keys else retry_delay)(failures, self.polling)
         delay = failure.wait(backoff)
@@ -152,17 +152,17 @@ class PollActivities:
         async with self.db.transaction() as tx:
             if failure.kind is Failure.QUOTA:
                 await polls.defer(tx, claim, failure, now)
-                return PollResult(PollOutcome.DEFERRED, note=note)
+                return PollResult(PollOutcome.DEFERRED, note=status)
             if failure.kind is Failure.DISABLED:
                 await polls.log(tx, claim, PollOutcome.PARKED)
-                return PollResult(PollOutcome.PARKED, note=note)
+                return PollResult(PollOutcome.PARKED, note=status)
             not_before = now + (delay if are_our_keys else failure.retry_after)
             retry_in = None if quick else delay
             await polls.fail(
                 tx, claim, str(failure), self.polling, now, retry_in=retry_in, not_before=not_before
             )
         if are_our_keys:
-            return PollResult(PollOutcome.FAILED, note=note)
+            return PollResult(PollOutcome.FAILED, note=status)
         type_ = type(failure.cause).__name__
         raise ApplicationError(
             str(failure), type=type_, non_retryable=not quick, next_retry_delay=delay
@@ -170,9 +170,9 @@ class PollActivities:
 
 
 def _page_size(tick: TierTick, taken: timedelta) -> int:
-    """In a backlog, the work of a second and a half, so that a page ends before its polls do.
+    """Size a backlog's page at 1.5 s of work, so that the page ends before its polls do.
 
-    Each that ends sooner is written into the page's history, which slows Temporal by a tenth.
+    Each poll that ends sooner is written into the page's history, which slows Temporal by a tenth.
     Even a page of 35 takes about 1.25 s, so with only that much work the rate could not rise.
     """
     a_second = (tick.started + tick.already_running) / max(taken.total_seconds(), 1)

@@ -1,4 +1,4 @@
-"""Rechecking a disabled channel's credentials. Nothing is announced unless they work."""
+"""Recheck a disabled channel's credentials. Nothing is announced unless they work."""
 
 from datetime import UTC, datetime
 
@@ -27,8 +27,8 @@ async def recheck(caller: Caller, key: str) -> PollResult:
         if not isinstance(failure.cause, AccessRevoked):
             async with caller.db.transaction() as tx:
                 await auth_failures.give_up_if_tried_out(tx, key, datetime.now(UTC))
-        note = RunStatus(f"Still stopped: {failure}", RunTrouble.NEEDS_RECONNECTING)
-        return PollResult(PollOutcome.PARKED, note=note)
+        status = RunStatus(f"Still stopped: {failure}", RunTrouble.NEEDS_RECONNECTING)
+        return PollResult(PollOutcome.PARKED, note=status)
     async with caller.db.transaction() as tx:
         now = datetime.now(UTC)
         if await auth_failures.enable(tx, key, call.tokens, call.platform, caller.polling, now):

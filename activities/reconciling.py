@@ -1,4 +1,4 @@
-"""One step of comparing a channel with its shop: read a page, store it, and note the place."""
+"""Run one step of comparing a channel with its shop: read a page, store it, and save the cursor."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ _DOING = {
 
 @dataclass(frozen=True, slots=True)
 class _Reading:
-    # The run as it will be once this is stored.
+    # The run as it will be once this reading is stored.
     run: Run
     orders: Sequence[Sighting] = ()
     products: Sequence[ProductNews] = ()
@@ -98,7 +98,7 @@ class ReconcileActivities:
                 return await self._check_missing(source, access, run)
 
     async def _check_missing(self, source: ShopSource, access: Access, run: Run) -> _Reading:
-        """A search can lag and a list can shift, so absence from the scan is only a suspicion."""
+        """Look up unlisted products by id, since a search can lag and a list's pages can shift."""
         channel = access.channel
         follows = channel.catalogue is not Catalogue.NONE
         async with self.db.transaction() as tx:
@@ -120,68 +120,69 @@ class ReconcileActivities:
         async with self.db.transaction() as tx:
             if (channel := await reconciliations.still_claimed(tx, step)) is None:
                 return Progress(again_in_seconds=0)
-            drift, doubts = await self._repair(tx, channel, reading)
+            drift, wanted = await self._repair(tx, channel, reading)
             run, now = reading.run.noting(drift=drift), datetime.now(UTC)
             compared = step.run.stage is Stage.ORDERS and run.stage is not Stage.ORDERS
             if compared and not reading.denied:
                 await reconciliations.record_orders_compared(tx, channel.key, run.started_at)
                 await _catch_up(tx, channel.key, now)
                 unlisted = await _unlisted_orders(tx, source, channel, run)
-                run, doubts = run.noting(checked={"orders_by_id": len(unlisted)}), doubts + unlisted
-            await refetches.request(tx, [(channel.key, what) for what in doubts], now)
+                run, wanted = run.noting(checked={"orders_by_id": len(unlisted)}), wanted + unlisted
+            await refetches.request(tx, [(channel.key, what) for what in wanted], now)
             more = await reconciliations.advance(tx, step, run, self.nightly, now)
-        if doubts:
+        if wanted:
             self.signals.wake_soon([wakeups.refetch(channel.ref)])
         if run.stage is None:
             log.info("reconcile.done", channel=channel.key, cause=run.cause, drift=run.drift)
         read = len(reading.orders) + len(reading.products)
-        return Progress(read, 0 if more else None, note=_note(run))
+        return Progress(read, 0 if more else None, note=_run_status(run))
 
     async def _repair(
         self, tx: Transaction, channel: Channel, reading: _Reading
     ) -> tuple[Counter[str], list[Refetch]]:
         drift: Counter[str] = Counter()
-        doubts, polling, now = [], self.caller.polling, datetime.now(UTC)
+        wanted, polling, now = [], self.caller.polling, datetime.now(UTC)
         if reading.orders:
             discovery = Discovery.at_shop(channel, FoundBy.RECONCILE, polling, now)
             stored = await orders.store(tx, channel, reading.orders, discovery, polling)
             drift["orders_added"] = sum(not record.steps for record in stored.before.values())
             drift["orders_changed"] = len(stored.changed()) - drift["orders_added"]
-            doubts += [Refetch(Kind.ORDER, id_) for id_ in stored.needs_refetch]
+            wanted += [Refetch(Kind.ORDER, id_) for id_ in stored.needs_refetch]
             if reading.run.cause in (Cause.NIGHTLY, Cause.MANUAL):
-                await _note_missed_webhooks(tx, channel, stored)
+                await _record_missed_webhooks(tx, channel, stored)
         results = await products.store(
             tx, [(channel, p) for p in reading.products], now, fetched=True
         )
         drift.update(merged.change.value for merged in results if merged.change)
-        doubts += [
+        wanted += [
             Refetch(Kind.PRODUCT, news.platform_product_id)
             for news, merged in zip(reading.products, results, strict=True)
             if merged.needs_refetch
         ]
         drift["products_in_doubt"] = sum(merged.needs_refetch for merged in results)
-        return drift, doubts
+        return drift, wanted
 
     async def _fail(self, step: RunStep, failure: CallFailed) -> Progress:
         async with self.db.transaction() as tx:
             if await reconciliations.still_claimed(tx, step) is None:
                 return Progress(again_in_seconds=0, note=RunStatus.of(failure))
             delay = await reconciliations.fail(tx, step, failure, self.nightly, datetime.now(UTC))
-        told = f"The stage {step.run.stage} failed, and is tried again in "
-        note = RunStatus(f"{told}{duration(delay.total_seconds())}: {failure}", RunTrouble.FAILING)
-        return Progress(again_in_seconds=delay.total_seconds(), note=note)
+        seconds = delay.total_seconds()
+        text = f"The stage {step.run.stage} failed, and is tried again in {duration(seconds)}"
+        status = RunStatus(f"{text}: {failure}", RunTrouble.FAILING)
+        return Progress(again_in_seconds=seconds, note=status)
 
 
-def _note(run: Run) -> RunStatus:
-    stands = f"At the stage {run.stage}: {_DOING[run.stage]}" if run.stage else "Finished"
+def _run_status(run: Run) -> RunStatus:
+    stage = f"At the stage {run.stage}: {_DOING[run.stage]}" if run.stage else "Finished"
     repaired = f"Differences repaired: {sum(run.drift.values()):,}."
     if run.refusal:
-        return RunStatus(f"{stands}. {repaired} It skipped {run.refusal}", RunTrouble.FAILING)
-    return RunStatus(f"{stands}. {repaired}")
+        return RunStatus(f"{stage}. {repaired} It skipped {run.refusal}", RunTrouble.FAILING)
+    return RunStatus(f"{stage}. {repaired}")
 
 
-async def _note_missed_webhooks(tx: Transaction, channel: Channel, stored: orders.Stored) -> None:
-    """A channel that is not polled gets such orders only once a night."""
+async def _record_missed_webhooks(tx: Transaction, channel: Channel, stored: orders.Stored) -> None:
+    """Record missed webhooks, since an unpolled channel gets such orders only once a night."""
     since = moment_of_connection(max(channel.added_at, channel.installed_at))
     if channel.next_poll_at is None and any(
         record.order and record.order.placed_at >= since and not stored.before[id_].steps
@@ -194,7 +195,7 @@ async def _note_missed_webhooks(tx: Transaction, channel: Channel, stored: order
 async def _unlisted_orders(
     tx: Transaction, source: ShopSource, channel: Channel, run: Run
 ) -> list[Refetch]:
-    """Neither a deletion, a hold nor its release need count as a change to its order."""
+    """Return orders to check by id: a deletion, hold or release may not count as a change."""
     since = run.started_at - _ORDERS_CHECKED_BY_ID
     if source.lists_open_orders:
         ids = await orders.open_and_unseen(tx, channel, run.started_at, since)
@@ -204,7 +205,7 @@ async def _unlisted_orders(
 
 
 async def _catch_up(tx: Transaction, key: str, now: datetime) -> None:
-    """The stored orders are now up to date, so those that were held for that can be judged."""
+    """Judge the orders that were held back until the stored orders were up to date."""
     channel = await channels.get(tx, key)
     if channel.catching_up:
         channel = replace(channel, catching_up=False)

@@ -1,4 +1,4 @@
-"""Serving the changes that were noted, and waking whoever has work by them."""
+"""Apply the pending recounts, and wake the workflows for which they make work."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -38,7 +38,7 @@ class RecountActivities:
                 senders = await senders_with_work(tx, self.platforms, now) if served else []
             self.signals.wake_soon(senders)
             if not served:
-                # Apart from the step, whose lock holds up every write.
+                # This is outside the step's transaction, whose lock holds up every write.
                 async with self.db.transaction(BULK) as tx:
                     wanted = await jobs.due_channels(
                         tx, JobKind.CHECK_LISTINGS, now, _CHECKS_STARTED, RUNNING, jobs.HAS_REASON

@@ -1,4 +1,4 @@
-"""Asking a platform for what its webhooks left open, or for an order's whole copy."""
+"""Refetch what a platform's webhooks left uncertain, or an order's whole copy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ from domain.work.run_status import RunStatus
 _STEP_SECONDS = 10
 _HOPELESS = {Failure.DENIED: "denied", Failure.UNUSABLE: "unreadable"}
 
-# For a stock item, the products that use it. For a part of an order, that order.
+# The ids are those of the products that use a stock item, or of the order that a part is of.
 _Found = Sighting | ProductNews | Sequence[str] | None
 
 
@@ -40,31 +40,31 @@ class RefetchActivities:
 
     @activity.defn
     async def refetch(self, of: ChannelRef) -> Progress:
-        done, deadline, note = 0, Deadline(_STEP_SECONDS), None
+        done, deadline, status = 0, Deadline(_STEP_SECONDS), None
         while not deadline.passed:
             now = datetime.now(UTC)
             async with self.db.transaction() as tx:
                 channel = await channels.get(tx, of.channel, lock=True)
                 if not channel.running:
-                    # It is reconciled when it runs again.
+                    # The channel is reconciled when it runs again.
                     await jobs.forget(tx, JobKind.REFETCH, [channel.key])
                 claim = await refetches.claim_next(tx, channel.key, now)
                 if not isinstance(claim, Claim):
-                    return Progress.until(claim, now, done, note)
+                    return Progress.until(claim, now, done, status)
                 call = await self.caller.open(tx, channel, "refetch")
                 call.largest_page = await reconciliations.largest_page(tx, channel.key)
             try:
                 async with call as access:
                     found = await _fetch(call, access, refetches.wanted_by(claim))
             except CallFailed as failure:
-                note = RunStatus.of(failure)
+                status = RunStatus.of(failure)
                 if not await self._fail(claim, failure):
-                    return Progress(done, self.retries.first_retry_seconds, note=note)
+                    return Progress(done, self.retries.first_retry_seconds, note=status)
             else:
                 await self._store(call, claim, found)
-                note = RunStatus(f"Orders and products fetched: {done + 1:,}.")
+                status = RunStatus(f"Orders and products fetched: {done + 1:,}.")
             done += 1
-        return Progress(done, again_in_seconds=0, note=note)
+        return Progress(done, again_in_seconds=0, note=status)
 
     async def _store(self, call: Call, claim: Claim, found: _Found) -> None:
         polling, needs_refetch = self.caller.polling, False

@@ -1,4 +1,4 @@
-"""Completing the note that a step returns, and giving one to a step that fails."""
+"""Complete the run status that a step returns, and attach one to a step that fails."""
 
 from dataclasses import replace
 from typing import Any
@@ -15,10 +15,10 @@ class StatusInterceptor(Interceptor):
         self._labels = labels
 
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:  # noqa: A002
-        return _Noted(next, self._labels)
+        return _WithStatus(next, self._labels)
 
 
-class _Noted(ActivityInboundInterceptor):
+class _WithStatus(ActivityInboundInterceptor):
     def __init__(self, inner: ActivityInboundInterceptor, labels: Labels) -> None:
         super().__init__(inner)
         self._labels = labels
@@ -35,10 +35,10 @@ class _Noted(ActivityInboundInterceptor):
                 non_retryable=error.non_retryable,
                 next_retry_delay=error.next_retry_delay,
             ) from None
-        if note := getattr(result, "note", None):
-            return replace(result, note=await self._completed(note, subject))
+        if status := getattr(result, "note", None):
+            return replace(result, note=await self._completed(status, subject))
         return result
 
-    async def _completed(self, note: RunStatus, subject: object) -> RunStatus:
-        searchable = note.trouble is not None and await self._labels.are_searchable()
-        return replace(note, link=self._labels.link(subject), searchable=searchable)
+    async def _completed(self, status: RunStatus, subject: object) -> RunStatus:
+        searchable = status.trouble is not None and await self._labels.are_searchable()
+        return replace(status, link=self._labels.link(subject), searchable=searchable)

@@ -1,4 +1,4 @@
-"""Sending one platform's listings their numbers: many shops at once, and sell-outs first."""
+"""Send one platform's listings their stock levels: many shops at once, and sell-outs first."""
 
 import asyncio
 import math
@@ -35,9 +35,9 @@ from domain.work.run_status import RunStatus, RunTrouble
 _STEP_SECONDS = 60
 _ROUND_SECONDS = 0.2
 _TIDY_SECONDS = 2
-# A turn that has taken this long gives up its place, so that shops which hang hold up no other.
+# A write batch that takes this long gives up its place, so a shop that hangs delays no other.
 _SLOW_SECONDS = 3
-_MOST_TURNS = 500
+_MOST_BATCHES = 500
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ class _Sending:
     using: LevelActivities
     platform: Platform
     tasks: asyncio.TaskGroup
-    # By channel, when its turn began.
+    # When each busy channel's write batch began.
     busy: dict[str, float] = field(default_factory=dict)
-    # By budget with a daily quota, as of this round.
+    # The calls left in each budget that has a daily quota, as of this round.
     calls_left: dict[str, int] = field(default_factory=dict)
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     done: int = 0
@@ -95,11 +95,11 @@ class _Sending:
                 if was_idle and (deadline.passed or not waiting):
                     await recounting.close_waits(tx)
                     due_at = now if waiting else await write_batches.next_due(tx, spent_from, now)
-                    return Progress.until(due_at, now, self.done, await self._note(tx, now))
+                    return Progress.until(due_at, now, self.done, await self._run_status(tx, now))
             await self._start(waiting, winding_down=deadline.passed)
 
     async def _start(self, waiting: list[Waiting], *, winding_down: bool) -> None:
-        """As places fall free, for one round. Then the line may have changed."""
+        """Start batches as places fall free, for one round. After it the line may have changed."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_ROUND_SECONDS):
                 for up in self._affordable(waiting):
@@ -107,44 +107,44 @@ class _Sending:
                         self._freed.clear()
                         await self._freed.wait()
                     self.busy[up.channel] = time.monotonic()
-                    self.tasks.create_task(self._take_turn(up))
+                    self.tasks.create_task(self._send_batch(up))
                 self._freed.clear()
                 await self._freed.wait()
 
     def _affordable(self, waiting: list[Waiting]) -> list[Waiting]:
-        """More turns than there are calls would race for the last ones, whatever their order."""
-        promised, affordable = Counter(dict.fromkeys(self.calls_left, self._quick_turns())), []
+        """Keep the batches that the quota covers, or they would race for its last calls."""
+        promised, affordable = Counter(dict.fromkeys(self.calls_left, self._quick_batches())), []
         for up in waiting:
             promised[up.budget] += 1
             if promised[up.budget] <= self.calls_left.get(up.budget, math.inf):
                 affordable.append(up)
         return affordable
 
-    def _quick_turns(self) -> int:
+    def _quick_batches(self) -> int:
         return sum(time.monotonic() - began < _SLOW_SECONDS for began in self.busy.values())
 
     def _has_room(self, up: Waiting, winding_down: bool) -> bool:
-        quick, places = self._quick_turns(), self.using.syncing.concurrency
-        if worker_is_stopping() or len(self.busy) >= _MOST_TURNS:
+        quick, places = self._quick_batches(), self.using.syncing.concurrency
+        if worker_is_stopping() or len(self.busy) >= _MOST_BATCHES:
             return False
         if up.urgency is Urgency.SELL_OUT:
             return quick < 2 * places
-        # A shift ends only while no shop hangs, or the rest would have to wait for it.
+        # Wind down only while no shop hangs, or the others would have to wait for it.
         return quick < places and not (winding_down and quick == len(self.busy))
 
     async def _allowed(self, tx: Transaction, now: datetime) -> dict[str, Urgency]:
         allowed = dict.fromkeys(self.platform.inventory.batch_sizes, Urgency.RISE)
         for limit in inventory_quotas(self.platform):
-            stands = await budgets.state_of(tx, limit, now)
-            self.calls_left[limit.budget] = stands.left
-            least = levels.least_urgent_allowed(stands.left, stands.left_unhurried)
-            if least is None or stands.paused_since:
+            state = await budgets.state_of(tx, limit, now)
+            self.calls_left[limit.budget] = state.left
+            least = levels.least_urgent_allowed(state.left, state.left_unhurried)
+            if least is None or state.paused_since:
                 del allowed[limit.budget]
             else:
                 allowed[limit.budget] = least
         return allowed
 
-    async def _note(self, tx: Transaction, now: datetime) -> RunStatus:
+    async def _run_status(self, tx: Transaction, now: datetime) -> RunStatus:
         sent, allowed = f"Listings set: {self.done:,}.", await self._allowed(tx, now)
         short = [
             q.budget
@@ -157,20 +157,20 @@ class _Sending:
             return RunStatus(f"{sent} A shop failed: {self.last_error}", RunTrouble.FAILING)
         return RunStatus(sent)
 
-    async def _take_turn(self, up: Waiting) -> None:
+    async def _send_batch(self, up: Waiting) -> None:
         using = self.using
         try:
             async with using.transaction() as tx:
-                turn = await write_batches.begin(
+                work = await write_batches.begin(
                     tx, up, self.platform.inventory, using.syncing, datetime.now(UTC)
                 )
-                if turn is None:
+                if work is None:
                     return
-                is_sell_out = turn.batch[0].listing.urgency is Urgency.SELL_OUT
+                is_sell_out = work.batch[0].listing.urgency is Urgency.SELL_OUT
                 call = await using.caller.open(
-                    tx, turn.channel, "inventory", hurried=is_sell_out, deadline=turn.send_by
+                    tx, work.channel, "inventory", hurried=is_sell_out, deadline=work.send_by
                 )
-            calls = Calls(call, turn, self.began, partial(self._poll, call, turn))
+            calls = Calls(call, work, self.began, partial(self._poll, call, work))
             try:
                 await calls.make()
             except CallFailed as failure:
@@ -178,35 +178,35 @@ class _Sending:
             else:
                 async with using.transaction() as tx:
                     await write_batches.end(
-                        tx, turn, calls.results, None, using.syncing, datetime.now(UTC)
+                        tx, work, calls.results, None, using.syncing, datetime.now(UTC)
                     )
             self.done += sum(r.shows is not None and not r.refusal for r in calls.results.values())
         finally:
             del self.busy[up.channel]
             self._freed.set()
 
-    async def _poll(self, call: Call, turn: WriteBatch) -> dict[str, int]:
+    async def _poll(self, call: Call, work: WriteBatch) -> dict[str, int]:
         using, began = self.using, datetime.now(UTC)
-        # A fall may use the calls that are kept for what cannot wait, and a rise may not.
-        hurried = turn.batch[0].listing.urgency is not Urgency.RISE
+        # A lower level may use the calls that are reserved for urgent work, and a higher may not.
+        hurried = work.batch[0].listing.urgency is not Urgency.RISE
         await catch_up(
-            using.transaction, call.spending(hurried=hurried, deadline=None), turn.polled_at
+            using.transaction, call.spending(hurried=hurried, deadline=None), work.polled_at
         )
         async with using.transaction() as tx:
-            return await write_batches.after_poll(tx, turn, began, datetime.now(UTC))
+            return await write_batches.after_poll(tx, work, began, datetime.now(UTC))
 
     async def _fail(self, calls: Calls, failure: CallFailed) -> None:
-        turn, syncing, now = calls.turn, self.using.syncing, datetime.now(UTC)
+        work, syncing, now = calls.work, self.using.syncing, datetime.now(UTC)
         ids, alone = calls.suspects(failure)
         # The shop's other listings wait longer and longer only while the shop may be the cause.
-        pause = syncing.retry_delay(1 if alone else turn.claim.failures + 1)
+        pause = syncing.retry_delay(1 if alone else work.claim.failures + 1)
         if failure.kind is not Failure.QUOTA:
             self.last_error, pause = failure, failure.wait(pause)
         error = "Its shop's orders could not be read first. " * calls.is_polling + str(failure)
         async with self.using.transaction() as tx:
             setback = Setback(error, now + pause, ids, alone)
-            is_ours = await write_batches.end(tx, turn, calls.results, setback, syncing, now)
+            is_ours = await write_batches.end(tx, work, calls.results, setback, syncing, now)
             if is_ours and failure.kind is Failure.DENIED and not calls.is_polling:
                 await write_batches.refuse_all(
-                    tx, turn.channel.key, InventoryReason.PERMISSION_MISSING, syncing, now
+                    tx, work.channel.key, InventoryReason.PERMISSION_MISSING, syncing, now
                 )

@@ -1,4 +1,4 @@
-"""The calls of one turn: read the listings, poll for sales if there may be any, and write."""
+"""Make one write batch's calls: read the listings, poll for any sales, and write."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,15 +18,15 @@ _Write = tuple[Due, Found | None]
 
 @dataclass
 class Calls:
-    """Its fields are filled in as it goes, so that they hold whatever is known if it raises."""
+    """This makes one batch's calls. Its fields keep what is known so far, even if one raises."""
 
     call: Call
-    turn: WriteBatch
+    work: WriteBatch
     # When the sender woke. A poll from before then was for some earlier change.
     awake_since: datetime
-    # Polls the channel, and returns by id what the turn's listings should then show.
+    # Polls the channel, and returns by id what the batch's listings should then show.
     poll: Callable[[], Awaitable[dict[str, int]]]
-    # By id. A listing that has none may or may not have been set.
+    # Results by listing id. A listing that has none is unconfirmed.
     results: dict[str, Result] = field(default_factory=dict)
     # The ids of the listings that the latest call was for.
     latest: Sequence[str] = ()
@@ -35,19 +35,19 @@ class Calls:
     async def make(self) -> None:
         writes = await self._read()
         fresh_from = max(self.awake_since, datetime.now(UTC) - deciding.POLL_STAYS_FRESH)
-        doubtful = [
+        uncertain = [
             due
             for due, fresh in writes
-            if deciding.needs_poll(due, fresh, self.turn.polled_at, fresh_from)
+            if deciding.needs_poll(due, fresh, self.work.polled_at, fresh_from)
         ]
-        if doubtful and any(not due.should_show for due, _ in writes):
+        if uncertain and any(not due.should_show for due, _ in writes):
             # A sell-out waits for no poll. The others keep their place in the line.
-            writes, doubtful = [(due, fresh) for due, fresh in writes if due not in doubtful], []
+            writes, uncertain = [(due, fresh) for due, fresh in writes if due not in uncertain], []
         numbers = {due.found.id: due.should_show for due, _ in writes}
-        if doubtful:
-            self.latest, self.is_polling = [due.found.id for due in doubtful], True
+        if uncertain:
+            self.latest, self.is_polling = [due.found.id for due in uncertain], True
             after = await self.poll()
-            # A number that the poll has raised is for the next turn.
+            # A number that the poll has raised waits for the next batch.
             numbers = {id_: min(n, after[id_]) for id_, n in numbers.items() if id_ in after}
             self.is_polling = False
         batch = []
@@ -69,12 +69,12 @@ class Calls:
             return self.latest, True
         if failure.kind is not Failure.UNAVAILABLE or failure.wrote_nothing:
             return (), False
-        [first, *others] = (due.listing for due in self.turn.batch if due.found.id in self.latest)
+        [first, *others] = (due.listing for due in self.work.batch if due.found.id in self.latest)
         return self.latest, not others and first.failures > 0
 
     async def _read(self) -> list[_Write]:
         """Return the listings that are to be written to."""
-        batch = self.turn.batch
+        batch = self.work.batch
         self.latest = [due.found.id for due in batch]
         self.results |= dict.fromkeys(self.latest, Result())
         async with self.call as access:

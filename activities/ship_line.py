@@ -1,4 +1,4 @@
-"""Starting the runs of the orders in a platform's line, as those before them get under way."""
+"""Start the runs of the orders in a platform's waiting line, as the earlier ones get under way."""
 
 import asyncio
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The steps of telling a platform of a parcel or a rejection: look, write, and record."""
+"""Report a parcel or a rejection to its platform in three steps: read, write and record."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -31,13 +31,13 @@ from domain.work.run_status import RunStatus
 
 log = structlog.get_logger()
 
-# A reading and a write.
+# A parcel takes one read and one write.
 _CALLS_A_PARCEL = 2
 _WRITING = {
     Action.TELL: "Mark the items as shipped",
     Action.CORRECT: "Correct the tracking",
     Action.COMPLETE: "Complete the order",
-    Action.REJECT: "Tell the seller of the rejection",
+    Action.REJECT: "Notify the seller of the rejection",
 }
 
 
@@ -50,19 +50,19 @@ class ShipActivities:
 
     @activity.defn
     async def look_and_decide(self, order: OrderRef) -> ShipStep:
-        """For the order's first report that is due."""
+        """Read the order at the platform, and decide the next step of its first due report."""
         return await self._look_and_decide(order.id)
 
     @activity.defn
     async def write_to_platform(self, step: ShipStep) -> ShipStep:
         if step.stale_at and step.stale_at < datetime.now(UTC):
-            # It has stood in a queue. Sent back to the end of one, it might never get through.
+            # The step went stale in a queue. If it were queued again, it might never get through.
             step = await self._look_and_decide(step.order)
         return await self._write(step) if step.next is Next.WRITE else step
 
     @activity.defn
     async def record_ending(self, step: ShipStep) -> ShipStep:
-        """With a shipment's event. Returns what the order's other reports call for."""
+        """Record the report's end and any shipment event, and return the order's next step."""
         reason = ShipmentsReason(step.reason) if step.reason else None
         async with self.db.transaction() as tx:
             renewed_at = LONG_AGO
@@ -129,9 +129,9 @@ class ShipActivities:
             channel = await channels.get(tx, report.channel)
             if hindered := progress.by_channel(report, channel, self.shipping, now):
                 return await _go_on(tx, writer, hindered)
-            unsure_until = max(now, send_by) + self._time_to_settle(report)
-            fence = await attempts.begin_writing(tx, writer, unsure_until)
-            await attempts.save(tx, in_doubt := progress.unconfirmed(report, unsure_until))
+            settled_by = max(now, send_by) + self._time_to_settle(report)
+            fence = await attempts.begin_writing(tx, writer, settled_by)
+            await attempts.save(tx, pending := progress.unconfirmed(report, settled_by))
             known = (await order_rows.get(tx, step.order)).order if step.is_rejection else None
             call = await self.caller.open(tx, channel, "shipment", deadline=send_by)
 
@@ -144,7 +144,7 @@ class ShipActivities:
                 after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
             else:
                 settles_at = datetime.now(UTC) + self._time_to_settle(report)
-                after = in_doubt.waiting(ShipmentsReason.OUTCOME_UNKNOWN, str(failure), settles_at)
+                after = pending.waiting(ShipmentsReason.OUTCOME_UNKNOWN, str(failure), settles_at)
         else:
             after = progress.after_writing(report, write, datetime.now(UTC))
 
@@ -164,7 +164,7 @@ class ShipActivities:
             look = await platform.shipper.look(access, report)
             return look, decide(report, look, record, others)
         assert isinstance(report, Rejection), "there are two kinds of report"
-        assert platform.rejecter, "a rejection is pending only where it can be told"
+        assert platform.rejecter, "a rejection is pending only where it can be reported"
         look = await platform.rejecter.look(access, report)
         return look, decide_rejection(report, look, record, others)
 
@@ -180,7 +180,7 @@ class ShipActivities:
     async def _hindered(
         self, tx: Transaction, report: Report, channel: Channel, now: datetime
     ) -> Report | None:
-        """As it then stands, if no call is to be made for it."""
+        """Return the report as stopped or waiting if no call may be made for it, or else None."""
         if stopped := progress.by_channel(report, channel, self.shipping, now):
             return stopped
         for limit in poll_quotas(self.platforms[channel.platform].limits)[:1]:
@@ -208,7 +208,7 @@ class ShipActivities:
             summary=_WRITING[write.action],
             wait_seconds=(within + self._time_to_settle(report)).total_seconds(),
             stale_at=now + within / 2,
-            note=RunStatus(f"{report.name}: Telling the platform."),
+            note=RunStatus(f"{report.name}: Reporting to the platform."),
         )
 
     def _time_to_settle(self, report: Report) -> timedelta:
@@ -217,7 +217,7 @@ class ShipActivities:
 
 
 async def _go_on(tx: Transaction, writer: Writer, after: Report) -> ShipStep:
-    """An ending is only proposed here. It stays pending until the workflow has it recorded."""
+    """Save the report and return the next step. It stays pending until `record_ending` runs."""
     now = datetime.now(UTC)
     if after.state is ShipmentState.PENDING:
         await attempts.save(tx, after)

@@ -1,4 +1,4 @@
-"""Learning whose account a channel is, and subscribing it to its platform's push."""
+"""Identify a channel's account, and subscribe it to its platform's push."""
 
 from datetime import UTC, datetime
 
@@ -8,7 +8,7 @@ from domain.connections.accounts import Push
 
 
 async def subscribe(caller: Caller, key: str, *, move: bool = False) -> Push | None:
-    """Return None if the channel is stopped. The try is recorded even if it raises `CallFailed`."""
+    """Subscribe, or return None if the channel is stopped. A try that raises is recorded too."""
     async with caller.db.transaction() as tx:
         if not (channel := await channels.get(tx, key, lock=True)).running:
             return None
@@ -20,7 +20,7 @@ async def subscribe(caller: Caller, key: str, *, move: bool = False) -> Push | N
         async with call as access:
             if channel.push is None or channel.account_id is None:
                 account = await source.identify(access)
-            # A push would name an account that Sooner could not tell from a stranger's.
+            # Without a known account, Sooner could not match a push to this channel.
             known = account or channel.account.aliases
             push = await source.subscribe(access, move=move) if known else Push.NO_SCOPE
         return push

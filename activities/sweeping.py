@@ -1,4 +1,4 @@
-"""Waking the work that is due, in case its signal was lost or never sent."""
+"""Wake the work that is due, in case its signal was lost or never sent."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ _AT_ONCE = 500
 _REJUDGING_SECONDS = 15
 _LISTS_LAG = timedelta(minutes=1)
 
-# It returns the workflows to wake, if it leaves the work to any.
+# A duty returns the workflows to wake, or None if it does the work itself.
 _Duty = Callable[[datetime], Awaitable[list[Wakeup] | None]]
 
 
@@ -55,7 +55,7 @@ class SweepActivities:
         return woken
 
     def _duties(self) -> dict[Swept, list[_Duty]]:
-        """Return what each schedule does, in order. Pausing one stops only its own."""
+        """Return each schedule's duties, in order. Pausing a schedule stops only its own."""
         return {
             Swept.INBOX: [self._lanes, self._jobs(JobKind.REFETCH, wakeups.refetch)],
             Swept.RECONCILIATIONS: [self._jobs(JobKind.RECONCILE, wakeups.reconcile)],
@@ -117,7 +117,7 @@ class SweepActivities:
         await order_search.give_terms(self.db, min(10, self.polling.tick.total_seconds() / 4))
 
     async def _blank_prices(self, now: datetime) -> None:
-        # It is early, so that none is kept past its time while it waits for the next sweep.
+        # Blank early, so that no price is kept past its time while it waits for the next sweep.
         before, more = now + 2 * self.polling.tick, True
         while more:
             async with self.db.transaction() as tx:

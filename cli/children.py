@@ -1,4 +1,4 @@
-"""Child processes that end with their parent, and are started again if they end before it."""
+"""Run child processes that end with their parent, and are restarted if they end before it."""
 
 import asyncio
 import ctypes
@@ -29,11 +29,11 @@ SOONER = (sys.executable, "-P", "-m", "cli")
 
 # A starved machine takes minutes.
 _START_TIMEOUT_SECONDS = 900
-_TELL_EVERY_SECONDS = 30
+_LOG_EVERY_SECONDS = 30
 _STOP_TIMEOUT_SECONDS = 30
 _MAX_LOG_BYTES = 10 * 2**20
 _PR_SET_PDEATHSIG = 1
-# Below those that the system hands out, which could be taken before the child has begun to listen.
+# Below the system's ephemeral ports, which could be taken before the child has begun to listen.
 _QUIET_PORTS = range(15_000, 32_000)
 
 
@@ -77,17 +77,17 @@ class Child:
         self.home.record_process(self.name, self.pid)
 
     async def wait_until(self, ready: Callable[[], Awaitable[bool]]) -> None:
-        began = told_at = time.monotonic()
+        began = logged_at = time.monotonic()
         while not await ready():
             if not self.running:
                 raise ChildFailed(f"{self.name} did not start{self._last_words()}")
             waited = time.monotonic() - began
             if waited > _START_TIMEOUT_SECONDS:
                 raise ChildFailed(f"{self.name} runs, but is still not ready{self._last_words()}")
-            if time.monotonic() - told_at > _TELL_EVERY_SECONDS:
+            if time.monotonic() - logged_at > _LOG_EVERY_SECONDS:
                 log.warning("process.not_ready_yet", name=self.name, seconds=round(waited))
-                told_at = time.monotonic()
-            # Asking costs it time too.
+                logged_at = time.monotonic()
+            # Each probe also costs the child time.
             await asyncio.sleep(min(max(0.05, waited / 20), 2))
 
     async def finish(self) -> None:
@@ -137,8 +137,8 @@ class Child:
         if not self.logged:
             return "."
         lines = self.log_path.read_text(errors="replace").strip().splitlines()
-        telling = [line for line in lines[-10:] if "FATAL" in line or "error" in line.lower()]
-        return f": {(telling or lines or ['no output'])[-1][:300]} (see {self.log_path})"
+        errors = [line for line in lines[-10:] if "FATAL" in line or "error" in line.lower()]
+        return f": {(errors or lines or ['no output'])[-1][:300]} (see {self.log_path})"
 
 
 def free_port(preferred: int = 0) -> int:
@@ -153,7 +153,7 @@ def environment_without(*prefixes: str) -> dict[str, str]:
 
 
 def _on_parent_death(signum: signal.Signals) -> Callable[[], object] | None:
-    """Elsewhere than on Linux, an orphan lives until the next start in its home."""
+    """Return a hook to signal an orphan. Off Linux, an orphan lives until its home's next start."""
     if sys.platform != "linux":
         return None
     return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signum))

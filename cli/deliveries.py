@@ -1,4 +1,4 @@
-"""`sooner deliveries`."""
+"""Provide `sooner deliveries`."""
 
 from datetime import UTC, datetime
 from typing import Annotated

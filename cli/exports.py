@@ -1,4 +1,4 @@
-"""`sooner export`."""
+"""Provide `sooner export`."""
 
 import sys
 import tempfile
@@ -74,7 +74,7 @@ def orders(
 
 @contextmanager
 def _replacing(file: Path) -> Iterator[IO[str]]:
-    """A file appears only once it is whole, so that half of a day cannot pass for all of it."""
+    """Write a file that appears only once it is whole, so that a part cannot pass for all of it."""
     if str(file) == "-":
         yield sys.stdout
     elif file.exists() and not file.is_file():

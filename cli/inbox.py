@@ -1,4 +1,4 @@
-"""`sooner inbox`."""
+"""Provide `sooner inbox`."""
 
 from typing import Annotated
 

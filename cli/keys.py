@@ -1,4 +1,4 @@
-"""`sooner key` and `sooner reseal`."""
+"""Provide `sooner key` and `sooner reseal`."""
 
 import typer
 

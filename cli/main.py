@@ -1,4 +1,4 @@
-"""The `sooner` command. Each part's work lives in a module of its own, imported on use."""
+"""Define the `sooner` command. Each part's work lives in a module of its own, imported on use."""
 
 import gc
 from typing import Annotated
@@ -12,7 +12,7 @@ COMMANDS = {
     "reseal": ("cli.keys:reseal", "Encrypt the stored secrets under a new key."),
     "restored": ("cli.restored:restored", "Say that the database is from a backup."),
     "poll": ("cli.orders:poll", "Poll a channel now."),
-    "why": ("cli.orders:why", "Tell an order's story, in words that can be passed on."),
+    "why": ("cli.orders:why", "Show an order's story, in words that can be passed on."),
     "reconcile": ("cli.shops:reconcile", "Compare a channel with its platform now."),
     "subscribe": ("cli.push:subscribe", "Subscribe to a platform's pushes."),
     "doctor": ("cli.doctor.command:doctor", "Check settings, connections and workers."),
@@ -96,7 +96,7 @@ app.add_typer(schedules, name="schedules")
 
 
 def main() -> None:
-    # Modules are no garbage. Looking for some among them takes a quarter of a short command.
+    # Collecting garbage among the imported modules would take a quarter of a short command.
     gc.set_threshold(200_000)
     try:
         app(prog_name="sooner")

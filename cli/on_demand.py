@@ -1,4 +1,4 @@
-"""Commands that are imported only when they are run, so that none waits for the others."""
+"""Import each command only when it is run, so that none waits for the others."""
 
 from pkgutil import resolve_name
 from typing import Any
@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperGroup
 
 
 def group_of(commands: dict[str, tuple[str, str]]) -> type[TyperGroup]:
-    """Takes each command's `module:name`, and its line in the help."""
+    """Build a command group from each command's `module:name` and its line in the help."""
 
     class OnDemand(TyperGroup):
         def __init__(self, **options: Any) -> None:
@@ -25,7 +25,7 @@ def group_of(commands: dict[str, tuple[str, str]]) -> type[TyperGroup]:
 
 
 def load(name: str, path: str) -> Any:
-    """The command of a function, or of a Typer with commands of its own."""
+    """Import a function, or a Typer with commands of its own, and return it as a command."""
     found, holder = resolve_name(path), typer.Typer(rich_markup_mode=None)
     if isinstance(found, typer.Typer):
         holder.add_typer(found, name=name)

@@ -1,4 +1,4 @@
-"""Commands for the support desk."""
+"""Provide the commands for the support desk."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -31,12 +31,12 @@ def poll(channel: str) -> None:
 def why(
     order_id: str,
     channel: Annotated[
-        str | None, typer.Option(help="For an order never seen, tell of this channel's polls.")
+        str | None, typer.Option(help="For an order never seen, show this channel's polls.")
     ] = None,
     raw: Annotated[bool, typer.Option("--raw", help="Add the logged payload.")] = False,
     as_json: output.AsJson = False,
 ) -> None:
-    """Tell an order's story, in words that can be passed on."""
+    """Show an order's story, in words that can be passed on."""
 
     async def ask(services: Services) -> Story:
         polling, now = services.settings.polling, datetime.now(UTC)

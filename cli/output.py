@@ -1,4 +1,4 @@
-"""Printing for people, or as JSON. Marketplace text is never markup or a terminal command."""
+"""Print for people, or as JSON. Marketplace text is never markup or a terminal command."""
 
 import re
 from collections.abc import Iterable, Sequence

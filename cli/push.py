@@ -1,4 +1,4 @@
-"""`sooner subscribe`."""
+"""Provide `sooner subscribe`."""
 
 import asyncio
 import sys
@@ -22,7 +22,7 @@ from runtime import process
 from runtime.services import Services
 
 _AT_ONCE = 10
-_TOLD = {
+_OUTCOMES = {
     Push.SUBSCRIBED: "subscribed",
     Push.READY: "not subscribed, since the destination is not enabled",
     Push.NO_SCOPE: "without the scopes for push, and listed by `sooner doctor`",
@@ -56,8 +56,8 @@ def subscribe(
         return await _subscribe_all(services, keys, move)
 
     endings = process.run(set_up)
-    output.say(*(f"Channels {told}: {count:,}" for told, count in endings.items()))
-    raise typer.Exit(0 if endings.keys() <= set(_TOLD.values()) else 1)
+    output.say(*(f"Channels {outcome}: {count:,}" for outcome, count in endings.items()))
+    raise typer.Exit(0 if endings.keys() <= set(_OUTCOMES.values()) else 1)
 
 
 async def _subscribe_all(services: Services, keys: list[str], move: bool) -> Counter[str]:
@@ -66,10 +66,10 @@ async def _subscribe_all(services: Services, keys: list[str], move: bool) -> Cou
             push = await subscribe_channel(services.caller, key, move=move)
         except CallFailed as failure:
             return out_of_calls if failure.kind is Failure.QUOTA else f"that failed ({failure})"
-        return _TOLD[push] if push else "stopped meanwhile"
+        return _OUTCOMES[push] if push else "stopped meanwhile"
 
     out_of_calls = "left for another day, since today's calls are spent"
-    endings = Counter({_TOLD[Push.SUBSCRIBED]: 0})
+    endings = Counter({_OUTCOMES[Push.SUBSCRIBED]: 0})
     hidden = not sys.stderr.isatty()
     with typer.progressbar(length=len(keys), file=sys.stderr, hidden=hidden) as progress:
         for batch in batches(keys, _AT_ONCE):

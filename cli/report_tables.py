@@ -1,4 +1,4 @@
-"""The reports as tables."""
+"""Print the reports as tables."""
 
 from cli import output
 from cli.output import span

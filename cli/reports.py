@@ -1,4 +1,4 @@
-"""`sooner report`."""
+"""Provide `sooner report`."""
 
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -49,7 +49,7 @@ def wait(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """How long orders waited on their platform before they were found."""
+    """Show how long orders waited on their platform before they were found."""
     _report(
         lambda tx, s: waits.report(tx, s.settings.polling, since=since, split_at=split_at),
         output.print_json if as_json else show_wait,
@@ -62,7 +62,7 @@ def revisit(
     limit: ChannelLimit = 30,
     as_json: AsJson = False,
 ) -> None:
-    """The measured gap between each channel's polls, and between each watch's sightings."""
+    """Show the measured gap between each channel's polls, and between each watch's sightings."""
     _report(
         lambda tx, s: reports.revisit(
             tx, s.platforms, s.settings.polling, datetime.now(UTC), since=since
@@ -73,7 +73,7 @@ def revisit(
 
 @app.command()
 def calls(as_json: AsJson = False) -> None:
-    """The HTTP calls made in each platform's current quota day."""
+    """Show the HTTP calls made in each platform's current quota day."""
     _report(
         lambda tx, s: reports.calls(
             tx, s.platforms, s.sources, s.settings.polling, datetime.now(UTC)
@@ -84,7 +84,7 @@ def calls(as_json: AsJson = False) -> None:
 
 @app.command()
 def inbox(since: Since = None, as_json: AsJson = False) -> None:
-    """The webhooks not yet applied, and the outcomes, by default of the last 24 hours."""
+    """Show the webhooks not yet applied, and the outcomes, by default of the last 24 hours."""
     _report(
         lambda tx, _: reports.webhooks(tx, datetime.now(UTC), since=since),
         output.print_json if as_json else show_inbox,
@@ -93,7 +93,7 @@ def inbox(since: Since = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def drift(limit: ChannelLimit = 30, as_json: AsJson = False) -> None:
-    """What each shop's latest reconciliation had to repair."""
+    """Show what each shop's latest reconciliation had to repair."""
     _report(
         lambda tx, _: reports.drift(tx),
         output.print_json if as_json else lambda report: show_drift(report, limit),
@@ -102,7 +102,7 @@ def drift(limit: ChannelLimit = 30, as_json: AsJson = False) -> None:
 
 @app.command()
 def funnel(since: Since = None, as_json: AsJson = False) -> None:
-    """What became of the restocks detected and the orders seen, by default in the last 7 days."""
+    """Show what became of restocks detected and orders seen, by default in the last 7 days."""
     _report(
         lambda tx, _: funnels.report(tx, datetime.now(UTC), since=since),
         output.print_json if as_json else show_funnel,
@@ -111,7 +111,7 @@ def funnel(since: Since = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def shipments(since: Since = None, as_json: AsJson = False) -> None:
-    """What became of the shipments, by default of the last 7 days."""
+    """Show what became of the shipments, by default of the last 7 days."""
     _report(
         lambda tx, _: shipment_reports.report(tx, datetime.now(UTC), since=since),
         output.print_json if as_json else show_shipments,
@@ -120,7 +120,7 @@ def shipments(since: Since = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def inventory(since: Since = None, as_json: AsJson = False) -> None:
-    """How the listings stand, and how long changes took, by default in the last 24 hours."""
+    """Show the listings' states, and how long changes took, by default in the last 24 hours."""
     _report(
         lambda tx, s: inventory_reports.report(tx, s.platforms, datetime.now(UTC), since=since),
         output.print_json if as_json else show_inventory,

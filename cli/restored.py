@@ -1,4 +1,4 @@
-"""`sooner restored`."""
+"""Provide `sooner restored`."""
 
 from cli import output
 from cli.embedded import postgres
@@ -11,16 +11,16 @@ from runtime.services import Services
 def restored() -> None:
     """Say that the database is from a backup, so that what it may get wrong is held back."""
 
-    async def note(services: Services) -> None:
+    async def record(services: Services) -> None:
         home = Home(services.settings.home)
         if services.settings.database_url is None and postgres.has_data(home):
             postgres.record_restored(home)
         else:
             await restoring.check(services.db, restored=True)
 
-    process.run(note)
+    process.run(record)
     output.say(
-        "Noted. Every channel will be read again, and until you act:",
+        "Recorded. Every channel will be read again, and until you act:",
         "  no listing rises. Load a new stock count;",
         "  no pending shipment or rejection is sent. PUT each again, or delete it.",
     )

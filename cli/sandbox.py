@@ -1,4 +1,4 @@
-"""A real `sooner up` whose platforms are stand-ins, for the demo, benchmarks and tests."""
+"""Run a real `sooner up` against simulated platforms, for the demo, benchmarks and tests."""
 
 import os
 import secrets
@@ -19,10 +19,10 @@ from simulator.stand_ins import StandIns
 
 
 @asynccontextmanager
-async def served(stand_ins: StandIns) -> AsyncIterator[dict[str, str]]:
-    """Yields the settings that point every platform at its stand-in."""
-    async with serving(stand_ins.create_app()) as url:
-        yield stand_ins.listening_at(url) | {"no_proxy": "127.0.0.1"}
+async def served(simulators: StandIns) -> AsyncIterator[dict[str, str]]:
+    """Serve the simulators, and yield the settings that point every platform at its own."""
+    async with serving(simulators.create_app()) as url:
+        yield simulators.listening_at(url) | {"no_proxy": "127.0.0.1"}
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,15 @@ class Sandbox:
 
 
 @asynccontextmanager
-async def sandbox(stand_ins: StandIns, settings: Mapping[str, str]) -> AsyncIterator[Sandbox]:
-    """It takes none of the user's settings, so it cannot reach their data or a real platform."""
+async def sandbox(simulators: StandIns, settings: Mapping[str, str]) -> AsyncIterator[Sandbox]:
+    """Run Sooner without the user's settings, so it cannot reach their data or a real platform."""
     async with AsyncExitStack() as cleanup:
         folder = Path(tempfile.mkdtemp(prefix="sooner-"))
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         env = {
             **environment_without("SOONER_", "TEMPORAL_"),
             **{k: v for k, v in os.environ.items() if k.startswith("SOONER_EMBEDDED__")},
-            **await cleanup.enter_async_context(served(stand_ins)),
+            **await cleanup.enter_async_context(served(simulators)),
             "SOONER_HOME": str(folder / "home"),
             "SOONER_PORT": str(free_port()),
             "SOONER_API_KEY": secrets.token_hex(16),
@@ -59,7 +59,7 @@ async def sandbox(stand_ins: StandIns, settings: Mapping[str, str]) -> AsyncIter
             **settings,
         }
         env["SOONER_PUBLIC_URL"] = url_of("127.0.0.1", int(env["SOONER_PORT"]))
-        stand_ins.register(env["SOONER_PUBLIC_URL"])
+        simulators.register(env["SOONER_PUBLIC_URL"])
         api = httpx.AsyncClient(
             base_url=env["SOONER_PUBLIC_URL"],
             headers={"Authorization": f"Bearer {env['SOONER_API_KEY']}"},

@@ -1,4 +1,4 @@
-"""`sooner reconcile` and `sooner privacy`."""
+"""Provide `sooner reconcile` and `sooner privacy`."""
 
 from datetime import UTC, datetime
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`sooner up`: the whole product on one machine."""
+"""Provide `sooner up`, which runs the whole product on one machine."""
 
 import asyncio
 import os
@@ -22,16 +22,16 @@ from runtime.serving import listen
 from runtime.settings import Settings, url_of
 from starter import sync_schedules
 
-# What a role gets to end in, beyond its own grace, before it is killed.
+# How long a worker or web process gets to exit, beyond its own grace, before it is killed.
 _EXIT_SECONDS = 10
 
 
 async def up(settings: Settings) -> None:
-    """Runs until it is cancelled, and then stops everything in the reverse order."""
+    """Run until cancelled, and then stop everything in the reverse order."""
     home = Home(settings.home)
     async with AsyncExitStack() as running:
         running.enter_context(home.occupied())
-        # They are processes of their own, so that a busy worker cannot delay an answer.
+        # The worker and the web server are separate, so that a busy worker cannot delay an answer.
         env = dict(os.environ)
         patience = settings.stop_notice_seconds + settings.stop_grace_seconds + _EXIT_SECONDS
         roles = [
@@ -94,7 +94,7 @@ async def up(settings: Settings) -> None:
 async def _once_it_can(
     step: Callable[[], Awaitable[None]], failure: type[SoonerError], server: Child | None
 ) -> None:
-    """A server that has only just started may answer, and still be too slow for real work."""
+    """Retry the step, since a server that has just started may answer and still be too slow."""
     if server is None:
         return await step()
 
@@ -111,7 +111,7 @@ async def _once_it_can(
 
 
 class _Readiness:
-    """Each part counts once it has passed. On a starved machine they seldom all do at once."""
+    """Each readiness check need pass only once: on a starved machine they seldom all do at once."""
 
     def __init__(self, http: httpx.AsyncClient, url: str) -> None:
         self._http = http

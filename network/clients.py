@@ -1,4 +1,4 @@
-"""HTTP clients for many requests at once, to the platforms and to the user's endpoints."""
+"""Provide HTTP clients that can make many requests at once."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -17,7 +17,7 @@ _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
 
 
 class Clients:
-    """Spreads requests over as many clients as they need.
+    """This spreads requests over as many httpx clients as they need.
 
     One client would not do: httpx goes through all of a pool's connections for each request, which
     under load takes three times as long as the request itself.
@@ -33,7 +33,7 @@ class Clients:
 
     @asynccontextmanager
     async def stream(self, method: str, url: str, **options: Any) -> AsyncIterator[httpx.Response]:
-        """The caller sets one deadline for it all: httpx's own let a reply trickle in for ever."""
+        """Stream a request. Set one deadline around it: httpx's let a reply trickle in forever."""
         roomy = (client for client, busy in self._in_flight.items() if busy < self._requests_each)
         client = next(roomy, None) or self._new_client()
         self._in_flight[client] = self._in_flight.get(client, 0) + 1

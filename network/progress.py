@@ -1,4 +1,4 @@
-"""Signs that a piece of work is getting on, which its heartbeats stand for."""
+"""Let a piece of work report its progress, on which its activity's heartbeats depend."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -7,5 +7,5 @@ listener: ContextVar[Callable[[float], None]] = ContextVar("progress", default=l
 
 
 def next_within(seconds: float) -> None:
-    """Say so before each wait: the last step is done, and this one has a time limit."""
+    """Report, before each wait, that the last step is done and the next has this time limit."""
     listener.get()(seconds)

@@ -1,4 +1,4 @@
-"""Connections that can only lead to the internet, whatever a name resolves to and whenever."""
+"""Connect only to public addresses, whatever a name resolves to and whenever."""
 
 import asyncio
 import socket
@@ -18,7 +18,7 @@ _NEXT_ADDRESS_AFTER_SECONDS = 3
 
 
 async def public_addresses(host: str) -> list[str]:
-    """Raises PrivateAddress if any of them is not public, and OSError if there is none."""
+    """Resolve the host. Raise PrivateAddress if any address is not public, or OSError if none."""
     found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
     if not all(is_public(ip_address(address)) for address in addresses):
@@ -30,7 +30,7 @@ async def public_addresses(host: str) -> list[str]:
 
 
 class PublicTransport(httpx.AsyncHTTPTransport):
-    """It uses no proxy, since a proxy would resolve the name itself."""
+    """This transport uses no proxy, since a proxy would resolve the name itself."""
 
     def __init__(self, tls: ssl.SSLContext, limits: httpx.Limits) -> None:
         # httpx has no argument for the backend.
@@ -52,7 +52,7 @@ class _PublicBackend(httpcore.AnyIOBackend):
         local_address: str | None = None,
         socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
     ) -> httpcore.AsyncNetworkStream:
-        """To the very address that was checked: asked again, the name might give another."""
+        """Connect to the very address that was checked: a second lookup might give another."""
         try:
             *earlier, last = await public_addresses(host)
         except (OSError, UnicodeError) as error:

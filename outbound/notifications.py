@@ -1,4 +1,4 @@
-"""Sending a message to one Apprise URL."""
+"""Send a message to one Apprise URL."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ class AppriseNotifier:
         self._timeout_seconds = timeout_seconds
 
     async def warm_up(self) -> None:
-        """Loading Apprise's plugins takes longer than a first alert may."""
+        """Load Apprise's plugins now, since that would delay the first alert too long."""
         await self.accepts("json://localhost")
 
     async def accepts(self, url: str) -> bool:
@@ -35,7 +35,7 @@ class AppriseNotifier:
         )
         if result:
             return None
-        # Its log can quote the URL, so only a status is taken from it.
+        # Apprise's log can quote the URL, so only a status is taken from it.
         logged = " ".join(entry.message for entry in result.logs())
         if status := re.search(r"error=(\d{3})\b", logged):
             return f"The target answered {status[1]}."
@@ -48,7 +48,7 @@ def _sender(url: str) -> "Apprise":
     sender = Apprise()
     # Not `add(url)`, which would split it at commas and spaces.
     if target := Apprise.instantiate(url):
-        # An optional target's failure would be told as a success.
+        # An optional target's failure would be reported as a success.
         target.optional = False
         # A redirected POST becomes a GET without the message, which would count as delivered.
         target.redirects = False

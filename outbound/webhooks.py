@@ -1,4 +1,4 @@
-"""Sending events to an endpoint, signed to the Standard Webhooks specification."""
+"""Send events to an endpoint, signed to the Standard Webhooks specification."""
 
 import asyncio
 import base64
@@ -78,7 +78,7 @@ class WebhookSender:
             problem = f"It did not answer within {self._timeout_seconds:g} s."
         # A host name that cannot be encoded is a ValueError.
         except (aiohttp.ClientError, ValueError) as error:
-            # Its own message can quote the URL.
+            # The error's own message can quote the URL.
             problem = f"It could not be reached ({type(error).__name__})."
 
         now = datetime.now(UTC)
@@ -86,18 +86,18 @@ class WebhookSender:
             return EndpointReply(now, None, problem)
         if 200 <= response.status < 300:
             return EndpointReply(now, response.status)
-        note = ", and redirects are not followed" if 300 <= response.status < 400 else ""
+        hint = ", and redirects are not followed" if 300 <= response.status < 400 else ""
         return EndpointReply(
             now,
             response.status,
-            f"It answered {response.status}{note}.",
+            f"It answered {response.status}{hint}.",
             asked_wait(response.headers.get("retry-after", ""), now),
         )
 
 
 @asynccontextmanager
 async def open_sender(rules: Delivering) -> AsyncIterator[WebhookSender]:
-    """One for each endpoint, so that none waits for another's connections."""
+    """Open a sender for one endpoint, so that it never waits for another's connections."""
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, ssl=tls(), keepalive_timeout=_KEEP_ALIVE_SECONDS),
         headers={"Content-Type": "application/json", "User-Agent": "Sooner"},
@@ -110,7 +110,7 @@ async def open_sender(rules: Delivering) -> AsyncIterator[WebhookSender]:
 
 
 def _signed(to: Destination, id_: str, body: bytes) -> dict[str, str]:
-    """Afresh for each try, since a verifier refuses an old timestamp."""
+    """Sign the request. Each try is signed anew, since verifiers refuse an old timestamp."""
     now = datetime.now(UTC)
     signatures = (Webhook(secret).sign(id_, now, body) for secret in to.signing_secrets(now))
     return {

@@ -1,4 +1,4 @@
-"""Freeing the locks of a process that froze in the middle of a statement.
+"""Free the locks of a process that froze in the middle of a statement.
 
 Workers and web processes all do it, since any of them may be the only one that is still awake.
 """
@@ -17,7 +17,7 @@ from domain.errors import SoonerError
 
 log = structlog.get_logger()
 
-# For every kind of transaction: a longer idle limit is for what is done between its statements.
+# This suits every kind of transaction: a longer idle limit only covers work between statements.
 PATIENCE_SECONDS = limits.IDLE_SECONDS
 _LOOK_EVERY_SECONDS = 3
 
@@ -25,7 +25,7 @@ _LOOK_EVERY_SECONDS = 3
 class Evictor:
     def __init__(self, db: Database) -> None:
         self._db = db
-        # Not the statement's own age: a slow one has kept its process waiting, and not the reverse.
+        # A stall is timed from here, not from its statement's start: a slow query is no freeze.
         self._first_seen: dict[Stall, float] = {}
 
     async def look(self, now: float) -> None:
@@ -48,7 +48,7 @@ async def keep_evicting(db: Database) -> None:
     while True:
         await asyncio.sleep(_LOOK_EVERY_SECONDS)
         try:
-            # An outage is told of elsewhere.
+            # An outage is reported elsewhere.
             with suppress(SoonerError):
                 await evictor.look(time.monotonic())
         except Exception:

@@ -1,4 +1,4 @@
-"""How a process tells of the error that ends it."""
+"""Report the error that ends a process, in one line."""
 
 import sys
 from collections.abc import Iterator

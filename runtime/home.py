@@ -1,4 +1,4 @@
-"""The folder in which `sooner up` keeps its keys, its servers' data and their addresses."""
+"""Manage the folder where `sooner up` keeps its keys, its servers' data and their addresses."""
 
 import fcntl
 import json
@@ -33,7 +33,7 @@ class Home:
 
     @contextmanager
     def occupied(self) -> Iterator[None]:
-        """The kernel drops the lock with its process, however that ends."""
+        """Lock the home. The kernel releases the lock when the process ends, however it ends."""
         self.path.mkdir(parents=True, exist_ok=True, mode=0o700)
         with (self.path / "lock").open("w") as lock:
             try:
@@ -49,7 +49,7 @@ class Home:
         return {name: key for name in KEY_NAMES if (key := self.read(name))}
 
     def secret(self, name: str) -> str:
-        """Made at first use."""
+        """Return the named secret, creating it at first use."""
         if not (value := self.read(name)):
             self._write(name, value := secrets.token_hex(32))
         return value
@@ -59,7 +59,7 @@ class Home:
         self._write(name, secret)
 
     def publish(self, settings: dict[str, Any], review: str = "") -> None:
-        """Tell other commands where this process's servers are, and with what settings it runs."""
+        """Record for other commands where this process's servers are, and what its settings are."""
         self._write("running.json", to_json(settings).decode())
         self._write("review.json", review)
         self.record_process("up", os.getpid())
@@ -75,7 +75,7 @@ class Home:
             self._write(f"{name}.pid", f"{pid} {psutil.Process(pid).create_time()}")
 
     def process(self, name: str) -> psutil.Process | None:
-        """The noted process, unless it has ended. Its start time guards against a reused id."""
+        """Return the recorded process, if alive. Its start time guards against a reused id."""
         with suppress(ValueError, psutil.Error):
             pid, started = self.read(f"{name}.pid").split()
             process = psutil.Process(int(pid))
@@ -85,7 +85,6 @@ class Home:
         return None
 
     def read(self, name: str) -> str:
-        """Return the text of that file, or nothing if there is none."""
         with suppress(FileNotFoundError, PermissionError):
             return (self.path / name).read_text().strip()
         return ""

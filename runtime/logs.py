@@ -1,4 +1,4 @@
-"""Structured logs on standard error: JSON, or plain lines at a terminal."""
+"""Write structured logs to standard error: JSON, or plain lines at a terminal."""
 
 import logging
 import sys
@@ -51,7 +51,7 @@ def configure(settings: Settings) -> None:
 
 
 def without_exception_text(_logger: object, _level: str, event: EventDict) -> EventDict:
-    """Log where and what kind, but no library's message: it can quote a token or an address."""
+    """Log an error's type and traceback. A library's message could quote a token or an address."""
     info = event.pop("exc_info", None)
     error = sys.exception() if info is True else info[1] if isinstance(info, tuple) else info
     chain: list[str] = []

@@ -1,4 +1,4 @@
-"""A worker that cannot reach PostgreSQL takes no tasks: it would fail each, and hold others up."""
+"""Pause a worker that cannot reach PostgreSQL, since it would fail each task and hold others up."""
 
 import asyncio
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _LOOK_EVERY_SECONDS = 0.5
 
 async def work_while_reachable(db: Database, build: Callable[[], list[Worker]]) -> None:
     while True:
-        # First, or a poll could pass over the cancellation of an order whose import was lost.
+        # Check first, or a poll could skip the cancellation of an order whose import was lost.
         with suppress(SoonerError):
             await restoring.check(db)
         async with asyncio.TaskGroup() as tasks:
@@ -29,7 +29,7 @@ async def work_while_reachable(db: Database, build: Callable[[], list[Worker]]) 
             while db.unreachable_seconds < PATIENCE_SECONDS:
                 await asyncio.sleep(_LOOK_EVERY_SECONDS)
             log.error("worker.standing_aside", reason="PostgreSQL cannot be reached.")
-            # Not by cancelling: one that is still starting would keep its queue from the next.
+            # Shut down, not cancel: a worker that is still starting would keep its queue claimed.
             await asyncio.gather(*(worker.shutdown() for worker in workers))
         await _until_reachable(db)
         log.info("worker.back_at_work")

@@ -1,4 +1,4 @@
-"""How every Sooner process starts, is told to stop, and reports an error."""
+"""Start and stop any Sooner process, and report the error that ends it."""
 
 import asyncio
 import gc
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def run(job: Callable[[Services], Awaitable[T]], *, supervisor: bool = False) -> T:
-    """A supervisor starts servers of its own, and so ignores those of a running `sooner up`."""
+    """Run the job. A supervisor starts its own servers, so it ignores a running `sooner up`."""
 
     async def main() -> T:
         loaded = settings.load(from_running=not supervisor)

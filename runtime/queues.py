@@ -1,4 +1,4 @@
-"""The settings that every one of Sooner's Temporal workers has."""
+"""Build a Temporal worker with the settings that all of Sooner's workers share."""
 
 from datetime import timedelta
 from importlib.metadata import version
@@ -26,11 +26,11 @@ def new_worker(
         workflow_runner=UnsandboxedWorkflowRunner(),
         # How long a workflow's next step waits for a worker that has died.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
-        # Each request for a task that a frozen worker leaves open swallows one, for a time.
+        # Each poll that a frozen worker leaves open swallows a task for a time.
         workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(pollers),
-        # First tries mostly skip the queue, so a second request would swallow the same one's retry.
+        # First tries mostly skip the queue, so a second poll would swallow the same task's retry.
         activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
-        # Temporal would otherwise retry a broken run for ever, and it would keep its id.
+        # Temporal would otherwise retry a broken run forever, and the run would keep its id.
         workflow_failure_exception_types=[Exception],
         **options,
     )

@@ -1,4 +1,4 @@
-"""Waking the endpoints' senders, and the recount. One worker does it, and the others stand by."""
+"""Wake the endpoints' senders and the recount. One worker does it, and the others stand by."""
 
 import asyncio
 import time
@@ -24,8 +24,8 @@ LEASE = timedelta(seconds=5)
 _RENEW_SECONDS = 1
 
 
-class _Turn:
-    """A lease and not a lock, so that it passes on from a worker that has frozen."""
+class _LeaderLease:
+    """A lease elects the relaying worker. Unlike a lock, it passes on if that worker freezes."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -34,14 +34,14 @@ class _Turn:
 
     async def is_ours(self) -> bool:
         if time.monotonic() >= self._ask_at:
-            # Unsure, it stays as it was: two relays only repeat a signal.
+            # If the renewal fails, keep the last answer: two relays only repeat a signal.
             with suppress(SoonerError):
                 async with self._db.one_statement() as tx:
                     self._renewed_at = await heartbeats.lease(tx, "relay", LEASE, self._renewed_at)
             self._ask_at = time.monotonic() + _RENEW_SECONDS
         return self._renewed_at is not None
 
-    async def hand_on(self) -> None:
+    async def release(self) -> None:
         if self._renewed_at:
             with suppress(SoonerError):
                 async with self._db.one_statement() as tx:
@@ -49,20 +49,20 @@ class _Turn:
 
 
 async def keep_relaying(db: Database, events: Listener, signals: Signals) -> None:
-    turn = _Turn(db)
+    lease = _LeaderLease(db)
     try:
-        await _relay(db, events, signals, turn)
+        await _relay(db, events, signals, lease)
     finally:
-        await turn.hand_on()
+        await lease.release()
 
 
-async def _relay(db: Database, events: Listener, signals: Signals, turn: _Turn) -> None:
+async def _relay(db: Database, events: Listener, signals: Signals, lease: _LeaderLease) -> None:
     quiet = False
     while True:
-        if not await turn.is_ours():
+        if not await lease.is_ours():
             await asyncio.sleep(_RENEW_SECONDS)
             continue
-        ring = events.next_notification()
+        notification = events.next_notification()
         try:
             more = await _look(db, signals, quiet)
         except Exception:
@@ -71,19 +71,19 @@ async def _relay(db: Database, events: Listener, signals: Signals, turn: _Turn) 
             more = False
         await asyncio.sleep(_GATHER_SECONDS)
         if not more:
-            quiet = not await listener.heard(ring, _LOOK_EVERY_SECONDS)
-        elif ring.is_set():
+            quiet = not await listener.heard(notification, _LOOK_EVERY_SECONDS)
+        elif notification.is_set():
             quiet = False
 
 
 async def _look(db: Database, signals: Signals, quiet: bool) -> bool:
-    """Returns whether there are more events to number."""
+    """Wake the workflows that have work, and return whether there are more events to number."""
     async with db.one_statement() as tx:
         awaited = await endpoints.any_exist(tx)
         if await recounts.any_exist(tx):
             signals.wake_soon([wakeups.recount()])
     if not awaited:
-        # Nobody is waiting for the numbers, so they are not given in the midst of a burst.
+        # No endpoint is waiting, so events are numbered only once a burst is over.
         return quiet and await feed.sequence(db)
     more = await feed.sequence(db)
     async with db.one_statement() as tx:

@@ -1,4 +1,4 @@
-"""What every kind of process builds from the settings."""
+"""Build the services that every kind of process needs from the settings."""
 
 from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -30,7 +30,7 @@ _INTAKE_CONNECTIONS = 3
 
 
 class Services:
-    """Each part is made at first use, so that a command needs only the settings that it uses."""
+    """Each service is made at first use, so that a command needs only the settings that it uses."""
 
     def __init__(self, settings: Settings, cleanup: AsyncExitStack) -> None:
         self.settings = settings
@@ -45,7 +45,7 @@ class Services:
 
     @cached_property
     def intake_db(self) -> Database:
-        """Connections that only webhooks use, so that nothing else can keep them waiting."""
+        """Return a pool that only webhooks use, so that nothing else can keep them waiting."""
         db = Database(self.settings.secret("database_url"), pool_size=_INTAKE_CONNECTIONS)
         self._cleanup.push_async_callback(db.close)
         return db

@@ -1,4 +1,4 @@
-"""Serving any ASGI application, as one task among others."""
+"""Serve any ASGI application, as one task among others."""
 
 import asyncio
 import math
@@ -28,14 +28,14 @@ def listen(host: str, port: int) -> socket.socket:
 async def serving(
     app: ASGIApp, host: str = "127.0.0.1", port: int = 0, grace_seconds: float = 5
 ) -> AsyncIterator[str]:
-    """Yields the URL. Requests in flight get the grace to finish when the block ends."""
+    """Serve the app and yield its URL. On exit, requests in flight get `grace_seconds` to end."""
     config = uvicorn.Config(
         app,
         log_config=None,
         access_log=False,
         lifespan="off",
         server_header=False,
-        # A stand-in sends its own, by its own clock.
+        # A simulator sends its own Date header, by its own clock.
         date_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=math.ceil(grace_seconds),
@@ -54,5 +54,5 @@ async def serving(
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals are the business of the process, which may be doing more than serving."""
+        """Leave signals to the process, which may be doing more than serving."""
         yield

@@ -1,4 +1,4 @@
-"""Finding the settings that are given under a name which Sooner does not have."""
+"""Find the settings that are given under a name which Sooner does not have."""
 
 import difflib
 from collections.abc import Iterator
@@ -15,12 +15,12 @@ def unknown(settings: BaseModel) -> list[str]:
 
 
 def refuse_near_misses(settings: BaseModel) -> None:
-    """Any other name may be somebody else's, as Kubernetes' SOONER_SERVICE_HOST is."""
+    """Refuse near misses of real names. Any other may be somebody else's, such as Kubernetes'."""
     names = list(_names(settings))
     real = {"__".join(path): path for path, is_real in names if is_real}
     for given in ("__".join(path) for path, is_real in names if not is_real):
         close = difflib.get_close_matches(given, real, n=1, cutoff=0.8)
-        # Or it has the right name, in the wrong section or in none.
+        # The name may also be right, but in the wrong section or in none.
         elsewhere = [name for name, path in real.items() if path[-1] == given.split("__")[-1]]
         if meant := close or (elsewhere if len(elsewhere) == 1 else []):
             raise Misconfigured(

@@ -1,4 +1,4 @@
-"""Settings: from the environment, then `sooner.toml`, then what a running `sooner up` published."""
+"""Load settings from the environment, then `sooner.toml`, then what `sooner up` has published."""
 
 import os
 import tomllib
@@ -74,11 +74,11 @@ class Settings(BaseSettings, PlatformSettings):
     token_key: SecretStr | None = None
     metrics_key: SecretStr | None = None
     secret_key: SecretStr | None = None
-    # It only decrypts, while the key is being changed.
+    # This key only decrypts, while the secret key is being changed.
     previous_secret_key: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "console"] = "auto"
-    # Past half of it a poll takes a second activity. Half is two of a backlog's pages.
+    # The activity slots for polls and refetches, for each worker and platform.
     concurrent_polls: int = Field(200, ge=1)
     # Where a worker serves the metrics of Temporal's SDK.
     worker_metrics_address: str | None = Field(None, pattern=r"^([\d.]+|\[[\da-f:]+\]):\d{1,5}$")
@@ -160,7 +160,7 @@ class Settings(BaseSettings, PlatformSettings):
         return setting_names.unknown(self)
 
     def shareable(self) -> dict[str, Any]:
-        """The settings that were given, less the secret ones."""
+        """Return the settings that were given, except for the secret ones."""
         return dict(_without_secrets(self))
 
     def _missing(self, name: str) -> Misconfigured:
@@ -189,7 +189,7 @@ def load(*, from_running: bool = True) -> Settings:
 
 
 def _environment() -> dict[str, Any]:
-    """pydantic-settings passes over names that it does not know. They are kept, to be checked."""
+    """Read the environment. Keep the unknown names that pydantic-settings drops, to check them."""
     names = (name.lower() for name in os.environ)
     ours = {name.removeprefix("sooner_") for name in names if name.startswith("sooner_")}
     if "temporal_address" in ours:
@@ -212,7 +212,7 @@ def _lowered(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _merged(*layers: dict[str, Any]) -> dict[str, Any]:
-    """Later layers win, name by name."""
+    """Merge the layers name by name, letting later ones win."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for name, value in layer.items():

@@ -1,6 +1,6 @@
-"""Alerting the operator. It runs outside Temporal, in workers and web processes alike.
+"""Alert the operator. This runs outside Temporal, in workers and web processes alike.
 
-So it can tell that Temporal has stopped, or that no worker is left.
+So it can report that Temporal has stopped, or that no worker is left.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 async def keep_checking(services: Services) -> None:
     tick = services.settings.polling.tick
     while True:
-        # First, so that what was overdue when Sooner started has a tick in which to catch up.
+        # Sleep first, so that work which was overdue at the start has a tick to catch up.
         await asyncio.sleep(tick.total_seconds())
         try:
             await check(services, least_gap=tick * 0.9)
@@ -34,7 +34,7 @@ async def keep_checking(services: Services) -> None:
 
 
 async def check(services: Services, least_gap: timedelta = timedelta(0)) -> None:
-    """A crash after sending repeats a message, and never loses one."""
+    """Send the alerts that are due. A crash after sending repeats a message, and loses none."""
     settings, checkup, now = services.settings.alerts, services.checkup, datetime.now(UTC)
     await restoring.check(services.db)
     async with services.db.transaction() as tx:
@@ -46,14 +46,14 @@ async def check(services: Services, least_gap: timedelta = timedelta(0)) -> None
         alerts = follow(before, diagnose(await checkup.status(tx, now), settings), now)
         _log_changes(before, alerts)
         targets = {hashlib.sha256(url.encode()).hexdigest()[:12]: url for url in settings.urls}
-        sent = await asyncio.gather(*(_tell(services, *t, alerts, now) for t in targets.items()))
+        sent = await asyncio.gather(*(_send(services, *t, alerts, now) for t in targets.items()))
         await alert_rows.save(
             tx, before, {k: a for k, a in alerts.items() if not a.is_done(targets)}
         )
         await counters.add(tx, counters.ALERTS, sum(sent, Counter()), now)
 
 
-async def _tell(
+async def _send(
     services: Services, target: str, url: str, alerts: dict[str, Alert], now: datetime
 ) -> Counter[str]:
     counts: Counter[str] = Counter()

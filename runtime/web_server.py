@@ -1,4 +1,4 @@
-"""Serving the web application."""
+"""Serve the web application."""
 
 import asyncio
 from contextlib import suppress
@@ -48,7 +48,7 @@ async def build_backend(services: Services) -> Backend:
 async def serve_until_cancelled(services: Services) -> None:
     settings = services.settings
     backend = await build_backend(services)
-    # First, or a count that is loaded now would be taken for one from the backup.
+    # Check for a restore first, or a count loaded now would be taken for one from the backup.
     with suppress(SoonerError):
         await restoring.check(services.db)
     try:

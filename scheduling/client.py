@@ -1,4 +1,4 @@
-"""Connecting to Temporal, as its own TEMPORAL_* variables say."""
+"""Connect to Temporal, as its own TEMPORAL_* variables say."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ from temporalio.runtime import (
 )
 from temporalio.service import RPCError
 
-# What the SDK raises when the server cannot be reached. A lazy connection fails with the second.
+# What the SDK raises when the server cannot be reached. A lazy connection raises RuntimeError.
 TEMPORAL_ERRORS = (RPCError, RuntimeError, TimeoutError)
 PROBE_TIMEOUT = timedelta(seconds=2)
 
@@ -32,7 +32,7 @@ _CONVERTERS = PydanticPayloadConverter().converters.values()
 
 
 class _SharedConverter(CompositePayloadConverter):
-    """The SDK makes one for each run. Pydantic's own would build its validators anew each time."""
+    """The SDK makes a converter for each run. This one reuses pydantic's costly validators."""
 
     def __init__(self) -> None:
         super().__init__(*_CONVERTERS)
@@ -42,7 +42,7 @@ DATA_CONVERTER = DataConverter(payload_converter_class=_SharedConverter)
 
 
 async def connect(address: str, *, lazy: bool = True, metrics_at: str | None = None) -> Client:
-    """A lazy connection is made at first use, so that a process can start without Temporal."""
+    """Connect, by default only at first use, so that a process can start without Temporal."""
     config = ClientConfig.load_client_connect_config()
     config["target_host"] = address
     return await Client.connect(
@@ -51,7 +51,7 @@ async def connect(address: str, *, lazy: bool = True, metrics_at: str | None = N
 
 
 async def connect_when_up(address: str, *, metrics_at: str | None = None) -> Client:
-    """For a worker, which cannot use a lazy connection."""
+    """Retry until Temporal answers, since a worker cannot use a lazy connection."""
     while True:
         with suppress(*TEMPORAL_ERRORS):
             return await connect(address, lazy=False, metrics_at=metrics_at)
@@ -61,7 +61,7 @@ async def connect_when_up(address: str, *, metrics_at: str | None = None) -> Cli
 
 @cache
 def _runtime(metrics_at: str | None) -> Runtime:
-    """The SDK's core would otherwise print its own unstructured lines."""
+    """Build a runtime that forwards the SDK core's logs, which would otherwise be unstructured."""
     forwarded = LoggingConfig(
         filter=TelemetryFilter(core_level="ERROR", other_level="ERROR"),
         forwarding=LogForwardingConfig(logging.getLogger("temporalio.core")),
@@ -92,7 +92,7 @@ async def has_worker(client: Client, queue: str) -> bool:
     )
     with suppress(*TEMPORAL_ERRORS):
         reply = await client.workflow_service.describe_task_queue(request, timeout=PROBE_TIMEOUT)
-        # One that has gone stays listed for minutes. One that is there asks again every minute.
+        # A dead worker stays listed for minutes. A live one polls again every minute.
         lately = datetime.now(UTC) - timedelta(seconds=90)
         return any(poller.last_access_time.ToDatetime(UTC) > lately for poller in reply.pollers)
     return False

@@ -1,6 +1,6 @@
-"""Marking runs, so that Temporal's UI can find them and lead on to the dashboard.
+"""Label runs, so that Temporal's UI can find them and link to the dashboard.
 
-A start with an attribute that is not registered is refused, so in doubt a run goes without.
+Temporal refuses a start with an unregistered attribute, so if that is uncertain a run gets none.
 """
 
 import asyncio
@@ -36,7 +36,7 @@ from domain.work import (
 from network.urls import path
 from scheduling.client import PROBE_TIMEOUT, TEMPORAL_ERRORS
 
-# Each channel's customer and platform.
+# Looks up each channel's customer and platform.
 Owners = Callable[[Collection[str]], Awaitable[Mapping[str, tuple[str, str]]]]
 
 _TRUSTED_SECONDS = 10
@@ -67,7 +67,7 @@ class Labels:
         return self._registered
 
     async def of_channels(self, keys: Collection[str]) -> dict[str, dict[str, str]]:
-        """No run waits long for them."""
+        """Return each channel's search attributes, leaving out any that would delay its run."""
         if not (keys and await self.are_searchable()):
             return {}
         found = {key: {run_status.CHANNEL: key} for key in keys}
@@ -78,7 +78,6 @@ class Labels:
         return found
 
     async def for_start(self, subject: object, channel: str | None) -> dict[str, Any]:
-        """Options of `start_workflow`."""
         options: dict[str, Any] = {"static_details": run_status.link_to(self.link(subject))}
         if channel and (its := (await self.of_channels([channel])).get(channel)):
             options["search_attributes"] = TypedSearchAttributes(
@@ -88,7 +87,7 @@ class Labels:
 
 
 async def are_registered(client: Client) -> bool:
-    """By a search, since only an operator may list them."""
+    """Test for the search attributes by a search, since only an operator may list them."""
     query = " AND ".join(f"{name} = '-'" for name in run_status.ATTRIBUTES)
     try:
         await client.count_workflows(query, rpc_timeout=PROBE_TIMEOUT)
@@ -100,7 +99,7 @@ async def are_registered(client: Client) -> bool:
 
 
 async def register(client: Client) -> None:
-    """Where this client may. Safe to repeat."""
+    """Register the search attributes, if this client is allowed to. Repeating is safe."""
     service, namespace, timeout = client.operator_service, client.namespace, 5 * PROBE_TIMEOUT
     try:
         listing = ListSearchAttributesRequest(namespace=namespace)
@@ -114,7 +113,7 @@ async def register(client: Client) -> None:
 
 
 def page_about(subject: object) -> str:
-    """Where the dashboard tells of what a workflow or an activity was given."""
+    """Return the path of the dashboard's page about a workflow's or an activity's argument."""
     match subject:
         case ChannelPoll(channel=key) | ChannelRef(channel=key):
             return path("channels", key)

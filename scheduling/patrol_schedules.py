@@ -1,4 +1,4 @@
-"""Each monitor's schedule."""
+"""Keep a Temporal schedule for each monitor."""
 
 from datetime import timedelta
 

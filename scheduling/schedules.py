@@ -1,4 +1,4 @@
-"""Temporal's schedules: which should exist, and making it so."""
+"""Define the Temporal schedules that should exist, and create, update and repair them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -39,7 +39,7 @@ log = structlog.get_logger()
 CHECK_EVERY = timedelta(minutes=1)
 _LEAST_BETWEEN_CHECKS = timedelta(seconds=10)
 _CHECK_TIMEOUT = timedelta(seconds=10)
-# Tells Sooner's own pause from an operator's, which it must not lift.
+# Distinguishes Sooner's own pause from an operator's, which Sooner must not lift.
 _OUR_PAUSE = "Its mode in Sooner is paused."
 
 
@@ -129,7 +129,6 @@ def wanted(polling: Polling, retention: Retention) -> list[Recurring]:
 
 
 async def sync(client: Client, jobs: Sequence[Recurring]) -> None:
-    """Create or update each schedule. Safe to repeat."""
     await asyncio.gather(*(_upsert(client, job) for job in jobs))
 
 
@@ -154,7 +153,7 @@ async def keep_alive(
     *,
     search_attributes: bool,
 ) -> None:
-    """Runs outside Temporal, so that even the loss of its whole store costs only a minute."""
+    """Keep repairing the schedules from outside Temporal, so losing its store costs a minute."""
     every = min(CHECK_EVERY, *(max(job.every, _LEAST_BETWEEN_CHECKS) for job in fixed))
     while True:
         try:
@@ -167,7 +166,7 @@ async def keep_alive(
 
 
 async def repair(client: Client, jobs: Sequence[Recurring], now: datetime) -> list[str]:
-    """Make anew those that are gone or have stopped firing, and return their ids.
+    """Recreate the schedules that are gone or have stopped firing, and return their ids.
 
     A working schedule is left as it is, or workers with different settings would fight over it.
     """

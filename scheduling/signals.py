@@ -1,4 +1,4 @@
-"""Telling workflows that the database has work for them.
+"""Signal workflows that the database has work for them.
 
 A signal only saves time. Its work is committed first, and a schedule finds it if the signal is
 lost, so nobody waits for Temporal here.
@@ -42,7 +42,7 @@ class Signals:
         self._flushing = asyncio.Event()
 
     def hurry_polls(self, channels: Iterable[work.ChannelRef]) -> None:
-        """Unlike other wake-ups, these are never held back to be merged."""
+        """Wake the channels' polls at once. Unlike other wake-ups, these are never merged."""
         for channel in channels:
             self._in_background(self.wake(wakeups.poll(channel)))
 
@@ -51,7 +51,7 @@ class Signals:
             self.wake_soon([wakeups.lane(lane)], rows)
 
     def wake_soon(self, wanted: Iterable[Wakeup], rows: int = 1) -> None:
-        """The first wake-up goes at once. Those on its heels are merged, and the last is sent."""
+        """Send a workflow's first wake-up at once, and merge those that follow closely into one."""
         for wakeup in wanted:
             if wakeup not in self._unannounced:
                 self._in_background(self._wake_while_wanted(wakeup))
@@ -87,12 +87,12 @@ class Signals:
         return True
 
     async def wake_all(self, wanted: Iterable[Wakeup]) -> int:
-        """In their order, a few at a time. Returns how many Temporal was told of."""
+        """Wake the workflows in order, a few at a time, and return how many were woken."""
         woken, waiting = 0, iter(wanted)
         while some := list(islice(waiting, _AT_ONCE)):
-            if not (told := sum(await asyncio.gather(*map(self.wake, some)))):
+            if not (sent := sum(await asyncio.gather(*map(self.wake, some)))):
                 break
-            woken += told
+            woken += sent
         return woken
 
     async def flush(self) -> None:

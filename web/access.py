@@ -1,4 +1,4 @@
-"""Who may call the API, and how much they may send."""
+"""Check who may call the API, and how much they may send."""
 
 import hmac
 from collections.abc import Callable, Coroutine
@@ -31,7 +31,7 @@ def api_router(tag: str, prefix: str = "/v1") -> APIRouter:
 
 
 def limited(request: Request, max_bytes: int) -> Request:
-    """The same request, but reading its body ends in 413 at the limit, without buffering more."""
+    """Wrap the request so that reading its body raises 413 at the limit, without buffering more."""
     too_large = HTTPException(413, f"The body is over the limit of {max_bytes // 2**20} MB.")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
@@ -57,12 +57,12 @@ def role_of(key: str, sooner: Backend) -> Role | None:
 
 
 def only_for(*roles: Role) -> dict[str, Any]:
-    """For a route's `openapi_extra`. Without it, support may GET and the operator do anything."""
+    """Set a route's roles in `openapi_extra`. The default is operator, plus support for GET."""
     return {_ROLES: list(roles)}
 
 
 class _KeyedRoute(APIRoute):
-    """Checks the key before the body is read, which a dependency could not."""
+    """This route checks the key before the body is read, which a dependency could not."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -78,13 +78,13 @@ class _KeyedRoute(APIRoute):
             # A header is read as Latin-1, whatever it was written in.
             role = role_of(key.encode("latin-1").decode(errors="replace"), sooner)
             if scheme.lower() != "bearer" or role is None:
-                told = _WRONG_KEY if scheme.lower() == "bearer" and key else _NO_KEY
-                raise HTTPException(401, told, {"WWW-Authenticate": "Bearer"})
+                problem = _WRONG_KEY if scheme.lower() == "bearer" and key else _NO_KEY
+                raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
             if role not in allowed:
                 names = " or ".join(f"SOONER_{each.setting.upper()}" for each in allowed)
                 off = "" if allowed[0] in sooner.keys else ", and is off until that is set"
                 raise HTTPException(403, f"This route takes {names}{off}.")
-            # Passed over, a misspelt cursor would have the same orders read for ever.
+            # If it were ignored, a misspelt cursor would have the same orders read forever.
             if unknown := [name for name in request.query_params if name not in parameters]:
                 taken = ", ".join(parameters) or "none"
                 raise InvalidInput(f"Unknown query parameter {unknown[0]!r}. It takes: {taken}.")

@@ -1,4 +1,4 @@
-"""What the routes are given, and the parameters that they share."""
+"""Define what the routes are given, and the parameters that they share."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ from web.intake import Intake
 class Scrape:
     text: bytes = b""
     fresh_until: float = 0
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""The OpenAPI document: FastAPI's own, put right where it tells less or other than the truth."""
+"""Correct FastAPI's OpenAPI document where it is incomplete or wrong."""
 
 from copy import deepcopy
 from typing import Any
@@ -43,8 +43,8 @@ def _add_errors(operation: Json) -> None:
     responses.pop("422", None)
     for status, meaning in _MEANINGS.items():
         if status not in _OF_BODIES or "requestBody" in operation:
-            told = responses.setdefault(status, {"description": meaning})
-            told.setdefault("content", _as_json({"$ref": "#/components/schemas/Problem"}))
+            response = responses.setdefault(status, {"description": meaning})
+            response.setdefault("content", _as_json({"$ref": "#/components/schemas/Problem"}))
 
 
 def _deliveries(events: Json) -> Json:

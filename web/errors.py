@@ -1,4 +1,4 @@
-"""Errors as `{"detail": "one line"}`. None of them echoes the request, which may hold a token."""
+"""Send errors as `{"detail": "one line"}`. None echoes the request, which may hold a token."""
 
 import math
 from typing import Literal

@@ -15,7 +15,7 @@ router = APIRouter(tags=["health"])
 
 @router.get("/healthz")
 async def alive() -> dict[str, bool]:
-    """The process is serving. It says nothing of the database or Temporal."""
+    """Confirm that the process is serving. This says nothing of the database or Temporal."""
     return {"alive": True}
 
 

@@ -1,4 +1,4 @@
-"""Committing webhooks. Requests that come together share a commit, which is most of the cost."""
+"""Commit webhooks. Requests that come together share a commit, which is most of the cost."""
 
 import asyncio
 import time
@@ -29,7 +29,7 @@ _Waiting = tuple[Webhook, asyncio.Future[bool]]
 class Intake:
     def __init__(self, db: Database, signals: Signals, tick: timedelta, own: Database) -> None:
         self._db = db
-        # For what a webhook's reply waits for, and nothing else.
+        # This pool is only for the queries that a webhook's reply waits for.
         self.own_db = own
         self._signals = signals
         self._tick = tick
@@ -40,7 +40,7 @@ class Intake:
         self._reporting = asyncio.Lock()
 
     async def commit(self, delivery: Webhook) -> None:
-        """Returns only once the row, or an earlier one with its id, is committed."""
+        """Store the webhook, returning only once it or an earlier row with its id is committed."""
         committed: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._waiting.append((delivery, committed))
         if self._writer is None or self._writer.done():
@@ -56,7 +56,7 @@ class Intake:
         self._uncounted[gate][outcome] += 1
 
     async def keep_watch(self) -> None:
-        """Report the counts, and that webhooks can be taken. A gap in that is an outage."""
+        """Keep storing the counts, and a heartbeat whose gaps show when webhooks were not taken."""
         beat_due = 0.0
         while True:
             with suppress(SoonerError):

@@ -1,4 +1,4 @@
-"""Reading a large JSON body beside the event loop, which webhooks are waiting for."""
+"""Parse a large JSON body off the event loop, which webhooks are waiting for."""
 
 import asyncio
 import json
@@ -16,12 +16,12 @@ _LARGE_BYTES = 64 * 2**10
 _MOST_FIELDS = 1000
 _MOST_FAULTS = 100
 
-# One at a time, which bounds the memory.
+# One body at a time, which bounds the memory.
 _reader = ThreadPoolExecutor(1, "large-bodies")
 
 
 class _Read(Request):
-    """FastAPI takes a body that already is its model as it is."""
+    """This request's body is already parsed into its model, which FastAPI then takes as it is."""
 
     def __init__(self, scope: Scope, receive: Receive, body: bytes, read: Any) -> None:
         super().__init__(scope, receive)
@@ -53,7 +53,7 @@ def _read(body: bytes, model: TypeAdapter[Any]) -> Any:
 
 
 def _checked(fields: dict[str, Any]) -> dict[str, Any]:
-    """Being Python, it also lets the event loop's thread run between objects."""
+    """Limit an object's fields. Being Python, this also lets the event loop run between objects."""
     if len(fields) > _MOST_FIELDS:
         raise HTTPException(422, f"An object in the body has over {_MOST_FIELDS:,} fields.")
     return fields

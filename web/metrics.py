@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from the database, so every web process gives the same.
+"""Serve Prometheus metrics. They come from the database, so every web process gives the same.
 
 No label names a channel, a monitor, an order or a job, so the number of series is bounded.
 """
@@ -32,7 +32,7 @@ from web.context import Backend, Sooner
 router = api_router("health", prefix="")
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
-# An answer serves for so many times as long as it took to make.
+# A scrape is reused for this many times as long as it took to make.
 _REUSE = 10
 
 _Samples = Mapping[Any, float | None]
@@ -48,7 +48,7 @@ class _Families(list[Metric]):
 )
 async def metrics(sooner: Sooner) -> Response:
     last = sooner.last_scrape
-    async with last.turn:
+    async with last.lock:
         if (began := time.monotonic()) >= last.fresh_until:
             last.text = generate_latest(await _gather(sooner)) + await _of_worker(sooner)
             last.fresh_until = began + (time.monotonic() - began) * _REUSE
@@ -78,7 +78,7 @@ async def _gather(sooner: Backend) -> _Families:
 
 
 async def _of_worker(sooner: Backend) -> bytes:
-    """Under `sooner up` there is one worker, and one scrape gives its SDK's metrics too."""
+    """Fetch the SDK's metrics from the one worker of `sooner up`, so that one scrape has both."""
     if sooner.worker_metrics_url:
         with suppress(httpx.HTTPError):
             # Plain HTTP on loopback, so the certificates are not worth loading.

@@ -1,4 +1,4 @@
-"""A deadline for each request's body, and a bound on the bytes that all of them hold."""
+"""Put a deadline on each request's body, and a bound on the bytes that all of them hold."""
 
 import asyncio
 from collections import Counter
@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 DEADLINE_SECONDS = 30.0
-# Of each kind. Small bodies have their own, so that large ones cannot shut the webhooks out.
+# The bound is for each kind of body, so that large ones cannot shut the webhooks out.
 MOST_BYTES = 64 * 2**20
 _SMALL_BYTES = 256 * 2**10
 _CLOSE = {"Connection": "close"}

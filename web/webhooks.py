@@ -1,4 +1,4 @@
-"""The platforms' door. It is a plain route: FastAPI's own would cost more than the commit."""
+"""Receive the platforms' webhooks, on plain routes: FastAPI's would cost more than the commit."""
 
 from datetime import UTC, datetime
 
@@ -26,13 +26,13 @@ async def receive(request: Request) -> Response:
     sooner, name = backend_of(request), request.path_params["platform"]
     if name not in sooner.platforms or not (webhooks := sooner.platforms[name].webhooks):
         raise NotFound("No platform of that name sends webhooks.")
-    called, door = request.path_params.get("name"), f"/webhooks/{name}"
+    called, route = request.path_params.get("name"), f"/webhooks/{name}"
 
     async def addressee() -> Addressee | None:
-        nonlocal door
+        nonlocal route
         # Only a channel that exists is named, or a stranger could fill the table of counts.
         if found := await _addressee(sooner, name, called):
-            door = f"/webhooks/{name}/{found.channel.key}"
+            route = f"/webhooks/{name}/{found.channel.key}"
         return found
 
     try:
@@ -49,11 +49,11 @@ async def receive(request: Request) -> Response:
         )
     except BadSignature as error:
         sooner.intake.count("bad_signature")
-        sooner.intake.count(f"{door}\t{error}", counters.BAD_SIGNATURES)
+        sooner.intake.count(f"{route}\t{error}", counters.BAD_SIGNATURES)
         raise HTTPException(webhooks.refusal_status, str(error)) from None
     except SoonerError as error:
         sooner.intake.count("not_verified")
-        # Anybody can bring about the other, and as often as they like.
+        # OverBudget is not logged, since anybody can cause it as often as they like.
         if not isinstance(error, OverBudget):
             structlog.get_logger().warning("webhook.not_verified", platform=name, reason=str(error))
         raise

@@ -1,4 +1,4 @@
-"""The workflows that repeat one activity until the database has nothing more that is due."""
+"""These workflows repeat one activity until the database has no more work that is due."""
 
 from temporalio import workflow
 
@@ -17,13 +17,13 @@ with workflow.unsafe.imports_passed_through():
     from domain import work
     from domain.work import names
 
-# Temporal begins a workflow's runs a second apart, which the next event or sell-out cannot spare.
+# Temporal starts a workflow's runs a second apart, too slow for the next event or sell-out.
 _LINGER_SECONDS = 5
 
 
 @workflow.defn(name=names.INBOX_WORKFLOW)
 class WebhookInboxWorkflow(Draining):
-    """It applies one lane of the inbox whenever it is woken, and stays open."""
+    """Apply one lane of the inbox on each wake-up, and stay open."""
 
     persists, linger_seconds = True, None
 
@@ -34,7 +34,7 @@ class WebhookInboxWorkflow(Draining):
 
 @workflow.defn(name=names.REFETCH_WORKFLOW)
 class RefetchWorkflow(Draining):
-    """It fetches by id what one channel's webhooks left uncertain."""
+    """Fetch by id the orders and products that one channel's webhooks left uncertain."""
 
     @workflow.run
     async def run(self, of: work.ChannelRef) -> int:
@@ -43,7 +43,7 @@ class RefetchWorkflow(Draining):
 
 @workflow.defn(name=names.RECONCILE_WORKFLOW)
 class ReconcileWorkflow(Draining):
-    """It compares one channel with its shop, a page at a time, and repairs what differs."""
+    """Compare one channel with its shop, a page at a time, and repair what differs."""
 
     @workflow.run
     async def run(self, of: work.ChannelRef) -> int:
@@ -52,7 +52,7 @@ class ReconcileWorkflow(Draining):
 
 @workflow.defn(name=names.CHECK_LISTINGS_WORKFLOW)
 class CheckListingsWorkflow(Draining):
-    """It reads all of one channel's listings, to find new ones and those that were edited."""
+    """Read all of one channel's listings, to find new ones and those that were edited."""
 
     @workflow.run
     async def run(self, of: work.ChannelRef) -> int:
@@ -61,7 +61,7 @@ class CheckListingsWorkflow(Draining):
 
 @workflow.defn(name=names.RECOUNT_WORKFLOW)
 class RecountWorkflow(Draining):
-    """It works out what each listing should show. It calls no platform, so none can hold it up."""
+    """Work out what each listing should show. No platform is called, so none can delay this."""
 
     persists, linger_seconds = True, _LINGER_SECONDS
 
@@ -72,7 +72,7 @@ class RecountWorkflow(Draining):
 
 @workflow.defn(name=names.SEND_LEVELS_WORKFLOW)
 class SendLevelsWorkflow(Draining):
-    """One serves all of a platform's shops, since they share its quota and sell-outs go first."""
+    """Update all of a platform's shops in one run: they share a quota, and sell-outs go first."""
 
     persists, linger_seconds = True, _LINGER_SECONDS
 
@@ -83,7 +83,7 @@ class SendLevelsWorkflow(Draining):
 
 @workflow.defn(name=names.SHIP_LINE_WORKFLOW)
 class ShipLineWorkflow(Draining):
-    """It starts one platform's waiting orders a few at a time, the nearest `ship_by` first."""
+    """Start one platform's waiting orders a few at a time, the nearest `ship_by` first."""
 
     persists, priority = True, names.HURRIED_PRIORITY
 
@@ -94,7 +94,7 @@ class ShipLineWorkflow(Draining):
 
 @workflow.defn(name=names.DELIVER_WORKFLOW)
 class DeliverWorkflow(Draining):
-    """Each endpoint has its own, so that a slow or dead one delays no other."""
+    """Deliver events. Each endpoint has its own run, so a slow or dead one delays no other."""
 
     persists, linger_seconds = True, _LINGER_SECONDS
 
@@ -105,7 +105,7 @@ class DeliverWorkflow(Draining):
 
 @workflow.defn(name=names.NOTIFY_WORKFLOW)
 class NotifyWorkflow(Draining):
-    """Each notification target has its own, so that a slow or dead one delays no other."""
+    """Send notifications. Each target has its own run, so a slow or dead one delays no other."""
 
     linger_seconds = 2
 

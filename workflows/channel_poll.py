@@ -16,7 +16,7 @@ with workflow.unsafe.imports_passed_through():
 
 @workflow.defn(name=names.POLL_WORKFLOW)
 class ChannelPollWorkflow:
-    """Polls one channel at its slot, or at once when hurried. Its id is the deduplication."""
+    """Poll one channel at its slot, or at once when hurried. The workflow id stops duplicates."""
 
     def __init__(self) -> None:
         self._hurried = False

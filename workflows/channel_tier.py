@@ -20,7 +20,7 @@ with workflow.unsafe.imports_passed_through():
 
 @workflow.defn(name=names.TIER_WORKFLOW)
 class ChannelTierWorkflow:
-    """One tick of a tier: starts a poll for each channel that falls due before the next."""
+    """Run one tick of a tier: start a poll for each channel that is due before the next tick."""
 
     @workflow.run
     async def run(self, tick: TierTick) -> TierTick:

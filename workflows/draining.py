@@ -1,4 +1,4 @@
-"""The loop of every workflow that works off rows of the database."""
+"""Provide the loop that is shared by every workflow whose work is queued in the database."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -30,7 +30,7 @@ def history_is_long() -> bool:
 
 
 class Draining:
-    """The database says what there is to do. A signal only says that it is worth asking."""
+    """A draining workflow reads its work from the database. A signal only makes it look again."""
 
     # Whether an activity that keeps failing is started anew. Otherwise the run fails, its work is
     # still due, and a sweep starts another.
@@ -64,7 +64,7 @@ class Draining:
             if ending and not self._woken:
                 return done
             if history_is_long():
-                # A new run begins with a step, so it needs to be told of no signal.
+                # A new run begins with a step, so no signal needs to be carried over.
                 workflow.continue_as_new(of)
 
     async def _step(

@@ -15,7 +15,7 @@ MAX_BATCHES = 500
 
 @workflow.defn(name=names.PRUNE_WORKFLOW)
 class PruneWorkflow:
-    """Deletes rows that are past their retention, and returns how many."""
+    """Delete rows that are past their retention, and return how many."""
 
     @workflow.run
     async def run(self, rows: int = 0, first_batch: int = 0) -> int:

@@ -1,4 +1,4 @@
-"""Showing an operator how a run stands. For a healthy run that adds nothing to its history."""
+"""Show a run's status in Temporal's UI. This adds nothing to a healthy run's history."""
 
 from collections.abc import Awaitable
 from typing import TypeVar
@@ -18,7 +18,7 @@ _TROUBLE = SearchAttributeKey.for_keyword(run_status.TROUBLE)
 
 
 async def with_status(step: Awaitable[R]) -> R:
-    """Shows the step's note, whether it works or fails."""
+    """Await the step and show its run status, whether it succeeds or fails."""
     try:
         result = await step
     except ActivityError as error:
@@ -32,10 +32,10 @@ async def with_status(step: Awaitable[R]) -> R:
     return result
 
 
-def _show(note: RunStatus) -> None:
-    workflow.set_current_details(note.markdown)
+def _show(status: RunStatus) -> None:
+    workflow.set_current_details(status.markdown)
     marked = workflow.info().typed_search_attributes.get(_TROUBLE)
-    if note.trouble and note.searchable and note.trouble != marked:
-        workflow.upsert_search_attributes([_TROUBLE.value_set(RunTrouble(note.trouble).value)])
-    elif marked and not note.trouble:
+    if status.trouble and status.searchable and status.trouble != marked:
+        workflow.upsert_search_attributes([_TROUBLE.value_set(RunTrouble(status.trouble).value)])
+    elif marked and not status.trouble:
         workflow.upsert_search_attributes([_TROUBLE.value_unset()])

@@ -14,14 +14,14 @@ with workflow.unsafe.imports_passed_through():
 
 _CALL_TIMEOUT = timedelta(minutes=10)
 _HEARTBEAT_TIMEOUT = timedelta(seconds=15)
-# For Sooner's own faults: a platform's come back as a step. After these tries the run fails, its
-# shipments are still due, and a sweep starts another.
+# These retries are for Sooner's own faults: a platform's failure is returned as a step. After
+# them the run fails, its shipments are still due, and a sweep starts another.
 _A_FEW_TRIES = RetryPolicy(maximum_attempts=5)
 
 
 @workflow.defn(name=names.SHIP_WORKFLOW)
 class ShipOrderWorkflow:
-    """Tells the platform of each of an order's parcels, once. Its id makes it the only writer."""
+    """Report an order's parcels to the platform, once each. The id makes this the only writer."""
 
     @workflow.init
     def __init__(self, order: OrderRef) -> None:
@@ -70,7 +70,7 @@ class ShipOrderWorkflow:
                 step,
                 summary=step.summary,
                 task_queue=self._queue,
-                # Its reading is going stale.
+                # The write must follow soon, or the reading that it is based on goes stale.
                 priority=Priority(priority_key=names.HURRIED_PRIORITY),
                 start_to_close_timeout=_CALL_TIMEOUT,
                 heartbeat_timeout=_HEARTBEAT_TIMEOUT,
@@ -78,9 +78,9 @@ class ShipOrderWorkflow:
                 retry_policy=RetryPolicy(maximum_attempts=1),
             )
         except ActivityError:
-            # Its worker died or froze, perhaps with the request on its way.
+            # The activity's worker died or froze, perhaps with the request in flight.
             workflow.set_current_details("A write may be on its way. Waiting, and then looking.")
-            await workflow.sleep(step.wait_seconds, summary="Let a write in doubt settle")
+            await workflow.sleep(step.wait_seconds, summary="Let an unconfirmed write settle")
             return ShipStep(step.order, Next.WAIT)
 
     async def _record_ending(self, step: ShipStep) -> ShipStep:
@@ -95,7 +95,7 @@ class ShipOrderWorkflow:
         )
 
     async def _wait(self, step: ShipStep) -> None:
-        """Through a hold, a spent quota or an outage, or until a shipment changes."""
+        """Wait out a hold, a spent quota or an outage, or until a shipment changes."""
         self._failing = step.failing
         if step.wait_seconds:
             with suppress(TimeoutError):

@@ -13,7 +13,7 @@ with workflow.unsafe.imports_passed_through():
 
 @workflow.defn(name=names.PATROL_WORKFLOW)
 class StockPatrolWorkflow:
-    """One run of a monitor. Its schedule sees that runs follow each other and never overlap."""
+    """Run a monitor once. Its schedule ensures that runs follow each other and never overlap."""
 
     @workflow.run
     async def run(self, patrol: Patrol) -> Patrolled:

@@ -10,7 +10,7 @@ with workflow.unsafe.imports_passed_through():
 
 @workflow.defn(name=names.SWEEP_WORKFLOW)
 class SweepWorkflow:
-    """One tick: wakes the workflows whose work is due, and returns how many."""
+    """Wake the workflows whose work is due, and return how many."""
 
     @workflow.run
     async def run(self, sweep: Sweep) -> int:

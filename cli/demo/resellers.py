@@ -1,4 +1,4 @@
-"""The demo's last few kettles, which four resellers list. A sale at one lowers all the others."""
+"""Simulate four resellers who list the last few kettles. A sale at one lowers all the others."""
 
 import asyncio
 import itertools
@@ -14,9 +14,9 @@ _SKU = "KETTLE"
 _IN_STOCK = 2
 
 
-async def connect(api: httpx.AsyncClient, stand_ins: StandIns) -> list[Reseller]:
+async def connect(api: httpx.AsyncClient, simulators: StandIns) -> list[Reseller]:
     kinds = ("ebay", "shopify", "woocommerce", "tiktok")
-    resellers = [KINDS[kind](stand_ins, f"kettles-{kind}") for kind in kinds]
+    resellers = [KINDS[kind](simulators, f"kettles-{kind}") for kind in kinds]
     for each in resellers:
         each.put_on_sale(_SKU, 10)
         channel = each.channel() | {"customer": each.name, "inventory_sync": "live"}

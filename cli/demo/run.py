@@ -1,4 +1,4 @@
-"""`sooner demo`: the real stack, simulated sellers and shops, and a reader of the event feed."""
+"""Run `sooner demo`: the real stack, simulated sellers and shops, and a reader of the feed."""
 
 import asyncio
 import secrets
@@ -48,7 +48,7 @@ _INTERVALS = {
 async def demo(settings: Settings, seconds: float | None) -> None:
     ebay = Ebay(latency_seconds=0.2, limits={"orders": 10**7, "token": 10**7})
     shopify = Shopify(latency_seconds=0.1)
-    stand_ins = StandIns(ebay, shopify)
+    simulators = StandIns(ebay, shopify)
     chosen = {"SOONER_HOST": settings.host, "SOONER_PORT": str(free_port(settings.port))}
     if settings.api_key:
         chosen["SOONER_API_KEY"] = settings.secret("api_key")
@@ -59,7 +59,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
 
     output.say("Starting PostgreSQL, Temporal and Sooner. The first run downloads the two servers.")
     fetching = asyncio.create_task(_fetch_servers(settings.embedded))
-    async with sandbox(stand_ins, _INTERVALS | chosen) as running:
+    async with sandbox(simulators, _INTERVALS | chosen) as running:
         await fetching
         api = running.api
         output.say(
@@ -75,16 +75,16 @@ async def demo(settings: Settings, seconds: float | None) -> None:
             "Time is sped up: "
             "active channels are polled every 15 s and quiet ones every few minutes. The shops' "
             "webhooks come late, twice or never, and the night's reconciliation comes every 20 s. "
-            "A warehouse ships each order, and its platform is told. Four more resellers "
+            "A warehouse ships each order, and its platform is notified. Four more resellers "
             "list the same last kettles. A monitor patrols "
             f"{shelves.WATCHES} boxes of cards at Rakuten, within its real limit.",
         )
-        endpoint = stand_ins.receiver.endpoint()
+        endpoint = simulators.receiver.endpoint()
         (await api.put("/v1/endpoints/warehouse", json=endpoint)).raise_for_status()
         output.say("Events, as your system would read them from /v1/events. Ctrl-C stops.", "")
         imported: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         until = time.monotonic() + seconds if seconds else float("inf")
-        trading = asyncio.create_task(_trade(api, stand_ins, imported))
+        trading = asyncio.create_task(_trade(api, simulators, imported))
         following = asyncio.create_task(_follow_feed(api, imported, until))
         try:
             ended, _ = await asyncio.wait([trading, following], return_when=asyncio.FIRST_COMPLETED)
@@ -100,28 +100,28 @@ async def demo(settings: Settings, seconds: float | None) -> None:
 
 
 async def _fetch_servers(embedded: Embedded) -> None:
-    """While `sooner up` is still starting. If it fails, that tries again, and says why."""
+    """Download the servers while `sooner up` starts. On a failure, it retries and says why."""
     with suppress(Misconfigured, OSError):
         await binaries.postgres_bin_dir(embedded)
         await binaries.temporal_binary(embedded)
 
 
 async def _trade(
-    api: httpx.AsyncClient, stand_ins: StandIns, imported: asyncio.Queue[dict[str, Any]]
+    api: httpx.AsyncClient, simulators: StandIns, imported: asyncio.Queue[dict[str, Any]]
 ) -> None:
-    """Each kind of shop begins to sell once it is connected, so the first order waits for none."""
+    """Let each kind of shop sell once it is connected, so the first order waits for no other."""
     async with asyncio.TaskGroup() as trades:
         trades.create_task(warehouse.ship(api, imported))
-        await woocommerce.connect(api, stand_ins.woocommerce)
-        trades.create_task(woocommerce.trade(stand_ins.woocommerce))
-        await shops.connect(api, stand_ins.shopify)
-        trades.create_task(shops.trade(stand_ins.shopify))
-        await tiktok.connect(api, stand_ins.tiktok)
-        trades.create_task(tiktok.trade(stand_ins.tiktok))
-        trades.create_task(resellers.trade(api, await resellers.connect(api, stand_ins)))
-        await shelves.watch(api, stand_ins.rakuten, stand_ins.pager)
-        trades.create_task(shelves.trade(stand_ins.rakuten))
-        await sellers.connect_and_trade(api, stand_ins.ebay)
+        await woocommerce.connect(api, simulators.woocommerce)
+        trades.create_task(woocommerce.trade(simulators.woocommerce))
+        await shops.connect(api, simulators.shopify)
+        trades.create_task(shops.trade(simulators.shopify))
+        await tiktok.connect(api, simulators.tiktok)
+        trades.create_task(tiktok.trade(simulators.tiktok))
+        trades.create_task(resellers.trade(api, await resellers.connect(api, simulators)))
+        await shelves.watch(api, simulators.rakuten, simulators.pager)
+        trades.create_task(shelves.trade(simulators.rakuten))
+        await sellers.connect_and_trade(api, simulators.ebay)
 
 
 async def _follow_feed(
@@ -143,8 +143,8 @@ def _describe(type_: str, data: dict[str, Any]) -> str | None:
         stock = f"{data['variants'][0]['quantity']} in stock" if "updated" in type_ else "unlisted"
         return f"{data['title']:<16} {data['channel']:<11} {stock}"
     if type_.startswith("shipment."):
-        told = data["message"] or f"{data['carrier']} {data['tracking_number']}"
-        return f"{data['platform_order_id'][-16:]:<16} {data['channel']:<11} {told}"
+        detail = data["message"] or f"{data['carrier']} {data['tracking_number']}"
+        return f"{data['platform_order_id'][-16:]:<16} {data['channel']:<11} {detail}"
     if not type_.startswith("order."):
         return None
     line = f"{data['number'] or data['platform_order_id']:<16} {data['channel']:<11}"

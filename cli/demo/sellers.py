@@ -1,4 +1,4 @@
-"""The demo's eBay sellers, and their buyers."""
+"""Simulate the demo's eBay sellers, and their buyers."""
 
 import asyncio
 import random
@@ -23,7 +23,7 @@ _ALL = range(len(_SELLERS))
 
 
 async def connect_and_trade(api: httpx.AsyncClient, ebay: Ebay) -> None:
-    """The active ones begin to sell while the quiet ones are still being connected."""
+    """Connect the active sellers, and let them sell while the quiet ones are being connected."""
     await connect(api, ebay, range(ACTIVE_CHANNELS))
     quiet = range(ACTIVE_CHANNELS, len(_SELLERS))
     await asyncio.gather(trade(api, ebay), connect(api, ebay, quiet, apart_seconds=0.5))
@@ -53,7 +53,7 @@ async def connect(
 
 
 async def trade(api: httpx.AsyncClient, ebay: Ebay) -> None:
-    """Buyers order, mostly from active sellers. Some sellers then come looking for the order."""
+    """Place orders, mostly with active sellers. Some sellers then come looking for the order."""
     chance = random.Random(1)
     while True:
         await asyncio.sleep(chance.uniform(0.2, 1.0))

@@ -1,4 +1,4 @@
-"""The demo's monitor, and a shop whose boxes of cards come and go."""
+"""Set up the demo's monitor, and simulate a shop whose boxes of cards come and go."""
 
 import asyncio
 import itertools

@@ -1,4 +1,4 @@
-"""The demo's Shopify shops, whose webhooks are as unreliable as Shopify says they may be."""
+"""Simulate the demo's Shopify shops, whose webhooks are as unreliable as Shopify warns."""
 
 import asyncio
 import random

@@ -1,4 +1,4 @@
-"""The demo's TikTok shop, whose buyers have a few seconds of remorse instead of an hour."""
+"""Simulate the demo's TikTok shop, whose buyers have a few seconds to cancel instead of an hour."""
 
 import asyncio
 import random

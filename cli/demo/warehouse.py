@@ -1,4 +1,4 @@
-"""The demo's warehouse, which ships each order a few seconds after it is imported."""
+"""Simulate the demo's warehouse, which ships each order a few seconds after it is imported."""
 
 import asyncio
 import random

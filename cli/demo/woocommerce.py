@@ -1,4 +1,4 @@
-"""The demo's WooCommerce shop, which loses half of its webhooks and never sends one again."""
+"""Simulate the demo's WooCommerce shop, which loses half of its webhooks and never resends one."""
 
 import asyncio
 import random

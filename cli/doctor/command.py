@@ -1,4 +1,4 @@
-"""`sooner doctor`. Where one check fails, those that do not depend on it still run."""
+"""Provide `sooner doctor`. Where one check fails, those that do not depend on it still run."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -67,7 +67,7 @@ class _Doctor:
         settings = (
             Review.model_validate_json(published) if published else await review(self.services)
         )
-        self._note("settings", *settings.findings)
+        self._add("settings", *settings.findings)
         if test_alert:
             await self._alert_urls()
         if has_database := await self._database():
@@ -77,20 +77,18 @@ class _Doctor:
             await self._temporal(has_database)
         except (Misconfigured, *TEMPORAL_ERRORS) as error:
             problem = str(error) if isinstance(error, Misconfigured) else "It stopped answering."
-            self._note(
-                "Temporal", fault(Trouble.SETUP, "Temporal", problem, "Then run this again.")
-            )
+            self._add("Temporal", fault(Trouble.SETUP, "Temporal", problem, "Then run this again."))
         return Diagnosis(checked=list(dict.fromkeys(self.checked)), findings=self.findings)
 
     async def _alert_urls(self) -> None:
         urls, remedy = self.services.settings.alerts.urls, "Check SOONER_ALERTS__NOTIFY."
         if not urls:
-            self._note("alerts", fault(Trouble.SETUP, "alerts", "No URL is set here.", remedy))
-        # By number, since a URL holds its password.
+            self._add("alerts", fault(Trouble.SETUP, "alerts", "No URL is set here.", remedy))
+        # A URL is named by its number, since it holds a password.
         for number, url in enumerate(urls, 1):
             error = await self.services.notifier.send(url, "Sooner: a test", "Alerts reach you.")
             subject = f"alert URL {number}"
-            self._note("alerts", fault(Trouble.SETUP, subject, error, remedy) if error else None)
+            self._add("alerts", fault(Trouble.SETUP, subject, error, remedy) if error else None)
 
     async def _database(self) -> bool:
         try:
@@ -99,9 +97,9 @@ class _Doctor:
                     raise Misconfigured("The database is not up to date. Run: sooner migrate")
         except SoonerError as error:
             remedy = "See that it runs, and that SOONER_DATABASE_URL names it."
-            self._note("PostgreSQL", fault(Trouble.SETUP, "PostgreSQL", str(error), remedy))
+            self._add("PostgreSQL", fault(Trouble.SETUP, "PostgreSQL", str(error), remedy))
             return False
-        self._note("PostgreSQL")
+        self._add("PostgreSQL")
         return True
 
     async def _credentials(self) -> None:
@@ -110,24 +108,24 @@ class _Doctor:
         try:
             async with self.services.db.transaction() as tx:
                 await credentials.check_key(tx, self.services.cipher)
-                self._note("credentials", *await of_lasting_tokens(tx, self.services))
+                self._add("credentials", *await of_lasting_tokens(tx, self.services))
         except Misconfigured as error:
             remedy = (
                 "Set SOONER_PREVIOUS_SECRET_KEY to the old key, and run: sooner reseal. "
                 "If it is lost, PATCH each channel's credentials again."
             )
-            self._note("credentials", fault(Trouble.SETUP, "credentials", str(error), remedy))
-        self._note("credentials")
+            self._add("credentials", fault(Trouble.SETUP, "credentials", str(error), remedy))
+        self._add("credentials")
 
     async def _work(self, settings: Review) -> None:
         await restoring.notice(self.services.db)
         async with self.services.db.transaction(BULK) as tx:
-            self._note("privacy", *await of_others_buyers(tx))
+            self._add("privacy", *await of_others_buyers(tx))
             status = await self.services.checkup.status(tx, datetime.now(UTC))
             in_use = {monitor.source for monitor in await monitors.page(tx)}
             woocommerce = await channels.page(tx, platform="woocommerce")
         shops = [each.shop for each in woocommerce if each.shop and each.state != State.CLOSED]
-        self._note("settings", of_woocommerce_shops(settings.public_origin, shops))
+        self._add("settings", of_woocommerce_shops(settings.public_origin, shops))
         in_use |= {platform for platform, state in status.channels if state != State.CLOSED}
         lacking = [
             fault(
@@ -137,22 +135,22 @@ class _Doctor:
             if name in in_use
         ]
         found = diagnose(status, self.services.settings.alerts)
-        self._note("channels, budgets, the inbox, endpoints, monitors", *lacking, *found)
+        self._add("channels, budgets, the inbox, endpoints, monitors", *lacking, *found)
 
     async def _temporal(self, has_database: bool) -> None:
         services, client = self.services, await self.services.temporal()
         unreachable = await temporal.of_connection(client, services.settings.temporal())
-        self._note("Temporal", unreachable)
+        self._add("Temporal", unreachable)
         if not unreachable:
             jobs = [
                 *services.schedules,
                 *(await services.patrol_schedules() if has_database else ()),
             ]
-            self._note("schedules", *[found async for found in temporal.of_schedules(client, jobs)])
-            self._note("workers", await temporal.of_workers(client))
+            self._add("schedules", *[found async for found in temporal.of_schedules(client, jobs)])
+            self._add("workers", await temporal.of_workers(client))
             if services.settings.temporal_search_attributes:
-                self._note("Temporal", await temporal.of_search_attributes(client))
+                self._add("Temporal", await temporal.of_search_attributes(client))
 
-    def _note(self, checked: str, *found: Finding | None) -> None:
+    def _add(self, checked: str, *found: Finding | None) -> None:
         self.checked.append(checked)
         self.findings += filter(None, found)

@@ -1,4 +1,4 @@
-"""Where other people's customers may be stored."""
+"""Check where other people's customers may be stored."""
 
 from db.connections import channels
 from db.database import Transaction

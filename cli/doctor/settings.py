@@ -1,4 +1,4 @@
-"""What can be told from the settings alone."""
+"""Find the faults that show in the settings alone."""
 
 from collections.abc import Iterable, Iterator
 from ipaddress import ip_address
@@ -18,12 +18,12 @@ _PRIVATE_DOMAINS = (".localhost", ".local", ".localdomain", ".internal", ".lan",
 
 
 class Review(Record):
-    """`sooner up` publishes its own, since a command in another terminal lacks its secrets."""
+    """`sooner up` publishes its review, since a command in another terminal lacks its secrets."""
 
     findings: list[Finding]
     # What each platform and source lacks. That matters only if it is in use.
     off: dict[str, str]
-    # Of SOONER_PUBLIC_URL, which is judged against the shops that are connected by then.
+    # The origin of SOONER_PUBLIC_URL, to be checked later against the shops connected by then.
     public_origin: HttpUrl | None = None
 
 
@@ -45,7 +45,7 @@ async def review(services: Services) -> Review:
             warning(
                 Trouble.SETUP,
                 targets,
-                "Nobody is told of a trouble.",
+                "Nobody is notified of a trouble.",
                 "Set it to one or more Apprise URLs.",
             )
         )
@@ -69,7 +69,7 @@ async def review(services: Services) -> Review:
 
 
 def of_woocommerce_shops(public: HttpUrl | None, shops: Iterable[str]) -> Finding | None:
-    """A shop accepts a webhook to any address, so nothing else tells that it will send none."""
+    """Warn if a shop will not call the public URL. It accepts any, so nothing else shows this."""
     if public is None:
         return None
     for shop in shops:
@@ -86,7 +86,7 @@ def of_woocommerce_shops(public: HttpUrl | None, shops: Iterable[str]) -> Findin
 
 
 def _why_refused(public: HttpUrl, shop: HttpUrl) -> list[str]:
-    # A shop on this machine is a stand-in, or a developer's own.
+    # A shop on this machine is a simulator, or a developer's own.
     if _is_loopback(shop) and _is_loopback(public):
         return []
     # WordPress makes an exception of the site's own host, and on it of the site's own port.
@@ -99,7 +99,7 @@ def _why_refused(public: HttpUrl, shop: HttpUrl) -> list[str]:
 
 
 def _is_public(url: HttpUrl) -> bool:
-    """A name is not looked up: what it means here says little about what it means to a shop."""
+    """Judge a host without resolving it, since a shop may resolve the name differently."""
     try:
         return ip_address(_host(url)).is_global
     except ValueError:
@@ -124,7 +124,7 @@ def _of_keys(settings: Settings) -> Iterator[Finding]:
         settings.role_keys()
     except Misconfigured as error:
         yield fault(Trouble.SETUP, "keys", str(error), remedy)
-    # It is not refused as the other keys are, since what is stored cannot be read without it.
+    # A short one is not refused as other keys are, since stored data cannot be read without it.
     if settings.secret_key and len(settings.secret_key) < SHORTEST_KEY:
         problem = f"It has under {SHORTEST_KEY} characters, and could be guessed."
         yield warning(Trouble.SETUP, "setting SOONER_SECRET_KEY", problem, remedy)

@@ -1,4 +1,4 @@
-"""Checking Temporal: the connection, the schedules and the workers."""
+"""Check Temporal: the connection, the schedules and the workers."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence

@@ -1,4 +1,4 @@
-"""Shopify's tokens that do not expire, which it refuses to a public app from 2027-01-01."""
+"""Find Shopify tokens that do not expire, which Shopify refuses to a public app from 2027-01-01."""
 
 from db.connections import channels, credentials
 from db.database import Transaction

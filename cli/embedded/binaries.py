@@ -1,4 +1,4 @@
-"""Fetching PostgreSQL and Temporal from conda-forge, once for all homes."""
+"""Fetch PostgreSQL and Temporal from conda-forge, once for all homes."""
 
 import asyncio
 import fcntl

@@ -1,4 +1,4 @@
-"""A real PostgreSQL on loopback, with its data in the home."""
+"""Run a real PostgreSQL on loopback, with its data in the home."""
 
 import os
 import pwd
@@ -22,7 +22,7 @@ USUAL_PORT = 5433
 
 # PostgreSQL writes it once, and never touches it again.
 _VERSION_FILE = "postgres/data/PG_VERSION"
-_DATA_NOTE = "postgres_identity"
+_IDENTITY_FILE = "postgres_identity"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ async def postgres(home: Home, embedded: Embedded, port: int = USUAL_PORT) -> As
                 logged=True,
                 stop_signal=signal.SIGINT,
                 orphan_signal=signal.SIGINT,
-                # Its process is known to be gone by then, but another may have taken its id.
+                # The old process is known to be gone by then, but another may have taken its id.
                 before_start=lambda: (folder.path / "data/postmaster.pid").unlink(missing_ok=True),
                 options=folder.process_options,
             )
@@ -79,17 +79,17 @@ def has_data(home: Home) -> bool:
 
 
 def is_restored(home: Home) -> bool:
-    """Return whether its files are other ones than when `note_data` was last called."""
-    return home.read(_DATA_NOTE) not in ("", _data_identity(home))
+    """Return whether the data files were replaced since `record_data` was last called."""
+    return home.read(_IDENTITY_FILE) not in ("", _data_identity(home))
 
 
 def record_data(home: Home) -> None:
-    home.keep(_DATA_NOTE, _data_identity(home))
+    home.keep(_IDENTITY_FILE, _data_identity(home))
 
 
 def record_restored(home: Home) -> None:
-    """Leave word for the next start, since a stopped database cannot be told."""
-    home.keep(_DATA_NOTE, "restored")
+    """Record a restore for the next start, since a stopped database cannot be written to."""
+    home.keep(_IDENTITY_FILE, "restored")
 
 
 def _data_identity(home: Home) -> str:
@@ -105,7 +105,7 @@ def _folder(home: Home) -> Iterator[_Folder]:
         yield _Folder(path, path, None, {"cwd": path})
         return
     # PostgreSQL refuses to run as root, and another user cannot walk into root's private folders.
-    # An inherited descriptor gives it this one folder, without opening up the way there.
+    # An inherited descriptor gives it this one folder, without opening up its parents.
     owner = pwd.getpwnam("nobody")
     os.chown(path, owner.pw_uid, owner.pw_gid)
     descriptor = os.open(path, os.O_RDONLY)
@@ -125,7 +125,7 @@ def _folder(home: Home) -> Iterator[_Folder]:
 async def _create_cluster(
     home: Home, bin_dir: Path, folder: _Folder, password: str, env: dict[str, str]
 ) -> None:
-    """Built under another name, so that an interrupted start leaves no half of a database."""
+    """Create the cluster under another name, so that an interrupted start leaves no partial one."""
     draft, password_file = folder.path / "draft", folder.path / "password"
     password_file.write_text(password)
     if folder.owner:

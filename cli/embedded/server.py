@@ -1,4 +1,4 @@
-"""Starting an embedded server on its usual port, or on a free one."""
+"""Start an embedded server on its usual port, or on a free one."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable

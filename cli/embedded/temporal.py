@@ -1,4 +1,4 @@
-"""Temporal's development server and its UI on loopback, with their data in the home."""
+"""Run Temporal's development server and its UI on loopback, with their data in the home."""
 
 import os
 from collections.abc import AsyncIterator, Sequence

@@ -1,4 +1,4 @@
-"""Channels from CSV."""
+"""Read channels from CSV."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ _TIMES: dict[str, Callable[[str, DateOrder | None], datetime]] = {
     "import_from": read_exact_time,
 }
 _WORDS = ("platform", "mode", "catalogue", "portfolio_only", "shared_portfolio", "inventory_sync")
-_WAY_TO_PAY = re.compile(r"\w+")
+_PAYMENT_METHOD = re.compile(r"\w+")
 # How exports and people say that a time is not known.
 _NO_TIME = ("null", "none", "n/a", "na", "#n/a", "nan", "nat", "never", "-", "\\n")
 
@@ -79,7 +79,7 @@ def fault_in(row: Row, error: Exception) -> InvalidInput:
 def calls_per_day(
     fleet: Iterable[Channel], platforms: Platforms, polling: Polling, now: datetime
 ) -> tuple[Counter[str], dict[str, float]]:
-    """The polled channels by tier, and what their schedule takes from each budget."""
+    """Return the polled channels' count by tier, and their daily calls from each budget."""
     tiers: Counter[str] = Counter()
     needs: dict[str, float] = {}
     for channel in fleet:
@@ -112,8 +112,8 @@ def _spec(row: Row, secrets: list[str], dates: DateOrder | None) -> ChannelSpec:
             except ValueError as error:
                 raise row.fault(name, str(error)) from None
         elif name == "ship_unpaid":
-            ways = _WAY_TO_PAY.findall(re.sub(r"cash\W+on\W+", "cash_on_", text.lower()))
-            values[name] = [way for way in ways if way != "none"]
+            methods = _PAYMENT_METHOD.findall(re.sub(r"cash\W+on\W+", "cash_on_", text.lower()))
+            values[name] = [method for method in methods if method != "none"]
         elif name != "key":
             values[name] = text.lower() if name in _WORDS else text
     try:

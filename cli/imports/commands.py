@@ -1,4 +1,4 @@
-"""`sooner import`. A file is loaded whole or not at all."""
+"""Provide `sooner import`. A file is loaded whole or not at all."""
 
 import math
 from collections.abc import AsyncIterator, Iterable
@@ -42,12 +42,12 @@ Dates = Annotated[DateOrder | None, typer.Option(help="How to read a date such a
 def channels(
     file: Path, dry_run: DryRun = False, encoding: Encoding = "utf-8", dates: Dates = None
 ) -> None:
-    """Create or change channels from CSV, and tell the calls a day that they need."""
+    """Create or change channels from CSV, and show the calls a day that they need."""
 
     async def load(services: Services) -> None:
         now = datetime.now(UTC)
         sheet, specs = read_channels(file, services.platforms, encoding, dates)
-        _note_ignored(sheet)
+        _show_ignored(sheet)
         if dry_run and services.settings.database_url is None:
             fleet = list(as_new_channels(specs, services.platforms))
             output.say(f"The file's {len(specs):,} channels are valid. No Sooner is running.", "")
@@ -80,7 +80,7 @@ def portfolio(
 
     async def load_shared(services: Services) -> None:
         sheet, rows = read_shared_portfolio(file, encoding)
-        _note_ignored(sheet)
+        _show_ignored(sheet)
         async with _whole(services, dry_run) as tx:
             await loading.load_shared_portfolio(tx, rows, datetime.now(UTC), replace=replace)
         output.say(f"{_verb(dry_run)} {len(rows):,} items for the shared portfolio.")
@@ -90,7 +90,7 @@ def portfolio(
 
     async def load(services: Services) -> None:
         sheet, by_channel = read_portfolios(file, encoding)
-        _note_ignored(sheet)
+        _show_ignored(sheet)
         async with _whole(services, dry_run) as tx:
             await loading.load_portfolios(tx, by_channel, datetime.now(UTC), replace=replace)
             let_in = await rejudging.rehearse(tx, sorted(by_channel)) if dry_run else 0
@@ -133,11 +133,11 @@ def shipments(
     encoding: Encoding = "utf-8",
     dates: Dates = None,
 ) -> None:
-    """Have the platforms told of the parcels in a CSV file. Exits 1 if any row is refused."""
+    """Report the parcels in a CSV file to their platforms. Exits 1 if any row is refused."""
 
     async def load(services: Services) -> bool:
         sheet, now = read_shipments(file, encoding), datetime.now(UTC)
-        _note_ignored(sheet)
+        _show_ignored(sheet)
         async with _whole(services, dry_run) as tx:
             loaded = await load_shipments(tx, services.platforms, sheet.rows, carrier, dates, now)
             jobs = await jobs_for(tx, loaded.changed, now)
@@ -146,7 +146,7 @@ def shipments(
             if loaded.refused and not skip_refused:
                 raise InvalidInput(
                     f"Refused: {len(loaded.refused):,}. Nothing was loaded. "
-                    "Mend those rows, or give --skip-refused."
+                    "Fix those rows, or give --skip-refused."
                 )
         output.say(
             f"{_verb(dry_run)} shipments: {len(loaded.changed):,} to send, "
@@ -192,7 +192,7 @@ def inventory(
         if as_of:
             raise InvalidInput(AS_OF_IS_GONE)
         sheet, items = read_counts(file, encoding, dates)
-        _note_ignored(sheet)
+        _show_ignored(sheet)
         given = Counts.model_construct(
             items=items, counted_at=counted_at, cursor=cursor, sell_out=sell_out, skip_refused=True
         )
@@ -242,7 +242,7 @@ def watches(
 
     async def load(services: Services) -> None:
         sheet, by_monitor = read_watches(file, encoding, monitor)
-        _note_ignored(sheet)
+        _show_ignored(sheet)
         async with _whole(services, dry_run) as tx:
             total = await load_watches(tx, services.sources, by_monitor, replace=replace)
         names = ", ".join(by_monitor) or "no monitor"
@@ -253,7 +253,7 @@ def watches(
 
 @asynccontextmanager
 async def _whole(services: Services, dry_run: bool) -> AsyncIterator[Transaction]:
-    """A dry run does all that the real one does, and so finds every fault that it would."""
+    """Open the import's transaction. A dry run does it all and rolls back, to find every fault."""
     async with services.db.transaction(ATTENDED) as tx:
         yield tx
         if dry_run:
@@ -271,7 +271,7 @@ def _verb(dry_run: bool) -> str:
     return "Would load" if dry_run else "Loaded"
 
 
-def _note_ignored(sheet: Sheet) -> None:
+def _show_ignored(sheet: Sheet) -> None:
     if sheet.ignored_columns:
         typer.echo(f"Ignored columns: {', '.join(sheet.ignored_columns)}", err=True)
 

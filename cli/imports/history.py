@@ -1,4 +1,4 @@
-"""Past orders from JSON Lines: one `{"channel", "imported_at", "payload"}` a line."""
+"""Read past orders from JSON Lines, with one `{"channel", "imported_at", "payload"}` a line."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class PastOrder:
 
 
 def read_history(path: Path, encoding: str, dates: DateOrder | None) -> Iterator[PastOrder]:
-    """One line at a time, so that a file of any length can be loaded."""
+    """Yield the orders one line at a time, so that a file of any length can be loaded."""
     try:
         with path.open(encoding=encoding) as file:
             lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS), "")

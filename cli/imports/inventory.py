@@ -1,4 +1,4 @@
-"""Stock counts from CSV."""
+"""Read stock counts from CSV."""
 
 import re
 from pathlib import Path
@@ -18,7 +18,7 @@ _COLUMNS = Columns(
 )
 _FORMS = ("on_hand", "quantity")
 _GAP = " '\u00a0\u202f"
-# One thousand in some countries, and one in others.
+# 1.000 or 1,000 is one thousand in some countries, and one in others.
 _UNCLEAR = re.compile(r"[+\-\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 _WHOLE = re.compile(
     rf"[+\-\u2212]?(\d+|[1-9]\d{{0,2}}([.,{_GAP}])\d{{3}}(?:\2\d{{3}})*)(?:(?!\2)[.,]0+)?"
@@ -26,7 +26,6 @@ _WHOLE = re.compile(
 
 
 def read_counts(path: Path, encoding: str, dates: DateOrder | None) -> tuple[Sheet, list[Item]]:
-    """An item for each row, in their order."""
     sheet = read_sheet(path, _COLUMNS, encoding)
     if len(sheet.rows) > MAX_COUNTS:
         raise InvalidInput(f"{path} has over {MAX_COUNTS:,} rows. Split it.")

@@ -1,4 +1,4 @@
-"""Writing what was read from a file, inside the one transaction of an import."""
+"""Write what was read from a file, inside the one transaction of an import."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sized
@@ -52,7 +52,7 @@ async def load_portfolios(
     *,
     replace: bool,
 ) -> None:
-    """No order waits for it. Once it has committed, `rejudging` imports those that it lets in."""
+    """Write the portfolios, blocking no order. After the commit, `rejudging` imports matches."""
     known = await rejudging.request(tx, by_channel, now)
     for key in (key for key in by_channel if key not in known):
         raise next(iter(by_channel[key].values())).fault("channel", f"there is no channel {key!r}")
@@ -91,7 +91,7 @@ async def load_shared_portfolio(
 async def load_history(
     tx: Transaction, services: Services, history: Iterable[PastOrder], now: datetime
 ) -> Counter[str]:
-    """Counts the orders `loaded`, and those that Sooner had `imported` itself."""
+    """Store past orders, and count those `loaded` and those that Sooner had `imported` itself."""
     counts: Counter[str] = Counter()
     touched: set[str] = set()
     remaining = iter(with_progress(history, "Orders"))

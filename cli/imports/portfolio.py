@@ -1,4 +1,4 @@
-"""Portfolios from CSV."""
+"""Read portfolios from CSV."""
 
 import re
 from collections import defaultdict
@@ -27,7 +27,7 @@ _PART_SPELLINGS = (
 
 
 def read_portfolios(path: Path, encoding: str) -> tuple[Sheet, dict[str, dict[PortfolioItem, Row]]]:
-    """Each channel's items, with the row that first gave each."""
+    """Return the sheet and each channel's items, with the row that first gave each item."""
     sheet = read_sheet(path, _COLUMNS, encoding)
     by_channel: dict[str, dict[PortfolioItem, Row]] = defaultdict(dict)
     for row in with_progress(sheet.rows, "Reading"):
@@ -39,7 +39,7 @@ def read_shared_portfolio(path: Path, encoding: str) -> tuple[Sheet, dict[Portfo
     sheet = read_sheet(path, _SHARED_COLUMNS, encoding)
     rows: dict[PortfolioItem, Row] = {}
     for row in with_progress(sheet.rows, "Reading"):
-        # Passed over, either would give every channel what was meant for one.
+        # If it were ignored, either column would give every channel what was meant for one.
         for column in row.cells.keys() & {"channel", "listing_id"}:
             raise row.fault(column, "has no place in the shared portfolio, which goes by SKU")
         rows.setdefault(_item(row), row)

@@ -1,4 +1,4 @@
-"""How far a load has come: a bar on a terminal, and a line now and then in a log."""
+"""Show a load's progress: a bar on a terminal, and a line now and then in a log."""
 
 import time
 from collections.abc import Iterable, Iterator, Sized
@@ -17,10 +17,10 @@ def with_progress(items: Iterable[T], label: str) -> Iterator[T]:
     if console.is_terminal:
         yield from track(items, label, console=console, transient=True)
         return
-    told_at = time.monotonic()
+    shown_at = time.monotonic()
     for done, item in enumerate(items, start=1):
         yield item
-        if time.monotonic() - told_at >= LINE_EVERY_SECONDS:
+        if time.monotonic() - shown_at >= LINE_EVERY_SECONDS:
             share = f"{done / len(items):.0%}" if isinstance(items, Sized) else f"{done:,}"
             console.out(f"{label}: {share}", highlight=False)
-            told_at = time.monotonic()
+            shown_at = time.monotonic()

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets save it, read into rows of text that know where they came from."""
+"""Read CSV as spreadsheets save it, into rows of text that know where they came from."""
 
 import csv
 import difflib
@@ -28,7 +28,7 @@ class Columns:
     known: Collection[str]
     required: Collection[str]
     aliases: Mapping[str, str]
-    # Required ones whose empty cells the caller judges, row by row.
+    # Required columns whose empty cells the caller judges, row by row.
     may_be_empty: Collection[str] = ()
 
     def name(self, heading: str) -> str:
@@ -48,7 +48,7 @@ class Row:
         )
 
     def id(self, column: str, *, digits: bool = False) -> str | None:
-        """An id, unless a spreadsheet has taken it for a number and changed it."""
+        """Return the id in that column, or raise if a spreadsheet has changed it into a number."""
         text = self.cells.get(column)
         # Each such spelling has a sign or a separator.
         if (
@@ -116,7 +116,7 @@ def _is_header_again(cells: list[str], names: list[str], columns: Columns) -> bo
 
 
 def _find_header(text: str, columns: Columns) -> tuple[str, int, list[str]]:
-    """The first row that names the required columns, under whichever separator makes it do so."""
+    """Find the first row that names the required columns, and the separator under which it does."""
     closest: set[str] = set()
     for separator in _SEPARATORS:
         with suppress(InvalidInput):
@@ -157,6 +157,6 @@ def _records(text: str, separator: str, *, strict: bool = True) -> Iterator[tupl
 
 
 def _unwrapped(cell: str) -> str:
-    """Exports write ="0012" to keep a spreadsheet from dropping the zeros."""
+    """Unwrap ="0012", which exports write to keep a spreadsheet from dropping the zeros."""
     formula = cell[:1] == "=" and _TEXT_FORMULA.fullmatch(cell)
     return formula[1] if formula else cell

@@ -1,4 +1,4 @@
-"""A carrier's end-of-day file: a row for each parcel, or for each line in one."""
+"""Load a carrier's end-of-day file, which has a row for each parcel or for each line in one."""
 
 import re
 from collections import defaultdict
@@ -49,7 +49,7 @@ _KEY = TypeAdapter(Key)
 class ShipmentLoad:
     changed: list[Shipment] = field(default_factory=list)
     unchanged: int = 0
-    # By row number.
+    # Faults by row number.
     refused: dict[int, InvalidInput] = field(default_factory=dict)
 
 
@@ -65,11 +65,11 @@ async def load_shipments(
     dates: DateOrder | None,
     now: datetime,
 ) -> ShipmentLoad:
-    """Every row is judged, so that one run names all that are refused."""
+    """Submit the parcels. Every row is checked, so that one run names all that are refused."""
     loaded = ShipmentLoad()
     dates = dates or order_shown_by(row.cells.get("shipped_at", "") for row in rows)
     parcels = await _parcels(tx, rows, loaded)
-    # By order, as every writer locks them.
+    # Sorted by order id, which is how every writer takes its locks.
     for keys in with_progress(
         list(batches(sorted(parcels, key=lambda k: parcels[k][0][1]))), "Shipments"
     ):
@@ -89,7 +89,7 @@ async def load_shipments(
 
 
 class _VaguelyDated(ShipmentSpec):
-    """Its time has no zone. Read as UTC, it could seem to be before a count that it came after."""
+    """This shipment's time has no zone. Read as UTC, it could seem to precede an earlier count."""
 
     @property
     def left_at(self) -> None:
@@ -103,7 +103,7 @@ _Named = tuple[Row, int, OrderRecord]
 async def _parcels(
     tx: Transaction, rows: Sequence[Row], loaded: ShipmentLoad
 ) -> dict[str, list[_Named]]:
-    """By key. One that has a refused row is left out whole."""
+    """Group the rows by parcel key. A parcel that has a refused row is left out whole."""
     parcels: dict[str, list[_Named]] = defaultdict(list)
     broken: dict[str, int] = {}
     for some in batches(rows):
@@ -134,7 +134,7 @@ def _label(row: Row) -> str:
 
 
 def _order_of(row: Row, found: dict[str, dict[int, OrderRecord]]) -> tuple[int, OrderRecord]:
-    """Every name that the row gives must fit, and only one order."""
+    """Return the one order that fits every name which the row gives, or raise."""
     given = {column: name for column in _ORDER_NAMES if (name := row.id(column, digits=True))}
     if not given:
         raise row.fault(None, "names no order. Fill in order, platform_order_id or number")
@@ -167,7 +167,7 @@ def _is_called(record: OrderRecord, column: str, name: str) -> bool:
 
 
 def _key(row: Row, order_id: int, known: Iterable[Shipment]) -> str:
-    """Without one of its own, a parcel is known by its order and its tracking number."""
+    """Return the parcel's key. If the row has none, go by its order and its tracking number."""
     number = plain(row.id("tracking_number", digits=True) or "")
     if (key := row.id("key", digits=True)) is None:
         same = (each.key for each in known if each.number == number)
@@ -210,7 +210,7 @@ def _spec(named: list[_Named], carrier: str | None, dates: DateOrder | None) -> 
 
 
 def _line(row: Row, record: OrderRecord) -> ShipmentLine | None:
-    """A quantity by itself is passed over: a carrier counts boxes with it."""
+    """Return the row's line, if any. A lone quantity is ignored: carriers count boxes with it."""
     line_id, sku = row.id("line_id", digits=True), row.id("sku")
     if line_id is None and sku:
         lines = record.order.lines if record.order else ()

@@ -1,4 +1,4 @@
-"""Dates as people and spreadsheets spell them. Where two readings differ, none is guessed."""
+"""Parse dates as people and spreadsheets spell them. Where two readings differ, none is guessed."""
 
 import re
 import warnings
@@ -24,7 +24,7 @@ _EXAMPLE = "Write it as 2026-03-31 or 2026-03-31T14:00:00Z"
 
 
 def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
-    """A single 31/03/2026 settles how a whole file is read."""
+    """Infer whether days or months come first. A single 31/03/2026 settles it for a whole file."""
     orders = set()
     for match in filter(None, map(_YEAR_LAST.search, texts)):
         if int(match[1]) > 12:
@@ -35,7 +35,7 @@ def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
 
 
 def read_time(text: str, order: DateOrder | None = None, zone: tzinfo = UTC) -> datetime:
-    """A time without a zone is in `zone`."""
+    """Parse a time, taking one without a zone to be in `zone`."""
     if _UNIX_SECONDS.fullmatch(text):
         return datetime.fromtimestamp(float(text), UTC)
     with suppress(ValueError):
@@ -72,7 +72,6 @@ def read_exact_time(text: str, order: DateOrder | None = None) -> datetime:
 
 
 def exact_time_option(text: str) -> datetime:
-    """For a command's option, which may also be `now`."""
     try:
         return datetime.now(UTC) if text.strip().lower() == "now" else read_exact_time(text)
     except ValueError as error:
@@ -80,7 +79,7 @@ def exact_time_option(text: str) -> datetime:
 
 
 def time_option(text: str) -> datetime:
-    """For a command's option, where `today` and `yesterday` are the midnights that began them."""
+    """Parse a command's option. `today` and `yesterday` are the midnights that began them."""
     midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     days = {"today": midnight, "yesterday": midnight - timedelta(days=1)}
     try:

@@ -1,4 +1,4 @@
-"""Watches from CSV."""
+"""Read and load watches from CSV."""
 
 import re
 import unicodedata
@@ -42,7 +42,6 @@ def read_watches(path: Path, encoding: str, monitor: str | None) -> tuple[Sheet,
 async def load_watches(
     tx: Transaction, sources: StockSources, by_monitor: ByMonitor, *, replace: bool
 ) -> int:
-    """Returns how many were loaded."""
     total = 0
     for key, rows in sorted(by_monitor.items()):
         if (monitor := await monitors.find(tx, key, lock=True)) is None:

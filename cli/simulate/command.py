@@ -1,4 +1,4 @@
-"""`sooner simulate`: what each policy would have cost, and how long orders would have waited."""
+"""Provide `sooner simulate`, which shows each polling policy's cost and how long orders wait."""
 
 import sys
 from collections.abc import Iterator
@@ -96,8 +96,8 @@ def simulate(
         output.print_json(scores[0] if policy else by_policy)
     else:
         _show(scores, simulator.title)
-    for note in simulator.notes(scores):
-        typer.echo(note, err=True)
+    for warning in simulator.warnings(scores):
+        typer.echo(warning, err=True)
     if plot:
         from cli.simulate.plot import draw
 
@@ -137,8 +137,8 @@ class _Simulator:
         with typer.progressbar(budgets, label="Other budgets", file=sys.stderr) as each:
             return [self.score(Policy.ADAPTIVE, calls) for calls in each]
 
-    def notes(self, scores: list[Score]) -> Iterator[str]:
-        """A replay holds to no limit but the one that it was given, so it tells of the others."""
+    def warnings(self, scores: list[Score]) -> Iterator[str]:
+        """Yield warnings about limits, since a replay obeys only the one that it was given."""
         source, channels = self.platform.order_source, len(self.trace.sellers)
         assert source
         for score in scores:

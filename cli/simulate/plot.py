@@ -1,4 +1,4 @@
-"""The wait against the calls, as a picture."""
+"""Plot the wait against the calls."""
 
 from collections.abc import Sequence
 from pathlib import Path

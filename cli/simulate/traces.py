@@ -1,4 +1,4 @@
-"""Order traces: from CSV, or from the installation's own orders."""
+"""Build order traces, from CSV or from the installation's own orders."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def read_sellers(path: Path, encoding: str, dates: DateOrder | None) -> list[Sel
 def trace_of(
     sellers: Sequence[Seller], channels: int | None, start: datetime | None, end: datetime | None
 ) -> Trace:
-    """By default from the day of the first order, to the end of the day of the last."""
+    """Build a trace, by default from the first order's day to the end of the last order's day."""
     placed = [at for seller in sellers for at in seller.orders]
     if not placed:
         raise InvalidInput("There are no orders to replay.")
@@ -65,7 +65,7 @@ def trace_of(
 
 
 def _idle(sellers: Sequence[Seller], channels: int | None) -> list[Seller]:
-    """Those that make up the number, and never sell."""
+    """Return sellers who never sell, to bring the number of channels up to `channels`."""
     channels = len(sellers) if channels is None else channels
     if channels < len(sellers):
         raise InvalidInput(

@@ -1,1 +1,1 @@
-"""The routes under /v1, a module for each subject."""
+"""These are the routes under /v1, with a module for each subject."""

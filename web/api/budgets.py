@@ -14,7 +14,7 @@ from web.context import Sooner
 
 router = api_router("budgets")
 
-# The caller's call leaves some time after its answer does.
+# The caller makes its call some time after this route answers.
 _TRAVEL_SECONDS = 0.1
 
 
@@ -30,13 +30,13 @@ class Granted(Record):
     granted_at: datetime
 
 
-@router.post("/budgets/{name}/acquire", responses={429: {"description": "There is no turn."}})
+@router.post("/budgets/{name}/acquire", responses={429: {"description": "No slot is free."}})
 async def acquire(name: Name, asking: Asking, request: Request, sooner: Sooner) -> Granted:
-    """Wait for one call's turn. Make the call as soon as this answers."""
+    """Wait for one call's rate-limit slot. Make the call as soon as this answers."""
     if gap := sooner.sources.limits.get(name):
-        turns = SharedRateLimiter(sooner.db, gap, asking.job, asking.priority)
-        await _wait_for_turn(turns, request, asking.timeout_seconds)
-        await turns.hold_off(gap.gap_seconds + min(_TRAVEL_SECONDS, gap.gap_seconds / 5))
+        limiter = SharedRateLimiter(sooner.db, gap, asking.job, asking.priority)
+        await _wait_for_slot(limiter, request, asking.timeout_seconds)
+        await limiter.hold_off(gap.gap_seconds + min(_TRAVEL_SECONDS, gap.gap_seconds / 5))
     else:
         quotas = {lim.budget: p.limits for p in sooner.platforms.values() for lim in p.limits}
         if name not in quotas:
@@ -47,9 +47,9 @@ async def acquire(name: Name, asking: Asking, request: Request, sooner: Sooner) 
     return Granted(budget=name, job=asking.job, granted_at=datetime.now(UTC))
 
 
-async def _wait_for_turn(turns: SharedRateLimiter, request: Request, timeout: float) -> None:
-    """A caller who hangs up gives up the place, which would otherwise waste a turn."""
-    taking, hung_up = asyncio.create_task(turns.take()), asyncio.ensure_future(request.receive())
+async def _wait_for_slot(limiter: SharedRateLimiter, request: Request, timeout: float) -> None:
+    """Wait for a slot. A caller who hangs up leaves the queue, or its slot would be wasted."""
+    taking, hung_up = asyncio.create_task(limiter.take()), asyncio.ensure_future(request.receive())
     try:
         done, _ = await asyncio.wait(
             [taking, hung_up], timeout=timeout, return_when=asyncio.FIRST_COMPLETED
@@ -59,5 +59,5 @@ async def _wait_for_turn(turns: SharedRateLimiter, request: Request, timeout: fl
         hung_up.cancel()
         await asyncio.wait([taking])
     if taking not in done:
-        raise OverBudget(f"No turn came within {timeout:g} s.")
+        raise OverBudget(f"No rate-limit slot came within {timeout:g} s.")
     taking.result()

@@ -50,7 +50,7 @@ async def put_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -> 
 
 @router.patch("/channels/{key}")
 async def patch_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -> ChannelView:
-    """The same as PUT, but it creates no channel."""
+    """Change a channel as PUT does, but never create one."""
     await get_channel(key, sooner, now)
     return await put_channel(key, spec, sooner, now)
 
@@ -118,7 +118,7 @@ async def reconcile_channel(key: Key, sooner: Sooner, now: Now) -> ReconcileRequ
 
 @router.get("/channels/{key}/reconciliation")
 async def get_reconciliation(key: Key, sooner: Sooner) -> Reconciliation:
-    """The run in progress, the drift that the last one found, and when the next is due."""
+    """Get the run in progress, the drift that the last one found, and when the next is due."""
     async with sooner.db.transaction() as tx:
         return await reconciliations.get(tx, key)
 

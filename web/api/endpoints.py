@@ -53,7 +53,7 @@ async def get_endpoint(key: Key, sooner: Sooner, now: Now, reader: Reader) -> En
 
 @router.delete("/endpoints/{key}", status_code=204)
 async def delete_endpoint(key: Key, sooner: Sooner, now: Now) -> None:
-    """What it has not accepted is dropped, and stays in the feed."""
+    """Delete an endpoint. Events that it has not accepted are dropped, and stay in the feed."""
     async with sooner.db.transaction() as tx:
         await endpoints.remove(tx, key, now)
 
@@ -81,7 +81,7 @@ async def list_deliveries(
     after: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[DeliveryView]:
-    """The events that it has not accepted, oldest first."""
+    """List the events that the endpoint has not accepted, oldest first."""
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:
         await endpoints.get(tx, key)

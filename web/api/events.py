@@ -38,31 +38,31 @@ async def read_feed(
         bool, Query(description="Only look. The orders before `after` do not count as taken.")
     ] = False,
 ) -> Feed:
-    """Everything that happened, in order. A reader who keeps `next` misses nothing."""
+    """Read everything that happened, in order. A reader who keeps `next` misses nothing."""
     deadline = time.monotonic() + wait
-    ring = sooner.listener.next_notification() if wait else None
+    notification = sooner.listener.next_notification() if wait else None
     readers = sooner.feed_readers
     await readers.head()
-    async with readers.turn:
+    async with readers.semaphore:
         found = await feed.read_numbered(sooner.db, after, limit)
         if after and not peek and request.state.role is Role.OPERATOR:
             async with sooner.db.transaction() as tx:
                 await receipts.read_through(tx, position_of(after), datetime.now(UTC))
 
-    while ring and not found.items and (left := deadline - time.monotonic()) > 0:
-        rung = await listener.heard(ring, min(left, _LOOK_EVERY_SECONDS))
+    while notification and not found.items and (left := deadline - time.monotonic()) > 0:
+        notified = await listener.heard(notification, min(left, _LOOK_EVERY_SECONDS))
         if sooner.listener.closed or await request.is_disconnected():
             break
-        ring = sooner.listener.next_notification()
-        if await readers.head(0 if rung else _LOOK_EVERY_SECONDS) != position_of(found.next):
-            async with readers.turn:
+        notification = sooner.listener.next_notification()
+        if await readers.head(0 if notified else _LOOK_EVERY_SECONDS) != position_of(found.next):
+            async with readers.semaphore:
                 found = await feed.read_numbered(sooner.db, found.next, limit)
     return found
 
 
 @router.get("/events/schemas")
 async def list_schemas() -> dict[EventType, dict[str, Any]]:
-    """The JSON Schema of each type of event."""
+    """List the JSON Schema of each type of event."""
     return {type_: _schema(type_) for type_ in EventType}
 
 

@@ -1,4 +1,4 @@
-"""What the feed's readers share, so that any number of them cost what a few do."""
+"""Share work between the feed's readers, so that any number of them cost what a few do."""
 
 import asyncio
 import time
@@ -17,16 +17,16 @@ class FeedReaders:
         self._looking = asyncio.Lock()
         self._looked_at = -float("inf")
         self._head = 0
-        # One event wakes them all, and the other routes need connections too.
-        self.turn = asyncio.Semaphore(_READING_AT_ONCE)
+        # One event wakes every reader, and the other routes need connections too.
+        self.semaphore = asyncio.Semaphore(_READING_AT_ONCE)
 
     async def head(self, no_older_than: float = 0) -> int:
-        """The last event's position, once what had committed that many seconds ago is numbered."""
+        """Number what had committed `no_older_than` seconds ago, and return the last position."""
         wanted = time.monotonic() - no_older_than
         async with self._looking:
             if self._looked_at < wanted:
                 self._looked_at = time.monotonic()
-                # While a frozen process has the sequencer, what has its number is still served.
+                # While a frozen process holds the sequencer, numbered events are still served.
                 with suppress(Busy):
                     await feed.sequence(self._db)
                 async with self._db.transaction() as tx:

@@ -29,7 +29,7 @@ async def list_rows(
     after: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[InboxRow]:
-    """The webhooks received, oldest first, and what became of each."""
+    """List the webhooks received, oldest first, and what became of each."""
     async with sooner.db.transaction() as tx:
         found = await inbox.page(
             tx, state=state, after=after, limit=limit + 1, shop=shop, outcome=outcome
@@ -41,7 +41,7 @@ async def list_rows(
 async def list_dead_rows(
     sooner: Sooner, shop: OptionalName = None, after: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[InboxRow]:
-    """The webhooks that could not be applied."""
+    """List the webhooks that could not be applied."""
     return await list_rows(sooner, RowState.DEAD, shop, None, after, limit)
 
 

@@ -58,14 +58,14 @@ async def list_stock(
 
 @router.get("/inventory/{product:path}")
 async def get_stock(product: Name, sooner: Sooner) -> ProductWithListings:
-    """The sum by which `available` comes about, the orders in it, and the product's listings."""
+    """Get how `available` is worked out, the orders in that sum, and the product's listings."""
     async with sooner.db.transaction() as tx:
         return await inventory_reports.of_product(tx, product)
 
 
 @router.delete("/inventory/{product:path}", status_code=204)
 async def delete_count(product: Name, sooner: Sooner, now: Now) -> None:
-    """Its listings stay as they are, and are no longer set. To take it off sale, PUT a 0."""
+    """Delete a count. Its listings stay as they are, and are no longer set. To end sales, PUT 0."""
     async with sooner.db.transaction() as tx:
         await counts.remove(tx, product, now)
     sooner.signals.wake_soon([wakeups.recount()])
@@ -79,11 +79,11 @@ async def list_listings(
     product: OptionalName = None,
     state: ListingState | None = None,
     reason: InventoryReason | None = None,
-    on_sale: Annotated[bool, Query(description="Only those that an alert tells of.")] = False,
+    on_sale: Annotated[bool, Query(description="Only those that an alert reports.")] = False,
     after: Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")] = "",
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[ListingView]:
-    """The listings of your products, at the channels that sync their inventory."""
+    """List the listings of your products, at the channels that sync their inventory."""
     also = [inventory_reports.is_left_on_sale(sooner.checkup.syncing, now)] if on_sale else []
     async with sooner.db.transaction() as tx:
         found = await listings.page(

@@ -40,7 +40,7 @@ async def put_monitor(key: Key, spec: MonitorSpec, sooner: Sooner) -> MonitorVie
         if spec.watches is not None:
             await monitors.put_watches(tx, key, distinct(spec.watches, source), replace=True)
         view = await monitors.view(tx, monitor)
-    await _tell_temporal(sooner, key)
+    await _sync_schedule(sooner, key)
     return view
 
 
@@ -55,7 +55,7 @@ async def delete_monitor(key: Key, sooner: Sooner) -> None:
     """Delete a monitor, its watches and its schedule. Its detections are kept."""
     async with sooner.db.transaction() as tx:
         await monitors.remove(tx, key)
-    await _tell_temporal(sooner, key)
+    await _sync_schedule(sooner, key)
 
 
 @router.get("/monitors")
@@ -76,7 +76,7 @@ async def list_detections(
     after: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[Detection]:
-    """Each time that a watch was found buyable: its verdict, and what became of the alert."""
+    """List each time that a watch was found buyable, its verdict, and what became of the alert."""
     async with sooner.db.transaction() as tx:
         found = await detections.page(
             tx, after=after, limit=limit + 1, code=code, monitor=monitor, fate=fate
@@ -86,12 +86,12 @@ async def list_detections(
 
 @router.post("/screen")
 async def try_screen(listing: Listing, sooner: Sooner) -> Screening:
-    """What the price screen makes of a listing."""
+    """Get the price screen's verdict on a listing."""
     return screen(listing.title, listing.price, listing, sooner.thresholds)
 
 
-async def _tell_temporal(sooner: Backend, key: str) -> None:
-    """If Temporal is down, the schedule is put right once it is back."""
+async def _sync_schedule(sooner: Backend, key: str) -> None:
+    """Update the monitor's schedule. If Temporal is down, a sweep does it once Temporal is back."""
     try:
         async with (
             monitors.scheduling(sooner.db, key) as monitor,

@@ -37,7 +37,7 @@ async def list_orders(
     imported_from: DateOrTime | None = None,
     imported_to: DateOrTime | None = None,
 ) -> Page[OrderView]:
-    """Every order seen, imported or not. To learn of new ones, follow /v1/events instead.
+    """List every order seen, imported or not. To learn of new ones, follow /v1/events instead.
 
     A `from` time is included, and a `to` time is not.
     """
@@ -62,14 +62,14 @@ async def list_orders(
 
 @router.get("/orders/{key:path}")
 async def get_order(key: OrderKey, sooner: Sooner) -> OrderView:
-    """The order as Sooner has it. Its key may be given as it is, slashes included."""
+    """Get the order as Sooner has it. Its key may be given as it is, slashes included."""
     async with sooner.db.transaction() as tx:
         return (await order_rows.with_key(tx, key)).view()
 
 
 @router.post("/orders/{key:path}/refresh", openapi_extra=only_for(Role.OPERATOR, Role.SUPPORT))
 async def refresh_order(key: OrderKey, sooner: Sooner) -> OrderView:
-    """The order, after asking its platform just now. If that fails it is a 503, and no old copy."""
+    """Fetch the order from its platform now. If that fails, the reply is 503, not an old copy."""
     return (await refreshing.refresh(sooner, key)).view()
 
 
@@ -81,6 +81,6 @@ async def explain_order(
     channel: OptionalName = None,
     raw: bool = False,
 ) -> Story:
-    """An order's story. For one never seen, `channel` tells when that was and will be asked."""
+    """Get an order's story. For one never seen, name a `channel` to get its last and next poll."""
     async with sooner.db.transaction() as tx:
         return await why.explain(tx, platform_order_id, channel, sooner.polling, now, raw=raw)

@@ -13,7 +13,7 @@ router = api_router("privacy")
 async def list_requests(
     sooner: Sooner, after: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[PrivacyRequestView]:
-    """The erasures that were carried out, and the requests for a buyer's data."""
+    """List the erasures that were carried out, and the requests for a buyer's data."""
     async with sooner.db.transaction(BULK) as tx:
         found = await privacy.page(tx, after=after, limit=limit + 1)
     return page_of([(request.id, request) for request in found], limit)
@@ -21,6 +21,6 @@ async def list_requests(
 
 @router.get("/privacy/requests/{request_id}/export")
 async def export(request_id: RowId, sooner: Sooner) -> Export:
-    """All that Sooner holds about the buyer who asked, for you to send to the merchant."""
+    """Export all that Sooner holds about the buyer who asked, for you to send to the merchant."""
     async with sooner.db.transaction(BULK) as tx:
         return await privacy.export(tx, request_id)

@@ -20,7 +20,7 @@ async def list_products(
     after: Annotated[str, Query(pattern=r"^[^\x00]*$", description="The last `next`.")] = "",
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[ProductView]:
-    """The products that are in their channel's catalogue now."""
+    """List the products that are in their channel's catalogue now."""
     last_channel, _, last_id = after.partition("/")
     async with sooner.db.transaction() as tx:
         found = await products.page(

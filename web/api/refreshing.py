@@ -1,4 +1,4 @@
-"""Asking a platform for one order while the caller waits."""
+"""Fetch one order from its platform while the caller waits."""
 
 from datetime import UTC, datetime
 

@@ -33,7 +33,7 @@ async def list_rejections(
     after: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[RejectionView]:
-    """The oldest first. `order` is an order's key."""
+    """List rejections, oldest first. `order` is an order's key."""
     async with sooner.db.transaction() as tx:
         found = await rejections.page(
             tx, after=after, limit=limit + 1, order=order, channel=channel
@@ -43,8 +43,8 @@ async def list_rejections(
 
 @router.delete("/rejections/{key}", status_code=204)
 async def delete_rejection(key: Key, sooner: Sooner, now: Now) -> None:
-    """Take it back, so that its units are yours to ship again. The seller releases any hold."""
+    """Withdraw a rejection, so its units are yours to ship again. The seller releases any hold."""
     async with sooner.db.transaction() as tx:
         before = await submitting.take_back(tx, key, now)
-    # So that its workflow does not sleep on.
+    # Wake its workflow, which would otherwise keep waiting.
     sooner.signals.wake_soon(waiting_line.own_jobs([before] if before.due_at else [], now))

@@ -25,7 +25,7 @@ router = api_router("reports")
 async def wait(
     sooner: Sooner, since: DateOrTime | None = None, split_at: DateOrTime | None = None
 ) -> WaitReport:
-    """How long orders waited on their platform before they were found."""
+    """Report how long orders waited on their platform before they were found."""
     async with sooner.db.transaction(BULK) as tx:
         return await waits.report(tx, sooner.polling, since=since, split_at=split_at)
 
@@ -37,7 +37,7 @@ async def revisit(
     since: DateOrTime | None = None,
     limit: Annotated[int, Query(ge=1, le=1_000_000, description="Channels to give.")] = 5000,
 ) -> RevisitReport:
-    """The measured gap between each channel's polls, and between each watch's sightings."""
+    """Report the measured gap between each channel's polls, and between each watch's sightings."""
     async with sooner.db.transaction(BULK) as tx:
         return await reports.revisit(
             tx, sooner.platforms, sooner.polling, now, since=since, limit=limit
@@ -46,14 +46,14 @@ async def revisit(
 
 @router.get("/reports/calls")
 async def calls(sooner: Sooner, now: Now) -> CallsReport:
-    """The HTTP calls made in each platform's current quota day."""
+    """Report the HTTP calls made in each platform's current quota day."""
     async with sooner.db.transaction(BULK) as tx:
         return await reports.calls(tx, sooner.platforms, sooner.sources, sooner.polling, now)
 
 
 @router.get("/reports/inbox")
 async def inbox(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> InboxReport:
-    """The webhooks not yet applied, and the outcomes, by default of the last 24 hours."""
+    """Report the webhooks not yet applied, and the outcomes, by default of the last 24 hours."""
     await sooner.intake.report_counts()
     async with sooner.db.transaction(BULK) as tx:
         return await reports.webhooks(tx, now, since=since)
@@ -61,27 +61,27 @@ async def inbox(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> In
 
 @router.get("/reports/drift")
 async def drift(sooner: Sooner) -> DriftReport:
-    """What each shop's latest reconciliation had to repair."""
+    """Report what each shop's latest reconciliation had to repair."""
     async with sooner.db.transaction(BULK) as tx:
         return await reports.drift(tx)
 
 
 @router.get("/reports/funnel")
 async def funnel(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> FunnelReport:
-    """What became of the restocks detected and the orders seen, by default in the last 7 days."""
+    """Report what became of restocks detected and orders seen, by default in the last 7 days."""
     async with sooner.db.transaction(BULK) as tx:
         return await funnels.report(tx, now, since=since)
 
 
 @router.get("/reports/shipments")
 async def shipments(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> ShipmentsReport:
-    """What became of the shipments, by default of the last 7 days."""
+    """Report what became of the shipments, by default of the last 7 days."""
     async with sooner.db.transaction(BULK) as tx:
         return await shipment_reports.report(tx, now, since=since)
 
 
 @router.get("/reports/inventory")
 async def inventory(sooner: Sooner, now: Now, since: DateOrTime | None = None) -> InventoryReport:
-    """How the listings stand, and how long changes took, by default in the last 24 hours."""
+    """Report the listings' states, and how long changes took, by default in the last 24 hours."""
     async with sooner.db.transaction(BULK) as tx:
         return await inventory_reports.report(tx, sooner.platforms, now, since=since)

@@ -12,7 +12,7 @@ router = api_router("shipments")
 
 @router.put("/shipments/{key}", responses={409: {"model": Refused}})
 async def put_shipment(key: Key, spec: ShipmentSpec, sooner: Sooner, now: Now) -> ShipmentView:
-    """Have the platform told of a parcel, or correct its number. Safe to repeat."""
+    """Report a parcel to its platform, or correct its number. Safe to repeat."""
     async with sooner.db.transaction() as tx:
         done = await submitting.put(tx, sooner.platforms, {key: spec}, now)
         is_news = key in done.accepted and key not in done.unchanged
@@ -38,7 +38,7 @@ async def list_shipments(
     after: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[ShipmentView]:
-    """The oldest first. `order` is an order's key."""
+    """List shipments, oldest first. `order` is an order's key."""
     async with sooner.db.transaction() as tx:
         found = await shipments.page(
             tx, after=after, limit=limit + 1, order=order, channel=channel, state=state
@@ -48,7 +48,7 @@ async def list_shipments(
 
 @router.post("/shipments/{key}/retry", status_code=202, responses={409: {"model": Refused}})
 async def retry_shipment(key: Key, sooner: Sooner, now: Now) -> ShipmentView:
-    """Try one again that has failed or was withdrawn, or hurry one that is waiting."""
+    """Retry a shipment that has failed or was withdrawn, or hurry one that is waiting."""
     async with sooner.db.transaction() as tx:
         shipment = await submitting.retry(tx, key, now)
         jobs = await waiting_line.jobs_for(tx, [shipment], now)
@@ -58,9 +58,9 @@ async def retry_shipment(key: Key, sooner: Sooner, now: Now) -> ShipmentView:
 
 @router.delete("/shipments/{key}", status_code=204, responses={409: {"model": Refused}})
 async def withdraw_shipment(key: Key, sooner: Sooner, now: Now) -> None:
-    """Withdraw one that was not sent. Its units are free for another parcel."""
+    """Withdraw a shipment that was not sent. Its units are free for another parcel."""
     async with sooner.db.transaction() as tx:
         before = await submitting.withdraw(tx, key, now)
         jobs = await waiting_line.jobs_for(tx, [before], now)
-    # So that its workflow does not sleep on.
+    # Wake its workflow, which would otherwise keep waiting.
     sooner.signals.wake_soon(jobs)

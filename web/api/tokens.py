@@ -1,4 +1,4 @@
-"""Lending a channel's access token, so that the user's own app never refreshes it."""
+"""Lend a channel's access token, so that the user's own app never refreshes it."""
 
 import asyncio
 from datetime import datetime
@@ -20,7 +20,7 @@ from web.context import Sooner
 router = api_router("tokens")
 
 # Refreshes have a daily cap, so callers who come together wait for one.
-_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 class LentToken(Record):
@@ -30,8 +30,8 @@ class LentToken(Record):
 
 @router.get("/channels/{key}/token", openapi_extra=only_for(Role.TOKENS))
 async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
-    """The current access token, refreshed first if it has run out. Takes SOONER_TOKEN_KEY."""
-    async with _turns.setdefault(key, asyncio.Lock()):
+    """Get the current access token, refreshed first if it has run out. Takes SOONER_TOKEN_KEY."""
+    async with _locks.setdefault(key, asyncio.Lock()):
         async with sooner.db.transaction() as tx:
             channel = await channels.get(tx, key, lock=True)
             if channel.state is not State.CONNECTED:

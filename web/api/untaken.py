@@ -27,7 +27,7 @@ class Counted(Record):
 async def list_untaken(
     sooner: Sooner, after: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[OrderView]:
-    """The open orders that were imported, and that your system has not taken."""
+    """List the open orders that were imported, and that your system has not taken."""
     theirs = orders.c.id.in_(untaken.orders_with(receipts.UNTAKEN))
     async with sooner.db.transaction() as tx:
         found = await order_rows.filtered(tx, OrderFilter(), after, limit + 1, theirs)
@@ -36,7 +36,7 @@ async def list_untaken(
 
 @router.post("/untaken/send", status_code=202)
 async def send_untaken(sooner: Sooner, now: Now, which: Which | None = None) -> Counted:
-    """Send them to your endpoints. One whose event was pruned is also put in the feed again."""
+    """Send untaken orders to your endpoints. One whose event was pruned re-enters the feed too."""
     await feed.sequence_all(sooner.db)
     async with sooner.db.transaction(BULK) as tx:
         return Counted(orders=await untaken.send(tx, which.orders if which else None, now))
@@ -44,7 +44,7 @@ async def send_untaken(sooner: Sooner, now: Now, which: Which | None = None) -> 
 
 @router.post("/untaken/dismiss")
 async def dismiss_untaken(sooner: Sooner, now: Now, which: Which | None = None) -> Counted:
-    """End their alert, since you have dealt with them. One that is named can still be sent."""
+    """End the alert for untaken orders that you have dealt with. A named one can still be sent."""
     async with sooner.db.transaction(BULK) as tx:
         named = which.orders if which else None
         return Counted(orders=await untaken.dismiss(tx, named, now))

@@ -1,1 +1,1 @@
-"""Connecting a seller: the API that makes links, and the way back from a consent page."""
+"""Connect a seller: make consent links, and handle the return from a consent page."""

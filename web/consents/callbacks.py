@@ -1,4 +1,4 @@
-"""Where a consent page sends the seller, or a shop its keys. Anybody can call these."""
+"""Receive the seller back from a consent page, or a shop's keys. Anybody can call these routes."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -25,9 +25,9 @@ from web.consents.redeeming import UsedUp, flow_of, redeem
 from web.context import Backend, Now, Sooner, backend_of
 
 _MAX_BODY_BYTES = 2**20
-# Then the seller gets a page that reloads itself.
+# After this long, the seller gets a page that reloads itself.
 _WAIT_SECONDS = 10
-_SNAGS = {
+_ERRORS = {
     NotFound: CallbackError.UNKNOWN_STATE,
     InvalidInput: CallbackError.UNKNOWN_STATE,
     UsedUp: CallbackError.USED,
@@ -37,7 +37,7 @@ _SNAGS = {
 
 
 class _SellersRoute(APIRoute):
-    """Tells its errors as pages, and counts them. None is a 200, so a shop deletes its key."""
+    """This route counts errors and shows them as pages. None is a 200, so a shop drops its key."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -46,11 +46,11 @@ class _SellersRoute(APIRoute):
             try:
                 return await handle(request)
             except (SoonerError, UsedUp) as error:
-                snag = _SNAGS.get(type(error), CallbackError.UNAVAILABLE)
-                if snag is CallbackError.UNAVAILABLE:
+                reason = _ERRORS.get(type(error), CallbackError.UNAVAILABLE)
+                if reason is CallbackError.UNAVAILABLE:
                     structlog.get_logger().warning("consent.unavailable", reason=str(error))
-                backend_of(request).intake.count(snag, counters.CONSENTS)
-                return pages.failed_callback(snag)
+                backend_of(request).intake.count(reason, counters.CONSENTS)
+                return pages.failed_callback(reason)
 
         return handle_for_sellers
 
@@ -60,7 +60,7 @@ for_sellers = APIRouter(route_class=_SellersRoute, include_in_schema=False)
 
 @for_sellers.get("/consents/{platform}/install")
 async def install(platform: str, request: Request, sooner: Sooner, now: Now) -> Response:
-    """The app's own URL. It always asks again, since a channel's token may be dead unannounced."""
+    """Serve the app's own URL. Always ask again, since a channel's token may have died silently."""
     flow = flow_of(sooner, platform)
     if (asking := flow.installing(Callback(request.query_params.multi_items(), now))) is None:
         raise NotFound("Nobody begins at this platform.")
@@ -75,7 +75,7 @@ async def callback(platform: str, request: Request, sooner: Sooner, now: Now) ->
     flow, back = flow_of(sooner, platform), Callback(request.query_params.multi_items(), now)
     link = await _link(sooner, platform, flow.state_in(back))
     if flow.calls_back_itself:
-        return await _tell_what_the_shop_brought(sooner, flow, link, back)
+        return await _show_stored_result(sooner, flow, link, back)
     if link.is_used:
         raise UsedUp
     answer = flow.read(back, link.asking)
@@ -90,7 +90,7 @@ async def callback(platform: str, request: Request, sooner: Sooner, now: Now) ->
             if (state := await consents.replace(tx, link, asking, now)) is None:
                 raise UsedUp
             return RedirectResponse(flow.link(state, asking), 303, pages.PRIVATE)
-    await _note_try(sooner, link, now)
+    await _record_try(sooner, link, now)
     outcome = await redeem(sooner, link, answer.code)
     sooner.intake.count(outcome.ending, counters.CONSENTS)
     key = outcome.channels[0].key if outcome.channels else None
@@ -99,7 +99,7 @@ async def callback(platform: str, request: Request, sooner: Sooner, now: Now) ->
 
 @for_sellers.post("/consents/{platform}/callback")
 async def take_keys(platform: str, request: Request, sooner: Sooner, now: Now) -> Response:
-    """Answered before the keys are tried, since the shop may have no worker free until then."""
+    """Answer before trying a shop's keys, since the shop may have no worker free until then."""
     flow = flow_of(sooner, platform)
     if not flow.calls_back_itself:
         raise NotFound("This platform posts nothing here.")
@@ -111,7 +111,7 @@ async def take_keys(platform: str, request: Request, sooner: Sooner, now: Now) -
         # After any other answer the shop would keep the seller, who would never learn why.
         sooner.intake.count(Ending.EXPIRED, counters.CONSENTS)
         return Response()
-    await _note_try(sooner, link, now)
+    await _record_try(sooner, link, now)
     async with sooner.db.transaction() as tx:
         # A shop's key can do anything, so its permissions are only a record of what was asked.
         link = replace(
@@ -125,10 +125,10 @@ async def _redeem_unwatched(sooner: Backend, link: Link, code: str) -> None:
         sooner.intake.count((await redeem(sooner, link, code)).ending, counters.CONSENTS)
 
 
-async def _tell_what_the_shop_brought(
+async def _show_stored_result(
     sooner: Backend, flow: ConsentFlow, link: Link, back: Callback
 ) -> Response:
-    """By what is stored. The URL only tells a refusal from a failure."""
+    """Show the stored result of a shop's keys. The URL only says if the seller declined."""
     while link.is_being_tried(now := datetime.now(UTC)):
         if (now - back.received_at).total_seconds() > _WAIT_SECONDS:
             return pages.waiting()
@@ -148,7 +148,7 @@ async def _link(sooner: Backend, platform: str, state: str) -> Link:
         return await consents.get(tx, platform, state)
 
 
-async def _note_try(sooner: Backend, link: Link, now: datetime) -> None:
+async def _record_try(sooner: Backend, link: Link, now: datetime) -> None:
     async with sooner.db.transaction() as tx:
         if not await consents.record_try(tx, link, now):
             raise OverBudget("This link has been tried too often.")

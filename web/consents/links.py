@@ -1,4 +1,4 @@
-"""What the user's app calls to have a seller connected."""
+"""The user's app calls these routes to have a seller connected."""
 
 from db.connections import installations
 from db.lifecycle import consents, grants
@@ -17,7 +17,7 @@ router = api_router("channels")
 
 @router.post("/consents", status_code=201)
 async def create_consent_link(request: ConsentRequest, sooner: Sooner, now: Now) -> ConsentLink:
-    """A link by which a customer connects a shop, reconnects one, or allows more."""
+    """Create a link by which a customer connects a shop, reconnects one, or allows more."""
     flow, platform = flow_of(sooner, request.platform), sooner.platforms[request.platform]
     if request.shop:
         request = request.model_copy(update={"shop": await flow.locate(request.shop)})
@@ -36,7 +36,7 @@ async def list_installations(
     after: OptionalName = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[Installation]:
-    """The shops that have installed your app, and that no customer has claimed."""
+    """List the shops that have installed your app, and that no customer has claimed."""
     async with sooner.db.transaction() as tx:
         its = shop and shop.lower()
         found = await installations.page(tx, now, after=after or "", limit=limit + 1, shop=its)
@@ -53,7 +53,7 @@ async def get_installation(installation: Name, sooner: Sooner, now: Now) -> Inst
 async def claim_installation(
     installation: Name, terms: Terms, sooner: Sooner, now: Now
 ) -> ChannelView:
-    """Make it a channel of this customer. Safe to repeat."""
+    """Make the installation a channel of this customer. Safe to repeat."""
     async with sooner.db.transaction(BULK) as tx:
         connected = await grants.claim(tx, sooner.channel_setup, installation, terms, now)
     get_going(sooner, connected)

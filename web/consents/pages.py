@@ -1,4 +1,4 @@
-"""What a seller sees of Sooner. They are not its user, so no page names it or a setting."""
+"""Render the pages that a seller sees. Sellers are not users, so none names Sooner or a setting."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -19,7 +19,7 @@ _NEW_LINK = "Go back to where you got the link, and ask for a new one."
 
 
 class CallbackError(StrEnum):
-    """Why a callback was turned away. The seller is not sent on, since it may be a stranger's."""
+    """These are the reasons to refuse a callback. None redirects, since it may be a stranger's."""
 
     UNKNOWN_STATE = "unknown_state"
     USED = "used"
@@ -28,7 +28,7 @@ class CallbackError(StrEnum):
     UNAVAILABLE = "unavailable"
 
 
-_SNAGS = {
+_ERRORS = {
     CallbackError.UNKNOWN_STATE: (
         400,
         "This link does not work",
@@ -86,8 +86,8 @@ def ended(
 ) -> Response:
     asking = link.asking
     if asking.return_url:
-        told = {"status": ending.value, "channel": channel, "installation": installation}
-        query = {name: value for name, value in told.items() if value}
+        outcome = {"status": ending.value, "channel": channel, "installation": installation}
+        query = {name: value for name, value in outcome.items() if value}
         url = httpx.URL(str(asking.return_url)).copy_merge_params(query)
         return RedirectResponse(str(url), 303, PRIVATE)
     words = {"title": flow.title, "advice": flow.advice, "shop": asking.shop}
@@ -99,8 +99,8 @@ def ended(
     )
 
 
-def failed_callback(snag: CallbackError) -> Response:
-    return _page(*_SNAGS[snag])
+def failed_callback(error: CallbackError) -> Response:
+    return _page(*_ERRORS[error])
 
 
 def waiting() -> Response:

@@ -1,4 +1,4 @@
-"""From a code to working channels. Only success uses a link up, so a failure spoils nothing."""
+"""Redeem a code for working channels. Only success uses a link up, so a failure spoils nothing."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -37,7 +37,7 @@ class UsedUp(Exception):
 
 
 class _OtherAccount(Exception):
-    """Raised to undo the link's use."""
+    """The grant is for another account. Raising this rolls back the link's use."""
 
 
 def flow_of(sooner: Backend, platform: str) -> ConsentFlow:
@@ -47,7 +47,7 @@ def flow_of(sooner: Backend, platform: str) -> ConsentFlow:
 
 
 async def redeem(sooner: Backend, link: Link, code: str) -> ConsentResult:
-    """The caller has noted the try. Raises UsedUp."""
+    """Redeem the code, or raise UsedUp. The caller must have recorded the try."""
     try:
         async with _granted(sooner, link, code) as (tx, grant):
             outcome = await _keep(sooner, tx, link, grant)

@@ -1,4 +1,4 @@
-"""Signing in and out, and the buttons. Each does just what its route in the API does.
+"""Handle signing in and out, and the buttons. Each button does just what its API route does.
 
 A double click sends one twice, so finding that it has been done already is no failure.
 """

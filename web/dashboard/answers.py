@@ -1,4 +1,4 @@
-"""The overview's two questions. Each count in an answer, and each finding, leads to its rows."""
+"""Answer the overview's questions: what is late or dropped? Counts and findings link to rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

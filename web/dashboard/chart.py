@@ -1,4 +1,4 @@
-"""The wait over time, as coordinates for an SVG."""
+"""Lay out the wait over time as coordinates for an SVG."""
 
 import math
 from collections import defaultdict

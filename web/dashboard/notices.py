@@ -1,4 +1,4 @@
-"""What an action tells the next page, and no later one. It travels in a cookie, as a code."""
+"""Pass a notice from an action to the next page, and no later one, as a code in a cookie."""
 
 from enum import Enum
 

@@ -1,4 +1,4 @@
-"""What the pages' addresses can say. A form sends a blank for a field that is left out."""
+"""Define the pages' query parameters. A form sends a blank for a field that is left out."""
 
 from typing import Annotated, TypeVar
 

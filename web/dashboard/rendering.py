@@ -1,4 +1,4 @@
-"""Turning records into pages. Every value is escaped, and no page may run a script."""
+"""Render records as pages. Every value is escaped, and no page may run a script."""
 
 import json
 from collections.abc import Callable, Coroutine, Mapping
@@ -74,7 +74,7 @@ def own_page(place: str | None) -> str:
 
 
 def go_to(place: str | None, **query: str) -> Response:
-    """Only ever to a page of the dashboard's own."""
+    """Redirect to `place`, but only ever to one of the dashboard's own pages."""
     place = own_page(place)
     joint = "&" if "?" in place else "?"
     return RedirectResponse(place + (joint + urlencode(query) if query else ""), 303)
@@ -86,7 +86,7 @@ def go_back(form: Mapping[str, str], notice: Notice) -> Response:
 
 
 def _changed(request: Request, to: str | None = None, **changes: object) -> str:
-    """This address with these changes to its query, or the same query at another path."""
+    """Return this address with changes to its query, or the same query at another path."""
     asked = {name: value for name, value in {**request.query_params, **changes}.items() if value}
     return (to or quote(request.scope["path"])) + (f"?{urlencode(asked)}" if asked else "")
 
@@ -115,7 +115,7 @@ def _keyword_query(name: str, value: str) -> str:
 
 
 class _PageRoute(APIRoute):
-    """Tells its errors as pages, where the API would give JSON."""
+    """This route shows its errors as pages, where the API would give JSON."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

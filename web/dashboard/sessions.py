@@ -1,4 +1,4 @@
-"""Who is signed in, and whether a form was really sent from one of the dashboard's own pages."""
+"""Check who is signed in, and that a form was sent from one of the dashboard's own pages."""
 
 import hmac
 import secrets
@@ -38,7 +38,7 @@ class Session:
         return self.role is Role.OPERATOR
 
     def may_reconnect(self, channel: Channel | ChannelView) -> bool:
-        """Where Sooner does not know whose the channel is, a link would take anybody's account."""
+        """Let only operators reconnect an unknown owner's channel: a link takes any account."""
         is_known = channel.shop or channel.account_id or channel.account_name
         return channel.state is not State.CLOSED and (self.operates or bool(is_known))
 
@@ -60,13 +60,12 @@ def end(request: Request, response: Response) -> None:
 
 
 async def revoke(sooner: Backend, session: Session, now: datetime) -> None:
-    """Deleting the browser's cookie does nothing about a copy of it."""
+    """Revoke the session, since deleting the browser's cookie does nothing about a copy of it."""
     async with sooner.db.transaction() as tx:
         await sign_outs.add(tx, session.form_token, now + timedelta(seconds=_LIFETIME_SECONDS))
 
 
 def find(request: Request) -> Session | None:
-    """The one that `require` has let in."""
     return getattr(request.state, "session", None)
 
 
@@ -113,10 +112,10 @@ async def operating(session: Annotated[Session, Depends(acting)]) -> None:
 
 
 def _signer(sooner: Backend, role: Role) -> URLSafeTimedSerializer:
-    """Replacing a key so ends the sessions that were begun with it."""
+    """Sign with the role's key, so that replacing the key ends the sessions begun with it."""
     return URLSafeTimedSerializer(sooner.keys[role], salt=sooner.cipher.derive(f"session:{role}"))
 
 
 def _cookie_name(sooner: Backend) -> str:
-    """A browser shares cookies between ports, and several homes may run side by side."""
+    """Name the cookie for this home: browsers share cookies between ports, and so between homes."""
     return f"sooner_{sooner.cipher.derive('cookie').hex()[:8]}"

@@ -1,4 +1,4 @@
-"""The pages that only read, a module for each subject."""
+"""These pages only read. There is a module for each subject."""
 
 from fastapi import Depends, Request
 
@@ -18,13 +18,13 @@ from web.dashboard.pages import (
 from web.dashboard.rendering import page_router
 
 
-async def _note_stoppages(request: Request, sooner: Sooner, now: Now) -> None:
-    """Every page says so, since without a worker all that it shows may look well and be stale."""
+async def _find_stoppages(request: Request, sooner: Sooner, now: Now) -> None:
+    """Find stopped schedules for every page, since without a worker stale data can look well."""
     async with sooner.db.transaction() as tx:
         request.state.stopped = await sooner.checkup.stopped_schedules(tx, now)
 
 
 SUBJECTS = (front, finding, orders, shipments, inventory, channels, stock, inbox, deliveries)
-router = page_router(Depends(sessions.require), Depends(_note_stoppages))
+router = page_router(Depends(sessions.require), Depends(_find_stoppages))
 for _subject in SUBJECTS:
     router.include_router(_subject.router)

@@ -1,4 +1,4 @@
-"""The list of channels, one channel, and a customer's."""
+"""Show the list of channels, one channel, and a customer's channels."""
 
 from typing import Literal
 
@@ -86,7 +86,7 @@ async def channel(
 async def customer(
     name: Name, request: Request, sooner: Sooner, now: Now, page: PageNumber = 1
 ) -> Response:
-    """Its name is not in the path, since it may have a slash."""
+    """Show a customer. The name is not in the path, since it may have a slash."""
     theirs, shipping = OrderSearch(customer=name), sooner.checkup.shipping
     async with sooner.db.transaction() as tx:
         healths = await sooner.checkup.healths(tx, now)

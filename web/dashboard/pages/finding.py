@@ -1,4 +1,4 @@
-"""The search box."""
+"""Answer the search box."""
 
 from fastapi import Request, Response
 
@@ -43,7 +43,7 @@ async def search(request: Request, sooner: Sooner, now: Now, q: OptionalName = N
 
 
 def _sole_place(words: str, found: Matches, orders: int) -> str | None:
-    """Never for a number, a buyer or a part of a name: the one that fits may be the wrong one."""
+    """Return the sole match's page. A number, buyer or partial name may mislead, so gets none."""
     if orders:
         is_sole = orders == 1 and not (found.channels or found.monitors or found.endpoints)
         named = [order for order in found.orders if is_sole and _is_own_name(words, order)]

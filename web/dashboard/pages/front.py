@@ -1,4 +1,4 @@
-"""The overview, and the troubles that it has no room for."""
+"""Show the overview, and the troubles that it has no room for."""
 
 from collections import Counter
 from typing import Literal

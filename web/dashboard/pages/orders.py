@@ -1,4 +1,4 @@
-"""The list of orders, its download, and one order."""
+"""Show the list of orders, its download, and one order."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated
@@ -71,7 +71,7 @@ async def download(search: Search, sooner: Sooner, now: Now) -> Response:
             )
 
     async def sheet() -> AsyncIterator[str]:
-        # Without the mark, Excel does not read UTF-8.
+        # Without the byte order mark, Excel does not read UTF-8.
         yield "\ufeff"
         async for piece in exporting.pieces(sooner.db, OrderSearch(), _DOWNLOADED_AT_ONCE, wanted):
             yield piece.text
@@ -82,7 +82,7 @@ async def download(search: Search, sooner: Sooner, now: Now) -> Response:
 
 @router.get("/orders/{row_id}")
 async def order_by_row(row_id: RowId, sooner: Sooner) -> Response:
-    """For links from Temporal, where a shipment's run knows its order only by this."""
+    """Redirect a link from Temporal, where a shipment's run knows its order only by its row id."""
     async with sooner.db.transaction() as tx:
         record = await order_rows.get(tx, row_id)
     return go_to(order_path(record.channel, record.platform_order_id))
@@ -94,15 +94,15 @@ async def order(
 ) -> Response:
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:
-        told = await why.explain(tx, id_, key, sooner.polling, now)
-        assert told.channel, "it was named"
+        story = await why.explain(tx, id_, key, sooner.polling, now)
+        assert story.channel, "it was named"
         healths = await sooner.checkup.healths(tx, now)
-        [(_, health)] = (await listings.of_channels(tx, healths, 1, key=told.channel.key)).items
-        parcels = await shipments.get_many(tx, (each.key for each in told.shipments))
+        [(_, health)] = (await listings.of_channels(tx, healths, 1, key=story.channel.key)).items
+        parcels = await shipments.get_many(tx, (each.key for each in story.shipments))
         return render(
             request,
             "order",
-            told=told,
+            story=story,
             asked=key,
             health=health,
             parcels=list(parcels.values()),

@@ -1,4 +1,4 @@
-"""Monitors, their watches, and the restocks that they have detected."""
+"""Show monitors, their watches, and the restocks that they have detected."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -106,7 +106,7 @@ async def restock_list(
 async def _watched(
     tx: Transaction, monitor: Monitor, now: datetime, late_at: datetime
 ) -> tuple[MonitorRevisit | None, list[Watched]]:
-    """Those in trouble or in stock first. A monitor that is paused has no revisit."""
+    """Return the revisit (None if paused) and the watches, those in trouble or in stock first."""
     revisits, gaps = await stock_reports.revisits(tx, now, only=monitor)
     means = {each.code: each.mean_gap_seconds for each in gaps}
     late = {each.code for each in gaps if is_overdue(each, monitor.every_seconds, late_at)}
