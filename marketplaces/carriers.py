@@ -1,4 +1,4 @@
-"""Carriers as people type them, and what each platform calls them."""
+"""Map carrier names, as people type them, to each platform's codes."""
 
 import csv
 import re
@@ -11,14 +11,14 @@ from domain.values import Section
 
 
 class Carrier(Section):
-    """A platform's code is None where it has none for this carrier."""
+    """A carrier has a code for each platform, or None where the platform has none for it."""
 
     name: str | None = None
-    # Its tracking page, with {number} in it.
+    # The tracking page's URL, with {number} in it.
     url: str | None = None
     ebay: str | None = None
     shopify: str | None = None
-    # For its core fulfillments. The tracking extension goes by `name`.
+    # For WooCommerce's core fulfillments. The tracking extension uses `name`.
     woocommerce: str | None = None
     # Its name among the carriers that an order allows, where that is not `name`.
     tiktok: str | None = None
@@ -37,7 +37,7 @@ def _table() -> list[dict[str, str]]:
 
 class Carriers:
     def __init__(self, settings: Mapping[str, Carrier]) -> None:
-        """A setting adds a carrier, or changes what it names of one in the table."""
+        """Load the carrier table. A setting adds a carrier, or overrides fields of one."""
         by_name = {_joined(row["name"]): row for row in _table()}
         for name, given in settings.items():
             known = by_name.pop(_joined(name), {"name": name.replace("_", " ").title()})
@@ -53,7 +53,7 @@ class Carriers:
         return self.named(shipment.carrier)
 
     def named(self, typed: str) -> Carrier:
-        """By the most of its first words that name one, so that a service may follow."""
+        """Find the carrier by the most leading words that match, as a service may follow."""
         words = re.findall(r"[^\W\d_]+|\d+", typed)
         names = (_joined("".join(words[:count])) for count in range(len(words), 0, -1))
         return next(filter(None, map(self._known.get, names)), Carrier(name=typed))

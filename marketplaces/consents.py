@@ -1,4 +1,4 @@
-"""What the platforms' consent flows share."""
+"""Provide the helpers that the platforms' consent flows share."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ def callback_url(public_url: HttpUrl | None, platform: str) -> str:
 
 
 def on_trial(asking: GrantRequest, credentials: Mapping[str, Any], budget: Budget) -> Access:
-    """For a call with credentials that no channel has yet."""
+    """Build an `Access` for trying credentials that no channel has stored yet."""
     channel = Channel(
         key="",
         platform=asking.platform,

@@ -1,4 +1,4 @@
-"""What platforms' webhooks have in common: an HMAC, and a body of JSON."""
+"""Check the HMAC of a platform's webhook, and parse its JSON body."""
 
 import base64
 import hmac
@@ -16,7 +16,7 @@ LONGEST_HEADER = 200
 
 
 def is_signed(body: bytes, secret: bytes, signature: str) -> bool:
-    """The signature is over the bytes as they came. Parsing and writing would change them."""
+    """Check the signature against the raw bytes, since reserializing would change them."""
     expected = base64.b64encode(hmac.digest(secret, body, "sha256"))
     return hmac.compare_digest(expected, signature.strip().encode())
 

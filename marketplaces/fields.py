@@ -1,4 +1,4 @@
-"""Fields of the models that read platforms' payloads."""
+"""Define field types and helpers for the models that parse platforms' payloads."""
 
 import math
 from decimal import Decimal
@@ -40,20 +40,20 @@ def _or_empty(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     return _or_none(value, validate) or []
 
 
-# A detail that is no reason to hold an order back, if it cannot be read.
+# A minor field. If it cannot be read it becomes None, and does not hold the order back.
 Incidental = Annotated[T | None, WrapValidator(_or_none)]
-# A list of such details, less those that cannot be read.
+# A list of minor values, without those that cannot be read.
 Incidentals = Annotated[list[OnErrorOmit[T]], WrapValidator(_or_empty)]
 
-# A quantity. Cloth and coffee are sold by fractions.
+# A quantity can be a fraction, as for cloth or coffee.
 Units = Annotated[Decimal, Field(ge=0, le=MOST_UNITS), AfterValidator(_rounded)]
-# A shop may have worked it out with floats.
+# Rounded, since a shop may have calculated it with floats.
 Amount = Annotated[Decimal, Field(gt=-(10**15), lt=10**15), AfterValidator(_rounded)]
 OptionalAmount = Annotated[Amount | None, BeforeValidator(_unless_blank)]
 
 
 def counted(units: Decimal) -> dict[str, Any]:
-    """A line's `quantity`, and its `exact_quantity` if that was rounded up."""
+    """Return a line's `quantity`, and its `exact_quantity` if the quantity was rounded up."""
     whole = math.ceil(units)
     return {
         "quantity": whole,
@@ -62,7 +62,7 @@ def counted(units: Decimal) -> dict[str, Any]:
 
 
 def sum_of(*amounts: Decimal | None) -> Decimal | None:
-    """None unless all are known."""
+    """Sum the amounts, or return None if any is unknown."""
     known = [amount for amount in amounts if amount is not None]
     return sum(known, Decimal()) if len(known) == len(amounts) else None
 
@@ -72,14 +72,14 @@ def less(amount: Decimal | None, part: Decimal | None) -> Decimal | None:
 
 
 def at(*paths: str, **options: Any) -> Any:
-    """A field that is read from the first of these dotted paths that exists."""
+    """Declare a field that is read from the first of these dotted paths that exists."""
     steps = [[int(s) if s.isdigit() else s for s in path.split(".")] for path in paths]
     choices = [AliasPath(str(first), *rest) for first, *rest in steps]
     return Field(validation_alias=AliasChoices(*choices), **options)
 
 
 def spelled_out(choice: Any, depth: int = 3) -> str | None:
-    """A buyer's choice as text, whichever shape of JSON an app has kept it in."""
+    """Return a buyer's choice as text, whichever shape of JSON an app has stored it in."""
     if isinstance(choice, dict | list) and depth:
         named = choice.items() if isinstance(choice, dict) else (("", part) for part in choice)
         parts = ((name, spelled_out(part, depth - 1)) for name, part in named)

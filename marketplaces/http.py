@@ -1,4 +1,4 @@
-"""One HTTP exchange with a platform, bounded in time and size."""
+"""Make HTTP requests to platforms, bounded in time and size."""
 
 import asyncio
 import json
@@ -26,14 +26,14 @@ class Reply:
     # None unless the body was JSON.
     document: Any = field(repr=False)
     asked_at: datetime
-    # The same moment by the platform's own clock, where it tells.
+    # `asked_at` by the platform's own clock, if it sent a Date header.
     as_of: datetime
-    # Kept only if it was not JSON.
+    # Kept only if the body was not JSON.
     content: bytes = field(default=b"", repr=False)
 
     @property
     def body(self) -> dict[str, Any]:
-        """Empty unless it was a JSON object."""
+        """Return the JSON object, or an empty dict if the body was anything else."""
         return self.document if isinstance(self.document, dict) else {}
 
     @property
@@ -42,7 +42,7 @@ class Reply:
 
 
 def parse_json(text: bytes | str) -> Any:
-    """Numbers with a fraction stay text, so that no amount ever passes through a float."""
+    """Parse JSON, keeping fractions as text so that no amount ever passes through a float."""
     try:
         return json.loads(text, parse_float=str, parse_constant=str)
     except RecursionError:
@@ -85,7 +85,7 @@ class Connections:
         except TimeoutError:
             raise TimedOut(f"{platform} did not answer within {timeout:g} s.") from None
         except httpx.HTTPError as error:
-            # Its own message can quote a header, and so a token.
+            # httpx's own message can quote a header, and so a token.
             reason = type(error).__name__
             raise PlatformUnavailable(f"{platform} could not be reached ({reason}).") from None
         try:
@@ -101,7 +101,7 @@ class Connections:
 
 
 def _clock_when_asked(headers: httpx.Headers, asked_at: datetime) -> datetime:
-    """The Date header tells when the reply was sent, which can be well after it was made."""
+    """Return `asked_at` by the platform's clock. Date can be well after the data was read."""
     if (sent := http_date(headers.get("date", ""))) is None:
         return asked_at
     return sent - timedelta(seconds=int((datetime.now(UTC) - asked_at).total_seconds()))

@@ -1,4 +1,4 @@
-"""The bound on every list that is read page by page."""
+"""Limit how many pages of a list are read."""
 
 from collections.abc import Hashable
 
@@ -6,14 +6,14 @@ from domain.errors import EndlessList
 
 
 class Pages:
-    """A broken shop or cache can offer a next page for ever."""
+    """A page counter stops a broken shop or cache from offering a next page forever."""
 
     def __init__(self, name: str, most: int) -> None:
         self._name, self._most, self._count = name, most, 0
         self._cursors: set[Hashable] = set()
 
     def go_on(self, cursor: Hashable) -> bool:
-        """Take the next page's cursor, or just whether there is one. Raise `EndlessList`."""
+        """Return whether to read on, given the next cursor or a bool. May raise `EndlessList`."""
         if cursor and cursor is not True and cursor in self._cursors:
             raise EndlessList(f"{self._name} led back to a page that it had already sent.")
         self._cursors.add(cursor)

@@ -1,4 +1,4 @@
-"""The platforms that Sooner knows. Nothing outside a platform's own folder names it but this.
+"""Register the platforms and the stock sources, with their settings.
 
 The clients are imported on use, so that reading the settings does not wait for them.
 """

@@ -1,4 +1,4 @@
-"""Renewing an access token once, when a platform refuses it."""
+"""Renew an access token once, when a platform refuses it."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -14,7 +14,7 @@ async def with_token(
     call: Callable[[str], Awaitable[T]],
     is_refused: Callable[[T], object],
 ) -> T:
-    """Call with the token at hand, or else with a new one, whose reply the caller must judge."""
+    """Call with the token, or with a new one if it is absent or refused. Return any reply."""
     if token and not is_refused(reply := await call(token)):
         return reply
     return await call(await renew())

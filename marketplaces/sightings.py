@@ -1,4 +1,4 @@
-"""Turning a payload into a sighting, whether or not it can be read."""
+"""Convert an order's payload to a sighting, whether or not it can be read."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ _DEEPEST_FIELD = 10
 
 
 class Gist(Protocol):
-    """What can be had of an order that cannot be read as a whole."""
+    """A gist is what can still be read of an order that cannot be read as a whole."""
 
     @property
     def is_cancelled(self) -> bool: ...
@@ -40,7 +40,7 @@ def sight(
     gist: Callable[[Any], Gist],
     impersonal: Container[str],
 ) -> Sighting:
-    """`impersonal` names the fields, at any depth, that can tell nothing of the buyer."""
+    """Build a sighting. `impersonal` names the fields, at any depth, that hold no buyer data."""
     raw = _as_json(payload)
 
     def anonymous_raw() -> bytes:
@@ -75,7 +75,7 @@ def _as_json(payload: Any) -> bytes:
 
 
 def _only(value: Any, names: Container[str], depth: int) -> Any:
-    """Keep the fields that are named, since a plugin can put an address into any other."""
+    """Keep only the named fields, since a plugin can put an address into any other."""
     if not depth:
         return None
     if isinstance(value, dict):
@@ -91,7 +91,7 @@ def _with_gist(unreadable: Sighting, gist: Gist) -> Sighting:
 
 
 def _check_lines(order: Order) -> None:
-    """Products and bundles go by line ids, so a doubt about those is one about the goods."""
+    """Reject duplicate line ids and deep bundles, which would make the goods uncertain."""
     bundles = {line.line_id: line.part_of for line in order.lines}
     if len(bundles) < len(order.lines):
         raise InvalidInput("two have the same id", field="lines")
@@ -106,5 +106,5 @@ def _id_of(payload: Any, id_field: str, raw: bytes) -> str:
     try:
         return _NAME.validate_python(payload[id_field])
     except (ValidationError, KeyError, TypeError):
-        # The same payload gets the same stand-in id, so that it is recorded once.
+        # The same payload gets the same placeholder id, so that it is recorded once.
         return f"unreadable-{hashlib.sha256(raw).hexdigest()[:16]}"

@@ -1,4 +1,4 @@
-"""`python -m simulator`: the stand-ins by themselves, to try Sooner without any account."""
+"""Run the simulators alone with `python -m simulator`, to try Sooner without any account."""
 
 import json
 import shlex
@@ -28,18 +28,18 @@ def main(
         typer.Option(help="Write the settings here, for a shell to source.", lazy=False),
     ] = None,
 ) -> None:
-    stand_ins, url = StandIns(), f"http://127.0.0.1:{port}"
-    shopify = stand_ins.shopify
-    ebay, http = stand_ins.ebay, httpx.AsyncClient(trust_env=False)
+    simulators, url = StandIns(), f"http://127.0.0.1:{port}"
+    shopify = simulators.shopify
+    ebay, http = simulators.ebay, httpx.AsyncClient(trust_env=False)
     sooner_url = f"http://127.0.0.1:{sooner_port}"
     shopify.courier = Courier(http, shopify.client_secret)
-    stand_ins.woocommerce.courier = woocommerce.Courier(http)
-    stand_ins.tiktok.courier = tiktok.Courier(http)
+    simulators.woocommerce.courier = woocommerce.Courier(http)
+    simulators.tiktok.courier = tiktok.Courier(http)
     ebay.notifier.http = http
-    stand_ins.register(sooner_url)
-    stand_ins.pager.before_reply = _show
-    stand_ins.receiver.answer = _show_event
-    settings = stand_ins.listening_at(url) | {
+    simulators.register(sooner_url)
+    simulators.pager.before_reply = _show
+    simulators.receiver.answer = _show_event
+    settings = simulators.listening_at(url) | {
         "SOONER_SHOPIFY__SUBSCRIBE_TO": "all",
         "SOONER_EBAY__VERIFICATION_TOKEN": "the-stand-in-takes-any-token-of-this-length",
         "SOONER_PUBLIC_URL": sooner_url,
@@ -71,19 +71,19 @@ def main(
         f"#   curl '{url}/tiktok/stand-in/shops/NAME'\n"
         f"#   curl -X POST '{url}/tiktok/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
         f"#   curl -X DELETE '{url}/tiktok/stand-in/shops/NAME/access'\n"
-        f"{_tell_of_orders(url)}"
+        f"{_order_help(url)}"
         "# To stock a box of cards at Rakuten, or likewise under /amazon:\n"
         f"#   curl -X POST '{url}/rakuten/stand-in/items/CODE?price=5400&in_stock=true'\n"
-        f"# Notifications to {stand_ins.pager.url()} are printed here.\n"
+        f"# Notifications to {simulators.pager.url()} are printed here.\n"
         "# So are the events for an endpoint that is PUT as:\n"
-        f"#   {json.dumps(stand_ins.receiver.endpoint())}"
+        f"#   {json.dumps(simulators.receiver.endpoint())}"
     )
     if env_file:
         typer.echo(f"# The settings are in {env_file.name}")
-    uvicorn.run(stand_ins.create_app(), port=port, date_header=False, log_level="warning")
+    uvicorn.run(simulators.create_app(), port=port, date_header=False, log_level="warning")
 
 
-def _tell_of_orders(url: str) -> str:
+def _order_help(url: str) -> str:
     platforms = (
         ("eBay", f"{url}/stand-in/sellers", ebay_by_hand.KINDS),
         ("Shopify", f"{url}/shopify/stand-in/shops", shopify_by_hand.KINDS),

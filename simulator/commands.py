@@ -1,4 +1,4 @@
-"""What somebody who runs the stand-ins by hand asks of an order. None of it is a platform's."""
+"""Parse the commands that change a simulated order by hand. None is part of a platform's API."""
 
 from collections.abc import Collection, Iterable
 from decimal import Decimal
@@ -41,11 +41,11 @@ class Command(BaseModel, extra="forbid"):
 
     @property
     def new_street(self) -> str | None:
-        """An edit that names nothing moves the buyer."""
+        """Return the new street. An edit that names no SKU or street gets a default one."""
         return self.street or (None if self.skus else "7 New Road")
 
     def chosen(self, lines: Iterable[tuple[str | None, T]]) -> list[T]:
-        """Of lines with their SKUs, those that it names. If it names none, all."""
+        """Return the lines whose SKUs the command names, or all of them if it names none."""
         named = [line for sku, line in lines if sku in self.skus or not self.skus]
         return found(named or None, "line with that SKU")
 

@@ -1,4 +1,4 @@
-"""The page on which a stand-in asks its seller. A button stands for signing in and choosing."""
+"""Render a simulator's consent page. A button stands for signing in and choosing."""
 
 from collections.abc import Mapping
 from html import escape
@@ -6,7 +6,7 @@ from html import escape
 from starlette.responses import HTMLResponse
 
 _PAGE = """<!doctype html><meta name="viewport" content="width=device-width">
-<link rel="icon" href="data:,"><title>Stand-in {platform}</title><h1>Stand-in {platform}</h1>
+<link rel="icon" href="data:,"><title>Simulated {platform}</title><h1>Simulated {platform}</h1>
 <p>An app asks for: {asked}</p><form>{hidden}{fields}
 <button name="agree" value="1">Agree</button> <button name="decline" value="1">Decline</button>
 </form>"""

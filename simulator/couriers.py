@@ -1,4 +1,4 @@
-"""Carrying webhooks, no more reliably than a platform promises to."""
+"""Deliver webhooks no more reliably than a platform promises to."""
 
 import asyncio
 import random
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Chaos:
-    """The chance of each mishap. Lateness is what reorders."""
+    """Chaos sets the chance of each fault. Late deliveries are what reorders webhooks."""
 
     dropped: float = 0
     duplicated: float = 0
@@ -18,7 +18,7 @@ class Chaos:
     chance: random.Random = field(default_factory=lambda: random.Random(1))
 
     def delays(self) -> list[float]:
-        """When each copy of one webhook is sent."""
+        """Return the delay of each copy of one webhook, or no delays if it is dropped."""
         if self.chance.random() < self.dropped:
             return []
         copies = 1 + (self.chance.random() < self.duplicated)

@@ -1,4 +1,4 @@
-"""A receiver for Apprise's json:// notifications. Each path is a target of its own."""
+"""Receive Apprise's json:// notifications. Each path is a target of its own."""
 
 import time
 from collections import defaultdict, deque
@@ -22,10 +22,10 @@ class Page:
 
 @dataclass
 class Pager:
-    # Its host, port and path.
+    # The pager's host, port and path.
     address: str = ""
     pages: list[Page] = field(default_factory=list)
-    # The statuses with which each target refuses its coming notifications.
+    # The statuses with which each target refuses its next notifications.
     faults: dict[str, deque[int]] = field(default_factory=lambda: defaultdict(deque))
     before_reply: Callable[[Page], Awaitable[None]] | None = None
 

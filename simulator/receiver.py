@@ -1,4 +1,4 @@
-"""The user's system, as far as endpoints know it. The official library verifies each request."""
+"""Simulate the user's event endpoints. The Standard Webhooks library verifies each request."""
 
 import base64
 import time
@@ -30,8 +30,6 @@ class Delivery:
 
 @dataclass
 class Receiver:
-    """Each path is an endpoint of its own."""
-
     address: str = ""
     secret: str = "whsec_" + base64.b64encode(b"the stand-in receiver's secret").decode()
     deliveries: list[Delivery] = field(default_factory=list)
@@ -40,7 +38,7 @@ class Receiver:
     answer: Callable[[Delivery], Awaitable[int | Response | None]] | None = None
 
     def endpoint(self, name: str = "erp") -> dict[str, str]:
-        """The body for PUT /v1/endpoints/{key}."""
+        """Return the body for PUT /v1/endpoints/{key}."""
         return {"url": f"{self.address}/{name}", "secret": self.secret}
 
     def accepted(self, name: str = "erp") -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""A reseller at each stand-in, with the same few verbs: list, sell, release and cancel."""
+"""Give a reseller on each simulator the same few actions: list, sell, release and cancel."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -41,23 +41,23 @@ class Reseller(ABC):
 
     @abstractmethod
     def channel(self) -> dict[str, Any]:
-        """The fields that connect it."""
+        """Return the fields that connect the reseller as a channel."""
 
     @abstractmethod
     def put_on_sale(self, sku: str, quantity: int) -> None:
-        """A new listing, or an edit of the one that it has."""
+        """Create a listing for the SKU, or edit the one that it has."""
 
     @abstractmethod
     def shows(self) -> dict[str | None, int | None]:
-        """By SKU."""
+        """Return the stock count on sale, by SKU."""
 
     @abstractmethod
     def sell(self, sku: str, units: int = 1, *, held: bool = False) -> Any:
-        """Return the order. The platform lowers its own number, even for one that is held."""
+        """Place an order, and return it. The platform lowers its stock, even for a held order."""
 
     @abstractmethod
     def release(self, order: Any) -> None:
-        """A held order is paid for, or its hour on hold ends."""
+        """Pay for a held order, or end its hour on hold."""
 
     @abstractmethod
     def cancel(self, order: Any) -> None: ...
@@ -262,12 +262,12 @@ KINDS: dict[str, Callable[[Markets, str], Reseller]] = {
 }
 
 
-def routes(stand_ins: Markets) -> list[Route]:
-    """For those who run the stand-ins by hand."""
+def routes(markets: Markets) -> list[Route]:
+    """Return the routes that read and set a reseller's listings by hand."""
 
     async def listings(request: Request) -> Response:
         kind = found(KINDS.get(request.path_params["platform"]), "platform")
-        reseller, asked = kind(stand_ins, request.path_params["name"]), Command.of(request)
+        reseller, asked = kind(markets, request.path_params["name"]), Command.of(request)
         for sku in asked.ordered * (request.method == "POST"):
             reseller.put_on_sale(sku, 10 if asked.quantity is None else asked.quantity)
         return JSONResponse(reseller.shows())

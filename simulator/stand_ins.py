@@ -1,4 +1,4 @@
-"""Every stand-in behind one port."""
+"""Serve every simulator on one port."""
 
 from dataclasses import dataclass, field
 
@@ -48,14 +48,14 @@ class StandIns:
         )
 
     def register(self, sooner_url: str) -> None:
-        """As the platforms' developer portals would be told where Sooner is."""
+        """Set Sooner's callback URLs, as one would in the platforms' developer portals."""
         self.ebay.accepted_url = f"{sooner_url}/consents/ebay/callback"
         self.shopify.app_url = f"{sooner_url}/consents/shopify/install"
         self.shopify.redirect_url = f"{sooner_url}/consents/shopify/callback"
         self.tiktok.redirect_url = f"{sooner_url}/consents/tiktok/callback"
 
     def listening_at(self, url: str) -> dict[str, str]:
-        """Returns the settings that point Sooner at them."""
+        """Set the simulators' address, and return the settings that point Sooner at them."""
         self.pager.address = f"{url.removeprefix('http://')}/pager"
         self.receiver.address = f"{url}/receiver"
         self.woocommerce.address = f"{url}/woocommerce"

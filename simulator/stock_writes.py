@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, slots=True)
 class StockWrite:
-    """An entry in a stand-in's ledger: an app has set a listing's quantity, or has tried to."""
+    """A stock write records that an app has set a listing's quantity, or has tried to."""
 
     sku: str | None
     quantity: int

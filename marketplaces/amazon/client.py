@@ -1,4 +1,4 @@
-"""The Creators API's getItems, on amazon.co.jp."""
+"""Look up offers on amazon.co.jp with the Creators API's getItems."""
 
 import asyncio
 import re
@@ -18,7 +18,7 @@ from domain.values import DAY_SECONDS
 from marketplaces.amazon.items import RESOURCES, read_offers
 from marketplaces.amazon.settings import AmazonSettings
 from marketplaces.http import Connections, Reply
-from marketplaces.offers import telling
+from marketplaces.offers import trace_sending
 from marketplaces.renewing import is_401, with_token
 
 TOKEN_BUDGET = "amazon_tokens"
@@ -89,7 +89,7 @@ class Amazon:
                 "Authorization": f"Bearer {token}{version}",
                 "x-marketplace": "www.amazon.co.jp",
             },
-            extensions=telling(limiter, booked),
+            extensions=trace_sending(limiter, booked),
         )
 
     async def _access_token(self, limiter: RateLimiter, *, anew: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""Amazon's items, read into offers. Any field may be absent."""
+"""Convert Amazon's items to offers. Any field may be absent."""
 
 from contextlib import suppress
 from decimal import Decimal
@@ -34,7 +34,7 @@ class _Listing(BaseModel):
 
     @property
     def is_new(self) -> bool:
-        """Only new ones are asked for, so a condition that we do not know is taken for that."""
+        """Treat an unknown condition as new, since only new items are requested."""
         return (self.condition or "").lower() not in _SECOND_HAND
 
 
@@ -51,7 +51,7 @@ class _Result(BaseModel):
 
 
 def read_offers(body: dict[str, Any]) -> dict[str, Offer]:
-    """By ASIN. An error names none, so an item is simply there or not."""
+    """Return the offers by ASIN. Errors name no ASIN, so a failed item is just absent."""
     try:
         result = _Result.model_validate(body)
     except ValidationError:
@@ -71,7 +71,7 @@ def _offer(item: _Item) -> Offer | None:
     new = [listing for listing in item.listings or () if listing.is_new]
     buyable = [listing for listing in new if listing.stock in _BUYABLE]
     if not buyable and any(listing.stock not in _SOLD_OUT for listing in new):
-        # A state that we do not know is no proof of either.
+        # An unknown availability proves neither that it is in stock nor that it is sold out.
         return None
     prices: list[Decimal] = [listing.price for listing in buyable if listing.price]
     title = item.title or item.asin

@@ -14,7 +14,7 @@ class AmazonSettings(Section):
     client_id: str | None = None
     client_secret: SecretStr | None = None
     partner_tag: str | None = None
-    # Shown with the credential. Both are the Far East's: the price screen reads yen.
+    # Amazon shows it with the credential. Both are for the Far East: the price screen reads yen.
     credential_version: Literal["3.3", "2.3"] = "3.3"
     api_url: HttpUrl = HttpUrl("https://creatorsapi.amazon")
     token_url: HttpUrl | None = None

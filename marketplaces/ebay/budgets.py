@@ -1,4 +1,4 @@
-"""eBay's daily limits: one for each API, and one for each kind of grant."""
+"""Define eBay's daily limits: one for each API, and one for each kind of grant."""
 
 from zoneinfo import ZoneInfo
 
@@ -15,12 +15,12 @@ TRADING = "ebay_trading"
 INVENTORY = "ebay_inventory"
 
 _ZONE = ZoneInfo("America/Los_Angeles")
-# A visit mostly finds a token, or gets the one that the next poll would have needed.
+# Small, since a visit usually finds a token, or gets one that the next poll would have needed.
 _REFRESH_RESERVE = 0.01
-# Subscribing a fleet must leave calls for looking up keys, and for sellers who connect.
+# Subscribing many sellers must leave calls for looking up keys, and for sellers who connect.
 _RESERVE = 0.1
 
-# Of one listing, through either API.
+# The limit is for each listing, and counts revisions through either API.
 REVISIONS = DailyLimit("ebay_revisions", 250, _ZONE, _RESERVE)
 
 

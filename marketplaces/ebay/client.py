@@ -1,4 +1,4 @@
-"""The Fulfillment API's getOrders."""
+"""Read a seller's orders with the Fulfillment API's getOrders."""
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ from marketplaces.ebay.tokens import EXPIRY_MARGIN_SECONDS, TOKEN_LIFETIME_SECON
 from marketplaces.http import Reply
 from marketplaces.paging import Pages
 
-# One for each reading of a list, so that no two have the same gaps between their pages.
+# Each pass over a list has its own page size, so that the page boundaries differ.
 _PAGE_SIZES = (200, 191, 181, 173)
 _MAX_PAGES = 500
 # Without it, `total` lacks the tax that eBay collects.
@@ -34,7 +34,7 @@ class EbayOrders:
         self._rest, self._settings = rest, rest.settings
 
     def calls_per_day(self, polls_per_day: float) -> dict[str, float]:
-        # At most: a token is replaced only by a poll that finds it expired.
+        # An upper bound: a token is replaced only by a poll that finds it expired.
         tokens_per_day = DAY_SECONDS / (TOKEN_LIFETIME_SECONDS - EXPIRY_MARGIN_SECONDS)
         return {
             budgets.ORDERS: polls_per_day,
@@ -44,12 +44,13 @@ class EbayOrders:
     async def pages(
         self, access: Access, changed_since: datetime | None
     ) -> AsyncIterator[OrderPage]:
-        """Offsets index a live list in no promised order, so an order can slip between pages.
+        """Yield the pages of changed orders, or of unfulfilled ones if no time is given.
 
-        The sign of that is fewer distinct orders than eBay's `total`. The list is then read again,
-        until the count is met or a whole reading brings nothing new. Orders also leave the list of
-        the unfulfilled, and one that has left can make up the count, so that list is read twice.
-        eBay also counts an order that it could not load, and that is reported as missing.
+        Offsets index a live list in no promised order, so an order can slip between pages. The sign
+        of that is fewer distinct orders than eBay's `total`. The list is then read again, until the
+        count is met or a whole pass finds nothing new. Orders also leave the unfulfilled list, and
+        one that has left can make up the count, so that list is read twice. eBay also counts an
+        order that it could not load, which is reported as missing.
         """
         criterion = self._criterion(changed_since)
         as_of = None
@@ -77,10 +78,10 @@ class EbayOrders:
         return await self._sighting(access, reply.body, reply) if reply else None
 
     async def _sighting(self, access: Access, payload: object, reply: Reply) -> Sighting:
-        """A line that has partly left takes a second call, since only parcels have its units."""
+        """Read an order, and fetch its parcels to count the units of a partly shipped line."""
         sighting = read_order(payload, reply.asked_at)
         if (order := sighting.order) and Caution.PARTLY_SHIPPED_LINE in order.oddities:
-            # Without them the line is held with a caution, and the other orders go on.
+            # Without the parcels the line is held with a caution, and the other orders go on.
             with suppress(PlatformUnavailable):
                 parcels = await one_order.parcels(self._rest, access, order)
                 if packed := total(parcel.lines or {} for parcel in parcels):
@@ -125,7 +126,7 @@ def _raise_unless_listing(reply: Reply) -> None:
             "The seller must connect the account again."
         )
     raise_if_failed(reply)
-    # The specification requires no field, so a total of 0 without `orders` is an honest "none".
+    # The specification requires no field, so a total of 0 without `orders` is an empty list.
     if not (isinstance(reply.body.get("orders"), list) or reply.body.get("total") == 0):
         raise PlatformUnavailable(f"eBay answered {reply.status}, but not with a list of orders.")
 

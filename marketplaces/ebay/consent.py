@@ -1,4 +1,4 @@
-"""eBay's consent page, and whose account a token is."""
+"""Run eBay's consent flow, and identify the account that a token belongs to."""
 
 from urllib.parse import quote, urlencode
 
@@ -50,7 +50,7 @@ class EbayConsent:
             "response_type": "code",
             "scope": " ".join(self._scopes(asking)),
             "state": state,
-            # Or whoever is signed in at eBay would be connected, without a chance to switch.
+            # Without this, whoever is signed in at eBay is connected, with no chance to switch.
             "prompt": "login",
         }
         return self._settings.auth(f"/oauth2/authorize?{urlencode(query, quote_via=quote)}")

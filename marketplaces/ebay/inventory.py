@@ -1,4 +1,4 @@
-"""A seller's listings and their quantities. Trading lists all, but cannot set all."""
+"""Read and set a seller's stock. The Trading API lists every listing, but cannot set them all."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from xml.etree.ElementTree import Element
@@ -19,7 +19,7 @@ _UNCHANGED = 21917092
 _REASONS = {
     231: InventoryReason.GONE,
     291: InventoryReason.GONE,
-    # It is the Inventory API's by now, or it has gained variations.
+    # The listing now belongs to the Inventory API, or it has gained variations.
     21919474: InventoryReason.REPLACED,
     21916583: InventoryReason.REPLACED,
 }
@@ -34,13 +34,13 @@ class EbayInventory:
         self.timeout_seconds = settings.timeout_seconds
 
     async def listings(self, access: Access) -> AsyncIterator[Found]:
-        # First, since a grant without the scope then wastes none of the scarcer calls.
+        # This comes first, so that a grant without the scope wastes no scarce Trading calls.
         managed = await self._offers.skus(access)
-        told = await self._api.read(
+        preferences = await self._api.read(
             access, "GetUserPreferences", ShowOutOfStockControlPreference="true"
         )
-        # Without the control a 0 is refused, or may end the listing.
-        takes_zero = told.findtext("OutOfStockControlPreference") == "true"
+        # Without out-of-stock control, a 0 is refused or may end the listing.
+        takes_zero = preferences.findtext("OutOfStockControlPreference") == "true"
         for item in await self._active(access):
             for found in _variations(item, takes_zero):
                 offers = (
@@ -54,7 +54,7 @@ class EbayInventory:
                     yield found
 
     async def read(self, access: Access, batch: Sequence[Found]) -> None:
-        """It would take a Trading call for each."""
+        """Read nothing, since each listing would cost a Trading call."""
 
     async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
         if batch[0][0].budget == budgets.INVENTORY:
@@ -89,7 +89,7 @@ class EbayInventory:
 
 
 def _variations(item: Element, takes_zero: bool) -> Iterator[Found]:
-    """Or the listing itself, if it has none."""
+    """Yield the listing's variations, or the listing itself if it has none."""
     listing = Found(
         listing_id=item.findtext("ItemID", ""),
         sku=item.findtext("SKU"),
@@ -118,7 +118,7 @@ def _variations(item: Element, takes_zero: bool) -> Iterator[Found]:
 
 
 def _results(reply: Element, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
-    """The reply's quantities include those sold, so they say nothing of what is shown."""
+    """Return each write's result, ignoring the reply's quantities, which include sold units."""
     revised = {
         (each.findtext("ItemID"), each.findtext("SKU")) for each in reply.findall("InventoryStatus")
     }
@@ -140,11 +140,11 @@ def _results(reply: Element, batch: Sequence[tuple[Found, int]]) -> dict[str, Re
         if codes == [_UNCHANGED]:
             results[found.id] = Result(quantity)
         elif its and not any(error.is_passing for error in its):
-            # To take one that is on sale for gone would hide it.
-            is_sure = len(codes) == 1 and (own or len(left) == 1)
+            # Wrongly marking a listing as gone would hide one that is still on sale.
+            is_certain = len(codes) == 1 and (own or len(left) == 1)
             reason = (
                 _REASONS.get(codes[0], InventoryReason.REFUSED)
-                if is_sure
+                if is_certain
                 else InventoryReason.REFUSED
             )
             detail = f"eBay gave error {', '.join(map(str, codes))}."

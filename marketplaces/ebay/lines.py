@@ -1,4 +1,4 @@
-"""A line of eBay's Order object, read into ours."""
+"""Convert a line item of eBay's Order object to a `Line`."""
 
 import math
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class LineItem(Shape):
     variation_aspects: Incidentals[_Choice] = Field(default_factory=list)
     # The vehicle that the buyer chose a part for.
     compatibility_properties: Incidentals[_Choice] = Field(default_factory=list)
-    # Only a digital gift card has them.
+    # Only a digital gift card has this field.
     gift_details: Incidental[dict[str, object]] = None
     # The price times the quantity.
     cost: Incidental[Price] = at("lineItemCost", default=None)
@@ -47,13 +47,13 @@ class LineItem(Shape):
 
     @property
     def is_refunded(self) -> bool:
-        """eBay refunds money and not units, so only the whole line's worth says which."""
+        """Check whether the whole line was refunded. eBay refunds money and not units."""
         back = refunded(self.refunds, self.cost)
         if not back or self.paid is None:
             return False
         postage = value_of(self.postage) or Decimal()
         with_tax = less(value_of(self.total), postage)
-        # Anything between may be the postage, and some of the units.
+        # Any other amount may be the postage plus only some of the units.
         return back >= self.paid + postage or (back in (self.paid, with_tax) and back != postage)
 
     @property
@@ -68,7 +68,7 @@ class LineItem(Shape):
 def read_line(
     item: LineItem, status: Status, packed: Mapping[str, int] | None, *, all_refunded: bool
 ) -> Line:
-    """`packed` has the units in the order's parcels, by line id, if those were read."""
+    """Convert a line item. `packed` has the units in parcels by line id, if those were read."""
     units = math.ceil(item.quantity)
     left = 0 if all_refunded or item.is_refunded else units
     has_gone = status is Status.SHIPPED or item.line_item_fulfillment_status == "FULFILLED"

@@ -1,4 +1,4 @@
-"""eBay's amounts, read into ours."""
+"""Convert eBay's prices and refunds to `Amounts`."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -15,7 +15,7 @@ class Price(Shape):
 
 
 class Refund(Shape):
-    # What the seller bore of it. It can be absent.
+    # The part of the refund that the seller paid. It can be absent.
     amount: Incidental[Price] = None
     refund_status: Incidental[OptionalText] = None
 
@@ -34,7 +34,7 @@ def value_of(price: Price | None) -> Decimal | None:
 
 
 def refunded(refunds: Iterable[Refund], of: Price | None) -> Decimal | None:
-    """None if one of them has no amount, or has it in another currency."""
+    """Sum the refunds. Return None if one has no amount, or is in another currency."""
     amounts = (refund.amount for refund in refunds if refund.refund_status != "FAILED")
     return sum_of(*(a.value if a and of and a.currency == of.currency else None for a in amounts))
 
@@ -59,5 +59,5 @@ def read_amounts(
 
 
 def _size(price: Price | None) -> Decimal:
-    """eBay leaves out a discount or a tax that is nothing, and gives discounts as negative."""
+    """Return the absolute amount. eBay omits a zero discount or tax, and negates discounts."""
     return abs(price.value) if price else Decimal()

@@ -1,4 +1,4 @@
-"""eBay's notifications: checking one at the door, and reading it later."""
+"""Verify eBay's notifications when they arrive, and parse them later."""
 
 import hashlib
 from typing import Any
@@ -34,7 +34,7 @@ def _optional(*paths: str) -> Any:
 
 
 class _Notification(BaseModel):
-    """Any JSON object reads as one, so that whatever is signed can be stored."""
+    """Any JSON object validates as a notification, so that whatever is signed can be stored."""
 
     topic: Incidental[Name] = at("metadata.topic", default=None)
     id: Incidental[Name] = _optional("notificationId")
@@ -47,7 +47,7 @@ class _Notification(BaseModel):
 
 
 class EbayNotifications:
-    # As eBay's own libraries answer.
+    # eBay's own libraries answer a bad signature with this status.
     refusal_status = 412
 
     def __init__(self, rest: Rest) -> None:
@@ -60,42 +60,42 @@ class EbayNotifications:
         signature = incoming.headers.get("x-ebay-signature", "")
         await self._signatures.verify(signature, incoming.body, incoming.budget)
         try:
-            told = _parse(incoming.body)
+            sent = _parse(incoming.body)
         except Unusable:
-            told = _Notification()
-        delivery_id = told.id or hashlib.sha256(incoming.body).hexdigest()
-        seller = told.topic in (ORDER_CONFIRMATION, REVOCATION) and (told.user_id or told.username)
+            sent = _Notification()
+        delivery_id = sent.id or hashlib.sha256(incoming.body).hexdigest()
+        seller = sent.topic in (ORDER_CONFIRMATION, REVOCATION) and (sent.user_id or sent.username)
         return Webhook(
             platform=incoming.platform,
-            # It shares out the lanes, and outlives an erasure, so it must not tell whose it is.
+            # Hashed, since this picks the lane and outlives an erasure: it must name nobody.
             shop=f"seller-{hashlib.sha256(seller.encode()).hexdigest()[:8]}" if seller else "",
             delivery_id=delivery_id,
             app=None,
-            topic=told.topic or "",
-            resource=_resource(told, delivery_id),
+            topic=sent.topic or "",
+            resource=_resource(sent, delivery_id),
             buyer=None,
-            triggered_at=told.event_at or incoming.received_at,
+            triggered_at=sent.event_at or incoming.received_at,
             received_at=incoming.received_at,
             body=incoming.body,
         )
 
     def read(self, delivery: Webhook) -> Notice:
-        told = _parse(delivery.body)
-        account = Account(told.user_id, told.username)
-        if told.topic not in TOPICS:
+        sent = _parse(delivery.body)
+        account = Account(sent.user_id, sent.username)
+        if sent.topic not in TOPICS:
             raise Unusable(Outcome.UNKNOWN_TOPIC, "Sooner does not follow this topic.")
-        if told.topic == ORDER_CONFIRMATION:
-            if told.order_id is None:
+        if sent.topic == ORDER_CONFIRMATION:
+            if sent.order_id is None:
                 raise Unusable(Outcome.UNREADABLE, "It names no order.")
-            return OrderPlaced(account, told.order_id)
+            return OrderPlaced(account, sent.order_id)
         if not account.aliases:
             raise Unusable(Outcome.UNREADABLE, "It names no user.")
-        if told.topic == DELETION:
+        if sent.topic == DELETION:
             return AccountDeletion(account)
-        reason = _REASONS.get(told.reason or "", "eBay says that access was withdrawn.")
+        reason = _REASONS.get(sent.reason or "", "eBay says that access was withdrawn.")
         return Revocation(
             account,
-            told.revoked_at or delivery.triggered_at,
+            sent.revoked_at or delivery.triggered_at,
             f"{reason} The seller must connect the account again.",
         )
 
@@ -105,10 +105,10 @@ def _parse(body: bytes) -> _Notification:
         return _Notification.model_validate(parse_body(body))
 
 
-def _resource(told: _Notification, delivery_id: str) -> str:
-    if told.topic == ORDER_CONFIRMATION and told.order_id:
-        return Kind.ORDER.named(told.order_id)
-    # Any erasure blanks the unnamed rows that were of no use. A dead deletion must stay to be seen.
+def _resource(sent: _Notification, delivery_id: str) -> str:
+    if sent.topic == ORDER_CONFIRMATION and sent.order_id:
+        return Kind.ORDER.named(sent.order_id)
+    # An erasure blanks the unusable unnamed rows, but a dead deletion notice must stay visible.
     return (
-        f"notice:{delivery_id}" if told.topic in (DELETION, REVOCATION) else UNNAMED + delivery_id
+        f"notice:{delivery_id}" if sent.topic in (DELETION, REVOCATION) else UNNAMED + delivery_id
     )

@@ -1,4 +1,4 @@
-"""The Inventory API, which alone can change the listings that were made through it."""
+"""Call the Inventory API, which alone can change the listings that were made through it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -67,13 +67,12 @@ class Offers:
             query = httpx.QueryParams(str(page.next).partition("?")[2])
 
     async def by_listing(self, access: Access, sku: str) -> dict[str | None, str]:
-        """The ids of a SKU's offers."""
         reply = await self._call(access, "GET", "offer", params={"sku": sku})
         offers = [] if reply.status == 404 and error_id(reply) else read(reply, _Offers).offers
         return {offer.listing_id: offer.offer_id for offer in offers}
 
     async def update(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
-        """An offer's quantity overrides its item's, so both are set."""
+        """Set the quantity of both the offer and its item, since the offer's overrides."""
         offers = defaultdict(list)
         for found, quantity in batch:
             offers[found.sku].append({"offerId": found.ref["offer"], "availableQuantity": quantity})
@@ -105,12 +104,12 @@ class Offers:
 
 
 def _responses(reply: Reply, found: Found) -> list[_Response]:
-    """Those about its offer, or about its item."""
+    """Return the responses about the listing's offer or its inventory item."""
     if reply.status == 400 and error_id(reply):
         return [_Response.model_construct(status_code=400, error=error_id(reply))]
-    told = read(replace(reply, status=200) if reply.status in (207, 400) else reply, _Responses)
+    parsed = read(replace(reply, status=200) if reply.status in (207, 400) else reply, _Responses)
     its = ((found.ref["offer"], None), (found.ref["offer"], found.sku), (None, found.sku))
-    return [each for each in told.responses if (each.offer_id, each.sku) in its]
+    return [each for each in parsed.responses if (each.offer_id, each.sku) in its]
 
 
 def _result(responses: list[_Response], quantity: int) -> Result | None:

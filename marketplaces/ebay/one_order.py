@@ -1,4 +1,4 @@
-"""Reading one order of the Fulfillment API, and its parcels."""
+"""Read one order, and its parcels, from the Fulfillment API."""
 
 from typing import Any
 from urllib.parse import quote
@@ -35,7 +35,7 @@ class _Parcels(Shape):
 
 
 async def get(rest: Rest, access: Access, id_: str, **options: Any) -> Reply | None:
-    """Return None if eBay itself says that there is no such order."""
+    """Fetch an order. Return None if eBay itself says that there is no such order."""
     reply = await call(rest, access, id_, "GET", "", **options)
     if reply.status in (400, 404) and error_id(reply) == NO_SUCH_ORDER:
         return None

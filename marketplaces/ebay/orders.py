@@ -1,4 +1,4 @@
-"""eBay's Order object, read into ours.
+"""Convert eBay's Order object to an `Order`.
 
 The specification requires no field and lists no values, so only what shipping needs is required.
 """
@@ -23,7 +23,7 @@ _DELIVERIES = {"DIGITAL": Delivery.NONE, "PREPARE_FOR_PICKUP": Delivery.PICKUP}
 # A parcel without a tracking number has a filler for its id, such as 999.
 _SHORTEST_TRACKING_NUMBER = 6
 
-# What is logged of an order that has none of the user's goods.
+# Only these fields are logged for an order that has none of the user's goods.
 _IMPERSONAL = frozenset(
     """
     orderId creationDate lastModifiedDate orderFulfillmentStatus orderPaymentStatus sellerId
@@ -118,7 +118,7 @@ def seller_of(payloads: list[Any]) -> str | None:
 def read_order(
     payload: Any, observed_at: datetime, packed: Mapping[str, int] | None = None
 ) -> Sighting:
-    """`packed` has the units in its parcels, by line id. Only they tell of a part of a line."""
+    """Read an order. A partly shipped line needs `packed`, the parcels' units by line id."""
     read = partial(_read, observed_at, packed)
     return sight(payload, "orderId", read, observed_at, _Gist.model_validate, _IMPERSONAL)
 
@@ -127,7 +127,7 @@ def _read(observed_at: datetime, packed: Mapping[str, int] | None, payload: Any)
     order = _Order.model_validate(payload)
     status, items = _status(order), order.line_items
     instruction = next(iter(order.fulfillment_start_instructions or []), _Instruction())
-    step, way = (
+    step, method = (
         instruction.shipping_step or _ShippingStep(),
         instruction.fulfillment_instructions_type,
     )
@@ -141,7 +141,7 @@ def _read(observed_at: datetime, packed: Mapping[str, int] | None, payload: Any)
         Caution.PARTLY_REFUNDED_LINE: not all_refunded and any(i.is_partly_refunded for i in items),
         Caution.PARTLY_SHIPPED_LINE: any(line.quantity_shipped is None for line in lines),
     }
-    # What eBay leaves out of a copy has expired or was never there. It has not been erased.
+    # A field that eBay omits has expired or was never there, so it must not erase a stored value.
     details = _present(
         paid_at=max((p.payment_date for p in money.payments if p.payment_date), default=None),
         buyer_id=order.buyer_id,
@@ -158,8 +158,8 @@ def _read(observed_at: datetime, packed: Mapping[str, int] | None, payload: Any)
         payment_failed=order.order_payment_status == "FAILED",
         status=status,
         refunded_in_full=all_refunded and order.cancel_state != "CANCELED",
-        shipped_by_platform=way == "FULFILLED_BY_EBAY",
-        apparent_delivery=_DELIVERIES.get(way or "", Delivery.SHIP),
+        shipped_by_platform=method == "FULFILLED_BY_EBAY",
+        apparent_delivery=_DELIVERIES.get(method or "", Delivery.SHIP),
         total=pricing.total.value if pricing.total else None,
         currency=pricing.total.currency if pricing.total else None,
         amounts=read_amounts(pricing, *refunds, all_refunded=all_refunded),
@@ -181,7 +181,7 @@ def _status(order: _Order) -> Status:
 
 
 def _shipments(order: _Order) -> tuple[Tracking, ...]:
-    """A parcel's id is its tracking number. Its carrier would take a call of its own."""
+    """Return the parcels' ids, which are tracking numbers. Carriers would cost another call."""
     ids = (href.rpartition("/")[2] for href in order.fulfillment_hrefs)
     return tuple(
         Tracking(tracking_number=id_) for id_ in ids if len(id_) >= _SHORTEST_TRACKING_NUMBER
@@ -189,7 +189,7 @@ def _shipments(order: _Order) -> tuple[Tracking, ...]:
 
 
 def _address(step: _ShippingStep) -> Address | None:
-    """Always `shipTo`: where eBay forwards the parcel, that is its hub, and rightly so."""
+    """Read `shipTo`, which is rightly eBay's own hub when eBay forwards the parcel."""
     if (contact := step.ship_to) is None:
         return None
     postal = contact.contact_address or _PostalAddress()

@@ -1,4 +1,4 @@
-"""eBay, as the rest of Sooner sees it."""
+"""Implement the `Platform` interface for eBay."""
 
 from datetime import datetime
 from typing import Any
@@ -38,7 +38,7 @@ class Ebay:
     kept_credentials = ()
     id_scope = IdScope.PLATFORM
     shop_source = None
-    # A note would overwrite the seller's own.
+    # Rejections are not sent, since an order note would overwrite the seller's own.
     rejecter = None
 
     def __init__(

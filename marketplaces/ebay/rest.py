@@ -1,4 +1,4 @@
-"""A call to one of eBay's REST APIs, as a seller or as the application."""
+"""Call eBay's REST APIs, as a seller or as the application."""
 
 from functools import partial
 from typing import Any, TypeVar
@@ -19,8 +19,6 @@ _QUOTA_SPENT = 2001
 
 
 class Shape(BaseModel):
-    """A part of one of eBay's payloads."""
-
     model_config = ConfigDict(alias_generator=to_camel)
 
 
@@ -68,7 +66,7 @@ def lacks_scope(reply: Reply) -> bool:
 
 
 def raise_if_failed(reply: Reply) -> None:
-    """eBay has been seen to send errors with a 200."""
+    """Raise if the call failed. eBay has been seen to send errors with a 200."""
     errors, number = reply.body.get("errors"), error_id(reply)
     if reply.status not in (200, 201, 204) or errors:
         detail = f" with error {number}" if number else " with errors" if errors else ""

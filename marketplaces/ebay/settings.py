@@ -25,7 +25,7 @@ class EbaySettings(Section):
     identity_calls_per_day: PositiveInt = 5_000
     trading_calls_per_day: PositiveInt = 5_000
     inventory_calls_per_day: PositiveInt = 2_000_000
-    # The share of each of those two that is kept for sell-outs.
+    # The share of the Trading and Inventory calls that is kept for sell-outs.
     sell_out_reserve: float = Field(0.3, ge=0, lt=1)
     # eBay's specification says both 1 and 25.
     skus_per_update: int = Field(1, ge=1, le=25)
@@ -45,7 +45,7 @@ class EbaySettings(Section):
 
     @property
     def application(self) -> str | None:
-        """Tells one keyset from another. None while eBay is off."""
+        """Return a string that identifies the keyset, or None while eBay is off."""
         return (
             f"{self.client_id} at {self.url('')}" if self.client_id and self.client_secret else None
         )
@@ -65,5 +65,5 @@ class EbaySettings(Section):
         return below(self.identity_url or self._beside_the_api("apiz"), path)
 
     def _beside_the_api(self, name: str) -> str:
-        """By default another host follows the API to the sandbox, or to a stand-in."""
+        """Return the URL of another eBay host, following the API to a sandbox or simulator."""
         return re.sub(r"^https://api(?=(\.sandbox)?\.ebay\.com$)", f"https://{name}", self.url(""))

@@ -1,4 +1,4 @@
-"""The Fulfillment API's shipping fulfillments."""
+"""Send parcels to eBay as the Fulfillment API's shipping fulfillments."""
 
 from collections import Counter
 from datetime import UTC
@@ -14,7 +14,7 @@ from marketplaces.ebay import one_order
 from marketplaces.ebay.orders import read_order
 from marketplaces.ebay.rest import Rest, error_id, raise_if_failed
 
-# With a 400, though it says that the number may be there already.
+# This error comes with a 400, but says that the tracking number may be there already.
 _ASKS_FOR_A_PUT = 34500
 _REASONS = {
     one_order.NO_SUCH_ORDER: ShipmentsReason.ORDER_GONE,
@@ -42,7 +42,7 @@ class EbayShipper:
             return None
         if (order := read_order(reply.body, reply.asked_at).order) is None:
             raise PlatformUnavailable(f"eBay answered {reply.status}, but not with the order.")
-        # Most orders have none, which saves a call. The order may be slower to show one of ours.
+        # Most orders have no parcels, which saves a call. The status may lag behind one we sent.
         has_any = shipment.sent or reply.body.get("orderFulfillmentStatus") != "NOT_STARTED"
         return _look(order, await one_order.parcels(self._rest, access, order) if has_any else [])
 

@@ -1,6 +1,6 @@
-"""The signature on eBay's notifications: ECDSA over SHA-1, with a key that eBay must be asked for.
+"""Verify eBay's notifications, which are signed with ECDSA over SHA-1.
 
-The caller names the key, and may be anybody. So look-ups of new keys are rationed.
+The sender, who may be anybody, names a key to fetch from eBay, so new look-ups are rate-limited.
 """
 
 import asyncio
@@ -52,11 +52,11 @@ class Signatures:
         self._rest = rest
         self._known: dict[UUID, _Known] = {}
         self._looking: dict[UUID, asyncio.Task[_Known]] = {}
-        # When the ration of look-ups will be whole again.
-        self._rested_at = 0.0
+        # When the allowance of look-ups will be full again.
+        self._refilled_at = 0.0
 
     async def verify(self, header: str, body: bytes, budget: Budget) -> None:
-        """Raises BadSignature, or another of Sooner's errors if it cannot tell just now."""
+        """Verify a signature. Raise BadSignature, or another SoonerError if it is uncertain."""
         try:
             signed = _Header.model_validate_json(base64.b64decode(header))
         except ValueError:
@@ -79,13 +79,13 @@ class Signatures:
 
     def _take_ration(self) -> None:
         now = time.monotonic()
-        rested_at = max(self._rested_at, now) + _LOOKUP_EVERY_SECONDS
-        if rested_at - now > _LOOKUPS_AT_ONCE * _LOOKUP_EVERY_SECONDS:
+        refilled_at = max(self._refilled_at, now) + _LOOKUP_EVERY_SECONDS
+        if refilled_at - now > _LOOKUPS_AT_ONCE * _LOOKUP_EVERY_SECONDS:
             raise OverBudget(
                 "Too many unknown keys were named. Send it again later.",
                 retry_after_seconds=_LOOKUP_EVERY_SECONDS,
             )
-        self._rested_at = rested_at
+        self._refilled_at = refilled_at
 
     async def _look_up(self, kid: UUID, budget: Budget) -> _Known:
         try:
@@ -108,7 +108,7 @@ class Signatures:
         reply = await self._rest.as_application(budget, budgets.NOTIFICATIONS, "GET", url)
         if reply.status == 404:
             return None
-        # It is PEM without line breaks, which not every reader of PEM takes.
+        # The key is PEM without line breaks, which not every PEM parser accepts.
         with suppress(ValueError, IndexError, UnsupportedAlgorithm):
             der = base64.b64decode(read(reply, _PublicKey).key.split("-----")[2])
             if isinstance(key := load_der_public_key(der), EllipticCurvePublicKey):
@@ -117,7 +117,7 @@ class Signatures:
 
 
 def _forms(body: bytes) -> Iterator[bytes]:
-    """The bytes as they came, then the compact JSON that eBay's own libraries verify."""
+    """Yield the raw body, then the compact JSON that eBay's own libraries verify."""
     yield body
     if len(body) <= _LONGEST_REWRITTEN_BYTES:
         with suppress(ValueError, RecursionError):

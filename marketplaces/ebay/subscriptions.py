@@ -1,4 +1,4 @@
-"""The Notification API: the destination, its challenge, and the subscriptions that send to it."""
+"""Manage the Notification API's destination, its challenge, and the subscriptions to it."""
 
 import asyncio
 import hashlib
@@ -30,7 +30,7 @@ _CHALLENGE_FAILED = 195020
 _MOST_PAGES = 20
 _KEEP_SECONDS = 300
 
-# A method, a path under the API's base, and httpx's options.
+# It takes a method, a path under the API's base, and httpx's options.
 _Call = Callable[..., Awaitable[Reply]]
 
 
@@ -96,7 +96,7 @@ class EbayPush:
         self._finding = asyncio.Lock()
 
     def answer_challenge(self, query: Mapping[str, str]) -> dict[str, str]:
-        """It needs no keyset, since eBay activates one only after the challenge is met."""
+        """Answer eBay's challenge. This needs no keyset: eBay activates one only afterwards."""
         if self._lacking:
             raise Misconfigured(self._lacking)
         if not (code := query.get("challenge_code")):
@@ -118,7 +118,7 @@ class EbayPush:
         for topic in target.topics:
             if not topic.of_each_seller:
                 push = await _subscribe(call, topic, target, existing or [], move)
-                yield f"{topic.topic_id}: {_TOLD[push]}"
+                yield f"{topic.topic_id}: {_MESSAGES[push]}"
             elif unasked := set(topic.authorization_scopes) - set(self._rest.settings.scope_urls):
                 yield (
                     f"{topic.topic_id}: eBay also names the scope {' '.join(sorted(unasked))}. "
@@ -155,7 +155,7 @@ class EbayPush:
         return next((each for each in found if each.endpoint == self._endpoint), None)
 
     async def _put_destination(self, call: _Call) -> None:
-        """Putting it again passes on a new token, and revives one that eBay has marked down."""
+        """Create or update the destination, which sends a new token and revives one marked down."""
         known = await self._find_destination(call)
         delivery = {"endpoint": self._endpoint, "verificationToken": self._token}
         body = {"name": "Sooner", "status": _ENABLED, "deliveryConfig": delivery}
@@ -182,7 +182,7 @@ class EbayPush:
         return target
 
 
-_TOLD = {
+_MESSAGES = {
     Push.SUBSCRIBED: "subscribed",
     Push.NO_SCOPE: "eBay does not let this keyset subscribe through the API",
     Push.ELSEWHERE: "it goes to another destination, which --move changes",
@@ -213,14 +213,14 @@ async def _subscribe(
         return Push.ELSEWHERE
     if reply.status == 403:
         return Push.NO_SCOPE
-    # A poll and the command may both have found that there was none.
+    # A poll and the CLI command may both have found no subscription, and both created one.
     if error_id(reply) != _ALREADY_SUBSCRIBED:
         raise_if_failed(reply)
     return Push.SUBSCRIBED
 
 
 async def _listed(call: _Call, path: str, shape: type[S]) -> list[S] | None:
-    """None if the token may not see them."""
+    """Return every item of a list, or None if the token may not read it."""
     found: list[S] = []
     query = {"limit": "100"}
     for _ in range(_MOST_PAGES):

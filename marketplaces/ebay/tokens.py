@@ -1,4 +1,4 @@
-"""Access tokens. Each kind of grant has a daily cap, so a token is used while it lasts."""
+"""Get eBay's access tokens. Each kind of grant has a daily cap, so tokens are reused."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -38,7 +38,7 @@ class Tokens:
         return _unless_expired(access.tokens.access_token)
 
     async def refresh(self, access: Access) -> str:
-        """It needs no lock: eBay keeps the refresh token, and earlier access tokens, valid."""
+        """Get a new access token. No lock is needed: eBay keeps all earlier tokens valid."""
         refresh_token = access.tokens.credentials["refresh_token"]
         token, _ = await self._grant(
             access.budget, budgets.REFRESHES, "refresh_token", refresh_token=refresh_token
@@ -47,7 +47,7 @@ class Tokens:
         return token.value
 
     async def redeem(self, code: str, ru_name: str, budget: Budget) -> tuple[AccessToken, str]:
-        """A seller's first access token, and the refresh token."""
+        """Exchange a consent's code for the seller's first access token and refresh token."""
         try:
             token, refresh_token = await self._grant(
                 budget, budgets.CONSENTS, "authorization_code", code=code, redirect_uri=ru_name
@@ -59,7 +59,7 @@ class Tokens:
         return token, refresh_token
 
     async def of_application(self, budget: Budget, *, refused: str | None = None) -> str:
-        """Each process keeps one of its own."""
+        """Return the application's token. Each process caches its own."""
         async with self._minting:
             if (known := _unless_expired(self._applications)) and known != refused:
                 return known

@@ -1,4 +1,4 @@
-"""A call to the Trading API, which speaks XML and tells of failure under a 200."""
+"""Call the Trading API, which uses XML and reports failures with a 200."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,9 +23,9 @@ _QUOTA_SPENT = 518
 class Error:
     code: int
     is_warning: bool
-    # eBay's own, and no fault of the request's.
+    # The error is on eBay's side, and no fault of the request.
     is_passing: bool
-    # What it names, such as a listing's id.
+    # The values that the error names, such as a listing's id.
     about: frozenset[str]
 
 
@@ -40,7 +40,7 @@ class Trading:
         return reply
 
     async def call(self, access: Access, name: str, **fields: object) -> Element:
-        """The reply's root, with plain tags, whatever its `Ack`."""
+        """Return the reply's root element without namespaces, whatever its `Ack` says."""
         request = _filled(Element(f"{name}Request", xmlns=_NAMESPACE), fields)
         reply = await with_token(
             self._tokens.cached(access),
@@ -115,7 +115,7 @@ def _codes(reply: Element) -> set[int]:
 
 
 def _filled(element: Element, content: object) -> Element:
-    """A mapping gives children, a list repeats its tag, and None leaves it out."""
+    """Fill an element: a mapping gives children, a list repeats its tag, and None omits it."""
     if not isinstance(content, Mapping):
         element.text = str(content)
         return element

@@ -1,4 +1,4 @@
-"""Rakuten Books' search of all goods."""
+"""Look up offers with Rakuten Books' search of all goods."""
 
 import re
 import unicodedata
@@ -19,7 +19,7 @@ _ORDERABLE = ("1", "2", "3", "4", "5", "6")
 
 
 class _Item(BaseModel):
-    # The unused one is empty.
+    # An item has one of these two codes, and the other is empty.
     jan: Text = ""
     isbn: Text = ""
     title: Title
@@ -29,7 +29,7 @@ class _Item(BaseModel):
 
 
 class _Unstated(Offer):
-    """Of an item whose availability was blank, which by itself says nothing of its stock."""
+    """This offer's availability was blank, which by itself says nothing about its stock."""
 
 
 class Books(RakutenSearch):
@@ -49,7 +49,7 @@ class Books(RakutenSearch):
         code = codes[0]
         found = await self._search(limiter, {"isbnjan": code})
         if isinstance(offer := found.offers.get(code), _Unstated):
-            # It may be how Rakuten says "sold out". Passed over, the restock would be missed.
+            # A blank may be how Rakuten says "sold out". Ignoring it would miss the restock.
             found = await self._search(limiter, {"isbnjan": code, "outOfStockFlag": 0})
             if not found.offers:
                 return Lookup({code: Offer(**dict(offer))})

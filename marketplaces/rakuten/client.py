@@ -1,4 +1,4 @@
-"""What Rakuten's Ichiba and Books searches share: one application id, and so one budget."""
+"""Call Rakuten's Ichiba and Books searches, which share one application id and so one budget."""
 
 import re
 from collections.abc import Callable
@@ -13,11 +13,11 @@ from domain.connections.addresses import below
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable, QuotaSpent
 from domain.monitors import Lookup, Offer, RateLimiter, SourceTerms
 from marketplaces.http import Connections, Reply
-from marketplaces.offers import telling
+from marketplaces.offers import trace_sending
 from marketplaces.rakuten.settings import RakutenSettings
 
 _PAGE_SIZE = 30
-# What Rakuten says of a version that it has retired.
+# Rakuten's error for an API version that it has retired.
 _NO_SUCH_VERSION = "API Configuration not found"
 _SETTINGS_AT_FAULT = {
     "Invalid Access Key": "Check SOONER_RAKUTEN__ACCESS_KEY.",
@@ -57,7 +57,7 @@ class RakutenSearch:
         settings = self._settings
         if self.why_off or settings.access_key is None:
             raise Misconfigured(self.why_off)
-        # In a header, which keeps it out of any proxy's log of URLs.
+        # The key goes in a header, which keeps it out of any proxy's log of URLs.
         headers = {"accessKey": settings.access_key.get_secret_value()}
         if site := settings.origin:
             origin = str(site).removesuffix(site.path or "")
@@ -71,7 +71,7 @@ class RakutenSearch:
             below(settings.api_url, path),
             params=query | common,
             headers=headers,
-            extensions=telling(limiter, booked),
+            extensions=trace_sending(limiter, booked),
         )
         if reply.body.get("error_description") == _NO_SUCH_VERSION:
             raise Misconfigured(
@@ -80,7 +80,7 @@ class RakutenSearch:
             )
         offers = {}
         for item in _items(reply):
-            # One that cannot be read is not seen, and keeps no other from being.
+            # An unreadable item is skipped, so that the others are still read.
             with suppress(ValidationError):
                 code, offer = read(item)
                 offers[code] = offer

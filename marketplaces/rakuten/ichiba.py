@@ -1,4 +1,4 @@
-"""Rakuten Ichiba's item search."""
+"""Look up offers with Rakuten Ichiba's item search."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""One query to the Admin API, to its whole answer or to an error."""
+"""Send a query to Shopify's Admin API, and return its whole answer or raise."""
 
 import asyncio
 import re
@@ -59,7 +59,7 @@ class Admin:
         self._paces: dict[tuple[str | None, str | None], Pace] = defaultdict(Pace)
 
     async def ask(self, access: Access, query: Query, **variables: object) -> Answer:
-        """Partial data is never returned. What may not be read is left out, and asked anew."""
+        """Run a query, retrying without denied optional fields. Never return partial data."""
         pace = self._paces[access.channel.shop, access.channel.app]
         allowed = set(query.optional) - pace.withheld()
         learnt = False
@@ -72,7 +72,7 @@ class Admin:
             if not self._tokens.renewable(access):
                 await access.tokens.record_accepted()
             if envelope.cost:
-                pace.note(query, size, envelope.cost)
+                pace.record_cost(query, size, envelope.cost)
             if not envelope.errors:
                 if learnt:
                     pace.withhold(set(query.optional) - allowed)
@@ -96,7 +96,7 @@ class Admin:
         raise PlatformUnavailable(f"Shopify turned a query away {_MAX_CALLS} times in a row.")
 
     def withheld(self, access: Access) -> set[str]:
-        """The optional fields that the app was denied just now."""
+        """Return the optional fields that the app was recently denied."""
         return self._paces[access.channel.shop, access.channel.app].withheld()
 
     async def _post(
@@ -149,7 +149,7 @@ async def _wait(seconds: float) -> None:
 
 def _opened(reply: Reply) -> _Envelope:
     if reply.status == 403 and "non-expiring" in str(reply.body.get("errors")).lower():
-        # However many shops it befalls at once, no setting would mend it.
+        # No setting would fix this, even if it happens to many shops at once.
         raise AccessRevoked(
             "Shopify refused a token that does not expire (403). "
             "The merchant must connect the shop again."
@@ -169,7 +169,7 @@ def _opened(reply: Reply) -> _Envelope:
 
 def _root(envelope: _Envelope) -> Any:
     if any(search.warnings for search in envelope.searches):
-        # It passes over a filter that it does not know, and lists everything instead.
+        # Shopify ignores a filter that it does not know, and lists everything instead.
         raise AccessDenied("Shopify did not accept the search filter.")
     if not envelope.data or len(envelope.data) != 1:
         raise unexpected()
@@ -181,7 +181,7 @@ def _still_allowed(allowed: set[str], errors: list[_Error]) -> set[str]:
     paths = [error.path or [] for error in errors]
     if not allowed or any(len(path) == 1 for path in paths):
         raise AccessDenied("The app lacks a scope for it (ACCESS_DENIED).")
-    # Shopify approves a buyer's name, phone and address one by one, so the least is left out.
+    # Shopify approves a buyer's name, phone and address separately, so drop only what was denied.
     denied = {next((s for s in reversed(path[1:]) if s in allowed), None) for path in paths} - {
         None
     }

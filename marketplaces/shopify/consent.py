@@ -1,4 +1,4 @@
-"""Shopify's authorization code grant."""
+"""Run Shopify's authorization code grant."""
 
 import hashlib
 import hmac
@@ -75,7 +75,7 @@ class ShopifyConsent:
         return callback.get("state")
 
     def read(self, callback: Callback, asking: GrantRequest) -> ConsentAnswer:
-        # Shopify does not say that a refusal is signed. It changes nothing, so it need not be.
+        # Shopify does not promise to sign a declined consent. It changes nothing, so need not be.
         if (answer := ConsentAnswer.in_oauth(callback)).code is None:
             return answer
         if (asking.app or "") not in self._signers(callback):
@@ -84,11 +84,11 @@ class ShopifyConsent:
         return answer if is_its_shop else ConsentAnswer(ending=Ending.OTHER_ACCOUNT)
 
     async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
-        first, told = await self._tokens.redeem(code, budget, asking)
+        first, reported = await self._tokens.redeem(code, budget, asking)
         trial = on_trial(asking, {"access_token": first.token.value}, budget)
         # A merchant can take scopes out of the link.
         granted = scopes.with_implied(
-            scopes.listed(told) if told else await self._shop.scopes(trial)
+            scopes.listed(reported) if reported else await self._shop.scopes(trial)
         )
         if scopes.REQUIRED not in granted:
             raise AccessDenied(f"The merchant did not grant {scopes.REQUIRED}.")
@@ -96,7 +96,7 @@ class ShopifyConsent:
         return Grant(dict(first.credentials), token, permissions=scopes.permissions_in(granted))
 
     def _signers(self, callback: Callback) -> list[str]:
-        """The apps whose secret has signed it just now. Raises if there is none."""
+        """Return the apps whose secret signed the callback. Raise if none did, or it is stale."""
         given = dict(callback.query)
         if len(given) < len(callback.query):
             raise BadSignature("The callback repeats a parameter.")

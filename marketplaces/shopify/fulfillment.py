@@ -1,4 +1,4 @@
-"""What Shopify tells of an order's parcels, and of the fulfillment orders that it goes into."""
+"""Read a Shopify order's parcels and fulfillment orders."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class _Label(BaseModel):
 
 class Parcel(BaseModel):
     status: Word
-    # GraphQL has the first, and a webhook the rest.
+    # GraphQL sends the first of these fields, and a webhook sends the others.
     labels: Incidentals[_Label] = at("trackingInfo", default_factory=list)
     tracking_company: Incidental[OptionalText] = None
     tracking_numbers: Incidentals[OptionalText] = Field(default_factory=list)
@@ -42,8 +42,6 @@ class _PartLine(BaseModel):
 
 
 class FulfillmentOrder(BaseModel):
-    """A fulfillment order."""
-
     status: Word
     request: Word = at("requestStatus")
     method: Word | None = at("deliveryMethod.methodType", default=None)
@@ -55,7 +53,7 @@ class FulfillmentOrder(BaseModel):
 
     @property
     def is_held(self) -> bool:
-        """Not for being in progress, which the merchant can mark it as by hand."""
+        """Check for a hold. In progress does not count, as a merchant can set that by hand."""
         return self.status in _WAITING or self.request in _WITH_A_SERVICE
 
 
@@ -69,7 +67,7 @@ def tracking(parcels: Sequence[Parcel]) -> tuple[Tracking, ...]:
 
 
 def in_parcels(parcels: Sequence[Parcel]) -> dict[str, Decimal]:
-    """By line id."""
+    """Return the units in successful parcels, by line id."""
     units: dict[str, Decimal] = {}
     for parcel in (parcel for parcel in parcels if parcel.status == "success"):
         for line in parcel.line_items:
@@ -78,7 +76,7 @@ def in_parcels(parcels: Sequence[Parcel]) -> dict[str, Decimal]:
 
 
 def remaining(parts: Sequence[FulfillmentOrder], *, only_held: bool = False) -> Counter[str]:
-    """By line id."""
+    """Return the units that remain in live fulfillment orders, by line id."""
     units: Counter[str] = Counter()
     for part in parts:
         if part.is_live and (part.is_held or not only_held):
@@ -88,16 +86,16 @@ def remaining(parts: Sequence[FulfillmentOrder], *, only_held: bool = False) -> 
 
 
 def delivery(parts: Sequence[FulfillmentOrder]) -> Delivery | None:
-    """If any part is for a courier, the order is."""
+    """Return the order's delivery method, which is shipping if any part is for a courier."""
     methods = [part.method for part in parts if part.is_live]
     if not methods or None in methods:
         return None
-    ways = {_DELIVERIES.get(method or "", Delivery.SHIP) for method in methods}
-    return next(way for way in Delivery if way in ways)
+    deliveries = {_DELIVERIES.get(method or "", Delivery.SHIP) for method in methods}
+    return next(each for each in Delivery if each in deliveries)
 
 
 def collected(parts: Sequence[FulfillmentOrder]) -> dict[str, int]:
-    """By line id, the free units that no courier takes, where one takes others."""
+    """Return the unheld units that need no courier, by line id, if other units need one."""
     if delivery(parts) is not Delivery.SHIP:
         return {}
     return dict(+remaining([p for p in parts if p.method in _DELIVERIES and not p.is_held]))

@@ -1,4 +1,4 @@
-"""Putting just the rejected units of an order on hold, with the reason."""
+"""Put just the rejected units of a Shopify order on hold, with the reason."""
 
 from collections import Counter
 
@@ -31,8 +31,6 @@ class _Hold(BaseModel):
 
 
 class _Part(BaseModel):
-    """A fulfillment order."""
-
     id: Id
     status: Word
     actions: list[dict[str, str]] = at("supportedActions")
@@ -84,7 +82,7 @@ class ShopifyRejecter:
         ]
         # The rest is on somebody else's hold, or is not routed yet.
         held = Counter({line.id: line.unfulfilled for line in order.lines})
-        held -= total([*({f.line_id: f.units} for f in free), *(told.lines or {} for told in ours)])
+        held -= total([*({f.line_id: f.units} for f in free), *(each.lines or {} for each in ours)])
         return Look(cancelled=order.cancelled_at is not None, parcels=ours, free=free, held=held)
 
     async def write(
@@ -95,7 +93,7 @@ class ShopifyRejecter:
             "reasonNotes": rejection.note or "The supplier cannot send these items.",
             "notifyMerchant": True,
             "handle": rejection.reference,
-            # Without its lines, all of the part would be held, other suppliers' goods too.
+            # Without lines, the whole fulfillment order is held, with other suppliers' goods.
             "fulfillmentOrderLineItems": [
                 {"id": global_id("FulfillmentOrderLineItem", each.ref), "quantity": each.units}
                 for each in write.free

@@ -1,4 +1,4 @@
-"""A shop's variants, and what each has available at the channel's location."""
+"""Read and set the stock of a Shopify shop's variants at the channel's location."""
 
 import uuid
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -57,7 +57,7 @@ class _Variant(BaseModel):
 
 class _Error(BaseModel):
     code: Annotated[str, StringConstraints(pattern=r"^\w{1,60}$")] | None = None
-    # As in ["input", "quantities", "2", "locationId"].
+    # The entry's index in a path such as ["input", "quantities", "2", "locationId"].
     place: int | None = at("field.2", default=None)
 
 
@@ -100,13 +100,13 @@ class ShopifyInventory:
                 "inventoryItemId": found.ref["item"],
                 "locationId": found.ref["location"],
                 "quantity": quantity,
-                # A sale since the reading makes any other number too high, and 0 no less right.
+                # A sale since the read makes any number but 0 too high, so only 0 skips the check.
                 "changeFromQuantity": found.shows if quantity else None,
             }
             for found, quantity in batch
         ]
         asked = {"name": "available", "reason": "correction", "quantities": quantities}
-        # A key made from the numbers would swallow the second 5 of 5, 3, 5.
+        # The key is random: one derived from the numbers would drop the second 5 of 5, 3, 5.
         answer = await self._admin.ask(
             access, queries.SET_LEVELS, input=asked, key=str(uuid.uuid4())
         )

@@ -1,4 +1,4 @@
-"""A line of Shopify's order, read into ours."""
+"""Convert a line item of a Shopify order to a `Line`."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _CENT = Decimal("0.01")
 # The title of a product's only variant.
 _NO_CHOICE = (None, "Default Title")
 
-# Shopify can count below nothing after a refund.
+# Shopify's counts can be negative after a refund.
 _Count = Annotated[Amount, Field(le=2**31)]
 
 
@@ -41,7 +41,7 @@ class _Property(BaseModel):
 
 
 class Share(BaseModel):
-    """A line's share of a discount or of a tax."""
+    """A share is the part of a discount or a tax that falls on one line."""
 
     amount: Amount = at(
         "amount", "price", "allocatedAmountSet.shopMoney.amount", "priceSet.shopMoney.amount"
@@ -59,7 +59,7 @@ class LineItem(BaseModel):
         "properties", "customAttributes", default_factory=list
     )
     quantity: Units
-    # Less what was refunded or edited out.
+    # The quantity, less what was refunded or edited out.
     current: _Count | None = at("current_quantity", "currentQuantity", default=None)
     # Only GraphQL has the first, and only a webhook the second, which leaves out what is held.
     unfulfilled: _Count | None = at("unfulfilledQuantity", default=None)
@@ -82,12 +82,12 @@ class LineItem(BaseModel):
         return sum((share.amount for share in self.taxes or ()), Decimal())
 
     def unshipped(self, in_parcels: Decimal | None) -> int:
-        """`in_parcels` is what a webhook lists as fulfilled, if it has that list."""
+        """Count the unshipped units. `in_parcels` is what a webhook lists as fulfilled, if any."""
         if self.fulfillment_status == "fulfilled":
             return 0
         if self.unfulfilled is not None or (in_parcels is None and self.fulfillment_status):
-            told = self.fulfillable if self.unfulfilled is None else self.unfulfilled
-            return self._within(told, self.kept)
+            reported = self.fulfillable if self.unfulfilled is None else self.unfulfilled
+            return self._within(reported, self.kept)
         # A unit that was shipped and then refunded is in both counts.
         return self._within(max(self.kept - (in_parcels or 0), self.fulfillable or 0), self.kept)
 
@@ -101,7 +101,7 @@ class LineItem(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class LineCost:
-    """Of a whole line, without tax."""
+    """These amounts are for a whole line, without tax."""
 
     paid: Decimal | None
     discount: Decimal | None

@@ -1,4 +1,4 @@
-"""Reading a shop's orders: its list for a reconciliation, and one by its id."""
+"""Read a Shopify shop's orders, as a list for a reconciliation or singly by id."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -32,7 +32,7 @@ class OrderLists:
     async def scan(
         self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
     ) -> Scan[Sighting]:
-        """The open ones are a second list, whose cursors begin with a mark."""
+        """Read a page of orders. Open orders are a second list, whose cursors have a prefix."""
         mark = _OPEN_MARK if cursor and cursor.startswith(_OPEN_MARK) else ""
         cursor = (cursor or "").removeprefix(mark) or None
         at = f"'{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}'"
@@ -64,7 +64,7 @@ class OrderLists:
         return [shaped(Named, part).id] if part else []
 
     async def _sighting(self, access: Access, node: Node, answer: Answer) -> Sighting:
-        """Only its fulfillment orders tell which lines are held. They cost too much for a list."""
+        """Read an order and its holds. Fulfillment orders show those, but cost too much to list."""
         sighting = read_order(node, answer.asked_at)
         if not sighting.order or sighting.order.status.closed:
             return sighting

@@ -1,4 +1,4 @@
-"""Shopify's order, read into ours."""
+"""Convert a Shopify order to an `Order`."""
 
 import re
 from dataclasses import replace
@@ -18,7 +18,7 @@ from marketplaces.shopify.shapes import Id, Word
 from marketplaces.sightings import sight
 
 _PAID = ("paid", "partially_refunded")
-# Only GraphQL has these words. A webhook says the same by a `fulfillable_quantity` of 0.
+# Only GraphQL has these statuses. A webhook says the same by a `fulfillable_quantity` of 0.
 _HELD = ("on_hold", "scheduled", "pending_fulfillment")
 # Shopify names the method in the shop's language.
 _CASH_ON_DELIVERY = re.compile(
@@ -26,7 +26,7 @@ _CASH_ON_DELIVERY = re.compile(
     r"|la livraison|na entrega|\brembours\b|pobraniem|代金引換",
     re.IGNORECASE,
 )
-# What is logged of an order that has none of the user's goods.
+# Only these fields are logged for an order that has none of the user's goods.
 _IMPERSONAL = frozenset(
     """
     id name test created_at updated_at cancelled_at closed_at financial_status fulfillment_status
@@ -71,7 +71,7 @@ class _ShippingLine(BaseModel):
 
     @property
     def may_be_pickup(self) -> bool:
-        """A pickup has a free shipping line that is named after the place."""
+        # A pickup has a free shipping line that is named after the place.
         return self.price == 0 and self.code != "custom"
 
 
@@ -94,7 +94,7 @@ class _Gist(BaseModel):
 
     @property
     def is_cancelled(self) -> bool:
-        """From the body and never the topic: even `orders/create` can carry a cancelled order."""
+        """Check the body, never the topic: even `orders/create` can carry a cancellation."""
         is_called_off = bool(self.cancelled_at) or self.progress == "restocked"
         return is_called_off or (self.payment == "refunded" and self.progress != "fulfilled")
 
@@ -133,8 +133,8 @@ class _Order(_Gist):
     parts: list[FulfillmentOrder] = at("fulfillmentOrders.nodes", default=())
     lines: list[LineItem] = at("line_items", "lineItems.nodes", min_length=1)
 
-    def tells(self, name: str) -> bool:
-        """What the app may not read is absent, and must not erase what a webhook has told."""
+    def has(self, name: str) -> bool:
+        """Check that a field was sent. A denied one is absent, and must not erase stored data."""
         return name in self.model_fields_set
 
     @property
@@ -158,7 +158,7 @@ def read_order(payload: Any, observed_at: datetime) -> Sighting:
 
 
 def _may_be_partly_pickup(payload: Any) -> bool:
-    if not isinstance(told := payload.get("shipping_lines"), list) or len(told) < 2:
+    if not isinstance(lines := payload.get("shipping_lines"), list) or len(lines) < 2:
         return False
     couriers = _Order.model_validate(payload).couriers
     return len(couriers) > 1 and any(line.may_be_pickup for line in couriers)
@@ -174,9 +174,9 @@ def _read(payload: Any) -> Order:
         Caution.NO_PRICE: order.total is None or any(item.price is None for item in order.lines),
     }
     details = order.model_dump(include={"buyer_id", "buyer_note"}, exclude_unset=True)
-    if order.tells("shipping_lines"):
+    if order.has("shipping_lines"):
         details["shipping_service"] = next((line.title for line in order.couriers), None)
-    if order.tells("parcels"):
+    if order.has("parcels"):
         details["shipments"] = fulfillment.tracking(order.parcels)
     if order.progress == "fulfillment_not_required":
         details["confirmed_delivery"] = Delivery.NONE
@@ -227,7 +227,7 @@ def _lines(order: _Order, costs: list[LineCost], status: Status) -> tuple[Line, 
     rest_is_held = order.progress in _HELD or with_a_service
     lines = []
     for item, cost in zip(order.lines, costs, strict=True):
-        in_parcels = packed.get(item.id, Decimal()) if order.tells("parcels") else None
+        in_parcels = packed.get(item.id, Decimal()) if order.has("parcels") else None
         unshipped = 0 if order.progress == "fulfilled" else item.unshipped(in_parcels)
         unrouted = max(0, unshipped - routed[item.id])
         held = routed_held[item.id] + (unrouted if rest_is_held else 0)
@@ -244,7 +244,7 @@ def _is_all_routed(order: _Order) -> bool:
 
 
 def _destination(order: _Order) -> dict[str, Any]:
-    if not order.tells("address"):
+    if not order.has("address"):
         return {}
     if order.address:
         return _sent_to(order, order.address)
@@ -252,16 +252,16 @@ def _destination(order: _Order) -> dict[str, Any]:
         return _sent_to(order, None, Delivery.NONE if order.source == "pos" else Delivery.SHIP)
     if all(line.may_be_pickup for line in order.couriers):
         return _sent_to(order, None, Delivery.PICKUP)
-    if not order.tells("billing"):
+    if not order.has("billing"):
         return {"apparent_delivery": Delivery.SHIP}
     return _sent_to(order, order.billing) | {"ships_to_billing": True}
 
 
-def _sent_to(order: _Order, to: _Address | None, way: Delivery = Delivery.SHIP) -> dict[str, Any]:
+def _sent_to(order: _Order, to: _Address | None, kind: Delivery = Delivery.SHIP) -> dict[str, Any]:
     email = order.model_dump(include={"email"}, exclude_unset=True)
     postal = to and to.model_dump(exclude_unset=True)
     address = Address(**postal, **email) if postal else None
-    return {"ship_to": address, "ships_to_billing": False, "apparent_delivery": way}
+    return {"ship_to": address, "ships_to_billing": False, "apparent_delivery": kind}
 
 
 def _amounts(order: _Order, costs: list[LineCost]) -> Amounts:
@@ -270,25 +270,25 @@ def _amounts(order: _Order, costs: list[LineCost]) -> Amounts:
     if order.taxes_included and shipping:
         on_shipping = less(order.tax, sum_of(*(item.tax for item in order.lines)))
         shipping = less(shipping, on_shipping and max(Decimal(), min(on_shipping, shipping)))
-    told = {
+    amounts = {
         "items": sum_of(discount, *(cost.paid for cost in costs)),
         "discount": discount,
-        "shipping": shipping if order.tells("shipping_lines") else None,
+        "shipping": shipping if order.has("shipping_lines") else None,
         "tax": order.tax,
     }
     refunded = _refunded(order)
     if refunded is not None or not order.refunds:
-        # Shopify's own figure can leave out a refund that is for no line.
+        # Shopify's own current total can leave out a refund that is for no line.
         left = (order.current, less(order.total, refunded))
-        told |= {
+        amounts |= {
             "refunded": refunded,
             "current": min((n for n in left if n is not None), default=None),
         }
-    return Amounts(**{name: amount for name, amount in told.items() if amount is not None})
+    return Amounts(**{name: amount for name, amount in amounts.items() if amount is not None})
 
 
 def _refunded(order: _Order) -> Decimal | None:
-    """A webhook has its refunds only in the buyer's currency."""
+    """Return the total refunded, or None if a webhook has it only in a foreign currency."""
     if order.refunds is None:
         return order.refunded
     paid_back = [

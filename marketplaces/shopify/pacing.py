@@ -1,4 +1,4 @@
-"""Keeping within a shop's bucket of cost points, by what its replies say of it."""
+"""Pace queries to fit a shop's bucket of cost points, which each reply reports."""
 
 import time
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Cost(BaseModel):
 
 @dataclass
 class Pace:
-    """One process's view of one shop. If another has drawn on it, the next reply says so."""
+    """A pace is one process's view of one shop. The next reply shows what others have spent."""
 
     _last: Cost | None = None
     _available: float = 0
@@ -34,14 +34,14 @@ class Pace:
     _withheld_until: dict[str, float] = field(default_factory=dict)
 
     def withheld(self) -> set[str]:
-        """Fields that were denied just now. Asking again would double the cost of every page."""
+        """Return the recently denied fields. Asking again would double every page's cost."""
         return {name for name, until in self._withheld_until.items() if until > time.monotonic()}
 
     def withhold(self, names: set[str]) -> None:
         self._withheld_until |= dict.fromkeys(names, time.monotonic() + _WITHHELD_FOR_SECONDS)
 
     def page_size(self, query: Query, largest: int | None = None) -> int | None:
-        """A page's cost says nothing of how long it takes, so `largest` overrules it."""
+        """Return the page size, capped at `largest` since a cheap page can still be slow."""
         size = self._sizes.get(query, query.first)
         return min(size, largest) if size and largest else size
 
@@ -51,14 +51,14 @@ class Pace:
             return 0
         now = time.monotonic()
         level = min(last.capacity, self._available + (now - self._at) * last.refill)
-        # One that has not been priced yet is taken to cost a whole page.
+        # A paged query whose cost is not known yet is assumed to cost a whole page.
         cost = self._costs.get(query, _page_cost(last) if query.first else 10)
         if size and (priced := self.page_size(query)):
             cost *= size / priced
         self._available, self._at = level - cost, now
         return max(0, min(last.capacity, cost + _SPARED * last.capacity) - level) / last.refill
 
-    def note(self, query: Query, size: int | None, cost: Cost) -> None:
+    def record_cost(self, query: Query, size: int | None, cost: Cost) -> None:
         self._last, self._available, self._at = cost, cost.available, time.monotonic()
         self._costs[query] = cost.requested
         if size:

@@ -1,4 +1,4 @@
-"""Reading the Admin API's lists to their end."""
+"""Read the Admin API's lists to their end."""
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -28,7 +28,7 @@ class ListPage(BaseModel):
 
     def cursor_after(self, previous: str | None) -> str | None:
         if self.more and self.end in (None, previous):
-            raise PlatformUnavailable("Shopify told of a next page, but gave no new cursor.")
+            raise PlatformUnavailable("Shopify reported a next page, but gave no new cursor.")
         return self.end if self.more else None
 
 
@@ -48,7 +48,7 @@ def is_cut_short(node: Node, *lists: str) -> bool:
 
 
 async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: str) -> Answer:
-    """One object with every page of its lists, dated by the first page."""
+    """Fetch one object with every page of its lists, dated by the first page."""
     first = answer = await admin.ask(access, query, id=id_)
     nodes: dict[str, list[Any]] = {name: [] for name in lists}
     cursors: dict[str, str | None] = dict.fromkeys(lists)
@@ -71,7 +71,7 @@ async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: st
 async def every_node(
     admin: Admin, access: Access, query: Query, field: str | None = None, **variables: object
 ) -> list[Node] | None:
-    """Of the list that is the query's root, or that `field` of it. None if it may not be read."""
+    """Return all nodes of the query's root list or of its `field`, or None if denied."""
     nodes: list[Node] = []
     async for page in each_page(admin, access, query, field, **variables):
         if page is None:
@@ -83,7 +83,7 @@ async def every_node(
 async def each_page(
     admin: Admin, access: Access, query: Query, field: str | None = None, **variables: object
 ) -> AsyncIterator[list[Node] | None]:
-    """Yield the same a page at a time, for a list that may be too long to hold."""
+    """Yield a list's nodes a page at a time, for a list that may be too long to hold."""
     cursor = None
     bound = Pages("A list of Shopify's", _MAX_PAGES)
     while True:

@@ -1,4 +1,4 @@
-"""Shopify, as the rest of Sooner sees it."""
+"""Implement the `Platform` interface for Shopify."""
 
 from datetime import datetime
 from typing import Any
@@ -55,7 +55,7 @@ class Shopify:
 
     async def access_token(self, access: Access) -> str:
         if access.tokens.access_token is None and "refresh_token" in access.tokens.credentials:
-            # The token that was submitted beside it expires, and nobody has said when.
+            # An access token submitted with a refresh token expires at an unknown time.
             return await self._tokens.renew(access)
         return self._tokens.at_hand(access) or await self._tokens.renew(access)
 

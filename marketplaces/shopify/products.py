@@ -1,4 +1,4 @@
-"""Shopify's product or listing, read into ours."""
+"""Convert a Shopify product or listing to a `ProductCopy`."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -34,7 +34,7 @@ class _Variant(BaseModel):
 
 
 class _Image(BaseModel):
-    # A video has none, nor has an image that is still being processed.
+    # A video has no URL, nor has an image that is still being processed.
     url: OptionalText = at("src", "image.url", default=None)
 
 
@@ -65,7 +65,7 @@ def read_product(
     listed_at: datetime | None = None,
     fetched: bool = False,
 ) -> ProductCopy:
-    """Raises ValidationError.
+    """Convert a product or a listing, or raise ValidationError.
 
     An update proves that its product was listed when it was changed, and no more: Shopify can
     send one after a removal. A caller who knows better gives `listed_at`.

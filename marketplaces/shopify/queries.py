@@ -1,4 +1,4 @@
-"""Every query that Sooner sends to the Admin API."""
+"""Define every query that Sooner sends to the Admin API."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Query:
     text: str
-    # Where it takes `$first`, the page size to begin with. Its cost then sets the size.
+    # The initial page size, for a query that takes `$first`. Its cost then sets the size.
     first: int | None = None
     # Fields that need a scope or an approval of their own. Each has a variable of its name.
     optional: tuple[str, ...] = ()

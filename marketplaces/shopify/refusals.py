@@ -1,4 +1,4 @@
-"""The errors that the Admin API and the token service have in common."""
+"""Build the errors that the Admin API and the token service have in common."""
 
 from domain.errors import PlatformUnavailable, TokenRefused
 from marketplaces.http import Reply

@@ -1,4 +1,4 @@
-"""The scopes that a link asks for, and what the granted ones allow."""
+"""Choose the scopes that a consent link asks for, and map granted ones to permissions."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from domain.connections.consents import GrantRequest
 
 REQUIRED = "read_orders"
 
-# The last two tell which product a line is, and whether it is on hold.
+# The last two show which product a line is, and whether it is on hold.
 _ALWAYS = (REQUIRED, "read_products", "read_merchant_managed_fulfillment_orders")
 _TO_FOLLOW = {
     Catalogue.NONE: (),
@@ -31,7 +31,7 @@ def listed(text: str) -> list[str]:
 
 
 def with_implied(granted: Iterable[str]) -> set[str]:
-    """Shopify need not list `read_x` beside `write_x`."""
+    """Add `read_x` for each `write_x`, since Shopify need not list both."""
     return {each for scope in granted for each in (scope, scope.replace("write_", "read_", 1))}
 
 

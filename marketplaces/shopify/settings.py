@@ -15,11 +15,11 @@ class App(Section):
     client_secret: SecretStr | None = None
     # While a secret is rotated, Shopify signs with the old one until that is revoked.
     previous_client_secret: SecretStr | None = None
-    # Asked for by every link, beside those that Sooner needs.
+    # Every consent link asks for these, beside the scopes that Sooner needs.
     scopes: str = ""
     # Where a merchant is sent after an installation that began at Shopify.
     return_url: HttpUrl | None = None
-    # Unlike a public app's, its tokens need not expire.
+    # Unlike a public app's tokens, a custom app's need not expire.
     custom_app: bool = False
 
 
@@ -45,7 +45,7 @@ class ShopifySettings(App):
         return topics
 
     def every_app(self) -> dict[str, App]:
-        """The unnamed app is ""."""
+        """Return the apps by name. The default app's name is the empty string."""
         return {"": self, **self.apps}
 
     def keys_of(self, name: str | None, purpose: str) -> dict[str, str]:
@@ -55,7 +55,6 @@ class ShopifySettings(App):
         return {"client_id": app.client_id, "client_secret": app.client_secret.get_secret_value()}
 
     def signing_secrets(self) -> list[tuple[str, bytes]]:
-        """Each with its app's name."""
         return [
             (name, secret.get_secret_value().encode())
             for name, app in self.every_app().items()
@@ -64,7 +63,7 @@ class ShopifySettings(App):
         ]
 
     def application(self, name: str | None) -> str:
-        """Tells one app's keys from any others. It is stored, so it only hints at the secret."""
+        """Identify an app's keys. The result is stored, so it only hints at the secret."""
         app = self.every_app().get(name or "", App())
         secret = app.client_secret.get_secret_value() if app.client_secret else ""
         hint = hashlib.sha256(secret.encode()).hexdigest()[:8]

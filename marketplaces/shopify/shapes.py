@@ -1,4 +1,4 @@
-"""What lets one model read both a webhook's body and the Admin API's node.
+"""Define the types that let one model read both a webhook's body and the Admin API's node.
 
 With one reader for the two, the same state always gives the same record, and so no false drift.
 """

@@ -1,4 +1,4 @@
-"""Fulfilling a part of an order's fulfillment orders, and correcting a fulfillment's tracking."""
+"""Fulfill units of a Shopify order, and correct a fulfillment's tracking."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -18,7 +18,7 @@ from marketplaces.shopify.pages import Named, Node, is_cut_short, shaped, whole
 from marketplaces.shopify.shapes import Id, Word, global_id
 
 # A parcel in any other state has been cancelled, or never went.
-_STANDING = ("success", "pending", "open")
+_LIVE_STATES = ("success", "pending", "open")
 _AMONG_OTHERS = "among other numbers"
 _NOT_FOR_A_COURIER = ("pick_up", "none", "retail")
 
@@ -51,11 +51,9 @@ class OpenLine(BaseModel):
 
 
 class _Part(BaseModel):
-    """A fulfillment order."""
-
     id: Id
     actions: list[dict[str, str]] = at("supportedActions")
-    # Its id would need a scope of its own, and a shop's locations all have different names.
+    # The location's id would need a scope of its own, and its name is unique within a shop.
     location: Text = at("assignedLocation.name")
     method: Word | None = at("deliveryMethod.methodType", default=None)
     lines: list[OpenLine] = at("lineItems.nodes")
@@ -111,7 +109,7 @@ class ShopifyShipper:
         self.timeout_seconds = timeout_seconds
 
     def check(self, shipment: Shipment) -> None:
-        """Shopify takes any number."""
+        """Accept every shipment, since Shopify takes any tracking number."""
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
         node = await order_with_parts(
@@ -138,10 +136,10 @@ class ShopifyShipper:
         return Look(
             cancelled=order.cancelled_at is not None,
             parcels=[
-                await self._told(access, shipment, parcel, label)
+                await self._read_parcel(access, shipment, parcel, label)
                 for parcel in order.parcels
                 for label in parcel.labels
-                if parcel.status in _STANDING and plain(label.number or "") in shipment.numbers
+                if parcel.status in _LIVE_STATES and plain(label.number or "") in shipment.numbers
             ],
             free=free,
             held=+held,
@@ -151,19 +149,19 @@ class ShopifyShipper:
     async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
         tracking = self._tracking(shipment)
         if write.action is Action.CORRECT:
-            if any(told.place == _AMONG_OTHERS for told in write.wrong):
+            if any(wrong.place == _AMONG_OTHERS for wrong in write.wrong):
                 raise ShipmentRefused(
                     ShipmentsReason.REFUSED,
                     "The seller has added other numbers, which a correction would erase.",
                 )
-            for told in write.wrong:
-                notify = write.notifies and told is write.wrong[-1]
-                id_ = global_id("Fulfillment", told.ref)
+            for wrong in write.wrong:
+                notify = write.notifies and wrong is write.wrong[-1]
+                id_ = global_id("Fulfillment", wrong.ref)
                 await self._change(
                     access, queries.CORRECT, id=id_, tracking=tracking, notify=notify
                 )
             return
-        # Each part is given its lines: without any, all of it would be fulfilled, others' too.
+        # Each fulfillment order names its lines, or other suppliers' goods would be fulfilled too.
         by_part = defaultdict(list)
         for each in write.free:
             part, _, line = each.ref.partition("/")
@@ -183,10 +181,10 @@ class ShopifyShipper:
         }
         await self._change(access, queries.SHIP, fulfillment=fulfillment)
 
-    async def _told(
+    async def _read_parcel(
         self, access: Access, shipment: Shipment, parcel: _Parcel, label: _Label
     ) -> Told:
-        """With its lines, since one number has a fulfillment at each location."""
+        """Fetch a parcel with its lines, since one number has a fulfillment at each location."""
         id_ = global_id("Fulfillment", parcel.id)
         answer = await whole(self._admin, access, queries.PARCEL_LINES, id_, "fulfillmentLineItems")
         lines = Counter[str]()
@@ -203,7 +201,7 @@ class ShopifyShipper:
         )
 
     def _tracking(self, shipment: Shipment) -> dict[str, str]:
-        """For a carrier that it knows, Shopify makes the link itself."""
+        """Build the tracking input. For a carrier that it knows, Shopify makes the link itself."""
         carrier = self._carriers.of(shipment)
         url = shipment.tracking_url if carrier.shopify else carrier.link(shipment)
         tracking = {"company": carrier.shopify or "Other", "number": shipment.tracking_number}
@@ -211,7 +209,7 @@ class ShopifyShipper:
 
     async def _change(self, access: Access, mutation: queries.Query, **variables: Any) -> None:
         written = shaped(_Written, (await self._admin.ask(access, mutation, **variables)).root)
-        if written.parcel and written.parcel.status in _STANDING:
+        if written.parcel and written.parcel.status in _LIVE_STATES:
             return
         if not written.errors:
             raise unexpected()

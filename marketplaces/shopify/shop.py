@@ -1,4 +1,4 @@
-"""Reading a shop through the Admin API."""
+"""Read a Shopify shop through the Admin API."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -58,7 +58,7 @@ class ShopifyShop:
         self._app_ids: dict[str, tuple[datetime, str]] = {}
 
     async def app_id(self, access: Access) -> str:
-        """It takes no scope."""
+        """Fetch the app's id, which needs no scope."""
         return shaped(Named, (await self.admin.ask(access, queries.APP)).root).id
 
     async def scopes(self, access: Access) -> set[str]:
@@ -140,7 +140,7 @@ class ShopifyShop:
             return read_product(answer.root, catalogue, asked_at, listed_at=listed_at, fetched=True)
 
     def _less_lag(self, searched_at: datetime) -> datetime:
-        """Only a search tells what is listed, and it may not yet know what a webhook has told."""
+        """Backdate a search. Only a search shows what is listed, and it can lag a webhook."""
         return searched_at - timedelta(seconds=self._settings.search_lag_seconds)
 
     async def _catalogue_filter(self, access: Access) -> str:
@@ -166,7 +166,7 @@ class ShopifyShop:
         return any(scope.endswith("_fulfillment_orders") for scope in await self.scopes(access))
 
     async def _subscribe_to(self, access: Access, topic: str, uri: str) -> str | None:
-        """Returns the reason, if Shopify refuses."""
+        """Subscribe to a topic. Return the reason if Shopify refuses."""
         name = topics.in_graphql(topic)
         try:
             answer = await self.admin.ask(access, queries.SUBSCRIBE, topic=name, uri=uri)

@@ -1,4 +1,4 @@
-"""A shop's access token: a lasting one, or one that is renewed."""
+"""Get a Shopify shop's access token, which is either permanent or renewed."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -73,12 +73,12 @@ class Tokens:
     async def redeem(
         self, code: str, budget: Budget, asking: GrantRequest
     ) -> tuple[Renewal, str | None]:
-        """A shop's first token, and its scopes if the reply tells them."""
+        """Exchange a code for a shop's first token, and its scopes if the reply lists them."""
         form = {"code": code, "expiring": "1"}
         try:
             grant, asked_at = await self._ask(asking.shop, asking.app, budget, form)
         except TokenRefused:
-            # Its reply to a wrong secret and to a spent code is the same.
+            # Shopify gives the same reply to a wrong secret and to a spent code.
             raise PlatformUnavailable(
                 f"Shopify refused the consent's code, or {prefix_of(asking.app)}CLIENT_SECRET."
             ) from None
@@ -131,7 +131,7 @@ def _granted(reply: Reply, prefix: str, application: str) -> _Grant:
 
 
 def _blames_the_keys(reply: Reply, error: object) -> bool:
-    """`invalid_request` comes with 400 for a wrong secret, and with 401 for a dead token."""
+    # `invalid_request` comes with 400 for a wrong secret, and with 401 for a dead token.
     of_the_token = "refresh" in str(reply.body.get("error_description")).lower()
     malformed = (reply.status, error) == (400, "invalid_request") and not of_the_token
     return malformed or error == "invalid_client"

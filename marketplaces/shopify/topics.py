@@ -1,4 +1,4 @@
-"""The webhook topics that Sooner reads."""
+"""List the Shopify webhook topics that Sooner reads."""
 
 from domain.connections.channels import Catalogue
 from domain.sales.privacy import Demand
@@ -7,7 +7,7 @@ LISTINGS = ("product_listings/add", "product_listings/update", "product_listings
 PRODUCTS = ("products/create", "products/update", "products/delete")
 INVENTORY = ("inventory_levels/update", "inventory_levels/disconnect")
 ORDERS = ("orders/create", "orders/updated", "orders/paid", "orders/cancelled", "orders/delete")
-# Neither a hold nor its end need count as a change to the order.
+# Placing or releasing a hold may not count as a change to the order.
 HOLDS = (
     "fulfillment_orders/placed_on_hold",
     "fulfillment_orders/hold_released",
@@ -22,7 +22,7 @@ PRIVACY = {
 }
 
 SUBSCRIBABLE = (*LISTINGS, *PRODUCTS, *INVENTORY, *ORDERS, *HOLDS, UNINSTALLED)
-# The rest tell of the shop itself, whichever of its apps they were sent to.
+# All other topics are about the shop itself, whichever of its apps they were sent to.
 ABOUT_ONE_APP = (*LISTINGS, UNINSTALLED, "shop/redact")
 
 OF_USE_TO = {

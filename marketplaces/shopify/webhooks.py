@@ -1,4 +1,4 @@
-"""Shopify's webhooks: checking one at the door, and reading it later."""
+"""Verify Shopify's webhooks when they arrive, and parse them later."""
 
 import hashlib
 from contextlib import suppress
@@ -62,7 +62,7 @@ class ShopifyWebhooks:
         topic = header("topic").lower()[:LONGEST_HEADER]
         delivery_id = header("webhook-id")
         if not 0 < len(delivery_id) <= LONGEST_HEADER:
-            # Not the event's id alone, which one action shares among topics and resources.
+            # The event's id is not enough: one action shares it among topics and resources.
             parts = f"{delivery_id} {topic} {header('triggered-at')} {header('event-id')} "
             delivery_id = hashlib.sha256(parts.encode() + incoming.body).hexdigest()
         resource, buyer = _subject(topic, incoming.body)
@@ -93,12 +93,12 @@ class ShopifyWebhooks:
 
 
 def _subject(topic: str, body: bytes) -> tuple[str | None, str | None]:
-    """The resource that a body is about, and its buyer's mark."""
+    """Return the resource that a body is about, and its buyer's mark."""
     try:
         subject = _Subject.model_validate(parse_json(body))
     except ValueError:
         return None, None
-    # For topics that Sooner does not read too, so that an erasure finds their bodies.
+    # This covers topics that Sooner does not read too, so that an erasure finds their bodies.
     kind = Kind.ORDER if topic.startswith("orders/") else _KINDS.get(topic)
     buyer_id = subject.id if topic.startswith("customers/") else subject.buyer_id
     return kind.named(subject.id) if kind else None, buyer_mark(buyer_id)
@@ -121,10 +121,10 @@ def _notice(delivery: Webhook, body: Any) -> Notice:
 
     id_ = _Subject.model_validate(body).id
     if topic in topics.INVENTORY:
-        # It gives the stock at one location, which is not the variant's quantity.
+        # The body gives the stock at one location, which is not the variant's quantity.
         return Refetch(Kind.STOCK_ITEM, id_)
     if topic in topics.HOLDS:
-        # It does not name its order.
+        # The body does not name its order.
         return Refetch(Kind.ORDER_PART, id_)
     if topic == "orders/delete":
         return Sighting(platform_order_id=id_, observed_at=sent_at, raw=delivery.body, removed=True)
@@ -141,7 +141,7 @@ def _notice(delivery: Webhook, body: Any) -> Notice:
 
 
 def _privacy_request(delivery: Webhook, body: _Privacy) -> PrivacyRequest:
-    """Only the body is signed, so it must itself say which shop, and what is to be erased."""
+    """Parse a privacy request. Only the body is signed, so it must match the shop and topic."""
     demand = topics.PRIVACY[delivery.topic]
     if body.shop_domain.lower() != delivery.shop:
         raise Unusable(Outcome.UNREADABLE, "shop_domain: is not the shop in the header")

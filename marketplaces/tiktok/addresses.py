@@ -1,4 +1,4 @@
-"""An order's recipient. TikTok has no field for a city or a state, and masks what it withholds."""
+"""Read an order's recipient. TikTok has no city or state field, and masks what it withholds."""
 
 import re
 
@@ -10,7 +10,7 @@ from marketplaces.fields import Incidental, Incidentals
 
 # A lone asterisk may be the buyer's own, as in "Flat 2 * rear door".
 _MASK = re.compile(r"\*\*|\w\*\w")
-# The levels' numbers differ from country to country, so their names are gone by.
+# The levels' numbers differ from country to country, so they are matched by name.
 _PARTS = {
     "state": ("state", "province", "prefecture", "federal district"),
     "county": ("county",),
@@ -45,7 +45,7 @@ class Recipient(BaseModel):
 
 
 def read_address(to: Recipient | None, email: str | None) -> Address | None:
-    """None if it is withheld: left out, blank or masked."""
+    """Return the address, or None if it is withheld: left out, blank or masked."""
     if to is None:
         return None
     street = [

@@ -1,4 +1,4 @@
-"""One signed call, for a seller or for one of their shops."""
+"""Make signed calls to TikTok's API, for a seller or for one of their shops."""
 
 import hmac
 import json
@@ -42,7 +42,7 @@ class _Shops(BaseModel):
 class Answer:
     data: dict[str, Any] = field(repr=False)
     asked_at: datetime
-    # The same moment by TikTok's clock.
+    # `asked_at` by TikTok's clock.
     as_of: datetime
 
 
@@ -60,7 +60,7 @@ class Api:
         self._paces: dict[str | None, Pace] = defaultdict(
             lambda: Pace(1 / settings.calls_per_second)
         )
-        # By channel, with the token that it was asked with.
+        # Each channel's shop, with the token that fetched it.
         self._shops: dict[str, tuple[str, Shop]] = {}
 
     async def ask(
@@ -73,8 +73,6 @@ class Api:
         *,
         writes: bool = False,
     ) -> Answer:
-        """For the channel's shop."""
-
         async def call(token: str) -> Answer:
             its = {"shop_cipher": (await self._shop(access, token)).cipher, **(query or {})}
             await pace.wait(2 if writes else 1)
@@ -136,7 +134,7 @@ class Api:
     ) -> Answer:
         key, secret = self.settings.keys
         await budget.spend(CALL_BUDGET)
-        # Written once, so that what is signed is what is sent.
+        # The body is serialized once, so that what is signed is what is sent.
         content = b"" if body is None else json.dumps(body, separators=(",", ":")).encode()
         query = {**query, "app_key": key, "timestamp": str(int(time.time()))}
         reply = await self._http.exchange(

@@ -1,4 +1,4 @@
-"""TikTok's consent page. One grant covers all of a seller's shops, and only TikTok knows which."""
+"""Run TikTok's consent flow. A grant covers all of a seller's shops, which only TikTok knows."""
 
 from urllib.parse import urlencode
 
@@ -38,7 +38,7 @@ class TikTokConsent:
         return shop_id(shop)
 
     def link(self, state: str, asking: GrantRequest) -> str:
-        """It names no scopes: the seller grants those that the app has."""
+        """Build the consent link. It names no scopes: the seller grants those of the app."""
         if not self._settings.is_on:
             raise Misconfigured(OFF)
         if not self._settings.service_id:

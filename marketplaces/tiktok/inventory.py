@@ -1,4 +1,4 @@
-"""A shop's SKUs, and what each has available at the channel's warehouse."""
+"""Read and set the stock of a TikTok shop's SKUs at the channel's warehouse."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
@@ -104,7 +104,7 @@ class TikTokInventory:
         ]
 
     async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
-        """Of one product. TikTok wants every warehouse, so the others get what was just read."""
+        """Set one product's stock. TikTok needs every warehouse, so the others are sent as read."""
         skus = [
             {
                 "id": found.variation_id,

@@ -1,4 +1,4 @@
-"""Reading a shop's orders: its lists for a poll or a reconciliation, and one by its id."""
+"""Read a TikTok shop's orders, as lists for a poll or a reconciliation, or singly by id."""
 
 from collections.abc import AsyncIterator
 from datetime import datetime
@@ -19,9 +19,9 @@ from marketplaces.tiktok.replies import CALL_BUDGET, shaped
 _PAGE_SIZE = 100
 _MAX_PAGES = 2000
 _Filter = dict[str, Any]
-# In the order in which an order passes through them, so that none slips between two lists.
+# The statuses are in the sequence that an order follows, so that none slips between two lists.
 _OPEN: list[_Filter] = [{"order_status": status} for status in ("ON_HOLD", *TO_SHIP)]
-# It is not known whether such a request counts as a change to its order.
+# It is not known whether a request to cancel counts as a change to its order.
 _ASKED_TO_CANCEL: list[_Filter] = [
     {"order_status": status, "is_buyer_request_cancel": True} for status in TO_SHIP
 ]
@@ -52,14 +52,14 @@ class OrderLists:
             async for page, answer in self._read_through(access, wanted):
                 as_of, sightings = as_of or answer.as_of, _sightings(page, answer)
                 seen.update(sighting.platform_order_id for sighting in sightings)
-                # The highest count, since an order that leaves the list pulls another past us.
+                # Keep the highest count: an order that leaves the list can make us skip another.
                 counted = max(counted, page.total_count or 0)
                 if not page.next_page_token:
                     missing += max(0, counted - len(seen))
                 yield OrderPage(sightings, as_of, missing=missing)
 
     async def scan(self, access: Access, since: datetime, cursor: str | None) -> Scan[Sighting]:
-        """The cursor is a list's place among them, and TikTok's token within it."""
+        """Read a page of orders. The cursor is a list's index, then TikTok's page token."""
         lists = [self._changed(since), *_OPEN]
         place, _, token = (cursor or "0 ").partition(" ")
         page, answer = await self._page(access, lists[int(place)], token)
@@ -72,7 +72,7 @@ class OrderLists:
         return read_order(payload, answer.asked_at) if payload else None
 
     async def payload(self, access: Access, id_: str) -> tuple[Any, Answer]:
-        """None if TikTok lists no such order."""
+        """Fetch an order's payload, which is None if TikTok lists no such order."""
         answer = await self._api.ask(access, "GET", "/order/202507/orders", {"ids": id_})
         if (orders := shaped(_Page, answer.data).orders) is None:
             raise PlatformUnavailable("TikTok answered code 0, but with no list of orders.")
@@ -94,8 +94,8 @@ class OrderLists:
                 return
 
     async def _page(self, access: Access, wanted: _Filter, token: str) -> tuple[_Page, Answer]:
-        # The newest first. An order that changes meanwhile then pushes the rest back, and they are
-        # read twice. The other way round it would pull them forward, and one could be skipped.
+        # Newest first: an order that changes meanwhile then pushes the rest back, and they are read
+        # twice. Oldest first would pull them forward, and one could be skipped.
         query = {"page_size": str(_PAGE_SIZE), "sort_field": "update_time", "sort_order": "DESC"}
         query |= {"page_token": token} if token else {}
         answer = await self._api.ask(access, "POST", "/order/202309/orders/search", query, wanted)

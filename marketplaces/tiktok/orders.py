@@ -1,4 +1,4 @@
-"""TikTok's order, read into ours."""
+"""Convert a TikTok order to an `Order`."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -28,7 +28,7 @@ from marketplaces.tiktok.units import Group, LineItem, grouped, read_lines
 
 TO_SHIP = ("AWAITING_SHIPMENT", "PARTIALLY_SHIPPING")
 
-# What is logged of an order that has none of the user's goods.
+# Only these fields are logged for an order that has none of the user's goods.
 _IMPERSONAL = frozenset(
     """
     id status create_time update_time paid_time fulfillment_type shipping_type is_cod
@@ -42,7 +42,7 @@ _SECONDS: TypeAdapter[int] = TypeAdapter(UnixTime)
 
 
 def _as_time(value: object) -> datetime | None:
-    """A time that has not come is sent as 0."""
+    """Parse a Unix time. TikTok sends 0 for an event that has not happened."""
     return from_unix(seconds) if (seconds := _SECONDS.validate_python(value)) else None
 
 
@@ -104,10 +104,10 @@ class TikTokOrder(_Gist):
         return self.shipping_type == "TIKTOK_DIGITAL"
 
     @property
-    def standing(self) -> Status:
+    def state(self) -> Status:
         units = [unit for unit in self.line_items if not unit.is_cancelled]
         if self.status == "COMPLETED":
-            # That also follows a full refund, which shows only in that nothing ever left.
+            # COMPLETED also follows a full refund, whose only sign is that nothing was shipped.
             signs = (self.rts_time, self.delivery_time, self.tracking_number, self.is_digital)
             has_left = any(signs) or any(unit.tracking_number for unit in units)
             return Status.SHIPPED if has_left else Status.CANCELLED
@@ -125,10 +125,10 @@ def read_order(payload: Any, observed_at: datetime) -> Sighting:
 
 def _read(observed_at: datetime, payload: Any) -> Order:
     order = TikTokOrder.model_validate(payload)
-    is_due = order.status in TO_SHIP and not order.standing.closed
+    is_due = order.status in TO_SHIP and not order.state.closed
     for name in ("fulfillment_type", "shipping_type"):
         if is_due and getattr(order, name) is None:
-            raise InvalidInput("is needed to tell who ships it", field=name)
+            raise InvalidInput("is needed to know who ships it", field=name)
     by_seller = order.fulfillment_type in (None, "FULFILLMENT_BY_SELLER")
     needs_parcel = is_due and by_seller and not order.is_digital
     address = read_address(order.recipient_address, order.buyer_email)
@@ -148,7 +148,7 @@ def _read(observed_at: datetime, payload: Any) -> Order:
         paid_at=order.paid_time,
         paid=is_paid,
         pays_later=Unpaid.CASH_ON_DELIVERY if order.is_cod and is_paid else None,
-        status=order.standing,
+        status=order.state,
         shipped_by_platform=not by_seller,
         total=total,
         currency=order.payment.currency if order.payment else None,
@@ -167,7 +167,7 @@ def _read(observed_at: datetime, payload: Any) -> Order:
 
 
 def _lines(order: TikTokOrder, group: Group) -> list[Line]:
-    status = order.standing
+    status = order.state
     refunded = sum(unit.is_cancelled or status is Status.CANCELLED for unit in group.units)
     unshipped = 0 if status.closed else sum(unit.is_waiting for unit in group.units)
     held = unshipped if order.status == "ON_HOLD" else 0
@@ -179,7 +179,7 @@ def _lines(order: TikTokOrder, group: Group) -> list[Line]:
 
 
 def _money(order: TikTokOrder) -> tuple[Decimal | None, Amounts]:
-    """TikTok tells of refunds only through another API, so those amounts stay unknown."""
+    """Return the total and the amounts, without refunds, which only another API reports."""
     payment, nothing = order.payment or _Payment(), Decimal()
     items = payment.original_total_product_price
     if order.is_sample_order:
@@ -194,7 +194,7 @@ def _money(order: TikTokOrder) -> tuple[Decimal | None, Amounts]:
 
 
 def _release_at(order: TikTokOrder) -> datetime | None:
-    """TikTok does not say when a hold ended, but it was by the order's last change."""
+    """Estimate when a hold ends. TikTok does not say, but a past one ended by the last change."""
     held_since = order.paid_time or order.create_time
     if held_since is None or not (order.is_on_hold_order or order.status == "ON_HOLD"):
         return None

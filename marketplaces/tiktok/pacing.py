@@ -1,4 +1,4 @@
-"""Spacing one shop's calls. TikTok's limits are not published, so a refusal is the only sign."""
+"""Pace one shop's calls. TikTok's limits are not published, so throttling is the only sign."""
 
 import asyncio
 import random
@@ -15,36 +15,36 @@ _LONGEST_PAUSE_SECONDS = 60
 
 
 class HeldBack(Throttled):
-    """By Sooner, and not by TikTok."""
+    """Sooner's own pacing, and not TikTok, has held the call back."""
 
 
 @dataclass
 class Pace:
-    """One process's view of one shop."""
+    """A pace is one process's view of one shop's rate limit."""
 
     gap_seconds: float
     _free_at: float = 0
     _paused_until: float = 0
-    _refusals: int = 0
+    _throttles: int = 0
 
     async def wait(self, calls: int) -> None:
-        """A long wait is left to Temporal, since it would hold a worker's slot."""
+        """Wait for a rate-limit slot. A long wait is left to Temporal, to free the worker."""
         now = time.monotonic()
-        turn = max(self._free_at, now - _BURST_CALLS * self.gap_seconds, self._paused_until)
-        if (seconds := turn - now) > _LONGEST_WAIT_SECONDS:
+        slot = max(self._free_at, now - _BURST_CALLS * self.gap_seconds, self._paused_until)
+        if (seconds := slot - now) > _LONGEST_WAIT_SECONDS:
             raise HeldBack("The shop's calls are being held back.", retry_after_seconds=seconds)
-        self._free_at = turn + calls * self.gap_seconds
+        self._free_at = slot + calls * self.gap_seconds
         if seconds > 0:
             progress.next_within(seconds)
             await asyncio.sleep(seconds)
 
     def record_throttled(self, asked_seconds: float) -> float:
-        """Returns the pause. Chance keeps the workers from all coming back at once."""
-        self._refusals += 1
-        own = backoff(self.gap_seconds * 5, 2, self._refusals, _LONGEST_PAUSE_SECONDS)
+        """Start a pause, and return its seconds. Jitter keeps workers from retrying together."""
+        self._throttles += 1
+        own = backoff(self.gap_seconds * 5, 2, self._throttles, _LONGEST_PAUSE_SECONDS)
         pause = max(capped_wait(asked_seconds), own * random.uniform(0.5, 1)).total_seconds()
         self._paused_until = max(self._paused_until, time.monotonic() + pause)
         return pause
 
     def record_served(self) -> None:
-        self._refusals = 0
+        self._throttles = 0

@@ -1,4 +1,4 @@
-"""TikTok Shop, as the rest of Sooner sees it."""
+"""Implement the `Platform` interface for TikTok Shop."""
 
 from datetime import datetime
 from typing import Any
@@ -39,7 +39,7 @@ class TikTok:
     # TikTok limits each shop's calls a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
     push = None
-    # It has neither a hold nor a note, and a cancellation would refund the buyer.
+    # TikTok has neither a hold nor an order note, and a cancellation would refund the buyer.
     rejecter = None
 
     def __init__(

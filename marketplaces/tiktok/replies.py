@@ -1,4 +1,4 @@
-"""Opening a reply. Only `code` 0 is success, whatever the HTTP status says."""
+"""Parse TikTok's replies. Only `code` 0 is success, whatever the HTTP status says."""
 
 from typing import Annotated, Any, TypeVar
 
@@ -11,14 +11,14 @@ from marketplaces.http import Reply
 CALL_BUDGET = "tiktok"
 
 M = TypeVar("M", bound=BaseModel)
-# As digits it is safe in a path, and in a list with commas.
+# An id is all digits, so it is safe in a path and in a comma-separated list.
 Id = Annotated[Text, StringConstraints(pattern=r"^[0-9]{1,30}$")]
 UnixTime = Annotated[int, Field(ge=0, lt=10**11)]
 
 _THROTTLED = (36009002, 21001028)
 _NO_SCOPE = 105005
 _BAD_TOKEN = (105001, 105002, 101000, 36004004)
-# It stands for a bad token, app key, timestamp or cipher, and only its message tells which.
+# This code means a bad token, app key, timestamp or cipher, and only the message says which.
 _SOMETHING_IS_INVALID = 36009004
 _OUR_FAULTS = {
     106001: "the signature. Check SOONER_TIKTOK__APP_SECRET",
@@ -28,7 +28,7 @@ _OUR_FAULTS = {
 
 
 class ApiError(PlatformUnavailable):
-    """A code that only the caller can make sense of. Its message could quote a token."""
+    """Only the caller can interpret this code. The message is omitted: it may quote a token."""
 
     def __init__(self, code: int) -> None:
         super().__init__(f"TikTok answered with code {code}.")
@@ -40,7 +40,7 @@ class BadToken(ApiError):
 
 
 def opened(reply: Reply) -> dict[str, Any]:
-    """Its `data`, which is empty if it had none."""
+    """Return the reply's `data`, or an empty dict if it has none. Raise on an error code."""
     code, data = reply.body.get("code"), reply.body.get("data")
     if reply.status == 429 or code in _THROTTLED:
         raise Throttled(

@@ -33,7 +33,7 @@ class TikTokSettings(Section):
 
     @property
     def application(self) -> str:
-        """Tells one app's keys from any others. It is stored, so it only hints at the secret."""
+        """Identify the app's keys. The result is stored, so it only hints at the secret."""
         secret = self.app_secret.get_secret_value() if self.app_secret else ""
         return (
             f"{self.app_key} ({hashlib.sha256(secret.encode()).hexdigest()[:8]}) at {self.auth_url}"

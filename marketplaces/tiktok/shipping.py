@@ -1,4 +1,4 @@
-"""Marking units as shipped, by the call that the shop's region has, and correcting a number."""
+"""Mark units as shipped, with the call for the shop's region, and correct tracking numbers."""
 
 from collections import Counter, defaultdict
 
@@ -21,7 +21,7 @@ from marketplaces.tiktok.units import LineItem, grouped
 _API = "/fulfillment/202309"
 # Elsewhere TikTok makes the packages itself, and each is shipped whole.
 _SELLER_PACKS = ("US", "GB", "UK", "ES", "IE", "IT", "DE", "FR", "JP")
-# "Already shipped" is not among these: only a reading can tell whose parcel that was.
+# "Already shipped" is not among these: only reading the order shows whose parcel that was.
 _REFUSALS = {
     **dict.fromkeys(
         (21011025, 21034012), (ShipmentsReason.NUMBER_REFUSED, "The number has been used already")
@@ -40,7 +40,7 @@ _REFUSALS = {
     21011050: (ShipmentsReason.REFUSED, "A number can be corrected only within 72 hours"),
     21011051: (ShipmentsReason.REFUSED, "A number can be corrected only once"),
 }
-# Each unit, with how many of each line it is.
+# Each unit, with the quantity of each line that it contains.
 _Shares = list[tuple[LineItem, dict[str, int]]]
 
 
@@ -61,7 +61,7 @@ class TikTokShipper:
         self.timeout_seconds = api.settings.timeout_seconds
 
     def check(self, shipment: Shipment) -> None:
-        """Only TikTok knows which carriers an order allows, and what their numbers look like."""
+        """Accept every shipment: only TikTok knows an order's carriers and their number formats."""
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
         payload, _ = await self._orders.payload(access, shipment.platform_order_id)
@@ -74,22 +74,22 @@ class TikTokShipper:
             for u in g.units
             if not u.is_cancelled
         ]
-        waiting = [] if order.standing.closed else [each for each in units if each[0].is_waiting]
-        gone = [each for each in units if order.standing.closed or not each[0].is_waiting]
+        waiting = [] if order.state.closed else [each for each in units if each[0].is_waiting]
+        gone = [each for each in units if order.state.closed or not each[0].is_waiting]
         parcels = self._parcels(order, gone, shipment)
-        untold = Counter(shipment.lines)
-        for told in (told for told in parcels if told.number in shipment.numbers):
-            untold -= Counter(told.lines)
+        unsent = Counter(shipment.lines)
+        for parcel in (parcel for parcel in parcels if parcel.number in shipment.numbers):
+            unsent -= Counter(parcel.lines)
 
         free: list[Free] = []
-        is_released = order.status in TO_SHIP and order.standing is Status.OPEN
-        if untold and is_released and order.need_upload_invoice != "NEED_INVOICE":
-            _check_shippable(order, untold)
+        is_released = order.status in TO_SHIP and order.state is Status.OPEN
+        if unsent and is_released and order.need_upload_invoice != "NEED_INVOICE":
+            _check_shippable(order, unsent)
             by_units = (await self._api.shop(access)).region in _SELLER_PACKS
-            free = _as_units(order, waiting) if by_units else _as_package(order, waiting, untold)
+            free = _as_units(order, waiting) if by_units else _as_package(order, waiting, unsent)
         held = total(shares for _, shares in waiting) - total({f.line_id: f.units} for f in free)
         return Look(
-            cancelled=order.standing is Status.CANCELLED,
+            cancelled=order.state is Status.CANCELLED,
             parcels=parcels,
             free=free,
             held=held,
@@ -139,7 +139,7 @@ class TikTokShipper:
         ]
 
     async def _provider(self, access: Access, option: str, shipment: Shipment) -> str:
-        """One of those that the order allows: as it was typed, or as the table knows it."""
+        """Pick a carrier that the order allows, by the typed name or by the carrier table."""
         path = f"/logistics/202309/delivery_options/{option}/shipping_providers"
         allowed = shaped(
             _Providers, (await self._api.ask(access, "GET", path)).data
@@ -169,23 +169,23 @@ class TikTokShipper:
         except ApiError as error:
             if error.code not in _REFUSALS:
                 raise
-            reason, told = _REFUSALS[error.code]
-            raise ShipmentRefused(reason, f"{told} (code {error.code}).") from None
+            reason, message = _REFUSALS[error.code]
+            raise ShipmentRefused(reason, f"{message} (code {error.code}).") from None
 
 
 def _place(order: TikTokOrder, *path: str) -> str:
-    """The delivery option, which decides the carriers, and the call to make."""
+    """Join the delivery option, which decides the carriers, and the path to call."""
     return f"{order.delivery_option_id} {'/'.join((_API, *path))}"
 
 
-def _check_shippable(order: TikTokOrder, untold: Counter[str]) -> None:
+def _check_shippable(order: TikTokOrder, unsent: Counter[str]) -> None:
     if order.shipping_type != "SELLER" or order.fulfillment_type != "FULFILLMENT_BY_SELLER":
         raise ShipmentRefused(ShipmentsReason.REFUSED, "This order now needs TikTok's own label.")
     if order.delivery_option_id is None:
         raise PlatformUnavailable("TikTok's order names no delivery option.")
     for group in grouped(order.line_items):
         bundles = {
-            untold[id_] / each for id_, each in group.shares().items() if id_ != group.line_id
+            unsent[id_] / each for id_, each in group.shares().items() if id_ != group.line_id
         }
         if len(bundles) > 1 or any(count % 1 for count in bundles):
             raise ShipmentRefused(
@@ -194,7 +194,7 @@ def _check_shippable(order: TikTokOrder, untold: Counter[str]) -> None:
 
 
 def _as_units(order: TikTokOrder, waiting: _Shares) -> list[Free]:
-    """A unit's id stands once for each that it has of a line, so the first few are whole units."""
+    """List each line's unit ids, repeated by quantity, so that the first few are whole units."""
     ids: dict[str, list[str]] = defaultdict(list)
     for unit, shares in waiting:
         for line_id, each in shares.items():
@@ -206,22 +206,22 @@ def _as_units(order: TikTokOrder, waiting: _Shares) -> list[Free]:
     ]
 
 
-def _as_package(order: TikTokOrder, waiting: _Shares, untold: Counter[str]) -> list[Free]:
-    """The one that holds just this parcel's goods, since a number can be used only once."""
+def _as_package(order: TikTokOrder, waiting: _Shares, unsent: Counter[str]) -> list[Free]:
+    """Find the package that holds just this parcel's goods, as a number can be used only once."""
     packages = defaultdict(list)
     for unit, shares in waiting:
         # A bundle is named by its own line, or else by its parts'.
         own, *parts = shares
-        named = parts if any(untold[part] for part in parts) else [own]
+        named = parts if any(unsent[part] for part in parts) else [own]
         packages[unit.package_id].append({id_: shares[id_] for id_ in named})
     if None in packages:
-        # TikTok has not made them yet.
+        # TikTok has not made the packages yet.
         return []
     for id_, units in packages.items():
-        if total(units) == untold and order.split_or_combine_tag != "COMBINED":
+        if total(units) == unsent and order.split_or_combine_tag != "COMBINED":
             place = _place(order, f"packages/{id_}/ship")
-            return [Free(line_id=line, units=count, place=place) for line, count in untold.items()]
-    if untold <= total(each for units in packages.values() for each in units):
+            return [Free(line_id=line, units=count, place=place) for line, count in unsent.items()]
+    if unsent <= total(each for units in packages.values() for each in units):
         raise ShipmentRefused(
             ShipmentsReason.REFUSED,
             "None of TikTok's packages holds just these items. "

@@ -1,4 +1,4 @@
-"""What a reconciliation or a refetch asks of a shop. Sooner follows no catalogue here."""
+"""Read a TikTok shop for a reconciliation or a refetch. Sooner follows no catalogue here."""
 
 from datetime import datetime
 

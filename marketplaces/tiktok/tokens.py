@@ -1,4 +1,4 @@
-"""A seller's tokens. Their URLs hold the app's secret, so no message here quotes one."""
+"""Get a seller's tokens. The URLs hold the app's secret, so no message here quotes one."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -38,12 +38,12 @@ class Tokens:
         return token.value if token and token.use_until > datetime.now(UTC) else None
 
     async def renew(self, access: Access) -> str:
-        """A seller's shops share one refresh token, and a refresh may replace it."""
+        """Renew the token for all of a seller's shops: their shared refresh token may rotate."""
         return (await access.tokens.renew(partial(self._refresh, access), across_shops=True)).value
 
     async def redeem(self, code: str, budget: Budget) -> tuple[Renewal, list[str] | None]:
-        """A seller's first tokens, and the scopes that were granted."""
-        # That is how TikTok spells it.
+        """Exchange a code for a seller's first tokens, and the scopes that were granted."""
+        # TikTok really does spell it `authorized_code`.
         return await self._ask(budget, "get", auth_code=code, grant_type="authorized_code")
 
     def refused(self, error: BadToken) -> TokenRefused:

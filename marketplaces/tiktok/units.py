@@ -1,4 +1,4 @@
-"""TikTok lists each unit of an order by itself. Sooner's lines are groups of those."""
+"""Group the units of a TikTok order, which are listed singly, into lines."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -50,7 +50,7 @@ class LineItem(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """The units of one SKU. A cancelled one stays among them, so the id never changes."""
+    """A group has the units of one SKU. Cancelled ones stay, so its line id never changes."""
 
     units: list[LineItem]
 
@@ -59,7 +59,7 @@ class Group:
         return self.units[0].id
 
     def shares(self) -> dict[str, int]:
-        """By line id, how many of that line one unit is: its own, and each part of a bundle."""
+        """Return one unit's quantity by line id: 1 of its own line, and a bundle's parts."""
         shares = {self.line_id: 1}
         for part in self.units[0].combined_listing_skus or ():
             id_ = f"{self.line_id}-{part.sku_id}"
@@ -77,7 +77,7 @@ def grouped(units: Sequence[LineItem]) -> list[Group]:
 def read_lines(
     group: Group, *, waiting: int, held: int, refunded: int, is_free: bool
 ) -> Iterator[Line]:
-    """Its own line, and one for each part if it is a bundle. The counts are of its units."""
+    """Yield the group's line, and one for each part of a bundle. The counts are of units."""
     first, count = group.units[0], len(group.units)
 
     def counts(each: int) -> dict[str, int]:

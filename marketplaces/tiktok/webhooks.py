@@ -1,4 +1,4 @@
-"""TikTok's webhooks. None holds an order, so most are only a reason to fetch one."""
+"""Verify and parse TikTok's webhooks. None holds an order, so most only trigger a refetch."""
 
 import hashlib
 import hmac
@@ -45,37 +45,37 @@ class TikTokWebhooks:
     async def accept(self, incoming: Incoming) -> Webhook:
         self._check(incoming)
         try:
-            told = _Envelope.model_validate(parse_json(incoming.body))
+            sent = _Envelope.model_validate(parse_json(incoming.body))
         except ValueError:
-            told = _Envelope()
-        delivery_id = told.tts_notification_id or hashlib.sha256(incoming.body).hexdigest()
+            sent = _Envelope()
+        delivery_id = sent.tts_notification_id or hashlib.sha256(incoming.body).hexdigest()
         return Webhook(
             platform=incoming.platform,
-            shop=told.shop_id or "",
+            shop=sent.shop_id or "",
             delivery_id=delivery_id,
             app=None,
-            topic=_TOPICS.get(told.type or 0, f"type {told.type}"[:40]),
-            resource=Kind.ORDER.named(told.order_id) if told.order_id else UNNAMED + delivery_id,
+            topic=_TOPICS.get(sent.type or 0, f"type {sent.type}"[:40]),
+            resource=Kind.ORDER.named(sent.order_id) if sent.order_id else UNNAMED + delivery_id,
             buyer=None,
-            triggered_at=from_unix(told.timestamp) if told.timestamp else incoming.received_at,
+            triggered_at=from_unix(sent.timestamp) if sent.timestamp else incoming.received_at,
             received_at=incoming.received_at,
             body=incoming.body,
         )
 
     def read(self, delivery: Webhook) -> Notice:
-        """By what it holds as well as its type, since TikTok warns against the type alone."""
+        """Parse a webhook by its content too, since TikTok warns against using the type alone."""
         with or_unreadable():
-            told = _Envelope.model_validate(parse_body(delivery.body))
-        if told.shop_id is None and delivery.topic in _TOPICS.values():
+            sent = _Envelope.model_validate(parse_body(delivery.body))
+        if sent.shop_id is None and delivery.topic in _TOPICS.values():
             raise Unusable(Outcome.UNREADABLE, "shop_id: is missing")
-        if told.shop_id and told.order_id:
-            return Refetch(Kind.ORDER, told.order_id)
-        if delivery.topic == _EXPIRING and told.expires_at:
-            return AccessEnding(from_unix(told.expires_at))
+        if sent.shop_id and sent.order_id:
+            return Refetch(Kind.ORDER, sent.order_id)
+        if delivery.topic == _EXPIRING and sent.expires_at:
+            return AccessEnding(from_unix(sent.expires_at))
         if (
             delivery.topic == _DEAUTHORIZED
-            and "message" in (told.data or {})
-            and not told.expires_at
+            and "message" in (sent.data or {})
+            and not sent.expires_at
         ):
             return Uninstall()
         if delivery.topic in _TOPICS.values():

@@ -1,4 +1,4 @@
-"""Where a WooCommerce order goes, with the fields that checkout plugins add to an address."""
+"""Read a WooCommerce order's address, with the fields that checkout plugins add."""
 
 import re
 from typing import Any
@@ -34,7 +34,7 @@ class Postal(BaseModel, extra="allow"):
 
 
 def read_address(order: WithMeta, kind: str, postal: Postal, billing: Postal) -> Address | None:
-    """`kind` is shipping or billing. None if it is blank."""
+    """Return the address of this `kind`, shipping or billing, or None if it is blank."""
     added = _added_by_plugins(order, kind, postal)
     is_copy = (postal.line1, postal.postal_code) == (billing.line1, billing.postal_code)
     if is_copy and postal.line1 and not any(added.values()):
@@ -58,7 +58,7 @@ def read_address(order: WithMeta, kind: str, postal: Postal, billing: Postal) ->
 
 
 def has_two_numbers(address: Address | None) -> bool:
-    """As when a shop retypes the street, and the plugin's field keeps the old number."""
+    """Detect two house numbers, as when a street is retyped and a plugin keeps the old one."""
     if not (address and address.line1 and address.house_number):
         return False
     street = address.line1.removesuffix(f" {address.house_number}")
@@ -68,13 +68,13 @@ def has_two_numbers(address: Address | None) -> bool:
 def _added_by_plugins(order: WithMeta, kind: str, postal: Postal) -> dict[str, str | None]:
     # As in _shipping_number, shipping_number, and the block checkout's _wc_shipping/plugin/number.
     key = re.compile(rf"_?{kind}_(\w+)|_wc_{kind}/[^/]+/([\w-]+)")
-    told: dict[str, Any] = {}
+    values: dict[str, Any] = {}
     for meta in order.meta_data:
         if meta.value and (match := key.fullmatch(meta.key)):
-            told[(match[1] or match[2]).replace("-", "_")] = meta.value
-    told |= {name: value for name, value in (postal.model_extra or {}).items() if value}
+            values[(match[1] or match[2]).replace("-", "_")] = meta.value
+    values |= {name: value for name, value in (postal.model_extra or {}).items() if value}
     return {
-        field: next(filter(None, (_TEXT.validate_python(told.get(name)) for name in names)), None)
+        field: next(filter(None, (_TEXT.validate_python(values.get(name)) for name in names)), None)
         for field, names in _PLUGINS_FIELDS.items()
     }
 
@@ -94,7 +94,7 @@ def _street_line(
 
 
 def _has(line: str | None, number: str | None) -> bool:
-    """At an end of the line or before a comma, since a street's own name can have a number."""
+    """Look for the number at an end or before a comma, since a street's name can have one."""
     wanted, parts = _words(number), (line or "").split(",")
     ends = [_words(line)[: len(wanted)], *(_words(part)[-len(wanted) :] for part in parts)]
     return bool(wanted) and wanted in [*ends, _words(line)[-len(wanted) :]]

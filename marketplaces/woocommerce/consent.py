@@ -1,4 +1,4 @@
-"""WooCommerce's key flow. The shop posts a new key to Sooner, unsigned and without its own name."""
+"""Run WooCommerce's key flow. The shop posts a new key to Sooner, unsigned and anonymously."""
 
 import asyncio
 import secrets
@@ -20,7 +20,7 @@ from marketplaces.woocommerce.rest import Credentials, Rest
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from network.public import public_addresses
 
-# Even for a link that only reads: a key that cannot write cannot make webhooks.
+# Even a read-only link asks for this, since a key that cannot write cannot make webhooks.
 _SCOPE = "read_write"
 _LOOKUP_SECONDS = 5
 
@@ -55,7 +55,7 @@ class WooCommerceConsent:
     async def locate(self, shop: str | None) -> str:
         address = sites.normal_address(shop, public_only=self._public_only)
         if self._public_only:
-            # Only to tell the seller early. Each call checks the address that it connects to.
+            # This only warns the seller early. Each call checks the address that it connects to.
             try:
                 with suppress(OSError, UnicodeError):
                     async with asyncio.timeout(_LOOKUP_SECONDS):
@@ -97,18 +97,18 @@ class WooCommerceConsent:
         try:
             await self._prove(keys, budget, asking)
         except TokenRefused:
-            # Its host may drop the Authorization header, and the seller would not know.
+            # The shop's host may drop the Authorization header, and the seller would not know.
             keys["keys_in_url"] = True
             await self._prove(keys, budget, asking)
         return Grant(
             Credentials(**keys).model_dump(exclude_defaults=True),
             permissions=asking.permissions if posted.key_permissions == _SCOPE else (),
-            # Webhooks that are on their way are signed with the old one.
+            # A channel keeps its old secret, since webhooks in flight are signed with it.
             made_up=("webhook_secret",),
         )
 
     async def _prove(self, keys: dict[str, Any], budget: Budget, asking: GrantRequest) -> None:
-        """At the address that the link was made for, whoever says that they sent the keys."""
+        """Try the keys at the address that the link was made for, whoever claims to send them."""
         await self._rest.page(on_trial(asking, keys, budget), "orders", 1, per_page=1)
 
 

@@ -1,4 +1,4 @@
-"""A shop's products and variations, and their stock. A write that it ignores still gets a 200."""
+"""Read and set a WooCommerce shop's stock. A write that the shop ignores still gets a 200."""
 
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
@@ -22,8 +22,6 @@ class _Choice(BaseModel):
 
 
 class _Stocked(BaseModel):
-    """A product, or a variation."""
-
     id: Id
     type: Text = ""
     name: Title = ""
@@ -75,7 +73,10 @@ class WooCommerceInventory:
                 )
 
     async def read(self, access: Access, batch: Sequence[Found]) -> list[Found]:
-        """A write while the whole shop counts no stock would switch the product's counting off."""
+        """Reread the batch and the shop's stock setting.
+
+        A write while the whole shop counts no stock would switch the product's counting off.
+        """
         counts, by_id = (
             await self._counts_stock(access),
             {_post_id(found): found for found in batch},
@@ -89,18 +90,18 @@ class WooCommerceInventory:
         ]
 
     async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
-        # Never `manage_stock`: that is the seller's to switch.
+        # Never send `manage_stock`: only the seller may switch it.
         update = [{"id": _post_id(found), "stock_quantity": quantity} for found, quantity in batch]
         path = f"{batch[0][0].batch}/batch"
         reply = await self._rest.call(access, "POST", path, {}, json={"update": update})
         entries = as_list(reply.body.get("update"))
         if reply.status != 200 or not isinstance(entries, list):
             raise failure(reply)
-        told = {str(entry.get("id")): entry for entry in entries if isinstance(entry, dict)}
+        by_id = {str(entry.get("id")): entry for entry in entries if isinstance(entry, dict)}
         return {
             found.id: _result(entry, quantity)
             for found, quantity in batch
-            if (entry := told.get(str(_post_id(found))))
+            if (entry := by_id.get(str(_post_id(found))))
         }
 
     async def _counts_stock(self, access: Access) -> bool:

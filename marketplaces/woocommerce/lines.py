@@ -1,4 +1,4 @@
-"""The lines of WooCommerce's order, read into ours."""
+"""Convert the line items of a WooCommerce order to `Line`s."""
 
 import math
 from collections import defaultdict
@@ -28,7 +28,7 @@ from marketplaces.woocommerce.shapes import (
 _BUNDLES_PRODUCT = ("_woosb_parent_id", "_wooco_parent_id")
 _BUNDLES_CART_KEY = ("_bundled_by", "_composite_parent", "_mnm_container")
 _OWN_CART_KEY = ("_bundle_cart_key", "_composite_cart_key", "_mnm_cart_key")
-# Gift cards that are sent by mail.
+# These keys mark gift cards that are sent by email.
 _GIFT_CARD_RECIPIENT = ("wc_gc_giftcard_to", "wc_gc_giftcard_to_multiple", "pw_gift_card_to")
 _TEXT: TypeAdapter[str | None] = TypeAdapter(Incidental[Typed])
 
@@ -63,7 +63,7 @@ class _RefundedLine(WithMeta):
 
 
 class Refund(BaseModel):
-    # An order only sums its refunds up. Their own route has the lines.
+    # An order has only each refund's total. The refunds route has the lines.
     line_items: Entries[_RefundedLine] | None = None
     amount: Incidental[Amount] = at("amount", "total", default=None)
 
@@ -87,14 +87,13 @@ class Fulfillment(WithMeta):
 
     @property
     def lines(self) -> dict[str, int]:
-        """Return its units by line id."""
         items = _PACKED.validate_python(self.meta("_items")) or ()
         return {str(item.item_id): item.qty for item in items}
 
 
 @dataclass
 class Returned:
-    """What a line's refunds add up to."""
+    """This is the sum of one line's refunds."""
 
     units: Decimal = Decimal()
     money: Decimal = Decimal()
@@ -105,13 +104,13 @@ class Returned:
         is_whole = self.is_vague and item.paid is not None and self.money >= item.paid
         return Decimal() if is_whole else max(Decimal(), item.quantity - self.units)
 
-    def leaves_doubt(self, item: LineItem) -> bool:
+    def is_uncertain(self, item: LineItem) -> bool:
         left = self.left_of(item)
         return bool(left) and (self.is_vague or (bool(self.units) and left % 1 != 0))
 
 
 def returned_by_line(refunds: Sequence[Refund]) -> dict[str, Returned] | None:
-    """None if the refunds came without their lines."""
+    """Sum the refunds by line id, or return None if they came without their lines."""
     if any(refund.line_items is None for refund in refunds):
         return None
     returned: dict[str, Returned] = defaultdict(Returned)
@@ -129,7 +128,7 @@ def read_lines(
     returned: dict[str, Returned] | None,
     fulfilled: Mapping[str, int] | None,
 ) -> tuple[Line, ...]:
-    """`fulfilled` has the units in fulfillments, or is None if there are some and nobody knows."""
+    """Convert the items. `fulfilled` has the units in fulfillments, or is None if unknown."""
     lines = (
         _line(item, status, None if returned is None else returned[str(item.id)], bundle)
         for item, bundle in zip(items, _bundles(items), strict=True)
@@ -185,7 +184,7 @@ def _line(item: LineItem, status: CoreStatus, back: Returned | None, bundle: int
 
 
 def _option(meta: Meta) -> LineOption | None:
-    """A key that begins with an underscore is a plugin's own."""
+    """Convert a meta entry to an option, unless a leading underscore marks it as a plugin's."""
     value = _as_text(meta.display_value) or _as_text(meta.value)
     if meta.key.startswith("_") or not value:
         return None
@@ -197,7 +196,7 @@ def _as_text(value: Any) -> str | None:
 
 
 def _bundles(items: Sequence[LineItem]) -> Iterator[int | None]:
-    """For each line, the id of the one that it is a part of."""
+    """Yield, for each line, the id of the bundle that it is a part of, or None."""
     ids = {item.id for item in items}
     by_cart_key = {str(key): item.id for item in items if (key := item.meta(*_OWN_CART_KEY))}
     # A bundle comes before its parts, and an order can have the same one twice.

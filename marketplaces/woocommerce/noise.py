@@ -1,4 +1,4 @@
-"""Finding a shop's reply among the notices and comments that its plugins print around it."""
+"""Find a shop's JSON reply among the notices and comments that its plugins print around it."""
 
 import json
 import re
@@ -6,14 +6,14 @@ from typing import Any
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=str)
 _OPENING = re.compile(r'\[\s*\]|(\[\s*)?\{\s*"')
-# What has these beside it is a piece of a script, or of JSON that was cut off.
+# JSON with these beside it is a piece of a script, or of a document that was cut off.
 _PART_OF_MORE = re.compile(r"[,:=(\[{]\s*$"), re.compile(r"\s*[,;)\]}]")
 _ERROR_PAGE = re.compile(r"<html|<script|<pre|fatal error|critical error", re.IGNORECASE)
 _MOST_TRIES = 100
 
 
 def json_amid(content: bytes) -> Any:
-    """The one JSON document that stands by itself in the text. None if there is any doubt."""
+    """Return the one JSON document that stands alone in the text, or None if uncertain."""
     text, end = content.decode(errors="replace"), 0
     found: list[Any] = []
     for _ in range(_MOST_TRIES):

@@ -1,4 +1,4 @@
-"""Reading a shop's orders: its lists for a poll or a reconciliation, and one by its id."""
+"""Read a WooCommerce shop's orders, as lists for a poll or a reconciliation, or singly by id."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
@@ -33,23 +33,23 @@ from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shapes import Gmt
 from marketplaces.woocommerce.tracking import fulfillments_of
 
-# An order that changes while its page is built keeps its place there, but shows its new time.
-# So the next page starts from the earliest of this many last times.
+# An order that changes while its page is built keeps its place there, but shows its new time. So
+# the next page starts from the earliest time among this many orders at the page's end.
 _STEP_BACK = 10
 _SECOND = timedelta(seconds=1)
-# WordPress reads a bound in the site's own zone, even with `dates_are_gmt`. It comes out as it went
-# in, unless the spring's clock change skips that time of day. Then it moves on by this much.
+# WordPress reads a time bound in the site's own zone, even with `dates_are_gmt`. That leaves it
+# unchanged, unless the spring clock change skips that time of day. Then it moves on by this much.
 _CLOCK_CHANGE = timedelta(hours=1)
 
 
 class _Place(Record):
-    """In one list, by time of change. An offset would skip an order when an earlier one changed."""
+    """A place in a list is a time of change, since an offset skips an order if another changes."""
 
     status: str
     after: datetime | None = None
-    # Over 1 only after a page whose times lead no further, such as an empty one.
+    # This exceeds 1 only after a page whose times do not advance the bound, such as an empty one.
     page: int = 1
-    # The way on by an offset, in case a clock change has moved this bound.
+    # The next page by offset, as a fallback in case a clock change has moved this bound.
     by_offset: "_Place | None" = None
 
     def query(self) -> dict[str, object]:
@@ -60,7 +60,7 @@ class _Place(Record):
         return [*detour, *self._following(page)]
 
     def _has_moved(self, page: ListPage) -> bool:
-        """The page should begin with orders that ended the one before."""
+        """Detect a moved bound: the page should begin with orders that ended the one before."""
         first = _times(page.items[:1])
         return not (first and self.after and first[0] <= self.after + _CLOCK_CHANGE / 2)
 
@@ -79,7 +79,7 @@ class _Place(Record):
 
 
 class _CrowdedSecond(Record):
-    """One in which a page of orders changed, so that only offsets can tell them apart.
+    """A whole page of orders changed in this second, so only offsets can page through them.
 
     Orders can only leave it, which moves the rest to earlier pages. So it is read backwards.
     """
@@ -101,7 +101,7 @@ class _CrowdedSecond(Record):
 
 
 def _within(after: datetime | None, before: datetime | None = None) -> dict[str, object]:
-    """Without a zone: given one, even Z, a shop before 11.3 shifts it by its own offset."""
+    """Build time bounds with no zone: a shop before 11.3 shifts one that has any, even Z."""
     bounds = {"modified_after": after, "modified_before": before}
     query = {name: f"{t.astimezone(UTC):%Y-%m-%dT%H:%M:%S}" for name, t in bounds.items() if t}
     return {**query, "dates_are_gmt": "true"}
@@ -119,12 +119,12 @@ _Part = _Place | _CrowdedSecond
 
 
 class _Cursor(Record):
-    # What is left to read, the first of it perhaps begun.
+    # The lists that are left to read. The first may be partly read.
     places: Sequence[_Part]
 
 
 def _changed(since: datetime) -> list[_Part]:
-    """`any` leaves out the trash, even if both are asked for at once."""
+    """Start two lists of changed orders, since `any` omits the trash even if both are asked for."""
     return [_Place(status=status, after=since - _CLOCK_CHANGE) for status in ("any", "trash")]
 
 
@@ -152,7 +152,7 @@ class OrderLists:
             yield OrderPage(sightings, as_of)
             if not pages.go_on(bool(places)):
                 break
-        # Only now, so that the other orders are stored, and yet the cursor stays.
+        # Raise only now, so that the other orders are stored but the cursor does not advance.
         if left_out:
             raise left_out[0]
 
@@ -173,7 +173,7 @@ class OrderLists:
         return await self._sighting(access, payload, reply.asked_at)
 
     def _to_ship(self) -> list[_Part]:
-        """One list each, since a shop refuses a whole request for one status that it lacks."""
+        """Start one list for each status, since one unknown status fails a whole request."""
         return [_Place(status=s) for s in (*self._settings.plugins_to_ship(), "processing")]
 
     async def _step(self, access: Access, places: Sequence[_Part]) -> tuple[ListPage, list[_Part]]:
@@ -189,7 +189,7 @@ class OrderLists:
     async def _sightings(
         self, access: Access, page: ListPage
     ) -> tuple[list[Sighting], list[PlatformUnavailable]]:
-        """Those that could be had whole, and why each of the others could not."""
+        """Return the orders that could be read in full, and an error for each of the others."""
         sightings, failures = [], []
         for item in page.items:
             try:
@@ -210,14 +210,14 @@ class OrderLists:
             return sighting
         id_, whole = sighting.platform_order_id, dict(payload)
         if lacks_fulfillments(sighting):
-            # If the shop has switched them off since, the order is held with a caution.
+            # If the shop has since switched fulfillments off, the order is held with a caution.
             listed = await fulfillments_of(self._rest, access, id_)
             whole[FULFILLMENTS] = listed and [each.model_dump(mode="json") for each in listed]
         try:
             if payload.get("refunds"):
                 whole["refunds"] = await self._rest.every(access, f"orders/{id_}/refunds")
         except PlatformUnavailable as error:
-            # Where nothing of it is to be shipped, that must be told even without the counts.
+            # An order with nothing to ship must be reported even without its refund counts.
             if error.retry_after_seconds or lacks_refunded_lines(payload, self._settings):
                 raise
         return replace(read_order(whole, asked_at, self._settings), incomplete=False)

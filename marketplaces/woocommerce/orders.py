@@ -1,4 +1,4 @@
-"""WooCommerce's order, read into ours."""
+"""Convert a WooCommerce order to an `Order`."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -55,10 +55,10 @@ _PICKUPS = ("local_pickup", "legacy_local_pickup", "pickup_location", "local_pic
 # A renewal and an offer after checkout have a parent too, but are purchases of their own.
 _OWN_PURCHASE_VIA = ("subscription", "upstroke")
 _OWN_PURCHASE_META = ("_subscription_renewal", "_cartflows_offer", "_wfocu_primary_order")
-# With WooCommerce's own fulfillments, an order that has left stays `processing`, and says so here.
+# With WooCommerce's own fulfillments, a shipped order stays `processing`. This meta key says so.
 _PROGRESS = "_fulfillment_status"
 FULFILLMENTS = "sooner_fulfillments"
-# What is logged of an order that has none of the user's goods.
+# Only these fields are logged for an order that has none of the user's goods.
 _IMPERSONAL = frozenset(
     """
     id parent_id number status created_via date_created_gmt date_modified_gmt date_paid_gmt
@@ -70,7 +70,7 @@ _IMPERSONAL = frozenset(
 
 
 def _as_core(status: object, info: ValidationInfo) -> CoreStatus:
-    """Only its shop knows whether an order in a plugin's status has yet to be shipped."""
+    """Map a status to a core one. Only its shop knows what a plugin's status means."""
     assert isinstance(info.context, WooCommerceSettings)
     if meaning := info.context.meaning(str(status)):
         return meaning
@@ -102,14 +102,14 @@ class _Gist(BaseModel):
     customer_id: Incidental[Id] = None
 
     @property
-    def standing(self) -> Status:
+    def state(self) -> Status:
         if self.status is CoreStatus.REFUNDED and self.completed_at:
             return Status.SHIPPED
         return _ENDS.get(self.status, Status.OPEN)
 
     @property
     def is_cancelled(self) -> bool:
-        return self.standing is Status.CANCELLED
+        return self.state is Status.CANCELLED
 
     @property
     def buyer_id(self) -> str | None:
@@ -145,7 +145,7 @@ class _Order(_Gist, WithMeta):
             return total(each.lines for each in self.fulfillments if each.has_left)
         return (
             None
-            if self.meta(_PROGRESS) == "partially_fulfilled" and self.standing is Status.OPEN
+            if self.meta(_PROGRESS) == "partially_fulfilled" and self.state is Status.OPEN
             else {}
         )
 
@@ -166,7 +166,7 @@ def read_order(payload: Any, observed_at: datetime, settings: WooCommerceSetting
 
 
 def lacks_refunded_lines(payload: dict[str, Any], settings: WooCommerceSettings) -> bool:
-    """Whether it is to be shipped, less some items that only the shop can name."""
+    """Check whether the order is to be shipped, less refunded items that must be fetched."""
     ships = settings.meaning(str(payload.get("status"))) is CoreStatus.PROCESSING
     return ships and bool(payload.get("refunds"))
 
@@ -193,7 +193,7 @@ def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) ->
         Caution.PARTLY_PICKUP: any(pickups) and not all(pickups),
         Caution.PARTLY_SHIPPED_LINE: fulfilled is None,
         Caution.PARTLY_REFUNDED_LINE: returned
-        and any(returned[str(item.id)].leaves_doubt(item) for item in items),
+        and any(returned[str(item.id)].is_uncertain(item) for item in items),
     }
     is_own_purchase = order.created_via in _OWN_PURCHASE_VIA or order.meta(*_OWN_PURCHASE_META)
     owes_courier = order.payment_method == "cod" and order.paid_at is None
@@ -206,7 +206,7 @@ def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) ->
         paid=(paid := _is_paid(order)),
         pays_later=Unpaid.CASH_ON_DELIVERY if paid and owes_courier else None,
         payment_failed=order.status is CoreStatus.FAILED or payload["status"] in DRAFTS,
-        status=Status.SHIPPED if has_left else order.standing,
+        status=Status.SHIPPED if has_left else order.state,
         refunded_in_full=order.status is CoreStatus.REFUNDED,
         total=order.total,
         currency=order.currency,
@@ -224,7 +224,7 @@ def _read(settings: WooCommerceSettings, observed_at: datetime, payload: Any) ->
 
 
 def _is_paid(order: _Order) -> bool:
-    """Cash on delivery is `processing` without a payment, and is to be shipped all the same."""
+    """Count `processing` as paid, since cash on delivery has no payment and must still ship."""
     if order.status in (CoreStatus.PROCESSING, CoreStatus.COMPLETED):
         return True
     return order.paid_at is not None and order.status not in (CoreStatus.PENDING, CoreStatus.FAILED)
@@ -237,7 +237,7 @@ def _destination(order: _Order) -> dict[str, Any]:
     to = read_address(order, "shipping", order.shipping or Postal(), billing)
     # Only with a courier: an order that is collected or downloaded has a billing address too.
     billed = read_address(order, "billing", billing, billing) if couriers else None
-    # A basket's postcode can be all that is there. If it is another, so is the address.
+    # A basket may set only the postcode. One that is not the billing one means another address.
     is_blank = not to or (not to.line1 and to.postal_code in (None, billing.postal_code))
     to_billing = bool(is_blank and billed and billed.line1)
     return {
@@ -262,7 +262,7 @@ def _amounts(order: _Order) -> Amounts:
 
 
 def _shipments(order: _Order) -> tuple[Tracking, ...]:
-    """As the usual extensions for tracking keep them."""
+    """Read tracking numbers from the meta key that the usual tracking extensions use."""
     return tuple(
         Tracking(
             carrier=label.custom_tracking_provider or label.tracking_provider,

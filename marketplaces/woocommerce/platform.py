@@ -1,4 +1,4 @@
-"""WooCommerce, as the rest of Sooner sees it."""
+"""Implement the `Platform` interface for WooCommerce."""
 
 from datetime import datetime
 from typing import Any

@@ -1,4 +1,4 @@
-"""WooCommerce's product and its variations, read into ours."""
+"""Convert a WooCommerce product and its variations to a `ProductCopy`."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -14,7 +14,7 @@ from marketplaces.woocommerce.shapes import Entries, Gmt, Id, Maybe, Title
 
 class _Attribute(BaseModel):
     name: Title
-    # A product has the choices, and a variation the one that it is.
+    # A product lists every choice in `options`, and a variation has its own in `option`.
     options: Entries[Title] = Field(default_factory=list)
     option: Title = ""
     variation: bool = False
@@ -29,7 +29,7 @@ class _Image(BaseModel):
 
 
 class _Buyable(BaseModel):
-    """A variation, or a product that has none."""
+    """A buyable is a variation, or a product that has none."""
 
     id: Id
     status: Text
@@ -57,7 +57,7 @@ class ProductPayload(_Buyable):
 
     @property
     def varies(self) -> bool:
-        """Its variants are then resources of their own, of which it has only the ids."""
+        """Check for variations, which are separate resources that the product lists by id."""
         return self.type.startswith("variable") or bool(self.variations)
 
     @property
@@ -71,7 +71,10 @@ class ProductPayload(_Buyable):
         *,
         listed_at: datetime | None = None,
     ) -> ProductCopy:
-        """Raises ValidationError. A fetch gives `listed_at`, while a webhook can be of any age."""
+        """Build a copy, or raise ValidationError.
+
+        Only a fetch gives `listed_at`, since a webhook can be of any age.
+        """
         version = Version(self.modified_at or observed_at, observed_at)
         buyables = [_Buyable.model_validate(v) for v in variations] if self.varies else [self]
         return ProductCopy(

@@ -1,4 +1,4 @@
-"""Telling a shop's staff of a rejection, in one private note. The order's status stays."""
+"""Notify a shop's staff of a rejection in one private note, leaving the order's status alone."""
 
 import html
 
@@ -20,12 +20,12 @@ class WooCommerceRejecter:
         if (sighting := await self._orders.one(access, id_)) is None or sighting.removed:
             return None
         notes = await notes_of(self._rest, access, id_)
-        is_told = any(_mark(rejection) in (note.note or "") for note in notes)
+        is_sent = any(_mark(rejection) in (note.note or "") for note in notes)
         order = sighting.order
         kept = {line.line_id: line.kept for line in order.lines} if order else {}
         return Look(
             cancelled=order is not None and order.status is Status.CANCELLED,
-            parcels=[Told(number=rejection.key)] * is_told,
+            parcels=[Told(number=rejection.key)] * is_sent,
             free=[Free(line_id=line, units=kept.get(line, 0)) for line in rejection.lines],
         )
 
@@ -34,7 +34,7 @@ class WooCommerceRejecter:
     ) -> None:
         what = f"The supplier will not send {rejection.goods(known)} ({rejection.cause.words})."
         words = " ".join(filter(None, (what, rejection.note, _mark(rejection))))
-        # It is stored, and shown, as HTML.
+        # A note is stored, and shown, as HTML.
         note = {"note": html.escape(words), "customer_note": False}
         path = f"orders/{rejection.platform_order_id}/notes"
         raise_unless_written(await self._rest.call(access, "POST", path, {}, json=note), "id")

@@ -1,4 +1,4 @@
-"""A call to a shop's REST API. Whatever is not plainly the answer is a failure."""
+"""Call a WooCommerce shop's REST API. Any reply that is not clearly the answer is a failure."""
 
 import re
 from collections.abc import AsyncIterator
@@ -22,7 +22,7 @@ from marketplaces.woocommerce.shapes import as_list
 CALL_BUDGET = "woocommerce"
 PAGE_SIZE = 100
 MAX_PAGES = 2000
-# There are no application keys to correct. What mends a fault of ours is another release.
+# There are no application keys to correct, so only another release can fix a fault of ours.
 APPLICATION = f"Sooner {version('sooner')}"
 
 # WordPress takes a key that WooCommerce does not know for a user's name, and refuses it as one.
@@ -58,7 +58,7 @@ class ListPage:
 
     @property
     def is_last(self) -> bool:
-        """A page can be short, or empty, without being the last."""
+        """Go by the page count, since a page can be short or empty without being the last."""
         return self.number >= self.pages
 
 
@@ -82,18 +82,18 @@ class Rest:
         if not re.fullmatch(r"[0-9]{1,9}", pages):
             raise PlatformUnavailable("The shop's list came without its X-WP-TotalPages header.")
         if reply.content and not items and number <= int(pages):
-            # Brackets in an error's text, since the shop has counted items for this page.
+            # The shop counted items for this page, so the `[]` was just part of an error's text.
             raise failure(replace(reply, document=None))
         return ListPage(items, number, int(pages), reply.headers.get("x-wp-total"), reply)
 
     async def every(self, access: Access, path: str, **query: object) -> list[dict[str, Any]]:
-        """Return a short list, whole."""
+        """Return every item of a short list."""
         return [item async for item in self.each(access, path, **query)]
 
     async def each(
         self, access: Access, path: str, **query: object
     ) -> AsyncIterator[dict[str, Any]]:
-        """Yield a list's items. If its length changes between pages, one may have slipped by."""
+        """Yield a list's items. Raise if its length changes, as an item may have been missed."""
         first = page = await self.page(access, path, 1, orderby="id", order="asc", **query)
         while True:
             if page.pages > MAX_PAGES:
@@ -109,7 +109,7 @@ class Rest:
             )
 
     async def one(self, access: Access, path: str, id_: str) -> tuple[dict[str, Any] | None, Reply]:
-        """None only if WooCommerce itself says that there is none: a host's 404 proves nothing."""
+        """Fetch one item. Return None only on WooCommerce's own 404: a host's proves nothing."""
         reply = await self.call(access, "GET", f"{path}/{id_}", {})
         if reply.status == 404 and is_about_no_such_id(reply.body):
             return None, reply
@@ -118,7 +118,7 @@ class Rest:
         return reply.body, reply
 
     async def write(self, access: Access, path: str, **fields: object) -> None:
-        """By POST, which WordPress takes for an update too. Many hosts block PUT."""
+        """Create or update by POST, which WordPress takes for both. Many hosts block PUT."""
         reply = await self.call(access, "POST", path, {}, json=fields)
         if reply.status not in (200, 201) or "id" not in reply.body:
             raise failure(reply)
@@ -126,7 +126,7 @@ class Rest:
     async def call(
         self, access: Access, method: str, path: str, query: dict[str, object], **options: Any
     ) -> Reply:
-        """A path that begins with a slash is a plugin's, and any other WooCommerce's own."""
+        """Call a route: a plugin's if the path begins with a slash, or else WooCommerce's own."""
         keys = Credentials(**access.tokens.credentials)
         if keys.keys_in_url:
             query = query | keys.model_dump(include={"consumer_key", "consumer_secret"})
@@ -151,12 +151,12 @@ def is_about_no_such_id(body: object) -> bool:
 
 
 def latest_time(reply: Reply) -> datetime:
-    """The shop's clock dates its changes. If it is ahead, ours would seem to come before them."""
+    """Return the later of our time and the shop's, since the shop's clock dates its changes."""
     return max(reply.asked_at, reply.as_of)
 
 
 def error_code(body: object) -> str:
-    """An error's code, which unlike its message is fit for a log."""
+    """Return an error's code, which unlike its message is safe to log."""
     code = body.get("code") if isinstance(body, dict) else None
     return code if isinstance(code, str) and re.fullmatch(r"\w{1,80}", code, re.ASCII) else ""
 
@@ -169,7 +169,7 @@ def listed(reply: Reply) -> list[dict[str, Any]]:
 
 
 def _raise_if_refused(reply: Reply, method: str) -> None:
-    """A firewall's or a plugin's 401 or 403 says nothing of the keys, and is left to be retried."""
+    """Raise on an auth failure. A firewall's or a plugin's 401 or 403 is left to be retried."""
     if reply.status not in (401, 403) or not _REFUSED_KEY.fullmatch(code := error_code(reply.body)):
         return
     if method != "GET":

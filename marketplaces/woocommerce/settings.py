@@ -20,7 +20,7 @@ DRAFTS = ("checkout-draft", "auto-draft", "draft")
 _KNOWN = {
     **{status.value: status for status in CoreStatus},
     **dict.fromkeys(DRAFTS, CoreStatus.PENDING),
-    # Those of the usual plugins for tracking parcels.
+    # The usual parcel-tracking plugins add these statuses.
     **dict.fromkeys(("shipped", "delivered"), CoreStatus.COMPLETED),
 }
 
@@ -30,7 +30,7 @@ class WooCommerceSettings(Section):
     statuses: dict[str, CoreStatus] = Field(default_factory=dict)
     # A seller sees it on the shop's consent page, and in its list of keys.
     app_name: str = Field("Sooner", min_length=1, max_length=100)
-    # What the buyer is sent where the shop has no better way. The link follows it.
+    # The note that a buyer is sent if the shop has no better place for tracking. The link follows.
     shipped_note: str = Field(
         "Shipped by {carrier}. Tracking number: {number}", pattern=r"\{number\}"
     )
@@ -48,7 +48,7 @@ class WooCommerceSettings(Section):
         return {_slug(name): _slug(str(meaning)) for name, meaning in given.items()}
 
     def plugins_to_ship(self) -> list[str]:
-        """The plugins' statuses that count as `processing`, in each spelling that they may have."""
+        """Return the plugin statuses that count as `processing`, in each possible spelling."""
         names = [name for name, core in self.statuses.items() if core is CoreStatus.PROCESSING]
         return sorted({*names, *(name.replace("-", "_") for name in names)})
 
@@ -57,5 +57,5 @@ class WooCommerceSettings(Section):
 
 
 def _slug(status: str) -> str:
-    """A variable's name can hold no hyphen."""
+    """Normalize a status, since an environment variable's name can hold no hyphen."""
     return status.strip().lower().replace("_", "-").removeprefix("wc-")

@@ -1,4 +1,4 @@
-"""WordPress's ways of writing ids, times and names, and PHP's ways with JSON."""
+"""Parse WordPress's ids, times and names, and the quirks of PHP's JSON."""
 
 import html
 import re
@@ -13,19 +13,19 @@ from marketplaces.fields import Incidentals
 
 T = TypeVar("T")
 
-# Only with its semicolon: people type "Smith&sons" and "R&D&copy shop" too.
+# An entity needs its semicolon here: people type "Smith&sons" and "R&D&copy shop" too.
 _ENTITY = re.compile(r"&(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,32});")
 
 
 def as_list(value: Any) -> Any:
-    """PHP writes a list as an object once an entry has been taken out of it."""
+    """Restore a list that PHP wrote as an object, as it does once an entry has been removed."""
     if isinstance(value, dict) and all(key.isdecimal() for key in value):
         return list(value.values())
     return value
 
 
 def _unless_empty(value: Any) -> Any:
-    """PHP has no empty object, and many of its functions say `false` for nothing."""
+    """Map empty values to None. PHP has no empty object, and often gives `false` for nothing."""
     return None if value is False or value in ("", [], {}) else value
 
 
@@ -47,13 +47,13 @@ def _in_gmt(time: datetime) -> datetime:
     return in_utc(time if time.tzinfo else time.replace(tzinfo=UTC))
 
 
-# As a number it is safe in a path. Where it stands for a relation, 0 means none.
+# An id is a number, so it is safe in a path. In a relation, 0 means none.
 Id = Annotated[int, Field(ge=0, lt=2**64)]
 # The `_gmt` twin of a time. Neither twin has a zone, and the other is the shop's local time.
 Gmt = Annotated[datetime, AfterValidator(_in_gmt)]
-# Names are stored ready for a page, as in "Salt &amp; pepper".
+# Names are stored HTML-escaped, as in "Salt &amp; pepper".
 Title = Annotated[Text, AfterValidator(html.unescape)]
-# What somebody typed. Some checkouts store that ready for a page too.
+# Text that somebody typed. Some checkouts store that HTML-escaped too.
 Typed = Annotated[OptionalText, BeforeValidator(_unless_empty), AfterValidator(decoded)]
 
 Maybe = Annotated[T | None, BeforeValidator(_unless_empty)]
@@ -72,5 +72,5 @@ class WithMeta(BaseModel):
     meta_data: IncidentalEntries[Meta] = Field(default_factory=list)
 
     def meta(self, *keys: str) -> Any:
-        """The first value that is not empty under any of these keys."""
+        """Return the first value that is not empty under any of these keys."""
         return next((m.value for m in self.meta_data if m.key in keys and m.value), None)

@@ -1,4 +1,4 @@
-"""Giving a shop a tracking number, in the best place that it has, and completing the order."""
+"""Store a tracking number in the best place that a shop has, and complete the order."""
 
 import asyncio
 
@@ -26,7 +26,7 @@ class WooCommerceShipper:
         self.timeout_seconds = settings.timeout_seconds
 
     def check(self, shipment: Shipment) -> None:
-        """A shop takes any number."""
+        """Accept every shipment, since a shop takes any tracking number."""
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
         sighting = await self._orders.one(access, shipment.platform_order_id)
@@ -34,14 +34,14 @@ class WooCommerceShipper:
             return None
         if (order := sighting.order) is None:
             raise PlatformUnavailable(f"The order could not be read ({sighting.problem}).")
-        # All are read, since the shop may have gained or lost one since an earlier attempt.
+        # Every place is read, since the shop may have gained or lost one since an earlier attempt.
         places = self._places(access, shipment)
         found = dict(
             zip(places, await asyncio.gather(*(p.read() for p in places.values())), strict=True)
         )
-        best = next(name for name, told in found.items() if told is not None)
-        parcels = [each for told in found.values() for each in told or ()]
-        # These cannot be changed, so a note stands in their place.
+        best = next(name for name, listed in found.items() if listed is not None)
+        parcels = [each for listed in found.values() for each in listed or ()]
+        # Without the extension the order's own numbers cannot be changed, so a note corrects them.
         if found[Extension.__name__] is None and not found[Notes.__name__]:
             parcels += [
                 Told(number=plain(each.tracking_number), place=Notes.__name__)
@@ -54,7 +54,7 @@ class WooCommerceShipper:
         places = self._places(access, shipment)
         match write.action:
             case Action.TELL:
-                await places[write.free[0].place].tell(write)
+                await places[write.free[0].place].add(write)
             case Action.CORRECT:
                 for wrong in write.wrong:
                     await places[wrong.place].correct(wrong, write)
@@ -62,7 +62,7 @@ class WooCommerceShipper:
                 await self._complete(access, shipment.platform_order_id)
 
     async def _complete(self, access: Access, id_: str) -> None:
-        """A shop would complete a cancelled order too, so its status is read at the last moment."""
+        """Complete the order, rereading its status first: a shop would complete a cancelled one."""
         order, _ = await self._rest.one(access, "orders", id_)
         if order and order.get("status") == CoreStatus.PROCESSING:
             completed = {"status": CoreStatus.COMPLETED}
@@ -72,7 +72,7 @@ class WooCommerceShipper:
     def _places(
         self, access: Access, shipment: Shipment
     ) -> dict[str, Fulfillments | Extension | Notes]:
-        """By name, the best first."""
+        """Return the places that can keep a tracking number, by name, the best first."""
         its = self._rest, access, shipment, self._carriers.of(shipment)
         places = Extension(*its), Fulfillments(*its), Notes(*its, self._settings.shipped_note)
         return {type(place).__name__: place for place in places}

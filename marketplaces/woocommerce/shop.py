@@ -1,4 +1,4 @@
-"""What a reconciliation or a refetch asks of a shop."""
+"""Read a WooCommerce shop for a reconciliation or a refetch."""
 
 from datetime import datetime
 
@@ -14,7 +14,7 @@ from marketplaces.woocommerce.products import ProductPayload
 from marketplaces.woocommerce.rest import Rest, latest_time
 from marketplaces.woocommerce.subscriptions import Subscriptions
 
-# Each may take a call of its own for its variations, and a failure repeats the page.
+# Each product may take a call of its own for its variations, and a failure repeats the page.
 _PRODUCTS_A_PAGE = 25
 
 
@@ -25,7 +25,7 @@ class WooCommerceShop:
         self._rest, self._orders, self._subscriptions = rest, orders, subscriptions
 
     async def subscribe(self, access: Access) -> Subscribed:
-        return await self._subscriptions.mend(access)
+        return await self._subscriptions.repair(access)
 
     async def orders(
         self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
@@ -49,7 +49,7 @@ class WooCommerceShop:
         return Scan(copies, None if page.is_last else str(number + 1), unreadable)
 
     async def product(self, access: Access, platform_product_id: str) -> ProductNews:
-        """Given a variation's id, which a deletion's webhook can be, it tells of the product."""
+        """Fetch a product. A deletion's webhook can name a variation: then fetch its parent."""
         id_ = platform_product_id
         payload, reply = await self._rest.one(access, "products", id_)
         if payload and (variation := _product(payload)).is_variation:
@@ -60,11 +60,11 @@ class WooCommerceShop:
         return await self._copy(access, product, reply)
 
     async def products_using(self, access: Access, stock_item_id: str) -> list[str]:
-        """Stock is part of its product, so no webhook names an item of it."""
+        """Return nothing: stock is part of its product, so no webhook names a stock item."""
         return []
 
     async def orders_having(self, access: Access, part_id: str) -> list[str]:
-        """No webhook names a part of an order."""
+        """Return nothing, since no webhook names a part of an order."""
         return []
 
     async def _copy(self, access: Access, product: ProductPayload, reply: Reply) -> ProductCopy:

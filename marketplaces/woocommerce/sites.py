@@ -1,4 +1,4 @@
-"""A shop's address. It is typed by a person, and Sooner sends the shop's keys there."""
+"""Validate a shop's address, which a person types and Sooner sends the shop's keys to."""
 
 import re
 from contextlib import suppress
@@ -15,7 +15,7 @@ _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|\[::1\]")
 
 
 def normal_address(shop: str | None, *, public_only: bool) -> str:
-    """One spelling for each shop, since its orders are known by it."""
+    """Return one spelling for each shop, since its orders are identified by it."""
     try:
         url = HttpUrl(shop if shop and "://" in shop else f"https://{shop or ''}")
     except ValidationError:
@@ -24,7 +24,7 @@ def normal_address(shop: str | None, *, public_only: bool) -> str:
         ) from None
     if url.username or url.password or url.query or url.fragment:
         raise InvalidInput("must have no user name, query or fragment", field="shop")
-    # The keys travel as they are.
+    # The keys are sent in the clear, so the connection must be encrypted.
     if not is_confidential(url):
         raise InvalidInput("must be an https:// address", field="shop")
     if public_only and _is_plainly_private(url):
@@ -41,7 +41,7 @@ def host_of(url: HttpUrl) -> str:
 
 
 def _is_plainly_private(url: HttpUrl) -> bool:
-    """A name is judged by where it leads, each time that it is called."""
+    """Check a literal address or localhost. Other names are resolved and checked on each call."""
     with suppress(ValueError):
         return not is_public(ip_address(host_of(url)))
     return url.host == "localhost"

@@ -1,4 +1,4 @@
-"""A shop's webhooks for one channel: making those that it lacks, and switching them on again."""
+"""Create the webhooks that a channel lacks in its shop, and re-enable disabled ones."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class _Webhook(BaseModel):
 
 
 _WEBHOOKS = TypeAdapter(list[_Webhook])
-# What it counts as, where it is written, and what is.
+# The counter to increase, the path to write to, and the fields to write.
 _Repair = tuple[str, str, dict[str, str]]
 
 
@@ -34,7 +34,7 @@ class Subscriptions:
     def __init__(self, rest: Rest, public_url: HttpUrl | None) -> None:
         self._rest, self._public_url = rest, public_url
 
-    async def mend(self, access: Access) -> Subscribed:
+    async def repair(self, access: Access) -> Subscribed:
         done: Counter[str] = Counter()
         problems: list[str] = []
         # Without its own address, Sooner cannot be sure that a webhook is not another's.
@@ -56,7 +56,7 @@ class Subscriptions:
         return Subscribed(done["created"], tuple(problems), done["restored"])
 
     async def _survey(self, access: Access) -> tuple[list[_Webhook], list[str]]:
-        """The channel's webhooks, and the topics that none of them sends."""
+        """Return the channel's webhooks, and the topics that none of them sends."""
         resources = ["order"] + ["product"] * (access.channel.catalogue is Catalogue.PRODUCTS)
         topics = [f"{resource}.{event}" for resource in resources for event in EVENTS]
         listed = await self._listed(access)
@@ -74,8 +74,8 @@ class Subscriptions:
             yield "created", "webhooks", made
 
     async def _sign(self, access: Access, hooks: list[_Webhook], secret: str) -> None:
-        """At every run, since the shop never shows which secret a webhook has."""
-        # With a read-only key, they are its owner's to keep.
+        """Set the webhooks' secret on every run, since the shop never shows which one they have."""
+        # With a read-only key, the shop's owner must maintain the webhooks.
         with suppress(AccessDenied):
             for hook in hooks:
                 await self._rest.write(access, f"webhooks/{hook.id}", secret=secret)

@@ -1,4 +1,4 @@
-"""The three places in which a shop can keep a tracking number. Each reads and writes its own."""
+"""Read and write tracking numbers in each of the three places where a shop can keep them."""
 
 import html
 import re
@@ -43,13 +43,13 @@ class Place:
     async def post(
         self, path: str, body: dict[str, Any], shows: str = "id", **query: object
     ) -> None:
-        """By POST, which WordPress takes for an update too."""
+        """Create or update by POST, which WordPress takes for both."""
         reply = await self.rest.call(self.access, "POST", path, query, json=body)
         raise_unless_written(reply, shows)
 
 
 def raise_unless_written(reply: Reply, shows: str) -> None:
-    """`shows` is a field that the answer has when it is the thing that was written."""
+    """Raise unless the reply is the written object, which always has the field `shows`."""
     if reply.status in (400, 404) and (code := error_code(reply.body)):
         raise ShipmentRefused(
             ShipmentsReason.REFUSED, f"The shop answered {reply.status} with {code}."
@@ -59,24 +59,24 @@ def raise_unless_written(reply: Reply, shows: str) -> None:
 
 
 async def fulfillments_of(rest: Rest, access: Access, order_id: str) -> list[Fulfillment] | None:
-    """Return None if the shop has not switched them on."""
+    """Fetch an order's fulfillments, or return None if the shop has not switched them on."""
     reply = await rest.call(access, "GET", f"orders/{order_id}/fulfillments", {})
     return None if error_code(reply.body) == "rest_no_route" else _shaped(Fulfillment, reply)
 
 
 class Fulfillments(Place):
-    """WooCommerce's own, in a shop that has switched them on. Only they know a parcel's lines."""
+    """A shop can switch on WooCommerce's own fulfillments. Only they record a parcel's lines."""
 
     async def read(self) -> list[Told] | None:
         if (every := await self._listed()) is None:
             return None
-        return [self._told(it) for it in every if it.has_left]
+        return [self._as_parcel(it) for it in every if it.has_left]
 
-    async def tell(self, write: Write) -> None:
+    async def add(self, write: Write) -> None:
         await self._save("", {each.line_id: each.units for each in write.free}, write.notifies, {})
 
     async def correct(self, wrong: Told, write: Write) -> None:
-        """An update deletes whatever it leaves out, so what others have added is sent again."""
+        """Update a fulfillment, resending others' meta, since an update deletes what it omits."""
         added = {
             meta.key: meta.value
             for it in await self._listed() or ()
@@ -111,7 +111,7 @@ class Fulfillments(Place):
         other = {"_shipment_provider": "other", "_provider_name": self.carrier.name or ""}
         return other | {"_tracking_url": self.link}
 
-    def _told(self, it: Fulfillment) -> Told:
+    def _as_parcel(self, it: Fulfillment) -> Told:
         return Told(
             number=plain(str(it.meta("_tracking_number") or "")),
             lines=it.lines or None,
@@ -129,13 +129,13 @@ class _Tracking(BaseModel):
 
 
 class Extension(Place):
-    """The Shipment Tracking extension. The buyer gets its numbers in the completed order's mail."""
+    """The Shipment Tracking extension puts its numbers in the email for a completed order."""
 
     async def read(self) -> list[Told] | None:
         try:
             reply = await self.rest.call(self.access, "GET", self._path, {})
         except (AccessDenied, AccessRevoked):
-            # A plugin's refusal says nothing of the key. Its numbers are in the order too.
+            # A plugin's auth failure says nothing of the key. The order has its numbers too.
             return None
         if reply.status in (401, 403, 404):
             return None
@@ -150,7 +150,7 @@ class Extension(Place):
             for each in _shaped(_Tracking, reply)
         ]
 
-    async def tell(self, write: Write) -> None:
+    async def add(self, write: Write) -> None:
         if not self.shipment.tracking_url and (provider := await self._provider()):
             label = {"tracking_provider": provider}
         else:
@@ -165,10 +165,10 @@ class Extension(Place):
         await self.post(self._path, label, shows="tracking_id")
 
     async def correct(self, wrong: Told, write: Write) -> None:
-        """It has no update. The new one comes first, so that the order is never without."""
+        """Add the new number, then delete the old: there is no update, and one must remain."""
         first = next(each for each in write.wrong if each.place == wrong.place)
         if wrong is first and wrong.place not in write.right_in:
-            await self.tell(write)
+            await self.add(write)
         path = f"{self._path}/{quote(wrong.ref, safe='')}"
         reply = await self.rest.call(self.access, "POST", path, {"_method": "DELETE"})
         raise_unless_written(reply, "tracking_id")
@@ -178,7 +178,7 @@ class Extension(Place):
         return f"{_EXTENSION}/{self.order}/shipment-trackings"
 
     async def _provider(self) -> str | None:
-        """The extension's own name for the carrier. With any other, it would show no link."""
+        """Return the extension's own name for the carrier. With any other, it shows no link."""
         path = f"{_EXTENSION}/shipment-trackings/providers"
         by_country = (await self.rest.call(self.access, "GET", path, {})).body.values()
         names = (name for each in by_country if isinstance(each, dict) for name in each)
@@ -200,17 +200,17 @@ async def notes_of(rest: Rest, access: Access, order_id: str) -> list[_Note]:
 
 @dataclass(frozen=True)
 class Notes(Place):
-    """Every shop has them. A customer's note is mailed, and cannot be taken back."""
+    """Every shop has order notes. A customer note is emailed, and cannot be taken back."""
 
     template: str
 
     async def read(self) -> list[Told]:
-        """Only the latest that has one of the shipment's numbers, since it corrects the others."""
+        """Return the latest note with one of the shipment's numbers, as it corrects the others."""
         notes = await notes_of(self.rest, self.access, self.shipment.platform_order_id)
         numbers = self.shipment.numbers
         for note in sorted(notes, key=lambda note: -note.id):
             text = note.note or ""
-            # A private note from a label printer has not told the buyer.
+            # A private note from a label printer has not notified the buyer.
             if note.customer_note or not self.shipment.notify_buyer or self._words in text:
                 is_same = self._words in text
                 # A wrong note can have the right number too, in its link.
@@ -221,13 +221,13 @@ class Notes(Place):
                         return [Told(number=number, place=type(self).__name__, same_label=is_same)]
         return []
 
-    async def tell(self, write: Write) -> None:
-        # It is stored, and mailed, as HTML.
+    async def add(self, write: Write) -> None:
+        # A note is stored, and emailed, as HTML.
         note = {"note": html.escape(self._words), "customer_note": self.shipment.notify_buyer}
         await self.post(f"{self.order}/notes", note)
 
     async def correct(self, wrong: Told, write: Write) -> None:
-        await self.tell(write)
+        await self.add(write)
 
     @property
     def _words(self) -> str:

@@ -1,4 +1,4 @@
-"""WooCommerce's webhooks: checking one at the door, and reading it later."""
+"""Verify WooCommerce's webhooks when they arrive, and parse them later."""
 
 import hashlib
 import re
@@ -26,7 +26,7 @@ from marketplaces.woocommerce.subscriptions import EVENTS
 _PING = re.compile(rb"webhook_id=\d+\s*")
 _KINDS = {f"{kind}.{event}": kind for kind in (Kind.ORDER, Kind.PRODUCT) for event in EVENTS}
 _QUOTES = {"&quot;": '"', "&#039;": "'", "&#39;": "'"}
-# Follows the topic of a webhook whose sender calls itself by another address than the channel's.
+# This is appended to the topic if a webhook's sender gives an address other than the channel's.
 _ELSEWHERE = " (from another address)"
 
 
@@ -49,9 +49,9 @@ class WooCommerceWebhooks:
         resource, buyer = _subject(topic, incoming.body)
         if _site(incoming.headers.get("x-wc-webhook-source") or shop) != _site(shop):
             topic += _ELSEWHERE
-        # The shop's own id for a webhook is shared by all that it sends in one second. And a
-        # second deletion has the first one's body, so what only asks for a refetch is no repeat.
-        moment = "" if _tells_state(topic) else incoming.received_at.isoformat()
+        # The shop's own delivery id is shared by all that it sends in one second. A second deletion
+        # has the first one's body, so a webhook that only triggers a refetch is never deduplicated.
+        moment = "" if _carries_state(topic) else incoming.received_at.isoformat()
         delivery_id = hashlib.sha256(f"{topic} {moment} ".encode() + incoming.body).hexdigest()
         return Webhook(
             platform=incoming.platform,
@@ -75,7 +75,7 @@ class WooCommerceWebhooks:
             raise Unusable(Outcome.STALE, "It was deleted before its webhook was sent.")
         with or_unreadable():
             ask = Refetch(kind, str(_Subject.model_validate(body).id))
-            if not _tells_state(delivery.topic):
+            if not _carries_state(delivery.topic):
                 return ask
             return (self._order if kind is Kind.ORDER else _product)(delivery, body) or ask
 
@@ -98,8 +98,8 @@ def _product(delivery: Webhook, body: dict[str, Any]) -> Notice | None:
     return CatalogueNews(Catalogue.PRODUCTS, product.copy_of(delivery.received_at))
 
 
-def _tells_state(topic: str) -> bool:
-    """A deletion or a restoring has no time to go by, and another address may be a staging copy."""
+def _carries_state(topic: str) -> bool:
+    """Trust a body unless it is an undated delete or restore, or may be from a staging copy."""
     return not topic.endswith((".deleted", ".restored", _ELSEWHERE))
 
 
@@ -118,7 +118,7 @@ def _site(url: str) -> str:
 
 
 def _subject(topic: str, body: bytes) -> tuple[str | None, str | None]:
-    """The resource that a body is about, and its buyer's mark."""
+    """Return the resource that a body is about, and its buyer's mark."""
     try:
         subject = _Subject.model_validate(parse_json(body))
     except ValueError:

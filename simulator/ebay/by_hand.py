@@ -1,4 +1,4 @@
-"""Placing and changing orders, for those who run the stand-in by hand."""
+"""Serve the routes that place and change simulated eBay orders by hand."""
 
 from decimal import Decimal
 
@@ -61,7 +61,7 @@ def _change(ebay: Ebay, sale: Sale, change: str, asked: Command) -> None:
                 units, total = items[place]["quantity"], Decimal(items[place]["total"]["value"])
                 sale.refund(now, total * min(units, asked.quantity or units) / units, place)
         case "hold":
-            # The one thing that holds an eBay order.
+            # A request to cancel is the only thing that holds an eBay order.
             sale.set_cancel_state(now, "IN_PROGRESS")
         case "release":
             ebay.unloadable.discard(sale.order_id)

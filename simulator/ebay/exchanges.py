@@ -1,4 +1,4 @@
-"""What every call to the stand-in eBay goes through: its token, its faults, and the ledger."""
+"""Check the token of each call to the eBay simulator, inject faults, and record the call."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -20,13 +20,13 @@ def answered(
     handler: Callable[[Request, str | None], Awaitable[Response]],
     any_of_scopes: set[str],
 ) -> Callable[[Request], Awaitable[Response]]:
-    """The handler is given the token's seller, or None for the application's own token."""
+    """Wrap a handler, which is given the token's seller, or None for the application's token."""
 
     async def endpoint(request: Request) -> Response:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         holder = ebay.seller_holding(bearer)
         seller = None if holder == APPLICATION else holder
-        call, fault = ebay.note(resource, seller, dict(request.query_params))
+        call, fault = ebay.record(resource, seller, dict(request.query_params))
         try:
             if scheme != "Bearer":
                 raise ApiError(400, 1003 if scheme else 1002, "Missing access token", "OAuth")

@@ -1,4 +1,4 @@
-"""One order by its id, and its shipping fulfillments."""
+"""Serve one order by its id, and its shipping fulfillments."""
 
 import re
 from datetime import datetime, timedelta

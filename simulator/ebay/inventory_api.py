@@ -1,4 +1,4 @@
-"""The Inventory API, which knows only the listings that were made through it."""
+"""Simulate the Inventory API, which knows only the listings that were made through it."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ def routes(ebay: Ebay) -> list[Route]:
         requests = (await request.json())["requests"]
         if not 1 <= len(requests) <= ebay.skus_per_update:
             raise ApiError(400, 25709, "Invalid value for requests.")
-        responses = [told for each in requests for told in _update(ebay.stores[seller or ""], each)]
+        responses = [one for each in requests for one in _update(ebay.stores[seller or ""], each)]
         if ebay.lost_replies:
             ebay.lost_replies -= 1
             return Response(status_code=504)
@@ -72,7 +72,7 @@ def _managed(store: Store) -> list[tuple[Listing, Variation]]:
 
 
 def _update(store: Store, asked: dict[str, Any]) -> list[dict[str, Any]]:
-    """Every offer here has a quantity of its own, so the item's changes nothing on sale."""
+    """Set the offers' quantities. Each has its own, so the item's changes nothing on sale."""
     its = {
         each.offer_id: (listing, each)
         for listing, each in _managed(store)

@@ -1,4 +1,4 @@
-"""A seller's active listings."""
+"""Model a simulated eBay seller's active listings."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ MOST_REVISIONS = 250
 
 @dataclass
 class Variation:
-    """Or the whole of a listing that has none."""
+    """A listing without variations is modelled as having a single one."""
 
     sku: str | None
     available: int = 10
@@ -59,7 +59,7 @@ class Store:
             self.end_if_empty(listing)
 
     def revise(self, listing: Listing, variation: Variation, quantity: int) -> bool:
-        """False if it has been revised too often today."""
+        """Set a quantity, or return False if the listing has been revised too often today."""
         listing.revisions += 1
         if allowed := listing.revisions <= MOST_REVISIONS:
             variation.available = quantity

@@ -1,4 +1,4 @@
-"""The stand-in eBay's state: its sellers and their orders, its dials, and its ledger."""
+"""Hold the eBay simulator's state: its sellers, their orders, its settings and its call log."""
 
 import hashlib
 import itertools
@@ -27,7 +27,7 @@ Resource = Literal[
 ]
 
 SCOPE = "https://api.ebay.com/oauth/api_scope"
-# Holds the application's own tokens. No user can have this name.
+# This name holds the application's own tokens. No user can have it.
 APPLICATION = "(application)"
 _USUAL_SCOPES = {
     "",
@@ -60,7 +60,7 @@ class Fault(StrEnum):
 
 @dataclass
 class Call:
-    """One request, noted when it arrives. `at` is this machine's time, not the skewed one."""
+    """A call is recorded when it arrives. `at` is this machine's time, not the skewed one."""
 
     at: datetime
     resource: Resource
@@ -94,15 +94,15 @@ class Ebay:
     # Runs after a page of orders is made and before it is sent.
     before_reply: Callable[[Call], Awaitable[None]] | None = None
     revoked: set[str] = field(default_factory=set)
-    # By seller, less the common prefix. Any other seller has granted all that Sooner can use.
+    # By seller, without the common prefix. Any other seller has granted all that Sooner can use.
     scopes: dict[str, set[str]] = field(default_factory=dict)
     # Orders that exist, but that getOrders does not show yet.
     unlisted: set[str] = field(default_factory=set)
     # Orders that getOrders counts, and then leaves out because it cannot load them.
     unloadable: set[str] = field(default_factory=set)
-    # Its specification says both 1 and 25.
+    # eBay's specification says both 1 and 25.
     skus_per_update: int = 1
-    # This many of the coming parcels and quantities are taken, and then answered with a 504.
+    # This many of the next parcel and stock writes are applied, and then answered with a 504.
     lost_replies: int = 0
     notifier: Notifier = field(default_factory=Notifier)
 
@@ -113,7 +113,7 @@ class Ebay:
     shipping_requests: list[dict[str, Any]] = field(default_factory=list)
     tracking_numbers: dict[str, str] = field(default_factory=dict)
     access_tokens: dict[str, tuple[str, datetime]] = field(default_factory=dict)
-    # Each with its seller, its scopes and its end.
+    # Each authorization code, with its seller, its scopes and its expiry.
     codes: dict[str, tuple[str, set[str], datetime]] = field(default_factory=dict)
     # The refresh tokens that each seller's consents have given.
     consented: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -150,8 +150,8 @@ class Ebay:
     def withdraw_access(self, seller: str) -> Notification:
         for refresh_token in (seller, self.refresh_token(seller), *self.consented[seller]):
             self.revoke(refresh_token)
-        told = {"revokeReason": "REVOKED_BY_USER", "revocationDate": timestamp(self.now())}
-        return self.notifier.publish("AUTHORIZATION_REVOCATION", seller, self._ids(seller) | told)
+        why = {"revokeReason": "REVOKED_BY_USER", "revocationDate": timestamp(self.now())}
+        return self.notifier.publish("AUTHORIZATION_REVOCATION", seller, self._ids(seller) | why)
 
     def delete_account(self, name: str) -> Notification:
         return self.notifier.publish("MARKETPLACE_ACCOUNT_DELETION", name, self._ids(name))
@@ -168,11 +168,11 @@ class Ebay:
 
     @staticmethod
     def refresh_token(seller: str, grant: int = 1) -> str:
-        """It has the characters that real ones have, which careless encoding would break."""
+        """Build a token with the characters of a real one, which careless encoding would break."""
         return f"{_REFRESH_PREFIX}{seller}#{grant}+/="
 
     def seller_granting(self, refresh_token: str) -> str | None:
-        """A token of any other shape is its own seller's name, which is easier to type."""
+        """Return a token's seller. For easy typing, a seller's name also works as a token."""
         if refresh_token in self.revoked:
             return None
         if not refresh_token.startswith("v^"):
@@ -199,10 +199,10 @@ class Ebay:
         seller, expires = self.access_tokens.get(access_token, (None, self.now()))
         return seller if expires > self.now() else None
 
-    def note(
+    def record(
         self, resource: Resource, seller: str | None, query: dict[str, str]
     ) -> tuple[Call, Fault]:
-        """Enter a call in the ledger and the day's quota, and say what goes wrong with it."""
+        """Record a call, count it against the day's quota, and return it with its fault."""
         call = Call(datetime.now(UTC), resource, seller, query)
         self.calls.append(call)
         quota = resource, self.now().astimezone(ZoneInfo("America/Los_Angeles")).date()

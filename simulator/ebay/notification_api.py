@@ -1,4 +1,4 @@
-"""The Notification API's routes, with the errors that its specification lists."""
+"""Serve the Notification API's routes, with the errors that its specification lists."""
 
 import hashlib
 import re
@@ -91,7 +91,7 @@ class _Api:
         endpoint, token = delivery.get("endpoint", ""), delivery.get("verificationToken", "")
         if id_ and id_ not in known:
             raise _error(404, 195022, "The destination id is not valid.")
-        # eBay takes only public HTTPS. A stand-in calls only this machine.
+        # eBay takes only public HTTPS. The simulator calls only this machine.
         if httpx.URL(endpoint).host not in ("127.0.0.1", "localhost", "::1"):
             raise _error(400, 195017, "The endpoint is not valid.")
         if not re.fullmatch(r"[\w-]{32,80}", token, re.ASCII):

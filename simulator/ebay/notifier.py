@@ -1,4 +1,4 @@
-"""The Notification API's state, and the signed notifications that it sends."""
+"""Hold the Notification API's state, and send its signed notifications."""
 
 import asyncio
 import base64
@@ -37,7 +37,7 @@ class Notification:
 
 @dataclass
 class Notifier:
-    # Without one, challenges fail and nothing is sent.
+    # Without a client, challenges fail and nothing is sent.
     http: httpx.AsyncClient | None = None
     drops_all: bool = False
     alert_email: str | None = None
@@ -64,7 +64,7 @@ class Notifier:
         return Notification(body, base64.b64encode(json.dumps(header).encode()).decode())
 
     def publish(self, topic: str, seller: str, data: dict[str, Any]) -> Notification:
-        """It is returned whether or not anybody has subscribed."""
+        """Send a notification if it has a subscriber, and return it either way."""
         at = timestamp(datetime.now(UTC))
         message = {
             "metadata": {"topic": topic, "schemaVersion": "1.0", "deprecated": False},

@@ -1,4 +1,4 @@
-"""The consent page, the token service, and the Identity API."""
+"""Serve eBay's consent page, token service and Identity API."""
 
 import base64
 import secrets
@@ -23,7 +23,7 @@ _SIGN_IN = """<label>Seller's name <input name="seller" autofocus></label>"""
 
 def routes(ebay: Ebay) -> list[Route]:
     async def authorize(request: Request) -> Response:
-        """`seller` and `decline` stand for signing in and pressing a button."""
+        """Ask for consent. `seller` and `decline` stand for signing in and pressing a button."""
         query = request.query_params
         asked = (query.get("client_id"), query.get("redirect_uri"), query.get("response_type"))
         scopes = query.get("scope", "").split()
@@ -45,7 +45,7 @@ def routes(ebay: Ebay) -> list[Route]:
     async def token(request: Request) -> Response:
         form = dict(parse_qsl((await request.body()).decode()))
         seller = ebay.seller_granting(form.get("refresh_token", ""))
-        call, fault = ebay.note(_QUOTAS.get(form.get("grant_type", ""), "token"), seller, {})
+        call, fault = ebay.record(_QUOTAS.get(form.get("grant_type", ""), "token"), seller, {})
         response = await faulty(ebay, request, fault) or _grant(ebay, request, form, seller)
         return await sent(ebay, call, response)
 

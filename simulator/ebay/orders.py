@@ -1,4 +1,4 @@
-"""Orders in the shape of the Fulfillment API's Order object. Every person here is invented."""
+"""Build orders in the shape of the Fulfillment API's Order object. Every person is invented."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class Item:
 
 @dataclass
 class Sale:
-    """An order in the ledger. `payload` is what eBay would list, and may be edited freely."""
+    """A sale is a simulated order. `payload` is what eBay would list, and may be edited freely."""
 
     order_id: str
     seller: str
@@ -31,7 +31,7 @@ class Sale:
     payload: dict[str, Any] = field(repr=False)
     # What eBay itself collects from the buyer and remits.
     collected_tax: Decimal = Decimal()
-    # Its shipping fulfillments. eBay mails the buyer for each.
+    # The order's shipping fulfillments. eBay emails the buyer for each.
     parcels: list[dict[str, Any]] = field(default_factory=list)
 
     def listed(self, field_groups: str | None) -> dict[str, Any]:
@@ -67,7 +67,7 @@ class Sale:
         self.add_parcel(at, {"lineItems": packed, "shippedDate": timestamp(at), **label})
 
     def add_parcel(self, at: datetime, parcel: dict[str, Any]) -> str:
-        """Returns its address. Nothing stops a second one for the same items."""
+        """Add a parcel, and return its URL. Nothing stops a second one for the same items."""
         id_ = parcel.get("shipmentTrackingNumber", "999")
         self.parcels.append(parcel | {"fulfillmentId": id_})
         items, packed = self.payload["lineItems"], self.packed()
@@ -82,14 +82,14 @@ class Sale:
         return href
 
     def packed(self) -> Counter[str]:
-        """Units by line id."""
+        """Return the units in parcels, by line id."""
         units = Counter[str]()
         for line in (line for parcel in self.parcels for line in parcel["lineItems"]):
             units[line["lineItemId"]] += line["quantity"]
         return units
 
     def refund(self, at: datetime, amount: Decimal, line: int | None = None) -> None:
-        """eBay refunds money, for a line or for the order, and never units."""
+        """Refund money for a line or for the order. eBay never refunds units."""
         refund = {"refundDate": timestamp(whole_seconds(at)), "amount": _amount(amount)}
         if line is not None:
             self.payload["lineItems"][line].setdefault("refunds", []).append(refund)
@@ -104,15 +104,15 @@ class Sale:
         step["shipTo"]["contactAddress"]["addressLine1"] = street
         self.change(at)
 
-    def need_no_parcel(self, way: str) -> None:
-        """DIGITAL, or PREPARE_FOR_PICKUP."""
-        self.payload["fulfillmentStartInstructions"] = [{"fulfillmentInstructionsType": way}]
+    def need_no_parcel(self, method: str) -> None:
+        """Set the delivery method to DIGITAL or PREPARE_FOR_PICKUP."""
+        self.payload["fulfillmentStartInstructions"] = [{"fulfillmentInstructionsType": method}]
 
     def set_cancel_state(self, at: datetime, state: str) -> None:
         self.change(at, cancelStatus={"cancelState": state, "cancelRequests": []})
 
     def cancel(self, at: datetime) -> None:
-        """As on eBay, the order stays NOT_STARTED."""
+        """Cancel and refund the order. As on eBay, it stays NOT_STARTED."""
         self.set_cancel_state(at, "CANCELED")
         self.change(at, orderPaymentStatus="FULLY_REFUNDED")
 
@@ -161,7 +161,7 @@ def whole_seconds(at: datetime) -> datetime:
 
 
 def _amount(value: Decimal | int) -> dict[str, str]:
-    """eBay drops trailing zeros, down to one decimal: 35.0, 12.5, 10.63."""
+    """Format an amount as eBay does, dropping a trailing zero: 35.0, 12.5, 10.63."""
     text = f"{Decimal(value):.2f}"
     return {"value": text.removesuffix("0"), "currency": "USD"}
 

@@ -1,4 +1,4 @@
-"""getOrders' filters and paging, with the errors that eBay documents for them."""
+"""Apply getOrders' filters and paging, with the errors that eBay documents for them."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -27,7 +27,6 @@ class ApiError(Exception):
 
 
 def window(query: Mapping[str, str]) -> tuple[int, int]:
-    """The offset and the limit."""
     offset, limit = query.get("offset", "0"), query.get("limit", "50")
     if not offset.isdecimal():
         raise ApiError(400, 31000, f"Invalid offset: {offset}")

@@ -1,4 +1,4 @@
-"""The stand-in eBay over HTTP."""
+"""Serve the eBay simulator over HTTP."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def create_app(ebay: Ebay) -> Starlette:
     async def get_orders(request: Request, seller: str | None) -> Response:
         return JSONResponse(_page(ebay, request, seller or ""))
 
-    # These two are not eBay's. They are for those who run the stand-in by hand.
+    # These two routes are not eBay's. They are for driving the simulator by hand.
     async def withdraw(request: Request) -> Response:
         ebay.withdraw_access(request.path_params["name"])
         return Response(status_code=204)

@@ -1,4 +1,4 @@
-"""The Trading API: XML, with every failure under a 200."""
+"""Simulate the Trading API, which uses XML and reports every failure with a 200."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ def routes(ebay: Ebay) -> list[Route]:
     async def serve(request: Request) -> Response:
         name = request.headers.get("x-ebay-api-call-name", "")
         seller = ebay.seller_holding(request.headers.get("x-ebay-api-iaf-token", ""))
-        call, fault = ebay.note("trading", seller, {"call": name})
+        call, fault = ebay.record("trading", seller, {"call": name})
         asked = ElementTree.fromstring(await request.body())
         if fault is Fault.QUOTA:
             fields = _failure(518)
@@ -114,7 +114,7 @@ def _revise(_: Ebay, store: Store, asked: Element) -> Fields:
 
 
 def _revise_one(store: Store, id_: str, sku: str | None, quantity: int) -> Variation | int:
-    """What was revised, or an error's code."""
+    """Revise one quantity, and return the variation or an error code."""
     if (listing := store.listings.get(id_)) is None:
         return 231
     fitting = [

@@ -1,4 +1,4 @@
-"""Running a query against a shop, at its cost."""
+"""Run a GraphQL query against a simulated shop, and charge its cost."""
 
 from functools import cache, lru_cache
 from pathlib import Path
@@ -50,7 +50,7 @@ def _checked(text: str) -> DocumentNode:
 
 
 def _requested(selections: graphql.SelectionSetNode, variables: dict[str, Any]) -> int:
-    """An object costs 1, and a connection 2 and then its nodes `first` times over."""
+    """Price a query: an object costs 1, and a connection 2 plus `first` times its nodes."""
     total = 0
     for selection in selections.selections:
         if isinstance(selection, InlineFragmentNode):

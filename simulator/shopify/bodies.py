@@ -1,4 +1,4 @@
-"""Webhook bodies, in the shapes of Shopify's reference."""
+"""Build webhook bodies in the shapes of Shopify's reference."""
 
 import json
 from datetime import datetime, timedelta, timezone
@@ -15,7 +15,7 @@ _ESCAPES = str.maketrans({"/": r"\/", "<": r"\u003c", ">": r"\u003e", "&": r"\u0
 
 
 def encode(body: Any) -> bytes:
-    """As Shopify writes JSON, which no library's default writes back the same."""
+    """Encode JSON as Shopify does, which no library's defaults reproduce."""
     return json.dumps(body, separators=(",", ":"), ensure_ascii=False).translate(_ESCAPES).encode()
 
 
@@ -65,7 +65,7 @@ def listing(it: Product) -> Body:
 
 
 def inventory_level(variant: Variant, at: datetime) -> Body:
-    """The stock at one of the shop's locations, which is only a part of the variant's."""
+    """Report the stock at one location, which is only a part of the variant's."""
     return {
         "inventory_item_id": variant.inventory_item_id,
         "location_id": 1,
@@ -131,7 +131,7 @@ def order(it: Order) -> Body:
 
 
 def part(id_: int, status: str) -> Body:
-    """It does not name its order."""
+    """Build a fulfillment order's body, which does not name its order."""
     return {"fulfillment_order": {"id": f"gid://shopify/FulfillmentOrder/{id_}", "status": status}}
 
 

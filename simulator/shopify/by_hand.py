@@ -1,4 +1,4 @@
-"""Stocking a shop, and placing and changing its orders, for those who run the stand-in by hand."""
+"""Serve the routes that stock a simulated shop, and place and change its orders, by hand."""
 
 from typing import Any
 
@@ -91,7 +91,7 @@ def _change(shop: Shop, order: Order, change: str, asked: Command) -> None:
 
 
 def _set_quantity(shop: Shop, order: Order, sku: str, quantity: int) -> None:
-    """An edit never lowers a line's `quantity`. It counts units as removed."""
+    """Edit a line. Shopify never lowers `quantity`, but counts units as removed."""
     if line := next((line for line in order.lines if line.sku == sku), None):
         line.quantity = max(line.quantity, quantity)
         line.removed = line.quantity - quantity

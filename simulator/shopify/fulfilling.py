@@ -1,4 +1,4 @@
-"""The mutations that tell of a parcel, or hold units. None knows a repeat from a new one."""
+"""Simulate the mutations that report a parcel or hold units. None detects a repeat."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -52,7 +52,7 @@ def update_tracking(
 
 
 def hold(shop: Shop, id_: str, asked: dict[str, Any]) -> Hold:
-    """A handle is unique only within one part, and the held units become another."""
+    """Hold units. A handle is unique only within one part, and held units become another."""
     every = ((order, part) for order in shop.orders.values() for part in order.parts())
     order, part = next((each for each in every if each[1].id == _number(id_)), (None, None))
     if order is None or part is None:
@@ -64,8 +64,8 @@ def hold(shop: Shop, id_: str, asked: dict[str, Any]) -> Hold:
     lines = _lines(order, part, asked)
     for line, units in lines:
         line.in_annex -= units * (part.location == ANNEX)
-    told = asked.get("handle"), asked["reason"], asked.get("reasonNotes")
-    made = Hold(*told, asked.get("notifyMerchant", False), {line.id: n for line, n in lines})
+    details = asked.get("handle"), asked["reason"], asked.get("reasonNotes")
+    made = Hold(*details, asked.get("notifyMerchant", False), {line.id: n for line, n in lines})
     order.holds.append(made)
     shop.emit("fulfillment_orders/placed_on_hold", bodies.part(made.part_id, "on_hold"))
     return made
@@ -81,17 +81,17 @@ def can_be_fulfilled(order: Order, part: Part) -> bool:
 
 
 def actions(order: Order, part: Part) -> list[str]:
-    """One that is on hold takes a further hold, though not on a part of it."""
+    """List a part's actions. One that is on hold takes a further hold, but only as a whole."""
     is_free = can_be_fulfilled(order, part)
     return ["CREATE_FULFILLMENT"] * is_free + ["HOLD"] * (is_free or part.status == "ON_HOLD")
 
 
 def _lines(order: Order, part: Part, group: dict[str, Any]) -> list[tuple[Line, int]]:
     if not can_be_fulfilled(order, part):
-        told = f"Fulfillment order {part.id} has an unfulfillable status= {part.status.lower()}."
-        raise UserError(told, "fulfillment")
+        message = f"Fulfillment order {part.id} has an unfulfillable status= {part.status.lower()}."
+        raise UserError(message, "fulfillment")
     if not (asked := group.get("fulfillmentOrderLineItems")):
-        # All of it, whosever the goods are.
+        # Without lines, everything is included, whoever supplies the goods.
         return [(line, part.remaining[line.id]) for line in part.lines if part.remaining[line.id]]
     by_id, lines = {part.id_of(line): line for line in part.lines}, []
     for each in asked:

@@ -1,4 +1,4 @@
-"""What a stand-in shop holds."""
+"""Model a simulated Shopify shop's products and orders."""
 
 import itertools
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Variant:
     quantity: int = 10
     tracked: bool = True
     policy: str = "deny"
-    # At the shop's second location. None if it is not stocked there.
+    # The stock at the shop's second location, or None if it is not stocked there.
     in_annex: int | None = None
     is_bundle: bool = False
     id: int = field(default_factory=new_id)
@@ -70,7 +70,7 @@ class Line:
     # For the whole line.
     discount: Decimal = Decimal()
     tax: Decimal = Decimal()
-    # Refunded or edited out, before they were shipped.
+    # The units that were refunded or edited out before they were shipped.
     removed: int = 0
     shipped: int = 0
     on_hold: bool = False
@@ -101,13 +101,13 @@ class Parcel:
     status: str = "success"
     url: str | None = None
     id: int = field(default_factory=new_id)
-    # Those of further boxes.
+    # The tracking numbers of further boxes.
     more_numbers: tuple[str, ...] = ()
 
 
 @dataclass
 class Part:
-    """A fulfillment order."""
+    """A part is one of an order's fulfillment orders."""
 
     id: int
     status: str
@@ -118,13 +118,13 @@ class Part:
     holds: list["Hold"] = field(default_factory=list)
 
     def id_of(self, line: Line) -> int:
-        """A part's line has an id of its own."""
+        """Return the id that a line has within this part, which differs from its own."""
         return line.id + self.id
 
 
 @dataclass
 class Hold:
-    """An app's hold on some units, which splits them off into a fulfillment order of their own."""
+    """An app's hold splits some units off into a fulfillment order of their own."""
 
     handle: str | None
     reason: str
@@ -144,7 +144,7 @@ class Order:
     payment: str = "paid"
     gateway: str = "shopify_payments"
     taxes_included: bool = False
-    # What the buyer pays in. A webhook's refunds are in that.
+    # The currency that the buyer pays in, and that a webhook's refunds are in.
     presentment_currency: str = "USD"
     # SHIPPING, PICK_UP or NONE.
     method: str = "SHIPPING"
@@ -156,7 +156,7 @@ class Order:
     # A fulfilment service has been asked to ship it.
     with_a_service: bool = False
     marked_in_progress: bool = False
-    # Until then it has no fulfillment orders.
+    # An order has no fulfillment orders until it is routed.
     routed: bool = True
     # The tracking number in each mail that its buyer was sent.
     mails: list[str] = field(default_factory=list)
@@ -185,7 +185,7 @@ class Order:
 
     @property
     def current_total(self) -> Decimal:
-        """It does not fall for a refund that is for no line."""
+        """Return the current total, which does not fall for a refund that is for no line."""
         if self.cancelled_at:
             return Decimal()
         return self._postage + sum(self.worth(line, self.current(line)) for line in self.lines)
@@ -214,7 +214,7 @@ class Order:
         return 0 if is_kept else self.unfulfilled(line) - self.held(line)
 
     def held(self, line: Line) -> int:
-        """Return its units that apps have put on hold."""
+        """Return the line's units that apps have put on hold."""
         return min(self.unfulfilled(line), sum(each.units.get(line.id, 0) for each in self.holds))
 
     def parts(self) -> list[Part]:

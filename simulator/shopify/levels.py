@@ -1,4 +1,4 @@
-"""Setting quantities, with the two rules that only show at run time."""
+"""Set quantities, enforcing the two rules that the schema does not show."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _MOST_ENTRIES = 250
 
 
 def available(shop: Shop, variant: Variant, location_id: str) -> int | None:
-    """None if it is not stocked there."""
+    """Return the stock at a location, or None if the variant is not stocked there."""
     name = _location(shop, location_id)
     return variant.quantity if name == MAIN else variant.in_annex if name else None
 
@@ -38,7 +38,7 @@ def set_quantities(shop: Shop, info: Any, asked: Json) -> Json:
 
 
 def _set(shop: Shop, asked: Json) -> list[Json]:
-    """All or none. Returns the errors."""
+    """Set all of the quantities or none, and return the errors."""
     if (asked["name"], asked["reason"]) != ("available", "correction"):
         return [_error("INVALID_NAME", "name")]
     items = {str(v.inventory_item_id): (p, v) for p in shop.products.values() for v in p.variants}

@@ -1,4 +1,4 @@
-"""The stand-in Shopify: one app, its shops, and a ledger of the calls that it was asked."""
+"""Hold the Shopify simulator's state: one app, its shops, and a log of calls."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class Shopify:
     latency_seconds: float = 0
     shops: dict[str, Shop] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
-    # Without one, webhooks are only returned to whoever caused them.
+    # Without a courier, webhooks are only returned to whoever caused them.
     courier: Courier | None = None
     # The topics in the app's own configuration, each with its address.
     declared: dict[str, str] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Shopify:
     before_reply: Callable[[Call], Awaitable[None]] | None = None
 
     def shop(self, name: str) -> Shop:
-        """Opened at first use."""
+        """Return a shop, creating it on first use."""
         domain = name.removesuffix(".myshopify.com") + ".myshopify.com"
         if domain not in self.shops:
             self.shops[domain] = Shop(domain, self._dispatch)

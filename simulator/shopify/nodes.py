@@ -1,4 +1,4 @@
-"""A shop as the Admin API's objects. A callable is a field that is resolved when asked for."""
+"""Present a shop as the Admin API's objects. A callable is a field that is resolved on demand."""
 
 import base64
 from collections.abc import Callable, Iterable
@@ -31,7 +31,7 @@ _ORDERS_VISIBLE = timedelta(days=60)
 class Root:
     shop: Shop
     app_id: int
-    # What was made of each search string, for the debug header.
+    # How each search string was parsed, for the debug header.
     searches: list[dict[str, Any]] = field(default_factory=list)
 
     def fields(self) -> Node:
@@ -96,7 +96,7 @@ class Root:
         return [o for o in self.shop.orders.values() if now() - o.created_at < _ORDERS_VISIBLE]
 
     def _visible_parts(self, order: Order) -> list[Part]:
-        """Those outside the app's scopes are left out in silence."""
+        """Return an order's fulfillment orders, silently omitting those outside the scopes."""
         is_visible = SERVICES in self.shop.granted or not order.with_a_service
         return order.parts() if order.routed and is_visible else []
 
@@ -327,7 +327,7 @@ _TOPIC_SCOPES = {
 def _paged(
     items: Iterable[T], node: Callable[[T], Node], key: Callable[[T], str] | None = None
 ) -> Callable[..., Node]:
-    """A cursor holds the last item's sort key, so it survives changes to the list."""
+    """Page a list. A cursor holds the last item's sort key, so it survives changes."""
 
     def page(_: Any, first: int = 0, after: str | None = None, **_rest: Any) -> Node:
         if not 0 < first <= _LARGEST_PAGE:

@@ -1,4 +1,4 @@
-"""Installing the app, the consent page, and the token service's grants."""
+"""Serve Shopify's app installation, consent page and token grants."""
 
 import base64
 import hashlib
@@ -31,7 +31,7 @@ def routes(shopify: Shopify) -> list[Route]:
         shop.codes[code := secrets.token_hex(16)] = set(query.get("scope", "").split(","))
         return RedirectResponse(f"{back}?{signed(shopify, shop, code=code, state=state)}", 302)
 
-    # These two are not Shopify's. They stand for what a merchant does in its app store.
+    # These two routes are not Shopify's. They stand for what a merchant does in its app store.
     async def install(request: Request) -> Response:
         shop = shopify.shop(request.path_params["name"])
         return RedirectResponse(f"{shopify.app_url}?{signed(shopify, shop)}", 302)

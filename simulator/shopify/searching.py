@@ -1,4 +1,4 @@
-"""Shopify's search syntax, as far as it concerns products and orders."""
+"""Implement the part of Shopify's search syntax that concerns products and orders."""
 
 import shlex
 from datetime import datetime
@@ -11,7 +11,7 @@ ORDER_FIELDS = ("updated_at", "status", "-fulfillment_status")
 
 
 def read(query: str | None, known: tuple[str, ...]) -> tuple[dict[str, str], dict[str, Any]]:
-    """Return its terms and its debug entry. An unknown term is passed over, with a warning."""
+    """Return a query's terms and debug entry. An unknown term is ignored, with a warning."""
     terms = dict(term.partition(":")[::2] for term in shlex.split(query or ""))
     unknown = [{"field": name, "message": "Invalid search field"} for name in terms.keys() - known]
     debug = {"query": query} | ({"warnings": unknown} if unknown else {})

@@ -1,4 +1,4 @@
-"""The stand-in Shopify over HTTP. A shop's domain is the first part of the path."""
+"""Serve the Shopify simulator over HTTP. A shop's domain is the first part of the path."""
 
 import asyncio
 import re

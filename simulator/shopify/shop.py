@@ -1,4 +1,4 @@
-"""One stand-in shop. Whatever happens in it returns the webhooks that it causes."""
+"""Simulate one Shopify shop. Each action returns the webhooks that it causes."""
 
 import secrets
 import time
@@ -45,7 +45,7 @@ class Shop:
     on_webhook: Callable[["Shop", Webhook], None] = lambda _shop, _webhook: None
     products: dict[int, Product] = field(default_factory=dict)
     orders: dict[int, Order] = field(default_factory=dict)
-    # Those made through the API, as (topic, address).
+    # The subscriptions made through the API, as (topic, address).
     subscriptions: list[tuple[str, str]] = field(default_factory=list)
     granted: set[str] = field(
         default_factory=lambda: {*SCOPES, SHIPPING, *STOCKING, CUSTOMER_DATA, CUSTOMER_PHONES}
@@ -54,19 +54,19 @@ class Shop:
     # Each token with the time at which it expires.
     tokens: dict[str, float] = field(default_factory=dict)
     refresh_token: str | None = ""
-    # The one before it, with the time until which a refresh with it can be repeated.
+    # The previous refresh token, with the time until which it can be used again.
     spent_token: tuple[str, float] | None = None
-    # Those not yet redeemed, each with the scopes that were approved.
+    # The authorization codes not yet redeemed, each with the scopes that were approved.
     codes: dict[str, set[str]] = field(default_factory=dict)
-    # For the coming calls: an HTTP status, a whole body to send under 200, or None to behave.
+    # For the next calls: an HTTP status, a whole body to send with a 200, or None for no fault.
     faults: deque[int | dict[str, Any] | None] = field(default_factory=deque)
-    # This many of the coming parcels and quantities are taken, and then answered with a 502.
+    # This many of the next parcel and stock writes are applied, and then answered with a 502.
     lost_replies: int = 0
-    # The status of every answer, while it is frozen or locked.
+    # The status of every answer while the shop is frozen or locked.
     shut_with: int | None = None
     # Products that searches do not list yet.
     unindexed: set[int] = field(default_factory=set)
-    # By name.
+    # Location ids by name.
     locations: dict[str, int] = field(default_factory=lambda: {MAIN: new_id()})
     stock_writes: list[StockWrite] = field(default_factory=list)
     # By idempotency key, the input that it came with and what was answered.
@@ -110,7 +110,7 @@ class Shop:
         return [*unlisted, self.emit("products/delete", {"id": product.id})]
 
     def order(self, *products: Product, **details: Any) -> Order:
-        """An order that has not been placed yet."""
+        """Build an order without placing it."""
         lines = [Line(product, product.variants[0]) for product in products or [Product()]]
         return Order(1001 + len(self.orders), lines, **details)
 
@@ -120,7 +120,6 @@ class Shop:
         return [self.emit(topic, bodies.order(order)) for topic in ("orders/create", *paid)]
 
     def check_out(self, order: Order) -> list[Webhook]:
-        """Place it, and lower the stock."""
         sent = self.place(order)
         for line in order.lines:
             sent += self.set_stock(
@@ -138,7 +137,7 @@ class Shop:
     def refund(
         self, order: Order, amount: Decimal | None = None, line: Line | None = None, units: int = 1
     ) -> list[Webhook]:
-        """An amount alone, or else units of a line."""
+        """Refund units of a line, or else just an amount."""
         if line:
             line.removed += units
             # The merchant refunds what is on hold before what can be sent.
@@ -159,7 +158,7 @@ class Shop:
         return self.update(order)
 
     def hold(self, order: Order, *lines: Line) -> list[Webhook]:
-        """Those lines, or the whole order. Like its release, it does not change the order."""
+        """Hold those lines, or the whole order. Like a release, this leaves `updated_at` alone."""
         for held in lines or [order]:
             held.on_hold = True
         body = bodies.part(order.part_ids[bool(lines)], "on_hold")
@@ -178,13 +177,13 @@ class Shop:
         return [self.emit("orders/delete", {"id": order.id})]
 
     def install(self, scopes: set[str]) -> None:
-        """A new grant ends the earlier refresh tokens at once."""
+        """Grant the scopes, and revoke the earlier refresh tokens at once."""
         implied = {scope.replace("write_", "read_") for scope in scopes}
         self.granted = scopes | implied | (self.granted & {CUSTOMER_DATA, CUSTOMER_PHONES})
         self.refresh_token, self.spent_token = f"shprt_{secrets.token_hex(8)}", None
 
     def listed_scopes(self) -> list[str]:
-        """One that another implies is left out."""
+        """Return the granted scopes, without those that another implies."""
         implied = {scope.replace("write_", "read_") for scope in self.granted if "write_" in scope}
         return sorted(self.granted - implied - {CUSTOMER_DATA, CUSTOMER_PHONES})
 

@@ -1,4 +1,4 @@
-"""Signed webhooks, and a courier who is no more reliable than Shopify promises to be."""
+"""Sign webhooks, and deliver them no more reliably than Shopify promises to."""
 
 import asyncio
 import base64

@@ -1,4 +1,4 @@
-"""The stand-in Amazon: the Creators API's token service and getItems."""
+"""Simulate Amazon's Creators API: its token service and getItems."""
 
 import json
 import secrets
@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from simulator.stock.serving import sent, stocking_route
-from simulator.stock.shelves import Call, Listing, Shelves, tell_of
+from simulator.stock.shelves import Call, Listing, Shelves, record_answer
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Amazon(Shelves):
     client_secret: str = "stand-in-amazon-secret"
     partner_tag: str = "stand-in-22"
     calls_per_day: int = 8640
-    # Each with what must follow it in the Authorization header.
+    # Each token, with what must follow it in the Authorization header.
     tokens: dict[str, str] = field(default_factory=dict)
 
 
@@ -40,10 +40,10 @@ def create_app(amazon: Amazon) -> Starlette:
         return JSONResponse({"access_token": value, "expires_in": 3600})
 
     async def get_items(request: Request) -> Response:
-        call, fault = amazon.note(await request.json())
+        call, fault = amazon.record(await request.json())
         if len(amazon.calls) > amazon.calls_per_day:
             fault = 429
-        response = _refusal(amazon, request, call, fault) or JSONResponse(
+        response = _error_reply(amazon, request, call, fault) or JSONResponse(
             fault or _items(amazon, call)
         )
         return await sent(amazon, call, response)
@@ -57,7 +57,7 @@ def create_app(amazon: Amazon) -> Starlette:
     )
 
 
-def _refusal(amazon: Amazon, request: Request, call: Call, fault: object) -> Response | None:
+def _error_reply(amazon: Amazon, request: Request, call: Call, fault: object) -> Response | None:
     bearers = [f"Bearer {value}{suffix}" for value, suffix in amazon.tokens.items()]
     if request.headers.get("authorization") not in bearers:
         return _error(401, "TokenExpired")
@@ -75,7 +75,7 @@ def _items(amazon: Amazon, call: Call) -> dict[str, Any]:
     asked = call.asked["itemIds"]
     # The order of the request is not promised.
     found = [amazon.listings[code] for code in reversed(asked) if code in amazon.listings]
-    tell_of(call, found)
+    record_answer(call, found)
     resources = call.asked.get("resources", [])
     body: dict[str, Any] = {"itemsResult": {"items": [_item(it, resources) for it in found]}}
     if unknown := len(asked) - len(found):

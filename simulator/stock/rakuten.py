@@ -1,4 +1,4 @@
-"""The stand-in Rakuten: Ichiba's item search, and Books' search of all goods."""
+"""Simulate Rakuten: Ichiba's item search, and Books' search of all goods."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from simulator.stock.serving import sent, stocking_route
-from simulator.stock.shelves import Call, Listing, Shelves, tell_of
+from simulator.stock.shelves import Call, Listing, Shelves, record_answer
 
 Query = Mapping[str, str]
 
@@ -47,11 +47,11 @@ def create_app(rakuten: Rakuten) -> Starlette:
     ) -> Callable[[Request], Any]:
         async def answer(request: Request) -> Response:
             query = request.query_params
-            call, fault = rakuten.note(dict(query))
+            call, fault = rakuten.record(dict(query))
             try:
                 if request.path_params["version"] != version():
                     raise _WrongParameter("API Configuration not found")
-                response = _refusal(rakuten, request, fault) or JSONResponse(
+                response = _error_reply(rakuten, request, fault) or JSONResponse(
                     fault or _page(call, find(list(rakuten.listings.values()), query), query, shape)
                 )
             except _WrongParameter as error:
@@ -71,7 +71,7 @@ def create_app(rakuten: Rakuten) -> Starlette:
     )
 
 
-def _refusal(rakuten: Rakuten, request: Request, fault: object) -> Response | None:
+def _error_reply(rakuten: Rakuten, request: Request, fault: object) -> Response | None:
     key = request.headers.get("accesskey") or request.query_params.get("accessKey")
     if not key:
         return _gateway(400, "accessKey must be present as a query parameter or in the header")
@@ -130,7 +130,7 @@ def _page(
     if not (1 <= size <= 30 and 1 <= number <= 100):
         raise _WrongParameter("hits and page must be within their bounds")
     shown = found[(number - 1) * size : number * size]
-    tell_of(call, shown)
+    record_answer(call, shown)
     items = [shape(listing) for listing in shown]
     first = (number - 1) * size + 1 if shown else 0
     return {

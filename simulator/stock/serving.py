@@ -1,4 +1,4 @@
-"""What the stand-in stock sources' servers share."""
+"""Provide the HTTP helpers that the simulated stock sources share."""
 
 import asyncio
 
@@ -18,7 +18,7 @@ async def sent(shelves: Shelves, call: Call, response: Response) -> Response:
 
 
 def stocking_route(shelves: Shelves) -> Route:
-    """Not the platform's: lists or changes an item, for those who run the stand-in by hand."""
+    """Return a route, not the platform's own, that lists or changes an item by hand."""
 
     async def stock(request: Request) -> Response:
         query, listing = request.query_params, shelves.stock(request.path_params["code"])

@@ -1,4 +1,4 @@
-"""What each of a shop's routes does, once its call has been let in."""
+"""Handle a TikTok shop's routes, once a call has been authenticated."""
 
 import re
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Asked:
 
 
 def search(asked: Asked) -> Json:
-    """Its token is an offset, which is the worst that it could be."""
+    """Search the orders. The page token is an offset, which is the worst case for a client."""
     query, size = asked.query, int(asked.query.get("page_size", 0))
     if not 1 <= size <= 100:
         raise ApiError(INVALID, "page_size is invalid", 400)
@@ -68,7 +68,7 @@ def subscriptions(asked: Asked) -> Json:
 
 
 def subscribe(asked: Asked) -> Json:
-    # The real one makes no exception for this machine.
+    # The real TikTok makes no exception for this machine.
     address, topic = asked.body["address"], asked.body["event_type"]
     is_allowed = re.match(r"https://[a-z][^:/]*/|http://127\.0\.0\.1:", address)
     if topic not in TYPES or not is_allowed or len(address) > 255:
@@ -87,7 +87,7 @@ def ship_units(asked: Asked) -> Json:
     if asked.shop.region not in OWN_PACKAGES:
         raise ApiError(21008106, "This API is not for the shop's region")
     order = _order(asked)
-    # Without any, all of them go, whosever they are.
+    # Without ids, every waiting unit is shipped, whoever supplies it.
     ids = asked.body.get("order_line_item_ids") or [unit.id for unit in order.waiting()]
     if len(units := [unit for unit in order.units if unit.id in ids]) < len(ids):
         raise ApiError(INVALID, "order_line_item_ids is invalid")
@@ -168,7 +168,7 @@ def _package(asked: Asked) -> tuple[Order, list[Unit]]:
 
 
 _READING, _SHIPPING = "seller.order.info", "seller.fulfillment.basic"
-# Each with its scope, and the names that it takes in the query and the body.
+# Each route has its scope, and the names that it takes in the query and the body.
 ROUTES = (
     (
         "POST",

@@ -1,4 +1,4 @@
-"""Placing and changing orders, for those who run the stand-in by hand."""
+"""Serve the routes that place and change simulated TikTok orders by hand."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -40,7 +40,7 @@ def routes(tiktok: TikTok) -> list[Route]:
 
 
 def _order(asked: Command) -> Order:
-    """A plain one is on hold until it is released. One of any kind has been."""
+    """Build an order. One without a `kind` is on hold, and any other is already released."""
     kind, count = asked.kind, asked.quantity or 1
     units = [Unit(sku) for sku in asked.ordered for _ in range(count)]
     if kind == "bundle":

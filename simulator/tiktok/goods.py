@@ -1,4 +1,4 @@
-"""A shop's products. Their ids are those that an order's units have."""
+"""Model a simulated TikTok shop's products. Their ids match those in an order's units."""
 
 from dataclasses import dataclass, field
 from typing import Any

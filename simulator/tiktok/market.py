@@ -1,4 +1,4 @@
-"""The stand-in TikTok Shop: one app, its sellers and their shops, and a ledger of calls."""
+"""Hold the TikTok Shop simulator's state: one app, its sellers, their shops and a call log."""
 
 import secrets
 import time
@@ -19,7 +19,7 @@ SCOPES = (
     "seller.logistics",
     "seller.product.write",
 )
-# Where a seller makes up the packages. Elsewhere TikTok does, as it releases an order.
+# In these regions a seller makes the packages. Elsewhere TikTok does, as it releases an order.
 OWN_PACKAGES = ("US", "GB", "ES", "IE", "IT", "DE", "FR", "JP")
 
 
@@ -51,7 +51,7 @@ class Seller:
 
 @dataclass
 class Shop:
-    """Whatever happens in it returns the webhook that it causes."""
+    """Each action in a shop returns the webhook that it causes."""
 
     market: "TikTok" = field(repr=False)
     name: str
@@ -64,9 +64,9 @@ class Shop:
     takes_zero: bool = True
     # Each topic has one address.
     subscriptions: dict[str, str] = field(default_factory=dict)
-    # For the coming calls: a refusal, a whole body to send under 200, or None to behave.
+    # For the next calls: an error, a whole body to send with a 200, or None for no fault.
     faults: deque[ApiError | dict[str, Any] | None] = field(default_factory=deque)
-    # This many of the coming parcels and quantities are taken, and then answered with an error.
+    # This many of the next parcel and stock writes are applied, and then answered with an error.
     lost_replies: int = 0
     # Over this many in one second, calls are throttled.
     calls_per_second: int | None = None
@@ -77,7 +77,7 @@ class Shop:
 
     @property
     def cipher(self) -> str:
-        """It has characters that must be signed before they are encoded."""
+        """Return a cipher with characters that must be signed before they are encoded."""
         return f"ROW_{self.name}+/="
 
     @property
@@ -103,16 +103,16 @@ class Shop:
             package = new_id()
             for unit in order.waiting():
                 unit.package_id = unit.package_id or package
-        # A webhook has a spelling of its own for this one.
+        # Webhooks spell the cancelled status differently.
         status = "CANCEL" if order.status == "CANCELLED" else order.status
-        told = {"order_status": status, "is_on_hold_order": True, "update_time": order.updated_at}
-        return self.emit("ORDER_STATUS_CHANGE", order_id=order.id, **told)
+        data = {"order_status": status, "is_on_hold_order": True, "update_time": order.updated_at}
+        return self.emit("ORDER_STATUS_CHANGE", order_id=order.id, **data)
 
     def release(self, order: Order) -> Webhook:
         return self.change(order, status="AWAITING_SHIPMENT")
 
     def readdress(self, order: Order, street: str) -> Webhook:
-        """Like a request to cancel, it leaves the order's time of change as it was."""
+        """Change the street. Like a request to cancel, this leaves `updated_at` alone."""
         order.street = street
         return self.emit("RECIPIENT_ADDRESS_UPDATE", order_id=order.id, update_time=now())
 
@@ -127,7 +127,7 @@ class Shop:
         )
 
     def cancel(self, order: Order, *units: Unit) -> Webhook:
-        """Those units, or the whole order."""
+        """Cancel those units, or the whole order."""
         for unit in units or order.units:
             unit.status = "CANCELLED"
         return self.change(order, status=_status(order), asks_to_cancel=False)
@@ -153,11 +153,11 @@ class Shop:
         return sent
 
     def warn_of_expiry(self) -> Webhook:
-        told = {
+        data = {
             "message": "The authorization is expiring.",
             "expiration_time": str(self.seller.granted_until),
         }
-        return self.emit("UPCOMING_AUTHORIZATION_EXPIRATION", **told)
+        return self.emit("UPCOMING_AUTHORIZATION_EXPIRATION", **data)
 
     def emit(self, topic: str, **data: Any) -> Webhook:
         envelope = {"type": TYPES[topic], "tts_notification_id": new_id(), "shop_id": self.id}
@@ -189,17 +189,17 @@ class TikTok:
     latency_seconds: float = 0
     sellers: dict[str, Seller] = field(default_factory=dict)
     shops: dict[str, Shop] = field(default_factory=dict)
-    # Each with its seller and its end.
+    # Each token, with its seller and its expiry.
     access_tokens: dict[str, tuple[Seller, int]] = field(default_factory=dict)
     codes: dict[str, Seller] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
-    # Without one, webhooks are only returned to whoever caused them.
+    # Without a courier, webhooks are only returned to whoever caused them.
     courier: Courier | None = None
     # Awaited once a reply is made, and before it is sent.
     before_reply: Callable[[Call], Awaitable[None]] | None = None
 
     def shop(self, name: str, *, seller: str | None = None, region: str = "US") -> Shop:
-        """Opened at first use. Its seller has the same name, unless another is given."""
+        """Return a shop, creating it on first use. Its seller has the same name by default."""
         if name not in self.shops:
             owner = seller or name
             its = self.sellers.setdefault(owner, Seller(owner, refresh_tokens={f"ttr_{owner}"}))

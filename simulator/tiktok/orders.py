@@ -1,4 +1,4 @@
-"""Orders in the shape of TikTok's Order API. Every person here is invented."""
+"""Build orders in the shape of TikTok's Order API. Every person here is invented."""
 
 import itertools
 import time
@@ -32,7 +32,7 @@ class Unit:
     is_gift: bool = False
     # For a bundle: how many it has of each SKU.
     parts: dict[str, int] = field(default_factory=dict)
-    # None while it follows its order's.
+    # None while the unit has its order's status.
     status: str | None = None
     package_id: str | None = None
     tracking_number: str | None = None
@@ -81,12 +81,12 @@ class Order:
     street: str = "12 Example Street"
     asks_to_cancel: bool = False
     is_sample: bool = False
-    # Set even where its shipping would not mask it.
+    # This masks the address even where the shipping type would not.
     is_masked: bool = False
     # When it was first shipped, and the packages whose number has been corrected.
     shipped_at: int | None = None
     corrected: set[str | None] = field(default_factory=set)
-    # Whatever else its payload is to have.
+    # Extra fields for the payload.
     more: dict[str, Any] = field(default_factory=dict)
     id: str = field(default_factory=new_id)
     created_at: int = field(default_factory=now)
@@ -100,7 +100,7 @@ class Order:
         return [unit for unit in self.units if unit.status is None]
 
     def parcels(self) -> list[tuple[str | None, list[Unit]]]:
-        """Each package that has gone, with its tracking number. The buyer was told of each."""
+        """Return each shipped package with its tracking number. The buyer was notified of each."""
         gone = [unit for unit in self.units if unit.tracking_number]
         packages = dict.fromkeys((unit.package_id, unit.tracking_number) for unit in gone)
         return [(n, [unit for unit in gone if unit.package_id == id_]) for id_, n in packages]

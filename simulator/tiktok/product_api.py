@@ -1,4 +1,4 @@
-"""The routes for a shop's products and their stock."""
+"""Handle the routes for a shop's products and their stock."""
 
 from simulator.stock_writes import StockWrite
 from simulator.tiktok.api import INVALID, Asked, Json

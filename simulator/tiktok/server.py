@@ -1,4 +1,4 @@
-"""The stand-in TikTok Shop over HTTP: its consent page, its token service, and its signed API."""
+"""Serve the TikTok Shop simulator over HTTP: its consent page, token service and signed API."""
 
 import asyncio
 import hmac
@@ -60,10 +60,10 @@ def create_app(tiktok: TikTok) -> Starlette:
     async def shops(request: Request, call: Call) -> Json:
         seller = await _signed_in(tiktok, request, call, ())
         kind = "LOCAL" if len(seller.shops) == 1 else "CROSS_BORDER"
-        told = ("id", "cipher", "name", "region")
+        names = ("id", "cipher", "name", "region")
         return {
             "shops": [
-                {n: getattr(s, n) for n in told} | {"seller_type": kind} for s in seller.shops
+                {n: getattr(s, n) for n in names} | {"seller_type": kind} for s in seller.shops
             ]
         }
 
@@ -157,7 +157,7 @@ async def _signed_in(
     message = secret + "".join(signed).encode() + await request.body() + secret
     if query.get("sign") != hmac.new(secret, message, "sha256").hexdigest():
         raise ApiError(106001, "Invalid signature", 401)
-    # Stricter than the real one, which would pass over a misspelt name.
+    # This is stricter than the real TikTok, which would ignore a misspelt name.
     if unknown := {*query, *(call.body or ())} - _SIGNING - set(takes):
         raise ApiError(INVALID, f"Unexpected parameter {unknown.pop()}", 400)
     if request.headers.get("content-type") != "application/json":

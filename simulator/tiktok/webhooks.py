@@ -1,4 +1,4 @@
-"""TikTok's webhooks: each must be answered with a 200 in three seconds, and has five tries."""
+"""Deliver TikTok's webhooks. Each needs a 200 within three seconds, and has five tries."""
 
 import asyncio
 import hmac
@@ -31,8 +31,8 @@ class Webhook:
     headers: dict[str, str]
 
     @classmethod
-    def signed(cls, told: dict[str, Any], app_key: str, app_secret: str) -> "Webhook":
-        body = json.dumps(told, separators=(",", ":")).encode()
+    def signed(cls, payload: dict[str, Any], app_key: str, app_secret: str) -> "Webhook":
+        body = json.dumps(payload, separators=(",", ":")).encode()
         signature = hmac.new(app_secret.encode(), app_key.encode() + body, "sha256").hexdigest()
         return cls(body, {"Authorization": signature, "Content-Type": "application/json"})
 

@@ -1,4 +1,4 @@
-"""The routes of WooCommerce's REST API, version 3."""
+"""Handle the routes of WooCommerce's REST API, version 3."""
 
 import math
 import re
@@ -94,9 +94,9 @@ def _selected(shop: Shop, posts: Iterable[P], query: Query) -> list[P]:
 
 
 def _bound(shop: Shop, query: Query, side: str) -> datetime:
-    """WordPress turns a time with a zone into local time, whichever column it is compared with."""
+    """Parse a bound as WordPress does: a time with a zone becomes local, whatever the column."""
     given = datetime.fromisoformat(query[f"modified_{side}"])
-    # One without is read in the site's zone, so a time that its clocks skip comes out later.
+    # A time without a zone is read in the site's, so one that its clocks skip comes out later.
     local = given.replace(tzinfo=shop.zone).astimezone(UTC).astimezone(shop.zone)
     as_written = given + OFFSET if given.tzinfo else local.replace(tzinfo=UTC)
     return as_written if query.get("dates_are_gmt") == "true" else as_written - OFFSET

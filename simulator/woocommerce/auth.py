@@ -1,4 +1,4 @@
-"""The page at which a shop's owner gives an app a key."""
+"""Serve the page at which a shop's owner gives an app a key."""
 
 import re
 import secrets
@@ -32,10 +32,10 @@ def routes(host: WooCommerce) -> list[Route]:
             return consent_page("WooCommerce", query)
         if "agree" in query and not await _hand_over(shop, callback, user_id, query["scope"]):
             return _error("The consumer data could not be sent")
-        told = {"success": int("agree" in query), "user_id": user_id}
-        return RedirectResponse(str(httpx.URL(back).copy_merge_params(told)), 302)
+        outcome = {"success": int("agree" in query), "user_id": user_id}
+        return RedirectResponse(str(httpx.URL(back).copy_merge_params(outcome)), 302)
 
-    # Not WooCommerce's. It stands for an owner who revokes every key.
+    # This route is not WooCommerce's. It stands for an owner who revokes every key.
     async def revoke(request: Request) -> Response:
         host.shop(request.path_params["name"]).revoke_keys()
         return Response(status_code=204)
@@ -47,7 +47,7 @@ def routes(host: WooCommerce) -> list[Route]:
 
 
 async def _hand_over(shop: Shop, callback: str, user_id: str, scope: str) -> bool:
-    """Unless the answer is exactly 200, the key is deleted again."""
+    """Post a new key to the callback, and delete it again unless the answer is exactly 200."""
     key, secret = f"ck_{secrets.token_hex(20)}", f"cs_{secrets.token_hex(20)}"
     shop.approved[key] = secret, scope
     body = {

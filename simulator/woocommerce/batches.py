@@ -1,4 +1,4 @@
-"""Updating products in a batch, which answers 200 whatever came of its entries."""
+"""Update products in a batch, which answers 200 even if its entries fail."""
 
 from typing import Any
 

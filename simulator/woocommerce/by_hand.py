@@ -1,4 +1,4 @@
-"""Stocking a shop, and placing and changing its orders, for those who run the stand-in by hand."""
+"""Serve the routes that stock a simulated shop, and place and change its orders, by hand."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
@@ -77,7 +77,7 @@ def _make_odd(shop: Shop, order: Order, kind: str | None) -> None:
 
 
 def _change(shop: Shop, order: Order, change: str, asked: Command) -> None:
-    """Any other word is taken for a status."""
+    """Apply a change to the order. An unknown change is taken as a status to set."""
     lines = [(line.product.sku, line) for line in order.lines]
     match change:
         case "edit":

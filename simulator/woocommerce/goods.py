@@ -1,4 +1,4 @@
-"""What a stand-in WooCommerce shop holds, and how its API writes it."""
+"""Model a simulated WooCommerce shop's products and orders, and their API bodies."""
 
 import itertools
 import re
@@ -147,7 +147,7 @@ class Order(Post):
     lines: list[Line] = field(default_factory=lambda: [Line()])
     status: str = field(default="processing", kw_only=True)
     paid_at: datetime | None = None
-    # Blank leaves the whole shipping address so.
+    # A blank street leaves the whole shipping address blank.
     street: str = "12 Example Street"
     note: str = ""
     payment_method: str = "stripe"
@@ -158,7 +158,7 @@ class Order(Post):
     meta: dict[str, Any] = field(default_factory=dict)
     # Money that went back for no line.
     refunded_money: Decimal = Decimal()
-    # Each as its route gives it, the oldest first.
+    # Each is in the shape that its route returns, the oldest first.
     notes: list[dict[str, Any]] = field(default_factory=list)
     fulfillments: list[dict[str, Any]] = field(default_factory=list)
     # What its buyer was mailed.
@@ -166,7 +166,7 @@ class Order(Post):
 
     @property
     def trackings(self) -> list[dict[str, Any]]:
-        """The tracking extension's."""
+        """Return the tracking extension's entries."""
         return list(self.meta.get("_wc_shipment_tracking_items", ()))
 
     @property
@@ -174,11 +174,11 @@ class Order(Post):
         return str(self.id)
 
     def told(self) -> list[tuple[str, dict[str, int] | None]]:
-        """Each tracking number that it has, wherever, with units by line id if it has those."""
-        noted = (re.search(r"number: (\S+)", note["note"]) for note in self.notes)
+        """Return every tracking number, wherever it is kept, with units by line id if known."""
+        in_notes = (re.search(r"number: (\S+)", note["note"]) for note in self.notes)
         metas = [{m["key"]: m["value"] for m in each["meta_data"]} for each in self.fulfillments]
         return [
-            *((found[1], None) for found in noted if found),
+            *((found[1], None) for found in in_notes if found),
             *((each["tracking_number"], None) for each in self.trackings),
             *(
                 (m.get("_tracking_number", ""), {str(i["item_id"]): i["qty"] for i in m["_items"]})
@@ -187,7 +187,7 @@ class Order(Post):
         ]
 
     def refunds(self) -> list[dict[str, Any]]:
-        """As their own route gives them."""
+        """Return the refunds in the shape that their own route gives."""
         for_lines = [
             {
                 "id": line.id,

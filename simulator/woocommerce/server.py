@@ -1,4 +1,4 @@
-"""The stand-in shops over HTTP. Each is a WordPress site in a folder of its name."""
+"""Serve the simulated shops over HTTP. Each is a WordPress site in a folder of its name."""
 
 import asyncio
 import base64
@@ -18,7 +18,7 @@ def create_app(host: WooCommerce) -> Starlette:
         shop, path = host.shop(request.path_params["shop"]), request.path_params["path"]
         call = Call(shop.name, request.method, path, dict(request.query_params))
         response = shop.faults.popleft() if shop.faults else shop.blocked.get(path)
-        response = response or _refusal(shop, request)
+        response = response or _auth_failure(shop, request)
         response = response or await _answer(shop, request, call)
         call.status = response.status_code
         host.calls.append(call)
@@ -61,7 +61,7 @@ async def _answer(shop: Shop, request: Request, call: Call) -> Response:
     return response
 
 
-def _refusal(shop: Shop, request: Request) -> Response | None:
+def _auth_failure(shop: Shop, request: Request) -> Response | None:
     query = request.query_params
     key, secret = query.get("consumer_key"), query.get("consumer_secret")
     if not (key or shop.drops_authorization):

@@ -1,6 +1,6 @@
-"""The routes that tell of a parcel: notes, statuses, fulfillments, and the tracking extension.
+"""Handle the routes that report a parcel: notes, statuses, fulfillments and the extension.
 
-None knows a repeat from a new one, and any order can be completed.
+None detects a repeat, and any order can be completed.
 """
 
 import secrets
@@ -26,7 +26,7 @@ _TRACKING_FIELDS = {
 
 
 def core(shop: Shop, method: str, path: str, query: dict[str, str], body: Json) -> Response | None:
-    """None for any other route."""
+    """Handle a core route for notes, fulfillments or a status. Return None for any other."""
     match method, path.split("/"):
         case _, ["orders", _, "fulfillments", *_] if not shop.has_fulfillments:
             return error(404, "rest_no_route")
@@ -76,7 +76,7 @@ def extension(shop: Shop, method: str, path: str, body: Json) -> Response:
 
 
 def _unknown(body: Json, *known: str) -> Response | None:
-    """Stricter than a real shop, which would pass over a misspelt field."""
+    """Refuse unknown fields. A real shop is less strict, and would ignore a misspelt one."""
     return error(400, "rest_invalid_param") if body.keys() - known else None
 
 
@@ -100,7 +100,7 @@ def _set_status(shop: Shop, order: Order, status: str) -> Response:
 def save_fulfillment(
     shop: Shop, order: Order, which: list[str], body: Json, *, notify: bool
 ) -> Response:
-    """An update keeps no meta that it leaves out."""
+    """Create or update a fulfillment. An update drops any meta that it leaves out."""
     meta = {each["key"]: each["value"] for each in body.get("meta_data", ())}
     items = meta.get("_items") or [{}]
     if not all(type(item.get(name)) is int for item in items for name in ("item_id", "qty")):

@@ -1,4 +1,4 @@
-"""The stand-in WooCommerce shops. Whatever happens in one returns the webhook that it causes."""
+"""Simulate WooCommerce shops. Each action returns the webhook that it causes."""
 
 import json
 from collections import deque
@@ -35,7 +35,7 @@ class WooCommerce:
     latency_seconds: float = 0
     shops: dict[str, "Shop"] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
-    # Without one, webhooks are only returned to whoever caused them.
+    # Without a courier, webhooks are only returned to whoever caused them.
     courier: Courier | None = None
     # Awaited once a reply is made, and before it is sent.
     before_reply: Callable[[Call], Awaitable[None]] | None = None
@@ -43,7 +43,7 @@ class WooCommerce:
     post_keys: Callable[[str, dict[str, Any]], Awaitable[int]] = _post
 
     def shop(self, name: str) -> "Shop":
-        """Opened at first use."""
+        """Return a shop, creating it on first use."""
         if name not in self.shops:
             self.shops[name] = Shop(self, name, (f"ck_{name}", f"cs_{name}"))
         return self.shops[name]
@@ -62,25 +62,25 @@ class Shop:
     has_fulfillments: bool = False
     manages_stock: bool = True
     stock_writes: list[StockWrite] = field(default_factory=list)
-    # This many of the coming writes to an order or to stock are made, and then answered with a 504.
+    # This many of the next writes to an order or to stock are made, and then answered with a 504.
     lost_replies: int = 0
     # The products whose saving ends in a fatal error of some plugin's.
     crashes_on: set[int] = field(default_factory=set)
     # Some versions leave an order's time of change as it was.
     dates_the_trash: bool = True
-    # The one in which WordPress reads a time that has none.
+    # The zone in which WordPress reads a time that has none.
     zone: ZoneInfo = field(default_factory=lambda: ZoneInfo("Europe/Istanbul"))
     # What its plugins print before and after each reply.
     noise: tuple[str, str] = ("", "")
-    # Those that its plugins add.
+    # The order statuses that the shop's plugins add.
     statuses: set[str] = field(default_factory=set)
     orders: dict[int, Order] = field(default_factory=dict)
-    # Variations too.
+    # This includes variations.
     products: dict[int, Product] = field(default_factory=dict)
     subscriptions: dict[int, Subscription] = field(default_factory=dict)
-    # For the coming calls: what the web server sends in WordPress's place, or None to behave.
+    # For the next calls: what the web server sends in WordPress's place, or None for no fault.
     faults: deque[Response | None] = field(default_factory=deque)
-    # Likewise by route, for every call.
+    # By route, what the web server sends in WordPress's place on every call.
     blocked: dict[str, Response] = field(default_factory=dict)
 
     @property
@@ -100,14 +100,13 @@ class Shop:
         return self.emit("order.created", order.body())
 
     def check_out(self, order: Order) -> Webhook:
-        """Place it, and lower the stock."""
         for line in order.lines:
             if line.product.quantity is not None:
                 self.edit(line.product, quantity=line.product.quantity - int(line.quantity))
         return self.place(order)
 
     def split(self, parent: Order) -> list[Webhook]:
-        """As a multi-vendor plugin does, where each line is another vendor's."""
+        """Split an order as a multi-vendor plugin does, with each line another vendor's."""
         children = [
             replace(
                 parent,
@@ -138,7 +137,7 @@ class Shop:
         return self.emit(f"{_resource(post)}.restored", post.body())
 
     def delete(self, post: Post) -> Webhook:
-        """For good."""
+        """Delete the post permanently."""
         del (self.orders if isinstance(post, Order) else self.products)[post.id]
         return self.emit(f"{_resource(post)}.deleted", {"id": post.id})
 

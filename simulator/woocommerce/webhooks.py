@@ -1,4 +1,4 @@
-"""A shop's webhooks: each is tried once, and its subscription is disabled if too many fail."""
+"""Deliver a shop's webhooks. Each is tried once, and too many failures disable a subscription."""
 
 import base64
 import hashlib
