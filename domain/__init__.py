@@ -1,5 +1,5 @@
-"""Records and pure rules. Nothing here does I/O, and the time is an argument.
+"""This package holds records and pure rules. Nothing does I/O, and the time is an argument.
 
-Each subject has a folder, named as in `db`. Beside them lie the public modules, and those that
-all subjects share.
+Each subject has a folder, named as in `db`. The public modules, and those that all subjects share,
+are at the top level.
 """

@@ -1,4 +1,4 @@
-"""A platform's limits on calls, and whose turn it is."""
+"""Describe a platform's limits on calls, and choose who gets the next rate-limit slot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from domain.values import DAY_SECONDS
 
-# However many batch jobs are past their limit, an urgent one loses no more turns to them.
-_URGENT_PATIENCE_TURNS = 10
+# An urgent job loses at most this many slots to batch jobs that are past their wait limit.
+_URGENT_PATIENCE_SLOTS = 10
 
 
 class Priority(StrEnum):
@@ -20,7 +20,7 @@ class Priority(StrEnum):
 
 class Budget(Protocol):
     async def spend(self, budget: str) -> None:
-        """Account for one HTTP call that is about to be made. Raises OverBudget."""
+        """Count one HTTP call that is about to be made, or raise OverBudget."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class DailyLimit:
     resets_in: ZoneInfo
     # The share that scheduled work may not touch.
     reserve: float = 0
-    # Polls do not spend it, so they are not fitted to it, and their pause does not hold it.
+    # Polls do not spend this budget, so they need not fit it, and it is paused separately.
     aside: bool = False
 
     @property
@@ -52,7 +52,7 @@ class DailyLimit:
 
 
 def poll_quotas(limits: Sequence[DailyLimit]) -> list[DailyLimit]:
-    """Those that a platform's polls must fit into."""
+    """Return the limits that a platform's polls must fit into."""
     return [limit for limit in limits if limit.calls and not limit.aside]
 
 
@@ -74,13 +74,13 @@ class Waiter:
 
 
 def next_up(waiters: Sequence[Waiter], limit: GapLimit, *, held: bool, at: datetime) -> str | None:
-    """The ticket that gets the call at that time. Whoever has had one queues again at the back.
+    """Return the ticket that gets the slot at `at`. A served waiter queues again at the back.
 
     While an urgent patrol holds the budget, batch work gets no call even if nobody else is asking.
     It would otherwise slip in whenever the patrol was busy with an answer.
     """
     ranked = []
-    patience = (_URGENT_PATIENCE_TURNS + sum(w.urgent for w in waiters)) * limit.gap_seconds
+    patience = (_URGENT_PATIENCE_SLOTS + sum(w.urgent for w in waiters)) * limit.gap_seconds
     for waiter in waiters:
         waited = (at - waiter.since).total_seconds()
         if waiter.urgent:

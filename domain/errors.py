@@ -1,4 +1,4 @@
-"""Every error that Sooner raises on purpose.
+"""Define every error that Sooner raises on purpose.
 
 SoonerError
     InvalidInput            the caller sent something unusable
@@ -8,19 +8,19 @@ SoonerError
     CursorLost              the feed cannot go on from a reader's cursor
     Misconfigured           the operator must change a setting
     DatabaseUnavailable     PostgreSQL cannot be reached just now
-        Busy                or somebody else holds what is needed
+        Busy                another process holds what is needed
     PlatformUnavailable     trying again may help
-        QuotaSpent          but no other call would fare better just now
-        Throttled           and the call was turned away unread
+        QuotaSpent          the platform's quota is spent, so other calls would fail too
+        Throttled           the platform turned the call away without processing it
         TimedOut
-            PageTooSlow     and a smaller one may not be
-        EndlessList         its pages did not come to an end
-        PrivateAddress      its name leads off the internet, so it was not called
+            PageTooSlow     a page timed out, and a smaller one may succeed
+        EndlessList         a list's pages did not come to an end
+        PrivateAddress      the host resolves to a private address, so it was not called
     OverBudget              Sooner's own budget refused a call, so it was not made
     TooLate                 a write had outlived its deadline, so it was not made
     AccessRevoked           only new credentials will help
-        TokenRefused        unless the application's own keys are wrong
-            KeysRefused     as the platform says that they are
+        TokenRefused        a token was refused, perhaps because the app's own keys are wrong
+            KeysRefused     the platform says that the app's own keys are wrong
     AccessDenied            the credentials are good, but do not cover this
     BadPayload              a platform sent something that no retry would make sense of
     CallFailed              any of these, once `domain.failures` has classified it
@@ -48,7 +48,7 @@ class InvalidInput(SoonerError):
 
     @classmethod
     def of(cls, error: ValidationError, *, within: str = "") -> "InvalidInput":
-        """The first fault that pydantic found, without the value that it would quote."""
+        """Report pydantic's first error, without the input value that it would quote."""
         fault = error.errors(include_input=False)[0]
         path = ".".join(str(part) for part in (within, *fault["loc"]) if part != "")
         return cls(fault["msg"].removeprefix("Value error, "), field=path or None)

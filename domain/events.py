@@ -1,4 +1,4 @@
-"""What the user's system is told."""
+"""Define the events that are sent to the user's system."""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class EventType(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Announcement:
-    """An event that has no place in the feed yet."""
+    """An announcement is an event that has no position in the feed yet."""
 
     type: EventType
     key: str
@@ -53,12 +53,12 @@ class Event(Record):
 
     @property
     def stamp(self) -> str:
-        """A restored database gives its numbers out again. This tells the two events apart."""
+        """Return the id with the time, which stays unique when a restore reuses ids."""
         return f"{self.id}-{(self.occurred_at - LONG_AGO) // timedelta(microseconds=1):x}"
 
 
 class Batch(Record):
-    """The body of each request to an endpoint that has a `batch_size`."""
+    """A batch is the body of each request to an endpoint that has a `batch_size`."""
 
     items: Sequence[Event]
 

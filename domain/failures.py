@@ -1,4 +1,4 @@
-"""The one classification of a failed call to a platform."""
+"""Classify a failed call to a platform. Every caller uses this one classification."""
 
 from datetime import timedelta
 from enum import Enum, auto
@@ -8,7 +8,7 @@ from domain.retries import capped_wait
 
 
 class Failure(Enum):
-    # No call is left for now, in Sooner's budget or by the platform's word.
+    # No call is left for now, according to Sooner's budget or to the platform.
     QUOTA = auto()
     # The credentials are dead, and the channel has been disabled until it gets new ones.
     DISABLED = auto()
@@ -29,7 +29,7 @@ _KINDS = {
     Failure.UNUSABLE: (errors.EndlessList, errors.ShipmentRefused, errors.BadPayload),
     Failure.MISCONFIGURED: (errors.Misconfigured,),
 }
-# After any other, such as a timeout or a 500, the platform may have taken a write.
+# These prove that nothing was written. After a timeout or a 500, a write may have landed.
 _UNWRITTEN = (
     *(errors.ShipmentRefused, errors.AccessDenied, errors.AccessRevoked, errors.QuotaSpent),
     *(errors.Throttled, errors.OverBudget, errors.TooLate),
@@ -37,7 +37,7 @@ _UNWRITTEN = (
 
 
 class CallFailed(errors.SoonerError):
-    """`cause` is what the client raised. `verdict` replaces it where Sooner knows better."""
+    """A call failed with the client's error, `cause`. A `verdict` from Sooner overrides it."""
 
     def __init__(self, cause: errors.SoonerError, verdict: errors.SoonerError | None) -> None:
         self.cause, self.error = cause, verdict or cause

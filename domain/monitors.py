@@ -1,4 +1,4 @@
-"""A monitor patrols its watches at one source, and tells its targets of restocks."""
+"""A monitor patrols its watches at one source, and notifies its targets of restocks."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -45,7 +45,7 @@ class Rules(Submitted):
 
 
 class MonitorSpec(Changes):
-    """What is left out is kept. A new monitor needs `source` and `every_seconds`."""
+    """Fields that are left out are kept. A new monitor needs `source` and `every_seconds`."""
 
     source: Name | None = None
     priority: Priority | None = None
@@ -78,7 +78,7 @@ class Monitor(Rules):
 
 
 class Offer(Record):
-    """What a shop says of one item just now."""
+    """An offer is a shop's current price and availability for one item."""
 
     title: str
     url: str | None
@@ -108,30 +108,30 @@ class MonitorView(Rules):
 
 @dataclass(frozen=True, slots=True)
 class Lookup:
-    """By code. An item that is not here was not seen, which is not the same as sold out."""
+    """A lookup holds offers by code. A missing item was not seen, and need not be sold out."""
 
     offers: Mapping[str, Offer] = field(default_factory=dict)
     more: bool = False
 
 
 class RateLimiter(Protocol):
-    """One job's way to a budget that has a gap between calls."""
+    """A rate limiter gives one job its slots in a budget that has a gap between calls."""
 
     async def take(self, *, until_sent: bool = False) -> datetime:
-        """Returns at the moment when one call may be made, with the time booked for the next."""
+        """Wait until one call may be made, and return the time booked for the next."""
 
     async def sent(self, booked: datetime | None = None) -> None:
-        """The call has left, and the gap counts from now."""
+        """Record that the call was sent, so that the gap counts from now."""
 
     async def count(self, budget: str) -> None:
-        """Account for a call that needs no turn."""
+        """Count a call that needs no rate-limit slot."""
 
 
 @dataclass(frozen=True, slots=True)
 class SourceTerms:
     credit: str
     keep_prices: timedelta
-    # Otherwise an item's title and link are blanked along with its price.
+    # If false, an item's title and link are blanked along with its price.
     keeps_titles: bool = True
 
 
@@ -142,7 +142,7 @@ class Searches(Protocol):
     async def search(
         self, limiter: RateLimiter, words: str, codes: Sequence[str], page: int
     ) -> Lookup:
-        """`codes` are those that it is meant to find."""
+        """Fetch one page of a search for `words`, which is meant to find `codes`."""
 
 
 class StockSource(Protocol):
@@ -157,7 +157,7 @@ class StockSource(Protocol):
 
     @property
     def counted(self) -> Sequence[DailyLimit]:
-        """The budgets of its calls that need no turn."""
+        """Return the budgets of the calls that need no rate-limit slot."""
 
     @property
     def searches(self) -> Searches | None: ...
@@ -166,7 +166,7 @@ class StockSource(Protocol):
     def why_off(self) -> str | None: ...
 
     def normal_code(self, code: str) -> str:
-        """Raises ValueError, saying what a code looks like."""
+        """Normalize the code, or raise a ValueError that says what a code looks like."""
 
     async def look_up(self, limiter: RateLimiter, codes: Sequence[str]) -> Lookup: ...
 
@@ -189,11 +189,11 @@ class Notifier(Protocol):
     async def accepts(self, url: str) -> bool: ...
 
     async def send(self, url: str, title: str, body: str) -> str | None:
-        """Returns why it failed, in words that hold no part of the URL."""
+        """Send a notification. If it fails, return why, without any part of the URL."""
 
 
 def accept(watch: Watch, source: StockSource) -> Watch:
-    """The watch in its normal form."""
+    """Validate the watch, and normalize its code and search words."""
     try:
         code = source.normal_code(watch.code)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""What Sooner keeps about an order, and how the API and events show it."""
+"""Define what Sooner stores about an order, and how the API and events show it."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -44,7 +44,7 @@ class SkipReason(StrEnum):
     IN_OTHER_ORDER = "in_other_order"
     PICKUP = "pickup"
     NOTHING_TO_SHIP = "nothing_to_ship"
-    # Somebody must still ship these two, in another way.
+    # Orders skipped for these two reasons must still be shipped, outside Sooner.
     NEEDS_PLATFORM_LABEL = "needs_platform_label"
     MASKED_ADDRESS = "masked_address"
     SHADOW = "shadow"
@@ -53,7 +53,7 @@ class SkipReason(StrEnum):
 
 
 class Step(Record):
-    """A moment at which the verdict or the status changed."""
+    """A step is a moment at which an order's verdict or status changed."""
 
     at: datetime
     skip_reason: SkipReason | None
@@ -99,7 +99,7 @@ class OrderView(Record):
     parent_order_id: str | None = Field(None, description="The order that it was split from.")
 
 
-# The rest of the view is the record's own word, even where an order has a field of that name.
+# The view's other fields come from the record, even where an order has a field of that name.
 _COPIED = (OrderView.model_fields.keys() & Order.model_fields.keys()) - {"status", "lines"}
 _LINE_DETAILS = tuple(LineDetails.model_fields)
 
@@ -111,13 +111,13 @@ class OrderRecord:
     platform_order_id: str
     channel: str
     first_seen_at: datetime
-    # Its channel's, as that is now.
+    # The current customer of its channel.
     customer: str | None = None
     # Every channel that has seen it: one account can be connected twice.
     seen_by: tuple[str, ...] = ()
     order: Order | None = field(default=None, repr=False)
     observed_at: datetime | None = None
-    # The buyer's mark, by which an erasure finds it.
+    # The hash of the buyer's id, by which an erasure finds the order.
     buyer: str | None = None
     # Why the latest copy could not be read.
     problem: str | None = None
@@ -146,18 +146,18 @@ class OrderRecord:
     wait_seconds: float | None = None
     # It is, or once was, an order to ship. Only those belong in the wait report.
     wait_counts: bool = False
-    # It is from long before its channel was added. Only a channel without `import_from` asks.
+    # It was placed long before its channel was added. Only used without `import_from`.
     dormant: bool = False
     # The tombstone.
     removed_at: datetime | None = None
-    # The time of change of a copy that told of a cancellation, and could not be read beyond that.
+    # The modification time of a copy that reported a cancellation, but was otherwise unreadable.
     cancelled_at: datetime | None = None
     closed_at: datetime | None = None
     erased_at: datetime | None = None
     # When its buyer's details were dropped for their age. They return if it is opened again.
     expired_at: datetime | None = None
-    # They are left out, for their age or since the goods are others'. None in a row of a release
-    # that kept others' buyers: those stay until the user has them erased.
+    # The buyer's details were dropped, for their age or because the goods are another supplier's.
+    # None in rows from a release that kept such buyers: those stay until the user erases them.
     buyer_dropped: bool | None = False
 
     @property
@@ -171,14 +171,14 @@ class OrderRecord:
 
     @property
     def removed(self) -> bool:
-        """Deleted on its platform, and not changed there since."""
+        """Return whether the order was deleted on its platform, and not changed since."""
         if self.removed_at is None:
             return False
         return self.order is None or self.order.modified_at <= self.removed_at
 
     @property
     def void(self) -> bool:
-        """Cancelled, whatever `order` says."""
+        """Return whether the order counts as cancelled, whatever `order` says."""
         return self.removed or self.cancelled_at is not None
 
     @property
@@ -198,7 +198,7 @@ class OrderRecord:
         return replace(self, order=order, buyer=None, erased_at=self.erased_at or now)
 
     def dropping_buyer(self) -> "OrderRecord":
-        """Unlike an erasure, this lasts only until a whole copy is needed again."""
+        """Drop the buyer's details until a whole copy is needed. An erasure is permanent."""
         order = self.order.without_buyer() if self.order else None
         if order and self.is_for_others:
             # A tracking number leads to its buyer.
@@ -209,7 +209,7 @@ class OrderRecord:
         return replace(self.dropping_buyer(), expired_at=self.expired_at or now)
 
     def bare(self, now: datetime) -> "OrderRecord":
-        """No more than the proof that it must not be imported again."""
+        """Strip the record down to the proof that it must not be imported again."""
         unmatched: dict[str, Any] = {"products": {}, "rivals": {}, "contains": {}}
         return replace(self, order=None, observed_at=None, buyer=None, erased_at=now, **unmatched)
 
@@ -224,7 +224,7 @@ class OrderRecord:
 
     @property
     def is_for_others(self) -> bool:
-        """Return whether it is known to have none of the user's goods."""
+        """Return whether the order is known to have none of the user's goods."""
         is_unmatched = self.portfolio_only and not (self.products or self.rivals)
         return is_unmatched and self.order is not None and not self.imported
 
@@ -250,13 +250,13 @@ class OrderRecord:
             return view
         lines = self._lines(order)
         # An order that was stored without `delivery` shows it only by having an address.
-        is_told = order.edition == EDITION or order.ship_to
+        has_delivery = order.edition == EDITION or order.ship_to
         return view.model_copy(
             update={name: getattr(order, name) for name in _COPIED}
             | {
                 "platform_order_created_at": order.placed_at,
                 "lines": lines,
-                "delivery": order.delivery if is_told else None,
+                "delivery": order.delivery if has_delivery else None,
                 "cautions": self._cautions(order, lines),
             }
         )
@@ -296,5 +296,5 @@ class OrderRecord:
             Caution.SPLIT_ORDER: self.elsewhere,
             Caution.UNPAID: not self.status.closed and (order.pays_later or not order.paid),
         }
-        told = order.oddities - {Caution.PARTLY_SHIPPED_LINE}
-        return tuple(c for c in Caution if c in told or seen.get(c))
+        reported = order.oddities - {Caution.PARTLY_SHIPPED_LINE}
+        return tuple(c for c in Caution if c in reported or seen.get(c))

@@ -1,4 +1,4 @@
-"""An order as its platform tells it, in the same shape for every platform."""
+"""Describe an order as its platform reports it, in the same shape for every platform."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from domain.values import Fetched, Instant, Money, Name, OptionalName, OptionalT
 
 # Marks a field that an erasure empties.
 PERSONAL = "personal"
-# Goes up when orders gain fields, so that gaining them can be told from a change.
+# Goes up when orders gain fields, so that gaining them is not mistaken for a change.
 EDITION = 2
 
 
@@ -33,7 +33,7 @@ class FoundBy(StrEnum):
     PUSH = "push"
     RECONCILE = "reconcile"
     MANUAL = "manual"
-    # The look at a shop's orders that comes before a stock update.
+    # The poll that comes before a stock update.
     INVENTORY = "inventory"
 
 
@@ -44,7 +44,7 @@ class Delivery(StrEnum):
 
 
 class Unpaid(StrEnum):
-    """The ways in which an order is paid only once it has been shipped."""
+    """These payment arrangements pay for an order only once it has been shipped."""
 
     CASH_ON_DELIVERY = "cash_on_delivery"
     AUTHORIZED = "authorized"
@@ -91,7 +91,7 @@ class Address(Fetched):
 
 
 class Amounts(Fetched):
-    """In the order's currency. The first three leave out what is in `tax`."""
+    """Amounts are in the order's currency. `items`, `discount` and `shipping` exclude tax."""
 
     items: Money | None = Field(None, description="The lines as ordered, before discounts.")
     discount: Money | None = Field(None, description="What was taken off the lines.")
@@ -112,7 +112,7 @@ class LineOption(Record):
 
 
 class LineDetails(Record):
-    """A line as its platform tells it. The API shows its units by Sooner's own count."""
+    """A line holds what its platform reports. The API shows its units by Sooner's own count."""
 
     line_id: Text
     listing_id: OptionalText = None
@@ -132,7 +132,7 @@ class LineDetails(Record):
     exact_quantity: OptionalText = Field(None, description="Only for a fraction.")
 
 
-# What tells of a line for which no parcel is sent.
+# The field values of a line for which no parcel is sent.
 NOT_SHIPPED = {
     "requires_shipping": False,
     "quantity_to_ship": 0,
@@ -144,7 +144,7 @@ NOT_SHIPPED = {
 class Line(LineDetails):
     # It has a variation's id, but its listing has no other variation.
     sole_variation: bool = False
-    # It is of a variation, whose id the platform has forgotten since that was deleted.
+    # Its variation was deleted, so the platform no longer gives the variation's id.
     variation_gone: bool = False
 
     @property
@@ -153,13 +153,13 @@ class Line(LineDetails):
         return self.quantity - (self.quantity_refunded or 0)
 
     def is_for_same_goods(self, known: Self) -> bool:
-        """Ids decide where both have them, since a shop may rename a SKU."""
+        """Compare by ids where both lines have them, since a shop may rename a SKU."""
         ids = [(self.listing_id, known.listing_id), (self.variation_id, known.variation_id)]
-        told = [pair for pair in ids if all(pair)] or [(self.sku, known.sku)]
-        return all(new == old for new, old in told if new and old)
+        pairs = [pair for pair in ids if all(pair)] or [(self.sku, known.sku)]
+        return all(new == old for new, old in pairs if new and old)
 
     def over(self, known: Self) -> Self:
-        """It keeps what names its product, which a platform forgets once that is gone."""
+        """Keep the known ids and SKU, which a platform forgets once the product is gone."""
         if not self.is_for_same_goods(known):
             return self
         names = ("listing_id", "variation_id", "sku")
@@ -194,7 +194,7 @@ class Order(Fetched):
     ships_to_billing: bool = False
     ship_by: Instant | None = None
     shipping_service: OptionalText = None
-    # As this copy suggests, and as the platform has said outright, if it has.
+    # The delivery that this copy suggests, and the one that the platform has stated, if any.
     apparent_delivery: Delivery = Delivery.SHIP
     confirmed_delivery: Delivery | None = None
     shipments: tuple[Tracking, ...] = ()
@@ -203,7 +203,7 @@ class Order(Fetched):
     oddities: frozenset[Caution] = frozenset()
     # Its platform can repeat an order's lines in child orders.
     splittable: bool = False
-    # It says that all of its lines are in such orders.
+    # The platform says that all of its lines are in child orders.
     is_split: bool = False
     parent_order_id: OptionalName = None
     lines: tuple[Line, ...]
@@ -253,7 +253,7 @@ class Order(Fetched):
             update["placed_at"] = known.placed_at
         grew = any(line.line_id not in earlier for line in self.lines)
         if grew or merged.apparent_delivery is not known.apparent_delivery:
-            # What the platform said was of another order than this has become.
+            # The order has changed, so the platform's earlier confirmation no longer applies.
             update["confirmed_delivery"] = self.confirmed_delivery
         return merged.model_copy(update=update)
 
@@ -263,7 +263,7 @@ class Order(Fetched):
         return any(kept.get(line.line_id, 0) < line.quantity for line in known.lines)
 
     def new_lines(self, known: Self) -> set[str]:
-        """The ids of those that were added, or swapped for other goods."""
+        """Return the ids of the lines that were added, or swapped for other goods."""
         earlier = {line.line_id: line for line in known.lines}
         return {
             line.line_id
@@ -276,7 +276,7 @@ class Order(Fetched):
         return self.model_copy(update=_ERASED_ORDER | {"lines": lines})
 
     def with_virtual(self, goods: Collection[tuple[str, str]]) -> Self:
-        """These pairs of listing and variation need no shipping. A bundle's parts decide for it."""
+        """Mark these (listing, variation) pairs as not shipped. Bundles follow their parts."""
         bundles = {line.part_of for line in self.lines}
         lines = tuple(
             line.model_copy(update=NOT_SHIPPED)
@@ -296,7 +296,7 @@ _ERASED_ORDER, _ERASED_LINE = _erased(Order), _erased(Line)
 
 
 def shown_without_buyer(shown: dict[str, Any]) -> dict[str, Any]:
-    """An order as an event has it, whichever release wrote that."""
+    """Erase the buyer from an order in an event, whichever release wrote the event."""
 
     def emptied(record: dict[str, Any], personal: dict[str, Any]) -> dict[str, Any]:
         return {name: personal.get(name, value) for name, value in record.items()}
@@ -307,7 +307,7 @@ def shown_without_buyer(shown: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sighting:
-    """One copy of an order from a platform: the order, why it is unreadable, or its deletion."""
+    """A sighting is one copy of an order: its contents, why it is unreadable, or its deletion."""
 
     platform_order_id: str
     # When it was asked for, or sent. It breaks ties, since platforms count in whole seconds.
@@ -317,17 +317,17 @@ class Sighting:
     anonymous_raw: Callable[[], bytes] = field(default=bytes, repr=False, compare=False)
     order: Order | None = field(default=None, repr=False)
     problem: str | None = None
-    # Of one that is unreadable, so that an erasure still finds its payload.
+    # Set for an unreadable copy, so that an erasure still finds its payload.
     buyer_id: str | None = field(default=None, repr=False)
-    # Of one that is unreadable, that it is cancelled all the same, and its time of change.
+    # Set for an unreadable copy that still shows a cancellation, or its modification time.
     cancels: bool = False
     changed_at: datetime | None = None
     removed: bool = False
     # The platform sent it because the order had just been placed.
     just_placed: bool = False
-    # It may have been made at any time before `observed_at`, so that breaks no tie.
+    # The copy may be from any time before `observed_at`, which therefore breaks no tie.
     undated: bool = False
     # It counts a line that is on hold as one to ship, unless the whole order is.
     blind_to_holds: bool = False
-    # The platform can tell more than this copy does, and should be asked.
+    # The platform knows more than this copy has, so the order needs a refetch.
     incomplete: bool = False

@@ -1,4 +1,4 @@
-"""What Sooner needs of a platform, and what a platform's client may ask of Sooner."""
+"""Define what Sooner needs of a platform, and what a platform's client may ask of Sooner."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -28,14 +28,14 @@ class AccessToken:
 
     value: str = field(repr=False)
     use_until: datetime
-    # Until when the credentials that came with it will give another, if the platform has just said.
+    # When the credentials that came with it stop renewing it, if the platform has just said.
     renewable_until: datetime | None = field(default=None, compare=False)
 
     @classmethod
     def lasting(
         cls, value: str, since: datetime, seconds: float, renewable_seconds: float | None
     ) -> "AccessToken":
-        """It is given up a little early, so that it does not run out on its way."""
+        """Make a token that is retired a little early, so that it cannot expire in flight."""
         margin = min(cls.MARGIN_SECONDS, seconds / 10)
         ends = since + timedelta(seconds=renewable_seconds) if renewable_seconds else None
         return cls(value, since + timedelta(seconds=seconds - margin), ends)
@@ -44,22 +44,20 @@ class AccessToken:
 @dataclass(frozen=True, slots=True)
 class Renewal:
     token: AccessToken
-    # These replace the ones that were spent on it.
+    # These replace the credentials that the renewal used up.
     credentials: Mapping[str, Any] = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """What a seller's consent gives."""
-
     credentials: dict[str, Any] = field(repr=False)
     # None if the credentials are used as they are.
     token: AccessToken | None = None
     account: Account = field(default_factory=Account)
     permissions: tuple[Permission, ...] | None = None
-    # Those that it covers, if only the platform can tell which they are.
+    # The shops that it covers, if only the platform knows which they are.
     shops: tuple[str, ...] = ()
-    # The credentials that Sooner made up. A channel that has them already keeps its own.
+    # The credentials that Sooner generated. A channel that has them already keeps its own.
     made_up: tuple[str, ...] = ()
 
     @property
@@ -68,7 +66,7 @@ class Grant:
 
 
 class TokenStore(Protocol):
-    """One channel's credentials, shared by all workers."""
+    """A token store holds one channel's credentials, and is shared by all workers."""
 
     @property
     def credentials(self) -> Mapping[str, Any]: ...
@@ -79,7 +77,7 @@ class TokenStore(Protocol):
     async def keep(self, token: AccessToken) -> None: ...
 
     async def record_accepted(self) -> None:
-        """Credentials that are used as they are, and give no token, have just worked."""
+        """Record that credentials which are used directly, with no token, have just worked."""
 
     async def renew(
         self,
@@ -89,14 +87,14 @@ class TokenStore(Protocol):
     ) -> AccessToken:
         """Call `grant` with the current credentials, one caller at a time for each shop.
 
-        With `across_shops` that is for each customer, whose shops may all have the same ones.
-        If another caller has renewed since this store was loaded, returns that token instead.
+        With `across_shops` the lock is per customer, whose shops may share their credentials.
+        If another caller has renewed since this store was loaded, return that token instead.
         """
 
 
 @dataclass(frozen=True, slots=True)
 class Access:
-    """All that a client needs to call a platform on a channel's behalf."""
+    """An access holds all that a client needs to call a platform on a channel's behalf."""
 
     channel: Channel
     tokens: TokenStore
@@ -110,56 +108,56 @@ class OrderSource(Protocol):
     def backlog(self) -> Backlog: ...
 
     def pages(self, access: Access, changed_since: datetime | None) -> AsyncIterator[OrderPage]:
-        """Every order changed since then, or every unfulfilled one, in at least one page.
+        """Yield every order changed since that time, or with None every unfulfilled one.
 
-        Raises unless the list was read to its end.
+        Yield at least one page, and raise unless the list was read to its end.
         """
 
     async def one(self, access: Access, id_: str) -> Sighting | None:
         """Return the order with that id, or None if the platform does not show it."""
 
     def calls_per_day(self, polls_per_day: float) -> dict[str, float]:
-        """What one channel polled that often takes from each budget."""
+        """Return the daily calls, by budget, of one channel that is polled that often."""
 
 
 class Webhooks(Protocol):
     @property
     def refusal_status(self) -> int:
-        """The HTTP status that the platform expects for a bad signature."""
+        """Return the HTTP status that the platform expects for a bad signature."""
 
     async def accept(self, incoming: Incoming) -> Webhook | None:
-        """Raises BadSignature. Whatever is well signed is accepted, readable or not.
+        """Accept any correctly signed webhook, readable or not, or raise BadSignature.
 
-        None for a ping, which is answered and not kept.
+        Return None for a ping, which is answered and not stored.
         """
 
     def read(self, delivery: Webhook) -> Notice:
-        """Raises Unusable."""
+        """Parse the webhook, or raise Unusable."""
 
 
 class ShopSource(Protocol):
-    """Asks for the truth that webhooks only report. An error is never an empty answer."""
+    """A shop source fetches what webhooks report. An error never becomes an empty result."""
 
     @property
     def lists_open_orders(self) -> bool:
-        """Whether `orders` always gives every order that is to be shipped, however old."""
+        """Return whether `orders` always lists every order to be shipped, however old."""
 
     async def subscribe(self, access: Access) -> Subscribed:
-        """Register the webhooks that the channel should have and has not."""
+        """Register the webhooks that the channel lacks."""
 
     async def orders(
         self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
     ) -> Scan[Sighting]:
-        """Return those changed since then. With `and_open`, the older open ones must follow."""
+        """Return a page of orders changed since `since`. `and_open` adds older open ones."""
 
     async def products(self, access: Access, cursor: str | None) -> Scan[ProductCopy]:
-        """Those in the channel's catalogue, each with all its variants."""
+        """Return a page of the channel's catalogue, each product with all its variants."""
 
     async def order(self, access: Access, platform_order_id: str) -> Sighting | None:
-        """None if the platform does not show it, which need not mean that it was deleted."""
+        """Return the order, or None if it is not shown, which need not mean it was deleted."""
 
     async def product(self, access: Access, platform_product_id: str) -> ProductNews:
-        """Raises Unusable if it cannot be read."""
+        """Fetch the product, or raise Unusable if it cannot be read."""
 
     async def products_using(self, access: Access, stock_item_id: str) -> list[str]: ...
 
@@ -169,63 +167,62 @@ class ShopSource(Protocol):
 class ConsentFlow(Protocol):
     @property
     def title(self) -> str:
-        """The platform's name, as a seller knows it."""
+        """Return the platform's name, as a seller knows it."""
 
     @property
     def advice(self) -> str:
-        """What a seller can do when connecting has failed."""
+        """Say what a seller can do when connecting has failed."""
 
     @property
     def replaces_grants(self) -> bool:
-        """Whether a new grant ends the shop's earlier ones to the same app."""
+        """Return whether a new grant revokes the shop's earlier grants to the same app."""
 
     @property
     def calls_back_itself(self) -> bool:
-        """Whether the shop's server brings the code, so that the seller's browser has none."""
+        """Return whether the code comes from the shop's server, not the seller's browser."""
 
     async def locate(self, shop: str | None) -> str | None:
-        """A shop's name in its normal form. Raises InvalidInput if a seller may not give it."""
+        """Normalize a shop's name, or raise InvalidInput if a seller may not give it."""
 
     def link(self, state: str, asking: GrantRequest) -> str: ...
 
     def installing(self, callback: Callback) -> GrantRequest | None:
-        """For a seller who begins at the platform. None if nobody can. Raises BadSignature."""
+        """Read an install begun at the platform (None if unsupported), or raise BadSignature."""
 
     def state_in(self, callback: Callback) -> str: ...
 
     def read(self, callback: Callback, asking: GrantRequest) -> ConsentAnswer:
-        """Raises BadSignature."""
+        """Read the seller's answer from the callback, or raise BadSignature."""
 
     async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
-        """Raises unless the grant is known to be good for reading orders."""
+        """Exchange the code for a grant. Raise unless the grant is known to read orders."""
 
 
 class Shipper(Protocol):
-    """Tells the platform of parcels. An error is never an empty answer."""
+    """A shipper reports parcels to the platform. An error never becomes an empty result."""
 
     @property
     def corrects(self) -> bool:
-        """Whether a number can be changed once it is sent."""
+        """Return whether a tracking number can be changed once it is sent."""
 
     @property
-    def timeout_seconds(self) -> float:
-        """Of one call."""
+    def timeout_seconds(self) -> float: ...
 
     def check(self, shipment: Shipment) -> None:
-        """Raises ShipmentRefused for what the platform is known not to take."""
+        """Raise ShipmentRefused if the platform is known not to accept the shipment."""
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
-        """None if the platform itself says that there is no such order."""
+        """Read the order, or return None if the platform itself says that there is none."""
 
     async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
-        """Returns only if the platform has plainly taken it.
+        """Make the write, and return only if the platform has clearly accepted it.
 
-        ShipmentRefused, Throttled, QuotaSpent and the errors of access say that it plainly has not.
+        ShipmentRefused, Throttled, QuotaSpent and the access errors mean that it clearly has not.
         """
 
 
 class Rejecter(Protocol):
-    """Tells the seller of units that will not be supplied. It never cancels or refunds."""
+    """A rejecter notifies the seller of units that will not come. It never cancels or refunds."""
 
     async def look(self, access: Access, rejection: Rejection) -> Look | None:
         """Return None if the platform itself says that there is no such order."""
@@ -233,36 +230,35 @@ class Rejecter(Protocol):
     async def write(
         self, access: Access, rejection: Rejection, write: Write, known: Order | None
     ) -> None:
-        """It ends as a shipper's write does. `known` is the stored copy of the order."""
+        """Return or raise as `Shipper.write` does. `known` is the stored copy of the order."""
 
 
 class InventoryWriter(Protocol):
-    """Sets the quantity on sale, and nothing else. An error is never an empty answer."""
+    """An inventory writer sets only quantities. An error never becomes an empty result."""
 
     @property
     def batch_sizes(self) -> Mapping[str, int]:
-        """For each budget that a write is counted in, the listings that one call takes."""
+        """Return how many listings one call takes, for each budget that writes count in."""
 
     @property
     def revisions(self) -> DailyLimit | None:
-        """How often one listing may be changed."""
+        """Return the limit on how often one listing may be changed."""
 
     @property
-    def timeout_seconds(self) -> float:
-        """Of one call."""
+    def timeout_seconds(self) -> float: ...
 
     def listings(self, access: Access) -> AsyncIterator[Found]:
-        """All of the shop's. Raises unless the list was read to its end."""
+        """Yield all of the shop's listings. Raise unless the list was read to its end."""
 
     async def read(self, access: Access, batch: Sequence[Found]) -> Sequence[Found] | None:
-        """Those that it still has, as they are now. None if calls are too scarce to ask."""
+        """Reread the listings that still exist, or return None if calls are too scarce."""
 
     async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
-        """One call. By id, what plainly came of each. Any other may or may not have been set."""
+        """Make one call, and return the clear results by id. Any others are unconfirmed."""
 
 
 class PushService(Protocol):
-    """Subscriptions to the webhooks of a platform that names accounts in them."""
+    """A push service subscribes to the webhooks of a platform that names accounts in them."""
 
     @property
     def why_off(self) -> str | None: ...
@@ -270,13 +266,13 @@ class PushService(Protocol):
     def answer_challenge(self, query: Mapping[str, str]) -> dict[str, str]: ...
 
     def set_up(self, budget: Budget, email: str | None, *, move: bool) -> AsyncIterator[str]:
-        """The application's own part. Yields what the operator should know."""
+        """Set up push for the whole application, and yield what the operator should know."""
 
     async def identify(self, access: Access) -> Account | None:
-        """None if the grant does not cover that."""
+        """Return the channel's account, or None if the grant does not allow reading it."""
 
     async def subscribe(self, access: Access, *, move: bool) -> Push:
-        """A subscription that sends to another system is taken over only with `move`."""
+        """Subscribe the channel. Take over another system's subscription only with `move`."""
 
 
 class Platform(Protocol):
@@ -285,7 +281,7 @@ class Platform(Protocol):
 
     @property
     def kept_credentials(self) -> Sequence[str]:
-        """Name those that are no part of a grant, and so stay when new ones leave them out."""
+        """Name the credentials that are not in a grant, and stay when new ones omit them."""
 
     @property
     def id_scope(self) -> IdScope: ...
@@ -294,27 +290,24 @@ class Platform(Protocol):
     def limits(self) -> Sequence[DailyLimit]: ...
 
     @property
-    def order_source(self) -> OrderSource | None:
-        """None if the platform is not polled."""
+    def order_source(self) -> OrderSource | None: ...
 
     @property
-    def webhooks(self) -> Webhooks | None:
-        """None if the platform sends none."""
+    def webhooks(self) -> Webhooks | None: ...
 
     @property
-    def shop_source(self) -> ShopSource | None:
-        """None if the platform is not reconciled."""
+    def shop_source(self) -> ShopSource | None: ...
 
     @property
     def consent(self) -> ConsentFlow | None:
-        """None if the user's own app gets the credentials."""
+        """Return None if the user's own app gets the credentials."""
 
     @property
     def shipper(self) -> Shipper: ...
 
     @property
     def rejecter(self) -> Rejecter | None:
-        """None if the platform has no harmless place for a rejection."""
+        """Return None if the platform has no harmless place for a rejection."""
 
     @property
     def inventory(self) -> InventoryWriter: ...
@@ -324,22 +317,22 @@ class Platform(Protocol):
 
     @property
     def why_off(self) -> str | None:
-        """Which settings it lacks."""
+        """Say which settings the platform lacks, if any."""
 
     async def access_token(self, access: Access) -> str:
-        """One that works now. Raises AccessRevoked."""
+        """Return a token that works now, or raise AccessRevoked."""
 
     def application(self, app: str | None) -> str | None:
-        """What a TokenRefused would name now. It changes with whatever might mend a refusal."""
+        """Name the app as TokenRefused does. Whatever might fix an auth failure changes it."""
 
     async def try_credentials(self, access: Access) -> None:
-        """Ask the platform as little as shows that they work. Raises if they do not."""
+        """Make the fewest calls that prove the credentials, and raise if they do not work."""
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
-        """The spec in its normal form. Raises InvalidInput if it does not suit the platform."""
+        """Normalize the spec, or raise InvalidInput if it does not suit the platform."""
 
     def read_order(self, payload: Any, observed_at: datetime) -> Sighting:
-        """Never raises: a payload that makes no sense gives a sighting with a problem."""
+        """Parse an order, and never raise: a bad payload gives a sighting with a problem."""
 
 
 class Platforms(dict[str, Platform]):
@@ -356,7 +349,7 @@ class Platforms(dict[str, Platform]):
 
 
 def inventory_quotas(platform: Platform) -> list[DailyLimit]:
-    """The daily limits that its writes to listings must fit into."""
+    """Return the daily limits that the platform's writes to listings must fit into."""
     sizes = platform.inventory.batch_sizes
     return [limit for limit in platform.limits if limit.calls and limit.budget in sizes]
 

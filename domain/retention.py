@@ -1,4 +1,4 @@
-"""How long the tables that grow keep their rows."""
+"""These settings say how long the tables that grow keep their rows."""
 
 from pydantic import Field
 
@@ -14,10 +14,10 @@ class Retention(Section):
     inbox_unapplied_seconds: Seconds = 30 * DAY_SECONDS
     detections_seconds: Seconds = 30 * DAY_SECONDS
     tallies_seconds: Seconds = 90 * DAY_SECONDS
-    # From when an order ends, or is placed if it is never paid. None keeps its buyer's details.
+    # Counted from an order's end, or its placing if never paid. None keeps the buyer's details.
     buyers_days: float | None = Field(None, gt=0, le=36_500)
 
     @property
     def tombstones_seconds(self) -> float:
-        """A tombstone outlives every row that could be replayed against it."""
+        """Return a lifetime that outlasts every row that could replay over a tombstone."""
         return self.inbox_unapplied_seconds + 7 * DAY_SECONDS

@@ -1,4 +1,4 @@
-"""How often, and how far apart, something that failed is tried again."""
+"""Decide how often, and how far apart, something that failed is tried again."""
 
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -21,7 +21,7 @@ def capped_wait(retry_after_seconds: float) -> timedelta:
 
 
 def asked_wait(retry_after: str, now: datetime) -> float:
-    """The seconds that a Retry-After header asks for: none if it makes no sense."""
+    """Return the seconds that a Retry-After header asks for, or 0 if it is malformed."""
     if retry_after.isdecimal():
         return float(retry_after)
     until = http_date(retry_after)
@@ -41,5 +41,5 @@ class Retries(Section):
     tries: int = Field(7, ge=1)
 
     def delay(self, failures: int) -> timedelta:
-        """By default 1 s, 3 s, 9 s and so on, up to an hour."""
+        """Return the backoff: by default 1 s, 3 s, 9 s and so on, up to an hour."""
         return backoff(self.first_retry_seconds, 3, failures, LONGEST_RETRY_SECONDS)

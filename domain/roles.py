@@ -1,4 +1,4 @@
-"""What each of the installation's keys is for."""
+"""A role says what one of the installation's keys may do."""
 
 from enum import StrEnum
 

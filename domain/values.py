@@ -1,4 +1,4 @@
-"""The small types that records are made of."""
+"""Define the small types that records are made of."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -29,10 +29,10 @@ class Record(BaseModel):
 
 
 class Fetched(Record):
-    """A record in which a field left unset was not fetched, while None means that it is empty."""
+    """An unset field of this record was not fetched, while None means that it is empty."""
 
     def over(self, known: Self) -> Self:
-        """This copy, with what it did not fetch taken from the `known` one."""
+        """Return this copy, with the fields that it did not fetch taken from `known`."""
         fetched = {}
         for name in self.model_fields_set:
             new, old = getattr(self, name), getattr(known, name)
@@ -41,15 +41,15 @@ class Fetched(Record):
 
 
 class Submitted(Record):
-    """What a user sends. A misspelt field is refused, since ignoring it could ship an order."""
+    """Input from a user refuses a misspelt field, since ignoring it could ship an order."""
 
     model_config = ConfigDict(extra="forbid")
 
 
 class Changes(Submitted):
-    """A PUT's body. A field that is left out keeps its stored value, and so does a null."""
+    """In a PUT's body, a field that is left out or null keeps its stored value."""
 
-    # The fields of which null is a value, so that it can clear them.
+    # The exceptions: an explicit null clears these fields.
     CLEARED_BY_NULL: ClassVar[tuple[str, ...]] = ()
 
     def given(self) -> dict[str, Any]:
@@ -58,18 +58,18 @@ class Changes(Submitted):
 
 
 class Section(Record):
-    """A group of settings. Unknown names are kept, so that they can be checked at the start."""
+    """A group of settings keeps unknown names, so that they can be checked at startup."""
 
     model_config = ConfigDict(extra="allow")
 
 
 def schedule_interval(seconds: float) -> timedelta:
-    """Temporal's schedules count in whole seconds."""
+    """Round to whole seconds, at least one, since Temporal's schedules count in those."""
     return timedelta(seconds=max(1, round(seconds)))
 
 
 def inert(text: str) -> str:
-    """One line, of which no chat service will make a mention or a link."""
+    """Return the text as one line that no chat service will turn into a mention or a link."""
     return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).translate(_FULL_WIDTH)
 
 
@@ -86,7 +86,7 @@ def in_utc(instant: datetime) -> datetime:
 
 def _as_text(value: object) -> object:
     if isinstance(value, str):
-        # JSON can spell half an emoji, which UTF-8 cannot.
+        # JSON can hold a lone surrogate, which UTF-8 cannot encode.
         return value.encode(errors="replace").decode()
     return str(value) if type(value) is int else value
 

@@ -1,1 +1,1 @@
-"""Channels, how they are connected, and the portfolios that they sell."""
+"""Define channels, how they are connected, and the portfolios that they sell."""

@@ -1,4 +1,4 @@
-"""A person's account on a platform whose notifications name accounts, and not shops."""
+"""An account identifies a person on a platform whose notifications name accounts, not shops."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,18 +7,18 @@ from enum import StrEnum
 
 @dataclass(frozen=True, slots=True)
 class Account:
-    # The id is for good. The name can change, and pass to somebody else.
+    # The id is permanent. The name can change, and pass to somebody else.
     id: str | None = field(default=None, repr=False)
     name: str | None = field(default=None, repr=False)
 
     @property
     def aliases(self) -> set[str]:
-        """An order may give either one in the place of the name."""
+        """Return the id and the name, since an order may give either one as the name."""
         return {alias for alias in (self.id, self.name) if alias}
 
 
 class Push(StrEnum):
-    """Whether the platform tells Sooner of a channel's orders."""
+    """This state says whether the platform notifies Sooner of a channel's orders."""
 
     SUBSCRIBED = "subscribed"
     # It will be subscribed once the application has a destination.

@@ -1,4 +1,4 @@
-"""Which addresses Sooner may call on a seller's word."""
+"""Decide which addresses Sooner may call when a seller supplies them."""
 
 from enum import StrEnum
 from ipaddress import IPv4Address, IPv6Address, IPv6Network

@@ -22,7 +22,7 @@ _NEEDED_AT_FIRST = {
     "customer": "a new channel needs one",
     "portfolio_only": (
         "is required for a new channel. With true it imports only the orders for your portfolio, "
-        "and with false the shop's every order. CHANGELOG.md tells of this change"
+        "and with false the shop's every order. CHANGELOG.md describes this change"
     ),
 }
 
@@ -47,7 +47,7 @@ class Catalogue(StrEnum):
 
 
 class Permission(StrEnum):
-    """What a seller can allow beside reading."""
+    """A seller can allow these actions in addition to reading."""
 
     SHIP = "ship"
     INVENTORY = "inventory"
@@ -65,14 +65,17 @@ Cap = Annotated[int, Field(ge=1, le=99_999)]
 
 
 class IdScope(StrEnum):
-    """Where a platform's ids of orders and buyers are unique."""
+    """A platform's ids of orders and buyers are unique within this scope."""
 
     SHOP = "shop"
     PLATFORM = "platform"
 
 
 class ChannelSpec(Changes):
-    """What is left out is kept. A new channel needs the first three, and `portfolio_only`."""
+    """Fields that are left out are kept.
+
+    A new channel needs `platform`, `customer`, `credentials` and `portfolio_only`.
+    """
 
     CLEARED_BY_NULL = ("app", "inventory_location")
 
@@ -102,7 +105,7 @@ class ChannelSpec(Changes):
         return self
 
     def for_channel(self, stored: "Channel") -> Self:
-        """Return it with the stored values that its platform's check needs."""
+        """Return the spec with the stored values that its platform's check needs."""
         known = {name: getattr(stored, name) for name in ("platform", "shop", "app", "catalogue")}
         return self.model_copy(update=known | self.given())
 
@@ -148,12 +151,12 @@ class Channel:
     platform: str
     customer: str
     connected_at: datetime
-    # When Sooner was first told of it.
+    # When it was added to Sooner.
     added_at: datetime = LONG_AGO
     # When its current credentials were granted, as near as is known.
     installed_at: datetime = LONG_AGO
     shop: str | None = None
-    # It came through a consent link, so nobody has vouched for it.
+    # The seller gave `shop` through a consent link, so the address is untrusted.
     shop_from_seller: bool = False
     id_scope: IdScope = IdScope.SHOP
     app: str | None = None
@@ -183,7 +186,7 @@ class Channel:
     awaits_cutover: bool = False
     # Stored orders may have been shipped or cancelled while the channel was not being read.
     catching_up: bool = False
-    # When a reconciliation found orders that no webhook told of, unless one has come since.
+    # When a reconciliation found orders that no webhook reported. The next webhook clears it.
     webhooks_missed_at: datetime | None = None
     inventory_sync: InventorySync = InventorySync.OFF
     inventory_cap: int = 10
@@ -200,7 +203,7 @@ class Channel:
 
     @property
     def sends_inventory(self) -> bool:
-        """In shadow mode its sales are another system's, and would not be subtracted."""
+        """Return whether counts are sent. In shadow mode, sales would not be subtracted."""
         is_live = self.inventory_sync is InventorySync.LIVE and self.mode is not Mode.SHADOW
         return is_live and self.syncs_inventory
 
@@ -216,12 +219,12 @@ class Channel:
 
     @property
     def order_scope(self) -> str:
-        """The shop within which its orders' ids are unique. Empty for the whole platform."""
+        """Return the shop within which order ids are unique, or "" for the whole platform."""
         return self.inbox_shop if self.id_scope is IdScope.SHOP else ""
 
     @property
     def inbox_shop(self) -> str:
-        """What its webhooks are filed under."""
+        """Return the name that the channel's webhooks are stored under."""
         return self.shop or ""
 
     @property
@@ -234,8 +237,8 @@ class Channel:
         return bool(self.account.aliases & account.aliases)
 
     def awaits_subscription(self, now: datetime) -> bool:
-        rested = now - (self.push_checked_at or LONG_AGO) >= _PUSH_RETRY
-        return rested and self.push in (None, Push.READY)
+        is_due = now - (self.push_checked_at or LONG_AGO) >= _PUSH_RETRY
+        return is_due and self.push in (None, Push.READY)
 
     def tier(self, polling: Polling, now: datetime) -> Tier:
         return polling.tier(self.connected_at, self.last_order_at, now)
@@ -244,7 +247,7 @@ class Channel:
         return replace(self, state=state, last_error=reason, next_poll_at=None, catching_up=True)
 
     def orders_per_day(self, now: datetime) -> float:
-        # On use, here and below: it brings numpy, which would slow every command's start.
+        # Imported late, here and below, since numpy would slow every command's start.
         from domain.polling import demand
 
         times = (self.last_order_at or LONG_AGO, self.connected_at, now)
@@ -268,7 +271,7 @@ class Channel:
 
 
 def other_address(shop: str | None) -> str | None:
-    """A shop that is named by a URL usually answers both with `www.` and without."""
+    """Return a shop's URL with `www.` added or removed, since it usually answers at both."""
     if shop is None or "://" not in shop:
         return None
     return shop.replace(*(("://www.", "://") if "://www." in shop else ("://", "://www.")), 1)
@@ -283,15 +286,15 @@ def configure(
     polling: Polling,
     now: datetime,
 ) -> Channel:
-    """The channel once `spec` is applied. Applying the same spec again changes nothing."""
+    """Return the channel with `spec` applied. Applying the same spec again changes nothing."""
     if spec.shop != before.shop:
         raise Conflict(f"Channel {before.key} cannot move to another shop.")
-    told_of = [at for at in [spec.last_order_at] if at and before.is_latest_order(at)]
+    new_orders = [at for at in [spec.last_order_at] if at and before.is_latest_order(at)]
     given = spec.given()
     if spec.ship_unpaid:
         given["ship_unpaid"] = tuple(sorted(set(spec.ship_unpaid)))
     as_given = {name: given[name] for name in given.keys() - {"credentials", "last_order_at"}}
-    after = replace(_counting(before, told_of), **as_given)
+    after = replace(_counting(before, new_orders), **as_given)
     after = replace(after, awaits_cutover=_awaits_cutover(before, after.mode, spec.import_from))
     if after.mode is Mode.LIVE and after.awaits_cutover:
         raise Conflict(
@@ -314,19 +317,19 @@ def configure(
 
 
 def moment_of_connection(now: datetime) -> datetime:
-    """Platforms date orders in whole seconds, and one of this very second is the user's."""
+    """Round down to the second, as platforms do, so an order of this second is the user's."""
     return now.replace(microsecond=0)
 
 
 def _installed_at(
     before: Channel, after: Channel, new_credentials: bool, now: datetime
 ) -> datetime | None:
-    """None unless the change tells of a new install."""
+    """Return the time of the new install that the change implies, or None if there is none."""
     is_first = before.added_at == now
     dated = is_first or after.connected_at > max(before.connected_at, before.installed_at)
     if new_credentials:
         return after.connected_at if dated else now
-    # Some credentials are the same after a reinstall, so a later `connected_at` tells of one too.
+    # Some credentials survive a reinstall, so a later `connected_at` also implies one.
     return after.connected_at if dated and before.state is State.UNINSTALLED else None
 
 
@@ -348,7 +351,7 @@ def _counting(channel: Channel, placed: Iterable[datetime]) -> Channel:
 
 
 def _promoted(before: Channel, after: Channel, polling: Polling, now: datetime) -> Channel:
-    """A channel that changes tier does not wait out its old tier's slot."""
+    """Bring the next poll forward if the channel has changed tier and its new slot is sooner."""
     tier = after.tier(polling, now)
     if polling.adaptive or after.next_poll_at is None or tier is before.tier(polling, now):
         return after

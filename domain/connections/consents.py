@@ -1,4 +1,4 @@
-"""Connecting a seller through the platform's consent page."""
+"""Connect a seller through the platform's consent page."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -21,16 +21,16 @@ from domain.connections.channels import (
 from domain.errors import Conflict
 from domain.values import DAY_SECONDS, Instant, Key, Name, Record, Submitted
 
-# Each costs a call to the platform, so whoever holds a link must not have them without end.
+# Each try costs a call to the platform, so a link allows only this many.
 MOST_TRIES = 20
 # A try that has not ended by then has died with its process.
 _LONGEST_TRY = timedelta(minutes=2)
-# One that is in trouble first, and one that was closed last.
-_FIRST_TO_MEND = (State.NEEDS_ATTENTION, State.CONNECTED, State.UNINSTALLED, State.CLOSED)
+# The order of preference when several channels could be reconnected.
+_RECONNECT_ORDER = (State.NEEDS_ATTENTION, State.CONNECTED, State.UNINSTALLED, State.CLOSED)
 
 
 class GrantRequest(Submitted):
-    """What the seller is asked for."""
+    """A grant request says what the seller is asked for."""
 
     platform: Name
     shop: Name | None = None
@@ -42,10 +42,10 @@ class GrantRequest(Submitted):
 
 
 class Terms(Submitted):
-    """Whose the channel is. The last five are for a new one: one that is mended keeps its own."""
+    """Terms say whose the channel is. The last five fields apply only to a new channel."""
 
     customer: Name
-    channel: Key | None = Field(None, description="The one to mend, or the key for a new one.")
+    channel: Key | None = Field(None, description="The one to reconnect, or a new one's key.")
     catalogue: Catalogue | None = None
     portfolio_only: bool | None = Field(
         None, description="Required for a new channel. Without it, a link only reconnects."
@@ -85,7 +85,7 @@ class Installation(Record):
 
 
 class Ending(StrEnum):
-    """The `status` that the seller returns with."""
+    """An ending is the `status` that the seller returns with."""
 
     CONNECTED = "connected"
     # It began at the platform, and waits to be claimed.
@@ -98,14 +98,12 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Link:
-    """A consent link as it stands."""
-
     state: str = field(repr=False)
     # A ConsentRequest, unless the seller began at the platform.
     asking: GrantRequest
     expires_at: datetime
     is_used: bool = False
-    # The one that it has connected.
+    # The channel that the link has connected.
     channel: str | None = None
     tries: int = 0
     failed_tries: int = 0
@@ -118,11 +116,11 @@ class Link:
 
 @dataclass(frozen=True, slots=True)
 class Callback:
-    """A request that claims to come from a consent page. Anybody can send one."""
+    """A callback claims to come from a consent page, but anybody can send one."""
 
     query: Sequence[tuple[str, str]] = field(repr=False)
     received_at: datetime
-    # None if it is the seller's browser, and not the shop's server.
+    # None if it comes from the seller's browser, and not from the shop's server.
     body: bytes | None = field(default=None, repr=False)
 
     def get(self, name: str) -> str:
@@ -131,7 +129,7 @@ class Callback:
 
 @dataclass(frozen=True, slots=True)
 class ConsentAnswer:
-    """What a callback says: the code to redeem, or else how the link has ended so far."""
+    """An answer holds a callback's code to redeem, or else how the link has ended so far."""
 
     code: str | None = field(default=None, repr=False)
     ending: Ending = Ending.FAILED
@@ -143,7 +141,7 @@ class ConsentAnswer:
 
 
 def covering(asking: A, channels: Sequence[Channel]) -> A:
-    """Their new grant takes the place of the old, so it must allow all that the old one did."""
+    """Add the channels' permissions to the request, since the new grant replaces their old one."""
     held = (
         permission
         for channel in channels
@@ -154,13 +152,13 @@ def covering(asking: A, channels: Sequence[Channel]) -> A:
 
 
 def aimed(request: ConsentRequest, customers: Sequence[Channel]) -> ConsentRequest:
-    """The request, completed from the channel that it will mend, if that can be told yet."""
+    """Complete the request from the channel that it will reconnect, if that is known yet."""
     shops = (request.shop, other_address(request.shop)) if request.shop else ()
     of_shop = [c for c in customers if c.shop in shops and request.app in (None, c.app)]
     named = next((channel for channel in customers if channel.key == request.channel), None)
     if named and (request.shop or request.app) and not _fits(named, shops, request.app):
         raise Conflict(f"Channel {named.key} is of another shop or app.")
-    if (known := named or _first_to_mend(of_shop)) is None:
+    if (known := named or _first_to_reconnect(of_shop)) is None:
         # Without a shop, whoever signs in may turn out to be any of them.
         return covering(request, () if request.shop else customers)
     its = {"shop": known.shop, "app": known.app, "catalogue": known.catalogue}
@@ -168,19 +166,19 @@ def aimed(request: ConsentRequest, customers: Sequence[Channel]) -> ConsentReque
 
 
 def check_unambiguous(request: ConsentRequest, customers: Sequence[Channel]) -> None:
-    """A second channel for one account would have rules of its own, and might import more."""
+    """Refuse to risk a second channel for one account, whose own rules might import more."""
     unknown = _unidentified(customers)
-    if request.channel is None and unknown and not _sole_parked(unknown):
+    if request.channel is None and unknown and not _sole_disabled(unknown):
         raise Conflict(
             f"Sooner does not know whose account channel {unknown[0].key} is. "
-            "Give `channel`: the key of the one to mend, or a new key to add one."
+            "Give `channel`: the key of the one to reconnect, or a new key to add one."
         )
 
 
 def for_each_shop(
     request: ConsentRequest, shops: Sequence[str], customers: Sequence[Channel]
 ) -> list[ConsentRequest]:
-    """One request for each shop that a grant has turned out to cover. Empty if it has the wrong."""
+    """Return a request for each shop that a grant covers, or none if it covers the wrong ones."""
     if not shops:
         return [request]
     if request.shop and request.shop not in shops:
@@ -202,16 +200,16 @@ def for_each_shop(
 def channel_to_reconnect(
     request: ConsentRequest, account: Account, customers: Sequence[Channel]
 ) -> Channel | None:
-    """`customers` are the customer's channels on this platform. None calls for a new one."""
+    """Choose among the customer's channels on this platform. Return None if a new one is needed."""
     named = next((channel for channel in customers if channel.key == request.channel), None)
     if named:
         return named
     if request.shop:
-        return _first_to_mend(
+        return _first_to_reconnect(
             c for c in customers if (c.shop, c.app) == (request.shop, request.app)
         )
-    own = _first_to_mend(channel for channel in customers if channel.belongs_to(account))
-    return own or (None if request.channel else _sole_parked(_unidentified(customers)))
+    own = _first_to_reconnect(channel for channel in customers if channel.belongs_to(account))
+    return own or (None if request.channel else _sole_disabled(_unidentified(customers)))
 
 
 def is_anothers(channel: Channel, request: ConsentRequest, account: Account) -> bool:
@@ -224,13 +222,13 @@ def _fits(channel: Channel, shops: Sequence[str | None], app: str | None) -> boo
     return (not shops or channel.shop in shops) and app in (None, channel.app)
 
 
-def _first_to_mend(channels: Iterable[Channel]) -> Channel | None:
-    return min(channels, key=lambda channel: _FIRST_TO_MEND.index(channel.state), default=None)
+def _first_to_reconnect(channels: Iterable[Channel]) -> Channel | None:
+    return min(channels, key=lambda channel: _RECONNECT_ORDER.index(channel.state), default=None)
 
 
 def _unidentified(channels: Sequence[Channel]) -> list[Channel]:
     return [c for c in channels if not (c.shop or c.account.aliases or c.state is State.CLOSED)]
 
 
-def _sole_parked(channels: Sequence[Channel]) -> Channel | None:
+def _sole_disabled(channels: Sequence[Channel]) -> Channel | None:
     return channels[0] if [c.state for c in channels] == [State.NEEDS_ATTENTION] else None

@@ -1,4 +1,4 @@
-"""The products that a channel sells for us, and which of them an order's line is."""
+"""A portfolio lists the user's products that a channel sells, and matches order lines to them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -101,7 +101,7 @@ def contents_after(
 
 
 class Goods(Protocol):
-    """An order's line or a shop's listing. Both are matched by the same rule."""
+    """Goods are an order's line or a shop's listing. Both are matched by the same rule."""
 
     @property
     def sku(self) -> str | None: ...
@@ -121,7 +121,7 @@ class Goods(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    # Where two fit, neither is chosen: no wrong parcels.
+    # Where two products fit, neither is chosen, so that no wrong parcel is sent.
     products: tuple[str, ...] = ()
     contains: tuple[Part, ...] = ()
 

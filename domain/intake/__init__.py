@@ -1,1 +1,1 @@
-"""Webhooks as they are stored, and what they tell."""
+"""Define webhooks as they are stored, and the notices that they carry."""

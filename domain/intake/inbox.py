@@ -1,4 +1,4 @@
-"""A webhook on its way: from the request, to an inbox row, to an outcome."""
+"""Follow a webhook from the request, to an inbox row, to an outcome."""
 
 import zlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from domain.values import Record
 # Rows are stored with their lane, so a change here needs a migration.
 LANES = 4
 MAX_BODY_BYTES = 10 * 2**20
-# Begins the resource of a row that names none.
+# The prefix of `resource` in a row whose webhook names no resource.
 UNNAMED = "delivery:"
 
 
@@ -30,7 +30,7 @@ class RowState(StrEnum):
 
 
 class Outcome(StrEnum):
-    # Where a row goes to several channels, the first of these four that any of them gives counts.
+    # When a row goes to several channels, the first of these four that any of them gives wins.
     APPLIED = "applied"
     REFETCH = "refetch"
     UNCHANGED = "unchanged"
@@ -67,7 +67,7 @@ _STATES = {
 
 
 class Unusable(BadPayload):
-    """A signed webhook that no retry would make sense of."""
+    """The webhook is correctly signed, but no retry would make sense of it."""
 
     def __init__(self, outcome: Outcome, problem: str) -> None:
         super().__init__(problem)
@@ -96,7 +96,7 @@ class Incoming:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Webhook:
-    """A webhook whose signature is good. Not to be confused with a delivery to an endpoint."""
+    """A webhook has passed its signature check. It is inbound, unlike a delivery to an endpoint."""
 
     platform: str
     shop: str
@@ -106,7 +106,7 @@ class Webhook:
     topic: str
     # Rows of one resource are applied in order.
     resource: str
-    # The mark of the person that it tells of, by which an erasure finds it.
+    # The hash of the person that it concerns, by which an erasure finds it.
     buyer: str | None
     triggered_at: datetime
     received_at: datetime
@@ -121,12 +121,12 @@ class Webhook:
 
 
 def lane_of(shop: str) -> int:
-    """By shop and not by channel, since a row may come before its channel exists."""
+    """Choose the lane by shop, not by channel, since a row may come before its channel exists."""
     return zlib.crc32(shop.encode()) % LANES
 
 
 def why_waiting(channel: Channel) -> Outcome | None:
-    """A channel whose token is dead still takes webhooks: an order is not held back by that."""
+    """Return why the channel's webhooks must wait. A dead token does not hold an order back."""
     if channel.state is State.CLOSED:
         return Outcome.CLOSED
     return Outcome.PAUSED if channel.mode is Mode.PAUSED else None

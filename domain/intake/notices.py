@@ -1,4 +1,4 @@
-"""What a webhook can tell Sooner, once its platform has read it."""
+"""A notice is what a webhook means, once its platform's client has parsed it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,7 +23,7 @@ class Kind(StrEnum):
         return self in (Kind.PRODUCT, Kind.STOCK_ITEM)
 
     def named(self, platform_id: str) -> str:
-        """As the inbox and erasures name one resource of a shop."""
+        """Return the name that the inbox and erasures use for one resource of a shop."""
         return f"{self}:{platform_id}"
 
 

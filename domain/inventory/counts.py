@@ -1,4 +1,4 @@
-"""The user's stock counts, as the API takes and gives them."""
+"""Define the user's stock counts, as the API takes and gives them."""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Self
@@ -10,7 +10,7 @@ from domain.inventory.records import ListingView
 from domain.values import Instant, Name, Record, Submitted, Text
 
 MAX_COUNTS = 250_000
-# What has left the shelf is kept for this long, so no count can be older.
+# Records of what left the shelf are kept for this long, so no count can be older.
 OLDEST_COUNT = timedelta(days=30)
 MOST_ORDERS_SHOWN = 1000
 
@@ -60,7 +60,7 @@ class Item(Count):
 
 
 class Counts(_Anchored):
-    """`counted_at` and `cursor` are for the items that give none."""
+    """A load's own `counted_at` and `cursor` apply to the items that give none."""
 
     items: list[Item] = Field(max_length=MAX_COUNTS, fail_fast=True)
     sell_out: bool = Field(False, description="It is meant to sell out most of the catalogue.")
@@ -107,7 +107,7 @@ class ProductStock(Record):
 
 
 class OrderShare(Record):
-    """What one order takes from a product."""
+    """A share is what one order takes from a product's stock."""
 
     order: str | None = Field(description="Its key. Null if it was erased with its shop.")
     committed: int

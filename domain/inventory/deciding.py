@@ -1,4 +1,4 @@
-"""Whether to write a listing's number, by what the platform shows just now."""
+"""Decide whether to write a listing's quantity, from what the platform shows just now."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -7,7 +7,7 @@ from domain.inventory.listing_rules import ListingRow
 from domain.inventory.records import Found, InventoryReason, Result
 from domain.values import LONG_AGO
 
-# Only a new reading of the shop can mend these.
+# Only reading the shop's listings again can fix these.
 CALLS_FOR_A_CHECK = (InventoryReason.REPLACED, InventoryReason.GONE)
 # One poll serves the writes that follow it this closely, or each SKU would cost a poll of its own.
 POLL_STAYS_FRESH = timedelta(seconds=5)
@@ -15,7 +15,7 @@ POLL_STAYS_FRESH = timedelta(seconds=5)
 
 @dataclass(frozen=True, slots=True)
 class Due:
-    """A listing that is to be sent a number, as it stood when its turn began."""
+    """A due listing needs a new quantity. This is its state when its write batch began."""
 
     found: Found
     listing: ListingRow
@@ -26,7 +26,7 @@ class Due:
 
 
 def decide(due: Due, fresh: Found | None) -> Result | None:
-    """None calls for the write. `fresh` is None if the platform no longer has the listing."""
+    """Return a result, or None if a write is needed. `fresh` is None if the listing is gone."""
     if fresh is None:
         return Result(0, InventoryReason.GONE)
     if fresh.sku != due.found.sku:

@@ -7,16 +7,16 @@ from domain.budgets import DailyLimit
 class Urgency(IntEnum):
     SELL_OUT = 0
     FALL = 1
-    # Or a number that is in doubt, and at worst too low.
+    # Also an unconfirmed quantity that is at worst too low.
     RISE = 2
 
 
 def should_show(
     parts: Mapping[str, int], available: Mapping[str, int], *, buffer: int, cap: int
 ) -> int | None:
-    """Return the number for a listing of which one unit takes `parts`. None if it is not known.
+    """Return the quantity for a listing whose one unit takes `parts`, or None if it is unknown.
 
-    The buffer is kept of each part. A kit that lacks one part is sold out, whatever else it has.
+    The buffer applies to each part. A kit that lacks one part is sold out, whatever else it has.
     """
     counted = [
         (available[name] - buffer) // each for name, each in parts.items() if name in available
@@ -32,7 +32,7 @@ def urgency(should: int, shows: int | None) -> Urgency:
 
 
 def least_urgent_allowed(left: int, left_unhurried: int) -> Urgency | None:
-    """What a budget's reserve holds is for sell-outs alone."""
+    """Return the lowest urgency that may spend a call. The reserve is only for sell-outs."""
     return Urgency.RISE if left_unhurried > 0 else Urgency.SELL_OUT if left > 0 else None
 
 
@@ -42,10 +42,10 @@ def may_revise(limit: DailyLimit, made: int, why: Urgency) -> bool:
 
 
 def may_check_again(limit: DailyLimit, left_unhurried: int) -> bool:
-    """Reading a fleet's listings again could take a whole quota, so it leaves half to changes."""
+    """Allow a reread only while over half the quota is left, since rereads could take it all."""
     return 2 * left_unhurried > limit.scheduled_calls
 
 
 def sells_out_most(in_stock: int, going: int) -> bool:
-    """As an export does that came out empty, or with the wrong column."""
+    """Detect a load that sells out most products, as an empty or wrong export column would."""
     return going > 1 and 2 * going > in_stock

@@ -1,8 +1,8 @@
-"""Every change of a listing's state. The database only loads listings, and saves what comes back.
+"""These rules make every change to a listing's state. The database only loads and saves it.
 
 A listing holds what it should show and what it last showed, and the work is the difference. It is
-marked `unsure` before each write, and only a clear result lifts that. So no crash, lost reply or
-late write leaves it at the wrong number.
+marked unconfirmed (`unsure`) before each write, and only a clear result lifts that. So no crash,
+lost reply or late write leaves it at the wrong number.
 """
 
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ from domain.inventory import levels
 from domain.inventory.levels import Urgency
 from domain.inventory.records import InventoryReason, Result, Syncing
 
-# What one sale adds to a listing's likelihood, which is in orders a day, and what a reading keeps.
+# A sale adds the first to a listing's likelihood (orders a day). A reading scales it by the second.
 _SALE_WEIGHT = 0.1
 _KEPT_A_READING = 0.9
 
@@ -27,7 +27,7 @@ class ListingRow(NamedTuple):
     ambiguous: bool = False
     live: bool = False
     should_show: int | None = None
-    # While it is unsure, the most that it may show.
+    # While the listing is unconfirmed, the most that it may show.
     shows: int | None = None
     unsure: bool = False
     # Counts the shop's own changes, so that one during a write is not forgotten at its end.
@@ -37,14 +37,14 @@ class ListingRow(NamedTuple):
     detail: str | None = None
     # The calls in a row that had it in their batch, and failed.
     failures: int = 0
-    # Then its refusal is lifted, and it is set again whatever it is thought to show.
+    # When its refusal is lifted, and it is set again whatever it is thought to show.
     again_at: datetime | None = None
     # Since when it has shown another number than it should.
     since: datetime | None = None
     shown_at: datetime | None = None
     # Its latest sale or write. A reading that began earlier may have an older number.
     touched_at: datetime | None = None
-    # When its number was last found to have moved by itself, perhaps by a sale that is unheard of.
+    # When its quantity was last found changed by the shop, perhaps by a sale not yet seen.
     moved_at: datetime | None = None
     # The day on which `revisions` were made, where the platform limits them.
     revised_on: datetime | None = None
@@ -60,7 +60,7 @@ class ListingRow(NamedTuple):
         return levels.urgency(self.should_show or 0, self.shows)
 
     def without_rising(self, number: int | None) -> int | None:
-        """Return at most what it shows. While that is unknown, only a 0 is sure to be no rise."""
+        """Cap `number` at what is shown. If that is unknown, allow only 0, which is no rise."""
         if not number:
             return number
         return None if self.unsure or self.shows is None else min(number, self.shows)
@@ -72,7 +72,7 @@ class ListingRow(NamedTuple):
 def read(
     it: ListingRow, shows: int | None, likelihood: float, began: datetime, now: datetime
 ) -> ListingRow:
-    """A reading of the whole shop, which began then, has found it."""
+    """Apply what a reading of the whole shop, begun at `began`, found for this listing."""
     it = it._replace(
         refusal=None, detail=None, likelihood=max(likelihood, it.likelihood * _KEPT_A_READING)
     )
@@ -83,19 +83,19 @@ def read(
 
 
 def matched(it: ListingRow, match: Match, *, live: bool) -> ListingRow:
-    """It has been matched again. One that fits two products is listed under the first."""
+    """Apply a new portfolio match. A listing that fits two products goes under the first."""
     return it._replace(
         product=match.products[0] if match.products else None,
         contains={part.product: part.quantity for part in match.contains} or None,
         ambiguous=len(match.products) > 1,
         live=live,
-        # Its time in shadow is no wait.
+        # Time spent in shadow mode does not count as waiting.
         since=it.since if it.live else None,
     )
 
 
 def counted(it: ListingRow, should_show: int | None, at: datetime) -> ListingRow:
-    """Its number has been worked out. What the platform said of another number no longer holds."""
+    """Set the quantity to show. A new one clears the refusal and failures of the old one."""
     if should_show == it.should_show:
         return _changed(it, at)
     since = at if should_show == 0 else it.since
@@ -103,7 +103,7 @@ def counted(it: ListingRow, should_show: int | None, at: datetime) -> ListingRow
 
 
 def moved(it: ListingRow, now: datetime, *, by_sale: bool) -> ListingRow:
-    """The shop has changed its number: for a sale, a cancellation, a refund or an edit."""
+    """Record that the shop changed the quantity, for a sale, cancellation, refund or edit."""
     return _changed(
         it,
         now,
@@ -116,7 +116,7 @@ def moved(it: ListingRow, now: datetime, *, by_sale: bool) -> ListingRow:
 
 
 def begun(it: ListingRow, landed_by: datetime, day: datetime | None, now: datetime) -> ListingRow:
-    """A write is about to be made, and may land until then even if its reply is lost."""
+    """Mark the listing unconfirmed before a write, which may land as late as `landed_by`."""
     return it._replace(
         shows=max(it.shows or 0, it.should_show or 0),
         unsure=True,
@@ -130,7 +130,7 @@ def begun(it: ListingRow, landed_by: datetime, day: datetime | None, now: dateti
 def ended(
     it: ListingRow, was: ListingRow, result: Result, syncing: Syncing, now: datetime
 ) -> ListingRow:
-    """A call has come to a clear result. `was` is the listing as the call found it."""
+    """Apply a call's clear result. `was` is the listing as it was when the call began."""
     is_known = result.shows is not None
     it = _changed(
         it,
@@ -154,7 +154,7 @@ def ended(
 def failed(
     it: ListingRow, detail: str, syncing: Syncing, now: datetime, *, alone: bool
 ) -> ListingRow:
-    """A call has failed. A listing that keeps failing by itself stands aside for the others."""
+    """Count a failed call. A listing that fails alone backs off, so that the others can go on."""
     it = it._replace(failures=it.failures + 1)
     if not alone:
         return it
@@ -164,7 +164,7 @@ def failed(
 def refused(
     it: ListingRow, refusal: InventoryReason, until: datetime, detail: str | None = None
 ) -> ListingRow:
-    """It is also tried again as soon as its number changes, or its shop is read."""
+    """Hold the listing back until then, or until its quantity changes or its shop is read."""
     return it._replace(refusal=refusal, detail=detail, again_at=max(it.again_at or until, until))
 
 
@@ -175,7 +175,7 @@ def refused_with_its_shop(
 
 
 def retried(it: ListingRow, now: datetime) -> ListingRow:
-    """Its refusal has run out, or a write whose reply was lost would have landed by now."""
+    """Queue the listing again, once its refusal has expired or a lost write would have landed."""
     lifted: dict[str, Any] = {"again_at": None, "refusal": None, "detail": None}
     return _changed(it, now, unsure=True, moved_at=now, **lifted)
 
@@ -191,7 +191,7 @@ def _retry_delay(refusal: InventoryReason, syncing: Syncing) -> timedelta:
 
 
 def _changed(it: ListingRow, at: datetime, **fields: Any) -> ListingRow:
-    """Apply the change, and keep `since` true."""
+    """Apply the change, and keep `since` up to date."""
     it = it._replace(**fields) if fields else it
     differs = it.should_show is not None and (it.unsure or it.shows != it.should_show)
     since = (it.since or at) if differs else None

@@ -20,13 +20,13 @@ class Syncing(Section):
     # Beyond the call's own timeout, how long a write whose reply was lost may take to land.
     settle_seconds: Seconds = 30
     first_retry_seconds: Seconds = 2
-    # For the order of a sale that a listing shows, and Sooner has yet to hear of.
+    # How long to wait for the order behind a sale that a listing already shows.
     sale_news_seconds: Seconds = 5
-    # For the alert.
+    # How long a sold-out listing may stay on sale before an alert.
     on_sale_seconds: Seconds = 900
 
     def retry_delay(self, failures: int) -> timedelta:
-        """By default 2 s, 6 s, 18 s and so on, up to a quarter of an hour."""
+        """Return the backoff: by default 2 s, 6 s, 18 s and so on, up to 15 minutes."""
         return backoff(self.first_retry_seconds, 3, failures, 900)
 
 
@@ -51,7 +51,7 @@ class InventoryReason(StrEnum):
     GONE = "gone"
     REFUSED = "refused"
     FAILING = "failing"
-    # It is set all the same.
+    # Only a warning: the quantity is still set.
     SELLS_PAST_ZERO = "sells_past_zero"
 
 
@@ -59,7 +59,7 @@ SENTENCES: dict[str, str] = {
     "ambiguous": "It fits two products. Put its listing_id in the portfolio.",
     "untracked": "The shop does not count its stock. Only the seller can switch that on.",
     "shared_stock": "It shares its stock with its product's other variations.",
-    "no_sku": "It is a variation without a SKU, which the platform cannot be told of.",
+    "no_sku": "It is a variation without a SKU, so no update can name it.",
     "no_location": "Set the channel's inventory_location to one of the shop's locations.",
     "not_stocked": "It is not stocked at the channel's location.",
     "not_settable": "It is a bundle or an auction, whose quantity cannot be set.",
@@ -90,7 +90,7 @@ class ListingState(StrEnum):
 
 
 class Found(Record):
-    """A listing, or one variation of it, as its platform has it. Its ids are as an order's."""
+    """The platform has this listing or variation. Its ids are those that orders use."""
 
     listing_id: str
     variation_id: str | None = None
@@ -98,10 +98,10 @@ class Found(Record):
     sku: OptionalText = None
     title: Text = ""
     shows: int | None = None
-    # The one that a write is counted in. Only listings of one budget and batch share a call.
+    # The budget that a write counts in. Only listings of one budget and batch share a call.
     budget: str
     batch: str = ""
-    # The client's own.
+    # Data that only the platform's client reads.
     ref: dict[str, Any] = Field(default_factory=dict)
     obstacle: InventoryReason | None = None
     takes_zero: bool = True
@@ -117,8 +117,6 @@ class Found(Record):
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """What came of one listing in a call."""
-
     shows: int | None = None
     refusal: InventoryReason | None = None
     # Fit for a log: a code, and never the platform's own words.

@@ -1,1 +1,1 @@
-"""Whether a watched item is back in stock at a fair price."""
+"""Decide whether a watched item is back in stock at a fair price."""

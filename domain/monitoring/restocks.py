@@ -1,4 +1,4 @@
-"""What a sighting means for a watch: a detection, an alert, or nothing new."""
+"""Decide what a sighting means for a watch: a detection, an alert, or nothing new."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -37,7 +37,7 @@ class Drop(StrEnum):
     UNDELIVERABLE = "undeliverable"
 
 
-Standing = Drop | Literal["announced"] | None
+AlertState = Drop | Literal["announced"] | None
 # The feed has said that it is available. With the last two, nobody has been notified yet.
 _IN_FEED = ("announced", Drop.NO_TARGETS, Drop.UNDELIVERABLE)
 
@@ -55,9 +55,9 @@ _EXPLANATIONS = {
 class WatchState(Record):
     offer: Offer | None = None
     screening: Screening | None = None
-    # What was done about its being buyable. A detection is a change of this.
-    standing: Standing = None
-    # The feed's last word is "available", but the sighting that it rests on has been blanked.
+    # What was done about the item being buyable. Each change of this is a detection.
+    standing: AlertState = None
+    # The feed last said "available", but the sighting behind that has since been blanked.
     lapsed_in_feed: bool = False
     alerts: tuple[datetime, ...] = ()
     seen_at: datetime | None = None
@@ -66,11 +66,11 @@ class WatchState(Record):
     last_error: str | None = None
 
     def missed(self, reason: str) -> "WatchState":
-        """Its stock stays as it was last seen."""
+        """Count a failed lookup, and leave the stock as it was last seen."""
         return self.model_copy(update={"misses": self.misses + 1, "last_error": reason})
 
     def blanked(self) -> "WatchState":
-        """After so long, finding it in stock is a first sighting again."""
+        """Forget an expired sighting, so that finding the item in stock is new again."""
         unseen = dict.fromkeys(("offer", "screening", "standing"))
         return self.model_copy(update=unseen | {"lapsed_in_feed": self.in_feed})
 
@@ -79,7 +79,7 @@ class WatchState(Record):
         return self.lapsed_in_feed or self.standing in _IN_FEED
 
     def turn_at(self, now: datetime) -> datetime | None:
-        """The longest unseen goes first, but one that can never be seen must not always."""
+        """Return the patrol's sort key: longest unseen first, but repeated misses go last."""
         return self.seen_at if self.misses < 2 else now
 
     def view(self, monitor: Monitor, watch: Watch) -> WatchView:
@@ -128,26 +128,26 @@ class Judge:
             flapping = Drop.FLAPPING if damped and not was_in_feed else None
             drop = _gate(screening.verdict, monitor) or flapping
             drop = drop or (None if monitor.targets else Drop.NO_TARGETS)
-        standing: Standing = drop or ("announced" if offer.buyable else None)
-        again = standing in _IN_FEED and not damped and self._is_better(before, offer, screening)
-        if standing in _IN_FEED and (again or not was_in_feed):
+        alert_state: AlertState = drop or ("announced" if offer.buyable else None)
+        again = alert_state in _IN_FEED and not damped and self._is_better(before, offer, screening)
+        if alert_state in _IN_FEED and (again or not was_in_feed):
             event, alerts = EventType.STOCK_AVAILABLE, (*alerts, now)
-        elif before.in_feed and standing not in (*_IN_FEED, Drop.SHADOW):
+        elif before.in_feed and alert_state not in (*_IN_FEED, Drop.SHADOW):
             event = EventType.STOCK_UNAVAILABLE
         gap = [round((now - before.seen_at).total_seconds(), 3)] if before.seen_at else []
         state = WatchState(
             offer=offer,
             screening=screening,
-            standing=standing,
+            standing=alert_state,
             alerts=alerts,
             seen_at=now,
             gaps_seconds=(*before.gaps_seconds, *gap)[-_GAPS_KEPT:],
         )
-        detected = offer.buyable and (again or standing != before.standing)
+        detected = offer.buyable and (again or alert_state != before.standing)
         return Seen(state, detected, drop, event, before.standing is Drop.UNDELIVERABLE)
 
     def _is_better(self, before: WatchState, offer: Offer, screening: Screening | None) -> bool:
-        """Whether a listing that was sent with a warning is now worth a second alert."""
+        """Return whether a listing that was sent with a warning now merits a second alert."""
         if not (screening and before.screening) or before.screening.verdict is Verdict.FAIR:
             return False
         was = before.offer.price if before.offer else None
@@ -158,7 +158,7 @@ class Judge:
 
 
 def _gate(verdict: Verdict, monitor: Monitor) -> Drop | None:
-    """In doubt it notifies: a missed alert cannot be had again, and a marked one costs a glance."""
+    """Return why to drop an alert. Uncertain prices notify by default, as a miss costs more."""
     if verdict is Verdict.RESALE:
         return Drop.RESALE
     if verdict is Verdict.UNVERIFIED and monitor.when_unverified == "hold":
@@ -210,7 +210,7 @@ def explain(fate: Fate, drop: Drop | None, notifications: list[Notification]) ->
 
 
 def message(found: Detection, terms: SourceTerms) -> tuple[str, str]:
-    """The title and the body of a notification."""
+    """Return the title and the body of a notification."""
     name = inert(found.title or found.code)
     mark = "" if found.verdict is Verdict.FAIR else f" (price {found.verdict})"
     lines = [

@@ -1,4 +1,4 @@
-"""The price screen: is this listing at about the official price?"""
+"""Check whether a listing is at about the official price."""
 
 from decimal import Decimal
 from enum import StrEnum
@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from domain.monitoring.titles import Contents, Unit, read_title
 from domain.values import Money, Record, Section, Submitted
 
-# In yen. An official price is taken for a pack's or a box's by these.
+# In yen. These ranges decide whether an official price is a pack's or a box's.
 _PACK_PRICES = (100, 1200)
 _BOX_PRICES = (2000, 20_000)
 
@@ -76,14 +76,14 @@ def yen(amount: Decimal) -> str:
 
 
 def _official_total(contents: Contents, official: OfficialPrice) -> tuple[Decimal, str]:
-    """What the listing would cost at the official price, and the end of a sentence on why."""
+    """Return the listing's cost at the official price, and a sentence ending that explains it."""
     if (price := official.official_price) is None:
         raise _CannotCompare("No official price is given.")
     if contents.items and not (official.official_unit or official.packs_per_box):
         return price * contents.items, f" for {contents.items} of the item."
     if contents.count is None:
         raise _CannotCompare(
-            f"The title tells of {contents.remark}, which cannot be compared."
+            f"The title describes {contents.remark}, which cannot be compared."
             if contents.remark
             else "The title does not say whether it is a pack or a box."
         )

@@ -1,4 +1,4 @@
-"""Reading what a Japanese trading-card listing sells, and how many, from its title."""
+"""Read from its title what a Japanese trading-card listing sells, and how many."""
 
 import re
 import unicodedata
@@ -149,6 +149,6 @@ def _multiple(text: str) -> int | None:
 
 
 def _number(pattern: str, text: str) -> int | None:
-    """The largest that the pattern finds: "1パック5枚入り 30パック" sells 30."""
+    """Return the largest number that the pattern finds: "1パック5枚入り 30パック" sells 30."""
     found = (group for match in re.finditer(pattern, text) for group in match.groups())
     return max((int(group) for group in found if group), default=None)

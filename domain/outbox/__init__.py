@@ -1,1 +1,1 @@
-"""Getting events to the user's endpoints."""
+"""Deliver events to the user's endpoints."""

@@ -1,4 +1,4 @@
-"""Sending events to an endpoint: what an answer means, and when to try again."""
+"""Decide what an endpoint's reply means, and when to send an event again."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,11 +16,11 @@ from domain.values import DAY_SECONDS, Record, Seconds, Section
 
 # After so many unanswered tries in a row, an endpoint is only probed, one event at a time.
 DOWN_AFTER = 20
-_LONGEST_REST_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 60
 # Half of what nginx takes by default. An event that is larger goes alone.
 MAX_BATCH_BYTES = 512 * 2**10
 _GONE = 410
-# These tell of the receiver as a whole. Any other status may be about the one event.
+# These statuses concern the receiver as a whole. Any other may be about the one event.
 _UNAVAILABLE = (None, 429, 502, 503, 504)
 
 
@@ -32,7 +32,7 @@ class DeliveryState(StrEnum):
 
 
 class DeliveryView(Record):
-    """An event that an endpoint has not accepted yet."""
+    """A delivery is an event that an endpoint has not accepted yet."""
 
     endpoint: str
     id: int = Field(description="The event's.")
@@ -54,14 +54,14 @@ class Outgoing:
     event: Event
     tries: int
     first_tried_at: datetime | None
-    # Of its data, as it is stored.
+    # The stored size of the event's data, in bytes.
     size: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class EndpointReply:
     at: datetime
-    # None if there was none.
+    # None if the endpoint did not reply.
     status: int | None
     # Why it was not delivered, in words that hold no part of the URL or the reply.
     error: str | None = None
@@ -73,7 +73,7 @@ class EndpointReply:
 
     @property
     def halts(self) -> bool:
-        """The receiver asks that nothing else be sent for now."""
+        """Return whether the receiver asks that nothing else be sent for now."""
         return self.status == _GONE or (
             self.status in _UNAVAILABLE and self.retry_after_seconds > 0
         )
@@ -95,12 +95,12 @@ class Delivering(Section):
     give_up_seconds: Seconds = DAY_SECONDS
 
     def retry_at(self, tried: Outgoing, answer: EndpointReply) -> datetime | None:
-        """By default after 5 s, 15 s, 45 s and so on, up to an hour. None gives it up."""
+        """Return when to retry, or None to give up. By default, back off from 5 s to an hour."""
         trying_for = answer.at - (tried.first_tried_at or answer.at)
         if trying_for.total_seconds() >= self.give_up_seconds and answer.status != _GONE:
             return None
         delay = backoff(self.first_retry_seconds, 3, tried.tries + 1, LONGEST_RETRY_SECONDS)
-        # Events that failed together do not come back together.
+        # Jitter keeps events that failed together from being retried together.
         jitter = 1 + phase(f"{tried.event.id}/{tried.tries}") / 5
         return max(answer.at + delay * jitter, answer.not_before)
 
@@ -116,16 +116,16 @@ class Delivering(Section):
             if answer.status == _GONE:
                 health = replace(health, disabled_at=answer.at)
             elif answer.halts:
-                health = _resting(health, answer.not_before)
+                health = _paused(health, answer.not_before)
         if answers and is_down(health):
             rounds = health.unanswered - DOWN_AFTER + 1
-            rest = backoff(self.first_retry_seconds, 2, rounds, _LONGEST_REST_SECONDS)
-            health = _resting(health, answers[-1].at + rest)
+            pause = backoff(self.first_retry_seconds, 2, rounds, _LONGEST_PAUSE_SECONDS)
+            health = _paused(health, answers[-1].at + pause)
         return health
 
 
 def in_batches(runs: Iterable[Sequence[Outgoing]], batch_size: int) -> list[list[Outgoing]]:
-    """Takes each subject's next events. No subject is in two batches, which could pass each other.
+    """Batch each subject's next events, never in two batches, which could overtake each other.
 
     An event that has been refused goes alone, so that it cannot have others refused with it again.
     """
@@ -157,5 +157,5 @@ def is_open(health: Health, now: datetime) -> bool:
     return health.disabled_at is None and (health.rest_until or now) <= now
 
 
-def _resting(health: Health, until: datetime) -> Health:
+def _paused(health: Health, until: datetime) -> Health:
     return replace(health, rest_until=max(until, health.rest_until or until))

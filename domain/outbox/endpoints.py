@@ -38,7 +38,7 @@ def _is_whole(url: HttpUrl) -> HttpUrl:
 
 
 class EndpointSpec(Changes):
-    """What is left out is kept. A new endpoint needs `url`."""
+    """Fields that are left out are kept. A new endpoint needs `url`."""
 
     CLEARED_BY_NULL = ("types", "batch_size")
 
@@ -56,7 +56,7 @@ class EndpointSpec(Changes):
 
 
 class Destination(Record):
-    """Where to send, and what to sign with. It is stored encrypted."""
+    """A destination holds an endpoint's URL and signing secrets. It is stored encrypted."""
 
     url: str = Field(repr=False)
     secret: str = Field(repr=False)
@@ -92,15 +92,13 @@ class Destination(Record):
 
     @property
     def shown_origin(self) -> str:
-        """A token can be in the user name, the path, the query or the fragment."""
+        """Return only the origin, since any other part of the URL can hold a token."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{_HIDDEN}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Health:
-    """How an endpoint has been answering."""
-
     disabled_at: datetime | None = None
     last_delivered_at: datetime | None = None
     # No try has succeeded since this one failed.

@@ -1,4 +1,4 @@
-"""Each type of event with the record that it carries, for integrators to check against."""
+"""Pair each type of event with the record that it carries, for integrators to check against."""
 
 from typing import Any, Literal
 

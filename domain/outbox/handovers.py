@@ -1,4 +1,4 @@
-"""An imported order's receipt: whether the user's system has it. The API calls it `handover`."""
+"""A handover records whether the user's system has received an imported order."""
 
 from datetime import datetime
 from enum import StrEnum

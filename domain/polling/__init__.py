@@ -1,1 +1,1 @@
-"""When each channel is polled, and what a poll asks for."""
+"""Decide when each channel is polled, and what a poll asks for."""

@@ -1,4 +1,4 @@
-"""The adaptive policy: each channel is polled in proportion to the square root of its order rate.
+"""The adaptive policy polls each channel in proportion to the square root of its order rate.
 
 An order waits half an interval on average. For a given number of calls, that rule makes the sum of
 all waits least. A pace is polls a second.
@@ -25,7 +25,7 @@ _PRECISION = 1.0005
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
-    """What scheduled polls may take from one budget."""
+    """An allowance is the number of calls that scheduled polls may take from one budget."""
 
     per_day: float
     left_today: float
@@ -34,7 +34,7 @@ class Allowance:
 
 
 def as_tiers_take(fleet: Mapping[Tier, int], polling: Polling) -> Allowance:
-    """For a platform without a quota, whose every channel would else be polled at its fastest."""
+    """Allow the calls that tiers would make. With no quota, all would poll at their fastest."""
     tiers = polling.model_copy(update={"policy": "tiers"})
     calls = sum(
         channels * max(tiers.polls_per_day(tier), polling.polls_per_day(tier))
@@ -52,7 +52,7 @@ class Plan(Record):
     slowest_seconds: float
     # Over 1 if even the slowest interval would overspend.
     stretch: float
-    # Of the whole fleet.
+    # The polls a second of the whole fleet.
     pace: float = 0
 
     def interval(self, orders_per_day: Numbers) -> Numbers:
@@ -71,16 +71,16 @@ def make_plan(
     now: datetime,
     resets_at: datetime,
 ) -> Plan:
-    """The highest scale at which both a whole day and the rest of this one stay within budget.
+    """Find the highest scale at which both a whole day and the rest of today stay in budget.
 
-    Without the first, calls that were not made earlier in the day would all go in one rush.
+    Without the whole-day limit, calls left over from earlier in the day would go in one rush.
     """
     fastest, slowest = polling.adaptive_range
     fleet, by_hour = _Fleet(orders_per_day), np.sqrt(rhythm)
     spans = np.array([np.full(24, HOUR_SECONDS), _seconds_by_hour(now, resets_at)])
     limits = [_Limit(allowance, spans, 1 / slowest, 1 / fastest) for allowance in allowances]
 
-    # At the first every channel is at its slowest all day, and at the second at its fastest.
+    # At `low` every channel is at its slowest all day, and at `high` at its fastest.
     low = 1 / (slowest * fleet.roots[-1] * by_hour.max())
     high = 1 / (fastest * fleet.roots[0] * by_hour.min())
     while high / low > _PRECISION:
@@ -102,23 +102,23 @@ def make_plan(
 
 
 def slots_until(slot: Numbers, interval: Numbers, until: Numbers) -> Numbers:
-    """How many of a channel's slots, from this one on, come before that time."""
+    """Count a channel's slots from `slot` on that come before `until`."""
     return np.maximum(np.ceil((until - slot) / interval), 0)
 
 
 def next_slot(slot: float, interval: float, polled_at: float, tick_seconds: float) -> float:
-    """Slots follow each other, so a late poll or a visit does not move them."""
+    """Return the next slot, counted from the last so that a late poll or a visit moves nothing."""
     served = slots_until(slot, interval, polled_at + min(tick_seconds, interval / 2))
     return float(slot + served * interval if served else min(slot, polled_at + interval))
 
 
 def retimed(slot: Numbers, interval: Numbers, new_interval: Numbers, now: float) -> Numbers:
-    """A channel keeps its place in its interval, so a fleet that is spread out stays so."""
+    """Scale the time left to the new interval, so that a fleet that is spread out stays so."""
     return np.where(slot > now, now + (slot - now) * new_interval / interval, slot)
 
 
 class _Fleet:
-    """Sums the paces of any number of channels in logarithmic time."""
+    """A fleet sums the paces of any number of channels in logarithmic time."""
 
     def __init__(self, orders_per_day: Floats) -> None:
         self.roots = np.sort(np.sqrt(orders_per_day))
@@ -132,7 +132,7 @@ class _Fleet:
 
 
 class _Limit:
-    """An allowance, over two spans: a whole day, and the rest of this one."""
+    """A limit checks an allowance over two spans: a whole day, and the rest of today."""
 
     def __init__(self, allowance: Allowance, spans: Floats, least: float, most: float) -> None:
         self._spans, self._slowest_pace = spans, least
@@ -154,7 +154,7 @@ class _Limit:
 
 
 def _seconds_by_hour(start: datetime, end: datetime) -> Floats:
-    """How much of this span falls in each hour of the UTC day."""
+    """Return the seconds of this span that fall in each hour of the UTC day."""
     first, last = start.timestamp(), end.timestamp()
     hours = np.arange(first // HOUR_SECONDS * HOUR_SECONDS, last, HOUR_SECONDS)
     seconds = np.minimum(hours + HOUR_SECONDS, last) - np.maximum(hours, first)

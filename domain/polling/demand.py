@@ -1,4 +1,4 @@
-"""How often each channel sells, and when in the day the fleet does.
+"""Estimate how often each channel sells, and when in the day the fleet does.
 
 Times are Unix seconds. Each function takes one channel's numbers, or arrays of a whole fleet's.
 """
@@ -29,7 +29,7 @@ _RHYTHM_PRIOR = 1
 
 
 def with_order(weight: float, last_order_at: float, placed_at: float) -> float:
-    """A channel's weight is its decayed count of orders, as it stood at the latest of them."""
+    """Add an order to a channel's weight: its decayed count of orders, as of the latest one."""
     latest = max(last_order_at, placed_at)
     return float(weight * _faded(latest - last_order_at) + _faded(latest - placed_at))
 
@@ -43,7 +43,7 @@ def orders_per_day(
 
 
 def rhythm(orders_by_hour: Floats) -> Floats:
-    """How busy each hour of the UTC day is, where the mean is 1."""
+    """Return how busy each hour of the UTC day is, where the mean is 1."""
     counts = orders_by_hour + _RHYTHM_PRIOR
     smoothed: Floats = 2 * counts + np.roll(counts, 1) + np.roll(counts, -1)
     return smoothed / float(smoothed.mean())

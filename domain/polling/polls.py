@@ -1,4 +1,4 @@
-"""One poll of one channel: what it asks for, and what follows a failure."""
+"""Decide what one poll of one channel asks for, and what follows a failure."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,7 +16,7 @@ _PUSH_RETRIES = 4
 
 
 class Backlog(Enum):
-    """Which orders were there before their channel was, so that their wait is not Sooner's."""
+    """A backlog rule picks the orders that predate their channel, whose wait is not Sooner's."""
 
     FIRST_POLL = auto()
     # Where webhooks and reconciliations bring orders too, it must not matter which comes first.
@@ -25,30 +25,30 @@ class Backlog(Enum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PollClaim:
-    """The right to poll a channel, until a later claim takes it away."""
+    """A claim allows one poll of a channel, until a later claim replaces it."""
 
     channel: Channel
     number: int
     started_at: datetime
     found_by: FoundBy
     cursor: datetime | None
-    # Its last full poll.
+    # When the channel last had a full poll.
     swept_at: datetime | None
     failures: int
-    # Since when polls have been sent fewer orders than were counted.
+    # Since when the platform has been sending fewer orders than it counts.
     short_since: datetime | None = None
-    # False if no platform's quota is paused, which spares a look at its own.
+    # False if no platform's quota is paused, which saves a query for this one's.
     may_be_paused: bool = True
 
     def lists(self, polling: Polling) -> list[datetime | None]:
-        """To ask for: the orders changed since a time, all unfulfilled ones (None), or both."""
+        """Return the lists to fetch: changes since a time, unfulfilled orders (None), or both."""
         since = self.changed_since(polling)
         # Somebody is looking for an order, which may have been listed behind the cursor.
         is_search = self.found_by is FoundBy.MANUAL or self.short_since is not None
         return [self.cursor, None] if is_search and self.cursor else [since]
 
     def changed_since(self, polling: Polling) -> datetime | None:
-        """The cursor to ask from, or None for a full poll, of all unfulfilled orders."""
+        """Return the cursor to ask from, or None for a full poll of all unfulfilled orders."""
         age = self.started_at - (self.swept_at or LONG_AGO)
         full_is_due = age.total_seconds() >= polling.sweep_every_seconds
         # A full poll cannot see what was shipped, which a channel that catches up must learn.
@@ -60,27 +60,27 @@ class OrderPage:
     sightings: list[Sighting]
     # The platform's own clock when the reading began.
     as_of: datetime
-    # The seller's, if the orders tell it.
+    # The seller's account name, if the orders give it.
     account_name: str | None = None
-    # Counted by the platform, and not sent so far. It is the list's last page that tells.
+    # Orders that the platform counted and has not sent so far. Only the last page's value is final.
     missing: int = 0
 
 
 def retry_delay(failures: int, polling: Polling) -> timedelta:
-    """By default it is 1 s, 4 s, 16 s, 64 s and so on."""
+    """Return the backoff: by default 1 s, 4 s, 16 s, 64 s and so on."""
     return backoff(polling.first_retry_seconds, 4, failures, max(polling.intervals(Tier.QUIET)))
 
 
 def failures_after(before: int, pause: timedelta) -> int:
-    """One after which the platform wants a long pause is no hiccup, and is told at once."""
+    """Count a failure. If the platform wants a long pause, count enough to report it at once."""
     return max(before + 1, QUICK_TRIES * (pause > timedelta(minutes=5)))
 
 
 def push_retry_delay(polls: int, polling: Polling) -> timedelta | None:
-    """After that many polls have missed an order. By default 1 s, 4 s, 16 s, 64 s, then none."""
+    """Return the wait after `polls` missed a pushed order: by default 1, 4, 16, 64 s, then None."""
     return retry_delay(polls, polling) if polls <= _PUSH_RETRIES else None
 
 
 def recheck_delay(failures: int, polling: Polling) -> timedelta:
-    """From 64 s on, since a whole fleet's tries are taken from the cap on refreshes."""
+    """Back off from 64 s by default, since the fleet's rechecks share the cap on refreshes."""
     return retry_delay(failures + 3, polling)

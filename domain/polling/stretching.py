@@ -1,4 +1,4 @@
-"""Fitting a fleet's polls into what is left of the day's quota."""
+"""Fit a fleet's polls into what is left of the day's quota."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from domain.values import DAY_SECONDS, Record
 QUIET_ALONE = 4
 # Stands for "not until the quota is reset".
 MOST = 1e6
-# Beyond this the figure tells nothing, since the quota is reset long before.
+# Beyond this a stretch is meaningless, since the quota is reset long before the next poll.
 ALL_BUT_SPENT = 100
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
@@ -31,7 +31,7 @@ class Stretch(Record):
         return self.active if tier is Tier.ACTIVE else self.quiet
 
     def target_seconds(self, tier: Tier, polling: Polling) -> float:
-        """The longest that a channel of the tier should go between polls."""
+        """Return the longest that a channel of the tier should go between polls."""
         return max(polling.intervals(tier)) * self.of(tier)
 
 
@@ -43,7 +43,7 @@ def fit(
     now: datetime,
     resets_at: datetime,
 ) -> Stretch:
-    """The least stretch with which every budget lasts until the reset."""
+    """Return the least stretch with which every budget lasts until the reset."""
     days = (resets_at - now).total_seconds() / DAY_SECONDS
     rates = {tier: polling.polls_between(tier, now, resets_at) / days for tier in fleet}
 
@@ -67,7 +67,7 @@ def fit(
 
 
 def polls_this_tick(channels: int, tier: Tier, by: float, polling: Polling, now: datetime) -> int:
-    """A stretched tier's even share. A fraction comes true in just that share of the ticks."""
+    """Return a stretched tier's polls for this tick, rounded so that fractions average out."""
     share = channels * polling.polls_between(tier, now, now + polling.tick) / by
     tick_number = now.timestamp() // polling.tick.total_seconds()
     return math.floor(share + tick_number * _GOLDEN_RATIO % 1)

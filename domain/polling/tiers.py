@@ -1,4 +1,4 @@
-"""Which tier a channel is in, and when its next poll is due."""
+"""Decide which tier a channel is in, and when its next poll is due."""
 
 import hashlib
 import math
@@ -58,7 +58,7 @@ class Polling(Section):
 
     @property
     def adaptive_range(self) -> tuple[float, float]:
-        """The fastest and the slowest interval. A tick starts one poll of a channel at most."""
+        """Return the fastest and slowest interval. A tick polls a channel at most once."""
         tick = self.tick.total_seconds()
         return max(self.fastest_every_seconds, tick), max(self.slowest_every_seconds, tick)
 
@@ -86,7 +86,7 @@ class Polling(Section):
         return Tier.ACTIVE if now < self.active_until(connected_at, last_order_at) else Tier.QUIET
 
     def intervals(self, tier: Tier) -> tuple[float, float]:
-        """Seconds between polls by day and by night. The adaptive policy only promises as much."""
+        """Return the seconds between polls by day and by night: if adaptive, the slowest."""
         if self.adaptive:
             return self.adaptive_range[1], self.adaptive_range[1]
         if tier is Tier.ACTIVE:
@@ -101,14 +101,14 @@ class Polling(Section):
         return self._clock(tier, end.timestamp()) - self._clock(tier, start.timestamp())
 
     def _clock(self, tier: Tier, timestamp: float) -> float:
-        """Time measured in polls, on a clock that runs slower by night."""
+        """Return the time measured in polls, on a clock that runs slower by night."""
         (by_day, by_night), day = self.intervals(tier), self.day_length_seconds
         days, seconds = divmod(timestamp - self.day_start_seconds, DAY_SECONDS)
         today = min(seconds, day) / by_day + max(seconds - day, 0) / by_night
         return days * self.polls_per_day(tier) + today
 
     def next_slot(self, key: str, tier: Tier, polled_at: datetime) -> datetime:
-        """The channel's first slot that a poll at `polled_at` has not served.
+        """Return the channel's first slot that a poll at `polled_at` has not served.
 
         A poll also serves a slot up to one tick ahead. That is what lets a visit hurry a waiting
         poll instead of adding a second one.
@@ -131,7 +131,7 @@ class Polling(Section):
 
 
 def phase(key: str) -> float:
-    """Where in an interval a channel's slot is: the same in every process, for ever."""
+    """Return where in an interval a key's slot is. It is the same in every process, forever."""
     return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) / 2**32
 
 

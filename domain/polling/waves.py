@@ -1,4 +1,4 @@
-"""Starting polls whose slots lie close together on one timer, since Temporal bills each timer."""
+"""Start polls whose slots lie close together on one timer, since Temporal bills each timer."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -7,21 +7,21 @@ from domain.work import ChannelPoll
 from domain.work.names import LONGEST_TICK
 
 WAVE_SIZE = 8
-# Of a tick. A poll that is over half an interval late would also serve its next slot.
+# The share of a tick that a poll may be late. Over half an interval would serve its next slot too.
 LATEST_SHARE = 1 / 4
 # A tick must end in its time, so a slot that is further off is waited for by its own poll.
 _LONGEST_HOLD = LONGEST_TICK - timedelta(minutes=1)
 
 
 def lateness(tick: timedelta) -> timedelta:
-    """How long after its slot a poll may start."""
+    """Return how long after its slot a poll may start."""
     return min(tick, timedelta(minutes=1)) * LATEST_SHARE
 
 
 def last_slot(until: datetime, tick: timedelta) -> datetime:
-    """Later slots are left to the next tick, which needs no timer for them.
+    """Return a tick's last slot. Later ones go to the next tick, which needs no timer for them.
 
-    Were they started, it would find their polls still running, and try to start each again.
+    If this tick started them, the next would find them still running, and try to start each again.
     """
     return until - lateness(tick)
 
@@ -29,7 +29,7 @@ def last_slot(until: datetime, tick: timedelta) -> datetime:
 def start_times(
     polls: Sequence[ChannelPoll], tick: timedelta, began: datetime, now: datetime
 ) -> dict[str, datetime]:
-    """By channel, for polls in the order of their slots. Those left out start at once.
+    """Return start times by channel, for polls in slot order. Polls left out start at once.
 
     A wave starts at the last of its slots, so that no poll is early and a lone one is on time.
     """

@@ -1,1 +1,1 @@
-"""What operators are shown: status, findings, reports and an order's story."""
+"""Build what operators are shown: status, findings, reports and an order's story."""

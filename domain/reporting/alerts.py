@@ -1,4 +1,4 @@
-"""Telling the operator of a trouble: once, again while it lasts, and when it is over."""
+"""Notify the operator of a problem: once, again while it lasts, and when it is over."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,7 @@ _LINES_A_MESSAGE = 10
 
 
 class Alerts(Alerting):
-    """The settings of the operator's alerts, beside those of the monitors'."""
+    """These settings add the operator's alerts to those of the monitors."""
 
     notify: SecretStr | None = None
     repeat_seconds: Seconds = 4 * 3600
@@ -31,7 +31,7 @@ class Alerts(Alerting):
 
     @property
     def urls(self) -> list[str]:
-        """A comma parts two only before a scheme, since a URL may hold commas of its own."""
+        """Split the URLs only before a scheme, since a URL may hold commas of its own."""
         given = self.notify.get_secret_value().strip(", \n") if self.notify else ""
         return list(dict.fromkeys(filter(None, re.split(r"[\s,]+(?=\w+://)", given))))
 
@@ -46,16 +46,16 @@ class Alert(Record):
     finding: Finding
     since: datetime
     ended_at: datetime | None = None
-    # When each target was last told. One that could not be is tried again at the next check.
+    # When each target was last notified. A failed one is tried again at the next check.
     told: dict[str, datetime] = Field(default_factory=dict)
 
     def due(self, target: str, repeat_seconds: float, now: datetime) -> Phase | None:
-        told = self.told.get(target)
+        sent_at = self.told.get(target)
         if self.ended_at:
-            return Phase.OVER if told else None
-        if told is None:
+            return Phase.OVER if sent_at else None
+        if sent_at is None:
             return Phase.NEW
-        return Phase.LASTING if (now - told).total_seconds() >= repeat_seconds else None
+        return Phase.LASTING if (now - sent_at).total_seconds() >= repeat_seconds else None
 
     def told_to(self, target: str, now: datetime) -> "Alert":
         others = {name: at for name, at in self.told.items() if name != target}
@@ -69,12 +69,12 @@ class Alert(Record):
 class Message:
     title: str
     body: str
-    # The alerts that it tells of.
+    # The keys of the alerts that it reports.
     keys: list[str]
 
 
 def follow(known: Mapping[str, Alert], found: Sequence[Finding], now: datetime) -> dict[str, Alert]:
-    """The alerts, once these are all the findings."""
+    """Return the alerts updated from `found`, ending each one whose finding is gone."""
     alerts = {
         key: alert.model_copy(update={"ended_at": alert.ended_at or now})
         for key, alert in known.items()
@@ -92,7 +92,7 @@ def follow(known: Mapping[str, Alert], found: Sequence[Finding], now: datetime) 
 def messages(
     alerts: Mapping[str, Alert], target: str, repeat_seconds: float, now: datetime
 ) -> list[Message]:
-    """One for each kind of trouble, so that a thousand refused tokens ring the phone once."""
+    """Return one message for each kind of trouble, so a thousand auth failures alert once."""
     due: dict[tuple[Phase, Trouble], list[Alert]] = defaultdict(list)
     for alert in alerts.values():
         if stage := alert.due(target, repeat_seconds, now):
@@ -103,12 +103,12 @@ def messages(
 def _message(stage: Phase, kind: Trouble, alike: list[Alert], now: datetime) -> Message:
     def line(alert: Alert) -> str:
         lasted = duration(((alert.ended_at or now) - alert.since).total_seconds())
-        told = {
+        texts = {
             Phase.NEW: alert.finding.problem,
             Phase.LASTING: f"For {lasted} now. {alert.finding.problem}",
             Phase.OVER: f"Over after {lasted}.",
         }
-        return inert(f"{alert.finding.subject}: {told[stage]}")
+        return inert(f"{alert.finding.subject}: {texts[stage]}")
 
     lines = [line(alert) for alert in alike[:_LINES_A_MESSAGE]]
     if more := len(alike) - len(lines):

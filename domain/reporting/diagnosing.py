@@ -1,4 +1,4 @@
-"""The rules that turn how things stand into findings."""
+"""Turn the system's status into findings."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ def _of_schedules(status: SystemStatus) -> Iterator[Finding]:
             f"schedule {schedule.id}",
             f"It should run every {duration(schedule.every_seconds)}, and has not for "
             f"{duration(schedule.silent_seconds)}.",
-            "`sooner doctor` tells whether it is paused, Temporal is down, or no worker runs.",
+            "`sooner doctor` shows whether it is paused, Temporal is down, or no worker runs.",
         )
     for name in status.broken_workflows:
         yield fault(
@@ -85,7 +85,7 @@ def _of_budgets(status: SystemStatus) -> Iterator[Finding]:
 
 
 def _nearly_spent(budget: BudgetCalls, status: SystemStatus) -> float:
-    """The adaptive policy means to spend all but the reserve."""
+    """Return the calls at which to warn. The adaptive policy aims to spend all but the reserve."""
     limit = budget.limit or 0
     return limit - (1 - _NEARLY_SPENT) * (budget.reserve if status.adaptive else limit)
 
@@ -139,11 +139,11 @@ def _of_consents(status: SystemStatus) -> Iterator[Finding]:
 
 
 def _of_channels(status: SystemStatus) -> Iterator[Finding]:
-    for parked in status.parked:
+    for disabled in status.parked:
         yield fault(
             Trouble.NEEDS_RECONNECTING,
-            f"channel {parked.channel}",
-            parked.reason or "Its credentials were refused.",
+            f"channel {disabled.channel}",
+            disabled.reason or "Its credentials were refused.",
             "PATCH new credentials, or have the seller connect again. To end this alert without "
             "either, pause or close the channel.",
         )
@@ -152,7 +152,7 @@ def _of_channels(status: SystemStatus) -> Iterator[Finding]:
             Trouble.RECONCILIATION_FAILING,
             f"channel {shop.channel}",
             f"It cannot be compared with its shop, so a lost webhook stays lost. {shop.reason}",
-            "Mend the cause, then run `sooner reconcile` on it.",
+            "Fix the cause, then run `sooner reconcile` on it.",
         )
     # One finding a platform: when polling falls behind, thousands of channels do at once.
     overdue = defaultdict(list)
@@ -166,7 +166,7 @@ def _of_channels(status: SystemStatus) -> Iterator[Finding]:
             f"Overdue: {some_of([channel.channel for channel in late], 'channel')}. The worst has "
             f"gone unpolled for {duration(late[0].unpolled_seconds)}."
             + "".join(f" For {count:,}, the last try failed: {error}" for error, count in errors),
-            "Mend the cause of the failures."
+            "Fix the cause of the failures."
             if errors
             else "See that a worker is running, or add one.",
         )
@@ -183,7 +183,7 @@ def _of_failing_polls(status: SystemStatus) -> Iterator[Finding]:
             Trouble.POLLS_FAILING,
             f"platform {platform}",
             f"Polls keep failing for {some_of([c.channel for c in channels], 'channel')}: {error}",
-            "Mend the cause. They are tried again by themselves, or at once by `sooner poll`.",
+            "Fix the cause. They are tried again by themselves, or at once by `sooner poll`.",
         )
 
 
@@ -214,8 +214,8 @@ def _of_inbox(status: SystemStatus, limits: Alerts) -> Iterator[Finding]:
 
 def _of_handing_on(status: SystemStatus, limits: Alerts) -> Iterator[Finding]:
     for endpoint in status.endpoints:
-        if told := _tell_endpoint(endpoint, limits):
-            yield fault(Trouble.ENDPOINT_FAILING, f"endpoint {endpoint.key}", *told)
+        if trouble := _describe_endpoint(endpoint, limits):
+            yield fault(Trouble.ENDPOINT_FAILING, f"endpoint {endpoint.key}", *trouble)
     if (oldest := status.untaken_seconds or 0) > limits.untaken_seconds:
         yield warning(
             Trouble.ORDERS_NOT_TAKEN,
@@ -227,7 +227,7 @@ def _of_handing_on(status: SystemStatus, limits: Alerts) -> Iterator[Finding]:
         )
 
 
-def _tell_endpoint(endpoint: EndpointState, limits: Alerts) -> tuple[str, str] | None:
+def _describe_endpoint(endpoint: EndpointState, limits: Alerts) -> tuple[str, str] | None:
     waiting, error = counted(endpoint.pending, "event"), endpoint.last_error or ""
     if endpoint.disabled_at:
         return (
@@ -238,12 +238,12 @@ def _tell_endpoint(endpoint: EndpointState, limits: Alerts) -> tuple[str, str] |
     if endpoint.failed:
         return (
             f"Sooner gave up on {counted(endpoint.failed, 'event')}. {error}",
-            "Mend the receiver, then run `sooner deliveries replay` on it.",
+            "Fix the receiver, then run `sooner deliveries replay` on it.",
         )
     if (oldest := endpoint.oldest_pending_seconds or 0) > limits.backlog_seconds:
         return (
             f"It has {waiting} waiting, the oldest for {duration(oldest)}. {error}".rstrip(),
-            "Mend the receiver. Sooner keeps trying." if error else "See that a worker is running.",
+            "Fix the receiver. Sooner keeps trying." if error else "See that a worker is running.",
         )
     return None
 
@@ -282,7 +282,7 @@ def _of_monitors(status: SystemStatus) -> Iterator[Finding]:
             yield warning(
                 Trouble.MONITOR_OVERRUNS,
                 subject,
-                _tell_overrun(monitor),
+                _describe_overrun(monitor),
                 "Give its watches a shared search, watch fewer, or lengthen its interval.",
             )
 
@@ -292,8 +292,8 @@ def _of_targets(status: SystemStatus) -> Iterator[Finding]:
         yield fault(
             Trouble.TARGETS_REFUSING,
             f"monitor {monitor}",
-            f"None of its targets took its latest notification, so restocks go untold. {error}",
-            "Mend a target, or PUT the monitor with another in `notify`.",
+            f"None of its targets took its latest notification, so restocks go unreported. {error}",
+            "Fix a target, or PUT the monitor with another in `notify`.",
         )
 
 
@@ -303,7 +303,7 @@ def _of_alerts(status: SystemStatus) -> Iterator[Finding]:
             Trouble.SETUP,
             "alerts",
             f"{counted(failed, 'message')} could not be sent in the last day.",
-            "`sooner doctor --test-alert` tells which URL fails.",
+            "`sooner doctor --test-alert` shows which URL fails.",
         )
 
 
@@ -323,12 +323,12 @@ def tell_stretch(stretch: Stretch) -> str:
     )
 
 
-def _tell_overrun(monitor: MonitorRevisit) -> str:
-    def told(seconds: float | None) -> str:
+def _describe_overrun(monitor: MonitorRevisit) -> str:
+    def shown(seconds: float | None) -> str:
         return "not known yet" if seconds is None else duration(seconds)
 
     return (
         f"It overruns its interval of {duration(monitor.every_seconds)}: a run takes "
-        f"{told(monitor.run_seconds)}. Revisit of each watch: predicted "
-        f"{told(monitor.predicted_seconds)}, measured {told(monitor.mean_gap_seconds)}."
+        f"{shown(monitor.run_seconds)}. Revisit of each watch: predicted "
+        f"{shown(monitor.predicted_seconds)}, measured {shown(monitor.mean_gap_seconds)}."
     )

@@ -1,4 +1,4 @@
-"""What is wrong with orders, shipments and listings."""
+"""Find what is wrong with orders, shipments and listings."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _THE_SELLER_S_CHOICE = (
     inventory.InventoryReason.UNTRACKED,
     inventory.InventoryReason.SELLS_PAST_ZERO,
 )
-_RESTORE_TOLD_FOR = timedelta(days=1)
+_RESTORE_SHOWN_FOR = timedelta(days=1)
 
 
 def of_orders(status: SystemStatus) -> Iterator[Finding]:
@@ -24,7 +24,7 @@ def of_orders(status: SystemStatus) -> Iterator[Finding]:
             f"platform {held.platform}",
             f"The latest copy of {counted(held.orders, 'order')} could not be read, such as "
             f"{held.example}.",
-            "`sooner why` tells more. Mend the cause, then run `sooner reconcile` on the channel.",
+            "`sooner why` shows more. Fix the cause, then run `sooner reconcile` on the channel.",
         )
     for left in status.unshippable:
         yield warning(
@@ -32,7 +32,7 @@ def of_orders(status: SystemStatus) -> Iterator[Finding]:
             f"channel {left.channel} ({left.reason})",
             f"Not imported, and still to be shipped: {counted(left.orders, 'order')}, "
             f"such as {left.example}.",
-            "`sooner why` tells more. Arrange with the seller how they are to go.",
+            "`sooner why` shows more. Arrange with the seller how they are to go.",
         )
     for left in status.too_early:
         yield warning(
@@ -47,7 +47,7 @@ def of_orders(status: SystemStatus) -> Iterator[Finding]:
         yield warning(
             Trouble.WEBHOOKS_MISSING,
             f"channel {shop.channel}",
-            "A reconciliation found orders that no webhook told of, and none has come since. "
+            "A reconciliation found orders that no webhook reported, and none has come since. "
             "Without webhooks, its orders arrive only once a night.",
             f"Subscribe your app to the order topics, at /webhooks/{shop.platform}.",
         )
@@ -84,7 +84,7 @@ def of_shipments(status: SystemStatus) -> Iterator[Finding]:
         subject = f"channel {stuck.channel}" + (f" ({stuck.reason})" if stuck.reason else "")
         which = f"{counted(stuck.count, 'shipment')}, such as {stuck.example}"
         why = SENTENCES[stuck.reason] if stuck.reason else "See that a worker is running."
-        listed = f"GET /v1/shipments?state={stuck.state} tells more."
+        listed = f"GET /v1/shipments?state={stuck.state} shows more."
         if stuck.state is ShipmentState.FAILED:
             remedy = f"{listed} Correct, retry or withdraw each."
             yield fault(Trouble.SHIPMENTS_FAILED, subject, f"Failed: {which}. {why}", remedy)
@@ -94,9 +94,9 @@ def of_shipments(status: SystemStatus) -> Iterator[Finding]:
         yield warning(
             Trouble.REJECTIONS_FAILED,
             f"channel {stuck.channel} ({stuck.reason})",
-            f"The shop could not be told of {counted(stuck.count, 'rejection')}, such as "
+            f"The shop could not be notified of {counted(stuck.count, 'rejection')}, such as "
             f"{stuck.example}.",
-            "GET /v1/rejections tells why. Tell the seller yourself, or PUT each again.",
+            "GET /v1/rejections shows why. Notify the seller yourself, or PUT each again.",
         )
     for late in status.unshipped:
         yield warning(
@@ -134,7 +134,7 @@ def of_inventory(status: SystemStatus) -> Iterator[Finding]:
             Trouble.INVENTORY_FAILING,
             f"channel {shop.channel}",
             f"Its listings cannot be read or set. {shop.reason}",
-            "Mend the cause. If a permission is missing, send a link for `inventory`.",
+            "Fix the cause. If a permission is missing, send a link for `inventory`.",
         )
 
 
@@ -144,15 +144,15 @@ def of_restore(status: SystemStatus) -> Iterator[Finding]:
     held = {
         "Its channels are being read again.": restore.catching_up,
         f"No listing rises for {some_of(restore.uncounted, 'product')}.": restore.uncounted,
-        f"Waiting for your word: {counted(restore.waiting, 'shipment')}.": restore.waiting,
+        f"Waiting for your decision: {counted(restore.waiting, 'shipment')}.": restore.waiting,
     }
-    told = [sentence for sentence, applies in held.items() if applies]
-    if told or status.at - restore.at < _RESTORE_TOLD_FOR:
-        yield (fault if told else warning)(
+    holds = [sentence for sentence, applies in held.items() if applies]
+    if holds or status.at - restore.at < _RESTORE_SHOWN_FOR:
+        yield (fault if holds else warning)(
             Trouble.RESTORED,
             "database",
-            " ".join([f"A restore from a backup was noted at {when(restore.at)}.", *told]),
+            " ".join([f"A restore from a backup was recorded at {when(restore.at)}.", *holds]),
             "Load a new stock count. " * bool(restore.uncounted)
             + "PUT again, or delete, each pending shipment and rejection. " * bool(restore.waiting)
-            + "docs/operate/backups.md tells what else to repeat.",
+            + "docs/operate/backups.md says what else to repeat.",
         )

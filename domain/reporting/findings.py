@@ -1,4 +1,4 @@
-"""What is wrong, in words, and how to mend it."""
+"""A finding says what is wrong, and how to fix it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -96,7 +96,7 @@ class Diagnosis(Record):
 
 
 def by_kind(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Faults first."""
+    """Group the findings by kind, with faults first."""
     kinds = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: finding.level):
         kinds[finding.kind].append(finding)

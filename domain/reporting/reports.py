@@ -1,4 +1,4 @@
-"""The reports, as the API and `sooner report --json` give them."""
+"""Define the reports, as the API and `sooner report --json` give them."""
 
 from datetime import datetime
 from typing import Literal
@@ -177,7 +177,7 @@ class FunnelReport(Record):
 
 
 class InventoryWaits(Record):
-    """From a figure or a sale, until the last listing that could be set showed it."""
+    """A wait runs from a stock count or a sale until the last settable listing shows it."""
 
     changes: int
     p50_seconds: float | None

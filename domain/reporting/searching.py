@@ -1,4 +1,4 @@
-"""Finding things by what people type, whatever its case, accents and spacing."""
+"""Find things by what people type, whatever its case, accents and spacing."""
 
 import hashlib
 import re
@@ -18,7 +18,7 @@ def folded(text: str) -> str:
 
 
 def terms_of(order: Order | None) -> list[int]:
-    """Hashed, so that the index holds no buyer's details. They go when the buyer is erased."""
+    """Return search terms, hashed to keep buyers' details out of the index. Erasure drops them."""
     if order is None:
         return []
     to = order.ship_to or Address()
@@ -31,14 +31,14 @@ def terms_of(order: Order | None) -> list[int]:
 
 
 def ways_to_read(typed: str) -> list[list[int]]:
-    """An order fits if it has all the terms of any one of these."""
+    """Return the alternative lists of terms. An order matches if it has all of any one list."""
     words = _words(typed)
-    ways = {tuple(words), ("".join(words),)} if words else ()
-    return sorted(map(_hashed, ways))
+    readings = {tuple(words), ("".join(words),)} if words else ()
+    return sorted(map(_hashed, readings))
 
 
 def is_address_of(typed: str, shop: str) -> bool:
-    """A page of the shop, or of its platform's admin, which names it by its first label."""
+    """Match a URL of the shop, or of its platform's admin, which uses the shop's first label."""
     if "/" not in typed and not typed.startswith("www."):
         return False
     pasted, own = (_ADDRESS.sub(r"\1", each) for each in (typed, shop))

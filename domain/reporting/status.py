@@ -1,4 +1,4 @@
-"""How everything stands just now. The dashboard, metrics, alerts and doctor all read this."""
+"""Describe the system's current state, for the dashboard, metrics, alerts and doctor."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ GRACE_TICKS = 5
 
 
 class ChannelHealth(StrEnum):
-    """Whether orders are getting through. A channel shows the first that applies."""
+    """Health says whether orders are getting through. A channel shows the first that applies."""
 
     CLOSED = "closed"
     UNINSTALLED = "uninstalled"
@@ -52,7 +52,7 @@ class TierState:
     channels: int
     # The longest interval, with any stretch.
     target_seconds: float
-    # Of the polls within the last such interval.
+    # Measured over the polls within the last such interval.
     mean_gap_seconds: float | None
     max_gap_seconds: float | None
 
@@ -80,7 +80,7 @@ class Unreadable:
 
 @dataclass(frozen=True, slots=True)
 class Unshippable:
-    """A live channel's open orders that are the user's, and cannot go as they are."""
+    """These open orders of a live channel are the user's, and cannot go as they are."""
 
     channel: str
     reason: str
@@ -91,19 +91,19 @@ class Unshippable:
 
 @dataclass(frozen=True, slots=True)
 class Restore:
-    """The latest restore from a backup, and what it still holds back."""
+    """The latest restore from a backup can still hold back listings and shipments."""
 
     at: datetime
     catching_up: bool
     # The listed products that have not been counted since.
     uncounted: list[str]
-    # The shipments and rejections that wait for the user's word.
+    # The shipments and rejections that wait for the user to resubmit or delete them.
     waiting: int
 
 
 @dataclass(frozen=True, slots=True)
 class Shortfall:
-    """Its platform counts orders that it does not send."""
+    """A channel has a shortfall when its platform counts orders that it does not send."""
 
     channel: str
     platform: str
@@ -120,7 +120,7 @@ class Unpushed:
 
 @dataclass(frozen=True, slots=True)
 class Stuck:
-    """A channel's shipments that have failed, or long been pending, for one reason."""
+    """These shipments of one channel have failed, or long been pending, for the same reason."""
 
     channel: str
     state: ShipmentState
@@ -131,7 +131,7 @@ class Stuck:
 
 @dataclass(frozen=True, slots=True)
 class Unshipped:
-    """A platform's imported orders that are near or past their time, and have units to ship."""
+    """These imported orders of one platform have units to ship, and are due soon or overdue."""
 
     platform: str
     count: int
@@ -142,7 +142,7 @@ class Unshipped:
 
 @dataclass(frozen=True, slots=True)
 class OnSale:
-    """A platform's listings that should show 0, and can still be bought, for one reason."""
+    """These listings of one platform should show 0, and are still on sale for the same reason."""
 
     platform: str
     # None if they are only waiting.
@@ -214,7 +214,7 @@ class SystemStatus:
     unsynced: list[Troubled]
     # The open orders from before `import_from`.
     too_early: list[Unshippable]
-    # The channels whose orders a reconciliation has found, and no webhook told of.
+    # The channels in which a reconciliation found orders that no webhook reported.
     without_webhooks: list[Troubled]
     restore: Restore | None
 
@@ -231,6 +231,6 @@ class SystemStatus:
 
 
 def is_overdue(watch: WatchRevisit, every_seconds: float, at: datetime) -> bool:
-    """Unseen for three times its usual gap. One never seen is its monitor's error."""
+    """Detect a watch unseen for three usual gaps. One never seen is its monitor's error."""
     usual = max(every_seconds, watch.mean_gap_seconds or watch.predicted_seconds or 0)
     return watch.last_seen_at is not None and (at - watch.last_seen_at).total_seconds() > 3 * usual

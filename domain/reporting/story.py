@@ -1,4 +1,4 @@
-"""An order's story, in words that support can pass on."""
+"""Describe an order's history, in words that support can pass on."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -23,7 +23,7 @@ _MOST_NAMED = 5
 _FINDERS = {
     FoundBy.SCHEDULE: "on a scheduled check",
     FoundBy.VISIT: "when the customer visited the site",
-    FoundBy.PUSH: "when the platform sent word of it",
+    FoundBy.PUSH: "when the platform sent a notice of it",
     FoundBy.RECONCILE: "on a full comparison with the shop",
     FoundBy.MANUAL: "on a check that was asked for by hand",
     FoundBy.INVENTORY: "on the check that comes before a stock update",
@@ -110,18 +110,18 @@ def tell(
     unapplied: Iterable[InboxRow],
     rejections: Iterable[Rejection],
 ) -> list[str]:
-    """What has happened, in the order of time, and then how it stands."""
+    """Return what has happened to the order, oldest first, and then its current state."""
     lines: list[_Line] = [
-        *_tell_arrival(record, channel),
-        *_tell_steps(record),
+        *_describe_arrival(record, channel),
+        *_describe_steps(record),
         *((row.received_at, tell_unapplied(row)) for row in unapplied),
-        *((each.since, tell_shipment(each)) for each in shipments),
-        *((each.created_at, tell_rejection(each, record)) for each in rejections),
-        *((each.failed_at, tell_undelivered(each)) for each in undelivered),
+        *((each.since, describe_shipment(each)) for each in shipments),
+        *((each.created_at, describe_rejection(each, record)) for each in rejections),
+        *((each.failed_at, describe_undelivered(each)) for each in undelivered),
     ]
     if handover:
         is_open = handover.fate is HandoverFate.IN_FLIGHT
-        lines.append((None if is_open else handover.at, tell_handover(handover)))
+        lines.append((None if is_open else handover.at, describe_handover(handover)))
         if at := handover.dismissed_at:
             lines.append((at, f"At {when(at)} an operator dismissed it, as dealt with."))
     lines.sort(key=lambda line: (line[0] is None, line[0]))
@@ -129,12 +129,12 @@ def tell(
     return [
         *(text for _, text in lines),
         *(_CAUTIONS[caution] for caution in cautions if caution in _CAUTIONS),
-        *_tell_rivals(record),
+        *_describe_rivals(record),
         *_what_next(record, channel),
     ]
 
 
-def _tell_arrival(record: OrderRecord, channel: Channel) -> Iterator[_Line]:
+def _describe_arrival(record: OrderRecord, channel: Channel) -> Iterator[_Line]:
     seen_at = record.first_seen_at
     if order := record.order:
         # The platform's clock may be ahead of ours.
@@ -156,7 +156,7 @@ def _tell_arrival(record: OrderRecord, channel: Channel) -> Iterator[_Line]:
         yield found_at, "It was already there when the channel was first checked."
 
 
-def _tell_steps(record: OrderRecord) -> Iterator[_Line]:
+def _describe_steps(record: OrderRecord) -> Iterator[_Line]:
     imported = False
     for step in record.steps:
         if step.skip_reason:
@@ -199,7 +199,7 @@ def tell_polled(channel: Channel, now: datetime) -> list[str]:
 
 
 def tell_reconciled(channel: Channel, reconciliation: Reconciliation) -> list[str]:
-    """For a channel whose platform sends its orders."""
+    """Describe the last and next reconciliation of a channel whose platform sends its orders."""
     last = reconciliation.last
     story = [
         f"Channel {channel.key} is sent its orders. It was last compared with its shop at "
@@ -221,10 +221,10 @@ def tell_unapplied(row: InboxRow) -> str:
         RowState.PENDING: "is about to be applied",
         RowState.WAITING: "is waiting for the channel to run",
     }.get(row.state, f"could not be applied (inbox row {row.id})")
-    return f"Word of it came from {row.shop} at {when(row.received_at)}, and {fate}."
+    return f"A notice of it came from {row.shop} at {when(row.received_at)}, and {fate}."
 
 
-def tell_handover(handover: Handover) -> str:
+def describe_handover(handover: Handover) -> str:
     at = when(handover.at)
     match handover.fate:
         case HandoverFate.DELIVERED if handover.endpoint:
@@ -238,7 +238,7 @@ def tell_handover(handover: Handover) -> str:
     return "Your system has not taken it yet."
 
 
-def tell_undelivered(delivery: DeliveryView) -> str:
+def describe_undelivered(delivery: DeliveryView) -> str:
     what = f"Its event {delivery.type} for endpoint {delivery.endpoint}"
     if delivery.failed_at:
         since = " and dismissed" * (delivery.state is DeliveryState.DISMISSED)
@@ -246,7 +246,7 @@ def tell_undelivered(delivery: DeliveryView) -> str:
     return f"{what} is waiting to be sent. {delivery.last_error or ''}".rstrip()
 
 
-def tell_shipment(shipment: Shipment) -> str:
+def describe_shipment(shipment: Shipment) -> str:
     what = f"Shipment {shipment.key} ({shipment.carrier} {shipment.tracking_number})"
     fate = {
         ShipmentState.PENDING: "has been waiting to be sent since",
@@ -257,9 +257,9 @@ def tell_shipment(shipment: Shipment) -> str:
     return f"{what} {fate} {when(shipment.since)}. {shipment.message or ''}".rstrip()
 
 
-def tell_rejection(rejection: Rejection, record: OrderRecord) -> str:
+def describe_rejection(rejection: Rejection, record: OrderRecord) -> str:
     what = f"{rejection.goods(record.order)} ({rejection.cause.words})"
-    return f"At {when(rejection.created_at)} you rejected {what}. {rejection.standing}".rstrip()
+    return f"At {when(rejection.created_at)} you rejected {what}. {rejection.sentence}".rstrip()
 
 
 def when(instant: datetime | None) -> str:
@@ -270,7 +270,7 @@ def _named(line: Line) -> str:
     return f"{line.title} (SKU {line.sku or 'none'}, listing {line.listing_id or 'none'})"
 
 
-def _tell_rivals(record: OrderRecord) -> list[str]:
+def _describe_rivals(record: OrderRecord) -> list[str]:
     remedy = " Give each its own SKU or listing in the portfolio." * record.is_ambiguous
     return [
         f"{_named(line)} fits {'two' if len(rivals) == 2 else len(rivals)} products, "

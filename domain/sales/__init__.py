@@ -1,1 +1,1 @@
-"""Whether an order is the user's to ship, and where each of its units is."""
+"""Decide whether an order is the user's to ship, and where each of its units is."""

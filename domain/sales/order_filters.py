@@ -1,4 +1,4 @@
-"""Which orders a list or an export is of."""
+"""Select the orders for a list or an export."""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -10,7 +10,7 @@ from domain.values import DateOrTime, OptionalName, Submitted
 
 
 class OrderFilter(Submitted):
-    """None asks nothing of a field. A `from` time is included, and a `to` time is not."""
+    """A null field matches every order. A `from` time is included, and a `to` time is not."""
 
     channel: OptionalName = None
     customer: OptionalName = None
@@ -25,7 +25,7 @@ class OrderFilter(Submitted):
     imported_to: DateOrTime | None = None
 
     def check(self, platforms: Collection[str]) -> None:
-        """An empty answer to a slip would pass for a day without orders."""
+        """Refuse a mistaken filter, whose empty result would look like a day without orders."""
         if self.platform and self.platform not in platforms:
             raise InvalidInput(f"must be one of {', '.join(platforms)}", field="platform")
         spans = {
@@ -38,7 +38,7 @@ class OrderFilter(Submitted):
 
 
 class Only(StrEnum):
-    """The orders behind one of the overview's counts."""
+    """Each value selects the orders behind one of the overview's counts."""
 
     TAKEN = "taken"
     WAITING = "waiting"
@@ -52,7 +52,7 @@ class Only(StrEnum):
 
 
 class OrderSearch(OrderFilter):
-    """What the dashboard can ask beyond the API."""
+    """The dashboard has these filters in addition to the API's."""
 
     q: OptionalName = None
     seen_from: DateOrTime | None = None

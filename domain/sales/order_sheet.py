@@ -1,4 +1,4 @@
-"""Orders as the rows of a spreadsheet, one for each line."""
+"""Lay orders out as the rows of a spreadsheet, one for each line."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 from domain.order_records import LineView, OrderView
 from domain.orders import Address, Amounts
 
-# A spreadsheet takes a cell that begins so for a formula.
+# A spreadsheet treats a cell that begins like this as a formula.
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NESTED = ("amounts", "ship_to", "lines")
 _OF_ORDER = [name for name in OrderView.model_fields if name not in (*_NESTED, "total")]
@@ -24,7 +24,7 @@ COLUMNS = (
 
 
 def rows(order: OrderView) -> Iterator[dict[str, str]]:
-    """The order's own money is on its first row alone, so that a column can be summed."""
+    """Yield a row for each line. Only the first has the order's amounts, so columns sum up."""
     shown = order.model_dump(mode="json")
     money = _cells({"total": shown["total"]}) | _cells(shown["amounts"], "amounts_")
     common = _cells({name: shown[name] for name in _OF_ORDER})

@@ -1,4 +1,4 @@
-"""Requests to erase or export what is held about a buyer or a shop."""
+"""Define requests to erase or export what is held about a buyer or a shop."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ WHOLE_SHOP = "shop"
 class Demand(StrEnum):
     ERASE_BUYER = "erase_buyer"
     ERASE_SHOP = "erase_shop"
-    # As a buyer and as a seller, on a platform that has no shops.
+    # Erases the person both as a buyer and as a seller, on a platform that has no shops.
     ERASE_ACCOUNT = "erase_account"
     EXPORT_BUYER = "export_buyer"
 
@@ -30,7 +30,7 @@ class PrivacyRequest:
 
 
 def buyer_mark(buyer_id: str | None) -> str | None:
-    """Stands for a buyer in indexes and markers, which outlive the buyer's erasure."""
+    """Hash a buyer's id for indexes and markers, which outlive the buyer's erasure."""
     return buyer_id and f"buyer:{hashlib.sha256(buyer_id.encode()).hexdigest()[:32]}"
 
 
@@ -53,7 +53,7 @@ class PrivacyNews(PrivacyRequestView):
 
 
 class Export(Record):
-    """All that Sooner holds about one buyer."""
+    """An export contains all that Sooner holds about one buyer."""
 
     request: PrivacyRequestView
     orders: list[OrderView]

@@ -1,4 +1,4 @@
-"""Why an order is not the user's to ship, if it is not."""
+"""Decide why an order is not the user's to ship, if it is not."""
 
 from domain.connections.channels import Channel, Mode
 from domain.order_records import OrderRecord, SkipReason
@@ -12,7 +12,7 @@ _BY_STATUS = {
 
 
 def reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
-    """Return the first that applies. The record has been matched to the channel's portfolio."""
+    """Return the first skip reason for a record already matched to the channel's portfolio."""
     order = record.order
     if record.imported_elsewhere_at:
         return SkipReason.HANDLED_ELSEWHERE
@@ -42,7 +42,7 @@ def reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
 
 
 def is_too_early(record: OrderRecord, channel: Channel) -> bool:
-    """Return whether it was placed while somebody else was shipping the channel's orders."""
+    """Return whether the order was placed while somebody else shipped the channel's orders."""
     if record.order and channel.import_from:
         return record.order.placed_at < channel.import_from
     return record.dormant

@@ -1,4 +1,4 @@
-"""A purchase that a multi-vendor shop repeats: once in a parent order, and once in its children.
+"""Count a purchase once when a multi-vendor shop repeats it in a parent order and its children.
 
 They arrive in any order, and an import is never taken back. So a unit belongs to whichever of
 them was imported first, and the other leaves it out.
@@ -20,14 +20,14 @@ _Units = list[tuple[Line, int]]
 
 
 def family_of(record: OrderRecord) -> str:
-    """The id of its parent, or its own."""
+    """Return the id of the order's parent, or else its own."""
     return (record.order and record.order.parent_order_id) or record.platform_order_id
 
 
 def units_elsewhere(
     record: OrderRecord, family: Sequence[OrderRecord], channel: Channel
 ) -> dict[str, int]:
-    """By line id, the units that are not this order's to ship."""
+    """Return, by line id, the units that are not this order's to ship."""
     parent = next((r for r in family if r.platform_order_id == family_of(record)), None)
     if record.order is None or parent is None or parent.order is None:
         return record.elsewhere
@@ -56,7 +56,7 @@ def _repeats(child: Order, parent: Order) -> bool:
 
 
 def _holds(record: OrderRecord, channel: Channel) -> bool:
-    """Whether somebody has been told to ship it."""
+    """Return whether Sooner or another system has passed the order on to be shipped."""
     is_anothers = bool(record.imported_elsewhere_at) or skipping.is_too_early(record, channel)
     return record.imported or is_anothers
 
@@ -67,7 +67,7 @@ def _held_by(child: OrderRecord, channel: Channel) -> _Units:
 
 
 def _answers_for(child: OrderRecord, channel: Channel) -> _Units:
-    """What a child ships itself, and what it has cancelled, refunded, held or seen shipped."""
+    """Return the units that a child ships, or has cancelled, refunded, held or seen shipped."""
     order, units = child.order, _held_by(child, channel)
     # A shop deletes its children to make them anew, and marks them paid after their parent.
     if order is None or child.removed or not (order.paid or child.status.closed):
@@ -80,7 +80,7 @@ def _answers_for(child: OrderRecord, channel: Channel) -> _Units:
 
 
 def _edited_out(children: Sequence[OrderRecord], parent: Order) -> dict[str, int]:
-    """The parent's units that a child once had. None, where the shop edited the parent to match."""
+    """Return the parent's units that were edited out of a child, but not out of the parent."""
     orders = [child.order for child in children if child.order and not child.removed]
     gone = [
         (line, line.quantity) for order in orders for line in _less(order.first_lines, order.lines)

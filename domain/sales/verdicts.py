@@ -1,4 +1,4 @@
-"""How a copy of an order changes its record, and whether the order is ours to ship."""
+"""Apply a copy of an order to its record, and decide whether the order is the user's to ship."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -38,14 +38,14 @@ _GAINED: dict[str, Any] = {
 
 @dataclass(frozen=True, slots=True)
 class Discovery:
-    """The circumstances in which orders were fetched."""
+    """A discovery says how and when orders were fetched."""
 
     found_by: FoundBy | None
     tier: Tier | None
     at: datetime
     # They were there before Sooner first looked, so their age is no measure of Sooner.
     backlog: bool = False
-    # The same for each order placed before this, where a platform tells of orders of any age.
+    # Orders placed before this are backlog too, where a platform reports orders of any age.
     backlog_before: datetime | None = None
 
     @classmethod
@@ -84,7 +84,7 @@ def is_stale(record: OrderRecord, sighting: Sighting) -> bool:
 
 
 def ties(record: OrderRecord, sighting: Sighting) -> bool:
-    """Whether two different copies claim the same second."""
+    """Return whether two different copies claim the same second."""
     known, offered = record.order, sighting.order
     if offered is None or offered.modified_at != record.modified_at:
         return False
@@ -101,9 +101,9 @@ def absorb(
     sighting: Sighting,
     discovery: Discovery,
     ship_unpaid: Collection[Unpaid],
-    untold: Mapping[str, int],
+    unsent: Mapping[str, int],
 ) -> OrderRecord:
-    """Take in a copy that is not stale. `untold` has the shipped units that it cannot show yet."""
+    """Apply a copy that is not stale. `unsent` has the shipped units that it cannot show yet."""
     if not record.steps:
         record = replace(record, found_by=discovery.found_by, tier=discovery.tier)
     if sighting.removed:
@@ -112,7 +112,7 @@ def absorb(
     if sighting.order is None:
         return _with_unreadable(record, sighting)
     known = record.order
-    record = _with_readable(record, sighting, sighting.order, discovery.at, untold)
+    record = _with_readable(record, sighting, sighting.order, discovery.at, unsent)
     order = record.order
     assert order, "it has just been given one"
     predates = not (known or sighting.just_placed) and _predates(order, discovery)
@@ -145,7 +145,7 @@ def _with_readable(
     sighting: Sighting,
     order: Order,
     now: datetime,
-    untold: Mapping[str, int],
+    unsent: Mapping[str, int],
 ) -> OrderRecord:
     if (known := record.order) is None:
         # A shop that was erased has come back. Its markers say what must stay erased.
@@ -157,7 +157,7 @@ def _with_readable(
     return replace(
         record,
         order=order,
-        ledger=entering.after_copy(record, order, now, untold),
+        ledger=entering.after_copy(record, order, now, unsent),
         observed_at=sighting.observed_at,
         problem=None,
         cancelled_at=None,
@@ -167,7 +167,7 @@ def _with_readable(
 
 
 def hand_over(record: OrderRecord, imported_at: datetime) -> OrderRecord:
-    """Note that another system imported the order, which rules out importing it here."""
+    """Record that another system imported the order, which rules out importing it here."""
     if record.imported or (order := record.order) is None:
         return record
     record = replace(record, imported_elsewhere_at=imported_at)
@@ -222,7 +222,7 @@ def needs_matching(record: OrderRecord) -> bool:
 
 
 def announcement(before: OrderRecord, after: OrderRecord) -> EventType | None:
-    """The user's system hears only of orders that it was told to ship."""
+    """Return the event for this change, if any. Only imported orders have events."""
     if not after.imported:
         return None
     if not before.imported:
@@ -242,7 +242,7 @@ def recall(before: OrderRecord, after: OrderRecord, channel: Channel) -> EventTy
 
 
 def has_changed(before: OrderRecord, after: OrderRecord) -> bool:
-    """Whether it looks different, other than by the fields that an upgrade gave it."""
+    """Return whether the order's view differs, ignoring fields that an upgrade added."""
     was, now = before.view(), after.view()
     if not (before.order and after.order) or before.order.edition == after.order.edition:
         return was != now
@@ -253,7 +253,7 @@ def has_changed(before: OrderRecord, after: OrderRecord) -> bool:
 
 
 def _matched(record: OrderRecord, portfolio: Portfolio) -> OrderRecord:
-    """An imported line keeps its product unless it is swapped: a parcel may be on its way."""
+    """Match lines to products. An imported line may have left, so only a swap changes its own."""
     products, contains = (
         (dict(record.products), dict(record.contains)) if record.imported else ({}, {})
     )
@@ -296,7 +296,7 @@ _CHANNELS_OWN = (SkipReason.NOT_IN_PORTFOLIO, SkipReason.SHADOW, SkipReason.BEFO
 
 
 def _takes_over(record: OrderRecord, matched: OrderRecord, reason: SkipReason | None) -> bool:
-    """Whether a second channel of the same account overrules the one that holds the order."""
+    """Return whether a second channel of the account overrules the one that holds the order."""
     if record.is_for_others != matched.is_for_others and not record.status.closed:
         return record.is_for_others
     if record.skip_reason is SkipReason.AMBIGUOUS_PRODUCT and reason in _CHANNELS_OWN:
@@ -306,7 +306,7 @@ def _takes_over(record: OrderRecord, matched: OrderRecord, reason: SkipReason | 
 
 
 def _keeping_holds(order: Order, known: Order) -> Order:
-    """While an order is unchanged, what an earlier copy told of its held lines still stands."""
+    """Keep the held lines of an earlier copy, as long as the order is unchanged."""
     to_ship = {line.line_id: line.quantity_to_ship for line in known.lines}
     if order.modified_at != known.modified_at or not any(to_ship.values()):
         return order
@@ -323,7 +323,7 @@ def _predates(order: Order, discovery: Discovery) -> bool:
 
 
 def _wait(order: Order, until: datetime) -> float:
-    """The time that a buyer takes to pay is not Sooner's, and nor is a hold."""
+    """Return the seconds that the order waited, leaving out the time unpaid or on hold."""
     past = (at for at in (order.paid_at, order.release_at) if at and at <= until)
     return _since(max([order.placed_at, *past]), until)
 

@@ -1,4 +1,4 @@
-"""What a PUT may do. Whatever can be known to be wrong is refused here, before any call."""
+"""Decide what a PUT may do. Whatever can be known to be wrong is refused here, before any call."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -47,24 +47,24 @@ class Refusal(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Shippable:
-    """An order, with all that bears on its next parcel. Each rule returns it as it then is."""
+    """An order comes with all that bears on its next parcel. Each rule returns a new copy."""
 
     id: int
     record: OrderRecord
-    # The one that would tell the platform.
+    # The channel that would report to the platform.
     channel: Channel
     shipments: dict[str, Shipment]
 
     def others(self, key: str) -> list[Shipment]:
-        standing = (s for s in self.shipments.values() if s.state is not ShipmentState.WITHDRAWN)
-        return [each for each in standing if each.key != key]
+        active = (s for s in self.shipments.values() if s.state is not ShipmentState.WITHDRAWN)
+        return [each for each in active if each.key != key]
 
     def left_at(self, key: str) -> datetime | None:
         entries = self.record.ledger.entries
         return next((e.at for e in entries if (e.source, e.key) == (Source.SHIPMENT, key)), None)
 
     def having(self, shipment: Shipment, left_at: datetime | None = None) -> "Shippable":
-        """A shipment has left unless it is withdrawn, whatever the platform made of it."""
+        """Add the shipment. Unless withdrawn, it counts as left, whatever the platform said."""
         lines = {} if shipment.state is ShipmentState.WITHDRAWN else shipment.lines
         at = left_at or self.left_at(shipment.key) or shipment.since
         record = entering.enter(self.record, Source.SHIPMENT, shipment.key, lines, at)
@@ -87,7 +87,7 @@ class Shippable:
 
 
 def writing_channel(record: OrderRecord, seers: Mapping[str, Channel]) -> Channel:
-    """Return the one that imported the order, or else one that has taken its place."""
+    """Return the channel that imported the order, or else one that has taken its place."""
     own = seers[record.channel]
     same_customers = (c for key in record.seen_by if (c := seers[key]).customer == own.customer)
     return next((c for c in (own, *same_customers) if c.state is not State.CLOSED), own)
@@ -140,7 +140,7 @@ def accept(
 
 
 def retried(before: Shipment, order: Shippable, now: datetime) -> Shippable:
-    """The units of one that was withdrawn may have gone into another parcel since."""
+    """Retry a shipment. Check a withdrawn one's units again, as another parcel may have them."""
     if before.state is ShipmentState.CONFIRMED:
         raise ShipmentRefused(Refusal.ALREADY_SENT, f"Shipment {before.key} is confirmed.")
     _check_channel(order)
@@ -209,7 +209,7 @@ def with_rejection(record: OrderRecord, rejection: Rejection) -> OrderRecord:
 def _packed(
     shipment: Shipment, order: Shippable, left_at: datetime | None, now: datetime
 ) -> Shippable:
-    """Give it the units that are left, and beyond those the units of shipments that have failed."""
+    """Give the shipment the units that are left, and beyond those the units of failed ones."""
     key, left_at = shipment.key, left_at or order.left_at(shipment.key)
     order = order.having(shipment.ended(ShipmentState.WITHDRAWN, now))
     failed = [each for each in order.others(key) if each.can_be_superseded]
@@ -265,7 +265,7 @@ def _check_imported(record: OrderRecord) -> None:
 
 
 def _check_number(shipment: Shipment, order: Shippable) -> None:
-    """The number is how a parcel is found on the platform."""
+    """Refuse a tracking number that is in use, since it identifies a parcel on the platform."""
     for other in order.others(shipment.key):
         if shipment.number in other.numbers and not other.can_be_superseded:
             raise ShipmentRefused(
@@ -274,7 +274,7 @@ def _check_number(shipment: Shipment, order: Shippable) -> None:
 
 
 def _shipped_at(given: datetime, order: Shippable, now: datetime) -> datetime:
-    """A bare date is its midnight, which can be before the order. A platform would refuse that."""
+    """Clamp the time between the order and now. A platform refuses a midnight before the order."""
     if given > now + _FURTHEST_AHEAD:
         raise ShipmentRefused(Refusal.BAD_DATE, f"shipped_at is in the future: {given:%Y-%m-%d}.")
     return min(now, max(given, order.record.order.placed_at if order.record.order else given))

@@ -1,4 +1,4 @@
-"""What to write next, by what the platform has. No platform takes an idempotency key for this."""
+"""Decide what to write next from what the platform has, since none takes an idempotency key."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,13 +18,13 @@ _MOST_LINES = 500
 
 
 class Told(Record):
-    """A parcel as the platform has it, or a rejection, whose key is then its number."""
+    """The platform has this parcel or rejection. A rejection's number is its key."""
 
-    # As `plain` spells it. Empty if it has none.
+    # Normalized by `plain`. Empty if the parcel has no number.
     number: str
     # Units by line id. None if the platform does not say.
     lines: dict[str, int] | None = None
-    # These two are the client's own, for a correction.
+    # Only the platform's client interprets these two, for a correction.
     place: str = ""
     ref: str = ""
     # Its carrier and link are those of the shipment that was looked for.
@@ -32,7 +32,7 @@ class Told(Record):
 
 
 class Free(Record):
-    """Units that can be marked as shipped, or as rejected. One write covers one place."""
+    """These units can be marked as shipped, or as rejected. One write covers one place."""
 
     line_id: str
     units: int
@@ -42,7 +42,7 @@ class Free(Record):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Look:
-    """An order on its platform, just now."""
+    """A look is the current state of an order on its platform."""
 
     cancelled: bool = False
     parcels: Sequence[Told] = ()
@@ -76,7 +76,7 @@ class Write(Record):
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """A write, or else the state that the shipment is in."""
+    """A decision is either a write to make, or the state that the shipment is in."""
 
     write: Write | None = None
     state: ShipmentState = ShipmentState.PENDING
@@ -86,36 +86,36 @@ class Decision:
 def decide(
     shipment: Shipment, look: Look | None, record: OrderRecord, others: Sequence[Shipment]
 ) -> Decision:
-    """`others` are the order's other shipments. `look` is None if the order is gone."""
+    """Decide the next step. `others` are sibling shipments. `look` is None if the order is gone."""
     if look is None:
         return _failed(ShipmentsReason.ORDER_GONE)
-    own = [told for told in look.parcels if told.number in shipment.numbers]
-    covered = total(told.lines or shipment.lines for told in own) | Counter(shipment.acknowledged)
+    own = [parcel for parcel in look.parcels if parcel.number in shipment.numbers]
+    covered = total(each.lines or shipment.lines for each in own) | Counter(shipment.acknowledged)
     covered &= Counter(shipment.lines)
-    untold = Counter(shipment.lines) - covered
-    wrong = tuple(told for told in own if _is_wrong(told, shipment))
+    unreported = Counter(shipment.lines) - covered
+    wrong = tuple(parcel for parcel in own if _is_wrong(parcel, shipment))
     completes = _all_has_gone(look, record, [shipment, *_confirmed(others)])
 
-    if not (untold or wrong):
+    if not (unreported or wrong):
         if completes:
             return Decision(Write(action=Action.COMPLETE, covers=covered))
         return Decision(state=ShipmentState.CONFIRMED)
     if look.cancelled:
         return _failed(ShipmentsReason.CANCELLED)
     if wrong:
-        is_news = any(told.number != shipment.number for told in wrong)
+        is_news = any(parcel.number != shipment.number for parcel in wrong)
         correction = Write(
             action=Action.CORRECT,
             wrong=wrong,
-            right_in=tuple(told.place for told in own if told not in wrong),
-            notifies=shipment.notify_buyer and is_news and not untold,
+            right_in=tuple(parcel.place for parcel in own if parcel not in wrong),
+            notifies=shipment.notify_buyer and is_news and not unreported,
             covers=covered,
-            is_last=not (untold or completes),
+            is_last=not (unreported or completes),
         )
         return Decision(correction)
 
-    # All of the parcel is told or none, since the buyer would take a part for the whole.
-    unfree = untold - total({each.line_id: each.units} for each in look.free)
+    # Report the whole parcel or nothing, since the buyer would take a part for the whole.
+    unfree = unreported - total({each.line_id: each.units} for each in look.free)
     if missing := unfree - Counter(look.held):
         ours = covered + total(each.lines for each in _confirmed(others))
         by_seller = missing & (Counter(look.shipped) - ours)
@@ -124,38 +124,38 @@ def decide(
         )
     if unfree:
         return Decision(reason=ShipmentsReason.ON_HOLD)
-    free = _from_one_place(look.free, untold)
+    free = _from_one_place(look.free, unreported)
     covered += total({each.line_id: each.units} for each in free)
     is_whole = covered == Counter(shipment.lines)
-    telling = Write(
+    write = Write(
         action=Action.TELL,
         free=free,
         notifies=shipment.notify_buyer and is_whole,
         covers=covered,
         is_last=is_whole and not completes,
     )
-    return Decision(telling)
+    return Decision(write)
 
 
 def decide_rejection(
     rejection: Rejection, look: Look | None, record: OrderRecord, others: Sequence[Shipment]
 ) -> Decision:
-    """Units that the order has lost meanwhile need no word, so a rejection seldom fails."""
+    """Decide the next step. Units that the order has lost need no notice, so this seldom fails."""
     if look is None:
         return _failed(ShipmentsReason.ORDER_GONE)
-    covered = total(told.lines or rejection.lines for told in look.parcels)
+    covered = total(parcel.lines or rejection.lines for parcel in look.parcels)
     covered |= Counter(rejection.acknowledged)
     # If the rejected units have been refunded already, a hold would fall on those that can be sent.
     unsent = [s for s in others if s.due_at and not (s.sent or s.writes_in_doubt)]
     needed = total([record.units.left, *(each.lines for each in unsent)])
     spare = total([look.held, *({each.line_id: each.units} for each in look.free)]) - needed
-    untold = Counter() if look.cancelled else (Counter(rejection.lines) - covered) & spare
-    if free := [each for each in look.free if each.units and untold[each.line_id]]:
-        taken = _from_one_place(free, untold)
+    unreported = Counter() if look.cancelled else (Counter(rejection.lines) - covered) & spare
+    if free := [each for each in look.free if each.units and unreported[each.line_id]]:
+        taken = _from_one_place(free, unreported)
         covered += total({each.line_id: each.units} for each in taken)
         is_last = covered >= Counter(rejection.lines)
         return Decision(Write(action=Action.REJECT, free=taken, covers=covered, is_last=is_last))
-    if untold & Counter(look.held):
+    if unreported & Counter(look.held):
         return Decision(reason=ShipmentsReason.ON_HOLD)
     return Decision(state=ShipmentState.CONFIRMED)
 
@@ -168,15 +168,15 @@ def _confirmed(shipments: Sequence[Shipment]) -> list[Shipment]:
     return [each for each in shipments if each.state is ShipmentState.CONFIRMED]
 
 
-def _is_wrong(told: Told, shipment: Shipment) -> bool:
-    """Only if the user has asked for a correction: the seller may have typed the same number."""
-    return told.number in shipment.replaces and not (
-        told.number == shipment.number and told.same_label
+def _is_wrong(parcel: Told, shipment: Shipment) -> bool:
+    """Match only a parcel that the user asked to correct: the seller may have typed its number."""
+    return parcel.number in shipment.replaces and not (
+        parcel.number == shipment.number and parcel.same_label
     )
 
 
 def _from_one_place(free: Sequence[Free], wanted: Counter[str]) -> tuple[Free, ...]:
-    """From the place that has the most of them."""
+    """Take the wanted units from the one place that has the most of them."""
     taken: dict[str, list[Free]] = defaultdict(list)
     still_wanted: dict[str, Counter[str]] = defaultdict(wanted.copy)
     for each in free:
@@ -188,7 +188,7 @@ def _from_one_place(free: Sequence[Free], wanted: Counter[str]) -> tuple[Free, .
 
 
 def _all_has_gone(look: Look, record: OrderRecord, ours: Sequence[Shipment]) -> bool:
-    """Every line, another supplier's too. A parcel of theirs that names no lines proves nothing."""
+    """Check that every line has gone, other suppliers' too. Their parcels must name lines."""
     if look.to_complete is None or record.order is None:
         return False
     virtual = {
@@ -200,7 +200,7 @@ def _all_has_gone(look: Look, record: OrderRecord, ours: Sequence[Shipment]) -> 
     if order.delivery is not Delivery.SHIP:
         return False
     # Not their sum: the platform may have one of our parcels under a number of the seller's.
-    gone = total(each.lines for each in ours) | total(told.lines or {} for told in look.parcels)
+    gone = total(each.lines for each in ours) | total(parcel.lines or {} for parcel in look.parcels)
     ordered = {
         line.line_id: line.kept for line in order.lines if line.requires_shipping is not False
     }

@@ -1,4 +1,4 @@
-"""How a shipment or a rejection stands after each thing that can happen to an attempt."""
+"""Work out the state of a shipment or a rejection after each outcome of an attempt."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ R = TypeVar("R", bound=Report)
 
 
 def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -> R | None:
-    """None if the channel may write."""
+    """Return the report delayed or failed by its channel's state, or None if it may be written."""
     if channel.state is State.CLOSED:
         return report.ended(ShipmentState.FAILED, now, ShipmentsReason.CHANNEL_CLOSED)
     until = now + timedelta(seconds=shipping.hold_check_seconds)
@@ -33,7 +33,7 @@ def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -
 
 
 def by_failure(report: R, failure: CallFailed, shipping: Shipping, now: datetime) -> R:
-    """Return the report as it stands after a call that is known to have written nothing."""
+    """Return the report's state after a failed call that is known to have written nothing."""
     detail, refusal = str(failure), failure.cause
     next_look = shipping.hold_delay(now - report.since)
     if isinstance(refusal, ShipmentRefused) and refusal.reason == ShipmentsReason.ON_HOLD:
@@ -57,8 +57,8 @@ def by_failure(report: R, failure: CallFailed, shipping: Shipping, now: datetime
 def after_reading(
     report: R, look: Look | None, decision: Decision, shipping: Shipping, now: datetime
 ) -> R:
-    """No write was on its way, so the reading settles whether any of it was sent."""
-    is_there = any(told.number in report.numbers for told in (look.parcels if look else ()))
+    """Apply a reading. No write was in flight, so it settles whether anything was sent."""
+    is_there = any(parcel.number in report.numbers for parcel in (look.parcels if look else ()))
     read = replace(report, sent=is_there or bool(report.acknowledged))
     if decision.write and report.writes_in_doubt >= shipping.writes_in_doubt:
         return read.ended(
@@ -73,9 +73,9 @@ def after_reading(
 
 
 def unconfirmed(report: R, until: datetime) -> R:
-    """As it is stored while a write is made, since a crash would leave it so."""
-    doubted = replace(report, sent=True, writes_in_doubt=report.writes_in_doubt + 1)
-    return replace(doubted, reason=None, detail=None, due_at=until)
+    """Mark the report unconfirmed before a write, so that a crash leaves it marked."""
+    marked = replace(report, sent=True, writes_in_doubt=report.writes_in_doubt + 1)
+    return replace(marked, reason=None, detail=None, due_at=until)
 
 
 def after_writing(report: R, write: Write, now: datetime) -> R:
@@ -93,7 +93,7 @@ def ending(report: R, failure: ShipmentsReason | None, now: datetime) -> R:
 
 
 def status_of(report: Report) -> RunStatus:
-    """Without its `detail`, which can quote the platform."""
+    """Return the run status, without the report's `detail`, which can quote the platform."""
     reason, about = report.reason, report.name
     if reason is None:
         is_confirmed = report.state is ShipmentState.CONFIRMED

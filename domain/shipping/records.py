@@ -23,12 +23,12 @@ class Shipping(Section):
     # Beyond the call's own timeout, how long a write whose reply was lost gets to show.
     settle_seconds: Seconds = 30
     first_retry_seconds: Seconds = 2
-    # With the default delays, three days.
+    # With the default delays, these tries last three days.
     tries: int = Field(300, ge=1)
-    # A platform can fail the same write for ever, and each may yet have mailed the buyer.
+    # A platform can fail the same write forever, and each try may still have mailed the buyer.
     writes_in_doubt: int = Field(6, ge=1)
     hold_check_seconds: Seconds = 600
-    # For the alerts.
+    # Alert when a shipment has been pending this long, or an order is this near its `ship_by`.
     waiting_seconds: Seconds = 3600
     near_ship_by_seconds: Seconds = 4 * 3600
     # For an order whose platform gives no `ship_by`. It allows for a weekend.
@@ -38,7 +38,7 @@ class Shipping(Section):
         return backoff(self.first_retry_seconds, 3, failures, _LONGEST_RETRY_SECONDS)
 
     def hold_delay(self, waited: timedelta) -> timedelta:
-        """Soon at first, since Shopify's routing of a new order looks like a hold too."""
+        """Return a wait that starts short, as Shopify's routing of an order looks like a hold."""
         seconds = max(self.first_retry_seconds, waited.total_seconds())
         return timedelta(seconds=min(seconds, self.hold_check_seconds))
 
@@ -57,7 +57,7 @@ class ShipmentsReason(StrEnum):
     CHANNEL_STOPPED = "channel_stopped"
     OUTCOME_UNKNOWN = "outcome_unknown"
     RESTORED = "restored"
-    # That, and in the end why it has failed.
+    # Why one is pending, and after the last try why it has failed.
     PLATFORM_UNAVAILABLE = "platform_unavailable"
     # Why one has failed.
     CANCELLED = "cancelled"
@@ -96,7 +96,7 @@ SENTENCES: dict[str, str] = {
 
 
 def plain(tracking_number: str) -> str:
-    """Two spellings of one number are the same here."""
+    """Normalize a tracking number, so that two spellings of it compare equal."""
     return re.sub(r"[\s-]+", "", tracking_number).upper()
 
 
@@ -162,7 +162,7 @@ class ShipmentView(Record):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
-    """What the user has said of some units, on its way to the platform: a parcel or a rejection."""
+    """A report is a shipment or a rejection of some units, on its way to the platform."""
 
     key: str
     order: str
@@ -195,7 +195,7 @@ class Report:
 
     @property
     def numbers(self) -> set[str]:
-        """Return whatever it may be found under on the platform."""
+        """Return every number that the report may be found under on the platform."""
         return {self.key}
 
     @property
@@ -214,7 +214,6 @@ class Report:
         return replace(self, reason=reason, detail=detail, due_at=until)
 
     def taken(self) -> Self:
-        """Return it as it stands once the platform has taken it."""
         return replace(self, sent=True)
 
     def ended(

@@ -23,7 +23,7 @@ class RejectionCause(StrEnum):
 
 
 class RejectionState(StrEnum):
-    # Its platform is told nothing.
+    # Nothing is sent to its platform.
     RECORDED = "recorded"
     PENDING = "pending"
     CONFIRMED = "confirmed"
@@ -48,8 +48,8 @@ class RejectionView(Record):
     reason: RejectionCause
     note: str | None
     lines: tuple[ShipmentLine, ...]
-    state: RejectionState = Field(description="Whether the shop has been told. It counts anyway.")
-    message: str | None = Field(description="Why the shop has not been told.")
+    state: RejectionState = Field(description="Whether the shop was notified. It counts anyway.")
+    message: str | None = Field(description="Why the shop has not been notified.")
     created_at: datetime
 
 
@@ -59,26 +59,26 @@ class Rejection(Report):
     note: str | None
 
     @property
-    def told(self) -> RejectionState:
+    def shown_state(self) -> RejectionState:
         if self.state is ShipmentState.CONFIRMED and not self.sent:
             return RejectionState.RECORDED
         return RejectionState(self.state.value)
 
     @property
     def reference(self) -> str:
-        """Return what it is found by on the platform. A key can be long, and can be used anew."""
+        """Return the rejection's id on the platform. Its key can be long, and can be reused."""
         named = f"{self.key} {self.created_at.timestamp()}"
         return f"sooner-{hashlib.sha256(named.encode()).hexdigest()[:16]}"
 
     @property
-    def standing(self) -> str:
+    def sentence(self) -> str:
         """Return, in a sentence, whether the seller knows."""
         return {
-            RejectionState.RECORDED: "Nothing was written to the shop, so tell the seller.",
-            RejectionState.PENDING: f"The shop has yet to be told. {self.message or ''}",
-            RejectionState.CONFIRMED: "The shop has been told.",
-            RejectionState.FAILED: f"The shop could not be told. {self.message}",
-        }[self.told]
+            RejectionState.RECORDED: "Nothing was written to the shop, so notify the seller.",
+            RejectionState.PENDING: f"The shop has yet to be notified. {self.message or ''}",
+            RejectionState.CONFIRMED: "The shop has been notified.",
+            RejectionState.FAILED: f"The shop could not be notified. {self.message}",
+        }[self.shown_state]
 
     def goods(self, order: Order | None) -> str:
         titles = {line.line_id: line.title or line.sku for line in order.lines} if order else {}
@@ -87,6 +87,6 @@ class Rejection(Report):
         )
 
     def view(self) -> RejectionView:
-        made = {"reason": self.cause, "lines": self.listed_lines, "state": self.told}
+        made = {"reason": self.cause, "lines": self.listed_lines, "state": self.shown_state}
         kept = {name: getattr(self, name) for name in RejectionView.model_fields.keys() - made}
         return RejectionView.model_validate(kept | made)

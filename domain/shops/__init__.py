@@ -1,1 +1,1 @@
-"""A shop's products, and comparing a shop with Sooner's records."""
+"""Keep a shop's products, and compare a shop with Sooner's records."""

@@ -1,4 +1,4 @@
-"""What Sooner keeps about a product, and the guard that lets it move only forwards.
+"""Define what Sooner stores about a product, and let it move only forwards.
 
 Every part of a record is the newest of all that was ever offered for it. So the order in which
 copies and removals arrive makes no difference to the result, and neither does a repeat.
@@ -73,7 +73,7 @@ class Merged:
     change: Change | None
     # Something newer was known already.
     stale: bool
-    # Only the platform can tell whether the record is now right.
+    # Only the platform knows whether the record is now right.
     needs_refetch: bool
 
 
@@ -93,7 +93,7 @@ def merge(before: ProductRecord, news: ProductNews, now: datetime, *, fetched: b
         if fetched and overruled:
             outdated = tied or (_looks_older(before, news) and _differs(before, news))
         stale = overruled or not after.live
-        unclear = tied or not (stale or _tells_all(news, after))
+        unclear = tied or not (stale or _is_complete(news, after))
     if fetched:
         # It was overruled by a webhook from just before it, which the platform may lag behind.
         needs_refetch = outdated or after.live is isinstance(news, ProductRemoval)
@@ -103,13 +103,13 @@ def merge(before: ProductRecord, news: ProductNews, now: datetime, *, fetched: b
 
 
 def _looks_older(record: ProductRecord, copy: ProductCopy) -> bool:
-    """It is of a later moment than the record, and yet claims an earlier change."""
+    """Return whether the copy was seen after the record, yet claims an earlier change."""
     known = record.version
     return bool(known and copy.version < known and copy.version.observed_at > known.observed_at)
 
 
 def _overruling(record: ProductRecord, copy: ProductCopy) -> ProductCopy:
-    """A fetch made long after the last webhook is the truth, whatever date that webhook bore."""
+    """Let a fetch made long after the last webhook win, whatever date that webhook bore."""
     settled = record.told_at and copy.version.observed_at > record.told_at + LONGEST_LAG
     if not (record.version and settled and _looks_older(record, copy)):
         return copy
@@ -118,7 +118,7 @@ def _overruling(record: ProductRecord, copy: ProductCopy) -> ProductCopy:
     return replace(copy, version=version, variants=variants)
 
 
-def _with_copy(record: ProductRecord, copy: ProductCopy, told_at: datetime | None) -> ProductRecord:
+def _with_copy(record: ProductRecord, copy: ProductCopy, sent_at: datetime | None) -> ProductRecord:
     newer = record.version is None or copy.version > record.version
     whole_version = record.whole_version
     if copy.whole:
@@ -139,7 +139,7 @@ def _with_copy(record: ProductRecord, copy: ProductCopy, told_at: datetime | Non
         listed_at=max(copy.listed_at, record.listed_at or copy.listed_at),
         removed_at=record.removed_at,
         seen_at=max(observed_at, record.seen_at or observed_at),
-        told_at=told_at if newer and told_at else record.told_at,
+        told_at=sent_at if newer and sent_at else record.told_at,
     )
 
 
@@ -153,7 +153,7 @@ def _newer(held: VariantCopy, offered: VariantCopy) -> VariantCopy:
 
 
 def _informed(copy: VariantCopy, known: VariantCopy) -> VariantCopy:
-    """A copy that does not say whether stock is counted, with what is known of that."""
+    """Fill in whether stock is counted from the known copy, if the new one does not say."""
     if copy.tracked is not None or known.tracked is None:
         return copy
     if known.tracked:
@@ -166,7 +166,7 @@ def _informed(copy: VariantCopy, known: VariantCopy) -> VariantCopy:
 
 
 def _ties(record: ProductRecord, copy: ProductCopy) -> bool:
-    """Two different states in one second. A body can be newer than its trigger, so ask."""
+    """Detect two states in one second. A body can be newer than its trigger, so refetch."""
     same_second = record.version and record.version.modified_at == copy.version.modified_at
     return bool(same_second) and _differs(record, copy)
 
@@ -182,20 +182,20 @@ def _differs(record: ProductRecord, copy: ProductCopy) -> bool:
     return record.details != _filled_in(copy.details, record.details)
 
 
-def _tells_all(copy: ProductCopy, record: ProductRecord) -> bool:
-    """Not if variants were cut off, or one looks sold out but may not be counted at all."""
-    unsure = {
+def _is_complete(copy: ProductCopy, record: ProductRecord) -> bool:
+    """Return False if variants were cut off, or one looks sold out but may not be counted."""
+    uncertain = {
         v.variant.platform_variant_id
         for v in copy.variants
         if v.tracked is None and not v.variant.available
     }
     return copy.whole and all(
-        v.tracked for v in record.variants if v.variant.platform_variant_id in unsure
+        v.tracked for v in record.variants if v.variant.platform_variant_id in uncertain
     )
 
 
 def _outlived_its_removal(record: ProductRecord) -> bool:
-    """A copy sent after the removal but changed before it: an echo, or a new listing."""
+    """Detect a copy sent after the removal but changed before it: an echo, or a new listing."""
     if record.live or record.removed_at is None or record.seen_at is None:
         return False
     return record.seen_at > record.removed_at

@@ -1,4 +1,4 @@
-"""A product as its platform tells it, in the same shape for every platform."""
+"""Describe a product as its platform reports it, in the same shape for every platform."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +10,7 @@ from domain.values import Fetched, Money, Record
 
 
 class Version(NamedTuple):
-    """Platforms count in whole seconds, so the time of the webhook or fetch breaks ties."""
+    """A version breaks ties by the time of its webhook or fetch, as platforms count in seconds."""
 
     modified_at: datetime
     observed_at: datetime
@@ -48,7 +48,7 @@ class VariantCopy(Record):
     position: int
     # Whether its stock is counted. None if the copy does not say, which `available` reads as yes.
     tracked: bool | None
-    # It needs no shipping. Told only by a platform whose orders do not say so.
+    # It needs no shipping. Set only for a platform whose orders do not say so.
     virtual: bool = False
 
 
@@ -62,7 +62,7 @@ class ProductCopy:
     variants: tuple[VariantCopy, ...]
     # False if the platform may have cut the list of variants short.
     whole: bool
-    # It may have been made at any time before it was observed, so that breaks no tie.
+    # The copy may be from any time before it was observed, so that time breaks no tie.
     undated: bool = False
 
 

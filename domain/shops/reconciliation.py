@@ -1,4 +1,4 @@
-"""Comparing a channel with its shop: when, in what stages, and what was found."""
+"""Define when a channel is compared with its shop, in what stages, and what was found."""
 
 import hashlib
 import math
@@ -24,9 +24,9 @@ Item = TypeVar("Item", bound=Sighting | ProductCopy)
 # stages before it from ever running again.
 FAILURES_A_RUN = 8
 
-# Of one list. Even at ten items a page, that is a million.
+# The most pages of one list. Even at ten items a page, that is a million items.
 MOST_PAGES = 100_000
-# In a row. A few are no fault: a plugin may hide a page's items after they were counted.
+# The most pages in a row with nothing new. A few are normal: a plugin may hide counted items.
 MOST_IDLE_PAGES = 200
 
 
@@ -42,8 +42,8 @@ class Nightly(Section):
     def next_slot(self, key: str, after: datetime) -> datetime:
         every = self.every_seconds
         offset = since_midnight(self.starts) + phase(key) * min(self.spread_seconds, every)
-        turn = math.floor((after.timestamp() - offset) / every) + 1
-        return datetime.fromtimestamp(offset + turn * every, UTC)
+        cycle = math.floor((after.timestamp() - offset) / every) + 1
+        return datetime.fromtimestamp(offset + cycle * every, UTC)
 
     def orders_since(self, compared_at: datetime | None, now: datetime) -> datetime:
         if compared_at:
@@ -72,7 +72,7 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Scan(Generic[Item]):
-    """One page of a list. Only the last has no cursor."""
+    """A scan is one page of a list. Only the last page has no cursor."""
 
     items: list[Item]
     cursor: str | None
@@ -87,22 +87,22 @@ class Scan(Generic[Item]):
 class Subscribed:
     created: int = 0
     problems: tuple[str, ...] = ()
-    # Those that the platform had switched off.
+    # The subscriptions that the platform had switched off, and that were switched on again.
     restored: int = 0
 
 
 class Trail(Record):
-    """Enough of a list's pages so far to tell that they will not end."""
+    """A trail keeps enough of a list's pages to detect that they will not end."""
 
     pages: int = 0
-    # Those in a row that were empty, or the same as the one before.
+    # The pages in a row that were empty, or the same as the one before.
     idle: int = 0
     last_items: str = ""
     # The cursor of page 1, 2, 4, 8 and so on. A circle of any length comes back to one of them.
     landmark: str = ""
 
     def past(self, page: Scan[Item]) -> "Trail":
-        """Raises EndlessList."""
+        """Add a page to the trail, or raise EndlessList."""
         pages, cursor = self.pages + 1, _digest(page.cursor)
         items = _digest([_id_of(item) for item in page.items]) if page.items else self.last_items
         idle = self.idle + 1 if items == self.last_items and not page.unreadable else 0
@@ -152,13 +152,13 @@ class Run(Record):
         )
 
     def going_on(self, cursor: str | None = None, trail: Trail | None = None) -> "Run":
-        """At the next page, or without a cursor at the next stage."""
+        """Move to the next page, or without a cursor to the next stage."""
         stages = [*Stage, None]
         stage = self.stage if cursor else stages[stages.index(self.stage) + 1]
         return self.model_copy(update={"stage": stage, "cursor": cursor, "trail": trail})
 
     def past(self, noun: str, page: Scan[Item]) -> "Run":
-        """Past a page of a list of these. Raises EndlessList."""
+        """Record a page of the list of `noun` and move past it, or raise EndlessList."""
         trail = (self.trail or Trail()).past(page) if page.cursor else None
         withheld = [f"The app may not read {name} of {noun}." for name in sorted(page.withheld)]
         unreadable = [f"Some {noun} could not be read."] * bool(page.unreadable)
@@ -167,7 +167,7 @@ class Run(Record):
         return self.noting(*problems, checked=checked).going_on(page.cursor, trail)
 
     def denied(self, problem: str) -> "Run":
-        """Past a stage that cannot be read. Without a complete scan nothing is missing."""
+        """Skip a stage that cannot be read. Without a complete scan, nothing counts as missing."""
         refusal = f"{self.stage}: {problem}"
         run = (
             self.noting(refusal).going_on().model_copy(update={"refusal": self.refusal or refusal})

@@ -1,4 +1,4 @@
-"""The inputs and results of Temporal's workflows and activities.
+"""Define the inputs and results of Temporal's workflows and activities.
 
 Histories are shown in Temporal's UI and cannot be erased, so these records hold only ids, times
 and counts. A new field needs a default, or runs in flight could not be read.
@@ -19,7 +19,7 @@ from domain.work.run_status import RunStatus
 class ChannelPoll:
     channel: str
     slot: datetime | None = None
-    # Only its credentials are to be tried.
+    # The channel is disabled, so the poll only rechecks its credentials.
     parked: bool = False
     # These two choose its task queue.
     platform: str = ""
@@ -42,19 +42,19 @@ class PollResult:
     orders_imported: int = 0
     # A request that this poll could not serve came in while it ran.
     again: bool = False
-    # An order that the platform told of is not listed yet.
+    # When to poll again for an order that the platform announced, and does not list yet.
     again_at: datetime | None = None
-    # Only a run that 0.2.0 began has this. It ran the activity again, on another queue.
+    # Only set in runs begun by 0.2.0, where it reran the activity on another queue.
     move: object = None
     note: RunStatus | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
 class Admission:
-    """Which due channels a tick may poll, on a platform whose quota is short."""
+    """An admission says which due channels a tick may poll when a platform's quota is short."""
 
     platform: str
-    # The last, in the order of how overdue they are.
+    # The last channel admitted, in the order of how overdue they are.
     through: ChannelPoll | None = None
     requested: bool = False
     never_polled: bool = False
@@ -63,7 +63,7 @@ class Admission:
 
 @dataclass(frozen=True)
 class TierTick:
-    """A tick's progress through its tier, carried from page to page."""
+    """A tick carries this progress through its tier from page to page."""
 
     tier: Tier
     until: datetime | None = None
@@ -113,7 +113,7 @@ class PlatformRef:
 
 @dataclass(frozen=True)
 class InventoryRef:
-    """The listings at one platform, or at all."""
+    """Inventory work covers the listings at one platform, or at all if `platform` is empty."""
 
     platform: str = ""
 
@@ -135,7 +135,7 @@ class OrderRef:
     ship_by: datetime | None = None
 
     def priority(self, now: datetime) -> int:
-        """The nearer it is due, the sooner. Only a write that is ready comes before it."""
+        """Rank the order by how soon it is due. Only a write that is ready ranks higher."""
         hours = (self.ship_by - now) / timedelta(hours=1) if self.ship_by else math.inf
         return HURRIED_PRIORITY + 1 + bisect([6, 24, 72], hours)
 
@@ -151,22 +151,22 @@ class Next(StrEnum):
 
 @dataclass(frozen=True)
 class ShipStep:
-    """What to do next for one of an order's shipments or rejections."""
+    """A step says what to do next for one of an order's shipments or rejections."""
 
     order: int
     next: Next
     shipment: str = ""
-    # It counts the order's readings, writes and changes. A step that is behind it is void.
+    # The fencing token. Each reading, write or change raises it, which voids earlier steps.
     fence: int = 0
     reason: str | None = None
-    # Of a write, for Temporal's UI.
+    # Describes a write in Temporal's UI.
     summary: str = ""
-    # How long to wait. After a write, that is in case its outcome is not known.
+    # After a write, this wait applies only if the write is unconfirmed.
     wait_seconds: float = 0
     failing: bool = False
     # A write that is taken up after this reads the order again first.
     stale_at: datetime | None = None
-    # `shipment` is then a rejection's key.
+    # If true, `shipment` is a rejection's key.
     is_rejection: bool = False
     note: RunStatus | None = field(default=None, compare=False)
 
@@ -187,7 +187,7 @@ class Patrolled:
 
 @dataclass(frozen=True)
 class Progress:
-    """What one step did, and when there will be more to do. None means nothing in sight."""
+    """A step reports what it did, and when more work is due. None means that none is planned."""
 
     done: int = 0
     again_in_seconds: float | None = None

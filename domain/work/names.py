@@ -1,4 +1,4 @@
-"""The names that Temporal stores: task queues, workflow types, signals and schedules."""
+"""Define the names that Temporal stores: task queues, workflow types, signals and schedules."""
 
 from datetime import timedelta
 
@@ -40,12 +40,12 @@ PRUNE_SCHEDULE_ID = "prune"
 # Temporal serves a backlog from priority 1 down to 5, and the default is 3.
 HURRIED_PRIORITY = 1
 
-# A tier that is far behind hands on to the next tick after this, which fits it to the quota anew.
+# After this long, a tick leaves its remaining channels to the next, which refits them to the quota.
 LONGEST_TICK = timedelta(minutes=4)
 
 
 def platform_queue(queue: str, platform: str, *, failing: bool = False) -> str:
-    """Failing channels share the common queue, and so leave their platform's to the rest."""
+    """Pick a task queue. Failing channels use the common one, so as not to delay healthy ones."""
     return queue if failing or not platform else f"{queue}-{platform}"
 
 
@@ -58,5 +58,5 @@ def monitor_schedule_id(monitor: str) -> str:
 
 
 def literal(text: str) -> str:
-    """Temporal's UI renders summaries as Markdown. A code span keeps the user's text literal."""
+    """Wrap the user's text in a code span, since Temporal's UI renders summaries as Markdown."""
     return f"`{text.replace('`', '')}`"

@@ -1,4 +1,4 @@
-"""What a run shows an operator in Temporal's UI: whose it is, what it is doing, and any trouble."""
+"""A run shows in Temporal's UI whose it is, what it is doing, and any trouble."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -24,7 +24,7 @@ class RunTrouble(StrEnum):
 
 @dataclass(frozen=True)
 class RunStatus:
-    """A step's word on how its run stands. It is in the history, so it quotes no payload."""
+    """A step reports its run's state. This is stored in the history, so it quotes no payload."""
 
     sentence: str
     trouble: RunTrouble | None = None

@@ -1,4 +1,4 @@
-"""How each workflow is started, or woken if it is running: its id, task queue and input."""
+"""Give the id, task queue and input with which each workflow is started, or woken if running."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,7 +18,7 @@ class Wakeup:
     # The channel that it works for, by which Temporal's UI can find it.
     channel: str | None = None
     priority: int | None = None
-    # Without one, a run that is under way is left alone, and a new one begins in this process.
+    # Without a signal, a running workflow is left alone, and a new one begins in this process.
     signal: str | None = names.WAKE_SIGNAL
 
 

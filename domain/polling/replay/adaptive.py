@@ -1,4 +1,4 @@
-"""Replaying the adaptive policy.
+"""Replay the adaptive policy.
 
 The events are the replans, and the polls that find an order. The polls between them change nothing,
 so they are counted and not stepped through.
@@ -78,7 +78,7 @@ class AdaptiveReplay:
         return plan
 
     def _poll(self, plan: Plan, until: float) -> tuple[float, int]:
-        """Make the polls before then, or until the plan is outgrown. Returns when, and how many."""
+        """Poll until `until`, or until the plan is outgrown. Return that time and the calls."""
         finds = [self._next_find(i) for i in np.flatnonzero(self._next_order_at < until).tolist()]
         heapq.heapify(finds)
         calls, pace, tick = 0, plan.pace, self._polling.tick.total_seconds()
@@ -100,7 +100,7 @@ class AdaptiveReplay:
         return until, calls + int(idle.sum())
 
     def _next_find(self, i: int) -> tuple[float, int, int]:
-        """When the channel's next order is found, and in how many polls."""
+        """Return when channel `i`'s next order is found, in how many polls, and `i`."""
         slot, interval, placed_at = self._slot[i], self._interval[i], self._next_order_at[i]
         idle = adaptive.slots_until(slot, interval, placed_at)
         return float(max(slot + idle * interval, placed_at)), int(idle) + 1, i

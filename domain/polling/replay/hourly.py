@@ -1,4 +1,4 @@
-"""The usual baseline: a cron job that queues every channel, each with a fresh random delay."""
+"""Replay the usual baseline: a cron job that queues every channel with a fresh random delay."""
 
 import numpy as np
 

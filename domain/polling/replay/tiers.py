@@ -1,4 +1,4 @@
-"""Replaying the tiers policy, a channel at a time. Polls that find nothing are only counted."""
+"""Replay the tiers policy, a channel at a time. Polls that find nothing are only counted."""
 
 from collections import Counter, deque
 from datetime import timedelta
@@ -11,7 +11,7 @@ from domain.values import LONG_AGO, from_unix
 
 
 def replay(trace: Trace, polling: Polling, calls_per_day: int | None) -> Score:
-    """Production fits its stretch at each tick. Here one stretch, for the mean fleet, serves."""
+    """Score the policy with one stretch for the mean fleet. Production refits it at each tick."""
     polling = polling.model_copy(update={"policy": "tiers"})
     ledger, calls = _replay(trace, polling)
     if calls_per_day is None:
@@ -40,7 +40,7 @@ def _follow(seller: Seller, ledger: ReplayLog, polling: Polling) -> Counter[Tier
     polled_at = max(from_unix(trace.starts_at), connected_at)
     while unseen or polled_at < ends_at:
         tier = polling.tier(connected_at, last_order_at, polled_at)
-        # On to the first poll after which something can have changed.
+        # Skip to the first poll after which something can have changed.
         change_at = unseen[0] if unseen else ends_at
         if tier is Tier.ACTIVE:
             change_at = min(change_at, polling.active_until(connected_at, last_order_at))

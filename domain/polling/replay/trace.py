@@ -1,4 +1,4 @@
-"""What a replay is given, and what it finds. Times are Unix seconds."""
+"""Define a replay's input and results. Times are Unix seconds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ class Score(Record):
 
 @dataclass
 class ReplayLog:
-    """The calls and waits that fall in the scored part of a trace."""
+    """A log collects the calls and waits that fall in the scored part of a trace."""
 
     trace: Trace
     calls: float = 0
@@ -60,13 +60,13 @@ class ReplayLog:
             self.waits.append(found_at - placed_at)
 
     def score(self, policy: str, stretch: Stretch | None = None) -> Score:
-        figures: list[float | None] = [None] * 5
+        stats: list[float | None] = [None] * 5
         if self.waits:
-            figures = [np.mean(self.waits).item(), *np.quantile(self.waits, [0.5, 0.9, 0.99, 1])]
+            stats = [np.mean(self.waits).item(), *np.quantile(self.waits, [0.5, 0.9, 0.99, 1])]
         return Score(
             policy=policy,
             calls_per_day=self.calls / self.trace.scored_days,
             orders=len(self.waits),
-            wait_seconds=WaitSeconds(**dict(zip(WaitSeconds.model_fields, figures, strict=True))),
+            wait_seconds=WaitSeconds(**dict(zip(WaitSeconds.model_fields, stats, strict=True))),
             stretch=None if stretch == Stretch() else stretch,
         )

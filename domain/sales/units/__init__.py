@@ -1,4 +1,4 @@
-"""One count of every unit of an order. Nothing outside this folder adds units up.
+"""Count every unit of an order once. Nothing outside this folder adds units up.
 
 ledger    what has left or was rejected, which no later copy of the order can undo
 entering  how a copy, a shipment or a rejection changes that

@@ -53,7 +53,7 @@ class _Bundles:
             self.pick(part, _share(part, line, units - whole), _share(part, line, packed + whole))
 
     def _complete(self, line: Line) -> int:
-        """Return how many of it have none of their parts refunded, held or gone."""
+        """Return how many of the line's units have no part refunded, held or gone."""
         by_part = (
             self._complete(part) * line.quantity // part.quantity
             for part in self.parts[line.line_id]

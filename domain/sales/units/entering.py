@@ -1,4 +1,4 @@
-"""How a copy of an order, a shipment or a rejection changes the order's ledger."""
+"""Enter a copy of an order, a shipment or a rejection in the order's ledger."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -15,17 +15,17 @@ _SECOND = timedelta(seconds=1)
 
 
 def after_copy(
-    before: OrderRecord, order: Order, now: datetime, untold: Mapping[str, int]
+    before: OrderRecord, order: Order, now: datetime, unsent: Mapping[str, int]
 ) -> Ledger:
     """Return the ledger once `order` has replaced the copy that `before` has."""
     ledger = before.ledger.after_refunds(before.order, order) if before.order else before.ledger
     if not before.imported and ledger.taken_back(order):
-        # Nobody was told to ship it, so an order that is opened again is one to ship.
+        # It was never imported, so an order that is opened again is one to ship.
         ledger = Ledger()
     is_return = order.refunded_in_full and _has_all_left(before)
     if is_return != ledger.refunded_after_shipping:
         ledger = ledger.model_copy(update={"refunded_after_shipping": is_return})
-    return ledger.with_platform_units(order, _left_at(before, order, now), untold)
+    return ledger.with_platform_units(order, _left_at(before, order, now), unsent)
 
 
 def enter(
@@ -37,7 +37,7 @@ def enter(
     *,
     off_the_shelf: bool = True,
 ) -> OrderRecord:
-    """Enter a shipment or a rejection, in place of what it was. Empty `picked` withdraws it."""
+    """Enter a shipment or a rejection, replacing its old entry. Empty `picked` withdraws it."""
     order, ledger = record.order, record.ledger
     entry = entry_for(record, source, key, picked, at)
     known = next((e for e in ledger.entries if (e.source, e.key) == (source, key)), None)

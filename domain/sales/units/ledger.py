@@ -1,4 +1,4 @@
-"""The units of an order that have left or were rejected.
+"""A ledger records the units of an order that have left or were rejected.
 
 A platform's copy cannot be trusted to remember them. It may never show the user's parcel, and it
 forgets a shipped unit when the order is refunded, cancelled or reopened.
@@ -25,7 +25,7 @@ class Source(StrEnum):
 
 class Entry(Record):
     source: Source
-    # The shipment's or the rejection's.
+    # The key of the shipment or the rejection.
     key: str = ""
     at: datetime
     # Units by line id. The parts inside a whole bundle are among them.
@@ -114,12 +114,12 @@ class Ledger(Record):
         return self.less_platform_units(+never_left)._with_refunds(of_shipped, of_rejected)
 
     def with_platform_units(
-        self, order: Order, at: datetime, untold: Mapping[str, int] | None = None
+        self, order: Order, at: datetime, unsent: Mapping[str, int] | None = None
     ) -> Self:
         """Enter the units that the platform has as shipped, beyond those that are known to be.
 
         Its count and the user's parcels overlap, so only the excess is new. The exception is
-        `untold`: parcels that the platform cannot have yet, and still has room for.
+        `unsent`: parcels that the platform cannot have yet, and still has room for.
         """
         if not any(map(order.shipped_of, order.lines)):
             return self
@@ -127,9 +127,9 @@ class Ledger(Record):
         settled = self.settled()
 
         def excess(line: Line) -> int:
-            told, apart = order.shipped_of(line), (untold or {}).get(line.line_id, 0)
-            apart = apart if told + apart <= line.kept else 0
-            return min(told + apart - shipped[line.line_id], line.kept - settled[line.line_id])
+            reported, apart = order.shipped_of(line), (unsent or {}).get(line.line_id, 0)
+            apart = apart if reported + apart <= line.kept else 0
+            return min(reported + apart - shipped[line.line_id], line.kept - settled[line.line_id])
 
         new = +Counter({line.line_id: excess(line) for line in order.lines})
         return self.with_entry(Entry(source=Source.PLATFORM, at=at, lines=new)) if new else self

@@ -1,6 +1,6 @@
-"""The rule that puts each unit of an order in one state.
+"""Put each unit of an order in exactly one state.
 
-Its inputs are the platform's latest copy and the order's ledger. A unit that is in none of the
+The inputs are the platform's latest copy and the order's ledger. A unit that is in none of the
 states of `Units` is void (cancelled, refunded or edited out before it left), or is not the user's.
 """
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Units:
-    """Each state's units, by line id."""
+    """Each field holds the units in one state, by line id."""
 
     to_ship: Counter[str]
     # They are the user's, or may become so, and are not to be picked now.
@@ -72,7 +72,7 @@ def _left(record: "OrderRecord", order: Order) -> tuple[Counter[str], Counter[st
         if line.requires_shipping is False:
             continue
         id_ = line.line_id
-        # The first edition told only what was to be shipped.
+        # The first edition recorded only what was to be shipped.
         ordered = line.quantity_to_ship if order.edition == 1 else line.kept
         units = min(ordered, line.quantity - record.elsewhere.get(id_, 0)) - settled[id_]
         collected = units if delivery is Delivery.PICKUP else order.collected.get(id_, 0)
@@ -90,7 +90,7 @@ def _free(record: "OrderRecord", order: Order, left: Counter[str]) -> Counter[st
     for line in order.lines:
         id_ = line.line_id
         if left[id_] and not is_uncounted(record, order, line):
-            # A shop holds the units that the user has rejected, and those are not among the left.
+            # A shop puts rejected units on hold, and `left` already excludes them.
             on_hold = max(0, (line.quantity_held or 0) - rejected[id_])
             unheld = line.quantity_to_ship - order.collected.get(id_, 0)
             free[id_] = min(unheld, left[id_] - on_hold)

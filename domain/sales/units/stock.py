@@ -1,4 +1,4 @@
-"""What an order takes from each product's stock."""
+"""Work out what an order takes from each product's stock."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _WAITING = (SkipReason.ON_HOLD, SkipReason.CANCEL_REQUESTED, SkipReason.BEING_FE
 
 @dataclass(frozen=True, slots=True)
 class Taken:
-    """Units by product."""
+    """An order takes these units from stock, by product."""
 
     committed: Counter[str] = field(default_factory=Counter)
     reserved: Counter[str] = field(default_factory=Counter)
@@ -82,7 +82,7 @@ def _uses_stock(order: Order) -> bool:
 
 
 def _lapses_at(record: OrderRecord, order: Order) -> datetime | None:
-    """A paid order that only waits for a hold or a request to end is going to be the user's."""
+    """Return when the reservation ends: never, if a paid order only awaits a hold or request."""
     is_waiting = record.skip_reason in _WAITING
     if record.imported or (is_waiting and order.paid and order.delivery is Delivery.SHIP):
         return None
