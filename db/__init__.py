@@ -1,7 +1,7 @@
-"""Every table and query, in a folder for each subject.
+"""This package holds every table and query, in a folder for each subject.
 
-Beside the folders lies what they all use: transactions and their time limits, stalled sessions,
-statement shapes, encryption, counters, pruning, the tables and the migrations.
+The modules beside the folders are shared by the subjects, or span several: transactions and their
+time limits, locks, jobs, calls to platforms, encryption, counters, pruning and restores.
 
 A function takes the caller's transaction, and says which locks it expects to be held. Each folder's
 docstring lists the locks that it takes, and docs/internals/architecture.md has their order.

@@ -1,4 +1,4 @@
-"""The context of every call that is made for a channel: its tokens, budget and failures."""
+"""Give every call for a channel its tokens and its budget, and handle its failures."""
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -28,7 +28,7 @@ class Caller:
     polling: Polling
 
     async def open(self, tx: Transaction, channel: Channel, job: str, **spending: Any) -> "Call":
-        """Load the channel's tokens. `job` names the calls in reports, and `Quotas` the rest."""
+        """Load the channel's tokens. `job` labels its calls, and `spending` goes to `Quotas`."""
         platform = self.platforms[channel.platform]
         tokens = await StoredTokens.load(tx, self.db, self.cipher, channel.key)
         return Call(

@@ -1,4 +1,4 @@
-"""Encryption of stored secrets under SOONER_SECRET_KEY."""
+"""Encrypt stored secrets under SOONER_SECRET_KEY."""
 
 import base64
 import json
@@ -18,7 +18,6 @@ class Cipher:
         self._either = MultiFernet([self._current, _fernet(previous_key or secret_key)])
 
     def derive(self, purpose: str) -> bytes:
-        """A key of its own for each purpose."""
         return _derived(self._secret_key, purpose)
 
     def seal(self, value: Any) -> bytes:
@@ -33,7 +32,7 @@ class Cipher:
             ) from None
 
     def resealed(self, sealed: bytes) -> bytes:
-        """The same bytes, if they are under the current key already."""
+        """Encrypt a value again under the current key, unless it already uses that key."""
         try:
             self._current.decrypt(sealed)
         except InvalidToken:

@@ -1,4 +1,4 @@
-"""Hourly counts of calls made, and of what gates decided."""
+"""Keep hourly counts of the calls that were made, and of what each gate decided."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ PUSHES = "pushes"
 CONSENTS = "consents"
 AUTH_FAILURES = "refusals"
 EVICTIONS = "evictions"
-# By the door that each came to, and the reason.
+# These are labelled by the route that each webhook came to, and the reason.
 BAD_SIGNATURES = "bad_signatures"
 GATES = (
     VISITS,
@@ -68,7 +68,7 @@ async def totals(tx: Transaction, since: datetime, *subjects: str) -> dict[str, 
 
 
 async def merge_old(tx: Transaction, before: datetime, limit: int) -> int:
-    """Their sums are kept, since a metric's count must never fall."""
+    """Merge old hours into one row for each label, since a metric's count must never fall."""
     key = tallies.primary_key
     old = select(*key).where(tallies.c.hour > LONG_AGO, tallies.c.hour < before).limit(limit)
     merged = delete(tallies).where(tuple_(*key).in_(old)).returning(tallies)

@@ -1,4 +1,4 @@
-"""The connection pool, and transactions whose failures are told in Sooner's own errors."""
+"""Pool connections, and run transactions whose failures are raised as Sooner's own errors."""
 
 import asyncio
 import re
@@ -25,14 +25,14 @@ _CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 20
 # While a transaction lasts, a new connection asks this often whether the server is alive at all.
 _DOUBT_SECONDS = 2
-# After it has not answered, callers are refused for this long without asking again.
+# After the server has failed to answer, callers are refused for this long without a new try.
 _SILENT_SECONDS = 1
-# The server ends a transaction first. If even that news does not come, the connection is dead.
+# The server's own timeout comes first. If even its error does not arrive, the connection is dead.
 _GRACE_SECONDS = 3
 
 
 class _Watch:
-    """Hangs up on a transaction that is overdue. A frozen server or a cut cable never would."""
+    """A watch closes an overdue transaction's connection, which a frozen server never would."""
 
     def __init__(self, connection: asyncpg.Connection) -> None:
         self.connection = connection
@@ -72,25 +72,25 @@ class Database:
         event.listen(self._engine.sync_engine, "checkout", _replace_if_closed)
         self._autocommitting = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         # The pool's own queue does not wake the next in line when a connection fails to open.
-        self._turns = asyncio.Semaphore(pool_size)
+        self._semaphore = asyncio.Semaphore(pool_size)
         self._most_slow = max(1, pool_size // 3)
-        self._slow_turns = asyncio.Semaphore(self._most_slow)
+        self._slow_semaphore = asyncio.Semaphore(self._most_slow)
         self._watches: set[_Watch] = set()
-        self._doubting: asyncio.Task[None] | None = None
+        self._pinging: asyncio.Task[None] | None = None
         self._silent_until = self._answered_at = 0.0
-        # When the first of the tries to connect that have failed in a row began.
+        # This is when the current run of failed attempts to connect began.
         self._failing_since: float | None = None
 
     @property
     def unreachable_seconds(self) -> float:
-        """For how long no connection could be made, and none that was open has done anything."""
+        """Return how long connecting has failed, with no answer on an open connection either."""
         if self._failing_since is None or self._failing_since < self._answered_at:
             return 0
         return time.monotonic() - self._failing_since
 
     @asynccontextmanager
     async def transaction(self, within: Limits | None = None) -> AsyncIterator[Transaction]:
-        """Commits if the block succeeds."""
+        """Open a transaction, and commit it if the block succeeds."""
         async with self._watched(self._engine) as tx, tx.begin():
             if within:
                 await allow(tx, within)
@@ -98,20 +98,20 @@ class Database:
 
     @asynccontextmanager
     async def one_statement(self) -> AsyncIterator[Transaction]:
-        """Commits as it runs. That saves two round trips, during which its locks would be held."""
+        """Commit each statement as it runs, which saves two round trips with its locks held."""
         async with self._watched(self._autocommitting) as connection:
             yield connection
 
     @asynccontextmanager
     async def slow_transaction(self) -> AsyncIterator[Transaction]:
-        """One that stays open during a call to a platform. Only a part of the pool may."""
+        """Open a transaction that may span an outside call. Only a third of the pool may."""
         progress.next_within(limits.CALLING_OUT.transaction or 0)
-        async with self._slow_turns, self.transaction(limits.CALLING_OUT) as tx:
+        async with self._slow_semaphore, self.transaction(limits.CALLING_OUT) as tx:
             yield tx
 
     @asynccontextmanager
     async def session(self) -> AsyncIterator[asyncpg.Connection]:
-        """A connection outside the pool, for one who keeps it."""
+        """Open a connection outside the pool, for a caller that keeps it for long."""
         with in_our_errors():
             connection = await self._connect()
             try:
@@ -121,11 +121,11 @@ class Database:
 
     async def close(self) -> None:
         # A slow transaction may hold a token that its platform will not give again.
-        async with AsyncExitStack() as turns:
+        async with AsyncExitStack() as held:
             for _ in range(self._most_slow):
-                await turns.enter_async_context(self._slow_turns)
-            if self._doubting:
-                self._doubting.cancel()
+                await held.enter_async_context(self._slow_semaphore)
+            if self._pinging:
+                self._pinging.cancel()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CONNECT_TIMEOUT_SECONDS):
                     await self._engine.dispose()
@@ -135,7 +135,7 @@ class Database:
         with in_our_errors():
             async with AsyncExitStack() as held:
                 async with asyncio.timeout(_POOL_TIMEOUT_SECONDS):
-                    await held.enter_async_context(self._turns)
+                    await held.enter_async_context(self._semaphore)
                 self._refuse_if_silent()
                 # It outlasts the block, since a rollback can hang as well.
                 watched = held.enter_context(ExitStack())
@@ -147,8 +147,8 @@ class Database:
     @contextmanager
     def _watching(self, connection: asyncpg.Connection) -> Iterator[_Watch]:
         self._watches.add(watch := _Watch(connection))
-        if self._doubting is None or self._doubting.done():
-            self._doubting = asyncio.create_task(self._doubt())
+        if self._pinging is None or self._pinging.done():
+            self._pinging = asyncio.create_task(self._ping_server())
         try:
             yield watch
             self._answered_at = time.monotonic()
@@ -156,8 +156,8 @@ class Database:
             self._watches.remove(watch)
             watch.allow(None)
 
-    async def _doubt(self) -> None:
-        """Tells a slow query from a frozen server, which would keep each caller to its limit."""
+    async def _ping_server(self) -> None:
+        """Detect a frozen server early, so that callers need not wait out their time limits."""
         while self._watches:
             await asyncio.sleep(_DOUBT_SECONDS / 4)
             long_ago = time.monotonic() - _DOUBT_SECONDS
@@ -197,7 +197,7 @@ class Database:
 
 
 async def allow(tx: Transaction, within: Limits) -> None:
-    """Other limits than the usual, for the rest of a transaction that has any."""
+    """Change the time limits for the rest of the transaction, unless it has none."""
     watch: _Watch = tx.info[_Watch]
     if not watch.is_limited:
         return
@@ -213,14 +213,14 @@ async def _set(connection: asyncpg.Connection, within: Limits, *, local: bool) -
 
 @asynccontextmanager
 async def savepoint(tx: Transaction) -> AsyncIterator[None]:
-    """If the block fails, only its own work is undone."""
+    """Undo only the block's own work if it fails."""
     with in_our_errors():
         async with tx.begin_nested():
             yield
 
 
 async def plan_afresh(tx: Transaction, *, always: bool = True) -> None:
-    """For a table that is often empty: a plan kept from then would read all of it for each row."""
+    """Replan each query. A plan cached while a table was empty would scan it for each row."""
     mode = "force_custom_plan" if always else "auto"
     await tx.exec_driver_sql(f"SET LOCAL plan_cache_mode = {mode}")
 

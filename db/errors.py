@@ -1,4 +1,4 @@
-"""Translating the failures of PostgreSQL and its driver into Sooner's own errors."""
+"""Translate the failures of PostgreSQL and its driver into Sooner's own errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,23 +9,15 @@ from sqlalchemy import exc
 from domain.errors import Busy, DatabaseUnavailable, Misconfigured
 
 _LOCK_TIMEOUT = "55P03"
-
-
 _DRIVER_ERRORS = (asyncpg.InterfaceError, asyncpg.InternalClientError)
-
-
 # No connection, read-only, out of time, deadlock, no resources, stopping, and failing disks.
 _OUTAGE_STATES = ("08", "25006", "25P03", "25P04", "40", "53", "57", "58")
-
-
 _BAD_LOGIN_STATES = ("28", "3D")
-
-
 _OLD_SCHEMA_STATES = ("42P01", "42703")
 
 
 def failure_in_brief(error: Exception) -> str:
-    """Its kind, without the message, which can quote a row."""
+    """Return the error's type and SQLSTATE without its message, which can quote a row."""
     state = _sqlstate(error)
     return type(error).__name__ + (f", SQLSTATE {state}" if state else "")
 

@@ -1,4 +1,4 @@
-"""Background jobs: one row for each kind of work and each channel, monitor or endpoint.
+"""Keep a job row for each kind of background work and each channel, monitor or endpoint.
 
 A worker claims a job that is due, and gets a fencing token. Whatever it then stores, it stores
 only while it `holds` that token, so an attempt that was given up for dead changes nothing.
@@ -71,7 +71,7 @@ class Claim:
     job: Job
     token: int
     failures: int
-    # Why it was requested. None if its time has simply come.
+    # This is why the job was requested, or None if its time has simply come.
     reason: str | None
 
     @property
@@ -96,7 +96,7 @@ async def request(
 async def due_channels(
     tx: Transaction, kind: JobKind, now: datetime, limit: int, *which: ColumnElement[bool]
 ) -> list[ChannelRef]:
-    """Return those that were requested first, and then the most overdue."""
+    """Return the channels with a due job: requested ones first, and then the most overdue."""
     query = select(channels.c.key, channels.c.platform, func.min(_ITS.failures) > 0)
     query = query.where(kind.of(channels.c.key), _ITS.due_at <= now, *which)
     first = func.bool_or(HAS_REASON).desc(), func.min(_ITS.due_at)
@@ -140,7 +140,7 @@ async def holds(tx: Transaction, claim: Claim) -> bool:
 async def finish(
     tx: Transaction, claim: Claim, next_at: datetime | None, warning: str | None = None
 ) -> datetime | None:
-    """Return when the job is next due. None if the claim was lost, or the job is done with."""
+    """End the run. Return when the job is next due, or None if it is done or the claim is lost."""
     if next_at is None:
         await tx.execute(delete(jobs).where(claim.row, ~_IS_REQUESTED))
     done = update(jobs).where(claim.row).values(failures=0, last_error=warning)
@@ -154,7 +154,7 @@ async def finish(
 async def fail(
     tx: Transaction, claim: Claim, error: str | None, retry_at: datetime, failures: int = 0
 ) -> bool:
-    """Count one more failure in a row, or at least `failures`. False if the claim was lost."""
+    """Raise the failure count by one, or to `failures`. Return False if the claim was lost."""
     failed = update(jobs).where(claim.row).values(failures=max(claim.failures + 1, failures))
     return bool((await tx.execute(failed.values(last_error=error, due_at=retry_at))).rowcount)
 

@@ -1,4 +1,4 @@
-"""Moving every stored secret to the current key."""
+"""Encrypt every stored secret again under the current key."""
 
 from collections import Counter
 
@@ -15,7 +15,7 @@ COLUMNS = [c for table in metadata.sorted_tables for c in table.c if c.info.get(
 
 
 async def reseal(db: Database, cipher: Cipher) -> tuple[int, Counter[str]]:
-    """Safe beside running processes. Returns the number moved, and by table the unreadable."""
+    """Move the secrets, safely beside other processes. Count those moved, and the unreadable."""
     moved, unreadable = 0, Counter[str]()
     for column in COLUMNS:
         [key] = column.table.primary_key
@@ -34,7 +34,7 @@ async def _reseal_rows(
     query = select(key, column).where(among(key, keys), column.is_not(None)).order_by(key)
     rows, failed = [], 0
     async with db.transaction(BULK) as tx:
-        # Locked, or a token that is renewed meanwhile would be overwritten by the spent one.
+        # Without the lock, a token that is renewed meanwhile would be overwritten by the spent one.
         for name, sealed in await tx.execute(query.with_for_update(key_share=True)):
             try:
                 if (anew := cipher.resealed(sealed)) != sealed:

@@ -1,15 +1,15 @@
-"""How long anything may be held in PostgreSQL. The server sees to it: a holder can freeze."""
+"""Limit how long anything is held in PostgreSQL. The server enforces it: a holder can freeze."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """In seconds. None is no limit."""
+    """Each limit is in seconds, and None means no limit."""
 
-    # Waiting for one lock.
+    # This limits the wait for one lock.
     lock: float | None
-    # Between two statements of a transaction.
+    # This limits the time between two statements of a transaction.
     idle: float | None
     transaction: float | None
 
@@ -18,7 +18,7 @@ class Limits:
             ("lock_timeout", self.lock),
             ("idle_in_transaction_session_timeout", self.idle),
             ("statement_timeout", self.transaction),
-            # For a reader that froze in the middle of a large result.
+            # This catches a reader that froze in the middle of a large result.
             ("tcp_user_timeout", self.idle),
         ]
         if server_version >= 17:
@@ -31,11 +31,11 @@ class Limits:
 IDLE_SECONDS = 15
 
 USUAL = Limits(lock=5, idle=IDLE_SECONDS, transaction=25)
-# Its work can be left for later, and other work is waiting behind it.
+# Use this for work that can be left for later, while other work waits behind it.
 IMPATIENT = Limits(lock=2, idle=IDLE_SECONDS, transaction=25)
-# It stays open during a call to somebody else.
+# Use this for a transaction that stays open during a call to another service.
 CALLING_OUT = Limits(lock=45, idle=40, transaction=120)
-# Its work grows with a shop or a portfolio.
+# Use this for work that grows with a shop or a portfolio.
 BULK = Limits(lock=5, idle=IDLE_SECONDS, transaction=300)
-# A person has started it and is waiting: a load, an export or a migration.
+# Use this for what a person has started and is waiting for, such as a load or an export.
 ATTENDED = Limits(lock=60, idle=60, transaction=None)

@@ -1,4 +1,4 @@
-"""Advisory locks. docs/internals/architecture.md gives the order in which they are taken."""
+"""Take advisory locks. docs/internals/architecture.md gives the order in which to take them."""
 
 import zlib
 from enum import IntEnum
@@ -9,7 +9,7 @@ from db.database import Transaction
 
 
 class Lock(IntEnum):
-    """Each is the first of an advisory lock's two keys."""
+    """Each value is the first of an advisory lock's two keys."""
 
     MIGRATIONS = 0x500_0001
     SEQUENCER = 0x500_0002
@@ -36,7 +36,7 @@ async def lock(
     shared: bool = False,
     only_if: ColumnElement[bool] | None = None,
 ) -> None:
-    """Held until the transaction ends."""
+    """Take an advisory lock, which is held until the transaction ends."""
     if isinstance(which, str):
         # The second key is a signed 32-bit number.
         which = zlib.crc32(which.encode()) >> 1

@@ -1,4 +1,4 @@
-"""Pages of lists: numbered ones for the dashboard, and ones with a cursor for the API."""
+"""Split lists into pages: numbered ones for the dashboard, and ones with a cursor for the API."""
 
 import math
 from collections.abc import Sequence
@@ -16,14 +16,14 @@ PAGE_ROWS = 100
 @dataclass(frozen=True, slots=True)
 class Listed(Generic[T]):
     total: int
-    # From 1.
+    # Pages are numbered from 1.
     page: int
     size: int
     items: Sequence[T] = ()
 
     @classmethod
     def at(cls, page: int, total: int, size: int = PAGE_ROWS) -> "Listed[T]":
-        """A page past the end gives the last, since a list can shrink while it is read."""
+        """Locate a page. One past the end gives the last, since a list can shrink meanwhile."""
         return cls(total, max(1, min(page, math.ceil(total / size))), size)
 
     @classmethod
@@ -49,7 +49,7 @@ class Page(Record, Generic[T]):
 
 
 def page_of(rows: Sequence[tuple[int | str, T]], limit: int) -> Page[T]:
-    """From up to `limit + 1` items, each with its cursor. An extra one means there is more."""
+    """Make a page from up to `limit + 1` items with cursors. An extra one means there are more."""
     return Page(
         items=[item for _, item in rows[:limit]],
         next=str(rows[limit - 1][0]) if len(rows) > limit else None,

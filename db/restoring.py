@@ -1,7 +1,7 @@
-"""Noticing that the database was restored from a backup, and holding back what it may get wrong.
+"""Notice that the database was restored from a backup, and hold back what it may get wrong.
 
-It has lost some orders, stock counts and withdrawals. So every channel is read again, no listing
-rises until its product is counted anew, and each unsent shipment waits for the user's word.
+A restore loses some orders, stock counts and withdrawals. So every channel is read again, no
+listing rises until its product is counted anew, and each unsent shipment waits for the user.
 """
 
 from contextlib import suppress
@@ -37,7 +37,7 @@ _PLACE: ColumnElement[str] = literal_column(
     "WHERE datname = current_database())"
 )
 _IS_IN_PLACE = select(exists().where(restores.c.place == _PLACE))
-# A copy of the files that is rolled forward keeps those, and starts a new timeline.
+# A copy of the files that is rolled forward keeps those ids, and starts a new timeline.
 _TIMELINE = text("""
     SELECT system_identifier || ':' || greatest(timeline_id, min_recovery_end_timeline)
     FROM pg_control_system(), pg_control_checkpoint(), pg_control_recovery()
@@ -45,7 +45,7 @@ _TIMELINE = text("""
 
 
 async def notice(db: Database) -> None:
-    """Call it before writing to a platform. It takes one statement, unless the tables are new."""
+    """Check for a restore before a write to a platform. This usually takes one statement."""
     async with db.one_statement() as tx:
         if await tx.scalar(_IS_IN_PLACE):
             return
@@ -53,7 +53,7 @@ async def notice(db: Database) -> None:
 
 
 async def check(db: Database, *, restored: bool = False) -> None:
-    """Call it at the start and at each tick. `restored` is the user's own word for it."""
+    """Check for a restore, at startup and each tick. `restored` means that the user reports one."""
     async with db.transaction(BULK) as tx:
         await lock(tx, Lock.RESTORES)
         now, was = datetime.now(UTC), (await tx.execute(select(restores))).first()
@@ -118,7 +118,7 @@ async def _hold_back(tx: Transaction, now: datetime) -> None:
     if shops := (await tx.scalars(select(reconciliation_rows.c.channel))).all():
         await reconciliations.start_over(tx, shops, Cause.OUTAGE, now)
     await shipments.hold_all(tx, now)
-    # Any of these may have been sold out since. Only a reading of its shop can tell.
+    # Any of these may have been sold out since. Only a reading of its shop can show that.
     its = listings.c
     unknown = {"unsure": True, "should_show": None, "since": None}
     await tx.execute(update(listings).where(its.should_show > 0).values(unknown))

@@ -1,4 +1,4 @@
-"""Deleting old rows, a bounded batch at a time, so that no delete holds its locks for long."""
+"""Delete old rows, a bounded batch at a time, so that no delete holds its locks for long."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -38,7 +38,7 @@ from domain.values import DAY_SECONDS
 from domain.work import Pruned
 
 BATCH_ROWS = 5000
-# Each of these is rewritten, along with its events.
+# Orders come in smaller batches, since each is rewritten along with its events.
 _BATCH_ORDERS = 500
 
 
@@ -63,14 +63,14 @@ async def prune_once(
         (inbox, ~done & older(settled_at, retention.inbox_unapplied_seconds)),
         (products, older(products.c.gone_at, retention.tombstones_seconds)),
         (detections, older(detections.c.detected_at, retention.detections_seconds)),
-        # A seller who comes back late is still sent on, and told why.
+        # A link is kept a day longer, so that a late seller is still redirected with the reason.
         (consents, older(consents.c.expires_at, DAY_SECONDS)),
         (installations, installations.c.expires_at < now),
         (
             privacy_requests,
             privacy.OF_A_STRANGER & older(privacy_requests.c.received_at, retention.events_seconds),
         ),
-        # Late, in case a web process's clock is behind.
+        # These are kept a day longer, in case a web process's clock is behind.
         (sign_outs, older(sign_outs.c.expires_at, DAY_SECONDS)),
         (turn_waiters, turn_waiters.c.lease_until < now),
         (turn_holds, turn_holds.c.lease_until < now),

@@ -1,4 +1,4 @@
-"""Bringing the database up to date."""
+"""Bring the database's schema up to date."""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -28,7 +28,7 @@ def alembic_config(connection: Connection | None = None) -> Config:
 
 
 async def migrate(db: Database, revision: str = "head") -> None:
-    """Safe to repeat, and to run from two processes at once."""
+    """Apply the migrations. This is safe to repeat, and to run from two processes at once."""
     async with db.transaction(_WHILE_MIGRATING) as tx:
         await lock(tx, Lock.MIGRATIONS)
         was = await tx.run_sync(lambda c: MigrationContext.configure(c).get_current_revision())
@@ -38,7 +38,7 @@ async def migrate(db: Database, revision: str = "head") -> None:
 
 
 async def is_current(tx: Transaction) -> bool:
-    """A newer schema passes too: during a rolling upgrade, old processes run against it."""
+    """Return whether the schema is current, or newer, as it is during a rolling upgrade."""
     revision: str = await tx.scalar(text("SELECT version_num FROM alembic_version"))
     return revision >= _head()
 

@@ -1,6 +1,6 @@
-"""Sooner's own sessions that wait for their process where PostgreSQL's idle limit does not run.
+"""Find and end Sooner's own sessions that stall where PostgreSQL's idle limit does not apply.
 
-That is between a statement's being prepared and its being run, and while its result is being sent.
+That is between preparing a statement and running it, and while its result is being sent.
 """
 
 from dataclasses import dataclass
@@ -22,11 +22,11 @@ _END = text(f"SELECT pg_terminate_backend(pid) {_STALLED} AND pid = :pid AND sta
 
 @dataclass(frozen=True, slots=True)
 class Stall:
-    """One statement of one session. A healthy one is seen like this too, for a moment."""
+    """A stall is a statement that waits for its client. Healthy ones do too, for a moment."""
 
     pid: int
     began: datetime
-    # None on a Unix socket.
+    # This is None on a Unix socket.
     client: str | None
 
 
@@ -35,6 +35,6 @@ async def find(tx: Transaction) -> list[Stall]:
 
 
 async def end(tx: Transaction, stall: Stall) -> bool:
-    """Undoes its transaction, unless it has moved on since it was found."""
+    """End the session, which undoes its transaction, unless it has moved on since it was found."""
     same = {"name": APPLICATION_NAME, "pid": stall.pid, "began": stall.began}
     return bool(await tx.scalar(_END, same))

@@ -1,4 +1,4 @@
-"""Statement shapes that several subjects share."""
+"""Build the parts of SQL statements that several subjects share."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
@@ -21,27 +21,27 @@ T = TypeVar("T")
 
 
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
-    """Like IN, but one prepared statement serves any number of values."""
+    """Match like IN, but with one prepared statement for any number of values."""
     return column == any_(literal(list(values), ARRAY(column.type)))
 
 
 def searchable(names: Iterable[str | None]) -> set[str]:
-    """No column holds a NUL, and PostgreSQL would refuse to look for one."""
+    """Leave out empty names, and those with a NUL, which PostgreSQL would refuse to look for."""
     return {name for name in names if name and "\0" not in name}
 
 
 def in_seconds(time: ColumnElement[Any]) -> ColumnElement[float]:
-    """A span's length, or an instant in Unix seconds."""
+    """Convert an interval to seconds, or an instant to Unix time."""
     return func.date_part("epoch", time, type_=Double)
 
 
 def filters(table: Table, equal: Mapping[str, object]) -> list[ColumnElement[bool]]:
-    """That each named column has its value. None asks nothing of a column."""
+    """Match each named column to its value, skipping the values that are None."""
     return [table.c[name] == value for name, value in equal.items() if value is not None]
 
 
 def unnested(table: Table, *names: str) -> TableValuedAlias:
-    """Rows that are sent as one array a column, by `as_arrays`: one round trip for any number."""
+    """Read rows from one array for each column (see `as_arrays`), so all take one round trip."""
     arrays = [bindparam(f"all_{name}", type_=ARRAY(table.c[name].type)) for name in names]
     return func.unnest(*arrays).table_valued(*names).render_derived()
 

@@ -1,4 +1,4 @@
-"""Working through a large batch without keeping the process's other tasks waiting."""
+"""Work through a large batch without keeping the process's other tasks waiting."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
@@ -6,7 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# A few milliseconds' work. Another task's every trip to the database waits this long at most.
+# This is a few milliseconds' work, and the most that another task's database trip waits.
 _AT_A_STRETCH = 20
 
 

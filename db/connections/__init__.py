@@ -1,5 +1,6 @@
-"""Channels as they are stored, with their credentials and the portfolios that they sell.
+"""Store channels, their credentials and portfolios, and installations not yet claimed.
 
-It locks a channel's row before changing it, and takes the advisory locks SHOP_TOKENS (a shop's,
-while a token is got for it) and SHARED_PORTFOLIO.
+A channel's row is locked before it is changed. Renewing a token takes the advisory lock
+SHOP_TOKENS, and then CONSENTS if shops share it. The shared portfolio has the lock
+SHARED_PORTFOLIO.
 """

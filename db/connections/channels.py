@@ -1,4 +1,4 @@
-"""Reading and writing channel rows.
+"""Read and write channel rows.
 
 Whatever judges a channel's orders locks the channel first. That puts polls, portfolio changes and
 mode changes in one order, so that none of them works from rules that another has just replaced.
@@ -42,7 +42,7 @@ _OWNERS = select(channels.c.key, channels.c.customer, channels.c.platform).where
 )
 _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 
-# `Channel.running`, in SQL.
+# This is `Channel.running` in SQL.
 RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
 
 
@@ -56,7 +56,7 @@ def from_row(row: Any) -> Channel:
     values["permissions"] = (
         None if row.permissions is None else tuple(map(Permission, row.permissions))
     )
-    # Version 1 stored none. Of its platforms, only one without shops has ids of its own.
+    # Format version 1 stored no scope. Then, only a platform without shops had platform-wide ids.
     values["id_scope"] = IdScope(row.id_scope or (IdScope.SHOP if row.shop else IdScope.PLATFORM))
     return Channel(**values)
 
@@ -88,13 +88,13 @@ async def get_many(
 
 
 async def owners(tx: Transaction, keys: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """Each one's customer and platform."""
+    """Return each channel's customer and platform, by key."""
     rows = await tx.execute(_OWNERS, {"keys": list(keys)})
     return {key: (customer, platform) for key, customer, platform in rows}
 
 
 async def addressee(tx: Transaction, cipher: Cipher, platform: str, key: str) -> Addressee | None:
-    """A closed channel has no credentials, and so is none."""
+    """Return the channel with its credentials, or None if it is unknown or closed."""
     query = select(channels, credential_rows.c.current).join(credential_rows)
     found = await tx.execute(query.where(channels.c.key == key, channels.c.platform == platform))
     row = found.first()
@@ -115,7 +115,7 @@ async def concerned(
 async def lock_concerned(
     tx: Transaction, shops: Iterable[str], aliases: Collection[str] = ()
 ) -> list[Channel]:
-    """The channels of these shops, and of any account that has one of these ids or names."""
+    """Lock the channels of these shops, and of any account with one of these ids or names."""
     query = _concerned(shops, aliases).with_for_update(key_share=True)
     return [from_row(row) for row in await tx.execute(query)]
 
@@ -123,7 +123,7 @@ async def lock_concerned(
 async def lock_those_free(
     tx: Transaction, shops: Iterable[str], aliases: Collection[str] = ()
 ) -> set[str]:
-    """The same without waiting. Returns the shops and aliases of those that are locked already."""
+    """Lock like `lock_concerned` without waiting. Return the busy channels' shops and aliases."""
     query = _concerned(shops, aliases).with_only_columns(channels.c.key)
     free = list(await tx.scalars(query.with_for_update(key_share=True, skip_locked=True)))
     names = (channels.c.shop, channels.c.account_id, channels.c.account_name)
@@ -147,7 +147,7 @@ async def page(
 
 
 async def create_missing(tx: Transaction, new: Sequence[Channel]) -> set[str]:
-    """Returns the keys of those that did not exist."""
+    """Insert the channels that do not exist yet, and return their keys."""
     statement = insert(channels).on_conflict_do_nothing().returning(channels.c.key)
     return set(await tx.scalars(statement, [_values(channel) for channel in new]))
 
@@ -162,7 +162,7 @@ async def save(tx: Transaction, *changed: Channel, **bookkeeping: object) -> Non
 
 
 async def overtake_polls(tx: Transaction, locked: Collection[str]) -> None:
-    """A poll that is running can then move neither the cursor nor the due time."""
+    """End the claims of running polls, so that they move neither the cursor nor the due time."""
     if locked:
         its = among(channels.c.key, locked)
         await tx.execute(update(channels).where(its).values(claim=channels.c.claim + 1))
@@ -172,10 +172,10 @@ async def disable(
     tx: Transaction, locked: Channel, reason: str, polling: Polling, now: datetime
 ) -> None:
     if locked.state is State.CONNECTED:
-        parked = locked.stopped(State.NEEDS_ATTENTION, reason)
-        await save(tx, parked, requested_by=None)
+        disabled = locked.stopped(State.NEEDS_ATTENTION, reason)
+        await save(tx, disabled, requested_by=None)
         await events.append(
-            tx, [news(EventType.CHANNEL_NEEDS_ATTENTION, parked, polling, now)], now
+            tx, [news(EventType.CHANNEL_NEEDS_ATTENTION, disabled, polling, now)], now
         )
 
 

@@ -1,4 +1,4 @@
-"""Channels' credentials and cached access tokens, encrypted at rest."""
+"""Store channels' credentials and cached access tokens, encrypted."""
 
 import asyncio
 import secrets
@@ -17,7 +17,7 @@ from db.tables import channels, credentials
 from domain.errors import Misconfigured, PlatformUnavailable
 from domain.platforms import AccessToken, Renewal
 
-# A burst of calls need not write the same news again and again.
+# A burst of calls need not record again and again that the credentials work.
 _ACCEPTANCE_LASTS = timedelta(minutes=1)
 
 _Granting = Callable[[Mapping[str, Any]], Awaitable[Renewal]]
@@ -32,7 +32,7 @@ _WORKING = (
         granted_at=_NOW,
         refused_at=None,
         refused_application=None,
-        # The channel may be parked, as when it shares its token with one that is not.
+        # The channel may be disabled, as when it shares its token with one that is not.
         retry_at=func.coalesce(
             credentials.c.retry_at, case((credentials.c.refused_at.is_not(None), _NOW))
         ),
@@ -42,7 +42,7 @@ _STILL_WORKING = _WORKING.where(credentials.c.version == bindparam("as_loaded"))
 
 
 async def last_submitted(tx: Transaction, cipher: Cipher, keys: Iterable[str]) -> dict[str, Any]:
-    # After the loss of the key, submitting credentials again is the way back.
+    # Unreadable ones are left out, so that they can be submitted again after the key is lost.
     return await _unsealed(tx, cipher, credentials.c.submitted, keys)
 
 
@@ -70,13 +70,13 @@ async def submit(tx: Transaction, cipher: Cipher, by_channel: Mapping[str, Any])
 async def keep_first_token(
     tx: Transaction, cipher: Cipher, channel: str, token: AccessToken
 ) -> None:
-    """The one that came with credentials that this transaction has submitted."""
+    """Store the token that came with the credentials that this transaction has submitted."""
     holding = {"of": channel, "now": datetime.now(UTC)} | _holding(cipher, token)
     await tx.execute(_WORKING, holding)
 
 
 async def current(tx: Transaction, cipher: Cipher, keys: Iterable[str]) -> dict[str, Any]:
-    """By channel. Those that this key cannot read are left out."""
+    """Return each channel's credentials, leaving out those that the cipher cannot decrypt."""
     return await _unsealed(tx, cipher, credentials.c.current, keys)
 
 
@@ -85,7 +85,7 @@ async def forget(tx: Transaction, channel: str) -> None:
 
 
 async def check_key(tx: Transaction, cipher: Cipher) -> None:
-    """Raises unless this key can read some of what is stored, or nothing is stored."""
+    """Raise an error if credentials are stored and the cipher can decrypt none of a sample."""
     failure = None
     for sealed in await tx.scalars(select(credentials.c.submitted).limit(100)):
         try:
@@ -98,7 +98,7 @@ async def check_key(tx: Transaction, cipher: Cipher) -> None:
 
 
 class StoredTokens:
-    """One channel's TokenStore. It never touches credentials submitted after it was loaded."""
+    """A channel's `TokenStore` never touches credentials submitted after it was loaded."""
 
     def __init__(self, db: Database, cipher: Cipher, row: Any) -> None:
         self._db = db
@@ -146,8 +146,8 @@ class StoredTokens:
 
     async def record_refusal(self, tx: Transaction, application: str, now: datetime) -> None:
         since = func.coalesce(credentials.c.refused_at, now)
-        noted = {"refused_at": since, "refused_application": application}
-        await tx.execute(update(credentials).where(self._same_version).values(noted))
+        refused = {"refused_at": since, "refused_application": application}
+        await tx.execute(update(credentials).where(self._same_version).values(refused))
 
     async def renew(self, grant: _Granting, *, across_shops: bool = False) -> AccessToken:
         # A grant replaces the refresh token, so its reply is stored even if the caller is gone.
@@ -173,7 +173,7 @@ class StoredTokens:
         return renewal.token
 
     async def _lock_sharers(self, tx: Transaction, across_shops: bool) -> dict[str, Any]:
-        """The credentials of the channels that may have the same ones as this."""
+        """Take the advisory locks, and load the credentials that may be the same as these."""
         found = await tx.execute(select(channels).where(channels.c.key == self._row.channel))
         channel = found.one()
         alike = (channels.c.shop == channel.shop) & channels.c.app.is_not_distinct_from(channel.app)
@@ -198,7 +198,7 @@ class StoredTokens:
             _working(row) | _holding(self._cipher, renewal.token) | renewed,
         )
         if (kept := stored.first()) and renewal.token.renewable_until:
-            # Channels are locked before credentials, so it must not wait. A later one catches up.
+            # Waiting would break the order of locks. A later renewal stores a skipped expiry.
             its = select(channels.c.key).where(channels.c.key == row.channel)
             free = channels.c.key.in_(its.with_for_update(key_share=True, skip_locked=True))
             ends = {"access_expires_at": renewal.token.renewable_until}

@@ -1,4 +1,4 @@
-"""Seeing the end of a seller's access coming."""
+"""Track when each seller's access expires, and warn of it ahead of time."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -20,24 +20,24 @@ _ENDS_AT = channels.c.access_expires_at
 
 
 async def coming(tx: Transaction, now: datetime) -> dict[str, datetime]:
-    """By channel, the soonest first. Once one has passed, its next call parks the channel."""
+    """Return the expiries ahead, soonest first. After one, the next call disables its channel."""
     query = select(channels.c.key, _ENDS_AT).where(_ends_soon(now), now < _ENDS_AT)
     return {key: at for key, at in await tx.execute(query.order_by(_ENDS_AT, channels.c.key))}  # noqa: C416
 
 
-async def note(tx: Transaction, locked: Channel, ends_at: datetime, told_at: datetime) -> bool:
-    """As a webhook tells it. False if that is of an earlier grant, or about what was known."""
+async def record(tx: Transaction, locked: Channel, ends_at: datetime, sent_at: datetime) -> bool:
+    """Store a webhook's expiry. Return False if it is an older grant's, or about the same."""
     known = locked.access_expires_at
-    if told_at < locked.installed_at or (known and abs(known - ends_at) < timedelta(days=1)):
+    if sent_at < locked.installed_at or (known and abs(known - ends_at) < timedelta(days=1)):
         return False
     await channel_rows.save(tx, replace(locked, access_expires_at=ends_at))
     return True
 
 
 async def announce(tx: Transaction, polling: Polling, now: datetime) -> None:
-    """Once for each date. A paused channel is told of too, since it would not resume."""
-    untold = _ends_soon(now) & channels.c.expiry_announced.is_distinct_from(_ENDS_AT)
-    query = select(channels).where(untold).order_by(channels.c.key).limit(_AT_ONCE)
+    """Announce each expiry once, even for a paused channel, since that could not resume."""
+    unannounced = _ends_soon(now) & channels.c.expiry_announced.is_distinct_from(_ENDS_AT)
+    query = select(channels).where(unannounced).order_by(channels.c.key).limit(_AT_ONCE)
     rows = await tx.execute(query.with_for_update(key_share=True, skip_locked=True))
     if ending := [channel_rows.from_row(row) for row in rows]:
         theirs = among(channels.c.key, [channel.key for channel in ending])

@@ -1,4 +1,4 @@
-"""Grants that began at the platform, and wait for the user's app to say whose they are."""
+"""Hold the grants that began at the platform, until the user's app says whose they are."""
 
 import secrets
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from domain.errors import NotFound
 from domain.intake.inbox import Webhook
 from domain.platforms import Grant
 
-# Unless the grant itself ends sooner.
+# An unclaimed grant is kept this long, unless it expires sooner.
 _KEPT_FOR = timedelta(days=90)
 _GRANT = TypeAdapter(Grant)
 _UNCLAIMED = installations.c.channel.is_(None)
@@ -29,7 +29,7 @@ _UNCLAIMED = installations.c.channel.is_(None)
 @dataclass(frozen=True, slots=True)
 class Held:
     installation: Installation
-    # It has one of these two: the second once it is claimed.
+    # An installation has a grant until it is claimed, and a channel afterwards.
     grant: Grant | None
     channel: str | None
 
@@ -37,7 +37,7 @@ class Held:
 async def keep(
     tx: Transaction, cipher: Cipher, asking: GrantRequest, grant: Grant, now: datetime
 ) -> str:
-    """Returns its id, which stays the same when the merchant opens the app again."""
+    """Store the grant, and return an id that stays the same if the merchant reopens the app."""
     latest = {
         "permissions": grant.permissions,
         "installed_at": now,
@@ -70,13 +70,13 @@ async def get(tx: Transaction, cipher: Cipher, id_: str, now: datetime) -> Held:
 
 
 async def record_claimed(tx: Transaction, id_: str, channel: str) -> None:
-    """The row stays without its grant, so that a claim can be repeated."""
+    """Drop the installation's grant but keep its row, so that a claim can be repeated."""
     its = update(installations).where(installations.c.id == id_)
     await tx.execute(its.values(unclaimed=None, channel=channel))
 
 
 async def supersede(tx: Transaction, renewed: Sequence[Channel]) -> None:
-    """These have newer credentials, which a claim would replace with dead ones."""
+    """Delete these channels' unclaimed grants, which would overwrite their newer credentials."""
     if theirs := {(c.platform, c.shop, c.app or "") for c in renewed if c.shop}:
         of_shops = among(installations.c.shop, [shop for _, shop, _ in theirs])
         rows = await tx.execute(select(installations).where(_UNCLAIMED, of_shops))
@@ -85,7 +85,7 @@ async def supersede(tx: Transaction, renewed: Sequence[Channel]) -> None:
 
 
 async def uninstall(tx: Transaction, delivery: Webhook) -> bool:
-    """Whether there was one from before this news."""
+    """Delete the shop's installations from before this webhook. Return whether there were any."""
     its = {"platform": delivery.platform, "shop": delivery.shop, "app": delivery.app}
     earlier = installations.c.installed_at <= delivery.triggered_at
     gone = await tx.execute(delete(installations).where(earlier, *filters(installations, its)))

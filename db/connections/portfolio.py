@@ -1,4 +1,4 @@
-"""Portfolio rows. Their writers lock no channel: they begin with `rejudging.note`."""
+"""Store channels' own portfolios. Writers lock no channel, and call `rejudging.request` first."""
 
 import asyncio
 from collections import defaultdict
@@ -61,7 +61,7 @@ async def page(
 
 
 async def replace(tx: Transaction, channel: str, new: Sequence[PortfolioItem]) -> int:
-    """Returns how many items there are now."""
+    """Replace the channel's whole portfolio, and return how many items it now has."""
     return await write(tx, {channel: new}, whole=True)
 
 
@@ -73,7 +73,7 @@ async def put_products(tx: Transaction, channel: str, new: Sequence[PortfolioIte
 async def write(
     tx: Transaction, by_channel: Mapping[str, Collection[PortfolioItem]], *, whole: bool
 ) -> int:
-    """Replace whole portfolios, or only the products that are named. Returns the items written."""
+    """Replace whole portfolios, or only the products that are named. Return the item count."""
     kits: dict[str, dict[str, tuple[Part, ...]]] = defaultdict(dict)
     theirs = select(items.c.channel, items.c.product, contains := items.c["contains"])
     for key, product, parts in await tx.execute(
@@ -83,7 +83,7 @@ async def write(
     rows = [row for key, new in by_channel.items() for row in await _rows(key, new, kits[key])]
     if whole:
         await tx.execute(delete(items).where(among(items.c.channel, by_channel)))
-    for batch in batches(rows if whole else await _make_way(tx, rows), _ROWS_AT_ONCE):
+    for batch in batches(rows if whole else await _delete_outdated(tx, rows), _ROWS_AT_ONCE):
         arrays = {f"all_{name}": [row[at] for row in batch] for at, name in enumerate(_COLUMNS)}
         await tx.execute(
             _INSERT, arrays | {"all_contains": [shared_portfolio.stored(row[4]) for row in batch]}
@@ -115,8 +115,8 @@ async def _rows(
         raise
 
 
-async def _make_way(tx: Transaction, rows: Sequence[_Row]) -> list[_Row]:
-    """Removes the other items of these rows' products. Returns the rows that are not yet there."""
+async def _delete_outdated(tx: Transaction, rows: Sequence[_Row]) -> list[_Row]:
+    """Delete the other items of these rows' products. Return the rows that are not yet stored."""
     keys, products, skus, listings = (
         searchable(column) for column in list(zip(*rows, strict=True))[:4] or [()] * 4
     )
@@ -126,7 +126,7 @@ async def _make_way(tx: Transaction, rows: Sequence[_Row]) -> list[_Row]:
     )
     await plan_afresh(tx)
     stored = (await tx.execute(query)).all()
-    # Or the foreign key's check would be planned anew for each row that is inserted.
+    # Otherwise the foreign key's check would be planned anew for each inserted row.
     await plan_afresh(tx, always=False)
     named = {row[:2] for row in rows}
     missing = {(row[0], row[2], row[3]): row for row in rows}

@@ -1,4 +1,4 @@
-"""The portfolio that many channels share. Its writers work inside `changing`."""
+"""Store the portfolio that many channels share. Its writers work inside `changing`."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
@@ -21,7 +21,7 @@ from domain.connections.portfolio import Part, PortfolioItem, contents_after, di
 from domain.errors import InvalidInput
 
 _INSERT = insert_unnested(items, "product", "sku", "contains")
-# The shared portfolio's items have no channel, and meet every channel's.
+# The shared portfolio's items have no channel, and are compared with every channel's.
 _NESTED = text("""
     WITH kits AS (
         SELECT channel, product, contains FROM portfolio_items
@@ -39,18 +39,18 @@ _NESTED = text("""
 
 @asynccontextmanager
 async def changing(tx: Transaction, now: datetime) -> AsyncIterator[None]:
-    """It locks no channel, since there are thousands. Each is noted for `rejudging` instead."""
+    """Lock the shared portfolio. Its thousands of channels are not locked, but rejudged later."""
     await lock(tx, Lock.SHARED_PORTFOLIO)
     yield
     await refuse_nesting(tx, None)
     sharing = channels.c.shared_portfolio & (channels.c.state != State.CLOSED)
     keys = await tx.scalars(select(channels.c.key).where(sharing))
-    # This also locks a job that is already there, so that nobody serves it before this commits.
+    # This also locks a job that already exists, so that nobody runs it before this commits.
     await jobs.request(tx, (Job(JobKind.REJUDGE, key) for key in keys), now)
 
 
 async def hold_still(tx: Transaction) -> None:
-    """For a channel that begins to share it, which a change under way would not note."""
+    """Block changes while a channel starts sharing, since one under way would not rejudge it."""
     await lock(tx, Lock.SHARED_PORTFOLIO, shared=True)
 
 
@@ -68,7 +68,7 @@ async def page(tx: Transaction, after: int, limit: int) -> list[tuple[int, Portf
 
 
 async def replace(tx: Transaction, new: Sequence[PortfolioItem]) -> int:
-    """Returns how many items there are now."""
+    """Replace the whole shared portfolio, and return how many items it now has."""
     kept = await asyncio.to_thread(distinct, new)
     await _swap(tx, true(), kept)
     return len(kept)
@@ -97,7 +97,6 @@ async def refuse_nesting(tx: Transaction, keys: list[str] | None) -> None:
 
 
 def item_in(row: Any) -> PortfolioItem:
-    """Return the item of a row of either portfolio."""
     its = row._mapping
     return PortfolioItem.model_construct(
         product=row.product,
@@ -112,11 +111,11 @@ def stored(parts: tuple[Part, ...]) -> "_Parts | None":
 
 
 class _Parts(RootModel[tuple[Part, ...]]):
-    """A bare list would be taken for a second dimension of the array that it is sent in."""
+    """This wraps a kit's parts, since a bare list would become a second dimension of an array."""
 
 
 async def _swap(tx: Transaction, old: ColumnElement[bool], new: Sequence[PortfolioItem]) -> None:
-    """Only the listings whose SKU has another item afterwards are matched again."""
+    """Replace the `old` items, and request a recount only for the SKUs whose item changed."""
     gone = await tx.execute(
         delete(items).where(old).returning(items.c.sku, items.c.product, items.c["contains"])
     )

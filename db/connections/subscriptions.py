@@ -1,4 +1,4 @@
-"""Which channels their platform pushes for."""
+"""Record which channels are subscribed to their platform's push notifications."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -15,7 +15,7 @@ from domain.reporting.status import Unpushed
 
 
 async def in_turn(tx: Transaction, platform: str) -> list[str]:
-    """The polled channels, those longest unchecked first, so that a run cut short can go on."""
+    """Return the polled channels, longest unchecked first, so that a cut-off run can resume."""
     query = select(channels.c.key).where(POLLED, channels.c.platform == platform)
     order = (channels.c.push_checked_at.nulls_first(), channels.c.key)
     return list(await tx.scalars(query.order_by(*order)))
@@ -29,7 +29,7 @@ async def record(
     push: Push | None,
     now: datetime,
 ) -> None:
-    """What was learnt with these credentials, unless they have been replaced. None was not."""
+    """Store the account and push state, where known, unless the credentials were replaced."""
     channel = await channel_rows.get(tx, key, lock=True)
     if await tokens.replaced(tx):
         return

@@ -1,5 +1,5 @@
-"""The inbox: webhooks as they were received, and applying them in batches.
+"""Apply the inbox's webhooks in batches. `db.shops.inbox` receives and replays them.
 
-Receiving takes no lock. A batch takes its lane's advisory lock, INBOX_LANE, and then the rows of
-all its channels at once. It passes over a shop whose channel is busy.
+A batch takes its lane's advisory lock, INBOX_LANE, and then the rows of all its channels at once.
+It skips a shop whose channel is busy.
 """

@@ -1,4 +1,4 @@
-"""A lane's rows, a batch at a time: which come next, and noting what became of them."""
+"""Take a lane's next batch of inbox rows, and record what became of them."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -42,23 +42,23 @@ _NEXT = text(f"""
     ),
     -- Each shop's oldest row, then each shop's second oldest, and so on.
     fair AS (
-        SELECT oldest.*, row_number() OVER (PARTITION BY oldest.shop ORDER BY id) AS turn
+        SELECT oldest.*, row_number() OVER (PARTITION BY oldest.shop ORDER BY id) AS nth
         FROM shops, LATERAL (
             SELECT id, shop, resource, octet_length(body) AS bytes FROM inbox i
             WHERE state = 'pending' AND lane = :lane AND shop = shops.shop AND {_NOT_HELD_BACK}
             ORDER BY id
             LIMIT (SELECT greatest({_SMALLEST_SHARE}, :rows / greatest(count(shop), 1)) FROM shops)
         ) oldest
-        ORDER BY turn, id
+        ORDER BY nth, id
         LIMIT :rows
     ),
     -- An order's later rows come along, or one that has since been shipped would be imported.
     wanted AS (
-        SELECT id, bytes, turn FROM fair
+        SELECT id, bytes, nth FROM fair
         UNION ALL
-        SELECT later.*, latest.turn
+        SELECT later.*, latest.nth
         FROM (
-            SELECT shop, resource, max(id) AS id, max(turn) AS turn FROM fair
+            SELECT shop, resource, max(id) AS id, max(nth) AS nth FROM fair
             WHERE starts_with(resource, 'order:') GROUP BY shop, resource
         ) latest, LATERAL (
             SELECT id, octet_length(body) FROM inbox i
@@ -72,7 +72,7 @@ _NEXT = text(f"""
     SELECT id, tries, {", ".join(_DELIVERY)} FROM inbox
     WHERE id = ANY(ARRAY(
         SELECT id
-        FROM (SELECT id, sum(bytes) OVER (ORDER BY turn, id) - bytes AS ahead FROM wanted) sized
+        FROM (SELECT id, sum(bytes) OVER (ORDER BY nth, id) - bytes AS ahead FROM wanted) sized
         WHERE ahead < :bytes
     ))
     ORDER BY id
@@ -102,7 +102,7 @@ class RowResult:
 
 
 async def take(tx: Transaction, lane: int, now: datetime) -> list[QueuedRow]:
-    """The lane stays locked until the transaction ends.
+    """Lock the lane until the transaction ends, and return its next batch of rows.
 
     SKIP LOCKED would let an activity's retry overtake an attempt that is still running.
     """
@@ -123,7 +123,7 @@ async def settle(
     retries: Retries,
     now: datetime,
 ) -> None:
-    """A row without a verdict was held back, and stays as it is."""
+    """Store each row's outcome. A row without a verdict was held back, and stays as it is."""
     ends, counts = [], Counter[str]()
     for row in rows:
         if (verdict := verdicts.get(row.id)) is None:
@@ -154,7 +154,7 @@ async def settle(
 
 
 async def next_retry(tx: Transaction, lane: int, after: datetime) -> datetime | None:
-    """A row that was due by then and not taken is held back by another, which is due later."""
+    """Return the lane's first retry after a time. Any that is due earlier waits for a later one."""
     failing = (inbox.c.lane == lane, inbox.c.retry_at > after)
     at: datetime | None = await tx.scalar(select(func.min(inbox.c.retry_at)).where(*failing))
     return at

@@ -1,4 +1,4 @@
-"""Applying what webhooks say to products, orders and channels, many at a time."""
+"""Apply what webhooks say to products, orders and channels, many at a time."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -27,16 +27,16 @@ from domain.work import ChannelRef
 @dataclass(frozen=True, slots=True)
 class Applied:
     outcomes: dict[int, Outcome]
-    # The channels that now have something to ask their platform for.
+    # These channels now have something to refetch.
     refetching: set[ChannelRef]
-    # And those that are now due for a poll.
+    # These channels are now due for a poll.
     hurried: set[ChannelRef]
 
 
 async def of_busy_channels(
     tx: Transaction, notices: Sequence[tuple[QueuedRow, Notice]]
 ) -> set[int]:
-    """Locks the channels that are free, and returns the ids of the rows that need another."""
+    """Lock the channels that are free, and return the ids of the rows that need a busy one."""
     aliases = {
         row.id: set(notice.account.aliases) if isinstance(notice, AccountNotice) else set()
         for row, notice in notices
@@ -54,12 +54,12 @@ async def apply(
     aliases = {alias for _, notice in of_accounts for alias in notice.account.aliases}
     # Every channel is locked here, at once and in order, so that lanes cannot deadlock.
     shops = await _shops(tx, [row for row, _ in notices], aliases)
-    # First, since a deletion waits for polls, which may be waiting for what the rest would lock.
+    # Accounts come first: a deletion waits for polls, which may need what the rest would lock.
     hurried = set()
-    if shops and any(isinstance(told, AccountDeletion) for _, told in of_accounts):
+    if shops and any(isinstance(each, AccountDeletion) for _, each in of_accounts):
         await allow(tx, limits.BULK)
-    for row, told in of_accounts:
-        outcomes = await accounts.apply(tx, told, row.delivery, polling, now)
+    for row, of_account in of_accounts:
+        outcomes = await accounts.apply(tx, of_account, row.delivery, polling, now)
         batch.outcomes[row.id] += outcomes.values()
         due = (key for key, outcome in outcomes.items() if outcome is Outcome.REFETCH)
         hurried |= {ChannelRef(key, row.delivery.platform) for key in due}
@@ -72,7 +72,7 @@ async def apply(
         if isinstance(notice, Uninstall | PrivacyRequest):
             batch.outcomes[row.id].append(await _change_shop(tx, row, notice, polling, now))
         elif isinstance(notice, AccessEnding):
-            batch.outcomes[row.id].append(await _note_ending(tx, row, notice))
+            batch.outcomes[row.id].append(await _record_expiry(tx, row, notice))
     return Applied(
         {id_: most_significant(outcomes) for id_, outcomes in batch.outcomes.items()},
         batch.refetching,
@@ -131,7 +131,7 @@ class _Batch:
                 self.outcomes[row.id].append(reason)
 
     def _ask(self, channel: Channel, what: Refetch) -> None:
-        # One that cannot ask is reconciled when it gets new credentials.
+        # A channel that cannot refetch is reconciled when it gets new credentials.
         if channel.running:
             self.wanted.add((channel.key, what))
             self.refetching.add(channel.ref)
@@ -139,7 +139,7 @@ class _Batch:
     def _unquestioned(
         self, channel: Channel, sighted: list[tuple[QueuedRow, Sighting]]
     ) -> Iterator[tuple[QueuedRow, Sighting]]:
-        """An order that another row says to ask about may be gone, so only the answer counts."""
+        """Skip the orders that need a refetch. They may be gone, so only the refetch counts."""
         for row, sighting in sighted:
             if (channel.key, Refetch(Kind.ORDER, sighting.platform_order_id)) in self.wanted:
                 self.outcomes[row.id].append(Outcome.REFETCH)
@@ -169,7 +169,7 @@ class _Batch:
             # It may have been a cancellation, so somebody must see it.
             unread = sighting.problem and not stale
             self.outcomes[row.id].append(Outcome.UNREADABLE if unread else outcome)
-            # The platform's other way of telling an order may be readable where this was not.
+            # A fetched copy of the order may be readable where the webhook's was not.
             if id_ in stored.tied or sighting.problem or sighting.incomplete:
                 self._ask(channel, Refetch(Kind.ORDER, id_))
 
@@ -200,12 +200,12 @@ async def _change_shop(
     return Outcome.APPLIED if any(stopped) else Outcome.STALE
 
 
-async def _note_ending(tx: Transaction, row: QueuedRow, notice: AccessEnding) -> Outcome:
+async def _record_expiry(tx: Transaction, row: QueuedRow, notice: AccessEnding) -> Outcome:
     delivery = row.delivery
     if not (shop := (await _shops(tx, [row]))[delivery.platform, delivery.shop]):
         return Outcome.UNKNOWN_SHOP
-    noted = [await expiries.note(tx, channel, notice.at, delivery.triggered_at) for channel in shop]
-    return Outcome.APPLIED if any(noted) else Outcome.UNCHANGED
+    changed = [await expiries.record(tx, each, notice.at, delivery.triggered_at) for each in shop]
+    return Outcome.APPLIED if any(changed) else Outcome.UNCHANGED
 
 
 async def _shops(

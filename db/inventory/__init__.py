@@ -1,7 +1,8 @@
-"""Inventory: the user's counts, what orders take from them, and what each listing shows.
+"""Keep the user's stock counts, what orders take from them, and what each listing shows.
 
-Whoever changes a count, an order, a portfolio or a channel only notes it in `changes`. Listings
-are written under the lock LISTINGS: a recount holds it alone, and a turn or a check shares it and
-locks its channel's row in `inventory_channels`. Each holds it for a bounded number of listings,
-since everybody else waits. None of them locks a channel or an order.
+A change to a count, an order, a portfolio or a channel only adds a pending recount (`db.recounts`).
+Listings are written under the advisory lock LISTINGS. A recount holds it alone. A write batch or a
+check shares it, and locks its channel's row in `inventory_channels`. Each handles a bounded number
+of listings, since the others wait, and locks no channel or order. Loading counts takes
+STOCK_COUNTS.
 """

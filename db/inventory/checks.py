@@ -1,4 +1,4 @@
-"""Reading all of a channel's listings: when it opts in, each night, and when asked."""
+"""Check a channel's listings by reading them all: when it opts in, each night, and on request."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from domain.inventory.records import Found, InventoryReason
 from domain.values import LONG_AGO
 
 _ITS = inventory_channels.c
-# A list that lags would otherwise have a shop read without end.
+# Without this gap, a platform whose list lags would have its shop read endlessly.
 _LEAST_APART = timedelta(minutes=15)
 _CHANGED = "changed"
 _COPIED = ("listing_id", "budget", "batch", "obstacle", "takes_zero", "sells_past_zero")
@@ -34,7 +34,7 @@ _STORE = upsert(rows, insert_unnested(rows, *rows.columns.keys()))
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """One reading of a shop's listings, with the claim that allows it to be stored."""
+    """A check is one reading of a shop's listings, with the claim that allows it to be stored."""
 
     channel: Channel
     claim: Claim
@@ -43,7 +43,7 @@ class Check:
 
 
 async def enrol(tx: Transaction, key: str, now: datetime, *, anew: bool) -> None:
-    """With `anew`, what is under way is dropped, and a failing shop is tried at once."""
+    """Start syncing a channel. With `anew`, drop running jobs and retry a failing shop at once."""
     added = await tx.execute(
         insert(inventory_channels).values(channel=key).on_conflict_do_nothing()
     )
@@ -148,7 +148,7 @@ async def fail(
 
 
 def _matched_by(sku: str | None) -> str | None:
-    """No portfolio has a SKU that an index could not hold."""
+    """Return the SKU to match by, or None if an index could not hold it: no portfolio has those."""
     name = (sku or "").strip()
     return name if 0 < len(name) <= 200 and "\0" not in name else None
 

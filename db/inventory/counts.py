@@ -1,4 +1,4 @@
-"""Loading the user's stock counts."""
+"""Load the user's stock counts."""
 
 import math
 from collections import Counter, defaultdict
@@ -52,7 +52,7 @@ class BadCount(InvalidInput):
 async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
     rows = _checked(given, now)
     await _place_cursors(tx, rows)
-    # Loads name their products in any order.
+    # Two loads could deadlock, since they name their products in any order.
     await lock(tx, Lock.STOCK_COUNTS)
     is_many = sum((row["on_hand"] or row["quantity"] or 0) <= 0 for row in rows.values()) > 1
     is_guarded = is_many and not given.sell_out
@@ -77,7 +77,7 @@ async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
 
 
 async def remove(tx: Transaction, product: str, now: datetime) -> None:
-    # Before the count goes, since nothing is noted while there is neither a count nor a listing.
+    # This comes first, since no recount is recorded while there is neither a count nor a listing.
     await recounts.for_products(tx, [(recounts.Trigger.COUNT, product, None)], now)
     await tx.execute(delete(stock_counts).where(_OLD.product == product))
 
@@ -193,7 +193,7 @@ async def _behind_a_count_of_the_shelf(tx: Transaction, rows: Iterable[dict[str,
 def _refuse_selling_out(
     products: set[str], known: Mapping[str, int], taken: Mapping[str, int]
 ) -> None:
-    """A product that had no count may be on sale, so it counts as in stock."""
+    """Refuse a load that sells out most products. One without a count is taken to be in stock."""
     in_stock = {product for product in products if known.get(product, 1) > 0}
     going = sum(taken.get(product, 1) <= 0 for product in in_stock)
     if levels.sells_out_most(len(in_stock), going):

@@ -1,4 +1,4 @@
-"""Listing rows: loading them for the rules, saving what those return, and showing them."""
+"""Load listing rows for the rules, save what the rules return, and show the listings."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -56,7 +56,7 @@ STATE = case(
     else_=ListingState.SHADOW.value,
 )
 
-# The columns of a `Listing`, in its order.
+# These are the columns of a `ListingRow`, in its order.
 STATES = select(*(_ITS[name] for name in ListingRow._fields))
 _SAVED = unnested(listings, *ListingRow._fields)
 _SAVE = (
@@ -86,7 +86,7 @@ def named(channel: str, ids: Iterable[str]) -> ColumnElement[bool]:
 
 
 def drawing_on(products: Iterable[str]) -> ColumnElement[bool]:
-    """Return the listings of these products, and of the packs and kits that have one of them."""
+    """Match the listings of these products, and of the packs and kits that contain them."""
     names = list(products)
     return or_(among(_ITS.product, names), _ITS["contains"].has_any(literal(names, ARRAY(Text))))
 
@@ -112,7 +112,7 @@ def shown(
     product: str | None = None,
     **equal: object,
 ) -> Select[*tuple[Any, ...]]:
-    """Those of some product, for `view`."""
+    """Build a query of the listings that have a product, with the columns that `view` needs."""
     wanted = [drawing_on([product]) if product else _ITS.product.is_not(None)]
     wanted += [*filters(listings, equal), *also]
     wanted += [its == value for its, value in ((STATE, state), (REASON, reason)) if value]
@@ -123,7 +123,7 @@ def shown(
 async def page(
     tx: Transaction, after: str, limit: int | None, *also: ColumnElement[bool], **wanted: Any
 ) -> list[tuple[str, ListingView]]:
-    """Each with its cursor. A channel's key has no slash."""
+    """Return listings with their cursors, `channel/id`. A channel's key has no slash."""
     later = tuple_(_ITS.channel, _ITS.id) > after.partition("/")[::2]
     rows = await tx.execute(shown(later, *also, **wanted).limit(limit))
     return [(f"{row.channel}/{row.id}", view(row)) for row in rows]
@@ -134,6 +134,6 @@ def view(row: Any) -> ListingView:
     message = row.reason and " ".join(
         filter(None, (SENTENCES[InventoryReason(row.reason)], detail))
     )
-    told = {name: row.found[name] for name in ("variation_id", "sku", "title")}
+    found = {name: row.found[name] for name in ("variation_id", "sku", "title")}
     parts = [Part(product=p, quantity=n) for p, n in sorted((stored["contains"] or {}).items())]
-    return ListingView(**stored | told | {"contains": parts, "message": message})
+    return ListingView(**stored | found | {"contains": parts, "message": message})

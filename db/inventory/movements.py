@@ -1,4 +1,4 @@
-"""The account of what orders take from stock, kept in the transaction that changes them."""
+"""Record what orders take from stock, in the transaction that changes them."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ _HOLD = insert_unnested(open_units, *open_units.columns.keys())
 _MOVED = ("order_id", "product", "committed", "gone", "at", "event_id", "position")
 _MOVE = insert_unnested(movements, *_MOVED)
 
-# An event's id, and its place in the feed.
+# An anchor is an event's id and its position in the feed.
 Anchor = tuple[int | None, int | None]
 
 
@@ -46,14 +46,12 @@ async def record(
             products = {*was.products.values(), *after.products.values()}
             moved |= {(kind, product, key) for product in products for key in after.seen_by}
     await account.save(tx)
-    noted = [(Trigger.COUNT, product, None) for product in sorted(account.products)]
-    await recounts.for_products(tx, [*noted, *sorted(moved)], now)
-    return bool(noted or moved)
+    counted = [(Trigger.COUNT, product, None) for product in sorted(account.products)]
+    await recounts.for_products(tx, [*counted, *sorted(moved)], now)
+    return bool(counted or moved)
 
 
 class Movements:
-    """Gathers the differences between what orders took and what they take now."""
-
     def __init__(self) -> None:
         self.products: set[str] = set()
         self._reopened: list[int] = []
@@ -61,9 +59,9 @@ class Movements:
         self._moved: list[dict[str, Any]] = []
 
     def add(
-        self, order_id: int, old: Taken, new: Taken, now: datetime, told: Anchor, told_gone: Anchor
+        self, order_id: int, old: Taken, new: Taken, now: datetime, held_by: Anchor, gone_by: Anchor
     ) -> None:
-        """The anchors say which event, if any, tells of its committed and of its gone units."""
+        """Add a change. The anchors name any events that report its committed and gone units."""
         if (old.committed, old.reserved, old.lapses_at) != (
             new.committed,
             new.reserved,
@@ -82,8 +80,11 @@ class Movements:
                 for product in new.committed + new.reserved
             ]
         moves = [
-            *((p, n, 0, now, *told) for p, n in _difference(old.committed, new.committed).items()),
-            *((p, 0, n, at, *told_gone) for (p, at), n in _difference(old.gone, new.gone).items()),
+            *(
+                (p, n, 0, now, *held_by)
+                for p, n in _difference(old.committed, new.committed).items()
+            ),
+            *((p, 0, n, at, *gone_by) for (p, at), n in _difference(old.gone, new.gone).items()),
         ]
         self.products |= {product for product, *_ in moves}
         self._moved += [dict(zip(_MOVED, (order_id, *move), strict=True)) for move in moves]

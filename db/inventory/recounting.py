@@ -1,4 +1,4 @@
-"""Bringing what listings should show up to date with the changes that were noted."""
+"""Work through the pending recounts, and update what each listing should show."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -13,14 +13,14 @@ from db.inventory import checks, listings, refreshing, stock
 from db.locks import Lock, lock
 from db.recounts import OF_A_CHANNEL, Trigger
 from db.statements import among, as_arrays, in_seconds, insert_unnested
-from db.tables import inventory_changes as notes
+from db.tables import inventory_changes as changes
 from db.tables import inventory_waits
 from db.tables import listings as rows
 from domain.inventory import listing_rules
 from domain.inventory.records import Found
 
 # Every write waits while a step runs, so each is short.
-_NOTES_A_STEP = 2000
+_CHANGES_A_STEP = 2000
 _RECOUNTED_A_STEP = 2000
 _MATCHED_A_STEP = 1000
 _CHANNELS_A_STEP = 10
@@ -30,24 +30,24 @@ _WITH_GOODS = listings.STATES.add_columns(rows.c.found)
 
 
 async def step(tx: Transaction, now: datetime) -> int:
-    """The latest first, so that a sale does not wait behind a load. Returns the notes served."""
+    """Do some pending recounts and count them. The latest go first, so no sale waits for a load."""
     await lock(tx, Lock.LISTINGS)
     await plan_afresh(tx)
-    latest = select(notes).order_by(notes.c.id.desc())
+    latest = select(changes).order_by(changes.c.id.desc())
     served: list[Any] = []
     for which, most, serve in (
-        (notes.c.product.is_not(None), _NOTES_A_STEP, _serve_products),
-        (notes.c.sku.is_not(None), _NOTES_A_STEP, _serve_skus),
+        (changes.c.product.is_not(None), _CHANGES_A_STEP, _serve_products),
+        (changes.c.sku.is_not(None), _CHANGES_A_STEP, _serve_skus),
         (OF_A_CHANNEL, _CHANNELS_A_STEP, _serve_channels),
     ):
-        if noted := (await tx.execute(latest.where(which).limit(most))).all():
-            served += await serve(tx, noted, now)
-    await tx.execute(delete(notes).where(among(notes.c.id, (note.id for note in served))))
+        if pending := (await tx.execute(latest.where(which).limit(most))).all():
+            served += await serve(tx, pending, now)
+    await tx.execute(delete(changes).where(among(changes.c.id, (each.id for each in served))))
     return len(served)
 
 
 async def close_waits(tx: Transaction) -> None:
-    """Of the changes that no listing is still to be sent. One that reached none has no wait."""
+    """End the waits that have no listing left to send. Delete those that reached no listing."""
     waits = inventory_waits.c
     its = rows.c.product == waits.product
     # The CASE hides the index of due listings. After a load the planner still takes that for
@@ -70,15 +70,15 @@ async def close_waits(tx: Transaction) -> None:
     await tx.execute(delete(inventory_waits).where(ended, waits.seconds.is_(None)))
 
 
-async def _serve_products(tx: Transaction, noted: Sequence[Any], now: datetime) -> list[Any]:
-    """Returns the notes that it had room for, as the two below do."""
-    names = [note.product for note in noted]
+async def _serve_products(tx: Transaction, pending: Sequence[Any], now: datetime) -> list[Any]:
+    """Recount as many products as fit in a step, and return the pending recounts that are done."""
+    names = [each.product for each in pending]
     products = await _as_many_as_fit(tx, names, listings.drawing_on, _RECOUNTED_A_STEP)
-    taken = [note for note in noted if note.product in products]
-    began = {note.product: note.at for note in sorted(taken, key=lambda n: n.at, reverse=True)}
+    taken = [each for each in pending if each.product in products]
+    began = {each.product: each.at for each in sorted(taken, key=lambda n: n.at, reverse=True)}
     moves = defaultdict(set)
-    for note in taken:
-        moves[note.channel, note.product].add(note.kind)
+    for each in taken:
+        moves[each.channel, each.product].add(each.kind)
     found = await tx.execute(
         listings.STATES.add_columns(rows.c.takes_zero).where(listings.drawing_on(products))
     )
@@ -102,39 +102,41 @@ async def _serve_products(tx: Transaction, noted: Sequence[Any], now: datetime) 
     return taken
 
 
-async def _serve_skus(tx: Transaction, noted: Sequence[Any], now: datetime) -> list[Any]:
+async def _serve_skus(tx: Transaction, pending: Sequence[Any], now: datetime) -> list[Any]:
     def having(skus: Sequence[str]) -> ColumnElement[bool]:
         return among(rows.c.sku, skus)
 
-    skus = await _as_many_as_fit(tx, [note.sku for note in noted], having, _MATCHED_A_STEP)
+    skus = await _as_many_as_fit(tx, [each.sku for each in pending], having, _MATCHED_A_STEP)
     await _rematch(tx, _WITH_GOODS.where(having(list(skus))), now)
-    return [note for note in noted if note.sku in skus]
+    return [each for each in pending if each.sku in skus]
 
 
-async def _serve_channels(tx: Transaction, noted: Sequence[Any], now: datetime) -> list[Any]:
-    """A large shop is matched a part at a time. A new note says how far that has come."""
+async def _serve_channels(tx: Transaction, pending: Sequence[Any], now: datetime) -> list[Any]:
+    """Rematch channels' listings. A large shop is continued by a new pending recount."""
     served, room = [], _MATCHED_A_STEP
-    for key, channel in (await channel_rows.get_many(tx, {note.channel for note in noted})).items():
+    for key, channel in (
+        await channel_rows.get_many(tx, {each.channel for each in pending})
+    ).items():
         if room <= 0:
             break
-        served += (its := [note for note in noted if note.channel == key])
-        kinds = {note.kind for note in its}
+        served += (its := [each for each in pending if each.channel == key])
+        kinds = {each.kind for each in its}
         if Trigger.MOVED in kinds or not channel.syncs_inventory:
             await listings.forget(tx, key)
         if not channel.syncs_inventory:
             await checks.forget(tx, key)
             continue
         await checks.enrol(tx, key, now, anew=kinds != {Trigger.SETTINGS})
-        later = (rows.c.channel == key) & (rows.c.id > min(note.after or "" for note in its))
+        later = (rows.c.channel == key) & (rows.c.id > min(each.after or "" for each in its))
         ids = await _rematch(tx, _WITH_GOODS.where(later).order_by(rows.c.id).limit(room), now)
         if (room := room - len(ids)) <= 0:
-            rest = {"kind": Trigger.SETTINGS, "channel": key, "after": ids[-1], "at": now}
-            await tx.execute(insert(notes).values(rest))
+            remainder = {"kind": Trigger.SETTINGS, "channel": key, "after": ids[-1], "at": now}
+            await tx.execute(insert(changes).values(remainder))
     return served
 
 
 async def _rematch(tx: Transaction, query: Select[*tuple[Any, ...]], now: datetime) -> list[str]:
-    """Returns the ids of the listings that the query gave."""
+    """Rematch and recount the query's listings, and return their ids."""
     some = [
         (listings.state_in(row), Found.model_validate(row.found)) for row in await tx.execute(query)
     ]

@@ -1,4 +1,4 @@
-"""Working out which product each listing is, and what it should show."""
+"""Work out which product each listing is, and what it should show."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -19,7 +19,6 @@ from domain.inventory.records import Found
 async def rematched(
     tx: Transaction, some: Sequence[tuple[ListingRow, Found]], theirs: Mapping[str, Channel]
 ) -> list[ListingRow]:
-    """Return the listings as their channels' portfolios now match them."""
     goods = [(theirs[it.channel], found) for it, found in some]
     portfolios = await portfolio.covering(tx, goods)
     return [
@@ -38,7 +37,7 @@ async def recounted(
 ) -> list[ListingRow]:
     """Return the listings with the numbers that they should show now.
 
-    `changed_at` tells, by product, from when the wait for a new number runs.
+    `changed_at` says, by product, when the wait for a new number began.
     """
     if not some:
         return []

@@ -1,8 +1,8 @@
-"""What is available of each product: its count, less what orders have taken.
+"""Work out what is available of each product: its count, less what orders have taken.
 
-Both forms of count anchor the same account of movements. `on_hand` allows for what had left by a
-time. A net `quantity` allows for what the feed had told by a cursor, and for anything that no
-event tells of, such as another system's parcel, by the time at which it was loaded.
+Both forms of count use the same movements. `on_hand` allows for what had left by a given time. A
+net `quantity` allows for what the feed had reported by a cursor. It also allows for what no event
+reports, such as another system's parcel, up to the time at which it was loaded.
 """
 
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ from domain.inventory.counts import MOST_ORDERS_SHOWN, OLDEST_COUNT, OrderShare,
 _COUNT, _MOVE, _OPEN = stock_counts.c, movements.c, open_units.c
 _IS_NET = _COUNT.position.is_not(None)
 _ITS = _MOVE.product == _COUNT.product
-# No movement meets both. They are apart so that each is a range of one index.
+# No movement meets both conditions. They are kept apart so that each is a range of one index.
 _LATER = (
     (_MOVE.at > _COUNT.counted_at) & (~_IS_NET | _MOVE.position.is_(None)),
     _MOVE.position > _COUNT.position,
@@ -82,7 +82,7 @@ async def page(tx: Transaction, after: str, limit: int) -> list[ProductStock]:
 
 
 async def available(tx: Transaction, products: Iterable[str]) -> dict[str, int]:
-    """Return it for those that have a count."""
+    """Return the available units of each of these products that has a count."""
     if not (wanted := list(products)):
         return {}
     query = STOCK.with_only_columns(_COUNT.product, AVAILABLE).where(among(_COUNT.product, wanted))
@@ -90,7 +90,7 @@ async def available(tx: Transaction, products: Iterable[str]) -> dict[str, int]:
 
 
 async def untrusted(tx: Transaction, products: Iterable[str]) -> set[str]:
-    """Return those whose sum may be too high, since the database was restored from a backup."""
+    """Return the products whose stock may be too high, since a backup has been restored."""
     query = select(_COUNT.product).where(
         among(_COUNT.product, products),
         FROM_BEFORE_RESTORE | select(restores.c.catching_up).scalar_subquery(),
@@ -129,7 +129,7 @@ async def announce_oversold(tx: Transaction, products: set[str], now: datetime) 
 
 
 def is_spent(now: datetime) -> ColumnElement[bool]:
-    """Return whether no count, now or to come, will have to allow for a movement."""
+    """Match the movements that no count, present or future, will have to allow for."""
     pruned = select(feed.c.pruned_through).scalar_subquery()
     is_old = (_MOVE.at < now - OLDEST_COUNT) & (func.coalesce(_MOVE.position, 0) <= pruned)
     return is_old & ~exists().where(_ITS, _LATER[0] | _LATER[1])

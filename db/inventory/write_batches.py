@@ -1,4 +1,4 @@
-"""A channel's turn at writing: one call's worth of its listings, the most urgent first."""
+"""Begin and end write batches: one call's worth of a channel's listings, most urgent first."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,8 +30,8 @@ from domain.values import LONG_AGO
 
 _ITS, _SHOP, _JOB = rows.c, inventory_channels.c, job_rows.c
 _SENDS = _JOB.kind == JobKind.SEND_LEVELS
-_IN_TURN = (HOW_URGENT, _ITS.likelihood.desc())
-# Enough of the head of the line to name a round's channels.
+_BY_URGENCY = (HOW_URGENT, _ITS.likelihood.desc())
+# This many of the most urgent listings are enough to choose a round's channels.
 _LOOKED_AT = 500
 _RETRIED_AT_ONCE = 2000
 _HAS_MOVED = exists().where(
@@ -51,7 +51,7 @@ class Waiting:
 
 @dataclass(frozen=True, slots=True)
 class WriteBatch:
-    """The right to write, until `send_by`."""
+    """A write batch allows its listings to be written until `send_by`."""
 
     channel: Channel
     claim: Claim
@@ -62,26 +62,26 @@ class WriteBatch:
 
 @dataclass(frozen=True, slots=True)
 class Setback:
-    """A call that failed, and when its shop is tried again."""
+    """A setback describes a call that failed, and says when its shop is tried again."""
 
     error: str
     retry_at: datetime
-    # The listings that may have caused it.
+    # These listings may have caused the failure.
     ids: Collection[str]
-    # They are the cause, so the shop's other listings need not wait for them.
+    # Those listings are the cause, so the shop's others need not wait for them.
     alone: bool
 
 
 async def next_up(
     tx: Transaction, allowed: Mapping[str, Urgency], busy: Collection[str], now: datetime
 ) -> list[Waiting]:
-    """Each channel once. `allowed` has the least urgent change that each budget has room for."""
+    """Return each waiting channel once. `allowed` has the lowest urgency that a budget admits."""
     free = select(_JOB.subject).where(_is_free(now), ~among(_JOB.subject, busy))
     heads: list[Any] = []
     for budget, least in allowed.items():
         its = (IS_TO_SEND, _ITS.budget == budget, int(least) >= HOW_URGENT, _ITS.channel.in_(free))
         query = select(HOW_URGENT, -_ITS.likelihood, _ITS.channel, _ITS.budget).where(*its)
-        heads += await tx.execute(query.order_by(*_IN_TURN).limit(_LOOKED_AT))
+        heads += await tx.execute(query.order_by(*_BY_URGENCY).limit(_LOOKED_AT))
     first: dict[str, Waiting] = {}
     for urgency, _, key, budget in sorted(heads):
         first.setdefault(key, Waiting(Urgency(urgency), key, budget))
@@ -119,30 +119,30 @@ async def begin(
 
 
 async def after_poll(
-    tx: Transaction, turn: WriteBatch, began: datetime, now: datetime
+    tx: Transaction, write: WriteBatch, began: datetime, now: datetime
 ) -> dict[str, int]:
-    """Note a poll of the turn's channel. Return, by id, what its listings should show after it."""
-    its = update(inventory_channels).where(_SHOP.channel == turn.channel.key)
+    """Record a poll of the batch's channel. Return, by id, what its listings should now show."""
+    its = update(inventory_channels).where(_SHOP.channel == write.channel.key)
     await tx.execute(its.values(polled_at=func.greatest(_SHOP.polled_at, began)))
-    counted = await refreshing.recounted(tx, [due.listing for due in turn.batch], now)
+    counted = await refreshing.recounted(tx, [due.listing for due in write.batch], now)
     return {it.id: it.should_show for it in counted if it.should_show is not None}
 
 
 async def end(
     tx: Transaction,
-    turn: WriteBatch,
+    write: WriteBatch,
     results: Mapping[str, Result],
     failure: Setback | None,
     syncing: Syncing,
     now: datetime,
 ) -> bool:
-    """A listing without a result stays unconfirmed. Return False if the claim was lost."""
-    key, before = turn.channel.key, {due.found.id: due.listing for due in turn.batch}
+    """Store results. Listings without one stay unconfirmed. Return False if the claim was lost."""
+    key, before = write.channel.key, {due.found.id: due.listing for due in write.batch}
     await checks.lock_shop(tx, key)
     if not await (
-        jobs.fail(tx, turn.claim, failure.error, failure.retry_at)
+        jobs.fail(tx, write.claim, failure.error, failure.retry_at)
         if failure
-        else jobs.finish(tx, turn.claim, LONG_AGO)
+        else jobs.finish(tx, write.claim, LONG_AGO)
     ):
         return False
     ended = []
@@ -161,7 +161,7 @@ async def end(
 async def refuse_all(
     tx: Transaction, key: str, refusal: InventoryReason, syncing: Syncing, now: datetime
 ) -> None:
-    """Refuse a part at a time, if there are many. The next turn comes to the rest."""
+    """Mark the channel's due listings as refused. If there are many, later batches do the rest."""
     due = listings.STATES.where(_ITS.channel == key, IS_TO_SEND).limit(_RETRIED_AT_ONCE)
     theirs = await listings.lock_those_free(tx, due)
     await listings.save(
@@ -170,7 +170,7 @@ async def refuse_all(
 
 
 async def take_up_again(tx: Transaction, budgets: Collection[str], now: datetime) -> None:
-    """Those whose refusal has run out, and those in which a lost write would have landed by now."""
+    """Retry the listings whose refusal has run out, or whose lost write would have landed."""
     await lock(tx, Lock.LISTINGS, shared=True)
     due = listings.STATES.where(_ITS.again_at <= now, among(_ITS.budget, budgets))
     theirs = await listings.lock_those_free(tx, due.limit(_RETRIED_AT_ONCE))
@@ -178,13 +178,13 @@ async def take_up_again(tx: Transaction, budgets: Collection[str], now: datetime
 
 
 async def next_due(tx: Transaction, budgets: Collection[str], now: datetime) -> datetime | None:
-    """When a listing that is waiting for a time, or for its shop, can next be tried."""
+    """Return when a listing that waits for a time, or for its shop, can next be tried."""
     theirs = among(_ITS.budget, budgets)
     waiting = exists().where(_ITS.channel == _JOB.subject, theirs, IS_TO_SEND)
-    rested = select(func.min(_JOB.due_at)).where(_SENDS, _JOB.due_at > now, waiting)
+    backed_off = select(func.min(_JOB.due_at)).where(_SENDS, _JOB.due_at > now, waiting)
     again = select(func.min(_ITS.again_at)).where(theirs, _ITS.again_at.is_not(None))
     at: datetime | None = await tx.scalar(
-        select(func.least(rested.scalar_subquery(), again.scalar_subquery()))
+        select(func.least(backed_off.scalar_subquery(), again.scalar_subquery()))
     )
     return at
 
@@ -213,15 +213,15 @@ async def _refusal_of(tx: Transaction, channel: Channel) -> InventoryReason | No
 
 
 async def _batch(tx: Transaction, up: Waiting, size: int) -> list[Due]:
-    """Return the most urgent, and others that its call has room for and that failed as often."""
+    """Return the most urgent listing, and others that fit its call and have failed as often."""
     its = (_ITS.channel == up.channel) & (_ITS.budget == up.budget) & IS_TO_SEND
-    in_turn = (HOW_URGENT, _ITS.failures, _ITS.likelihood.desc())
-    head = select(_ITS.batch, _ITS.failures).where(its).order_by(*in_turn).limit(1).subquery()
+    order = (HOW_URGENT, _ITS.failures, _ITS.likelihood.desc())
+    head = select(_ITS.batch, _ITS.failures).where(its).order_by(*order).limit(1).subquery()
     alike = listings.STATES.add_columns(_ITS.found).where(
         its, _ITS.batch == head.c.batch, _ITS.failures == head.c.failures
     )
-    # Twice as many, to tell what half of them is.
-    first = alike.order_by(*in_turn).limit(2 * size)
+    # Twice as many are read, since a batch that has failed may be cut to half of them.
+    first = alike.order_by(*order).limit(2 * size)
     found = (await tx.execute(first.with_for_update(key_share=True, of=rows))).all()
     taken = found[: deciding.batch_size(len(found), found[0].failures, size)] if found else []
     return [Due(Found.model_validate(row.found), listings.state_in(row)) for row in taken]
@@ -244,7 +244,7 @@ async def _refresh(tx: Transaction, channel: Channel, batch: Sequence[Due], now:
 async def _within_revisions(
     tx: Transaction, batch: Sequence[Due], limit: DailyLimit, now: datetime
 ) -> list[Due]:
-    """Whether a listing's variations count apart is not known, so they are counted together."""
+    """Refuse what is over a listing's daily revisions. To be safe, variations count together."""
     if not batch:
         return []
     ids = among(_ITS.listing_id, (due.found.listing_id for due in batch))

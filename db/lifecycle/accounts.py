@@ -1,4 +1,4 @@
-"""Applying what a platform says of an account. The caller has locked its channels."""
+"""Apply a platform's notices about an account. The caller has locked the account's channels."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -16,7 +16,7 @@ from domain.polling.tiers import Polling
 async def apply(
     tx: Transaction, notice: AccountNotice, delivery: Webhook, polling: Polling, now: datetime
 ) -> dict[str, Outcome]:
-    """What came of it, for each of the account's channels. The key "" stands for none."""
+    """Apply the notice, and return its outcome by channel. The key "" stands for no channel."""
     candidates = await channels.lock_concerned(tx, (), notice.account.aliases)
     own = [
         c for c in candidates if c.platform == delivery.platform and c.belongs_to(notice.account)
@@ -41,7 +41,7 @@ async def _revoke(
         if notice.at < channel.installed_at:
             outcomes[channel.key] = Outcome.STALE
             continue
-        # Now it is known to be the seller's doing, and no new keys would help.
+        # The seller has revoked access, so a recheck under new keys would not help.
         await auth_failures.forget(tx, [channel.key])
         await channels.disable(tx, channel, notice.reason, polling, now)
         changed = channel.state is State.CONNECTED

@@ -1,7 +1,7 @@
-"""Refused credentials: a seller's own doing, or many customers' at once, and so Sooner's.
+"""Decide whether an auth failure is the seller's doing or, if many come at once, Sooner's.
 
-A platform gives the same answer for a revoked token as for one of another application. A parked
-channel whose refusal is in doubt is tried quietly: it stays parked until its credentials work.
+A platform gives the same answer for a revoked token as for one of another application. A disabled
+channel whose auth failure is uncertain is rechecked, and stays disabled until its credentials work.
 """
 
 from collections.abc import Collection
@@ -35,22 +35,22 @@ from domain.polling.tiers import Polling, Tier
 from domain.shops.reconciliation import Cause
 from domain.work import ChannelPoll
 
-# Of customers, since one who leaves may revoke any number of accounts.
+# A wave takes this many customers. One customer who leaves may revoke any number of accounts.
 _MANY = 5
-# Time enough for every channel's token to run out, and its next poll to come.
+# This is long enough for every channel's token to run out, and its next poll to come.
 _AT_ONCE = timedelta(hours=6)
 # After this, one token that works is proof enough of the keys.
-_BENEFIT_OF_DOUBT = timedelta(days=1)
-# With the default delays, two days. A shop that is gone never gives a verdict.
+_UNCERTAIN_FOR = timedelta(days=1)
+# With the default delays, these take two days. A shop that is gone never gives a clear answer.
 MOST_TRIES = 28
-_TRIES_A_TICK = 100
+_RECHECKS_A_TICK = 100
 
 _REFUSED_AT = credentials.c.refused_at
 _RETRY_AT = credentials.c.retry_at
 _HELD = credentials.join(channels)
-_PARKED = channels.c.state == State.NEEDS_ATTENTION
-_REFUSED = _REFUSED_AT.is_not(None) & (_PARKED | (channels.c.state == State.CONNECTED))
-_TO_BE_TRIED = _PARKED & (channels.c.mode != Mode.PAUSED)
+_DISABLED = channels.c.state == State.NEEDS_ATTENTION
+_REFUSED = _REFUSED_AT.is_not(None) & (_DISABLED | (channels.c.state == State.CONNECTED))
+_TO_RECHECK = _DISABLED & (channels.c.mode != Mode.PAUSED)
 
 
 async def disable(
@@ -69,13 +69,13 @@ async def disable(
     await lock(tx, Lock.AUTH_FAILURES)
     alike = _of_app(channel.platform, channel.app)
     lately = now - _AT_ONCE < _REFUSED_AT
-    untried = await _keys(tx, alike, lately, _PARKED, _RETRY_AT.is_(None))
-    # Channels before credentials, and in the order of their keys, as every writer locks them.
+    untried = await _keys(tx, alike, lately, _DISABLED, _RETRY_AT.is_(None))
+    # Every writer locks channels before credentials, and in the order of their keys.
     locked = await channel_rows.get_many(tx, [channel.key, *untried], lock=True)
     if await tokens.replaced(tx):
         return PlatformUnavailable("Its credentials were replaced during the call.")
     ours = None
-    # Sellers who connected on one day expire on one day, and no setting would mend that.
+    # Sellers who connected on one day expire on one day, and no setting would fix that.
     expired = channel.access_expires_at is not None and channel.access_expires_at <= now
     if isinstance(error, TokenRefused) and not expired:
         await tokens.record_refusal(tx, error.application, now)
@@ -98,21 +98,21 @@ async def disable(
 
 
 async def wave(tx: Transaction, platform: str, now: datetime) -> int:
-    """How many of a platform's channels were refused in a wave that still lasts."""
+    """Count the platform's channels that are in a continuing wave of auth failures."""
     refused = select(channels.c.app).select_from(_HELD).where(_REFUSED)
     apps = await tx.scalars(refused.where(channels.c.platform == platform).distinct())
     return sum([await _wave(tx, _of_app(platform, app), now) for app in apps.all()])
 
 
 async def _wave(tx: Transaction, alike: ColumnElement[bool], now: datetime) -> int:
-    """How many were refused at once, if their customers outnumber those served since. Else 0."""
+    """Count the channels that failed at once, or 0 unless more customers failed than work since."""
     last = func.max(_REFUSED_AT)
     refused = select(last).select_from(_HELD).where(alike, _REFUSED)
     recent = refused.where(refused.correlate(None).scalar_subquery() - _AT_ONCE < _REFUSED_AT)
     by_customer = recent.add_columns(func.count()).group_by(channels.c.customer)
     rows = (await tx.execute(by_customer.order_by(last.desc()))).all()
-    refusals = [at for at, _ in rows]
-    if len(refusals) < _MANY:
+    failed_at = [at for at, _ in rows]
+    if len(failed_at) < _MANY:
         return 0
 
     async def served_since(at: datetime) -> int:
@@ -120,11 +120,11 @@ async def _wave(tx: Transaction, alike: ColumnElement[bool], now: datetime) -> i
         served = (credentials.c.granted_at > at, _REFUSED_AT.is_(None))
         return await tx.scalar(query.where(alike, *served)) or 0
 
-    if now - refusals[0] > _BENEFIT_OF_DOUBT and await served_since(refusals[0]):
+    if now - failed_at[0] > _UNCERTAIN_FOR and await served_since(failed_at[0]):
         return 0
     # The last few show a wave's beginning. All of them show it while a few tokens do work.
-    for count in (_MANY, len(refusals)):
-        if count > await served_since(refusals[count - 1]):
+    for count in (_MANY, len(failed_at)):
+        if count > await served_since(failed_at[count - 1]):
             return sum(its_channels for _, its_channels in rows)
     return 0
 
@@ -132,7 +132,7 @@ async def _wave(tx: Transaction, alike: ColumnElement[bool], now: datetime) -> i
 async def retry_under_new_keys(
     tx: Transaction, platforms: Platforms, polling: Polling, now: datetime
 ) -> None:
-    """However few they are, those refused under other keys get another try."""
+    """Recheck the channels, however few, that failed under other application keys."""
     kinds = (channels.c.platform, channels.c.app, credentials.c.refused_application)
     found = await tx.execute(select(*kinds).select_from(_HELD).where(_REFUSED).distinct())
     in_use: dict[str, str] = {}
@@ -149,7 +149,7 @@ async def retry_under_new_keys(
         if channel.state is State.CONNECTED:
             await _start_again(tx, channel, platforms[channel.platform], now)
         else:
-            # Its refusal keeps its date, or years of dead tokens would come back as a wave.
+            # The failure keeps its date, or years of dead tokens would come back as a wave.
             await _set(tx, [key], refused_application=in_use[key], retry_at=now)
             await channel_rows.save(tx, channel, failures=0)
 
@@ -157,17 +157,17 @@ async def retry_under_new_keys(
 async def due_rechecks(
     tx: Transaction, tier: Tier, polling: Polling, now: datetime
 ) -> list[ChannelPoll]:
-    query = _to_try(now).where(channel_rows.in_tier(tier, polling, now))
-    keys = await tx.scalars(query.order_by(_RETRY_AT, channels.c.key).limit(_TRIES_A_TICK))
+    query = _due_for_recheck(now).where(channel_rows.in_tier(tier, polling, now))
+    keys = await tx.scalars(query.order_by(_RETRY_AT, channels.c.key).limit(_RECHECKS_A_TICK))
     return [ChannelPoll(key, parked=True, failing=True) for key in keys]
 
 
 async def claim_recheck(
     tx: Transaction, key: str, polling: Polling, now: datetime
 ) -> Channel | None:
-    """None unless a try is due. The next is set now, in case this one gives no verdict."""
+    """Claim a recheck if one is due. Schedule the next now, in case this one is inconclusive."""
     channel = await channel_rows.get(tx, key, lock=True)
-    due = _to_try(now).where(channels.c.key == key)
+    due = _due_for_recheck(now).where(channels.c.key == key)
     tries = await tx.scalar(due.with_only_columns(channels.c.failures + 1))
     if tries is None:
         return None
@@ -177,9 +177,9 @@ async def claim_recheck(
 
 
 async def give_up_if_tried_out(tx: Transaction, key: str, now: datetime) -> None:
-    """After a try that gave no verdict."""
+    """Stop rechecking the channel if its last allowed recheck was inconclusive."""
     await channel_rows.get(tx, key, lock=True)
-    if await _keys(tx, channels.c.key == key, _PARKED, channels.c.failures >= MOST_TRIES):
+    if await _keys(tx, channels.c.key == key, _DISABLED, channels.c.failures >= MOST_TRIES):
         await _set(tx, [key], retry_at=None)
         await counters.add(tx, counters.AUTH_FAILURES, {"given_up": 1}, now)
 
@@ -192,9 +192,9 @@ async def enable(
     polling: Polling,
     now: datetime,
 ) -> bool:
-    """Its credentials have worked. False if they were replaced or withdrawn meanwhile."""
+    """Enable a channel whose recheck worked, unless its credentials were replaced or withdrawn."""
     before = await channel_rows.get(tx, key, lock=True)
-    still_tried = await _keys(tx, channels.c.key == key, _PARKED, _RETRY_AT.is_not(None))
+    still_tried = await _keys(tx, channels.c.key == key, _DISABLED, _RETRY_AT.is_not(None))
     if not still_tried or await tokens.replaced(tx):
         return False
     channel = await _start_again(tx, before, platform, now)
@@ -223,12 +223,12 @@ async def _start_again(
 
 
 def _of_app(platform: str, app: str | None) -> ColumnElement[bool]:
-    """Each app has keys of its own, so one's tokens prove nothing of another's."""
+    """Match one app's channels. Apps have their own keys, so one's tokens say nothing of others."""
     return (channels.c.platform == platform) & channels.c.app.is_not_distinct_from(app)
 
 
-def _to_try(now: datetime) -> Select[str]:
-    return select(channels.c.key).select_from(_HELD).where(_TO_BE_TRIED, now >= _RETRY_AT)
+def _due_for_recheck(now: datetime) -> Select[str]:
+    return select(channels.c.key).select_from(_HELD).where(_TO_RECHECK, now >= _RETRY_AT)
 
 
 async def _keys(tx: Transaction, *which: ColumnElement[bool]) -> list[str]:

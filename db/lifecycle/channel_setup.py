@@ -1,4 +1,4 @@
-"""Creating and changing channels as the user asks, one or thousands at a time."""
+"""Create, change and close channels as the user asks, one or thousands at a time."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -99,9 +99,9 @@ class ChannelSetup:
         connected_by_default: datetime | None = None,
         grant: Grant | None = None,
     ) -> list[ChannelChange]:
-        """`grant` is the consent that the credentials came by, if they came by one."""
+        """Create or change channels. `grant` is the consent, if any, that gave the credentials."""
         known, blanks = await channels.get_many(tx, given), []
-        # In the order of their keys, so that two bulk loads cannot deadlock.
+        # They are created in the order of their keys, so that two bulk loads cannot deadlock.
         for key in sorted(given.keys() - known):
             with _blaming(key):
                 blanks.append(self._blank(key, given[key], connected_by_default or now, grant, now))
@@ -210,13 +210,13 @@ class ChannelSetup:
             await reconciliations.start_over(tx, keys, Cause.CONNECTED, now)
 
     def catches_up(self, change: ChannelChange) -> bool:
-        """Whether the change replays the shop's waiting webhooks, and has it reconciled."""
+        """Return whether the change replays the shop's waiting webhooks and reconciles it."""
         reconciled = self.platforms[change.after.platform].shop_source is not None
         return reconciled and change.may_have_missed_webhooks
 
 
 async def refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
-    """Order ids are kept by shop, so one shop under two addresses would be imported twice."""
+    """Refuse a shop that is known under another address: its orders would be imported twice."""
     by_alias = {alias: channel for channel in connecting if (alias := other_address(channel.shop))}
     for double in await channels.of_shops(tx, by_alias):
         channel = by_alias[double.inbox_shop]
@@ -230,7 +230,7 @@ async def refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
 
 
 async def _refuse_second_writers(tx: Transaction, sending: list[Channel]) -> None:
-    """Two channels of one shop would each overwrite what the other has set."""
+    """Refuse two channels that send one shop's stock, since each would overwrite the other."""
     if not sending:
         return
     shops = [channel.shop for channel in sending if channel.shop]

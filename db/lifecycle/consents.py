@@ -1,4 +1,4 @@
-"""Consent links: making one, and keeping count of what comes back by it."""
+"""Create consent links, and count the tries that come back by each."""
 
 import hashlib
 import secrets
@@ -19,14 +19,14 @@ from domain.platforms import Platform
 async def begin(
     tx: Transaction, request: ConsentRequest, platform: Platform, now: datetime
 ) -> tuple[str, datetime]:
-    """Returns the state and its expiry. What would fail after the seller has agreed fails here."""
+    """Create a link, and return its state and expiry. What would fail after consent fails here."""
     return await _add(tx, await grants.foresee(tx, request, platform, now), now)
 
 
 async def begin_at_platform(
     tx: Transaction, asking: GrantRequest, now: datetime
 ) -> tuple[str, datetime]:
-    """Likewise, for a seller of whom the user's app may know nothing."""
+    """Create a link like `begin`, for a seller whom the user's app may not know."""
     known = await grants.sharers(tx, asking)
     followed = (channel.catalogue for channel in known if channel.catalogue is not Catalogue.NONE)
     asking = asking.model_copy(update={"catalogue": next(followed, None)})
@@ -45,7 +45,7 @@ async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime
 
 
 async def replace(tx: Transaction, link: Link, asking: GrantRequest, now: datetime) -> str | None:
-    """Use the link up, and return the state of one in its place. None if it was used already."""
+    """Use the link up, and return the state of a new one, or None if it was used already."""
     left = {"valid_seconds": (link.expires_at - now).total_seconds()}
     return (
         (await _add(tx, asking.model_copy(update=left), now))[0] if await take(tx, link) else None
@@ -64,10 +64,10 @@ async def get(tx: Transaction, platform: str, state: str) -> Link:
 
 
 async def record_try(tx: Transaction, link: Link, now: datetime) -> bool:
-    """False if it has none left."""
+    """Count a try of the link, or return False if it has none left."""
     has_one = _is(link.asking.platform, link.state) & (consents.c.tries < MOST_TRIES)
-    noted = update(consents).where(has_one).values(tries=consents.c.tries + 1, tried_at=now)
-    return bool((await tx.execute(noted)).rowcount)
+    counted = update(consents).where(has_one).values(tries=consents.c.tries + 1, tried_at=now)
+    return bool((await tx.execute(counted)).rowcount)
 
 
 async def record_failure(tx: Transaction, link: Link) -> None:
@@ -76,7 +76,7 @@ async def record_failure(tx: Transaction, link: Link) -> None:
 
 
 async def take(tx: Transaction, link: Link) -> bool:
-    """Use the link up. It returns True for only one caller."""
+    """Use the link up. Return True to only one caller."""
     unused = update(consents).where(_is(link.asking.platform, link.state), ~consents.c.is_used)
     return bool((await tx.execute(unused.values(is_used=True))).rowcount)
 

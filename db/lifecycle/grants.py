@@ -1,4 +1,4 @@
-"""Giving a seller's grant to the channels that it is for."""
+"""Give a seller's grant to the channels that it is for."""
 
 import secrets
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ from domain.platforms import Grant, Platform
 async def foresee(
     tx: Transaction, given: ConsentRequest, platform: Platform, now: datetime
 ) -> ConsentRequest:
-    """The request in full. Raises what `connect` would, before the seller takes any trouble."""
+    """Complete the request. Raise what `connect` would, before the seller takes any trouble."""
     customers = await _customers(tx, given)
     check_unambiguous(given, customers)
     request = aimed(given.model_copy(update={"app": given.app and given.app.lower()}), customers)
@@ -50,7 +50,7 @@ async def foresee(
 async def connect_all(
     tx: Transaction, setup: ChannelSetup, request: ConsentRequest, grant: Grant, now: datetime
 ) -> list[Channel]:
-    """A channel for each of the grant's shops, and then any others that needed it."""
+    """Connect a channel for each of the grant's shops, and any others that need the grant."""
     connected = []
     for each in for_each_shop(request, grant.shops, await _lock(tx, request, grant)):
         if channel := await connect(tx, setup, each, grant, now):
@@ -61,14 +61,14 @@ async def connect_all(
 async def connect(
     tx: Transaction, setup: ChannelSetup, request: ConsentRequest, grant: Grant, now: datetime
 ) -> Channel | None:
-    """Mend or create the channel, and make it due. None if it is another account's."""
+    """Reconnect or create the channel, and make it due. Return None if it is another account's."""
     known = channel_to_reconnect(request, grant.account, await _lock(tx, request, grant))
     if is_anothers(known, request, grant.account) if known else request.only_reconnects:
         return None
     await _refuse_taken(tx, request, grant.account, known)
     if known:
-        return await _mend(tx, setup, known.key, grant, now)
-    # The key outlives an erasure of the account, so it tells nothing of it.
+        return await _reconnect(tx, setup, known.key, grant, now)
+    # The key is random, since it outlives an erasure of the account.
     key = request.channel or f"{request.platform}-{secrets.token_hex(6)}"
     spec = request.new_channel(credentials=grant.credentials)
     [change] = await setup.put(tx, {key: spec}, now, grant=grant)
@@ -78,10 +78,10 @@ async def connect(
 async def claim(
     tx: Transaction, setup: ChannelSetup, id_: str, terms: Terms, now: datetime
 ) -> list[Channel]:
-    """Make an installation a customer's channel. Safe to repeat."""
+    """Make an installation a customer's channel. This is safe to repeat."""
     shop = (await installations.get(tx, setup.cipher, id_, now)).installation.shop
     await lock(tx, Lock.SHOP_TOKENS, shop)
-    # Again, since the merchant may have been granting anew.
+    # Read it again under the lock, since the merchant may have been granting anew.
     held = await installations.get(tx, setup.cipher, id_, now)
     if held.grant is None:
         channel = await channels.get(tx, held.channel or "")
@@ -90,7 +90,7 @@ async def claim(
         return [channel]
     where = held.installation.model_dump(include={"platform", "shop", "app"})
     request = ConsentRequest(**terms.model_dump(), **where)
-    # First, or the channel's new credentials would supersede it.
+    # This comes first, or the channel's new credentials would supersede the installation.
     await installations.record_claimed(tx, id_, "")
     if not (connected := await connect_all(tx, setup, request, held.grant, now)):
         raise Conflict(f"Channel {terms.channel} is of another shop or app.")
@@ -106,21 +106,21 @@ async def share(
     now: datetime,
     but: str = "",
 ) -> list[Channel]:
-    """Hand the grant to the channels whose own it has just ended."""
+    """Give the grant to the channels whose own grant it has just ended."""
     flow = setup.platforms[asking.platform].consent
     if not (flow and flow.replaces_grants):
         return []
     await channels.lock_concerned(tx, [asking.shop or ""])
     others = [channel for channel in await sharers(tx, asking) if channel.key != but]
-    return [await _mend(tx, setup, channel.key, grant, now) for channel in others]
+    return [await _reconnect(tx, setup, channel.key, grant, now) for channel in others]
 
 
 async def sharers(tx: Transaction, asking: GrantRequest) -> list[Channel]:
-    """The open channels of this shop and app, whosever they are."""
+    """Return the open channels of this shop and app, whichever customer they belong to."""
     return [channel for channel in await _open_of_shop(tx, asking) if channel.app == asking.app]
 
 
-async def _mend(
+async def _reconnect(
     tx: Transaction, setup: ChannelSetup, key: str, grant: Grant, now: datetime
 ) -> Channel:
     old = (await credentials.last_submitted(tx, setup.cipher, [key])).get(key, {})
@@ -141,7 +141,7 @@ async def _start(
 
 
 async def _lock(tx: Transaction, request: ConsentRequest, grant: Grant) -> list[Channel]:
-    """Two links that are followed at once must not make two channels. Returns the customer's."""
+    """Lock so that two links at once cannot make two channels. Return the customer's channels."""
     shops = sorted({*grant.shops, request.shop or ""} - {""})
     for seller in shops or sorted(grant.account.aliases):
         await lock(tx, Lock.SHOP_TOKENS, seller)
@@ -161,7 +161,7 @@ async def _customers(tx: Transaction, request: ConsentRequest) -> list[Channel]:
 async def _refuse_taken(
     tx: Transaction, request: ConsentRequest, account: Account, own: Channel | None
 ) -> None:
-    """Either customer could then be billed for the other's orders. Only a PUT may choose that."""
+    """Refuse another customer's shop: one could be billed for the other. Only a PUT may do that."""
     if own and own.state is not State.CLOSED and (own.shop or own.belongs_to(account)):
         return
     for channel in await channels.concerned(tx, filter(None, [request.shop]), account.aliases):

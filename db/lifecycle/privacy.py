@@ -1,4 +1,4 @@
-"""Meeting privacy requests. The caller has locked the shop's channels."""
+"""Meet privacy requests. The caller has locked the shop's channels."""
 
 import hashlib
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ from domain.sales.privacy import (
 )
 from domain.shops.products import ProductView
 
-# eBay tells of every account that is deleted, some 1,500 a day.
+# eBay reports every account that is deleted, some 1,500 a day.
 OF_A_STRANGER = (
     (privacy_requests.c.demand == Demand.ERASE_ACCOUNT)
     & (func.cardinality(privacy_requests.c.channels) == 0)
@@ -55,7 +55,7 @@ async def meet(
     shops_channels: Sequence[Channel],
     now: datetime,
 ) -> bool:
-    """Returns False for a shop's erasure that a new install has overtaken."""
+    """Carry out the request. Return False for a shop's erasure that a new install has overtaken."""
     own = [channel for channel in shops_channels if delivery.concerns(channel)]
     if request.demand is Demand.ERASE_SHOP:
         own, overtaken = [c for c in own if c.installed_at <= delivery.triggered_at], bool(own)
@@ -89,7 +89,7 @@ async def meet(
 async def erase_account(
     tx: Transaction, account: Account, delivery: Webhook, own: Sequence[Channel], now: datetime
 ) -> None:
-    """As the buyer on any channel, and as the seller of its own."""
+    """Erase an account, both as a buyer on any channel and as the seller of its own channels."""
     platform, marks = delivery.platform, [str(buyer_mark(alias)) for alias in account.aliases]
     await lock(tx, Lock.BUYERS, platform)
     held = (orders.c.platform == platform) & (orders.c.scope == "")
@@ -118,7 +118,7 @@ async def page(
 
 
 async def export(tx: Transaction, request_id: int) -> Export:
-    """It is made when asked for, so that there is no second copy for an erasure to miss."""
+    """Build the export on demand, so that there is no second copy for an erasure to miss."""
     found = await tx.execute(select(privacy_requests).where(privacy_requests.c.id == request_id))
     if (row := found.first()) is None:
         raise NotFound(f"There is no privacy request {request_id}.")

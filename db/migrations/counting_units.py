@@ -1,7 +1,7 @@
-"""Counting the units of the orders that a release before 0.3.0 stored.
+"""Count the units of the orders that a release before 0.3.0 stored.
 
-It needs the rule itself, which SQL cannot repeat. So it runs once the schema is at its head, in
-the transaction that migrated it.
+This needs the counting rule itself, which SQL cannot repeat. So it runs once the schema is at its
+head, in the transaction that migrated it.
 """
 
 from collections import Counter
@@ -45,7 +45,7 @@ _RAISE = (
 
 
 async def count_stored_orders(tx: Transaction, now: datetime) -> None:
-    """Afterwards a product has what was available before, less the reservations that are new."""
+    """Count the units, leaving each product what it had available, less any new reservations."""
     has_parcels = exists().where(shipment_rows.c.order_id == orders.c.id)
     is_open = orders.c.status.in_(["open", "cancel_requested"])
     left_lately = (orders.c.observed_at > now - OLDEST_COUNT) & orders.c.imported_at.is_not(None)
@@ -88,22 +88,22 @@ async def _count(tx: Transaction, stored: Records, now: datetime) -> Counter[str
     news = [
         Announcement(EventType.ORDER_UPDATED, record.key, record.channel, record.view())
         for record in counted.values()
-        if record.imported and not record.status.closed and record.units.to_ship != _as_told(record)
+        if record.imported and not record.status.closed and record.units.to_ship != _as_sent(record)
     ]
     await events.append(tx, news, now)
     return reserved
 
 
 def _with_shipments(record: OrderRecord, theirs: Iterable[Shipment]) -> OrderRecord:
-    standing = [each for each in theirs if each.state is not ShipmentState.WITHDRAWN]
-    if not standing:
+    kept = [each for each in theirs if each.state is not ShipmentState.WITHDRAWN]
+    if not kept:
         return record
     order = record.order
     whole = Counter({line.line_id: line.quantity for line in order.lines} if order else {})
     # The platform's units are entered last, so that they are only those beyond the user's.
     ledger = Ledger()
     # A failed shipment's units used to be free, and a later one may have taken them.
-    for each in sorted(standing, key=lambda each: each.can_be_superseded):
+    for each in sorted(kept, key=lambda each: each.can_be_superseded):
         lines = Counter(each.lines)
         lines &= whole - ledger.shipped() if each.can_be_superseded else lines
         if lines:
@@ -118,7 +118,7 @@ def _with_shipments(record: OrderRecord, theirs: Iterable[Shipment]) -> OrderRec
 
 
 def _with_true_reason(record: OrderRecord, channel: Channel) -> OrderRecord:
-    """These two may each stand for several. The upgrade itself imports nothing."""
+    """Replace two old, vague skip reasons with the exact one, without importing the order."""
     vague = (SkipReason.BEFORE_IMPORT_FROM, SkipReason.NOTHING_TO_SHIP)
     if record.skip_reason not in vague or (reason := skipping.reason(record, channel)) is None:
         return record
@@ -126,8 +126,8 @@ def _with_true_reason(record: OrderRecord, channel: Channel) -> OrderRecord:
     return replace(record, skip_reason=reason, steps=(*record.steps[:-1], last))
 
 
-def _as_told(record: OrderRecord) -> Counter[str]:
-    """Return `quantity_to_ship` as the order's last event had it: the platform's word."""
+def _as_sent(record: OrderRecord) -> Counter[str]:
+    """Return `quantity_to_ship` as the order's last event had it, taken from the platform."""
     if (order := record.order) is None or order.delivery is not Delivery.SHIP:
         return Counter()
     waiting = {

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `db.schema` hands it a connection that is inside a transaction."""
+"""Run Alembic's migrations on a connection that `db.schema` passes inside a transaction."""
 
 from alembic import context
 

@@ -1,5 +1,5 @@
-"""Stock monitors: their watches, their patrols, and what those detect.
+"""Store stock monitors, their watches, their patrols, and what those detect.
 
-Locks a monitor's row, and then its watches, detections and notifications. Takes the advisory lock
-MONITOR_SCHEDULE while Temporal's schedule is brought into step.
+A monitor's row is locked before its watches, detections and notifications. The advisory lock
+MONITOR_SCHEDULE is held while Temporal's schedule is updated.
 """

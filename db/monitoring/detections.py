@@ -1,4 +1,4 @@
-"""Detections and their notifications. Each ends as delivered, or dropped with a reason."""
+"""Store detections and their notifications. Each ends as delivered, or dropped with a reason."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,10 +19,10 @@ from domain.monitors import Monitor, Watch
 
 _PENDING = notifications.c.due_at.is_not(None)
 _RESTOCK = func.coalesce(detections.c.retry_of, detections.c.id)
-# Fewer failures than this may be a hiccup.
-_TRIES_IN_DOUBT = 3
-# Only the next restock would show that a target has been mended, and there may be none.
-_FAILING_TARGETS_TOLD_FOR = timedelta(days=1)
+# Up to this many tries, a target's failure may be a passing one.
+_UNCERTAIN_TRIES = 3
+# Only the next restock would show that a target has been fixed, and there may be none.
+_FAILING_TARGETS_REPORTED_FOR = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,7 @@ async def views(tx: Transaction, rows: Sequence[Any]) -> list[Detection]:
 async def begin_attempt(
     tx: Transaction, target: str, lease: timedelta, now: datetime
 ) -> Attempt | datetime | None:
-    """The target's next notification. Else when one will be due.
+    """Lease the target's next notification, or else return when one will be due.
 
     It falls due again when the lease ends, so a crash while sending repeats it and never loses it.
     """
@@ -114,9 +114,9 @@ async def end_attempt(
 ) -> None:
     found, id_ = attempt.detection, attempt.detection.id
     its = detections.c.id == id_
-    # Keeps a patrol from writing the watch's state beside `_untold`.
+    # The lock keeps a patrol from writing the watch's state at the same time as `_rearm`.
     await monitors.find(tx, found.monitor, lock=True)
-    # Locked first, or two targets that fail together would each leave the last word to the other.
+    # Without this lock, two targets that fail together would each leave the drop to the other.
     await tx.execute(select(detections.c.id).where(its).with_for_update(key_share=True))
     await tx.execute(
         update(notifications)
@@ -135,16 +135,16 @@ async def end_attempt(
         .values(fate=Fate.DROPPED, drop_reason=Drop.UNDELIVERABLE)
     )
     if dropped.rowcount:
-        await _untold(tx, found)
+        await _rearm(tx, found)
 
 
-async def _untold(tx: Transaction, found: Detection) -> None:
-    """Nobody was told, so if the item is still there at its next sighting, that is a new alert."""
+async def _rearm(tx: Transaction, found: Detection) -> None:
+    """Let the watch alert again at its next sighting, since nobody was notified of this one."""
     its = (watches.c.monitor == found.monitor) & (watches.c.code == found.code)
     state = await tx.scalar(select(watches.c.state).where(its))
     if state and state["standing"] == "announced":
-        untold = state | {"standing": Drop.UNDELIVERABLE}
-        await tx.execute(update(watches).where(its).values(state=untold))
+        rearmed = state | {"standing": Drop.UNDELIVERABLE}
+        await tx.execute(update(watches).where(its).values(state=rearmed))
 
 
 async def due_targets(tx: Transaction, now: datetime) -> list[str]:
@@ -153,9 +153,9 @@ async def due_targets(tx: Transaction, now: datetime) -> list[str]:
 
 
 async def refusing_targets(tx: Transaction, since: datetime) -> dict[str, str]:
-    """Those that refused the latest notification whose outcome is clear, with the error."""
+    """Return the error of each target that refused its latest notification with a clear outcome."""
     sent = notifications.c
-    refused = (sent.last_error != TOO_OLD) & (~_PENDING | (sent.tries > _TRIES_IN_DOUBT))
+    refused = (sent.last_error != TOO_OLD) & (~_PENDING | (sent.tries > _UNCERTAIN_TRIES))
     latest = (
         select(sent.target, sent.last_error)
         .join_from(notifications, detections)
@@ -167,8 +167,8 @@ async def refusing_targets(tx: Transaction, since: datetime) -> dict[str, str]:
 
 
 async def unheard(tx: Transaction, now: datetime) -> dict[str, str]:
-    """The monitors whose every target refuses its notifications, with one of the errors."""
-    errors = await refusing_targets(tx, now - _FAILING_TARGETS_TOLD_FOR)
+    """Return the monitors whose every target refuses its notifications, each with one error."""
+    errors = await refusing_targets(tx, now - _FAILING_TARGETS_REPORTED_FOR)
     return {
         monitor.key: errors[monitor.targets[0].id]
         for monitor in (await monitors.page(tx) if errors else ())
@@ -186,7 +186,7 @@ async def fates(tx: Transaction, since: datetime) -> dict[tuple[Fate, Drop | Non
 
 
 def unannounced(since: datetime) -> Select[int]:
-    """For each restock that no target has taken, the id of its latest try that failed."""
+    """Select the id of the latest failed detection of each restock that no target has taken."""
     failed = func.max(detections.c.id).filter(detections.c.drop_reason == Drop.UNDELIVERABLE)
     never = ~func.bool_or(detections.c.fate == Fate.DELIVERED)
     restocks = select(failed).where(detections.c.detected_at >= since).group_by(_RESTOCK)

@@ -1,4 +1,4 @@
-"""Monitors and their watches, as the user sets them up."""
+"""Store monitors and their watches as the user sets them up."""
 
 import secrets
 from collections.abc import AsyncIterator, Sequence
@@ -76,7 +76,7 @@ async def put(tx: Transaction, cipher: Cipher, key: str, spec: MonitorSpec) -> M
     if urls is not None:
         # A target that stays keeps its id, and with it the notifications on their way to it.
         ids = {}
-        # After the loss of the secret key, submitting the targets again is the way back.
+        # If the secret key was lost, the user must still be able to submit the targets again.
         with suppress(Misconfigured):
             ids = {url: id_ for id_, url in (await target_urls(tx, cipher, key)).items()}
         kept = {ids.get(url) or secrets.token_hex(6): url for url in dict.fromkeys(urls)}
@@ -89,13 +89,13 @@ async def put(tx: Transaction, cipher: Cipher, key: str, spec: MonitorSpec) -> M
 
 
 async def target_urls(tx: Transaction, cipher: Cipher, key: str) -> dict[str, str]:
-    """By id."""
+    """Return the monitor's decrypted target URLs, by target id."""
     sealed = await tx.scalar(select(monitors.c.target_urls).where(monitors.c.key == key))
     return dict(cipher.unseal(sealed)) if sealed else {}
 
 
 async def put_watches(tx: Transaction, key: str, new: Sequence[Watch], *, replace: bool) -> None:
-    """The monitor is locked. A watch that stays keeps its state, and what is left out."""
+    """Store a locked monitor's watches. One that exists keeps its state and any omitted fields."""
     its = watches.c.monitor == key
     if replace:
         await tx.execute(delete(watches).where(its, ~among(watches.c.code, (w.code for w in new))))
@@ -125,7 +125,7 @@ async def unscheduled(tx: Transaction) -> list[str]:
 
 @asynccontextmanager
 async def scheduling(db: Database, key: str) -> AsyncIterator[Monitor | None]:
-    """The monitor as it is now, for a block that tells Temporal. One runs at a time."""
+    """Yield the current monitor to a block that updates its Temporal schedule, one at a time."""
     async with db.slow_transaction() as tx:
         await lock(tx, Lock.MONITOR_SCHEDULE, key)
         its = monitors.c.key == key

@@ -1,4 +1,4 @@
-"""A patrol's run in the database: which watch is next, and what was seen."""
+"""Choose a patrol's next watches, and record what it saw."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ _SAVE = update(watches).where(
 
 @dataclass(frozen=True, slots=True)
 class PatrolRun:
-    """The right to patrol, until a later claim takes it away."""
+    """A run may patrol its monitor until a later claim takes over."""
 
     monitor: Monitor
     claim: Claim
@@ -37,7 +37,7 @@ class PatrolRun:
 
 
 async def claim(tx: Transaction, key: str, started_at: datetime) -> PatrolRun | None:
-    """None if the monitor is paused or gone. A retry goes on with the same run."""
+    """Start a run, or resume it on a retry. Return None if the monitor is paused or gone."""
     if (monitor := await _lock_unless_paused(tx, key)) is None:
         return None
     claimed = await jobs.take_over(tx, Job(JobKind.PATROL, key))
@@ -53,13 +53,13 @@ async def claim(tx: Transaction, key: str, started_at: datetime) -> PatrolRun | 
 
 
 async def still_claimed(tx: Transaction, run: PatrolRun) -> Monitor | None:
-    """Locks the monitor, and returns it as it is now."""
+    """Lock the monitor and return it, unless it is paused or gone, or the claim was lost."""
     monitor = await _lock_unless_paused(tx, run.monitor.key)
     return monitor if monitor and await jobs.holds(tx, run.claim) else None
 
 
 async def next_watches(tx: Transaction, run: PatrolRun, limit: int) -> list[Watch]:
-    """Those that this run has not asked about, the longest unseen first."""
+    """Return the watches that this run has not asked about, the longest unseen first."""
     query = select(watches).where(_unasked(run)).limit(limit)
     rows = await tx.execute(query.order_by(watches.c.turn_at.nulls_first(), watches.c.position))
     return [monitor_rows.watch_from_row(row)[0] for row in rows]
@@ -79,7 +79,7 @@ async def record(
     expires_at: datetime,
     now: datetime,
 ) -> bool:
-    """Takes each code's offer, or why there is none. Returns whether there is an alert to send."""
+    """Store each code's offer, or why there is none. Return whether there is an alert to send."""
     its = (watches.c.monitor == monitor.key) & among(watches.c.code, found)
     saved, news, alerts = [], [], False
     for row in await tx.execute(select(watches).where(its).order_by(watches.c.position)):
@@ -125,7 +125,7 @@ async def finish(tx: Transaction, run: PatrolRun, error: str | None, now: dateti
 
 
 async def latest_runs(tx: Transaction, key: str) -> Sequence[tuple[datetime, datetime | None, int]]:
-    """When each began and finished, and how many watches it saw, the latest first.
+    """Return when each run began and finished, and how many watches it saw, the latest first.
 
     Time without a worker is no part of a run, so one that was resumed begins that much later.
     """
@@ -137,7 +137,7 @@ async def latest_runs(tx: Transaction, key: str) -> Sequence[tuple[datetime, dat
 
 
 async def last_sign_of_life(tx: Transaction, key: str, now: datetime) -> datetime | None:
-    """A patrol that is waiting for its turn is alive, however long that takes."""
+    """Return when a patrol was last active. Waiting for a rate-limit slot counts as active."""
     waits = exists().where(turn_waiters.c.job == key, turn_waiters.c.lease_until > now)
     at = case((waits, now), else_=func.max(patrols.c.active_at))
     found: datetime | None = await tx.scalar(select(at).where(patrols.c.monitor == key))

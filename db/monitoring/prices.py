@@ -1,4 +1,4 @@
-"""Blanking the prices, titles and links that a source's terms no longer allow to be kept."""
+"""Blank the prices, titles and links that a source's terms no longer allow to be kept."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -15,7 +15,7 @@ BATCH_ROWS = 2000
 
 
 async def blank_expired(tx: Transaction, sources: StockSources, before: datetime) -> bool:
-    """One batch from each table. Returns whether there may be more."""
+    """Blank one batch from each table, and return whether there may be more."""
 
     def blanks(source: str) -> dict[str, None]:
         keeps_titles = sources[source].terms.keeps_titles
@@ -39,7 +39,7 @@ async def blank_expired(tx: Transaction, sources: StockSources, before: datetime
 
 
 def _bare(screening: dict[str, Any] | None) -> dict[str, Any] | None:
-    """The verdict stays. Its reason quotes the price."""
+    """Keep a screening's verdict but replace its reason, which quotes the price."""
     return screening and screening | {"reason": EXPIRED_REASON}
 
 

@@ -1,4 +1,4 @@
-"""The events that each endpoint has yet to accept: queueing, listing and replaying them.
+"""Queue, list and replay the events that each endpoint has yet to accept.
 
 Whoever changes an endpoint's rows locks the endpoint first.
 """
@@ -44,7 +44,7 @@ _QUEUE = text("""
     WINDOW subject AS (PARTITION BY taker.key, e.key ORDER BY e.position)
 """)
 
-# As given up, so that a replay puts each ahead of its key's later events.
+# They are added as failed, so that a replay puts each ahead of its key's later events.
 _ADD_AS_FAILED = text("""
     INSERT INTO deliveries (endpoint, position, type, key, occurred_at, failed_at, overtaken_by)
     SELECT taker.key, e.position, e.type, e.key, e.occurred_at, :now, (
@@ -72,20 +72,19 @@ _LINE_UP = text("""
 
 
 async def queue(tx: Transaction, after: int, now: datetime) -> None:
-    """The events that have just been numbered, for each endpoint that takes their type."""
+    """Queue the events that have just been numbered, for each endpoint that takes their type."""
     if keys := await lock_endpoints(tx):
         await plan_afresh(tx)
         await tx.execute(_QUEUE, {"after": after, "now": now, "endpoints": keys})
 
 
 async def line_up(tx: Transaction, endpoint: str, keys: Iterable[str], now: datetime) -> None:
-    """Make due whichever event has come to the front of these subjects' lines."""
+    """Make due the first pending event of each of these subjects."""
     if subjects := list(set(keys)):
         await tx.execute(_LINE_UP, {"endpoint": endpoint, "keys": subjects, "now": now})
 
 
 async def hurry(tx: Transaction, endpoint: str, at: datetime, *which: ColumnElement[bool]) -> None:
-    """Bring retries forward."""
     later = (deliveries.c.endpoint == endpoint) & (deliveries.c.due_at > at)
     await tx.execute(update(deliveries).where(later, *which).values(due_at=at))
 
@@ -127,7 +126,7 @@ def view(row: Any) -> DeliveryView:
 
 
 async def about(tx: Transaction, key: str) -> list[DeliveryView]:
-    """One subject's, for every endpoint."""
+    """Return a few of one subject's deliveries for each endpoint and state."""
     return [
         delivery
         for endpoint in (await tx.scalars(select(endpoints.c.key).order_by(endpoints.c.key))).all()
@@ -137,7 +136,7 @@ async def about(tx: Transaction, key: str) -> list[DeliveryView]:
 
 
 async def replay(tx: Transaction, endpoint: str, ids: Sequence[int] | None, now: datetime) -> int:
-    """These failed events, or else all. One that was overtaken is followed by the latest again."""
+    """Queue these failed events again, or all. One that was overtaken is followed by the latest."""
     its = deliveries.c.endpoint == endpoint
     which = [its, FAILED, ~DISMISSED if ids is None else among(deliveries.c.position, ids)]
     found = await tx.execute(
@@ -178,7 +177,7 @@ async def send_earlier(
 
 
 async def dismiss(tx: Transaction, endpoint: str, event_id: int, now: datetime) -> None:
-    """It is no longer a trouble, and can still be replayed by its id."""
+    """Stop reporting a failed event as a problem. It can still be replayed by its id."""
     its = (deliveries.c.endpoint == endpoint) & (deliveries.c.position == event_id)
     given_up = update(deliveries).where(its, IN_STATE[DeliveryState.FAILED])
     if not (await tx.execute(given_up.values(dismissed_at=now))).rowcount:

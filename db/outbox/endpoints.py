@@ -1,4 +1,4 @@
-"""Endpoints, as the user sets them up and sees them."""
+"""Store endpoints as the user sets them up, and show their state."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -27,18 +27,18 @@ from domain.outbox.endpoints import (
 )
 from domain.roles import Role
 
-_RESTED = {"unanswered": 0, "rest_until": None}
+_NO_BACKOFF = {"unanswered": 0, "rest_until": None}
 
 
 async def put(
     tx: Transaction, cipher: Cipher, key: str, spec: EndpointSpec, now: datetime
 ) -> str | None:
-    """Returns the secret, if one had to be made."""
-    # So that an endpoint begins between two batches of the feed.
+    """Create or change an endpoint, and return its secret if one had to be generated."""
+    # The lock makes an endpoint begin between two batches of the feed.
     await lock(tx, Lock.SEQUENCER)
     row, before = await find(tx, key, lock=True), None
     if row:
-        # After the loss of the secret key, submitting it again is the way back.
+        # If the secret key was lost, the user must still be able to submit the endpoint again.
         with suppress(Misconfigured):
             before = destination(cipher, row)
     after = Destination.of(spec, before, now)
@@ -55,7 +55,7 @@ async def put(
         if types:
             await deliveries.drop(tx, key, ~among(delivery_rows.c.type, types), "withdrawn", now)
         if after != before or row.disabled_at:
-            await _set(tx, key, disabled_at=None, **_RESTED)
+            await _set(tx, key, disabled_at=None, **_NO_BACKOFF)
             await interrupt(tx, [key])
             await deliveries.hurry(tx, key, now)
     return None if spec.secret or before else after.secret
@@ -74,11 +74,11 @@ async def interrupt(tx: Transaction, locked: Sequence[str]) -> None:
 
 
 async def replay(tx: Transaction, key: str, ids: Sequence[int] | None, now: datetime) -> int:
-    """Without ids, it also tries now whatever was waiting for its next try."""
+    """Replay failed events. Without ids, also retry at once whatever was waiting for a retry."""
     if (await get(tx, key, lock=True)).disabled_at:
         raise Conflict(f"Endpoint {key} answered 410, and is disabled. PUT it again to enable it.")
     replayed = await deliveries.replay(tx, key, ids, now)
-    await _set(tx, key, **_RESTED)
+    await _set(tx, key, **_NO_BACKOFF)
     await interrupt(tx, [key] if replayed else [])
     if ids is None:
         await deliveries.hurry(tx, key, now)
@@ -125,7 +125,7 @@ async def keys(tx: Transaction, *, after: str = "", limit: int | None = None) ->
     return list(await tx.scalars(select(key).where(key > after).order_by(key).limit(limit)))
 
 
-async def standings(tx: Transaction, now: datetime) -> list[EndpointState]:
+async def states(tx: Transaction, now: datetime) -> list[EndpointState]:
     rows = await tx.execute(select(endpoints).order_by(endpoints.c.key))
     return [await standing(tx, row, now) for row in rows]
 

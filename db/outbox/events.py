@@ -1,4 +1,4 @@
-"""Writing events, in the transaction of the change that they tell of."""
+"""Write events in the same transaction as the change that they report."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -23,7 +23,7 @@ _REWRITE = update(events).where(events.c.id == _NEW_DATA.c.id).values(data=_NEW_
 
 
 async def append(tx: Transaction, news: Sequence[Announcement], now: datetime) -> dict[str, int]:
-    """Return each event's id, by its key."""
+    """Insert the events, and return their ids by key."""
     if not news:
         return {}
     rows = [
@@ -45,7 +45,7 @@ async def append(tx: Transaction, news: Sequence[Announcement], now: datetime) -
 async def rewrite(
     tx: Transaction, which: ColumnElement[bool], new_data: Callable[[str, dict[str, Any]], object]
 ) -> None:
-    """Events are never deleted here, since a reader's cursor counts on their numbers."""
+    """Replace events' data. None is deleted, since a reader's cursor counts on the numbers."""
     for ids in batches((await tx.scalars(select(events.c.id).where(which))).all()):
         found = await tx.execute(select(events).where(among(events.c.id, ids)))
         if rows := [{"id": row.id, "data": new_data(row.key, row.data)} for row in found]:
@@ -58,7 +58,6 @@ def about_orders(keys: Iterable[str]) -> ColumnElement[bool]:
 
 
 def from_row(row: Any) -> Event:
-    """Of one that has been numbered."""
     return Event(
         id=row.position, type=row.type, key=row.key, occurred_at=row.occurred_at, data=row.data
     )

@@ -1,4 +1,4 @@
-"""The events in one order: numbering them, reading them, and pruning the oldest.
+"""Number the events in one order, read them, and prune the oldest.
 
 Ids are taken before the commit, so a reader who followed them would step over a slow transaction.
 Instead one sequencer at a time numbers the events that have committed, and the feed reads by that
@@ -29,8 +29,8 @@ _IS_UNNUMBERED = movements.c.position == literal_column(str(UNNUMBERED))
 
 
 async def sequence(db: Database) -> bool:
-    """Number a batch, and queue it for the endpoints. Returns whether there may be more."""
-    # Its own transaction: a number is shown only once it is durable.
+    """Number a batch, and queue it for the endpoints. Return whether there may be more."""
+    # This has its own transaction, so that a number is shown only once it is durable.
     async with db.transaction() as tx:
         if not await tx.scalar(select(exists().where(_UNNUMBERED))):
             return False
@@ -59,7 +59,7 @@ async def sequence_all(db: Database) -> None:
 
 
 async def read(db: Database, cursor: str, limit: int) -> Feed:
-    """Raises CursorLost, and never skips in silence."""
+    """Return the events after the cursor. Raise `CursorLost` rather than skip any."""
     await sequence(db)
     return await read_numbered(db, cursor, limit)
 
@@ -72,7 +72,7 @@ async def read_numbered(db: Database, cursor: str, limit: int) -> Feed:
     after = position_of(cursor)
     query = select(events).where(events.c.position > after).order_by(events.c.position)
     async with db.transaction() as tx:
-        # Before the check, or a prune between the two would go unnoticed.
+        # Read before the check, or a prune between the two would go unnoticed.
         found = [from_row(row) for row in await tx.execute(query.limit(limit))]
         if cursor:
             await check(tx, cursor)
@@ -82,7 +82,7 @@ async def read_numbered(db: Database, cursor: str, limit: int) -> Feed:
 
 
 async def prune(tx: Transaction, before: datetime, limit: int, now: datetime) -> int:
-    """Only from the start, so that one number tells what a reader can have missed."""
+    """Delete only the oldest events, so that one number shows what a reader can have missed."""
     await lock(tx, Lock.SEQUENCER)
     numbered = select(events.c.position, events.c.occurred_at).where(~_UNNUMBERED)
     oldest = numbered.order_by(events.c.position).limit(limit).subquery()
@@ -97,7 +97,7 @@ async def prune(tx: Transaction, before: datetime, limit: int, now: datetime) ->
 
 
 async def check(tx: Transaction, cursor: str) -> None:
-    """Raise CursorLost unless the feed can go on from there."""
+    """Raise `CursorLost` unless the feed can go on from the cursor."""
     position = position_of(cursor)
     row = (await tx.execute(select(events).where(events.c.position == position))).first()
     if row and cursor in (from_row(row).stamp, str(position)):
@@ -120,7 +120,7 @@ async def check(tx: Transaction, cursor: str) -> None:
 
 
 async def _place_movements(tx: Transaction, after: int) -> None:
-    """Note the numbers that the events after this one have just been given."""
+    """Copy the positions of the newly numbered events to their stock movements."""
     theirs = (events.c.position > after) & (movements.c.event_id == events.c.id)
     await tx.execute(
         update(movements).where(_IS_UNNUMBERED, theirs).values(position=events.c.position)

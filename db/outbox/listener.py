@@ -1,7 +1,7 @@
-"""Hearing at once that some process has committed events.
+"""Listen for the notification that some process has committed events.
 
-It only saves time. Whoever waits for it also looks again after a while, since it is silent while
-its connection is down, and behind a pooler that shares connections between transactions.
+The listener only saves time. Whoever waits for it also looks again after a while, since it hears
+nothing while its connection is down, or behind a pooler that shares connections.
 """
 
 import asyncio
@@ -23,42 +23,42 @@ async def notify_on_commit(tx: Transaction) -> None:
 class Listener:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._rung = asyncio.Event()
+        self._notified = asyncio.Event()
         self._listening: asyncio.Task[None] | None = None
         self.closed = False
 
     def next_notification(self) -> asyncio.Event:
-        """Take it before looking for events, so that one which comes meanwhile is not missed."""
+        """Return what the next notification sets. Call this before looking, so none is missed."""
         if self._listening is None and not self.closed:
             self._listening = asyncio.create_task(self._listen())
-        return self._rung
+        return self._notified
 
     async def close(self) -> None:
         self.closed = True
-        self._ring()
+        self._notify()
         if self._listening:
             self._listening.cancel()
             await asyncio.wait([self._listening])
 
-    def _ring(self, *_: object) -> None:
-        rung, self._rung = self._rung, asyncio.Event()
-        rung.set()
+    def _notify(self, *_: object) -> None:
+        notified, self._notified = self._notified, asyncio.Event()
+        notified.set()
 
     async def _listen(self) -> None:
         while True:
             with suppress(SoonerError):
                 async with self._db.session() as connection:
-                    await connection.add_listener(_CHANNEL, self._ring)
-                    # For what was committed while nobody listened.
-                    self._ring()
+                    await connection.add_listener(_CHANNEL, self._notify)
+                    # Events may have been committed while nobody listened.
+                    self._notify()
                     while True:
                         await asyncio.sleep(_PING_SECONDS)
                         await connection.execute("SELECT", timeout=_PING_SECONDS)
             await asyncio.sleep(1)
 
 
-async def heard(ring: asyncio.Event, within_seconds: float) -> bool:
+async def heard(notification: asyncio.Event, within_seconds: float) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(within_seconds):
-            await ring.wait()
-    return ring.is_set()
+            await notification.wait()
+    return notification.is_set()

@@ -1,4 +1,4 @@
-"""Following each imported order until the user's system has taken it. The table is `handovers`."""
+"""Follow each imported order until the user's system has taken it. The table is `handovers`."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -27,7 +27,7 @@ async def begin(tx: Transaction, imported: Sequence[OrderRecord], now: datetime)
 
 
 async def follow(tx: Transaction, records: Sequence[OrderRecord]) -> None:
-    """Note that these imported orders have just ended, or are open again."""
+    """Record that these imported orders have just ended, or are open again."""
     if records:
         still_open = among(handovers.c.key, (r.key for r in records if not r.status.closed))
         theirs = among(handovers.c.key, (r.key for r in records)) & NOT_DELIVERED
@@ -35,7 +35,7 @@ async def follow(tx: Transaction, records: Sequence[OrderRecord]) -> None:
 
 
 async def place(tx: Transaction, after: int) -> None:
-    """Note the numbers that the events after this one have just been given."""
+    """Copy the positions of the newly numbered import events to their receipts."""
     imports = (events.c.position > after) & (events.c.type == EventType.ORDER_IMPORTED)
     its = handovers.c.key == events.c.key
     await tx.execute(update(handovers).where(imports, its).values(position=events.c.position))
@@ -46,13 +46,13 @@ async def delivered(tx: Transaction, positions: Iterable[int], to: str, now: dat
 
 
 async def read_through(tx: Transaction, position: int, now: datetime) -> None:
-    """A reader who asks for what comes after an event has dealt with it."""
+    """Mark receipts up to here as delivered: a reader who asks for later events has these."""
     await _end(tx, handovers.c.position <= position, HandoverFate.DELIVERED, now)
 
 
 async def review(tx: Transaction, positions: Sequence[int], now: datetime) -> None:
-    """After these events were given up or replayed: is any endpoint still trying?"""
-    # One that two endpoints give up at once is judged by the second, who sees what the first did.
+    """Mark these failed or replayed events' receipts by whether any endpoint is still trying."""
+    # If two endpoints give up at once, the lock lets the second see what the first did.
     named = among(handovers.c.position, positions)
     await tx.execute(select(handovers.c.key).where(_locked(named)))
     pending = select(deliveries.c.position).where(
@@ -99,6 +99,6 @@ async def _end(
 
 
 def _locked(which: ColumnElement[bool]) -> ColumnElement[bool]:
-    """In one order, since endpoints and readers all come for the same rows."""
+    """Lock open receipts in order of position, since endpoints and readers compete for them."""
     open_ = select(handovers.c.key).where(_OPEN, which).order_by(handovers.c.position)
     return handovers.c.key.in_(open_.with_for_update(key_share=True).correlate(None))

@@ -1,4 +1,4 @@
-"""One endpoint's sender: which events go next, and noting what became of them."""
+"""Choose an endpoint's next events, and record what became of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -25,7 +25,7 @@ from domain.outbox.endpoints import Destination, Health
 # A subject's later events come along with its first, so a busy one needs no trip for each.
 _EVENTS_AT_ONCE = 500
 _LONGEST_RUN = 50
-# Renewed in each round, so that it runs out only for a sender that has died.
+# This lease is renewed in each round, so it runs out only for a sender that has died.
 _AT_WORK = timedelta(seconds=5)
 
 _NEXT = text(f"""
@@ -60,7 +60,7 @@ _LATEST = unnested(rows, "key", "position")
 
 
 async def due_endpoints(tx: Transaction, now: datetime) -> list[str]:
-    """Not those whose sender is at work: signals would only lengthen its workflow's history."""
+    """Return the idle endpoints with due events. Signals would only bloat a busy one's history."""
     due = select(rows.c.position).where(rows.c.endpoint == endpoints.c.key, rows.c.due_at <= now)
     open_ = endpoints.c.disabled_at.is_(None) & (func.coalesce(endpoints.c.rest_until, now) <= now)
     idle = func.coalesce(endpoints.c.at_work_until, now) <= now
@@ -79,7 +79,7 @@ async def claim(tx: Transaction, cipher: Cipher, key: str) -> tuple[Claim, Desti
 async def settle(
     tx: Transaction, claim: Claim, tried: Sequence[Tried], rules: Delivering, now: datetime
 ) -> Health | None:
-    """Takes tries in the order of their answers. Returns None if the claim has been lost."""
+    """Record tries, given in the order of their answers. Return None if the claim was lost."""
     key = claim.job.subject
     await plan_afresh(tx)
     row = await endpoint_rows.find(tx, key, lock=True)
@@ -95,8 +95,8 @@ async def settle(
 
     delivered = [outgoing.event for outgoing, answer in tried if answer.error is None]
     refused = [(outgoing, answer) for outgoing, answer in tried if answer.error]
-    await _note_delivered(tx, key, delivered, now)
-    given_up = await _note_refused(tx, key, refused, rules, now)
+    await _record_delivered(tx, key, delivered, now)
+    given_up = await _record_refused(tx, key, refused, rules, now)
     await deliveries.line_up(tx, key, (outgoing.event.key for outgoing, _ in tried), now)
     if delivered and before.failing_since:
         # The receiver is back, so what failed while it was away need not wait out its back-off.
@@ -111,7 +111,7 @@ async def settle(
 async def take(
     tx: Transaction, endpoint: str, subjects: int, busy: Collection[str], now: datetime
 ) -> list[list[Outgoing]]:
-    """For each subject that is due and not busy, its next events in order."""
+    """Return the next events, in order, of each subject that is due and not busy."""
     limits = {"subjects": subjects, "events": max(subjects, _EVENTS_AT_ONCE)}
     found = await tx.execute(_NEXT, {"endpoint": endpoint, "now": now, "busy": list(busy)} | limits)
     runs = defaultdict(list)
@@ -122,7 +122,7 @@ async def take(
 
 
 async def release(tx: Transaction, endpoint: str) -> None:
-    """No event slips in unsignalled: the sequencer waits for the lock that `settle` has taken."""
+    """Mark the sender idle. No event goes unsignalled: the sequencer waits for `settle`'s lock."""
     its = update(endpoints).where(endpoints.c.key == endpoint)
     await tx.execute(its.values(at_work_until=None))
 
@@ -133,7 +133,7 @@ async def next_due(tx: Transaction, endpoint: str, health: Health) -> datetime |
     return due_at and max(due_at, health.rest_until or due_at)
 
 
-async def _note_delivered(
+async def _record_delivered(
     tx: Transaction, endpoint: str, delivered: Sequence[Event], now: datetime
 ) -> None:
     if not delivered:
@@ -150,10 +150,10 @@ async def _note_delivered(
         await receipts.delivered(tx, imports, endpoint, now)
 
 
-async def _note_refused(
+async def _record_refused(
     tx: Transaction, endpoint: str, refused: Sequence[Tried], rules: Delivering, now: datetime
 ) -> int:
-    """Returns how many were given up."""
+    """Schedule the retries of refused events, and return how many were given up instead."""
     ends, given_up = [], []
     for outgoing, answer in refused:
         retry_at = rules.retry_at(outgoing, answer)

@@ -1,5 +1,5 @@
-"""When each channel is polled, and a poll's life from due to finished.
+"""Decide when each channel is polled, and follow a poll from due to finished.
 
-Locks channels' rows: a poll waits for its channel, and a visit or a replan passes over a busy one.
-Takes the advisory lock PLANS to replan, and a customer's row in `visits` for the cooldown.
+A poll waits for its channel's row lock, while a visit or a replan skips a busy channel. Before any
+channel, a replan takes the advisory lock PLANS, and a visit locks its customer's row in `visits`.
 """

@@ -1,4 +1,4 @@
-"""The mean gap between polls, by platform and tier, over any span that is kept."""
+"""Measure the mean gap between polls, by platform and tier, over any span that is kept."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -21,7 +21,7 @@ _AT = polls.c.started_at
 async def means(
     tx: Transaction, since: datetime, polling: Polling, now: datetime
 ) -> dict[tuple[str, str], float]:
-    """A poll counts for the tier that its channel is in, or was in when its hour was summed."""
+    """Return the mean gaps, by each channel's tier now, or its tier when the hour was summed."""
     whole_from = hour_of(since) + _HOUR
     unsummed_from = max(whole_from, await _summed_until(tx))
     hours = poll_hours.c
@@ -40,10 +40,11 @@ async def means(
 
 
 async def sum_hours(tx: Transaction, polling: Polling, now: datetime) -> bool:
-    """Returns whether more are left. The last hour waits, since a poll is logged when it ends."""
+    """Sum the gaps of past hours, and return whether more are left."""
     unsummed = (await _summed_until(tx) <= _AT) & polls.c.gap_seconds.is_not(None)
     if (first := await tx.scalar(select(func.min(_AT)).where(unsummed))) is None:
         return False
+    # The last hour waits, since a poll is logged only when it ends.
     settled = hour_of(now) - _HOUR
     until: datetime = min(settled, hour_of(first) + _SUMMED_AT_ONCE)
     hour = func.date_bin(_HOUR, _AT, LONG_AGO).label("hour")

@@ -1,4 +1,4 @@
-"""A platform's channels and their orders, for a replay."""
+"""Load a platform's polled channels and the times of their orders, for a replay."""
 
 from datetime import datetime
 
@@ -13,7 +13,6 @@ from domain.polling.replay.trace import Seller
 
 
 async def sellers(tx: Transaction, platform: str, since: datetime, now: datetime) -> list[Seller]:
-    """Those that are polled today."""
     placed_at = orders.c.platform_order_created_at
     seconds = in_seconds(placed_at)
     placed = select(func.array_agg(aggregate_order_by(seconds, placed_at))).where(

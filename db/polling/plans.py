@@ -1,4 +1,4 @@
-"""The adaptive policy's plan for each platform, and the slots that follow from it."""
+"""Keep the adaptive policy's plan for each platform, and the slots that follow from it."""
 
 import math
 from dataclasses import replace
@@ -46,7 +46,7 @@ async def current(tx: Transaction, platform: str) -> Plan | None:
 
 
 async def scheduled(tx: Transaction, channel: Channel, polling: Polling, now: datetime) -> Channel:
-    """The channel, just polled, with its next slot under the policy in force."""
+    """Return a channel that was just polled, with its next slot under the policy in force."""
     if not polling.adaptive:
         slot = polling.next_slot(channel.key, channel.tier(polling, now), now)
         return replace(channel, next_poll_at=slot)
@@ -104,7 +104,7 @@ async def _replan(
 
 
 async def _retime(tx: Transaction, intervals: dict[str, float], now: datetime) -> None:
-    """A channel that is locked is passed over. Its next poll, or the next plan, sets it right."""
+    """Move slots to fit new intervals. A busy channel is left to its next poll or the next plan."""
     query = select(channels.c.key, channels.c.slot_at, channels.c.interval_seconds)
     free = query.where(among(channels.c.key, intervals), POLLED)
     rows = []
@@ -153,7 +153,7 @@ async def _orders_by_hour(tx: Transaction, platform: str, now: datetime) -> Floa
 
 
 async def _return_to_tiers(tx: Transaction, polling: Polling, now: datetime) -> None:
-    """No later plan will bring forward a slot that the last one put far off."""
+    """Drop the plans, and bring forward the far-off slots that no later plan would now move."""
     if not (await tx.execute(delete(plans))).rowcount:
         return
     within = case(

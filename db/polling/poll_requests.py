@@ -1,4 +1,4 @@
-"""Making channels due ahead of their slot.
+"""Make channels due ahead of their slot.
 
 The request is committed before Temporal is signalled. If the signal is lost, the channel is
 simply overdue, and the next tick starts its poll.
@@ -26,7 +26,7 @@ from domain.work.wakeups import Wakeup
 async def visit(
     tx: Transaction, customer: str, polling: Polling, now: datetime
 ) -> list[ChannelRef]:
-    """Returns the channels to signal: none inside the customer's cooldown."""
+    """Make the customer's channels due, and return those to signal: none during the cooldown."""
     theirs = channels.c.customer == customer
     polled = select(channels.c.key, channels.c.platform, channels.c.failures > 0)
     keys = {row.key: ChannelRef(*row) for row in await tx.execute(polled.where(theirs, POLLED))}
@@ -43,7 +43,7 @@ async def visit(
 
 
 async def take_late_visit(tx: Transaction, key: str, now: datetime) -> None:
-    """A visit waits for no channel. The poll of one that was locked does."""
+    """Apply a visit that skipped this channel because it was locked. This waits for the lock."""
     its = late_visits.c.channel == key
     if await tx.scalar(select(exists().where(its))):
         await _make_due(tx, channels.c.key == key, FoundBy.VISIT, now)
@@ -60,7 +60,7 @@ async def request(tx: Transaction, key: str, by: FoundBy, now: datetime) -> Chan
 
 
 async def request_reconciliation(tx: Transaction, key: str, now: datetime) -> Wakeup:
-    """A channel that is only polled asks for all of its unfulfilled orders instead."""
+    """Request a reconciliation or, if the channel is only polled, a poll of all its open orders."""
     channel = await channel_rows.get(tx, key, lock=True)
     if channel.why_stopped:
         raise Conflict(f"Channel {key} is not reconciled: {channel.why_stopped}.")
@@ -71,7 +71,7 @@ async def request_reconciliation(tx: Transaction, key: str, now: datetime) -> Wa
 
 
 async def _start_cooldown(tx: Transaction, customer: str, polling: Polling, now: datetime) -> bool:
-    # One statement, so that only one of any number of web processes wins.
+    # This is one statement, so that only one of any number of web processes wins.
     cooled = visits.c.served_at <= now - timedelta(seconds=polling.visit_cooldown_seconds)
     won = await tx.scalar(
         insert(visits)

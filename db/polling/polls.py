@@ -1,4 +1,4 @@
-"""A poll's life in the database: due, claimed, its pages stored, then finished or failed."""
+"""Find the polls that are due, claim them, store their pages, and finish or fail them."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -45,7 +45,7 @@ _LOG = insert(polls)
 def due_query(
     tick: TierTick, until: datetime, polling: Polling, now: datetime
 ) -> Select[Any, Any, Any, Any]:
-    """A tier's channels that fall due before `until`, the most overdue first."""
+    """Select a tier's channels that fall due before `until`, the most overdue first."""
     order = (channels.c.next_poll_at, channels.c.key)
     query = select(*order, channels.c.platform, channels.c.failures > 0).where(
         channels.c.next_poll_at < until,
@@ -65,7 +65,7 @@ async def due(
 
 
 async def claim(tx: Transaction, poll: ChannelPoll, now: datetime) -> PollClaim | None:
-    """None if the channel is stopped, or another poll has served this slot and every request."""
+    """Claim a poll, unless the channel is stopped or its slot and all its requests are served."""
     # The slot counts as reached, even if this machine's clock is behind Temporal's.
     which = {"polled": poll.channel, "reached": max(now, poll.slot or now)}
     if (row := (await tx.execute(_CLAIM_UNLESS_VISITED, which)).first()) is None:
@@ -101,7 +101,7 @@ async def store_page(
     now: datetime,
     backlog: Backlog,
 ) -> int | None:
-    """Returns the number imported, or None if the channel was stopped during the fetch."""
+    """Store a page. Return the number imported, or None if the channel was stopped meanwhile."""
     channel = await channel_rows.get(tx, claim.channel.key, lock=True)
     if not channel.running:
         return None
@@ -110,14 +110,14 @@ async def store_page(
     if is_new_name and await _still_claimed(tx, claim):
         channel = replace(channel, account_name=page.account_name)
         await channel_rows.save(tx, channel)
-    # The tier that made these orders wait, before the first of them promoted the channel.
+    # Use the tier that made these orders wait, before the first of them promoted the channel.
     tier = claim.channel.tier(polling, claim.started_at)
     discovery = Discovery.of_poll(
         channel, claim.found_by, tier, now, backlog, is_first=claim.cursor is None
     )
     stored = await orders.store(tx, channel, page.sightings, discovery, polling)
     if stored.needs_refetch:
-        # A copy of the same second came during the fetch. Only a later fetch can tell.
+        # A copy of the same second came during the fetch. Only a later fetch shows which is newer.
         await poll_requests.request(tx, channel.key, FoundBy.PUSH, now)
     return stored.imported
 
@@ -130,7 +130,7 @@ async def finish(
     now: datetime,
     missing: int,
 ) -> datetime | None:
-    """Move the cursor and the slot on. If a request is still unserved, returns when to poll."""
+    """Move the cursor and the slot on. If a request is still unserved, return when to poll."""
     if (row := await _still_claimed(tx, claim)) is None:
         return None
     before = channel_rows.from_row(row)
@@ -172,7 +172,7 @@ async def fail(
     retry_in: timedelta | None,
     not_before: datetime,
 ) -> None:
-    """Note a failure. Without `retry_in` the channel stays due, for the workflow's own retry."""
+    """Record a failure. Without `retry_in` the channel stays due, for the workflow's own retry."""
     await log(tx, claim, PollOutcome.FAILED)
     if (row := await _still_claimed(tx, claim)) is None:
         return
@@ -185,7 +185,7 @@ async def fail(
 
 
 async def defer(tx: Transaction, claim: PollClaim, failure: CallFailed, now: datetime) -> None:
-    """The channel is not at fault, so it keeps its place among the overdue."""
+    """Record a failure that is not the channel's fault. It keeps its place among the overdue."""
     if row := await _still_claimed(tx, claim):
         await channel_rows.save(tx, replace(channel_rows.from_row(row), last_error=str(failure)))
     if isinstance(failure.cause, QuotaSpent):
@@ -216,7 +216,7 @@ async def _progress(
     polling: Polling,
     now: datetime,
 ) -> dict[str, object]:
-    """How far the channel has now been read. The cursor waits a while for a missing order."""
+    """Return how far the channel has been read. The cursor waits a while for a missing order."""
     lists, short_since = claim.lists(polling), claim.short_since or now
     waits = missing and (now - short_since).total_seconds() < polling.missing_order_seconds
     # A full poll cannot see what was shipped, so it only starts a cursor.

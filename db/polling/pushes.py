@@ -1,4 +1,4 @@
-"""Word that an order was placed. It makes the channel due, until a poll has found that order."""
+"""Keep a channel due after a push says that an order was placed, until a poll finds that order."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -19,15 +19,15 @@ from domain.orders import FoundBy
 from domain.polling.polls import push_retry_delay
 from domain.polling.tiers import Polling
 
-# Beyond these, a poll that finds one will find the rest.
+# More need not be tracked, since a poll that finds one will find the rest.
 _MOST_AWAITED = 100
 
 
 async def await_order(tx: Transaction, channel: Channel, order_id: str, now: datetime) -> Outcome:
-    """The caller has locked the channel."""
+    """Request a poll for a pushed order, unless it is known. The caller has locked the channel."""
     if channel.next_poll_at is None:
         return Outcome.NOT_POLLED
-    # A platform repeats itself, and sends word again when a payment is made good.
+    # A platform repeats itself, and sends another notice when a payment goes through.
     if await _found(tx, channel, [order_id]):
         return Outcome.UNCHANGED
     row = channels.c.key == channel.key
@@ -41,7 +41,7 @@ async def await_order(tx: Transaction, channel: Channel, order_id: str, now: dat
 async def after_poll(
     tx: Transaction, channel: Channel, awaited: Mapping[str, int], polling: Polling, now: datetime
 ) -> tuple[dict[str, int], datetime | None]:
-    """The orders that are still awaited, each with the polls that missed it, and when to retry."""
+    """Return the orders still awaited, each with how many polls missed it, and when to retry."""
     found = await _found(tx, channel, awaited)
     missed = {id_: polls + 1 for id_, polls in awaited.items() if id_ not in found}
     delays: dict[str, timedelta] = {

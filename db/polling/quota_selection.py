@@ -1,4 +1,4 @@
-"""Which of the channels that are due a tick may poll, when a platform's quota is short.
+"""Choose which due channels a tick may poll when a platform's quota is short.
 
 Slots are not moved. A stretched tier starts fewer polls a tick, the most overdue first, so the
 spending stays even and a change of limit or fleet takes effect at the next tick. The adaptive
@@ -33,14 +33,14 @@ _NEVER_POLLED = channels.c.last_polled_at.is_(None) & (channels.c.failures == 0)
 class Outlook:
     fleet: Mapping[Tier, int]
     stretch: Stretch
-    # Of each of the platform's limits. A pause is kept with the first.
-    standings: list[BudgetState]
+    # There is one for each of the platform's poll quotas. A pause is kept with the first.
+    states: list[BudgetState]
 
 
 async def outlooks(
     tx: Transaction, platforms: Platforms, polling: Polling, now: datetime
 ) -> dict[str, Outlook]:
-    """For each polled platform that has channels and a quota."""
+    """Return an outlook for each polled platform that has channels and a quota."""
     active = in_tier(Tier.ACTIVE, polling, now).label("active")
     polled = select(channels.c.platform, active).where(POLLED)
     tiers = polled.subquery()
@@ -52,30 +52,30 @@ async def outlooks(
     for name, fleet in fleets.items():
         source = platforms[name].order_source
         if source and (limits := poll_quotas(platforms[name].limits)):
-            standings = {lim.budget: await budgets.state_of(tx, lim, now) for lim in limits}
-            left = {budget: standing.left_unhurried for budget, standing in standings.items()}
+            states = {lim.budget: await budgets.state_of(tx, lim, now) for lim in limits}
+            left = {budget: state.left_unhurried for budget, state in states.items()}
             resets_at = limits[0].day_ends(now)
             if polling.adaptive:
                 plan = await plans.current(tx, name)
                 stretch = Stretch.evenly(plan.stretch if plan else 1)
             else:
                 stretch = stretching.fit(fleet, source.calls_per_day, left, polling, now, resets_at)
-            found[name] = Outlook(fleet, stretch, list(standings.values()))
+            found[name] = Outlook(fleet, stretch, list(states.values()))
     return found
 
 
 async def for_tick(
     tx: Transaction, tier: Tier, platforms: Platforms, polling: Polling, now: datetime
 ) -> list[Admission]:
-    """One for each platform whose due channels may not all be polled."""
+    """Return an admission for each platform whose due channels may not all be polled."""
     admissions = []
     for name, outlook in (await outlooks(tx, platforms, polling, now)).items():
         due = (channels.c.platform == name) & (channels.c.next_poll_at < now + polling.tick)
-        first, by = outlook.standings[0], outlook.stretch.of(tier)
+        first, by = outlook.states[0], outlook.stretch.of(tier)
         if first.paused_since:
             probe = await _probe(tx, due, tier, first, polling, now)
             admissions.append(Admission(name, probe=probe))
-        elif min(standing.left_unhurried for standing in outlook.standings) <= 0:
+        elif min(state.left_unhurried for state in outlook.states) <= 0:
             admissions.append(Admission(name, requested=first.left > 0))
         elif by > 1 and not polling.adaptive:
             share = stretching.polls_this_tick(outlook.fleet.get(tier, 0), tier, by, polling, now)
@@ -108,7 +108,7 @@ async def _probe(
     polling: Polling,
     now: datetime,
 ) -> ChannelPoll | None:
-    """The next due channel after the last one tried, in case the limit was that seller's own."""
+    """Pick the due channel after the last one probed, in case the limit was that seller's own."""
     if paused.probe_at and paused.probe_at >= now + polling.tick:
         return None
     tried = channels.c.key <= (paused.probed_channel or "")

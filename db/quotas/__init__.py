@@ -1,4 +1,4 @@
-"""Budgets of calls: so many a day, or one every so many seconds.
+"""Enforce budgets of calls: so many a day, or one every so many seconds.
 
-Locks only a budget's own row and its counters. They come last in any transaction.
+Only a budget's own row, its waiters and its counters are locked. They come last in any transaction.
 """

@@ -1,4 +1,4 @@
-"""Quotas of calls a day, and the pause that follows a platform's own "no more"."""
+"""Count calls against daily quotas, and pause when a platform says that its quota is spent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ from domain.budgets import DailyLimit
 from domain.errors import OverBudget, TooLate
 
 _PAUSE_ASIDE = timedelta(minutes=10)
-# A worker whose clock is behind must not turn the day back.
+# A worker whose clock is behind must not set the day back.
 _TODAY = "(budgets.day_started >= :day) IS TRUE"
 _SPENT = f"budgets.spent * ({_TODAY})::int + 1"
 _SPENT_UNHURRIED = f"budgets.spent_unhurried * ({_TODAY})::int + :unhurried"
-# One statement, so that the limit holds across any number of workers, and none waits long for it.
+# This is one statement, so that the limit holds across all workers, and none waits long for it.
 _SPEND = text(f"""
     WITH paused AS (
         SELECT FROM budgets WHERE name = :paused_by AND paused_since IS NOT NULL
@@ -68,7 +68,7 @@ async def state_of(tx: Transaction, limit: DailyLimit, now: datetime) -> BudgetS
 
 @dataclass
 class Quotas:
-    """One job's `Budget` on one platform.
+    """This is the `Budget` of one job on one platform.
 
     A call is counted before it is made, so that a crash can overcount but never undercount.
     """
@@ -81,7 +81,7 @@ class Quotas:
     deadline: datetime | None = None
     # This job's calls are the probe of a paused platform.
     probing: bool = False
-    # The limit that its latest call counted against.
+    # This is the limit that the job's latest call counted against.
     latest: DailyLimit | None = None
 
     async def spend(self, budget: str) -> None:
@@ -98,7 +98,7 @@ class Quotas:
     async def try_to_probe(
         self, tx: Transaction, channel: str, every: timedelta, now: datetime
     ) -> None:
-        """If the platform is paused and a probe is due, this job becomes it."""
+        """Make this job the probe, if the platform is paused and a probe is due."""
         is_due = budgets.c.paused_since.is_not(None) & (budgets.c.next_at <= now)
         probe = update(budgets).where(budgets.c.name == self.limits[0].budget, is_due)
         taken = await tx.execute(probe.values(next_at=now + every, probed_channel=channel))

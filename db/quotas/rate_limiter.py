@@ -1,7 +1,7 @@
-"""Taking turns at a budget that has a gap between calls.
+"""Share out rate-limit slots among workers, for a budget that has a gap between calls.
 
-Times are the database's, so the workers' clocks do not matter. Places and holds are leases: a
-worker that is killed loses them within seconds.
+Times are the database's, so the workers' clocks do not matter. Places in the queue and holds are
+leases: a worker that is killed loses them within seconds.
 """
 
 import asyncio
@@ -27,13 +27,13 @@ HOLD_LEASE_SECONDS = 8.0
 
 _PLACE_LEASE = timedelta(seconds=3)
 _LONGEST_SLEEP_SECONDS = 1
-# A turn is given this far ahead, so that giving it takes nothing from the time between calls.
+# A slot is given this far ahead, so that giving it takes nothing from the time between calls.
 _LEAD_SECONDS = 0.1
 _LEAST_PATIENCE_SECONDS = 0.25
 _CLOCK = func.clock_timestamp(type_=budgets.c.next_at.type)
 
 
-class _Turn(NamedTuple):
+class _Slot(NamedTuple):
     waited_since: datetime
     booked: datetime
 
@@ -46,7 +46,7 @@ class SharedRateLimiter:
     priority: Priority
 
     async def take(self, *, until_sent: bool = False) -> datetime:
-        """With `until_sent`, a second gap is booked, which `sent` gives back.
+        """Wait for a slot. With `until_sent`, book a second gap, which `sent` gives back.
 
         So a call that leaves late keeps its distance even if its worker cannot say so.
         """
@@ -55,12 +55,12 @@ class SharedRateLimiter:
         try:
             while True:
                 async with self.db.transaction() as tx:
-                    turn, wake_at = await self._ask(tx, ticket, since, span)
+                    slot, wake_at = await self._ask(tx, ticket, since, span)
                 await asyncio.sleep(wake_at - time.monotonic())
-                # After a stall the next turn may have been given, so this one is let go.
-                if turn and time.monotonic() - wake_at < self._latest_seconds:
-                    return turn.booked
-                since = turn.waited_since if turn else None
+                # After a stall the next slot may have been given out, so this one is let go.
+                if slot and time.monotonic() - wake_at < self._latest_seconds:
+                    return slot.booked
+                since = slot.waited_since if slot else None
         except asyncio.CancelledError:
             with suppress(DatabaseUnavailable):
                 async with self.db.transaction() as tx:
@@ -75,11 +75,11 @@ class SharedRateLimiter:
         until = time.monotonic() + seconds
         async with self.db.transaction() as tx:
             next_at = _CLOCK + timedelta(seconds=until - time.monotonic())
-            standing = func.nullif(budgets.c.next_at, literal(instead_of, _CLOCK.type))
+            current = func.nullif(budgets.c.next_at, literal(instead_of, _CLOCK.type))
             await tx.execute(
                 update(budgets)
                 .where(budgets.c.name == self.limit.budget)
-                .values(next_at=func.greatest(standing, next_at))
+                .values(next_at=func.greatest(current, next_at))
             )
 
     async def count(self, budget: str) -> None:
@@ -88,7 +88,7 @@ class SharedRateLimiter:
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        """Batch work yields during the block, and until `release` or the end of the lease."""
+        """Make batch work yield during the block, and until `release` or the end of the lease."""
 
         async def keep_renewing() -> None:
             while True:
@@ -114,36 +114,36 @@ class SharedRateLimiter:
 
     async def _ask(
         self, tx: Transaction, ticket: str, let_go: datetime | None, span: timedelta
-    ) -> tuple[_Turn | None, float]:
-        """The turn, if it is ours. And when to call, or to ask again.
+    ) -> tuple[_Slot | None, float]:
+        """Return the slot if it is ours, and when to call or to ask again.
 
-        One who had to let a turn go says since when they had waited, and so keeps the place.
+        A caller that had to let a slot go passes when its wait began, and so keeps its place.
         """
         gap = self.limit.gap_seconds
         now, next_at = await self._lock_budget(tx)
-        asked_at, slot = time.monotonic(), max(now, next_at or now)
-        wait, lead = (slot - now).total_seconds(), min(_LEAD_SECONDS, gap / 3)
+        asked_at, slot_at = time.monotonic(), max(now, next_at or now)
+        wait, lead = (slot_at - now).total_seconds(), min(_LEAD_SECONDS, gap / 3)
         since = await self._keep_place(tx, ticket, let_go or now, now)
         if let_go:
             await counters.add(tx, self.limit.budget, {self.job: -1}, now)
         if wait > lead:
             # The last caller may yet give a gap back.
             return None, asked_at + min(wait - lead, gap / 2, _LONGEST_SLEEP_SECONDS)
-        if await self._next_up(tx, slot, now) != ticket:
+        if await self._next_up(tx, slot_at, now) != ticket:
             return None, asked_at + min(gap / 3, _LONGEST_SLEEP_SECONDS)
 
         await tx.execute(delete(turn_waiters).where(turn_waiters.c.ticket == ticket))
-        # Turns go by job, however many of its requests are waiting.
+        # Slots are shared out by job, however many of its requests are waiting.
         same_job = self._waiting & (turn_waiters.c.job == self.job)
-        await tx.execute(update(turn_waiters).where(same_job).values(since=slot))
+        await tx.execute(update(turn_waiters).where(same_job).values(since=slot_at))
         booked = update(budgets).where(budgets.c.name == self.limit.budget)
-        await tx.execute(booked.values(next_at=slot + span))
+        await tx.execute(booked.values(next_at=slot_at + span))
         await counters.add(tx, self.limit.budget, {self.job: 1}, now)
-        return _Turn(since, slot + span), asked_at + wait
+        return _Slot(since, slot_at + span), asked_at + wait
 
     @property
     def _latest_seconds(self) -> float:
-        """With a very short gap, a busy machine would otherwise let every turn go."""
+        """Return how late a slot may be used. The floor keeps a busy machine from losing all."""
         return max(self.limit.gap_seconds / 2, _LEAST_PATIENCE_SECONDS)
 
     @property

@@ -1,4 +1,5 @@
-"""What operators and support are shown: reports, status, alerts and an order's story.
+"""Gather what operators and support see: reports, status, alerts and an order's story.
 
-Reading takes no lock. Sending alerts takes the advisory lock ALERTS, and never waits for it.
+This folder also keeps heartbeats, leader leases and the dashboard's sign-outs. Reading takes no
+lock. Sending alerts takes the advisory lock ALERTS, and never waits for it.
 """

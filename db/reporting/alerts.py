@@ -1,4 +1,4 @@
-"""The troubles that last, and who has been told of them."""
+"""Store the problems that last, and who has been notified of them."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -16,7 +16,7 @@ _SAVE = upsert(alerts, insert_unnested(alerts, "key", "record"))
 
 
 async def take_turn(tx: Transaction, least_gap: timedelta, now: datetime) -> bool:
-    """Of all the processes that come to check, one does. It has the lock until it commits."""
+    """Return whether this process is the one to check now. It holds the lock until it commits."""
     if not await tx.scalar(select(func.pg_try_advisory_xact_lock(int(Lock.ALERTS), 0))):
         return False
     last = await tx.scalar(select(heartbeats.c.at).where(heartbeats.c.process == _CHECKER))

@@ -1,4 +1,4 @@
-"""When a channel is in each kind of trouble. Counts and lists share these, and so agree."""
+"""Define each kind of channel trouble in SQL. Counts and lists share these, and so agree."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -25,8 +25,8 @@ _RUNS = job_rows.c
 _UNPAUSED = channels.c.mode != Mode.PAUSED
 
 UNPOLLED_SINCE = func.coalesce(channels.c.last_polled_at, channels.c.added_at)
-# Pausing one is how the operator says that it is known.
-PARKED = (channels.c.state == State.NEEDS_ATTENTION) & _UNPAUSED
+# The operator acknowledges a disabled channel by pausing it.
+DISABLED = (channels.c.state == State.NEEDS_ATTENTION) & _UNPAUSED
 POLLS_FAILING = POLLED & (channels.c.failures >= QUICK_TRIES)
 # An error without failures is a stage that the platform refused.
 UNRECONCILED = RUNNING & JobKind.RECONCILE.of(channels.c.key) & _RUNS.last_error.is_not(None)
@@ -63,7 +63,7 @@ def conditions(
         ChannelHealth.CLOSED: channels.c.state == State.CLOSED,
         ChannelHealth.UNINSTALLED: channels.c.state == State.UNINSTALLED,
         ChannelHealth.PAUSED: ~_UNPAUSED,
-        ChannelHealth.TO_RECONNECT: PARKED,
+        ChannelHealth.TO_RECONNECT: DISABLED,
         ChannelHealth.FAILING: POLLS_FAILING | channels.c.key.in_(unreconciled),
         ChannelHealth.OVERDUE: or_(*late),
         ChannelHealth.BEHIND: RUNNING & channels.c.shop.in_(unapplied),

@@ -1,4 +1,4 @@
-"""What became of each restock that was detected, and of each order that was seen."""
+"""Report what became of each restock that was detected, and of each order that was seen."""
 
 from datetime import datetime, timedelta
 
@@ -33,7 +33,7 @@ async def _of_orders(tx: Transaction, since: datetime) -> OrderFunnel:
     verdict, fate = orders.c.skip_reason, handovers.c.fate
     judged = select(false(), verdict, func.count()).where(orders.c.first_seen_at >= since)
     handed = select(true(), fate, func.count()).where(handovers.c.first_seen_at >= since)
-    # One statement, so that both stages are counted at the same instant.
+    # This is one statement, so that both stages are counted at the same instant.
     rows = (await tx.execute(judged.group_by(verdict).union_all(handed.group_by(fate)))).all()
     verdicts = {name: count for is_fate, name, count in rows if not is_fate}
     fates = {name: count for is_fate, name, count in rows if is_fate}

@@ -1,6 +1,6 @@
-"""Named moments: when each schedule last did its work, a lease was renewed, or a run broke.
+"""Record when each schedule last did its work, a lease was renewed, or a workflow broke.
 
-A schedule's work proves Temporal, the schedule and a worker at once.
+A schedule's work proves that Temporal, the schedule and a worker are all running.
 """
 
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ async def beat(tx: Transaction, schedule: str, now: datetime) -> None:
 async def lease(
     tx: Transaction, name: str, lasting: timedelta, renewed_at: datetime | None
 ) -> datetime | None:
-    """Take or renew it. Its holder is known by the time that this last returned. None if taken."""
+    """Take or renew a lease. Return the next `renewed_at`, or None if another process holds it."""
     now = func.clock_timestamp()
     available = (heartbeats.c.at == renewed_at) | (heartbeats.c.at < now - lasting)
     taking = insert(heartbeats).values(process=f"lease:{name}", at=now)
@@ -44,7 +44,6 @@ async def end_lease(tx: Transaction, name: str, renewed_at: datetime) -> None:
 
 
 async def record_broken(tx: Transaction, workflows: Mapping[str, datetime]) -> None:
-    """One row for each type of workflow."""
     if rows := [{"process": _BROKEN + name, "at": at} for name, at in sorted(workflows.items())]:
         await tx.execute(upsert(heartbeats), rows)
 
@@ -69,7 +68,7 @@ async def expect(tx: Transaction, fixed: Mapping[str, float], now: datetime) -> 
 async def of_schedules(
     tx: Transaction, fixed: Mapping[str, float], now: datetime
 ) -> list[ScheduleHealth]:
-    """`fixed` has the intervals of those that are no monitor's."""
+    """Return each schedule's health. `fixed` has the intervals of those that are no monitor's."""
     beats = {row.process: row.at for row in await tx.execute(select(heartbeats))}
     expected = {id_: (every, None) for id_, every in fixed.items()} | await _of_monitors(tx)
     return [
@@ -80,7 +79,7 @@ async def of_schedules(
 
 
 async def _of_monitors(tx: Transaction) -> dict[str, tuple[float, datetime | None]]:
-    """Each one's interval, and the last that it did. A run may well outlast its interval."""
+    """Return each monitor's interval and last activity, since a run may outlast its interval."""
     began = select(func.max(patrols.c.started_at)).where(patrols.c.monitor == monitors.c.key)
     asked = select(func.max(watches.c.asked_at)).where(watches.c.monitor == monitors.c.key)
     worked = func.greatest(began.scalar_subquery(), asked.scalar_subquery())

@@ -1,4 +1,4 @@
-"""How the listings stand, how long they waited, and which need somebody."""
+"""Report the listings' states, how long they waited, and which need attention."""
 
 import math
 from collections import Counter
@@ -89,11 +89,11 @@ async def of_product(tx: Transaction, product: str) -> ProductWithListings:
 
 
 async def lacking(tx: Transaction, product: str) -> list[ListingView]:
-    """For each channel whose portfolio has it, and that has no listing of it."""
+    """Return a placeholder for each channel that has the product in its portfolio, but unlisted."""
     own = exists().where(
         portfolio_items.c.channel == _SHOP.channel, portfolio_items.c.product == product
     )
-    # The shared portfolio holds much that a shop does not sell, so only an unread shop is told of.
+    # Shops sell only a part of the shared portfolio, so only one not yet read is reported.
     shared = channels.c.shared_portfolio & exists().where(shared_items.c.product == product)
     listed = select(rows.c.channel).where(rows.c.product == product)
     query = select(inventory_channels, job_rows.c.last_error).join(channels).order_by(_SHOP.channel)
@@ -167,7 +167,7 @@ async def _waits(
     tx: Transaction, which: ColumnElement[bool], since: datetime, now: datetime
 ) -> InventoryWaits:
     seconds, at = inventory_waits.c.seconds, inventory_waits.c.at
-    figured = select(
+    summary = select(
         func.count(seconds).label("changes"),
         func.percentile_cont(0.5).within_group(seconds).label("p50_seconds"),
         func.percentile_cont(0.9).within_group(seconds).label("p90_seconds"),
@@ -175,5 +175,5 @@ async def _waits(
         func.count().filter(seconds.is_(None)).label("still_open"),
         in_seconds(now - func.min(at).filter(seconds.is_(None))).label("oldest_open_seconds"),
     )
-    found = await tx.execute(figured.where(which, (at >= since) | seconds.is_(None)))
+    found = await tx.execute(summary.where(which, (at >= since) | seconds.is_(None)))
     return InventoryWaits(**found.mappings().one())

@@ -1,4 +1,4 @@
-"""The dashboard's lists: each is counted, filtered and read a page at a time."""
+"""Count and filter the dashboard's lists, and read them a page at a time."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -62,7 +62,7 @@ _RECEIPTS = {
 async def of_orders(
     tx: Transaction, wanted: list[ColumnElement[bool]], page: int, size: int = PAGE_ROWS
 ) -> Listed[OrderRecord]:
-    """The latest first. `wanted` is from `order_conditions`."""
+    """Return a page of orders, the latest first. `wanted` comes from `order_conditions`."""
     found = select(orders.c.id).where(*wanted)
     await plan_afresh(tx)
     place = await _place(tx, found, page, size)
@@ -133,7 +133,7 @@ async def of_inbox(
 
 
 async def of_refused_webhooks(tx: Transaction, since: datetime, page: int) -> tuple[_Rows, int]:
-    """By the hour, the latest first, and how many webhooks that is."""
+    """Return a page of hourly counts of bad signatures, the latest first, and their total."""
     theirs = (
         tallies.c.subject == counters.BAD_SIGNATURES,
         tallies.c.hour >= counters.hour_of(since),

@@ -1,4 +1,4 @@
-"""What the dashboard looks up, beyond the reports."""
+"""Look up what is typed into the dashboard's search."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ class Matches:
     monitors: Sequence[str]
     endpoints: Sequence[str]
     exact: bool
-    # Every channel that fits, in whole or in part. `channels` has the first that fit in whole.
+    # These fit in whole or in part. `channels` has only the first that fit in whole.
     channel_keys: Sequence[str]
 
 
 async def search(tx: Transaction, words: str) -> Matches:
-    """What has just that name, and the channels that have it as a part of theirs."""
+    """Find whatever has exactly this name, and the channels whose names contain it."""
     whole, partly = await channels_called(tx, words)
     orders = [record for _, record in await why.matching(tx, words)]
     found = await channel_rows.get_many(tx, whole[: MOST_CHANNELS + 1])
@@ -47,7 +47,7 @@ async def search(tx: Transaction, words: str) -> Matches:
 
 
 async def channels_called(tx: Transaction, words: str) -> tuple[list[str], list[str]]:
-    """In whole, and in part. Not in SQL, where the server's locale decides what a letter is."""
+    """Return exact and partial matches. SQL is avoided: its locale decides what a letter is."""
     its = channels.c
     names = func.concat_ws("\n", its.key, its.customer, its.shop, its.account_name, its.account_id)
     typed, whole, partly = folded(words), [], []

@@ -1,4 +1,4 @@
-"""The queries behind the reports."""
+"""Build the reports on revisits, calls, webhooks and drift."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -43,7 +43,7 @@ async def revisit(
     since: datetime | None = None,
     limit: int | None = None,
 ) -> RevisitReport:
-    """The polled channels and every watch, those with the longest gaps first."""
+    """Report the gaps of the polled channels and of every watch, the longest first."""
     since = since or now - _DAY
     measured = (
         select(

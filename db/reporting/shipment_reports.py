@@ -1,4 +1,4 @@
-"""What became of each shipment, and which need somebody."""
+"""Report what became of each shipment, and which need attention."""
 
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
@@ -17,8 +17,8 @@ from domain.reporting.status import Stuck, Unshipped
 from domain.shipping.records import ShipmentsReason, ShipmentState, Shipping
 
 _WEEK = timedelta(days=7)
-# Once its order has ended, nothing can mend it.
-_ENDED_TOLD_FOR = timedelta(days=3)
+# A failure is reported only this long if its order has ended, since nothing can fix it then.
+_ENDED_REPORTED_FOR = timedelta(days=3)
 _CLOSED_CHANNELS = select(channels.c.key).where(channels.c.state == State.CLOSED)
 _STATE, _REASON = shipments.c.state, shipments.c.reason
 
@@ -48,7 +48,7 @@ async def report(
 
 
 def is_stuck(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
-    """It has failed, or its platform has long lacked it."""
+    """Match the shipments that have failed, or have been pending for too long."""
     its = shipments.c
     # A retry does not make it younger. A correction does, since the platform had the parcel.
     given_at = case((func.cardinality(its.replaces) > 0, its.since), else_=its.created_at)
@@ -57,14 +57,14 @@ def is_stuck(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
 
 
 def is_unshipped(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
-    """Of an order that is near or past its time, and has units to ship."""
+    """Match the orders that have units to ship, and are near or past their deadline."""
     near = now + timedelta(seconds=shipping.near_ship_by_seconds)
     is_open = orders.c.channel.not_in(_CLOSED_CHANNELS)
     return orders.c.has_units_to_ship & (_due_at(shipping) <= near) & is_open
 
 
 def _due_at(shipping: Shipping) -> ColumnElement[datetime]:
-    """Without a `ship_by`, its time runs from when it could be shipped."""
+    """Return `ship_by`, or else a deadline that runs from when the order could be shipped."""
     its = orders.c
     ready_at = its.found_at - its.wait_seconds * literal(timedelta(seconds=1))
     ready_at = func.least(its.imported_at, func.coalesce(ready_at, its.platform_order_created_at))
@@ -76,7 +76,7 @@ def _has_failed(reports: Table, now: datetime) -> ColumnElement[bool]:
     is_open = exists().where(
         orders.c.id == its.order_id, orders.c.status.in_([Status.OPEN, Status.CANCEL_REQUESTED])
     )
-    matters = (its.since > now - _ENDED_TOLD_FOR) | (
+    matters = (its.since > now - _ENDED_REPORTED_FOR) | (
         its.reason == ShipmentsReason.PERMISSION_MISSING
     )
     matters |= is_open & its.channel.not_in(_CLOSED_CHANNELS)
@@ -103,7 +103,7 @@ async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuc
 
 
 async def untold_rejections(tx: Transaction, now: datetime) -> list[Stuck]:
-    """Return those that have failed, so that the seller does not know of them."""
+    """Return the rejections that have failed, so that the seller does not know of them."""
     its, failed = rejections.c, _has_failed(rejections, now)
     query = select(its.channel, its.reason, func.count(), func.min(its.key)).where(failed)
     rows = await tx.execute(
@@ -116,7 +116,7 @@ async def untold_rejections(tx: Transaction, now: datetime) -> list[Stuck]:
 
 
 async def unshipped(tx: Transaction, shipping: Shipping, now: datetime) -> list[Unshipped]:
-    """None at all where the user's system tells the platforms itself."""
+    """Return the late orders by platform, or none if no shipment is sent through Sooner."""
     if not await are_used(tx):
         return []
     count, due_at = (

@@ -1,4 +1,4 @@
-"""The dashboard's sessions that were ended before their cookies expire."""
+"""Record the dashboard's sessions that were ended before their cookies expire."""
 
 from datetime import datetime
 

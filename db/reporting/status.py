@@ -1,4 +1,4 @@
-"""Gathering how everything stands."""
+"""Gather the state of the whole system."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -48,14 +48,14 @@ from domain.reporting.status import (
 )
 from domain.shipping.records import Shipping
 
-# An order that no readable copy ever replaces must not raise its alert for good.
-_UNREADABLE_TOLD_FOR = timedelta(days=3)
+# An order that no readable copy ever replaces must not raise its alert forever.
+_UNREADABLE_REPORTED_FOR = timedelta(days=3)
 # By then a full poll has asked for the order again.
-_SHORTFALL_TOLD_FOR = timedelta(days=1)
-# For a merchant to sign in to the user's app.
+_SHORTFALL_REPORTED_FOR = timedelta(days=1)
+# A merchant gets this long to sign in to the user's app.
 _TIME_TO_CLAIM = timedelta(hours=1)
-# Of fetching an order. With the default delays, these take two minutes.
-_QUIET_TRIES = 6
+# An order is reported after this many failed refetches: two minutes, with the default delays.
+_UNREPORTED_TRIES = 6
 
 _TROUBLED = select(channels.c.key, channels.c.platform, channels.c.last_error).order_by(
     channels.c.key
@@ -69,7 +69,7 @@ class Checkup:
     platforms: Platforms
     sources: StockSources
     polling: Polling
-    # The intervals of the schedules that are no monitor's, by id.
+    # These are the intervals of the schedules that are no monitor's, by id.
     schedules: Mapping[str, float]
     shipping: Shipping
     syncing: Syncing
@@ -91,7 +91,7 @@ class Checkup:
             tiers=tiers,
             overdue=await self._overdue(tx, tiers, now),
             failing=[Troubled(*row) for row in await tx.execute(_FAILING)],
-            parked=await _parked(tx),
+            parked=await _disabled(tx),
             refused={p: n for p in self.platforms if (n := await auth_failures.wave(tx, p, now))},
             unpushed=await subscriptions.unpushed(tx),
             unreconciled=await _unreconciled(tx),
@@ -101,7 +101,7 @@ class Checkup:
             calls=calls,
             quotas=frozenset(limit.budget for limit in self.platforms.limits if limit.calls),
             inbox=await reports.webhooks(tx, now),
-            endpoints=await endpoints.standings(tx, now),
+            endpoints=await endpoints.states(tx, now),
             untaken=untaken,
             untaken_seconds=max(0, (now - oldest).total_seconds()) if oldest else None,
             unreadable=await _unreadable(tx, now),
@@ -133,8 +133,8 @@ class Checkup:
         return channel_health.conditions(self.platforms, stretched, self.polling, now)
 
     async def stopped_schedules(self, tx: Transaction, now: datetime) -> set[str]:
-        standings = await heartbeats.of_schedules(tx, self.schedules, now)
-        return {each.id for each in standings if each.is_stopped(self.grace.total_seconds())}
+        states = await heartbeats.of_schedules(tx, self.schedules, now)
+        return {each.id for each in states if each.is_stopped(self.grace.total_seconds())}
 
     @property
     def grace(self) -> timedelta:
@@ -144,7 +144,7 @@ class Checkup:
         self, tx: Transaction, tiers: list[TierState], now: datetime
     ) -> dict[str, datetime]:
         found = {}
-        for platform in dict.fromkeys(standing.platform for standing in tiers):
+        for platform in dict.fromkeys(state.platform for state in tiers):
             for limit in poll_quotas(self.platforms[platform].limits):
                 spent = (await budgets.state_of(tx, limit, now)).left_unhurried <= 0
                 # Polls are fitted to the quota, so it may well run out in the day's last ticks.
@@ -154,7 +154,7 @@ class Checkup:
 
     async def _shortfalls(self, tx: Transaction, now: datetime) -> list[Shortfall]:
         lasting = channels.c.short_since < now - self.grace
-        passed = channels.c.shortfall_passed_at > now - _SHORTFALL_TOLD_FOR
+        passed = channels.c.shortfall_passed_at > now - _SHORTFALL_REPORTED_FOR
         query = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, passed.is_(True))
         return [Shortfall(*row) for row in await tx.execute(query.where(POLLED, lasting | passed))]
 
@@ -183,28 +183,28 @@ class Checkup:
                 found.append(
                     TierState(platform, tier, size, target, *gaps.get(platform, (None, None)))
                 )
-        return sorted(found, key=lambda standing: (standing.platform, standing.tier))
+        return sorted(found, key=lambda state: (state.platform, state.tier))
 
     async def _overdue(
         self, tx: Transaction, tiers: list[TierState], now: datetime
     ) -> list[Overdue]:
         found = []
-        for standing in tiers:
+        for state in tiers:
             late = channel_health.overdue(
-                standing.platform, standing.tier, standing.target_seconds, self.polling, now
+                state.platform, state.tier, state.target_seconds, self.polling, now
             )
             rows = await tx.execute(
                 _TROUBLED.add_columns(channel_health.UNPOLLED_SINCE).where(late)
             )
             found += [
-                Overdue(key, platform, error, standing.tier, (now - at).total_seconds())
+                Overdue(key, platform, error, state.tier, (now - at).total_seconds())
                 for key, platform, error, at in rows
             ]
         return sorted(found, key=lambda channel: -channel.unpolled_seconds)
 
 
-async def _parked(tx: Transaction) -> list[Troubled]:
-    return [Troubled(*row) for row in await tx.execute(_TROUBLED.where(channel_health.PARKED))]
+async def _disabled(tx: Transaction) -> list[Troubled]:
+    return [Troubled(*row) for row in await tx.execute(_TROUBLED.where(channel_health.DISABLED))]
 
 
 async def _unreconciled(tx: Transaction) -> list[Troubled]:
@@ -215,8 +215,8 @@ async def _unreconciled(tx: Transaction) -> list[Troubled]:
 
 
 def lately_unreadable(now: datetime) -> ColumnElement[bool]:
-    """Imported ones too. An order's payload is logged when it becomes unreadable."""
-    logged = order_payloads.c.logged_at > now - _UNREADABLE_TOLD_FOR
+    """Match the orders, imported or not, whose payload was lately logged as unreadable."""
+    logged = order_payloads.c.logged_at > now - _UNREADABLE_REPORTED_FOR
     lately = exists().where(order_payloads.c.order_id == orders.c.id, logged)
     return orders.c.problem.is_not(None) & orders.c.removed_at.is_(None) & lately
 
@@ -232,7 +232,7 @@ async def _unshippable(tx: Transaction) -> list[Unshippable]:
     is_asked_for = exists().where(
         JobKind.REFETCH.of(orders.c.channel),
         job_rows.c.item == Kind.ORDER.named("") + orders.c.platform_order_id,
-        job_rows.c.failures < _QUIET_TRIES,
+        job_rows.c.failures < _UNREPORTED_TRIES,
     )
     unfetched = (orders.c.skip_reason == SkipReason.BEING_FETCHED) & ~is_asked_for
     return await _with_reason(tx, among(orders.c.skip_reason, UNSHIPPABLE) | unfetched)
@@ -243,7 +243,7 @@ async def _with_reason(tx: Transaction, which: ColumnElement[bool]) -> list[Unsh
 
 
 async def _ambiguous(tx: Transaction) -> list[Unshippable]:
-    """Imported orders too: a mixed one's other lines go, and this one would stay behind."""
+    """Count orders with an ambiguous line, imported ones too: that line would stay unshipped."""
     is_ours = orders.c.skip_reason.is_(None) | (
         orders.c.skip_reason == SkipReason.AMBIGUOUS_PRODUCT
     )

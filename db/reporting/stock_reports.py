@@ -1,4 +1,4 @@
-"""The queries behind the reports on monitors."""
+"""Build the reports on stock monitors."""
 
 from datetime import datetime
 from statistics import fmean
@@ -46,7 +46,7 @@ async def _revisit(
     measured = [((end - start).total_seconds(), seen) for start, end, seen in runs if end]
     measured = measured[:_RUNS_AVERAGED]
     if runs and runs[0][1] is None:
-        # A run that is still going tells more than the earlier ones, once it has outlasted them.
+        # A run that is still going says more than the earlier ones, once it has outlasted them.
         alive_at = await patrols.last_sign_of_life(tx, monitor.key, now) or runs[0][0]
         so_far = (alive_at - runs[0][0]).total_seconds()
         if so_far > max([monitor.every_seconds, *(seconds for seconds, _ in measured)]):

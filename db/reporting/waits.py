@@ -1,4 +1,4 @@
-"""The queries behind the wait report. Orders are placed in time by when the buyer ordered."""
+"""Build the wait report, in which an order is dated by when the buyer placed it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -57,7 +57,7 @@ async def report(
 async def over_time(
     tx: Transaction, since: datetime, step: timedelta, origin: datetime | None = None
 ) -> list[WaitPoint]:
-    """The steps count from `origin`, or else from `since`."""
+    """Return the waits in each step of time, counted from `origin` or else from `since`."""
     at = func.greatest(since, func.date_bin(step, _PLACED, origin or since))
     groups = await _grouped(tx, since, at.label("at"))
     return [WaitPoint(**point) for point in _by(groups, "platform", "tier", "at")]
@@ -81,7 +81,7 @@ def _table(groups: _Groups) -> WaitTable:
 
 
 def _by(groups: _Groups, *names: str) -> Iterator[dict[str, Any]]:
-    """The summary of each set of values that these columns have, along with the values."""
+    """Yield each combination of values that these columns have, with a summary of its waits."""
     gathered = defaultdict(list)
     for group in groups:
         gathered[tuple(getattr(group, name) for name in names)].append(group.waits)

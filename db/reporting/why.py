@@ -1,4 +1,4 @@
-"""Gathering what is known of an order, to tell its story."""
+"""Gather what is known of an order, to show its story."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -47,7 +47,7 @@ async def explain(
             platform_order_id=platform_order_id,
             seen=False,
             summary=f"Sooner has not {verb} order {platform_order_id}.",
-            story=[*map(story.tell_unapplied, rows), *await _tell_unseen(tx, channel, now)],
+            story=[*map(story.tell_unapplied, rows), *await _describe_unseen(tx, channel, now)],
             inbox=rows,
             channel=channel.view(polling, now) if channel else None,
         )
@@ -77,10 +77,10 @@ async def explain(
 async def matching(
     tx: Transaction, name: str, channel: Channel | None = None
 ) -> Sequence[tuple[int, OrderRecord]]:
-    """The orders that have this event key, this id, or else this number."""
+    """Return the orders that have this event key, this id, or else this number."""
     its = [order_rows.of_channel(channel)] if channel else []
     if name.startswith("order:"):
-        ways = [order_search.fitting(name)]
+        conditions = [order_search.fitting(name)]
     else:
         # A shell takes an unquoted # for a comment, so people leave it out. Others add one.
         bare = name.removeprefix("#")
@@ -89,29 +89,32 @@ async def matching(
         is_shared = channel and channel.id_scope is IdScope.PLATFORM
         own = orders.c.seen_by.contains([channel.key]) if channel and is_shared else true()
         loosely = (*numbers, orders.c.platform_order_id == bare)
-        ways = [orders.c.platform_order_id == name, *(way & own for way in loosely)]
+        conditions = [
+            orders.c.platform_order_id == name,
+            *(condition & own for condition in loosely),
+        ]
     await plan_afresh(tx)
-    for way in ways:
-        if found := await order_rows.by_id(tx, way, *its, limit=_MOST_MATCHES):
+    for condition in conditions:
+        if found := await order_rows.by_id(tx, condition, *its, limit=_MOST_MATCHES):
             return list(found.items())
     return []
 
 
 async def tell_channel(tx: Transaction, channel: Channel, now: datetime) -> list[str]:
-    """When its platform was last asked for orders, and will next be."""
+    """Say when the channel's platform was last asked for orders, and when it next will be."""
     if (reconciliation := await reconciliations.find(tx, channel.key)) is None:
         return story.tell_polled(channel, now)
     polled = story.tell_polled(channel, now) if channel.next_poll_at else []
     return [*polled, *story.tell_reconciled(channel, reconciliation)]
 
 
-async def _tell_unseen(tx: Transaction, channel: Channel | None, now: datetime) -> list[str]:
+async def _describe_unseen(tx: Transaction, channel: Channel | None, now: datetime) -> list[str]:
     if channel is None:
         return ["Name its channel to learn when that was last checked, and will next be."]
-    told = await tell_channel(tx, channel, now)
+    sentences = await tell_channel(tx, channel, now)
     if channel.next_poll_at:
-        told.append("An order is listed only once the buyer has finished checkout.")
-    return told
+        sentences.append("An order is listed only once the buyer has finished checkout.")
+    return sentences
 
 
 async def _unapplied(

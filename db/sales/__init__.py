@@ -1,5 +1,6 @@
-"""Orders: storing a copy, judging whether it is ours to ship, and erasing its buyer.
+"""Store, judge, find, export and erase orders, and take the user's shipments and rejections.
 
-Works under the channel's row lock. Then takes the advisory locks BUYERS (a platform's) and
-SHOP_ORDERS (for split orders), and last the orders' rows.
+Storing and judging work under the channel's row lock, then take the advisory lock BUYERS or
+SHOP_ORDERS, and last the orders' rows. `submitting` locks no channel, but the orders and then their
+writer rows. `untaken` locks the endpoints first. `dropping` can lock orders by themselves.
 """

@@ -1,6 +1,6 @@
-"""Dropping the buyers' details that the user has no need of: others' buyers, and old ones.
+"""Drop the buyers' details that the user does not need: others' buyers, and old ones.
 
-It leaves no marker, unlike an erasure. An order that comes to be shipped gets them back.
+Unlike an erasure, this leaves no marker. An order that comes to be shipped gets its details back.
 """
 
 from dataclasses import replace
@@ -41,13 +41,13 @@ _IS_OF_RESELLER = exists().where(channels.c.shop == inbox.c.shop, channels.c.por
 
 
 async def follow(tx: Transaction, before: Records, after: Records) -> None:
-    """Drop them from the log and the inbox too, where a verdict has just dropped them."""
+    """Drop buyers' details from the log, feed and inbox too, where a verdict just dropped them."""
     dropped = {id_: record for id_, record in after.items() if record.buyer_dropped}
     were_kept = {
         id_: r for id_, r in dropped.items() if before[id_].order and not before[id_].buyer_dropped
     }
     await _scrub(tx, were_kept)
-    # A new order has had no webhook applied, and these are far quicker to search.
+    # A new order has no applied webhook, and set-aside rows are far quicker to search.
     were_unread = {
         id_: r for id_, r in dropped.items() if before[id_].problem or not before[id_].order
     }
@@ -55,7 +55,7 @@ async def follow(tx: Transaction, before: Records, after: Records) -> None:
 
 
 async def from_settled_rows(tx: Transaction, ids: list[int]) -> None:
-    """Drop the bodies of those inbox rows that may tell of such a buyer, and have no more use."""
+    """Blank the bodies of these inbox rows, where they are spent and may name a dropped buyer."""
     is_done, is_unknown = inbox.c.state == RowState.DONE, inbox.c.outcome == Outcome.UNKNOWN_TOPIC
     only_asked = (inbox.c.outcome == Outcome.REFETCH) & inbox.c.resource.startswith(_ORDER)
     spent = (is_done & _IS_OF_DROPPED_ORDER) | ((is_unknown | only_asked) & _IS_OF_RESELLER)
@@ -65,7 +65,7 @@ async def from_settled_rows(tx: Transaction, ids: list[int]) -> None:
 
 
 async def expire(tx: Transaction, before: datetime, limit: int, now: datetime) -> int:
-    """Drop those of the orders that ended by then, or were placed by then and never paid."""
+    """Drop the buyers of orders that ended by `before`, or were placed by then and never paid."""
     ended = text(CLOSED_WITH_BUYER), before > literal_column(CLOSED_SINCE, Instant)
     unpaid = orders.c.skip_reason == SkipReason.UNPAID, orders.c.platform_order_created_at < before
     records: Records = {}
@@ -84,7 +84,7 @@ async def count_others(tx: Transaction) -> int:
 
 
 async def erase_others(tx: Transaction, after: int, limit: int) -> list[int]:
-    """Drop those of the next such orders, and return their ids."""
+    """Drop the buyers of the next orders that `count_others` counts, and return the orders' ids."""
     some = _OTHERS_BUYERS.where(orders.c.id > after).order_by(orders.c.id).limit(limit)
     ids = await tx.scalars(some.with_for_update(key_share=True))
     records = await order_rows.by_id(tx, among(orders.c.id, ids))

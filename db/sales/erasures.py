@@ -1,4 +1,4 @@
-"""The markers that erasures leave, and that every later write honours."""
+"""Keep the markers that erasures leave, and that every later write honours."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -54,13 +54,13 @@ async def mark(
 
 
 async def scrub(tx: Transaction, platform: str, scope: str, marked: Records) -> None:
-    """Erase these orders' buyer from all but their own rows."""
+    """Erase these orders' buyers from everywhere but the orders' own rows."""
     await scrub_log_and_feed(tx, marked)
     await blank_marked_rows(tx, inbox.c.shop == scope, inbox.c.platform == platform)
 
 
 async def covered(tx: Transaction, channel: Channel, records: Records, now: datetime) -> list[int]:
-    """The orders whose buyer must not be stored. One who orders again has given details anew."""
+    """Return the orders whose buyer must not be stored. A buyer's later order may keep details."""
     subjects = {id_: _subjects(record) for id_, record in records.items()}
     query = select(erasures.c.subject, erasures.c.erased_at).where(
         erasures.c.platform == channel.platform,
@@ -95,7 +95,7 @@ async def blank_marked_rows(tx: Transaction, *which: ColumnElement[bool]) -> Non
         # A buyer's later order may be one to ship, so its row keeps its body until it is applied.
         subject.is_distinct_from(inbox.c.buyer) | earlier | _HAS_NO_USE,
     )
-    # Nobody can tell whom a body is about if it could not be read.
+    # A body that could not be read may be about anybody.
     no_sense = inbox.c.outcome.in_([Outcome.NOT_JSON, Outcome.UNKNOWN_TOPIC, Outcome.UNREADABLE])
     unread = no_sense & inbox.c.resource.startswith(UNNAMED)
     marked = named.exists() | (unread & markers.where(earlier).exists())
@@ -104,7 +104,7 @@ async def blank_marked_rows(tx: Transaction, *which: ColumnElement[bool]) -> Non
 
 
 async def lift_from_shops(tx: Transaction, connected: Sequence[Channel]) -> None:
-    """A shop that installs the app again may be read again. Its buyers' markers stay."""
+    """Let a shop that installs the app again be read again. Its buyers' markers stay."""
     if shops := [(c.platform, c.order_scope) for c in connected if c.id_scope is IdScope.SHOP]:
         await tx.execute(
             delete(erasures).where(

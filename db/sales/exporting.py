@@ -1,4 +1,4 @@
-"""Orders as CSV, a page at a time, so that neither memory nor a transaction grows with the file."""
+"""Export orders as CSV in pages, so that neither memory nor a transaction grows with the file."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Giving locked orders their verdicts."""
+"""Give locked orders their verdicts."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -26,7 +26,7 @@ _RECALLED_FOR = timedelta(days=30)
 
 
 async def lock_shop(tx: Transaction, channel: Channel) -> None:
-    """Keeps a second channel of the shop from importing a child while this one has its parent."""
+    """Keep the shop's other channels from importing a child order while this one has its parent."""
     others = exists().where(channel_rows.c.shop == channel.shop, channel_rows.c.key != channel.key)
     await lock(tx, Lock.SHOP_ORDERS, channel.order_scope, only_if=others)
 
@@ -34,7 +34,7 @@ async def lock_shop(tx: Transaction, channel: Channel) -> None:
 async def judge(
     tx: Transaction, channel: Channel, before: Records, records: Records, now: datetime
 ) -> tuple[Records, int]:
-    """Returns the records as they now are, and how many were imported."""
+    """Judge and save the orders. Return them as they now are, and how many were imported."""
     relatives = await _relatives(tx, channel, records)
     portfolios = await _portfolios(tx, channel, records)
     before, after = relatives | before, relatives | records
@@ -60,7 +60,7 @@ async def judge(
 async def _recalls(
     tx: Transaction, channel: Channel, before: Records, after: Records, now: datetime
 ) -> dict[int, EventType]:
-    """The user's system may have an order from before a restore, of whose import no row tells."""
+    """Return events to stop the orders that the user may have, if a restore lost their import."""
     recalls = {
         id_: (type_, record.order.placed_at)
         for id_, record in after.items()
@@ -73,7 +73,7 @@ async def _recalls(
 
 
 async def _relatives(tx: Transaction, channel: Channel, records: Records) -> Records:
-    """The parents, children and siblings of these orders, locked."""
+    """Lock and return the parents, children and siblings of these orders."""
     families = {family_of(r) for r in records.values() if r.order and r.order.splittable}
     if not families:
         return {}
@@ -85,7 +85,6 @@ async def _relatives(tx: Transaction, channel: Channel, records: Records) -> Rec
 
 
 async def _portfolios(tx: Transaction, channel: Channel, records: Records) -> dict[str, Portfolio]:
-    """By channel, as much of its portfolio as these orders need."""
     to_match = [record for record in records.values() if verdicts.needs_matching(record)]
     others = {_matcher(record, channel) for record in to_match} - {channel.key}
     matchers = {channel.key: channel} | (await channels.get_many(tx, others) if others else {})
@@ -98,7 +97,7 @@ async def _portfolios(tx: Transaction, channel: Channel, records: Records) -> di
 
 
 def _matcher(record: OrderRecord, channel: Channel) -> str:
-    """An imported order's new line is matched by its own channel, whichever brought the news."""
+    """Return the channel whose portfolio applies. An imported order keeps to its own channel's."""
     return record.channel if record.imported else channel.key
 
 

@@ -1,4 +1,4 @@
-"""Finding many orders by what people call them."""
+"""Find many orders by what people call them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from db.tables import orders
 
 
 async def find(tx: Transaction, names: Iterable[str]) -> dict[str, Records]:
-    """For each name, the orders that have it as their id, their number, or the end of their key."""
+    """Return, by name, the orders that have it as their id, their number, or their key's end."""
     bare = {name: name.rpartition(":")[2].removeprefix("#") for name in names}
     spellings = searchable(each for text in bare.values() for each in (text, f"#{text}"))
     named = among(orders.c.platform_order_id, spellings) | among(orders.c.number, spellings)

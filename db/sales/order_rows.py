@@ -1,4 +1,4 @@
-"""Order rows as records: finding, locking and saving them."""
+"""Find, lock and save order rows as records."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -56,7 +56,7 @@ async def lock_or_create(
 
 
 def of_channel(channel: Channel) -> ColumnElement[bool]:
-    """The orders that share this channel's space of ids."""
+    """Match the orders that share this channel's scope of ids."""
     return (orders.c.platform == channel.platform) & (orders.c.scope == channel.order_scope)
 
 
@@ -180,7 +180,7 @@ def _values(record: OrderRecord) -> dict[str, Any]:
 def _record(row: Any) -> OrderRecord:
     columns = row._mapping
     values = {name: columns[name] for name in _PLAIN_FIELDS}
-    # The first edition did not name itself.
+    # Orders of the first edition were stored without an edition number.
     order = row.facts and Order.model_validate({"edition": 1} | row.facts)
     ledger = Ledger.model_validate(row.ledger or {})
     if order and row.ledger is None:

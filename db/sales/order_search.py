@@ -1,4 +1,4 @@
-"""The orders that the dashboard's search and filters ask for."""
+"""Find the orders that the dashboard's search asks for."""
 
 import time
 
@@ -27,7 +27,7 @@ _AT_ONCE = 500
 
 
 def fitting(typed: str) -> ColumnElement[bool]:
-    """By its id, number or key, its buyer, or one of its parcels."""
+    """Match an order by its id, number or key, its buyer, or one of its parcels."""
     bare = typed.rpartition(":")[2] if typed.startswith("order:") else typed.removeprefix("#")
     named = among(orders.c.platform_order_id, {typed, bare})
     if typed.startswith("order:"):
@@ -36,9 +36,9 @@ def fitting(typed: str) -> ColumnElement[bool]:
     if typed.startswith("#"):
         return named
     parcel = (literal_column(PLAIN_NUMBER) == plain(typed)) | (shipments.c.key == typed)
-    # As an array, so that all three ways are served by their indexes in one pass.
+    # With an array, all three conditions are served by their indexes in one pass.
     shipped = func.array(select(shipments.c.order_id).where(parcel).scalar_subquery())
-    of_buyer = (orders.c.terms.contains(way) for way in searching.ways_to_read(typed))
+    of_buyer = (orders.c.terms.contains(terms) for terms in searching.ways_to_read(typed))
     return or_(named, orders.c.id == func.any(shipped), *of_buyer)
 
 
@@ -47,7 +47,7 @@ async def count_termless(tx: Transaction) -> int:
 
 
 async def give_terms(db: Database, seconds: float) -> None:
-    """To the orders of an earlier release, the latest first."""
+    """Add search terms to the orders that an earlier release stored, the latest first."""
     until = time.monotonic() + seconds
     latest = select(orders.c.id).where(_TERMLESS).order_by(orders.c.id.desc()).limit(_AT_ONCE)
     while time.monotonic() < until:

@@ -1,6 +1,6 @@
-"""The one way in for orders: version guard, verdict, row and event, in the caller's transaction.
+"""Store every copy of an order: version guard, verdict, row and event, in one transaction.
 
-Every function here takes a channel that the transaction has locked.
+Storing and judging take a channel that the caller's transaction has locked.
 """
 
 from collections import Counter
@@ -42,15 +42,15 @@ class Stored:
     before: Records
     records: Records
     imported: int
-    # The places, among the sightings, of those that were older than what is stored.
+    # These are the indexes of the sightings that were older than what is stored.
     stale: set[int]
-    # The orders of which two different copies claimed the same second.
+    # Each of these orders had two different copies that claimed the same second.
     tied: set[str]
-    # Those of them whose copy was turned away, though it may have been the later one.
+    # These tied orders had a copy turned away, though it may have been the later one.
     needs_refetch: set[str]
 
     def changed(self) -> list[OrderRecord]:
-        """Those that were new, or that now look different."""
+        """Return the orders that were new, or that now look different."""
         return [
             record
             for id_, record in self.records.items()
@@ -83,7 +83,7 @@ async def store(
     to_log: dict[int, Sighting] = {}
     turned_away: Counter[str] = Counter()
     stale, tied = set(), {}
-    untold = await _untold(tx, before)
+    unsent = await _unsent(tx, before)
     for place, sighting in enumerate(sightings):
         id_ = row_ids[sighting.platform_order_id]
         record = records[id_]
@@ -99,7 +99,7 @@ async def store(
         # The log has one payload an order: its first, or the one that somebody will have to debug.
         if not record.steps or newly_unreadable:
             to_log[id_] = sighting
-        apart = units_untold(untold.get(id_, ()), sighting.order)
+        apart = units_untold(unsent.get(id_, ()), sighting.order)
         records[id_] = verdicts.absorb(record, sighting, discovery, channel.ship_unpaid, apart)
     for order_id, imported_at in (imported_elsewhere or {}).items():
         id_ = row_ids[order_id]
@@ -132,7 +132,7 @@ async def store(
 
 
 def open_at(keys: Sequence[str]) -> ColumnElement[bool]:
-    """Return the open orders that these channels hold, or could still import."""
+    """Match the open orders that these channels hold, or could still import."""
     return or_(among(orders.c.channel, keys) & _OPEN, orders.c.seen_by.overlap(keys) & _UNDECIDED)
 
 
@@ -158,7 +158,7 @@ async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
 async def on_hold(
     tx: Transaction, channel: str, placed_since: datetime, unseen_since: datetime
 ) -> list[str]:
-    """The open orders with units on hold, and recent imported ones, which may have been put so."""
+    """Return the open orders that are or may be on hold, or that lack their buyer's details."""
     may_be_held = orders.c.held.is_(None) & (orders.c.skip_reason == SkipReason.NOTHING_TO_SHIP)
     lacks_buyer = orders.c.skip_reason == SkipReason.BEING_FETCHED
     is_ours = orders.c.skip_reason.is_distinct_from(SkipReason.HANDLED_ELSEWHERE)
@@ -174,7 +174,7 @@ async def on_hold(
 async def open_and_unseen(
     tx: Transaction, channel: Channel, since: datetime, first_seen_since: datetime
 ) -> list[str]:
-    """The open orders, other than unpaid ones, of which no copy has come since then."""
+    """Return the open orders, other than unpaid ones, of which no copy has come since then."""
     query = _open_in_shop(channel, since).where(
         orders.c.skip_reason.is_distinct_from(SkipReason.UNPAID),
         orders.c.first_seen_at >= first_seen_since,
@@ -239,7 +239,7 @@ async def _log(
 async def _fetch_whole(
     tx: Transaction, channel: Channel, records: Iterable[OrderRecord], now: datetime
 ) -> int:
-    """Have those fetched that lack only their buyer's details, and return how many they are."""
+    """Request a refetch of the orders that lack only their buyer's details, and count them."""
     wanted = [
         (channel.key, Refetch(Kind.ORDER, record.platform_order_id))
         for record in records
@@ -249,7 +249,7 @@ async def _fetch_whole(
     return len(wanted)
 
 
-async def _untold(tx: Transaction, records: Records) -> dict[int, list[Shipment]]:
+async def _unsent(tx: Transaction, records: Records) -> dict[int, list[Shipment]]:
     """Return, by order, the shipments that no write has been begun for."""
     with_parcels = [id_ for id_, r in records.items() if r.ledger.units(Source.SHIPMENT)]
     return await shipments.unsent(tx, with_parcels) if with_parcels else {}
@@ -260,7 +260,7 @@ async def _with_virtual_goods(
 ) -> Sequence[Sighting]:
     """Where an order does not say which lines need shipping, the shop's catalogue may."""
     lines = (line for sighting in sightings if sighting.order for line in sighting.order.lines)
-    untold = (line.listing_id for line in lines if line.requires_shipping is None)
-    if not (virtual := await products.virtual(tx, shop, untold)):
+    unknown = (line.listing_id for line in lines if line.requires_shipping is None)
+    if not (virtual := await products.virtual(tx, shop, unknown)):
         return sightings
     return [replace(s, order=s.order and s.order.with_virtual(virtual)) for s in sightings]

@@ -1,4 +1,4 @@
-"""Judging a channel's open orders again, after a portfolio that it uses has changed.
+"""Judge a channel's open orders again after a portfolio that it uses has changed.
 
 The change is written without the channel's lock, however large it is. Whoever has that lock
 meanwhile may judge by the old portfolio, and is done by the time that it is taken here.
@@ -24,7 +24,7 @@ from domain.errors import Busy
 from domain.work import wakeups
 from domain.work.wakeups import Wakeup
 
-# Their polls and webhooks wait meanwhile, so no further one is begun after this long.
+# Locked channels hold up their polls and webhooks, so a batch is limited in size and time.
 _CHANNELS_AT_ONCE = 100
 _HELD_SECONDS = 0.3
 
@@ -34,9 +34,9 @@ _DUE = _DUE.order_by(_KEY)
 
 
 async def request(tx: Transaction, keys: Collection[str], now: datetime) -> set[str]:
-    """Before a change of these channels' own portfolios. Returns those that exist.
+    """Request rejudging before these channels' portfolios change. Return the keys that exist.
 
-    The rows stay locked, which keeps out other writers of the same portfolios.
+    The job rows stay locked, which keeps out other writers of the same portfolios.
     """
     await recounts.for_channels(tx, recounts.Trigger.SETTINGS, keys)
     known = set(await tx.scalars(select(_KEY).where(among(_KEY, keys))))
@@ -45,7 +45,7 @@ async def request(tx: Transaction, keys: Collection[str], now: datetime) -> set[
 
 
 async def catch_up(db: Database, seconds: float) -> int:
-    """Returns how many orders were imported. A busy channel is left for the next call."""
+    """Rejudge the due channels, skipping busy ones, and return how many orders were imported."""
     imported, deadline = 0, time.monotonic() + seconds
     free = _DUE.limit(_CHANNELS_AT_ONCE).with_for_update(key_share=True, skip_locked=True)
     while time.monotonic() < deadline:
@@ -57,7 +57,7 @@ async def catch_up(db: Database, seconds: float) -> int:
 
 
 async def of_channel(db: Database, key: str) -> None:
-    """It waits for the channel a while, and then leaves it to the next sweep."""
+    """Rejudge one channel. If it stays locked for too long, leave it to the next sweep."""
     with suppress(Busy):
         async with db.transaction() as tx:
             await channels.get(tx, key, lock=True)
@@ -75,13 +75,13 @@ async def fetches(db: Database, key: str | None = None) -> list[Wakeup]:
 
 
 async def rehearse(tx: Transaction, keys: Sequence[str]) -> int:
-    """How many orders would be imported. Undoing each channel's part also unlocks it."""
+    """Count the orders that would be imported. Rolling back each savepoint unlocks its channel."""
     imported = 0
     for batch in batches(keys, _CHANNELS_AT_ONCE):
         for key in sorted(await _affected(tx, dict.fromkeys(batch, True))):
-            async with tx.begin_nested() as turn:
+            async with tx.begin_nested() as savepoint:
                 imported += await _judge(tx, key)
-                await turn.rollback()
+                await savepoint.rollback()
     return imported
 
 
@@ -101,7 +101,7 @@ async def _judge(tx: Transaction, key: str) -> int:
 
 
 async def _affected(tx: Transaction, due: dict[str, bool]) -> set[str]:
-    """Most have no open order, or only ones whose match nothing shared has changed."""
+    """Return the channels with an open order whose match may have changed. Most have none."""
     own, sharing = ([key for key in due if due[key] is is_own] for is_own in (True, False))
     query = select(order_table.c.seen_by).where(orders.open_at(own)).distinct()
     affected = {key for keys in await tx.scalars(query) for key in keys if key in own}

@@ -1,4 +1,4 @@
-"""Writing changed orders, with the events and the movements of stock that follow."""
+"""Save changed orders, with the events and the stock movements that follow."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -34,7 +34,7 @@ async def save(
     event_ids = await events.append(tx, list(news.values()), now)
     announced = {id_: event_ids[event.key] for id_, event in news.items()}
     if await movements.record(tx, before, changed, announced, now) and not news:
-        # It also wakes the recount.
+        # The notification also wakes the recount, so it is needed even without an event.
         await listener.notify_on_commit(tx)
     imported = [changed[id_] for id_ in news if id_ not in recalls and not before[id_].imported]
     await receipts.begin(tx, imported, now)
@@ -44,5 +44,5 @@ async def save(
 
 
 def _placed(record: OrderRecord, default: datetime) -> datetime:
-    """Orders found together are announced oldest first, however the platform listed them."""
+    """Return the order's time, so that orders found together are announced oldest first."""
     return record.order.placed_at if record.order else default

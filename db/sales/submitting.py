@@ -1,4 +1,4 @@
-"""Taking the user's shipments and rejections, and counting their orders' units anew."""
+"""Take the user's shipments and rejections, and count their orders' units anew."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ _LOCK = insert(order_writers).on_conflict_do_update(
 
 @dataclass
 class Submission:
-    """Each by its key."""
+    """A submission holds what became of each shipment, by its key."""
 
     accepted: dict[str, Shipment] = field(default_factory=dict)
     unchanged: set[str] = field(default_factory=set)
@@ -37,7 +37,7 @@ class Submission:
 async def put(
     tx: Transaction, platforms: Platforms, specs: Mapping[str, ShipmentSpec], now: datetime
 ) -> Submission:
-    """In their order, so that each finds what the earlier ones have left."""
+    """Accept or refuse the shipments in order, so that each finds what earlier ones have left."""
     known, done = await _lock(tx, {spec.order for spec in specs.values()}), Submission()
     stored, orders = await shipments.get_many(tx, specs), dict(known)
     for key, spec in specs.items():
@@ -65,7 +65,7 @@ async def retry(tx: Transaction, key: str, now: datetime) -> Shipment:
 
 
 async def withdraw(tx: Transaction, key: str, now: datetime) -> Shipment:
-    """Returns it as it was."""
+    """Withdraw a shipment, and return it as it was."""
     before, order = await _lock_one(tx, key)
     await _save(tx, [(order, accepting.withdrawn(before, order, now))], now)
     return before
@@ -75,11 +75,9 @@ async def reject(
     tx: Transaction, platforms: Platforms, key: str, spec: RejectionSpec, now: datetime
 ) -> Rejection:
     order = _named(await _lock(tx, [spec.order]), spec.order)
-    before, is_told = (
-        await rejections.find(tx, key),
-        bool(platforms[order.record.platform].rejecter),
-    )
-    after = accepting.reject(key, spec, before, order, now, is_told=is_told)
+    before = await rejections.find(tx, key)
+    is_sent = bool(platforms[order.record.platform].rejecter)
+    after = accepting.reject(key, spec, before, order, now, is_told=is_sent)
     if after != before:
         await rejections.save(tx, after)
         await tx.execute(update(order_writers).where(_of([order.id])).values(has_rejections=True))
@@ -135,7 +133,7 @@ async def _lock_one(tx: Transaction, key: str) -> tuple[Shipment, Shippable]:
     while True:
         its = (await shipments.get(tx, key)).order
         order = (await _lock(tx, [its]))[its]
-        # Or else it has just been given to another order.
+        # If it is missing, the shipment has just been given to another order.
         if key in order.shipments:
             return order.shipments[key], order
 
@@ -156,7 +154,7 @@ async def _lock(tx: Transaction, keys: Collection[str]) -> dict[str, Shippable]:
 
 
 async def _void_intents(tx: Transaction, order_ids: Collection[int]) -> None:
-    """What was decided for their reports as they were must not be written."""
+    """Move these orders' fences on, so that no write that was decided earlier is sent."""
     if order_ids:
         await tx.execute(
             update(order_writers).where(_of(order_ids)).values(fence=order_writers.c.fence + 1)

@@ -1,4 +1,4 @@
-"""The open orders that the user's system has not taken: finding, sending and dismissing them."""
+"""Find, send and dismiss the open orders that the user's system has not taken."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -44,7 +44,7 @@ async def replay(tx: Transaction, endpoint: str, ids: Sequence[int] | None, now:
 
 
 async def dismiss(tx: Transaction, keys: Collection[str] | None, now: datetime) -> int:
-    """The user has dealt with them in another way."""
+    """Dismiss these orders, or else all, since the user has dealt with them by other means."""
     await deliveries.lock_endpoints(tx)
     dismissed = update(handovers).where(await _named(tx, keys)).values(dismissed_at=now)
     positions = (await tx.scalars(dismissed.returning(_ITS.position))).all()
@@ -54,7 +54,7 @@ async def dismiss(tx: Transaction, keys: Collection[str] | None, now: datetime) 
 
 
 async def _named(tx: Transaction, keys: Collection[str] | None) -> ColumnElement[bool]:
-    """One that was dismissed counts only if it is named."""
+    """Match these untaken orders, or else all. A dismissed one counts only if it is named."""
     if keys is None:
         return receipts.UNTAKEN
     named = among(_ITS.key, searchable(keys))
@@ -86,7 +86,7 @@ async def _takers(tx: Transaction) -> Sequence[str]:
 async def _send(
     tx: Transaction, keys: Collection[str] | None, takers: Sequence[str], now: datetime
 ) -> int:
-    """An order whose event was pruned is announced anew, so a reader of the feed gets it too."""
+    """Queue the orders' events. A pruned one is announced anew, so the feed has it too."""
     which = await _named(tx, keys)
     kept = select(_ITS.position).where(which, ~_IS_PRUNED, _ITS.position.is_not(None))
     positions, sent = (await tx.scalars(kept)).all(), set[int]()

@@ -1,6 +1,6 @@
-"""Shipments and rejections: taking them from the user, and each attempt to tell their platform.
+"""Store shipments and rejections, together called reports, and each attempt to send them.
 
-Locks an order's row in `order_writers` before it changes any of that order's reports. Only
-a change to their channel, whose row is locked first, wakes or erases them without. What changes
-the order's units locks the order's own row before that.
+An order's row in `order_writers` is locked before any of its reports is changed. Only resuming a
+channel's reports and erasing them go without that lock. `db.sales.submitting` takes reports from
+the user, and locks the order's own row first.
 """

@@ -1,4 +1,4 @@
-"""An order's one writer. Every activity may run twice, so this decides which of them counts.
+"""Keep one writer for each order. Any activity may run twice, so this decides which run counts.
 
 A reading begins only once no write can be on its way. A write begins only if nothing has happened
 since its reading. Each moves the order's fence on, and whoever is behind it changes nothing.
@@ -25,14 +25,14 @@ _SET = update(order_writers).where(_ITS)
 
 @dataclass(frozen=True, slots=True)
 class Writer:
-    """An order's writer row, which the transaction has locked, with its reports."""
+    """A writer holds an order's locked row in `order_writers`, and the order's reports."""
 
     order_id: int
     fence: int
     intent: Write | None
     send_by: datetime | None
     unsure_until: datetime | None
-    # The oldest of each kind first.
+    # Shipments come before rejections, and the oldest of each come first.
     reports: list[Report]
 
     def named(self, step: ShipStep) -> Report | None:
@@ -55,7 +55,7 @@ class Writer:
 
 
 async def lock(tx: Transaction, order_id: int) -> Writer:
-    # A restored database may lack it.
+    # A restored database may lack the row.
     if (row := (await tx.execute(_LOCK, {"order": order_id})).first()) is None:
         return Writer(order_id, 0, None, None, None, [])
     intent = Write.model_validate(row.intent) if row.intent else None
@@ -72,7 +72,7 @@ async def save(tx: Transaction, report: Report) -> None:
 
 
 async def begin_reading(tx: Transaction, writer: Writer) -> int:
-    """Returns the fence."""
+    """Move the fence on before a reading, and return the new fencing token."""
     await _set(tx, writer, fence=writer.fence + 1, intent=None, unsure_until=None)
     return writer.fence + 1
 
@@ -81,14 +81,14 @@ async def intend(tx: Transaction, writer: Writer, write: Write, send_by: datetim
     await _set(tx, writer, intent=write, send_by=send_by)
 
 
-async def begin_writing(tx: Transaction, writer: Writer, unsure_until: datetime) -> int:
-    """Returns the fence. From here on, a crash leaves the outcome unknown."""
-    await _set(tx, writer, fence=writer.fence + 1, intent=None, unsure_until=unsure_until)
+async def begin_writing(tx: Transaction, writer: Writer, settles_at: datetime) -> int:
+    """Move the fence on, and return it. From here on, a crash leaves the write unconfirmed."""
+    await _set(tx, writer, fence=writer.fence + 1, intent=None, unsure_until=settles_at)
     return writer.fence + 1
 
 
-async def end_writing(tx: Transaction, writer: Writer, unsure_until: datetime | None) -> None:
-    await _set(tx, writer, unsure_until=unsure_until)
+async def end_writing(tx: Transaction, writer: Writer, settles_at: datetime | None) -> None:
+    await _set(tx, writer, unsure_until=settles_at)
 
 
 async def _set(tx: Transaction, writer: Writer, **values: Any) -> None:

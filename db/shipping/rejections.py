@@ -1,4 +1,4 @@
-"""Rejection rows as records: finding and saving them."""
+"""Find and save rejection rows as records."""
 
 from collections.abc import Iterable
 from dataclasses import fields
@@ -59,7 +59,7 @@ async def due(tx: Transaction, now: datetime, limit: int) -> list[Rejection]:
 
 
 async def save(tx: Transaction, rejection: Rejection) -> None:
-    """The transaction has locked its order's writer."""
+    """Save a rejection. The transaction must have locked its order's writer row."""
     if not await tx.scalar(_SAVE, {name: getattr(rejection, name) for name in _FIELDS}):
         raise Busy("The same key was being given to another order. Try again.")
 
@@ -69,7 +69,7 @@ async def remove(tx: Transaction, key: str) -> None:
 
 
 async def erase_notes(tx: Transaction, order_ids: Iterable[int]) -> None:
-    """A note about a bad address may well quote it."""
+    """Erase the notes of these orders' rejections, since a note may quote an address."""
     await tx.execute(update(rejections).where(among(_ITS.order_id, order_ids)).values(note=None))
 
 

@@ -1,4 +1,4 @@
-"""Shipment rows as records: finding and saving them."""
+"""Find and save shipment rows as records."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -53,12 +53,12 @@ async def get_many(tx: Transaction, keys: Iterable[str]) -> dict[str, Shipment]:
 
 
 async def of_order(tx: Transaction, order_id: int) -> dict[str, Shipment]:
-    """By key, the oldest first."""
+    """Return the order's shipments by key, the oldest first."""
     return {row.key: from_row(row) for row in await tx.execute(_OF_ORDER, {"id": order_id})}
 
 
 async def of_orders(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, Shipment]]:
-    """By order and key, the oldest first."""
+    """Return the shipments by order and key, the oldest first."""
     found: dict[int, dict[str, Shipment]] = defaultdict(dict)
     for _, each in await _read(tx, among(shipments.c.order_id, ids)):
         found[each.order_id][each.key] = each
@@ -66,7 +66,7 @@ async def of_orders(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, 
 
 
 async def unsent(tx: Transaction, ids: Iterable[int]) -> dict[int, list[Shipment]]:
-    """Return, by order, the pending ones that no write has been begun for."""
+    """Return, by order, the pending shipments that no write has been begun for."""
     found = defaultdict(list)
     for _, each in await _read(tx, among(shipments.c.order_id, ids), PENDING, ~shipments.c.sent):
         found[each.order_id].append(each)
@@ -93,7 +93,7 @@ async def page(
 
 
 async def save(tx: Transaction, *changed: Shipment) -> None:
-    """Of orders whose writer this transaction has locked."""
+    """Save shipments. The transaction must have locked their orders' writer rows."""
     rows = [{name: getattr(each, name) for name in _FIELDS} for each in changed]
     if rows and len((await tx.scalars(_SAVE, rows)).all()) < len(rows):
         raise Busy("The same key was being given to another order. Try again.")
@@ -106,7 +106,7 @@ async def end(tx: Transaction, ended: Shipment, now: datetime) -> None:
 
 
 async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> None:
-    """These channels have new credentials, or run again. The sweep wakes what was waiting."""
+    """Make due what waited for these channels to run or get permission. The sweep wakes it."""
     allowed = [c.key for c in running if c.permissions is None or Permission.SHIP in c.permissions]
     for table in (shipments, rejections) if allowed else ():
         its = table.c
@@ -120,7 +120,7 @@ async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> 
 
 
 async def hold_all(tx: Transaction, now: datetime) -> None:
-    """After a restore, have whatever would still be sent by itself wait for the user's word."""
+    """Make every report that would still be sent wait for the user, after a restore."""
     for table in (shipments, rejections):
         its = table.c
         unsent = its.due_at.is_not(None) | (its.reason == ShipmentsReason.PERMISSION_MISSING)
@@ -144,14 +144,14 @@ async def count_held(tx: Transaction) -> int:
 async def due(
     tx: Transaction, now: datetime, *conditions: ColumnElement[bool], limit: int
 ) -> list[Shipment]:
-    """The nearest `ship_by` first."""
+    """Return the shipments that are due, the nearest `ship_by` first."""
     query = select(shipments).where(shipments.c.due_at <= now, *conditions)
     query = query.order_by(shipments.c.ship_by, shipments.c.id)
     return [from_row(row) for row in await tx.execute(query.limit(limit))]
 
 
 async def due_sooner(tx: Transaction, shipment: Report, most: int) -> int:
-    """How many of its platform's are nearer their `ship_by`, and could be sent."""
+    """Count the platform's shipments that have an earlier `ship_by`, and could be sent."""
     ship_by, reason = shipments.c.ship_by, shipments.c.reason
     sooner = ship_by < shipment.ship_by if shipment.ship_by else ship_by.is_not(None)
     able = reason.is_(None) | (reason == ShipmentsReason.QUOTA)
@@ -162,7 +162,7 @@ async def due_sooner(tx: Transaction, shipment: Report, most: int) -> int:
 
 
 async def erase(tx: Transaction, order_ids: Sequence[int]) -> None:
-    """A tracking number leads to a buyer. Their channels are closed, so none is sent again."""
+    """Erase tracking numbers, which lead to buyers. The channels are closed, so none is resent."""
     blank: dict[str, Any] = {"tracking_number": "", "tracking_url": None}
     theirs = update(shipments).where(among(shipments.c.order_id, order_ids))
     erased = await tx.execute(

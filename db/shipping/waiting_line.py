@@ -1,4 +1,4 @@
-"""Which orders get a workflow now, and which stand in their platform's line.
+"""Decide which orders get a workflow now, and which wait in their platform's line.
 
 With thousands of runs open at once, each one's steps would queue behind all the others', and take
 the processor from orders and visits.
@@ -19,7 +19,7 @@ from domain.shipping.records import Report, Shipment
 from domain.work import wakeups
 from domain.work.wakeups import Wakeup
 
-# How many of a platform's shipments may have a run that has yet to come to its first write.
+# At most this many of a platform's shipments may have a run that has yet to write.
 FRONT = 40
 
 # An order's fence is at 0 until its first reading, and at 1 until what follows that.
@@ -28,13 +28,13 @@ _IS_UNDER_WAY = order_writers.c.fence > 1
 
 
 async def front(tx: Transaction, platform: str, now: datetime) -> tuple[list[Wakeup], bool]:
-    """The orders that are next, and whether more stand behind them."""
+    """Return wakeups for the orders that are next, and whether more are waiting behind them."""
     line = await _line(tx, platform, now)
     return own_jobs(line[:FRONT], now), len(line) > FRONT
 
 
 async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> list[Wakeup]:
-    """What to wake for those that are pending: each order's own run, or a long line's."""
+    """Return wakeups for pending shipments: each order's own run, or its line's if that is long."""
     pending = [each for each in some if each.due_at]
     theirs = among(order_writers.c.order_id, {each.order_id for each in pending})
     begun = set(await tx.scalars(select(order_writers.c.order_id).where(theirs, _IS_BEGUN)))
@@ -45,14 +45,14 @@ async def jobs_for(tx: Transaction, some: Iterable[Shipment], now: datetime) -> 
 
 
 async def _line(tx: Transaction, platform: str, now: datetime) -> list[Shipment]:
-    """Its front, and one more."""
+    """Return the first shipments in the line, plus one to show whether more are waiting."""
     early = ~exists().where(order_writers.c.order_id == rows.c.order_id, _IS_UNDER_WAY)
     untroubled = rows.c.reason.is_(None), rows.c.platform == platform
     return await shipments.due(tx, now, early, *untroubled, limit=FRONT + 1)
 
 
 def own_jobs(some: Iterable[Report], now: datetime) -> list[Wakeup]:
-    """Return their orders' own runs. Rejections are too few to stand in a line."""
+    """Return a wakeup for each order's own run. Rejections are too few to need a line."""
     return [
         wakeups.ship(
             work.OrderRef(each.order_id, each.platform, each.ship_by),

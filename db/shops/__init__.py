@@ -1,4 +1,5 @@
-"""What Sooner keeps of a shop beside its orders: products, refetches and reconciliations.
+"""Keep a shop's inbox rows, products, refetches and reconciliations.
 
-Products are written under their channel's row lock. A reconciliation locks its own row after that.
+Receiving a webhook locks no channel or lane. Products and refetches are written under their
+channel's row lock. A reconciliation locks the channel before its own row and its job.
 """

@@ -1,4 +1,4 @@
-"""Inbox rows from outside the lanes: taking them in, listing them, and replaying them."""
+"""Receive, list and replay inbox rows. `db.intake` applies them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ SHOWN = [inbox.c[name] for name in InboxRow.model_fields]
 
 
 async def take_in(tx: Transaction, deliveries: Sequence[Webhook]) -> Counter[int]:
-    """Counts the new rows by lane. The rest were duplicates."""
+    """Insert the webhooks, skipping duplicates, and count the new rows by lane."""
     rows = [{name: getattr(delivery, name) for name in _TAKEN_IN} for delivery in deliveries]
     return Counter(await tx.scalars(_TAKE_IN, as_arrays(rows)))
 
@@ -60,7 +60,7 @@ async def unapplied(tx: Transaction, resource: str, shop: str | None) -> list[In
 
 
 async def replay(tx: Transaction, ids: Sequence[int] | None, shop: str | None) -> Counter[int]:
-    """These rows, or else all that are dead. The version guards see that no harm comes of it."""
+    """Replay these rows, or else all dead ones. The version guards make that harmless."""
     of_shop = [func.lower(inbox.c.shop) == shop.lower()] if shop else []
     if ids is None:
         return await _make_pending(tx, in_state(RowState.DEAD), *of_shop)
@@ -76,7 +76,7 @@ async def replay(tx: Transaction, ids: Sequence[int] | None, shop: str | None) -
 
 
 async def dismiss(tx: Transaction, row_id: int) -> None:
-    """A dead row that needs no mending is kept, and no longer counts as a trouble."""
+    """Keep a dead row that needs no fix, and stop reporting it as a problem."""
     dead = update(inbox).where(inbox.c.id == row_id, in_state(RowState.DEAD))
     if not (await tx.execute(dead.values(state=RowState.IGNORED))).rowcount:
         raise Conflict(f"Inbox row {row_id} is {(await get(tx, row_id)).state}, and not dead.")
@@ -104,7 +104,7 @@ async def release(tx: Transaction, shops: Iterable[str] | None = None) -> Counte
 
 
 async def backlog(tx: Transaction) -> tuple[int, datetime | None]:
-    """How many rows are pending, and when the oldest came."""
+    """Return how many rows are pending, and when the oldest came."""
     rows = await tx.execute(select(func.count(), func.min(inbox.c.received_at)).where(PENDING))
     count, oldest = rows.one()
     return count, oldest

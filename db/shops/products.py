@@ -1,4 +1,4 @@
-"""The one way in for products: version guard, row and event, in the caller's transaction.
+"""Store every copy of a product: version guard, row and event, in the caller's transaction.
 
 The caller has locked the channels, which is all that keeps two writers of a product apart.
 """
@@ -21,7 +21,7 @@ from domain.shops.products import ProductNews, ProductView
 
 _KEY = (products.c.channel, products.c.platform_product_id)
 _LIVE = products.c.gone_at.is_(None)
-# As text, which pydantic reads faster than it would a parsed document.
+# Pydantic reads text faster than it would a parsed document.
 _RECORD = cast(products.c.record, Text)
 _LOAD = select(*_KEY, _RECORD).where(
     tuple_(*_KEY).in_(select(unnested(products, "channel", "platform_product_id")))
@@ -33,7 +33,7 @@ _UNKNOWN = ProductRecord()
 async def store(
     tx: Transaction, given: Sequence[tuple[Channel, ProductNews]], now: datetime, *, fetched: bool
 ) -> list[Merged]:
-    """Takes news with its channel, and tells what came of each."""
+    """Merge each piece of news into its channel's product, and return what came of each."""
     if not given:
         return []
     offered = [(channel.key, news) for channel, news in given]
@@ -96,7 +96,7 @@ async def page(
 async def virtual(
     tx: Transaction, shop: str, product_ids: Iterable[str | None]
 ) -> set[tuple[str, str]]:
-    """Those of their variants that need no shipping, each with its product's id."""
+    """Return the product and variant ids of these products' variants that need no shipping."""
     if not (ids := searchable(product_ids)):
         return set()
     of_shop = products.c.channel.in_(select(channels.c.key).where(channels.c.shop == shop))
@@ -114,7 +114,7 @@ async def virtual(
 async def unseen(
     tx: Transaction, channel: str, since: datetime | None, after: str, limit: int
 ) -> list[str]:
-    """The live products of which nothing has been heard since then. Without a time, all."""
+    """Return the live products that have not been seen since then, or all if no time is given."""
     id_ = products.c.platform_product_id
     query = select(id_).where(products.c.channel == channel, _LIVE, id_ > after)
     if since:

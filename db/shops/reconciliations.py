@@ -1,4 +1,4 @@
-"""Each channel's reconciliation: when it is due, how far it has come, and what it found.
+"""Track each channel's reconciliation: when it is due, how far it has come, and what it found.
 
 The run's place is a row and not workflow state, so it resumes even after the loss of Temporal.
 """
@@ -33,7 +33,7 @@ _WITH_JOBS = select(runs, job_rows.c.due_at, job_rows.c.last_error).join(
 
 @dataclass(frozen=True, slots=True)
 class RunStep:
-    """One page's worth of a run, with the claim that allows it to be stored."""
+    """A step is one page's worth of a run, with the claim that allows it to be stored."""
 
     channel: Channel
     claim: Claim
@@ -41,7 +41,7 @@ class RunStep:
 
 
 async def start_over(tx: Transaction, keys: Sequence[str], cause: Cause, now: datetime) -> None:
-    """A run in progress is dropped, since what it has read so far may no longer hold."""
+    """Request new runs, and drop any in progress, since what they read may no longer hold."""
     dropped = insert(runs).on_conflict_do_update(index_elements=["channel"], set_={"running": None})
     await tx.execute(dropped, [{"channel": key} for key in keys])
     await jobs.request(tx, (Job(JobKind.RECONCILE, key) for key in keys), now, cause, restart=True)
@@ -58,7 +58,7 @@ async def request(
 
 
 async def record_listening(tx: Transaction, longest_gap: timedelta, now: datetime) -> int:
-    """A web process is taking webhooks. If none has for a while, every channel falls due."""
+    """Record that a web process takes webhooks. If none has for a while, reconcile every shop."""
     row = heartbeats.c.process == "web"
     last = await tx.scalar(select(heartbeats.c.at).where(row).with_for_update())
     await tx.execute(upsert(heartbeats), {"process": "web", "at": max(now, last or now)})
@@ -88,7 +88,7 @@ async def claim(
 
 
 async def still_claimed(tx: Transaction, step: RunStep) -> Channel | None:
-    """Locks the channel, and returns it unless the step has been overtaken."""
+    """Lock the channel, and return it unless it has stopped or the step's claim was lost."""
     channel = await channel_rows.get(tx, step.channel.key, lock=True)
     return channel if channel.running and await jobs.holds(tx, step.claim) else None
 
@@ -99,7 +99,7 @@ async def advance(
     """Store where a step that is still claimed has got to. Return whether another is due now."""
     key = step.channel.key
     if step.channel.last_error != run.refusal:
-        await _tell_channel(tx, key, run.refusal)
+        await _set_channel_error(tx, key, run.refusal)
     if run.stage:
         await _set(tx, key, running=run, largest_page=runs.c.largest_page + 1)
     else:
@@ -110,7 +110,7 @@ async def advance(
 
 
 async def largest_page(tx: Transaction, key: str) -> int | None:
-    """It is halved by a timeout, grows by one with each step, and is dropped at a run's end."""
+    """Return the page limit. A timeout halves it, a step adds one, and a run's end clears it."""
     size: int | None = await tx.scalar(select(runs.c.largest_page).where(runs.c.channel == key))
     return size
 
@@ -141,7 +141,7 @@ async def fail(
     elif failures % FAILURES_A_RUN == 0:
         await _set(tx, key, running=None)
         await jobs.request(tx, [step.claim.job], now + delay, step.run.cause)
-    await _tell_channel(tx, key, reason)
+    await _set_channel_error(tx, key, reason)
     return delay
 
 
@@ -173,8 +173,8 @@ async def _views(tx: Transaction, which: ColumnElement[bool]) -> list[Reconcilia
     ]
 
 
-async def _tell_channel(tx: Transaction, key: str, error: str | None) -> None:
-    """A polled channel's `last_error` is its polls'."""
+async def _set_channel_error(tx: Transaction, key: str, error: str | None) -> None:
+    """Set the channel's `last_error`, unless it is polled: then its polls own that field."""
     if not (channel := await channel_rows.get(tx, key)).next_poll_at:
         await channel_rows.save(tx, replace(channel, last_error=error))
 

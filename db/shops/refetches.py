@@ -1,4 +1,4 @@
-"""What each channel must ask its platform for. Requests for one thing are served by one fetch."""
+"""Queue what each channel must fetch again. One fetch serves all requests for the same thing."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -17,7 +17,7 @@ MAX_TRIES = 10
 
 
 async def request(tx: Transaction, wanted: Iterable[tuple[str, Refetch]], now: datetime) -> None:
-    """The caller has locked the channels."""
+    """Request refetches for channels that the caller has locked."""
     named = (Job(JobKind.REFETCH, key, it.kind.named(it.platform_id)) for key, it in wanted)
     await jobs.request(tx, named, now)
 

@@ -1,4 +1,4 @@
-"""Every table. A change here needs a migration, and a test holds the two together.
+"""Define every table. A change here needs a migration, and a test checks that the two agree.
 
 Text from marketplaces is kept in `json` or `bytea`, since `text` and `jsonb` refuse NUL.
 """

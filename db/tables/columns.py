@@ -1,4 +1,4 @@
-"""What the tables are made of."""
+"""Define the column types and helpers that the tables share."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ def required(name: str, *args: Any, **options: Any) -> Column[Any]:
 
 
 def sealed(name: str, *, nullable: bool = False) -> Column[bytes]:
-    """An encrypted one. The mark is how a change of key finds it."""
+    """Define an encrypted column, with the mark by which key rotation finds it."""
     return Column(name, LargeBinary, nullable=nullable, info={"sealed": True})
 
 

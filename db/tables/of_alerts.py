@@ -1,4 +1,4 @@
-"""Signs of life, and the troubles that the operator is told of."""
+"""Define the tables of heartbeats, alerts and restores."""
 
 from sqlalchemy import Boolean, Column, Table, Text
 
@@ -12,7 +12,7 @@ heartbeats = Table(
     required("at", Instant),
 )
 
-# A row is deleted once its trouble is over, and each target has been told so.
+# A row is deleted once its trouble is over, and each target has been notified.
 alerts = Table(
     "alerts",
     metadata,

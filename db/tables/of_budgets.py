@@ -1,4 +1,4 @@
-"""Calls: their limits, who is waiting to make one, and their counts."""
+"""Define the tables of call limits, of who is waiting to call, and of hourly counts."""
 
 from sqlalchemy import (
     BigInteger,
@@ -29,13 +29,13 @@ budgets = Table(
     Column("next_at", Instant),
     Column("day_started", Instant),
     required("spent", Integer, server_default="0"),
-    # The part of it that could have waited, and so may not touch the reserve.
+    # This counts the calls that could have waited, and so may not touch the reserve.
     required("spent_unhurried", Integer, server_default="0"),
     Column("paused_since", Instant),
     Column("probed_channel", Id),
 )
 
-# Those who wait for a turn. A row is deleted when it is served, or its lease ends.
+# Each row waits for a rate-limit slot, and is deleted when it gets one or its lease ends.
 turn_waiters = Table(
     "turn_waiters",
     metadata,
@@ -47,7 +47,7 @@ turn_waiters = Table(
     required("lease_until", Instant),
 )
 
-# The urgent patrols that batch work yields to. A row is deleted likewise.
+# Each row is an urgent patrol that batch work yields to. It is pruned after its lease ends.
 turn_holds = Table(
     "turn_holds",
     metadata,

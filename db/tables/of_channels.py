@@ -1,4 +1,4 @@
-"""Channels, and their polls."""
+"""Define the tables of channels, their credentials and portfolios, and their polls."""
 
 from sqlalchemy import (
     BigInteger,
@@ -45,7 +45,7 @@ channels = Table(
     required("added_at", Instant),
     required("installed_at", Instant),
     Column("last_order_at", Instant),
-    # Its decayed count of orders, as it stood at the last.
+    # This is the channel's decayed count of orders, as of its last order.
     required("order_weight", Double, server_default="0"),
     required("mode", Text),
     Column("import_from", Instant),
@@ -53,25 +53,25 @@ channels = Table(
     Column("last_error", Text),
     Column("next_poll_at", Instant),
     Column("last_polled_at", Instant),
-    # The adaptive policy's. A request or a retry moves next_poll_at, and leaves the slot.
+    # Only the adaptive policy sets these. A request or a retry moves next_poll_at, not the slot.
     Column("slot_at", Instant),
     Column("interval_seconds", Double),
     required("awaits_cutover", Boolean),
     required("catching_up", Boolean),
     Column("webhooks_missed_at", Instant),
     Column("cursor", Instant),
-    # Its last full poll.
+    # This is when the channel's last full poll began.
     Column("swept_at", Instant),
     # Since when its platform has counted orders that it did not send, and when that was given up.
     Column("short_since", Instant),
     Column("shortfall_passed_at", Instant),
     required("failures", Integer, server_default="0"),
-    # Counts the claims, so that an attempt which was given up for dead cannot move the cursor.
+    # This fencing token keeps an attempt that was given up for dead from moving the cursor.
     required("claim", BigInteger, server_default="0"),
     Column("requested_by", Text),
     # A request came in that a fetch already running cannot serve.
     required("wants_fresh_fetch", Boolean, server_default="false"),
-    # The orders that a push told of and no poll has found, each with the polls that missed it.
+    # These orders were pushed but not yet found. Each has the number of polls that missed it.
     Column("awaited", Document),
     required("inventory_sync", Text, server_default="off"),
     required("inventory_cap", Integer, server_default="10"),
@@ -117,7 +117,7 @@ credentials = Table(
     # Since when they have been refused, and to which application.
     Column("refused_at", Instant),
     Column("refused_application", Text),
-    # When a parked channel's are next tried. Null unless their refusal is in doubt.
+    # When a disabled channel is next rechecked. Null unless its auth failure is uncertain.
     Column("retry_at", Instant),
     Index("credentials_to_retry", "retry_at", postgresql_where=text("retry_at IS NOT NULL")),
     Index("credentials_refused", "refused_at", postgresql_where=text("refused_at IS NOT NULL")),
@@ -136,7 +136,7 @@ consents = Table(
     required("failed_tries", Integer, server_default="0"),
     Column("tried_at", Instant),
     required("is_used", Boolean, server_default="false"),
-    # The one that it connected.
+    # This is the channel that the link connected.
     Column("channel", Id),
 )
 
@@ -147,12 +147,12 @@ installations = Table(
     Column("id", Id, primary_key=True),
     required("platform", Text),
     required("shop", Id),
-    # Empty for the unnamed one.
+    # This is empty for the platform's unnamed app.
     required("app", Text),
     Column("permissions", ARRAY(Text)),
     required("installed_at", Instant),
     required("expires_at", Instant),
-    # It has one of these two: the second once it is claimed.
+    # A row has its grant until it is claimed, and its channel afterwards.
     sealed("unclaimed", nullable=True),
     Column("channel", Id),
     Index(
@@ -181,7 +181,7 @@ portfolio_items = Table(
     Index("portfolio_items_by_listing", "channel", "listing_id"),
 )
 
-# Kept, likewise. An item is every channel's that has `shared_portfolio`.
+# Kept until the user deletes them. They apply to every channel that has `shared_portfolio`.
 shared_items = Table(
     "shared_items",
     metadata,
@@ -207,7 +207,7 @@ polls = Table(
     required("started_at", Instant),
     required("found_by", Text),
     required("outcome", Text),
-    # Since the start of the channel's previous successful poll.
+    # This is the time since the start of the channel's previous successful poll.
     Column("gap_seconds", Double),
     Index("polls_by_age", "started_at"),
     Index("polls_by_channel", "channel", "started_at"),

@@ -1,4 +1,4 @@
-"""The feed, and the endpoints that it is sent to."""
+"""Define the tables of the feed, and of the endpoints that it is sent to."""
 
 from sqlalchemy import (
     BigInteger,
@@ -74,7 +74,7 @@ deliveries = Table(
     # Its last answer had a Retry-After.
     required("asked_to_wait", Boolean, server_default="false"),
     Column("failed_at", Instant),
-    # Only on one that has failed. It is then no trouble, and can still be replayed by its id.
+    # Only a failed row is dismissed. It is no longer reported, and can be replayed by its id.
     Column("dismissed_at", Instant),
     Column("overtaken_by", BigInteger),
     Index(

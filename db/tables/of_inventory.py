@@ -1,4 +1,4 @@
-"""The user's stock counts, what orders take from them, and the listings that show them."""
+"""Define the tables of stock counts, what orders take from them, and listings."""
 
 from sqlalchemy import (
     BigInteger,
@@ -16,7 +16,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, serial
 
-# As text, so that a query and its partial index say exactly the same.
+# These are text, so that a query and its partial index say exactly the same.
 DIFFERS = "(unsure OR shows IS DISTINCT FROM should_show)"
 DUE = (
     f"should_show IS NOT NULL AND {DIFFERS} AND NOT ambiguous AND obstacle IS NULL "
@@ -65,7 +65,7 @@ movements = Table(
     required("gone", BigInteger),
     # When the units left. A parcel that is withdrawn is taken back at that same time.
     required("at", Instant),
-    # Both are null if no event tells of it.
+    # Both are null if no event reports the movement.
     Column("event_id", BigInteger),
     Column("position", BigInteger),
     Index("movements_by_time", "product", "at"),
@@ -104,15 +104,15 @@ inventory_channels = Table(
     Column("polled_at", Instant),
 )
 
-# As many as those channels' shops have. Those of no product are kept too, so that a change to a
-# portfolio takes no call.
+# There is a row for each listing of a synced channel. Those of no product are kept too, so that a
+# change to a portfolio takes no call.
 listings = Table(
     "listings",
     metadata,
     channel_key(primary_key=True),
     Column("id", Id, primary_key=True),
     required("found", Document),
-    # These seven are copied from it.
+    # These seven are copied from `found`.
     required("listing_id", Id),
     required("budget", Id),
     required("batch", Id),
@@ -120,7 +120,7 @@ listings = Table(
     required("takes_zero", Boolean),
     required("sells_past_zero", Boolean),
     Column("sku", Id),
-    # The reading that last found it.
+    # This is the fencing token of the check that last found the listing.
     required("check_number", BigInteger, server_default="0"),
     # The rest is explained in domain/inventory/listing_rules.py.
     Column("product", Id),
@@ -161,7 +161,7 @@ listings = Table(
     Index("listings_on_sale", "channel", postgresql_where=text(ON_SALE_SOLD_OUT)),
 )
 
-# Pruned. One for each figure or sale that changed what a live listing should show.
+# Pruned. One for each stock count or sale that changed what a live listing should show.
 inventory_waits = Table(
     "inventory_waits",
     metadata,
@@ -169,7 +169,7 @@ inventory_waits = Table(
     required("product", Id),
     required("at", Instant),
     required("sell_out", Boolean),
-    # Until the last of them showed it. Null while one does not.
+    # This is how long the last listing took to show the change. It is null until then.
     Column("seconds", Double),
     Index("inventory_waits_by_age", "at"),
     Index("inventory_waits_open", "product", postgresql_where=text("seconds IS NULL")),

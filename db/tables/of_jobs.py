@@ -1,4 +1,4 @@
-"""The table of background jobs, which `db/jobs.py` works."""
+"""Define the table of background jobs, which `db.jobs` uses."""
 
 from sqlalchemy import BigInteger, Column, Index, Integer, Sequence, Table, Text
 
@@ -16,7 +16,7 @@ jobs = Table(
     Column("item", Id, primary_key=True),
     Column("due_at", Instant),
     required("token", BigInteger, server_default="0"),
-    # When a request that no claim has served yet wants it to run.
+    # This is the earliest time asked for by a request that no claim has served yet.
     Column("requested_for", Instant),
     Column("reason", Text),
     required("failures", Integer, server_default="0"),

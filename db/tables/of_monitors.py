@@ -1,4 +1,4 @@
-"""Stock monitors, and what they detect."""
+"""Define the tables of stock monitors, and of what they detect."""
 
 from typing import Any
 
@@ -37,7 +37,7 @@ monitors = Table(
     # Each target's id and scheme. Their URLs are secrets, and are encrypted.
     required("targets", Document),
     sealed("target_urls"),
-    # While these two differ, Temporal's schedule has yet to be told of a change.
+    # While these two differ, Temporal's schedule has yet to be updated.
     required("version", BigInteger, server_default="1"),
     required("scheduled_version", BigInteger, server_default="0"),
     Column("last_error", Text),
@@ -71,7 +71,7 @@ patrols = Table(
     Column("started_at", Instant, primary_key=True),
     Column("finished_at", Instant),
     required("watches_seen", Integer, server_default="0"),
-    # Its latest sign of life, and how long it lay between a lost worker and the next.
+    # These are the run's last activity, and how long it has spent without a worker.
     Column("active_at", Instant),
     required("idle_seconds", Double, server_default="0"),
 )

@@ -1,4 +1,4 @@
-"""Orders, and what has been erased from them."""
+"""Define the tables of orders, their receipts, and erasures."""
 
 from sqlalchemy import (
     BigInteger,
@@ -60,7 +60,7 @@ orders = Table(
     required("rivals", Document, server_default="{}"),
     required("elsewhere", Document, server_default="{}"),
     Column("parent_order_id", Id),
-    # Whether any of it is on hold. Null for an order of an edition that did not tell.
+    # Whether any of it is on hold. Null for an order of an edition that did not record it.
     Column("held", Boolean),
     Column("cancelled_at", Instant),
     Column("closed_at", Instant),
@@ -71,7 +71,7 @@ orders = Table(
     Column("terms", ARRAY(BigInteger)),
     required("contains", Document, server_default="{}"),
     required("portfolio_only", Boolean, server_default="false"),
-    # Null in a row of an earlier release, whose copy alone tells what has left.
+    # Null in a row of an earlier release, whose copy alone shows what has left.
     Column("ledger", Document),
     # These two follow from the count of its units.
     required("has_units_to_ship", Boolean, server_default="false"),
@@ -116,7 +116,7 @@ orders = Table(
     ),
 )
 
-# `OrderRecord.key`, in SQL.
+# This is `OrderRecord.key` in SQL.
 KEY = func.concat_ws(
     ":", "order", orders.c.platform, func.nullif(orders.c.scope, ""), orders.c.platform_order_id
 )
@@ -136,16 +136,16 @@ handovers = Table(
     "handovers",
     metadata,
     Column("key", Id, primary_key=True),
-    # The order's own, so that a funnel counts the same orders at each stage.
+    # This is copied from the order, so that a funnel counts the same orders at each stage.
     required("first_seen_at", Instant),
     required("imported_at", Instant),
-    # The event's, once it has one.
+    # This is the import event's position in the feed, once it has one.
     Column("position", BigInteger),
     required("fate", Text),
     required("at", Instant),
     Column("endpoint", Id),
     Column("dismissed_at", Instant),
-    # Whether its order is. It is kept up only until the order has been taken.
+    # This says whether the order is open. It is updated only until the order has been taken.
     required("is_open", Boolean, server_default="true"),
     Index("handovers_untaken", "position", postgresql_where=text(UNTAKEN)),
     Index(

@@ -1,4 +1,4 @@
-"""The dashboard's sessions. One that is open is only a signed cookie, and has no row."""
+"""Define the table of ended dashboard sessions. An open one is only a signed cookie."""
 
 from sqlalchemy import Column, Table
 

@@ -1,4 +1,4 @@
-"""Shipments and rejections, and the one writer that each of their orders has."""
+"""Define the tables of shipments and rejections, and of each order's one writer."""
 
 from sqlalchemy import (
     BigInteger,
@@ -31,13 +31,12 @@ order_writers = Table(
     Column("send_by", Instant),
     # Until then a write may be on its way, and a reading would prove nothing.
     Column("unsure_until", Instant),
-    # Most never have one, which saves each step a query.
+    # Most orders never have a rejection, so this saves each step a query.
     required("has_rejections", Boolean, server_default="false"),
 )
 
 
 def _report(table: str) -> list[SchemaItem]:
-    """Return what shipments and rejections share."""
     return [
         serial(),
         required("key", Id, unique=True),
@@ -69,7 +68,7 @@ def _report(table: str) -> list[SchemaItem]:
     ]
 
 
-# Kept: a row is the proof that its parcel must not be told again.
+# Kept: a row is the proof that its parcel must not be sent again.
 shipments = Table(
     "shipments",
     metadata,
@@ -84,7 +83,7 @@ shipments = Table(
     Index("shipments_by_age", "created_at"),
 )
 
-# Kept, likewise, until the user deletes it.
+# Kept until the user deletes it, so that it is not sent again.
 rejections = Table(
     "rejections", metadata, *_report("rejections"), required("cause", Text), Column("note", Text)
 )

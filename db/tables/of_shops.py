@@ -1,4 +1,4 @@
-"""Webhooks, products and reconciliation."""
+"""Define the tables of webhooks, products and reconciliations."""
 
 from sqlalchemy import (
     Column,
