@@ -81,7 +81,7 @@ class ReconcileActivities:
                     "subscriptions_added": made.created,
                     "subscriptions_restored": made.restored,
                 }
-                return _Reading(run.noting(*made.problems, drift=drift).going_on())
+                return _Reading(run.adding(*made.problems, drift=drift).going_on())
             case Stage.ORDERS:
                 # An order that has not changed since the last run was found by an earlier one.
                 and_open = run.cause is not Cause.NIGHTLY
@@ -110,8 +110,8 @@ class ReconcileActivities:
                 gone = ProductRemoval(id_, datetime.now(UTC))
                 news.append(await source.product(access, id_) if follows else gone)
             except Unusable as error:
-                run = run.noting(f"A product could not be read ({error}).")
-        run = run.noting(checked={"products_by_id": len(ids)})
+                run = run.adding(f"A product could not be read ({error}).")
+        run = run.adding(checked={"products_by_id": len(ids)})
         return _Reading(
             run.going_on(ids[-1] if len(ids) == _CHECKS_A_STEP else None), products=news
         )
@@ -121,13 +121,13 @@ class ReconcileActivities:
             if (channel := await reconciliations.still_claimed(tx, step)) is None:
                 return Progress(again_in_seconds=0)
             drift, wanted = await self._repair(tx, channel, reading)
-            run, now = reading.run.noting(drift=drift), datetime.now(UTC)
+            run, now = reading.run.adding(drift=drift), datetime.now(UTC)
             compared = step.run.stage is Stage.ORDERS and run.stage is not Stage.ORDERS
             if compared and not reading.denied:
                 await reconciliations.record_orders_compared(tx, channel.key, run.started_at)
                 await _catch_up(tx, channel.key, now)
                 unlisted = await _unlisted_orders(tx, source, channel, run)
-                run, wanted = run.noting(checked={"orders_by_id": len(unlisted)}), wanted + unlisted
+                run, wanted = run.adding(checked={"orders_by_id": len(unlisted)}), wanted + unlisted
             await refetches.request(tx, [(channel.key, what) for what in wanted], now)
             more = await reconciliations.advance(tx, step, run, self.nightly, now)
         if wanted:

@@ -52,7 +52,7 @@ def subscribe(
         async for line in pushing.push.set_up(quotas, email, move=move):
             output.say(line)
         async with services.db.transaction() as tx:
-            keys = await subscriptions.in_turn(tx, name)
+            keys = await subscriptions.in_order(tx, name)
         return await _subscribe_all(services, keys, move)
 
     endings = process.run(set_up)

@@ -3,7 +3,7 @@
 from cli import output
 from cli.output import span
 from domain.polling.stretching import Stretch
-from domain.reporting.diagnosing import tell_stretch
+from domain.reporting.diagnosing import describe_stretch
 from domain.reporting.reports import (
     CallsReport,
     DriftReport,
@@ -92,7 +92,7 @@ def _show_watches(report: RevisitReport, limit: int) -> None:
 
 def _show_stretch(stretched: dict[str, Stretch]) -> None:
     for platform, stretch in stretched.items():
-        output.say(f"{platform}: {tell_stretch(stretch)}", "")
+        output.say(f"{platform}: {describe_stretch(stretch)}", "")
 
 
 def show_funnel(report: FunnelReport) -> None:

@@ -24,7 +24,7 @@ APPLICATION_NAME = "sooner"
 _CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 20
 # While a transaction lasts, a new connection asks this often whether the server is alive at all.
-_DOUBT_SECONDS = 2
+_PROBE_SECONDS = 2
 # After the server has failed to answer, callers are refused for this long without a new try.
 _SILENT_SECONDS = 1
 # The server's own timeout comes first. If even its error does not arrive, the connection is dead.
@@ -159,13 +159,13 @@ class Database:
     async def _ping_server(self) -> None:
         """Detect a frozen server early, so that callers need not wait out their time limits."""
         while self._watches:
-            await asyncio.sleep(_DOUBT_SECONDS / 4)
-            long_ago = time.monotonic() - _DOUBT_SECONDS
+            await asyncio.sleep(_PROBE_SECONDS / 4)
+            long_ago = time.monotonic() - _PROBE_SECONDS
             if any(watch.began < long_ago and watch.is_limited for watch in self._watches):
                 with suppress(SoonerError):
                     async with self.session():
                         pass
-                await asyncio.sleep(_DOUBT_SECONDS / 2)
+                await asyncio.sleep(_PROBE_SECONDS / 2)
 
     def _refuse_if_silent(self) -> None:
         if time.monotonic() < self._silent_until:

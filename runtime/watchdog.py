@@ -40,7 +40,7 @@ async def check(services: Services, least_gap: timedelta = timedelta(0)) -> None
     async with services.db.transaction() as tx:
         await heartbeats.expect(tx, checkup.schedules, now)
     async with services.db.transaction(CALLING_OUT) as tx:
-        if not await alert_rows.take_turn(tx, least_gap, now):
+        if not await alert_rows.try_lock(tx, least_gap, now):
             return
         before = await alert_rows.load(tx)
         alerts = follow(before, diagnose(await checkup.status(tx, now), settings), now)

@@ -24,7 +24,7 @@ from domain.polling.replay.adaptive import AdaptiveReplay
 from domain.polling.replay.trace import Score, Trace
 from domain.polling.stretching import MOST
 from domain.polling.tiers import Polling
-from domain.reporting.diagnosing import tell_stretch
+from domain.reporting.diagnosing import describe_stretch
 from domain.reporting.story import when
 from domain.values import DAY_SECONDS, from_unix, in_utc
 from runtime import process
@@ -145,7 +145,7 @@ class _Simulator:
             if score.stretch and score.stretch.quiet >= MOST:
                 yield f"{score.policy}: on some days the calls ran out, and polling stopped."
             elif score.stretch:
-                yield f"{score.policy}: {tell_stretch(score.stretch)}"
+                yield f"{score.policy}: {describe_stretch(score.stretch)}"
             if self.trace.scored_days < 1:
                 # A busy hour may well run ahead of the day's mean.
                 continue

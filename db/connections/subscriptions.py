@@ -14,7 +14,7 @@ from domain.connections.accounts import Account, Push
 from domain.reporting.status import Unpushed
 
 
-async def in_turn(tx: Transaction, platform: str) -> list[str]:
+async def in_order(tx: Transaction, platform: str) -> list[str]:
     """Return the polled channels, longest unchecked first, so that a cut-off run can resume."""
     query = select(channels.c.key).where(POLLED, channels.c.platform == platform)
     order = (channels.c.push_checked_at.nulls_first(), channels.c.key)

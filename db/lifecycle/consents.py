@@ -81,7 +81,7 @@ async def take(tx: Transaction, link: Link) -> bool:
     return bool((await tx.execute(unused.values(is_used=True))).rowcount)
 
 
-async def note_channel(tx: Transaction, link: Link, key: str) -> None:
+async def record_channel(tx: Transaction, link: Link, key: str) -> None:
     await tx.execute(
         update(consents).where(_is(link.asking.platform, link.state)).values(channel=key)
     )

@@ -130,7 +130,7 @@ async def states(tx: Transaction, now: datetime) -> list[EndpointState]:
     return [await standing(tx, row, now) for row in rows]
 
 
-async def standing(tx: Transaction, row: Any, now: datetime) -> EndpointState:
+async def state_of(tx: Transaction, row: Any, now: datetime) -> EndpointState:
     counts = select(
         func.count().filter(~FAILED),
         func.min(delivery_rows.c.occurred_at).filter(~FAILED),

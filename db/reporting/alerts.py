@@ -15,7 +15,7 @@ _CHECKER = "watchdog"
 _SAVE = upsert(alerts, insert_unnested(alerts, "key", "record"))
 
 
-async def take_turn(tx: Transaction, least_gap: timedelta, now: datetime) -> bool:
+async def try_lock(tx: Transaction, least_gap: timedelta, now: datetime) -> bool:
     """Return whether this process is the one to check now. It holds the lock until it commits."""
     if not await tx.scalar(select(func.pg_try_advisory_xact_lock(int(Lock.ALERTS), 0))):
         return False

@@ -193,7 +193,7 @@ async def of_shipments(
     return rows.holding([shipment_rows.from_row(row) for row in rows.items])
 
 
-async def of_figures(tx: Transaction, page: int, part: str | None, sold_out: bool | None) -> _Rows:
+async def of_stock(tx: Transaction, page: int, part: str | None, sold_out: bool | None) -> _Rows:
     query = stock.STOCK.order_by(stock_counts.c.product)
     if part:
         query = query.where(

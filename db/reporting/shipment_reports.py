@@ -102,7 +102,7 @@ async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuc
     ]
 
 
-async def untold_rejections(tx: Transaction, now: datetime) -> list[Stuck]:
+async def failed_rejections(tx: Transaction, now: datetime) -> list[Stuck]:
     """Return the rejections that have failed, so that the seller does not know of them."""
     its, failed = rejections.c, _has_failed(rejections, now)
     query = select(its.channel, its.reason, func.count(), func.min(its.key)).where(failed)

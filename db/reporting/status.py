@@ -111,7 +111,7 @@ class Checkup:
             broken_workflows=await heartbeats.broken_since(tx, now - timedelta(hours=1)),
             unshippable=await _unshippable(tx),
             stuck_shipments=await shipment_reports.stuck(tx, self.shipping, now),
-            untold_rejections=await shipment_reports.untold_rejections(tx, now),
+            failed_rejections=await shipment_reports.failed_rejections(tx, now),
             ambiguous=await _ambiguous(tx),
             unshipped=await shipment_reports.unshipped(tx, self.shipping, now),
             on_sale=await inventory_reports.on_sale(tx, self.syncing, now),

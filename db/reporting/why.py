@@ -47,7 +47,7 @@ async def explain(
             platform_order_id=platform_order_id,
             seen=False,
             summary=f"Sooner has not {verb} order {platform_order_id}.",
-            story=[*map(story.tell_unapplied, rows), *await _describe_unseen(tx, channel, now)],
+            story=[*map(story.describe_unapplied, rows), *await _describe_unseen(tx, channel, now)],
             inbox=rows,
             channel=channel.view(polling, now) if channel else None,
         )
@@ -62,7 +62,7 @@ async def explain(
         platform_order_id=record.platform_order_id,
         seen=True,
         summary=story.summary(record),
-        story=story.tell(record, holder, handover, parcels, unsent, rows, rejected),
+        story=story.describe(record, holder, handover, parcels, unsent, rows, rejected),
         rejections=[each.view() for each in rejected],
         handover=handover,
         shipments=[parcel.view() for parcel in parcels],
@@ -100,18 +100,18 @@ async def matching(
     return []
 
 
-async def tell_channel(tx: Transaction, channel: Channel, now: datetime) -> list[str]:
+async def describe_channel(tx: Transaction, channel: Channel, now: datetime) -> list[str]:
     """Say when the channel's platform was last asked for orders, and when it next will be."""
     if (reconciliation := await reconciliations.find(tx, channel.key)) is None:
-        return story.tell_polled(channel, now)
-    polled = story.tell_polled(channel, now) if channel.next_poll_at else []
-    return [*polled, *story.tell_reconciled(channel, reconciliation)]
+        return story.describe_polls(channel, now)
+    polled = story.describe_polls(channel, now) if channel.next_poll_at else []
+    return [*polled, *story.describe_reconciliation(channel, reconciliation)]
 
 
 async def _describe_unseen(tx: Transaction, channel: Channel | None, now: datetime) -> list[str]:
     if channel is None:
         return ["Name its channel to learn when that was last checked, and will next be."]
-    sentences = await tell_channel(tx, channel, now)
+    sentences = await describe_channel(tx, channel, now)
     if channel.next_poll_at:
         sentences.append("An order is listed only once the buyer has finished checkout.")
     return sentences

@@ -29,7 +29,7 @@ from domain.polling.tiers import Polling
 from domain.sales import verdicts
 from domain.sales.units.ledger import Source
 from domain.sales.verdicts import Discovery
-from domain.shipping.records import Shipment, units_untold
+from domain.shipping.records import Shipment, units_unreported
 
 _MANY = 1000
 # A literal, so that a prepared statement can use the partial indexes.
@@ -99,7 +99,7 @@ async def store(
         # The log has one payload an order: its first, or the one that somebody will have to debug.
         if not record.steps or newly_unreadable:
             to_log[id_] = sighting
-        apart = units_untold(unsent.get(id_, ()), sighting.order)
+        apart = units_unreported(unsent.get(id_, ()), sighting.order)
         records[id_] = verdicts.absorb(record, sighting, discovery, channel.ship_unpaid, apart)
     for order_id, imported_at in (imported_elsewhere or {}).items():
         id_ = row_ids[order_id]

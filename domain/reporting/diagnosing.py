@@ -81,7 +81,7 @@ def _of_budgets(status: SystemStatus) -> Iterator[Finding]:
         yield fault(kind, f"platform {platform}", problem, higher)
     for platform, stretch in status.calls.stretched.items():
         if platform not in status.spent_until:
-            yield warning(kind, f"platform {platform}", tell_stretch(stretch), higher)
+            yield warning(kind, f"platform {platform}", describe_stretch(stretch), higher)
 
 
 def _nearly_spent(budget: BudgetCalls, status: SystemStatus) -> float:
@@ -307,7 +307,7 @@ def _of_alerts(status: SystemStatus) -> Iterator[Finding]:
         )
 
 
-def tell_stretch(stretch: Stretch) -> str:
+def describe_stretch(stretch: Stretch) -> str:
     if stretch.quiet >= MOST:
         return "The day's calls for scheduled polls are spent. They resume when the quota is reset."
     if stretch.quiet >= ALL_BUT_SPENT:

@@ -90,7 +90,7 @@ def of_shipments(status: SystemStatus) -> Iterator[Finding]:
             yield fault(Trouble.SHIPMENTS_FAILED, subject, f"Failed: {which}. {why}", remedy)
         else:
             yield warning(Trouble.SHIPMENTS_WAITING, subject, f"Waiting: {which}. {why}", listed)
-    for stuck in status.untold_rejections:
+    for stuck in status.failed_rejections:
         yield warning(
             Trouble.REJECTIONS_FAILED,
             f"channel {stuck.channel} ({stuck.reason})",

@@ -204,7 +204,7 @@ class SystemStatus:
     unclaimed: list[str]
     unshippable: list[Unshippable]
     stuck_shipments: list[Stuck]
-    untold_rejections: list[Stuck]
+    failed_rejections: list[Stuck]
     # The orders that have units waiting on a line that fits two products.
     ambiguous: list[Unshippable]
     unshipped: list[Unshipped]

@@ -101,7 +101,7 @@ def summary(record: OrderRecord) -> str:
     return f"{name} was imported at {when(record.imported_at)}.{since}"
 
 
-def tell(
+def describe(
     record: OrderRecord,
     channel: Channel,
     handover: Handover | None,
@@ -114,7 +114,7 @@ def tell(
     lines: list[_Line] = [
         *_describe_arrival(record, channel),
         *_describe_steps(record),
-        *((row.received_at, tell_unapplied(row)) for row in unapplied),
+        *((row.received_at, describe_unapplied(row)) for row in unapplied),
         *((each.since, describe_shipment(each)) for each in shipments),
         *((each.created_at, describe_rejection(each, record)) for each in rejections),
         *((each.failed_at, describe_undelivered(each)) for each in undelivered),
@@ -177,7 +177,7 @@ def _describe_steps(record: OrderRecord) -> Iterator[_Line]:
         yield None, "It has none of your goods, so its buyer's details are not kept."
 
 
-def tell_polled(channel: Channel, now: datetime) -> list[str]:
+def describe_polls(channel: Channel, now: datetime) -> list[str]:
     asked = channel.last_polled_at
     story = [
         f"Channel {channel.key} was last checked at {when(asked)}, "
@@ -198,7 +198,7 @@ def tell_polled(channel: Channel, now: datetime) -> list[str]:
     return story
 
 
-def tell_reconciled(channel: Channel, reconciliation: Reconciliation) -> list[str]:
+def describe_reconciliation(channel: Channel, reconciliation: Reconciliation) -> list[str]:
     """Describe the last and next reconciliation of a channel whose platform sends its orders."""
     last = reconciliation.last
     story = [
@@ -216,7 +216,7 @@ def tell_reconciled(channel: Channel, reconciliation: Reconciliation) -> list[st
     return [*story, f"The next comparison, which finds any order that was not sent, is {due}."]
 
 
-def tell_unapplied(row: InboxRow) -> str:
+def describe_unapplied(row: InboxRow) -> str:
     fate = {
         RowState.PENDING: "is about to be applied",
         RowState.WAITING: "is waiting for the channel to run",

@@ -17,7 +17,7 @@ from domain.values import Record
 _MOST_LINES = 500
 
 
-class Told(Record):
+class KnownParcel(Record):
     """The platform has this parcel or rejection. A rejection's number is its key."""
 
     # Normalized by `plain`. Empty if the parcel has no number.
@@ -45,7 +45,7 @@ class Look:
     """A look is the current state of an order on its platform."""
 
     cancelled: bool = False
-    parcels: Sequence[Told] = ()
+    parcels: Sequence[KnownParcel] = ()
     free: Sequence[Free] = ()
     # Units by line id.
     held: Mapping[str, int] = field(default_factory=dict)
@@ -64,7 +64,7 @@ class Action(StrEnum):
 class Write(Record):
     action: Action
     free: tuple[Free, ...] = ()
-    wrong: tuple[Told, ...] = ()
+    wrong: tuple[KnownParcel, ...] = ()
     # The places that have a right copy already.
     right_in: tuple[str, ...] = ()
     # Only one of a parcel's writes mails the buyer.
@@ -168,7 +168,7 @@ def _confirmed(shipments: Sequence[Shipment]) -> list[Shipment]:
     return [each for each in shipments if each.state is ShipmentState.CONFIRMED]
 
 
-def _is_wrong(parcel: Told, shipment: Shipment) -> bool:
+def _is_wrong(parcel: KnownParcel, shipment: Shipment) -> bool:
     """Match only a parcel that the user asked to correct: the seller may have typed its number."""
     return parcel.number in shipment.replaces and not (
         parcel.number == shipment.number and parcel.same_label

@@ -262,7 +262,7 @@ class Shipment(Report):
         return ShipmentView.model_validate(kept | made)
 
 
-def units_untold(unsent: Iterable[Shipment], copy: Order | None) -> dict[str, int]:
+def units_unreported(unsent: Iterable[Shipment], copy: Order | None) -> dict[str, int]:
     """Return the units that the copy cannot show, unless the seller typed their numbers."""
     listed = {plain(each.tracking_number) for each in copy.shipments} if copy else set()
     return total(each.lines for each in unsent if each.number not in listed)

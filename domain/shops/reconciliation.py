@@ -137,7 +137,7 @@ class Run(Record):
     problems: tuple[str, ...] = Field((), description="What could not be compared.")
     refusal: str | None = Field(None, description="Why a whole stage was skipped.")
 
-    def noting(
+    def adding(
         self,
         *problems: str,
         checked: Mapping[str, int] | None = None,
@@ -164,13 +164,13 @@ class Run(Record):
         unreadable = [f"Some {noun} could not be read."] * bool(page.unreadable)
         checked = {noun: len(page.items), f"{noun}_unreadable": page.unreadable}
         problems = filter(None, [*withheld, *unreadable, page.caveat])
-        return self.noting(*problems, checked=checked).going_on(page.cursor, trail)
+        return self.adding(*problems, checked=checked).going_on(page.cursor, trail)
 
     def denied(self, problem: str) -> "Run":
         """Skip a stage that cannot be read. Without a complete scan, nothing counts as missing."""
         refusal = f"{self.stage}: {problem}"
         run = (
-            self.noting(refusal).going_on().model_copy(update={"refusal": self.refusal or refusal})
+            self.adding(refusal).going_on().model_copy(update={"refusal": self.refusal or refusal})
         )
         return run.going_on() if run.stage is Stage.MISSING else run
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from domain.errors import AccessDenied, PlatformUnavailable
 from domain.orders import Order
 from domain.platforms import Access
-from domain.shipping.deciding import Told
+from domain.shipping.deciding import KnownParcel
 from domain.shipping.records import plain
 from domain.values import Text
 from marketplaces.ebay import budgets
@@ -45,13 +45,13 @@ async def get(rest: Rest, access: Access, id_: str, **options: Any) -> Reply | N
     return reply
 
 
-async def parcels(rest: Rest, access: Access, order: Order) -> list[Told]:
+async def parcels(rest: Rest, access: Access, order: Order) -> list[KnownParcel]:
     listed = read(await call(rest, access, order.platform_order_id, "GET", PARCELS), _Parcels)
     if len(listed.fulfillments) < listed.total:
         raise PlatformUnavailable("eBay counted more of the order's parcels than it listed.")
     whole = {line.line_id: line.quantity for line in order.lines}
     return [
-        Told(
+        KnownParcel(
             number=plain(parcel.shipment_tracking_number or ""),
             lines={
                 each.line_item_id: each.quantity or whole.get(each.line_item_id, 1)

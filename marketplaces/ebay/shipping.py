@@ -7,7 +7,7 @@ from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Order, Status
 from domain.platforms import Access
 from domain.shipping.accepting import Refusal
-from domain.shipping.deciding import Free, Look, Told, Write
+from domain.shipping.deciding import Free, KnownParcel, Look, Write
 from domain.shipping.records import Shipment, ShipmentsReason
 from marketplaces.carriers import Carriers
 from marketplaces.ebay import one_order
@@ -68,7 +68,7 @@ class EbayShipper:
             raise PlatformUnavailable(f"eBay answered {reply.status}, and not 201.")
 
 
-def _look(order: Order, parcels: list[Told]) -> Look:
+def _look(order: Order, parcels: list[KnownParcel]) -> Look:
     packed = Counter[str]()
     for parcel in parcels:
         packed.update(parcel.lines or {})

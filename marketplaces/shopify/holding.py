@@ -8,7 +8,7 @@ from domain.errors import ShipmentRefused
 from domain.orders import Order
 from domain.platforms import Access
 from domain.sales.units.ledger import total
-from domain.shipping.deciding import Free, Look, Told, Write
+from domain.shipping.deciding import Free, KnownParcel, Look, Write
 from domain.shipping.records import ShipmentsReason
 from domain.shipping.rejections import Rejection, RejectionCause
 from domain.values import OptionalText, inert
@@ -70,7 +70,7 @@ class ShopifyRejecter:
             return None
         order, hold = shaped(_Order, node), _Hold(handle=rejection.reference)
         ours = [
-            Told(number=rejection.key, lines={x.line_id: x.remaining for x in part.lines})
+            KnownParcel(number=rejection.key, lines={x.line_id: x.remaining for x in part.lines})
             for part in order.parts
             if hold in part.holds
         ]

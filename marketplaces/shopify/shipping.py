@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from domain.errors import ShipmentRefused
 from domain.platforms import Access
-from domain.shipping.deciding import Action, Free, Look, Told, Write
+from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
 from domain.shipping.records import Shipment, ShipmentsReason, plain
 from domain.values import OptionalText, Text, inert
 from marketplaces.carriers import Carriers
@@ -183,7 +183,7 @@ class ShopifyShipper:
 
     async def _read_parcel(
         self, access: Access, shipment: Shipment, parcel: _Parcel, label: _Label
-    ) -> Told:
+    ) -> KnownParcel:
         """Fetch a parcel with its lines, since one number has a fulfillment at each location."""
         id_ = global_id("Fulfillment", parcel.id)
         answer = await whole(self._admin, access, queries.PARCEL_LINES, id_, "fulfillmentLineItems")
@@ -192,7 +192,7 @@ class ShopifyShipper:
             lines[packed.line_id] += packed.quantity
         wanted = self._tracking(shipment)
         is_same = label.company == wanted["company"] and wanted.get("url", label.url) == label.url
-        return Told(
+        return KnownParcel(
             number=plain(label.number or ""),
             lines=lines,
             place=_AMONG_OTHERS if len(parcel.labels) > 1 else "",

@@ -8,7 +8,7 @@ from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Status
 from domain.platforms import Access
 from domain.sales.units.ledger import total
-from domain.shipping.deciding import Action, Free, Look, Told, Write
+from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
 from domain.shipping.records import Shipment, ShipmentsReason, plain
 from domain.values import Text, inert
 from marketplaces.carriers import Carriers
@@ -114,7 +114,7 @@ class TikTokShipper:
                     access, path, label | {"order_line_item_ids": list(dict.fromkeys(ids))}
                 )
 
-    def _parcels(self, order: TikTokOrder, gone: _Shares, shipment: Shipment) -> list[Told]:
+    def _parcels(self, order: TikTokOrder, gone: _Shares, shipment: Shipment) -> list[KnownParcel]:
         packed = defaultdict(list)
         for unit, shares in gone:
             packed[unit.package_id, unit.tracking_number or order.tracking_number].append(
@@ -125,7 +125,7 @@ class TikTokShipper:
             or len({u.package_id for u in order.line_items if not u.is_cancelled}) > 1
         )
         return [
-            Told(
+            KnownParcel(
                 number=plain(number or ""),
                 lines=total(shares for _, shares in its),
                 place=_place(

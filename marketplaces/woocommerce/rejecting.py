@@ -4,7 +4,7 @@ import html
 
 from domain.orders import Order, Status
 from domain.platforms import Access
-from domain.shipping.deciding import Free, Look, Told, Write
+from domain.shipping.deciding import Free, KnownParcel, Look, Write
 from domain.shipping.rejections import Rejection
 from marketplaces.woocommerce.order_lists import OrderLists
 from marketplaces.woocommerce.rest import Rest
@@ -25,7 +25,7 @@ class WooCommerceRejecter:
         kept = {line.line_id: line.kept for line in order.lines} if order else {}
         return Look(
             cancelled=order is not None and order.status is Status.CANCELLED,
-            parcels=[Told(number=rejection.key)] * is_sent,
+            parcels=[KnownParcel(number=rejection.key)] * is_sent,
             free=[Free(line_id=line, units=kept.get(line, 0)) for line in rejection.lines],
         )
 

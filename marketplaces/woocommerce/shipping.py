@@ -6,7 +6,7 @@ from domain.errors import PlatformUnavailable
 from domain.orders import Order, Status
 from domain.platforms import Access
 from domain.sales.units.ledger import total
-from domain.shipping.deciding import Action, Free, Look, Told, Write
+from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
 from domain.shipping.records import Shipment, plain
 from marketplaces.carriers import Carriers
 from marketplaces.http import parse_json
@@ -44,7 +44,7 @@ class WooCommerceShipper:
         # Without the extension the order's own numbers cannot be changed, so a note corrects them.
         if found[Extension.__name__] is None and not found[Notes.__name__]:
             parcels += [
-                Told(number=plain(each.tracking_number), place=Notes.__name__)
+                KnownParcel(number=plain(each.tracking_number), place=Notes.__name__)
                 for each in order.shipments
             ]
         is_processing = parse_json(sighting.raw).get("status") == CoreStatus.PROCESSING
@@ -78,7 +78,7 @@ class WooCommerceShipper:
         return {type(place).__name__: place for place in places}
 
 
-def _look(order: Order, parcels: list[Told], place: str, *, completable: bool) -> Look:
+def _look(order: Order, parcels: list[KnownParcel], place: str, *, completable: bool) -> Look:
     packed = total(parcel.lines or {} for parcel in parcels)
     free, held, shipped = [], {}, {}
     for line in order.lines:

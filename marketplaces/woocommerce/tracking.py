@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable, ShipmentRefused
 from domain.platforms import Access
-from domain.shipping.deciding import Told, Write
+from domain.shipping.deciding import KnownParcel, Write
 from domain.shipping.records import Shipment, ShipmentsReason, plain
 from domain.values import Text
 from marketplaces.carriers import Carrier
@@ -67,7 +67,7 @@ async def fulfillments_of(rest: Rest, access: Access, order_id: str) -> list[Ful
 class Fulfillments(Place):
     """A shop can switch on WooCommerce's own fulfillments. Only they record a parcel's lines."""
 
-    async def read(self) -> list[Told] | None:
+    async def read(self) -> list[KnownParcel] | None:
         if (every := await self._listed()) is None:
             return None
         return [self._as_parcel(it) for it in every if it.has_left]
@@ -75,7 +75,7 @@ class Fulfillments(Place):
     async def add(self, write: Write) -> None:
         await self._save("", {each.line_id: each.units for each in write.free}, write.notifies, {})
 
-    async def correct(self, wrong: Told, write: Write) -> None:
+    async def correct(self, wrong: KnownParcel, write: Write) -> None:
         """Update a fulfillment, resending others' meta, since an update deletes what it omits."""
         added = {
             meta.key: meta.value
@@ -111,8 +111,8 @@ class Fulfillments(Place):
         other = {"_shipment_provider": "other", "_provider_name": self.carrier.name or ""}
         return other | {"_tracking_url": self.link}
 
-    def _as_parcel(self, it: Fulfillment) -> Told:
-        return Told(
+    def _as_parcel(self, it: Fulfillment) -> KnownParcel:
+        return KnownParcel(
             number=plain(str(it.meta("_tracking_number") or "")),
             lines=it.lines or None,
             place=type(self).__name__,
@@ -131,7 +131,7 @@ class _Tracking(BaseModel):
 class Extension(Place):
     """The Shipment Tracking extension puts its numbers in the email for a completed order."""
 
-    async def read(self) -> list[Told] | None:
+    async def read(self) -> list[KnownParcel] | None:
         try:
             reply = await self.rest.call(self.access, "GET", self._path, {})
         except (AccessDenied, AccessRevoked):
@@ -140,7 +140,7 @@ class Extension(Place):
         if reply.status in (401, 403, 404):
             return None
         return [
-            Told(
+            KnownParcel(
                 number=plain(each.tracking_number or ""),
                 place=type(self).__name__,
                 ref=each.tracking_id,
@@ -164,7 +164,7 @@ class Extension(Place):
         label["date_shipped"] = f"{self.shipment.shipped_at:%Y-%m-%d}"
         await self.post(self._path, label, shows="tracking_id")
 
-    async def correct(self, wrong: Told, write: Write) -> None:
+    async def correct(self, wrong: KnownParcel, write: Write) -> None:
         """Add the new number, then delete the old: there is no update, and one must remain."""
         first = next(each for each in write.wrong if each.place == wrong.place)
         if wrong is first and wrong.place not in write.right_in:
@@ -204,7 +204,7 @@ class Notes(Place):
 
     template: str
 
-    async def read(self) -> list[Told]:
+    async def read(self) -> list[KnownParcel]:
         """Return the latest note with one of the shipment's numbers, as it corrects the others."""
         notes = await notes_of(self.rest, self.access, self.shipment.platform_order_id)
         numbers = self.shipment.numbers
@@ -218,7 +218,11 @@ class Notes(Place):
                     spaced = r"[\s-]*".join(map(re.escape, number))
                     # Some carriers number a second box as the first, with "-2".
                     if re.search(rf"(?<!\w){spaced}(?!-?\w)", text, re.IGNORECASE):
-                        return [Told(number=number, place=type(self).__name__, same_label=is_same)]
+                        return [
+                            KnownParcel(
+                                number=number, place=type(self).__name__, same_label=is_same
+                            )
+                        ]
         return []
 
     async def add(self, write: Write) -> None:
@@ -226,7 +230,7 @@ class Notes(Place):
         note = {"note": html.escape(self._words), "customer_note": self.shipment.notify_buyer}
         await self.post(f"{self.order}/notes", note)
 
-    async def correct(self, wrong: Told, write: Write) -> None:
+    async def correct(self, wrong: KnownParcel, write: Write) -> None:
         await self.add(write)
 
     @property

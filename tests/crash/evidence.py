@@ -45,7 +45,7 @@ class Ledgers:
 
 
 @dataclass
-class Told:
+class KnownParcel:
     orders: list[Json]
     products: list[Json]
     events: list[Json]
@@ -60,7 +60,7 @@ class Told:
 @dataclass
 class Evidence:
     ledgers: Ledgers
-    told: Told
+    told: KnownParcel
     # When the kills and the mishaps had ended.
     calm_since: datetime
     private: re.Pattern[bytes]
@@ -97,7 +97,7 @@ async def gather(
     finally:
         await db.close()
     names = ("orders", "products", "events", "channels", "monitors", "shipments")
-    told = Told(
+    told = KnownParcel(
         **{name: await _listed(api, f"/v1/{name}") for name in names},
         endpoint=await _get(api, "/v1/endpoints/erp"),
         receipts=receipts,

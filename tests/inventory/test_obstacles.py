@@ -237,12 +237,12 @@ async def test_the_inventory_api_s_calls_and_replies_fit_its_specification(us, m
     offers = us.sooner.services.platforms["ebay"].inventory._offers
     call = offers._call
 
-    async def noting(access, method, path, **options):
+    async def adding(access, method, path, **options):
         reply = await call(access, method, path, **options)
         exchanges.append((method.lower(), f"/{path}", options.get("json"), reply.body))
         return reply
 
-    monkeypatch.setattr(offers, "_call", noting)
+    monkeypatch.setattr(offers, "_call", adding)
     await us.enrol("ebay-managed")
     await us.have(MUG=3)
 

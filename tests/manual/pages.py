@@ -15,7 +15,6 @@ TERMS = {
     "portfolio": r"portfolios?",
     "catalogue": r"catalogues?",
     "shadow": r"shadow",
-    "parked": r"park(?:s|ed|ing)?",
     "tombstone": r"tombstones?",
     "tier": r"tiers?",
     "tick": r"ticks?",
@@ -35,7 +34,6 @@ TERMS = {
     "monitor": r"monitors?",
     "patrol": r"patrols?",
     "funnel": r"funnels?",
-    "stand-in": r"stand-ins?",
 }
 
 

@@ -76,7 +76,7 @@ async def test_orders_that_no_webhook_told_of_are_alerted_until_one_comes(sooner
     await sooner.reconcile()
     await sooner.reconcile()
     [alert] = await sooner.findings("webhooks_missing")
-    assert alert.startswith("channel shop: A reconciliation found orders that no webhook told of")
+    assert alert.startswith("channel shop: A reconciliation found orders that no webhook reported")
 
     await sooner.deliver(seller.place("MUG")[1])
     assert await sooner.findings("webhooks_missing") == []

@@ -44,7 +44,7 @@ def poll_by_poll(trace, next_poll):
             at = next_poll(seller, at, last)
             ledger.calls += trace.scored_from <= at < trace.ends_at
             while unseen and unseen[0] <= at:
-                ledger.note_order(last := unseen.pop(0), at)
+                ledger.record_order(last := unseen.pop(0), at)
     return ledger.score("")
 
 

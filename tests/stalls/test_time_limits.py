@@ -72,7 +72,7 @@ async def test_the_feed_serves_what_has_a_number_while_the_sequencer_is_held(sta
 async def test_a_frozen_server_gives_every_caller_503_and_is_used_again_after(
     start, cable, monkeypatch
 ):
-    monkeypatch.setattr(database, "_DOUBT_SECONDS", 0.1)
+    monkeypatch.setattr(database, "_PROBE_SECONDS", 0.1)
     sooner = await start(database_url=cable.url, database_pool_size=2)
     await sooner.connect()
     # No other limit can end the wait.

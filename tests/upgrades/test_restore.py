@@ -142,7 +142,7 @@ async def test_a_shipment_from_the_backup_waits_for_the_users_word(lost, back_up
 
     withdrawn.sooner = wanted.sooner = restored = await restore()
     assert await withdrawn.work("withdrawn") == await wanted.later("wanted") == "pending: restored"
-    assert "Waiting for your word: 2 shipments" in (await restored.faults())["database"]
+    assert "Waiting for your decision: 2 shipments" in (await restored.faults())["database"]
 
     await restored.call("DELETE", "/v1/shipments/withdrawn")
     assert await wanted.ship("wanted") == "confirmed"

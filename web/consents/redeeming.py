@@ -106,5 +106,5 @@ async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> C
     elif not (connected := await grants.share(tx, setup, asking, grant, now)):
         id_ = await installations.keep(tx, sooner.cipher, asking, grant, now)
         return ConsentResult(Ending.INSTALLED, installation=id_)
-    await consents.note_channel(tx, link, connected[0].key)
+    await consents.record_channel(tx, link, connected[0].key)
     return ConsentResult(Ending.CONNECTED, connected)

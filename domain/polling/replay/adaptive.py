@@ -109,7 +109,7 @@ class AdaptiveReplay:
         unseen = self._unseen[i]
         while unseen and unseen[0] <= found_at:
             placed_at = unseen.popleft()
-            self._ledger.note_order(placed_at, found_at)
+            self._ledger.record_order(placed_at, found_at)
             self._weight[i] = demand.with_order(self._weight[i], self._last_order_at[i], placed_at)
             self._last_order_at[i] = placed_at
             heapq.heappush(self._seen, placed_at)

@@ -22,5 +22,5 @@ def replay(trace: Trace) -> Score:
         for placed_at, found_at in zip(
             seller.orders, polls[polls.searchsorted(seller.orders)], strict=True
         ):
-            ledger.note_order(placed_at, found_at)
+            ledger.record_order(placed_at, found_at)
     return ledger.score("hourly")

@@ -50,7 +50,7 @@ def _follow(seller: Seller, ledger: ReplayLog, polling: Polling) -> Counter[Tier
         calls[tier] += max(0, polling.slots_between(seller.key, tier, start, end))
         while unseen and unseen[0] <= polled_at:
             last_order_at = unseen.popleft()
-            ledger.note_order(last_order_at.timestamp(), polled_at.timestamp())
+            ledger.record_order(last_order_at.timestamp(), polled_at.timestamp())
     return calls
 
 

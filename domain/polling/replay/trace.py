@@ -55,7 +55,7 @@ class ReplayLog:
     calls: float = 0
     waits: list[float] = field(default_factory=list)
 
-    def note_order(self, placed_at: float, found_at: float) -> None:
+    def record_order(self, placed_at: float, found_at: float) -> None:
         if self.trace.scored_from <= placed_at < self.trace.ends_at:
             self.waits.append(found_at - placed_at)
 

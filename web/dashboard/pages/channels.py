@@ -66,7 +66,7 @@ async def channel(
             channel=found.view(sooner.polling, now),
             health=health,
             lane=lane_of(found.inbox_shop),
-            story=await why.tell_channel(tx, found, now),
+            story=await why.describe_channel(tx, found, now),
             orders=await listings.of_orders(
                 tx, listings.order_conditions(its, shipping, now), 1, _LATEST
             ),

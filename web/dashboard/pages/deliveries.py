@@ -23,7 +23,7 @@ async def endpoint(
 ) -> Response:
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:
-        found = await endpoints.standing(tx, await endpoints.get(tx, key), now)
+        found = await endpoints.state_of(tx, await endpoints.get(tx, key), now)
         state = state or (DeliveryState.FAILED if found.failed else DeliveryState.PENDING)
         return render(
             request,

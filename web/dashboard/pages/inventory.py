@@ -25,7 +25,7 @@ async def inventory(
 ) -> Response:
     async with sooner.db.transaction(BULK) as tx:
         report = await inventory_reports.report(tx, sooner.platforms, now)
-        listed = await listings.of_figures(tx, page, q, sold_out)
+        listed = await listings.of_stock(tx, page, q, sold_out)
     return render(request, "inventory", report=report, listed=listed)
 
 
