@@ -114,7 +114,7 @@ async def view(
     tx: Transaction, cipher: Cipher, key: str, now: datetime, reader: Role
 ) -> EndpointView:
     row = await get(tx, key)
-    found = await standing(tx, row, now)
+    found = await state_of(tx, row, now)
     to = destination(cipher, row)
     url = to.shown_url if reader is Role.OPERATOR else to.shown_origin
     return EndpointView(**dict(found), url=url, batch_size=to.batch_size)
@@ -127,7 +127,7 @@ async def keys(tx: Transaction, *, after: str = "", limit: int | None = None) ->
 
 async def states(tx: Transaction, now: datetime) -> list[EndpointState]:
     rows = await tx.execute(select(endpoints).order_by(endpoints.c.key))
-    return [await standing(tx, row, now) for row in rows]
+    return [await state_of(tx, row, now) for row in rows]
 
 
 async def state_of(tx: Transaction, row: Any, now: datetime) -> EndpointState:
