@@ -12,7 +12,7 @@ from db import jobs
 from db.calling import Caller
 from db.database import Database, Transaction
 from db.inventory import checks
-from db.inventory.checks import Check
+from db.inventory.checks import ListingCheck
 from db.jobs import JobKind
 from db.quotas import budgets
 from domain.errors import (
@@ -20,7 +20,7 @@ from domain.errors import (
 )
 from domain.failures import CallFailed, Failure
 from domain.inventory import levels
-from domain.inventory.records import MAX_LISTINGS, Found, Syncing
+from domain.inventory.records import MAX_LISTINGS, InventorySettings, ShopListing
 from domain.platforms import inventory_quotas
 from domain.polling.polls import QUICK_TRIES
 from domain.shops.reconciliation import Nightly
@@ -40,7 +40,7 @@ class ListingActivities:
     caller: Caller
     signals: Signals
     nightly: Nightly
-    syncing: Syncing
+    syncing: InventorySettings
     # One shop stores at a time, or many shops' writes together would keep the recount waiting.
     storing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -69,7 +69,9 @@ class ListingActivities:
                     )
         return Progress(again_in_seconds=0)
 
-    async def _store_all(self, check: Check, listed: AsyncIterator[Found]) -> int | None:
+    async def _store_all(
+        self, check: ListingCheck, listed: AsyncIterator[ShopListing]
+    ) -> int | None:
         """Store listings as they come. Return their count, or None if a later check took over."""
         count, some = 0, []
         async for each in listed:
@@ -85,20 +87,20 @@ class ListingActivities:
                 some = []
         return count if await self._store(check, some) else None
 
-    async def _store(self, check: Check, some: list[Found]) -> bool:
+    async def _store(self, check: ListingCheck, some: list[ShopListing]) -> bool:
         async with self.storing, self.db.transaction() as tx:
             is_ours = await checks.store(tx, check, some, datetime.now(UTC))
         self.signals.wake_soon([wakeups.send_levels(check.channel.platform)])
         return is_ours
 
-    async def _calls_kept_until(self, tx: Transaction, check: Check) -> datetime | None:
+    async def _calls_kept_until(self, tx: Transaction, check: ListingCheck) -> datetime | None:
         for limit in inventory_quotas(self.caller.platforms[check.channel.platform]):
             left = (await budgets.state_of(tx, limit, check.began)).left_unhurried
             if not levels.may_check_again(limit, left):
                 return limit.day_ends(check.began)
         return None
 
-    async def _fail(self, check: Check, failure: CallFailed) -> Progress:
+    async def _fail(self, check: ListingCheck, failure: CallFailed) -> Progress:
         is_lasting = failure.kind in (Failure.DENIED, Failure.UNUSABLE, Failure.QUOTA)
         failures = max(check.claim.failures + 1, QUICK_TRIES * is_lasting)
         delay = failure.wait(_LATER if is_lasting else self.syncing.retry_delay(failures))

@@ -43,7 +43,7 @@ class RecountActivities:
                     wanted = await jobs.due_channels(
                         tx, JobKind.CHECK_LISTINGS, now, _CHECKS_STARTED, RUNNING, jobs.HAS_REASON
                     )
-                    await recounting.close_waits(tx)
+                    await recounting.finish_measurements(tx)
                 self.signals.wake_soon(map(wakeups.check_listings, wanted))
                 return Progress(done, note=RunStatus("Every count and sale has been applied."))
             done += served

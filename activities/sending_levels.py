@@ -14,7 +14,7 @@ from temporalio import activity
 
 from activities.catching_up import catch_up
 from activities.deadlines import Deadline, worker_is_stopping
-from activities.setting_levels import Calls
+from activities.setting_levels import BatchCalls
 from db import restoring
 from db.calling import Call, Caller
 from db.database import Database, Transaction
@@ -27,7 +27,7 @@ from domain.errors import (
 from domain.failures import CallFailed, Failure
 from domain.inventory import levels
 from domain.inventory.levels import Urgency
-from domain.inventory.records import InventoryReason, Syncing
+from domain.inventory.records import InventoryReason, InventorySettings
 from domain.platforms import Platform, inventory_quotas
 from domain.work import InventoryRef, Progress
 from domain.work.run_status import RunStatus, RunTrouble
@@ -44,7 +44,7 @@ _MOST_BATCHES = 500
 class LevelActivities:
     db: Database
     caller: Caller
-    syncing: Syncing
+    syncing: InventorySettings
     # The rest of the pool is left to orders and shipments.
     connections: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
 
@@ -85,7 +85,7 @@ class _Sending:
             if time.monotonic() >= tidy_at:
                 async with self.using.transaction() as tx:
                     await write_batches.take_up_again(tx, spent_from, now)
-                    await recounting.close_waits(tx)
+                    await recounting.finish_measurements(tx)
                 tidy_at = time.monotonic() + _TIDY_SECONDS
             was_idle = not self.busy
             async with self.using.transaction() as tx:
@@ -93,7 +93,7 @@ class _Sending:
                     tx, await self._allowed(tx, now), self.busy, now
                 )
                 if was_idle and (deadline.passed or not waiting):
-                    await recounting.close_waits(tx)
+                    await recounting.finish_measurements(tx)
                     due_at = now if waiting else await write_batches.next_due(tx, spent_from, now)
                     return Progress.until(due_at, now, self.done, await self._run_status(tx, now))
             await self._start(waiting, winding_down=deadline.passed)
@@ -170,7 +170,7 @@ class _Sending:
                 call = await using.caller.open(
                     tx, work.channel, "inventory", hurried=is_sell_out, deadline=work.send_by
                 )
-            calls = Calls(call, work, self.began, partial(self._poll, call, work))
+            calls = BatchCalls(call, work, self.began, partial(self._poll, call, work))
             try:
                 await calls.make()
             except CallFailed as failure:
@@ -195,7 +195,7 @@ class _Sending:
         async with using.transaction() as tx:
             return await write_batches.after_poll(tx, work, began, datetime.now(UTC))
 
-    async def _fail(self, calls: Calls, failure: CallFailed) -> None:
+    async def _fail(self, calls: BatchCalls, failure: CallFailed) -> None:
         work, syncing, now = calls.work, self.using.syncing, datetime.now(UTC)
         ids, alone = calls.suspects(failure)
         # The shop's other listings wait longer and longer only while the shop may be the cause.

@@ -9,15 +9,15 @@ from db.inventory.write_batches import WriteBatch
 from domain.errors import PlatformUnavailable
 from domain.failures import CallFailed, Failure
 from domain.inventory import deciding
-from domain.inventory.deciding import Due
-from domain.inventory.records import Found, InventoryReason, Result
+from domain.inventory.deciding import DueListing
+from domain.inventory.records import InventoryReason, Result, ShopListing
 
 # A listing, as it was just read where the platform allows that.
-_Write = tuple[Due, Found | None]
+_Write = tuple[DueListing, ShopListing | None]
 
 
 @dataclass
-class Calls:
+class BatchCalls:
     """This makes one batch's calls. Its fields keep what is known so far, even if one raises."""
 
     call: Call
@@ -86,7 +86,7 @@ class Calls:
         self.results |= {id_: result for id_, result in decided.items() if result}
         return [(due, fresh[due.found.id]) for due in batch if not decided[due.found.id]]
 
-    async def _write(self, batch: Sequence[tuple[Found, int]]) -> None:
+    async def _write(self, batch: Sequence[tuple[ShopListing, int]]) -> None:
         self.latest = [found.id for found, _ in batch]
         untouched = {id_: self.results.pop(id_) for id_ in self.latest}
         try:

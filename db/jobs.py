@@ -20,17 +20,17 @@ from db.tables import channels, jobs
 from db.tables.of_jobs import NEXT_TOKEN
 from domain.work import ChannelRef
 
-_ITS = jobs.c
+_JOB = jobs.c
 _INSERT = insert_unnested(jobs, "kind", "subject", "item", "due_at", "requested_for", "reason")
 _NEW = _INSERT.excluded
-HAS_REASON = _ITS.reason.is_not(None)
-_IS_REQUESTED = _ITS.requested_for.is_not(None)
+HAS_REASON = _JOB.reason.is_not(None)
+_IS_REQUESTED = _JOB.requested_for.is_not(None)
 _REQUEST = _INSERT.on_conflict_do_update(
     index_elements=jobs.primary_key,
     set_={
-        "due_at": func.least(_ITS.due_at, _NEW.due_at),
-        "requested_for": func.least(_ITS.requested_for, _NEW.due_at),
-        "reason": func.coalesce(case((_IS_REQUESTED, _ITS.reason)), _NEW.reason),
+        "due_at": func.least(_JOB.due_at, _NEW.due_at),
+        "requested_for": func.least(_JOB.requested_for, _NEW.due_at),
+        "reason": func.coalesce(case((_IS_REQUESTED, _JOB.reason)), _NEW.reason),
     },
 )
 _RESTART = _INSERT.on_conflict_do_update(
@@ -48,7 +48,7 @@ class Job(NamedTuple):
 
     @property
     def row(self) -> ColumnElement[bool]:
-        return self.kind.of(self.subject) & (_ITS.item == self.item)
+        return self.kind.of(self.subject) & (_JOB.item == self.item)
 
 
 class JobKind(StrEnum):
@@ -63,7 +63,7 @@ class JobKind(StrEnum):
 
     def of(self, subject: object) -> ColumnElement[bool]:
         """Return the condition for a subject's jobs. It may be a column, to join by."""
-        return (_ITS.kind == self) & (_ITS.subject == subject)
+        return (_JOB.kind == self) & (_JOB.subject == subject)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ class Claim:
 
     @property
     def row(self) -> ColumnElement[bool]:
-        return self.job.row & (_ITS.token == self.token)
+        return self.job.row & (_JOB.token == self.token)
 
 
 async def request(
@@ -87,7 +87,7 @@ async def request(
     *,
     restart: bool = False,
 ) -> None:
-    """Make the jobs due by `at`. One that is running runs again, or with `restart` is dropped."""
+    """Make the jobs due by `at`. A running job runs again, and `restart` ends its claim."""
     asked = {"due_at": at, "requested_for": at, "reason": reason}
     if rows := [job._asdict() | asked for job in sorted(set(wanted))]:
         await tx.execute(_RESTART if restart else _REQUEST, as_arrays(rows))
@@ -97,16 +97,16 @@ async def due_channels(
     tx: Transaction, kind: JobKind, now: datetime, limit: int, *which: ColumnElement[bool]
 ) -> list[ChannelRef]:
     """Return the channels with a due job: requested ones first, and then the most overdue."""
-    query = select(channels.c.key, channels.c.platform, func.min(_ITS.failures) > 0)
-    query = query.where(kind.of(channels.c.key), _ITS.due_at <= now, *which)
-    first = func.bool_or(HAS_REASON).desc(), func.min(_ITS.due_at)
+    query = select(channels.c.key, channels.c.platform, func.min(_JOB.failures) > 0)
+    query = query.where(kind.of(channels.c.key), _JOB.due_at <= now, *which)
+    first = func.bool_or(HAS_REASON).desc(), func.min(_JOB.due_at)
     rows = await tx.execute(query.group_by(channels.c.key).order_by(*first).limit(limit))
     return [ChannelRef(*row) for row in rows]
 
 
 async def first(tx: Transaction, kind: JobKind, subject: str) -> Row[Any] | None:
     """Return the subject's job that is due soonest."""
-    query = select(jobs).where(kind.of(subject)).order_by(_ITS.due_at)
+    query = select(jobs).where(kind.of(subject)).order_by(_JOB.due_at)
     return (await tx.execute(query.limit(1))).first()
 
 
@@ -117,10 +117,10 @@ async def claim(
 
     The claim serves the requests so far, unless it only resumes a run that began before them.
     """
-    changes: dict[str, Any] = {"token": NEXT_TOKEN, "due_at": until or _ITS.due_at}
+    changes: dict[str, Any] = {"token": NEXT_TOKEN, "due_at": until or _JOB.due_at}
     changes |= {} if resume else {"requested_for": None}
-    claimed = update(jobs).where(job.row, _ITS.due_at <= now).values(changes)
-    row = (await tx.execute(claimed.returning(_ITS.token, _ITS.failures, _ITS.reason))).first()
+    claimed = update(jobs).where(job.row, _JOB.due_at <= now).values(changes)
+    row = (await tx.execute(claimed.returning(_JOB.token, _JOB.failures, _JOB.reason))).first()
     return Claim(job, *row) if row else None
 
 
@@ -128,12 +128,12 @@ async def take_over(tx: Transaction, job: Job) -> Claim:
     """Claim the job whether or not it is due. Any earlier claim is lost."""
     taken = insert(jobs).values(token=NEXT_TOKEN, **job._asdict())
     taken = taken.on_conflict_do_update(index_elements=jobs.primary_key, set_={"token": NEXT_TOKEN})
-    return Claim(job, (await tx.execute(taken.returning(_ITS.token))).scalar_one(), 0, None)
+    return Claim(job, (await tx.execute(taken.returning(_JOB.token))).scalar_one(), 0, None)
 
 
 async def holds(tx: Transaction, claim: Claim) -> bool:
     """Return whether the claim is the latest. It stays so until the transaction ends."""
-    query = select(_ITS.token).where(claim.row).with_for_update(key_share=True)
+    query = select(_JOB.token).where(claim.row).with_for_update(key_share=True)
     return await tx.scalar(query) is not None
 
 
@@ -145,9 +145,9 @@ async def finish(
         await tx.execute(delete(jobs).where(claim.row, ~_IS_REQUESTED))
     done = update(jobs).where(claim.row).values(failures=0, last_error=warning)
     done = done.values(
-        due_at=func.least(_ITS.requested_for, next_at), reason=case((_IS_REQUESTED, _ITS.reason))
+        due_at=func.least(_JOB.requested_for, next_at), reason=case((_IS_REQUESTED, _JOB.reason))
     )
-    due_at: datetime | None = await tx.scalar(done.returning(_ITS.due_at))
+    due_at: datetime | None = await tx.scalar(done.returning(_JOB.due_at))
     return due_at
 
 
@@ -160,9 +160,9 @@ async def fail(
 
 
 async def postpone(tx: Transaction, kind: JobKind, subject: str, until: datetime) -> None:
-    await tx.execute(update(jobs).where(kind.of(subject), _ITS.due_at < until).values(due_at=until))
+    await tx.execute(update(jobs).where(kind.of(subject), _JOB.due_at < until).values(due_at=until))
 
 
 async def forget(tx: Transaction, kind: JobKind, subjects: Iterable[str]) -> None:
     """Delete the subjects' jobs, which also ends any claim of them."""
-    await tx.execute(delete(jobs).where(_ITS.kind == kind, among(_ITS.subject, subjects)))
+    await tx.execute(delete(jobs).where(_JOB.kind == kind, among(_JOB.subject, subjects)))

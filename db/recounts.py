@@ -1,4 +1,7 @@
-"""Record pending recounts: the changes that the listings have yet to be recounted for."""
+"""Record pending recounts: the changes that the listings have yet to be recounted for.
+
+They are the rows of `inventory_changes`.
+"""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -39,8 +42,8 @@ class Trigger(StrEnum):
     SETTINGS = "settings"
     # This is like SETTINGS, and the channel's shop is to be read again.
     CHECK = "check"
-    # This is like CHECK, and what is known of the channel's listings no longer holds.
-    MOVED = "moved"
+    # The channel has another stock location, so what is known of its listings no longer holds.
+    RELOCATED = "moved"
 
 
 async def for_products(

@@ -12,7 +12,7 @@ from domain.connections.consents import Callback, ConsentAnswer, GrantRequest
 from domain.errors import InvalidInput
 from domain.intake.inbox import Incoming, Webhook
 from domain.intake.notices import Notice
-from domain.inventory.records import Found, Result
+from domain.inventory.records import Result, ShopListing
 from domain.orders import Order, Sighting
 from domain.polling.polls import Backlog, OrderPage
 from domain.shipping.deciding import Look, Write
@@ -247,13 +247,17 @@ class InventoryWriter(Protocol):
     @property
     def timeout_seconds(self) -> float: ...
 
-    def listings(self, access: Access) -> AsyncIterator[Found]:
+    def listings(self, access: Access) -> AsyncIterator[ShopListing]:
         """Yield all of the shop's listings. Raise unless the list was read to its end."""
 
-    async def read(self, access: Access, batch: Sequence[Found]) -> Sequence[Found] | None:
+    async def read(
+        self, access: Access, batch: Sequence[ShopListing]
+    ) -> Sequence[ShopListing] | None:
         """Reread the listings that still exist, or return None if calls are too scarce."""
 
-    async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+    async def write(
+        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
+    ) -> dict[str, Result]:
         """Make one call, and return the clear results by id. Any others are unconfirmed."""
 
 

@@ -23,7 +23,7 @@ from pydantic_settings import (
 )
 
 from domain.errors import InvalidInput, Misconfigured
-from domain.inventory.records import Syncing
+from domain.inventory.records import InventorySettings
 from domain.monitoring.screen import Thresholds
 from domain.outbox.deliveries import Delivering
 from domain.polling.tiers import Polling
@@ -92,7 +92,7 @@ class Settings(BaseSettings, PlatformSettings):
     inbox: Retries = Retries()
     reconcile: Nightly = Nightly()
     shipments: Shipping = Shipping()
-    inventory: Syncing = Syncing()
+    inventory: InventorySettings = InventorySettings()
     screen: Thresholds = Thresholds()
     alerts: Alerts = Alerts()
     delivery: Delivering = Delivering()

@@ -21,10 +21,10 @@ from domain.connections.channels import Channel
 from domain.failures import CallFailed, Failure
 from domain.inventory import listing_rules
 from domain.inventory.listing_rules import ListingRow
-from domain.inventory.records import Found, InventoryReason
+from domain.inventory.records import InventoryReason, ShopListing
 from domain.values import LONG_AGO
 
-_ITS = inventory_channels.c
+_SHOP = inventory_channels.c
 # Without this gap, a platform whose list lags would have its shop read endlessly.
 _LEAST_APART = timedelta(minutes=15)
 _CHANGED = "changed"
@@ -33,8 +33,8 @@ _STORE = upsert(rows, insert_unnested(rows, *rows.columns.keys()))
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
-    """A check is one reading of a shop's listings, with the claim that allows it to be stored."""
+class ListingCheck:
+    """A listing check reads all of a shop's listings. Its claim allows them to be stored."""
 
     channel: Channel
     claim: Claim
@@ -53,14 +53,14 @@ async def enrol(tx: Transaction, key: str, now: datetime, *, anew: bool) -> None
 
 
 async def forget(tx: Transaction, key: str) -> None:
-    await tx.execute(delete(inventory_channels).where(_ITS.channel == key))
+    await tx.execute(delete(inventory_channels).where(_SHOP.channel == key))
     for kind in (JobKind.CHECK_LISTINGS, JobKind.SEND_LEVELS):
         await jobs.forget(tx, kind, [key])
 
 
 async def want_soon(tx: Transaction, keys: Collection[str], now: datetime) -> None:
-    theirs = select(_ITS.channel, _ITS.checked_at).where(among(_ITS.channel, keys))
-    for key, checked_at in await tx.execute(theirs.order_by(_ITS.channel)) if keys else ():
+    theirs = select(_SHOP.channel, _SHOP.checked_at).where(among(_SHOP.channel, keys))
+    for key, checked_at in await tx.execute(theirs.order_by(_SHOP.channel)) if keys else ():
         soon = max(now, (checked_at or LONG_AGO) + _LEAST_APART)
         await jobs.request(tx, [Job(JobKind.CHECK_LISTINGS, key)], soon, _CHANGED)
 
@@ -69,21 +69,23 @@ async def lock_shop(tx: Transaction, key: str) -> None:
     """Take the locks that allow one channel's listings to be written."""
     await lock(tx, Lock.LISTINGS, shared=True)
     await tx.execute(
-        select(_ITS.channel).where(_ITS.channel == key).with_for_update(key_share=True)
+        select(_SHOP.channel).where(_SHOP.channel == key).with_for_update(key_share=True)
     )
 
 
-async def claim(tx: Transaction, key: str, now: datetime) -> Check | None:
+async def claim(tx: Transaction, key: str, now: datetime) -> ListingCheck | None:
     channel = await channel_rows.get(tx, key)
     if not (channel.running and channel.syncs_inventory):
         return None
     if (claimed := await jobs.claim(tx, Job(JobKind.CHECK_LISTINGS, key), now)) is None:
         return None
     before = await tx.scalar(select(func.count()).where(rows.c.channel == key)) or 0
-    return Check(channel, claimed, now, before)
+    return ListingCheck(channel, claimed, now, before)
 
 
-async def store(tx: Transaction, check: Check, found: Sequence[Found], now: datetime) -> bool:
+async def store(
+    tx: Transaction, check: ListingCheck, found: Sequence[ShopListing], now: datetime
+) -> bool:
     """Store a part of a reading. Return False if a later check has taken over."""
     await lock_shop(tx, check.channel.key)
     if not await jobs.holds(tx, check.claim):
@@ -119,7 +121,7 @@ async def store(tx: Transaction, check: Check, found: Sequence[Found], now: date
     return True
 
 
-async def drop_unseen(tx: Transaction, check: Check, limit: int) -> int:
+async def drop_unseen(tx: Transaction, check: ListingCheck, limit: int) -> int:
     """Delete some of the listings that the whole reading did not find, and return how many."""
     await lock_shop(tx, check.channel.key)
     if not await jobs.holds(tx, check.claim):
@@ -132,7 +134,7 @@ async def drop_unseen(tx: Transaction, check: Check, limit: int) -> int:
 
 
 async def finish(
-    tx: Transaction, check: Check, next_at: datetime, now: datetime
+    tx: Transaction, check: ListingCheck, next_at: datetime, now: datetime
 ) -> datetime | None:
     """Return when the next check is due, which is soon if one was asked for meanwhile."""
     await _set(tx, check, checked_at=now, check_refusal=None)
@@ -140,7 +142,7 @@ async def finish(
 
 
 async def fail(
-    tx: Transaction, check: Check, failure: CallFailed, failures: int, until: datetime
+    tx: Transaction, check: ListingCheck, failure: CallFailed, failures: int, until: datetime
 ) -> None:
     is_denied = failure.kind is Failure.DENIED
     await _set(tx, check, check_refusal=InventoryReason.PERMISSION_MISSING if is_denied else None)
@@ -153,6 +155,6 @@ def _matched_by(sku: str | None) -> str | None:
     return name if 0 < len(name) <= 200 and "\0" not in name else None
 
 
-async def _set(tx: Transaction, check: Check, **values: Any) -> None:
-    its = _ITS.channel == check.channel.key, exists().where(check.claim.row)
+async def _set(tx: Transaction, check: ListingCheck, **values: Any) -> None:
+    its = _SHOP.channel == check.channel.key, exists().where(check.claim.row)
     await tx.execute(update(inventory_channels).where(*its).values(values))

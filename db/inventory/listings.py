@@ -29,39 +29,41 @@ from domain.connections.portfolio import Part
 from domain.inventory.listing_rules import ListingRow
 from domain.inventory.records import SENTENCES, InventoryReason, ListingState, ListingView
 
-_ITS = listings.c
+_LISTING = listings.c
 IS_DUE = literal_column(f"({DUE})", Boolean)
-IS_TO_SEND = _ITS.live & IS_DUE
+IS_TO_SEND = _LISTING.live & IS_DUE
 IS_ON_SALE_SOLD_OUT = literal_column(f"({ON_SALE_SOLD_OUT})", Boolean)
 HOW_URGENT = literal_column(URGENCY, Integer)
 _DIFFERS = literal_column(DIFFERS, Boolean)
 
 _BLOCK = func.coalesce(
-    case((_ITS.ambiguous, InventoryReason.AMBIGUOUS.value)),
-    _ITS.obstacle,
-    case((_DIFFERS, _ITS.refusal)),
+    case((_LISTING.ambiguous, InventoryReason.AMBIGUOUS.value)),
+    _LISTING.obstacle,
+    case((_DIFFERS, _LISTING.refusal)),
     case(
         (
-            ~_ITS.takes_zero & (_ITS.should_show == 0) & (_ITS.shows > 0),
+            ~_LISTING.takes_zero & (_LISTING.should_show == 0) & (_LISTING.shows > 0),
             InventoryReason.ZERO_REFUSED.value,
         )
     ),
 )
-REASON = func.coalesce(_BLOCK, case((_ITS.sells_past_zero, InventoryReason.SELLS_PAST_ZERO.value)))
+REASON = func.coalesce(
+    _BLOCK, case((_LISTING.sells_past_zero, InventoryReason.SELLS_PAST_ZERO.value))
+)
 STATE = case(
     (_BLOCK.is_not(None), ListingState.BLOCKED.value),
-    (_ITS.should_show.is_(None), ListingState.NO_COUNT.value),
+    (_LISTING.should_show.is_(None), ListingState.NO_COUNT.value),
     (~IS_DUE, ListingState.SHOWN.value),
-    (_ITS.live, ListingState.PENDING.value),
+    (_LISTING.live, ListingState.PENDING.value),
     else_=ListingState.SHADOW.value,
 )
 
 # These are the columns of a `ListingRow`, in its order.
-STATES = select(*(_ITS[name] for name in ListingRow._fields))
+STATES = select(*(_LISTING[name] for name in ListingRow._fields))
 _SAVED = unnested(listings, *ListingRow._fields)
 _SAVE = (
     update(listings)
-    .where(_ITS.channel == _SAVED.c.channel, _ITS.id == _SAVED.c.id)
+    .where(_LISTING.channel == _SAVED.c.channel, _LISTING.id == _SAVED.c.id)
     .values({name: _SAVED.c[name] for name in ListingRow._fields[2:]})
 )
 
@@ -82,13 +84,15 @@ async def lock_those_free(tx: Transaction, query: Select[*tuple[Any, ...]]) -> l
 
 
 def named(channel: str, ids: Iterable[str]) -> ColumnElement[bool]:
-    return (_ITS.channel == channel) & among(_ITS.id, ids)
+    return (_LISTING.channel == channel) & among(_LISTING.id, ids)
 
 
 def drawing_on(products: Iterable[str]) -> ColumnElement[bool]:
     """Match the listings of these products, and of the packs and kits that contain them."""
     names = list(products)
-    return or_(among(_ITS.product, names), _ITS["contains"].has_any(literal(names, ARRAY(Text))))
+    return or_(
+        among(_LISTING.product, names), _LISTING["contains"].has_any(literal(names, ARRAY(Text)))
+    )
 
 
 def as_columns(some: Sequence[ListingRow]) -> dict[str, Sequence[Any]]:
@@ -102,7 +106,7 @@ async def save(tx: Transaction, changed: Iterable[ListingRow]) -> None:
 
 
 async def forget(tx: Transaction, key: str) -> None:
-    await tx.execute(delete(listings).where(_ITS.channel == key))
+    await tx.execute(delete(listings).where(_LISTING.channel == key))
 
 
 def shown(
@@ -113,18 +117,18 @@ def shown(
     **equal: object,
 ) -> Select[*tuple[Any, ...]]:
     """Build a query of the listings that have a product, with the columns that `view` needs."""
-    wanted = [drawing_on([product]) if product else _ITS.product.is_not(None)]
+    wanted = [drawing_on([product]) if product else _LISTING.product.is_not(None)]
     wanted += [*filters(listings, equal), *also]
     wanted += [its == value for its, value in ((STATE, state), (REASON, reason)) if value]
     query = select(listings, STATE.label("state"), REASON.label("reason")).where(*wanted)
-    return query.order_by(_ITS.channel, _ITS.id)
+    return query.order_by(_LISTING.channel, _LISTING.id)
 
 
 async def page(
     tx: Transaction, after: str, limit: int | None, *also: ColumnElement[bool], **wanted: Any
 ) -> list[tuple[str, ListingView]]:
     """Return listings with their cursors, `channel/id`. A channel's key has no slash."""
-    later = tuple_(_ITS.channel, _ITS.id) > after.partition("/")[::2]
+    later = tuple_(_LISTING.channel, _LISTING.id) > after.partition("/")[::2]
     rows = await tx.execute(shown(later, *also, **wanted).limit(limit))
     return [(f"{row.channel}/{row.id}", view(row)) for row in rows]
 

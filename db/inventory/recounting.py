@@ -17,7 +17,7 @@ from db.tables import inventory_changes as changes
 from db.tables import inventory_waits
 from db.tables import listings as rows
 from domain.inventory import listing_rules
-from domain.inventory.records import Found
+from domain.inventory.records import ShopListing
 
 # Every write waits while a step runs, so each is short.
 _CHANGES_A_STEP = 2000
@@ -46,8 +46,8 @@ async def step(tx: Transaction, now: datetime) -> int:
     return len(served)
 
 
-async def close_waits(tx: Transaction) -> None:
-    """End the waits that have no listing left to send. Delete those that reached no listing."""
+async def finish_measurements(tx: Transaction) -> None:
+    """Record how long each change took, once its listings are sent. Drop one that reached none."""
     waits = inventory_waits.c
     its = rows.c.product == waits.product
     # The CASE hides the index of due listings. After a load the planner still takes that for
@@ -90,7 +90,7 @@ async def _serve_products(tx: Transaction, pending: Sequence[Any], now: datetime
         if it.should_show != was.should_show and it.live and it.since:
             waits[it.product, refreshing.since_of(it, began, now)] |= it.should_show == 0
         if kinds := moves.get((it.channel, it.product)):
-            it = listing_rules.moved(it, now, by_sale=Trigger.SALE in kinds)
+            it = listing_rules.changed_at_shop(it, now, by_sale=Trigger.SALE in kinds)
             # Where a listing cannot be set to 0, selling its last unit ends it.
             ended |= {it.channel} if it.should_show == 0 and not takes_zero else set()
         changed += [it] * (it != was)
@@ -121,7 +121,7 @@ async def _serve_channels(tx: Transaction, pending: Sequence[Any], now: datetime
             break
         served += (its := [each for each in pending if each.channel == key])
         kinds = {each.kind for each in its}
-        if Trigger.MOVED in kinds or not channel.syncs_inventory:
+        if Trigger.RELOCATED in kinds or not channel.syncs_inventory:
             await listings.forget(tx, key)
         if not channel.syncs_inventory:
             await checks.forget(tx, key)
@@ -138,7 +138,8 @@ async def _serve_channels(tx: Transaction, pending: Sequence[Any], now: datetime
 async def _rematch(tx: Transaction, query: Select[*tuple[Any, ...]], now: datetime) -> list[str]:
     """Rematch and recount the query's listings, and return their ids."""
     some = [
-        (listings.state_in(row), Found.model_validate(row.found)) for row in await tx.execute(query)
+        (listings.state_in(row), ShopListing.model_validate(row.found))
+        for row in await tx.execute(query)
     ]
     theirs = await channel_rows.get_many(tx, {it.channel for it, _ in some})
     after = await refreshing.recounted(tx, await refreshing.rematched(tx, some, theirs), now)

@@ -13,11 +13,11 @@ from db.tables import channels
 from domain.connections.channels import Channel
 from domain.inventory import levels, listing_rules
 from domain.inventory.listing_rules import ListingRow
-from domain.inventory.records import Found
+from domain.inventory.records import ShopListing
 
 
 async def rematched(
-    tx: Transaction, some: Sequence[tuple[ListingRow, Found]], theirs: Mapping[str, Channel]
+    tx: Transaction, some: Sequence[tuple[ListingRow, ShopListing]], theirs: Mapping[str, Channel]
 ) -> list[ListingRow]:
     goods = [(theirs[it.channel], found) for it, found in some]
     portfolios = await portfolio.covering(tx, goods)

@@ -33,7 +33,7 @@ from domain.inventory.counts import MOST_ORDERS_SHOWN, OLDEST_COUNT, OrderShare,
 
 _COUNT, _MOVE, _OPEN = stock_counts.c, movements.c, open_units.c
 _IS_NET = _COUNT.position.is_not(None)
-_ITS = _MOVE.product == _COUNT.product
+_SAME_PRODUCT = _MOVE.product == _COUNT.product
 # No movement meets both conditions. They are kept apart so that each is a range of one index.
 _LATER = (
     (_MOVE.at > _COUNT.counted_at) & (~_IS_NET | _MOVE.position.is_(None)),
@@ -47,7 +47,9 @@ def _sums(*columns: Any, where: ColumnElement[bool]) -> Any:
 
 
 _HELD = _sums(_OPEN.committed, _OPEN.reserved, where=_OPEN.product == _COUNT.product)
-_BY_TIME, _BY_FEED = (_sums(_MOVE.committed, _MOVE.gone, where=_ITS & later) for later in _LATER)
+_BY_TIME, _BY_FEED = (
+    _sums(_MOVE.committed, _MOVE.gone, where=_SAME_PRODUCT & later) for later in _LATER
+)
 _COMMITTED_THEN = _HELD.c.committed - _BY_TIME.c.committed - _BY_FEED.c.committed
 _ON_HAND = case((_IS_NET, _COUNT.quantity + _COMMITTED_THEN), else_=_COUNT.on_hand)
 _GONE = _BY_TIME.c.gone + _BY_FEED.c.gone
@@ -103,7 +105,7 @@ async def orders_behind(tx: Transaction, product: str) -> list[OrderShare]:
     nothing = literal(0, BigInteger)
     held = select(_OPEN.order_id, _OPEN.committed, _OPEN.reserved, nothing.label("gone"))
     gone = select(_MOVE.order_id, nothing, nothing, _MOVE.gone).where(
-        _ITS, _COUNT.product == product
+        _SAME_PRODUCT, _COUNT.product == product
     )
     each = union_all(held.where(_OPEN.product == product), *map(gone.where, _LATER)).subquery().c
     sums = [func.sum(column) for column in (each.committed, each.reserved, each.gone)]
@@ -132,7 +134,7 @@ def is_spent(now: datetime) -> ColumnElement[bool]:
     """Match the movements that no count, present or future, will have to allow for."""
     pruned = select(feed.c.pruned_through).scalar_subquery()
     is_old = (_MOVE.at < now - OLDEST_COUNT) & (func.coalesce(_MOVE.position, 0) <= pruned)
-    return is_old & ~exists().where(_ITS, _LATER[0] | _LATER[1])
+    return is_old & ~exists().where(_SAME_PRODUCT, _LATER[0] | _LATER[1])
 
 
 async def _read(

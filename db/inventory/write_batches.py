@@ -22,9 +22,9 @@ from db.tables import listings as rows
 from domain.budgets import DailyLimit
 from domain.connections.channels import Channel, Permission
 from domain.inventory import deciding, levels, listing_rules
-from domain.inventory.deciding import Due
+from domain.inventory.deciding import DueListing
 from domain.inventory.levels import Urgency
-from domain.inventory.records import Found, InventoryReason, Result, Syncing
+from domain.inventory.records import InventoryReason, InventorySettings, Result, ShopListing
 from domain.platforms import InventoryWriter
 from domain.values import LONG_AGO
 
@@ -34,10 +34,10 @@ _BY_URGENCY = (HOW_URGENT, _ITS.likelihood.desc())
 # This many of the most urgent listings are enough to choose a round's channels.
 _LOOKED_AT = 500
 _RETRIED_AT_ONCE = 2000
-_HAS_MOVED = exists().where(
+_IS_RELOCATED = exists().where(
     OF_A_CHANNEL,
     inventory_changes.c.channel == _JOB.subject,
-    inventory_changes.c.kind == Trigger.MOVED,
+    inventory_changes.c.kind == Trigger.RELOCATED,
 )
 _IS_BEHIND = exists().select_from(inventory_changes).correlate(None).label("is_behind")
 
@@ -56,7 +56,7 @@ class WriteBatch:
     channel: Channel
     claim: Claim
     send_by: datetime
-    batch: Sequence[Due]
+    batch: Sequence[DueListing]
     polled_at: datetime | None
 
 
@@ -89,7 +89,7 @@ async def next_up(
 
 
 async def begin(
-    tx: Transaction, up: Waiting, writer: InventoryWriter, syncing: Syncing, now: datetime
+    tx: Transaction, up: Waiting, writer: InventoryWriter, syncing: InventorySettings, now: datetime
 ) -> WriteBatch | None:
     await lock(tx, Lock.LISTINGS, shared=True)
     its = select(_SHOP.polled_at, _IS_BEHIND).where(_SHOP.channel == up.channel)
@@ -133,7 +133,7 @@ async def end(
     write: WriteBatch,
     results: Mapping[str, Result],
     failure: Setback | None,
-    syncing: Syncing,
+    syncing: InventorySettings,
     now: datetime,
 ) -> bool:
     """Store results. Listings without one stay unconfirmed. Return False if the claim was lost."""
@@ -159,7 +159,7 @@ async def end(
 
 
 async def refuse_all(
-    tx: Transaction, key: str, refusal: InventoryReason, syncing: Syncing, now: datetime
+    tx: Transaction, key: str, refusal: InventoryReason, syncing: InventorySettings, now: datetime
 ) -> None:
     """Mark the channel's due listings as refused. If there are many, later batches do the rest."""
     due = listings.STATES.where(_ITS.channel == key, IS_TO_SEND).limit(_RETRIED_AT_ONCE)
@@ -196,7 +196,7 @@ async def has_work(tx: Transaction, budgets: Collection[str], now: datetime) -> 
 
 
 def _is_free(now: datetime) -> ColumnElement[bool]:
-    return _SENDS & (_JOB.due_at <= now) & ~_HAS_MOVED
+    return _SENDS & (_JOB.due_at <= now) & ~_IS_RELOCATED
 
 
 async def _refusal_of(tx: Transaction, channel: Channel) -> InventoryReason | None:
@@ -212,7 +212,7 @@ async def _refusal_of(tx: Transaction, channel: Channel) -> InventoryReason | No
     return None if is_allowed else InventoryReason.PERMISSION_MISSING
 
 
-async def _batch(tx: Transaction, up: Waiting, size: int) -> list[Due]:
+async def _batch(tx: Transaction, up: Waiting, size: int) -> list[DueListing]:
     """Return the most urgent listing, and others that fit its call and have failed as often."""
     its = (_ITS.channel == up.channel) & (_ITS.budget == up.budget) & IS_TO_SEND
     order = (HOW_URGENT, _ITS.failures, _ITS.likelihood.desc())
@@ -224,10 +224,14 @@ async def _batch(tx: Transaction, up: Waiting, size: int) -> list[Due]:
     first = alike.order_by(*order).limit(2 * size)
     found = (await tx.execute(first.with_for_update(key_share=True, of=rows))).all()
     taken = found[: deciding.batch_size(len(found), found[0].failures, size)] if found else []
-    return [Due(Found.model_validate(row.found), listings.state_in(row)) for row in taken]
+    return [
+        DueListing(ShopListing.model_validate(row.found), listings.state_in(row)) for row in taken
+    ]
 
 
-async def _refresh(tx: Transaction, channel: Channel, batch: Sequence[Due], now: datetime) -> bool:
+async def _refresh(
+    tx: Transaction, channel: Channel, batch: Sequence[DueListing], now: datetime
+) -> bool:
     """Bring a batch up to date ahead of the recount. Return whether that changed any of it.
 
     So no write follows an old portfolio or an old count, and none waits for another's recount.
@@ -242,8 +246,8 @@ async def _refresh(tx: Transaction, channel: Channel, batch: Sequence[Due], now:
 
 
 async def _within_revisions(
-    tx: Transaction, batch: Sequence[Due], limit: DailyLimit, now: datetime
-) -> list[Due]:
+    tx: Transaction, batch: Sequence[DueListing], limit: DailyLimit, now: datetime
+) -> list[DueListing]:
     """Refuse what is over a listing's daily revisions. To be safe, variations count together."""
     if not batch:
         return []

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from db import jobs
-from db import recounts as inventory
+from db import jobs, recounts
 from db.cipher import Cipher
 from db.connections import channels, credentials, installations, shared_portfolio
 from db.database import Transaction
@@ -66,13 +65,13 @@ class ChannelChange:
         return self.after.sends_inventory and not (self.before and self.before.sends_inventory)
 
     @property
-    def for_inventory(self) -> inventory.Trigger | None:
+    def for_inventory(self) -> recounts.Trigger | None:
         before, after = self.before, self.after
         if before is None or before.inventory_location != after.inventory_location:
-            return inventory.Trigger.MOVED
+            return recounts.Trigger.RELOCATED
         if self.restarts or self.begins_sending:
-            return inventory.Trigger.CHECK
-        return inventory.Trigger.SETTINGS if _stocking(before) != _stocking(after) else None
+            return recounts.Trigger.CHECK
+        return recounts.Trigger.SETTINGS if _stocking(before) != _stocking(after) else None
 
     @property
     def may_have_missed_webhooks(self) -> bool:
@@ -201,7 +200,7 @@ class ChannelSetup:
         await shipments.resume(tx, [c.after for c in changes if c.before and c.restarts], now)
         for kind in filter(None, {change.for_inventory for change in changes}):
             keys = [change.after.key for change in changes if change.for_inventory is kind]
-            await inventory.for_channels(tx, kind, keys)
+            await recounts.for_channels(tx, kind, keys)
         await _refuse_second_writers(tx, [c.after for c in changes if c.begins_sending])
         await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
         if behind := [c.after for c in changes if self.catches_up(c)]:
@@ -275,4 +274,4 @@ async def close(tx: Transaction, key: str) -> None:
     await credentials.forget(tx, key)
     await products.forget(tx, key)
     await jobs.forget(tx, JobKind.REFETCH, [key])
-    await inventory.for_channels(tx, inventory.Trigger.SETTINGS, [key])
+    await recounts.for_channels(tx, recounts.Trigger.SETTINGS, [key])

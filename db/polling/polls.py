@@ -22,21 +22,21 @@ from domain.sales.verdicts import Discovery
 from domain.work import ChannelPoll, PollOutcome, TierTick
 
 # Every poll runs these, and building one takes longer than running it.
-_ITS = channels.c.key == bindparam("polled")
+_THIS_CHANNEL = channels.c.key == bindparam("polled")
 _LATE_VISIT = exists().where(late_visits.c.channel == bindparam("polled"))
 _WANTED = (channels.c.next_poll_at <= bindparam("reached")) | (
     POLLED & channels.c.requested_by.is_not(None)
 )
 _CLAIM = (
     update(channels)
-    .where(_ITS, _WANTED)
+    .where(_THIS_CHANNEL, _WANTED)
     .values(claim=channels.c.claim + 1, wants_fresh_fetch=False)
     .returning(channels, exists().where(budgets.c.paused_since.is_not(None)).label("any_paused"))
 )
 _CLAIM_UNLESS_VISITED = _CLAIM.where(~_LATE_VISIT)
 _STILL_CLAIMED = (
     select(channels)
-    .where(_ITS, channels.c.claim == bindparam("number"), POLLED)
+    .where(_THIS_CHANNEL, channels.c.claim == bindparam("number"), POLLED)
     .with_for_update(key_share=True)
 )
 _LOG = insert(polls)

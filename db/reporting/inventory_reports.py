@@ -19,7 +19,13 @@ from db.tables import jobs as job_rows
 from db.tables import listings as rows
 from domain.inventory.counts import ProductWithListings
 from domain.inventory.levels import Urgency
-from domain.inventory.records import SENTENCES, InventoryReason, ListingState, ListingView, Syncing
+from domain.inventory.records import (
+    SENTENCES,
+    InventoryReason,
+    InventorySettings,
+    ListingState,
+    ListingView,
+)
 from domain.platforms import Platforms, inventory_quotas
 from domain.polling.polls import QUICK_TRIES
 from domain.reporting.reports import InventoryReport, InventoryWaits, QuotaShortfall
@@ -113,13 +119,13 @@ async def lacking(tx: Transaction, product: str) -> list[ListingView]:
     return views
 
 
-def is_left_on_sale(syncing: Syncing, now: datetime) -> ColumnElement[bool]:
+def is_left_on_sale(syncing: InventorySettings, now: datetime) -> ColumnElement[bool]:
     waited = rows.c.since < now - timedelta(seconds=syncing.on_sale_seconds)
     is_lasting = ~IS_TO_SEND & REASON.is_distinct_from(InventoryReason.JUST_CHANGED.value)
     return IS_ON_SALE_SOLD_OUT & (is_lasting | waited)
 
 
-async def on_sale(tx: Transaction, syncing: Syncing, now: datetime) -> list[OnSale]:
+async def on_sale(tx: Transaction, syncing: InventorySettings, now: datetime) -> list[OnSale]:
     found = select(channels.c.platform, REASON.label("reason"), rows.c.channel, rows.c.product)
     each = found.join_from(rows, channels).where(is_left_on_sale(syncing, now)).subquery().c
     groups = (each.platform, each.reason)

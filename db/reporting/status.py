@@ -29,7 +29,7 @@ from db.tables import jobs as job_rows
 from domain.budgets import poll_quotas
 from domain.connections.channels import Mode, State
 from domain.intake.notices import Kind
-from domain.inventory.records import Syncing
+from domain.inventory.records import InventorySettings
 from domain.monitors import StockSources
 from domain.order_records import SkipReason
 from domain.orders import UNSHIPPABLE
@@ -72,7 +72,7 @@ class Checkup:
     # These are the intervals of the schedules that are no monitor's, by id.
     schedules: Mapping[str, float]
     shipping: Shipping
-    syncing: Syncing
+    syncing: InventorySettings
 
     async def status(self, tx: Transaction, now: datetime) -> SystemStatus:
         calls = await reports.calls(tx, self.platforms, self.sources, self.polling, now)

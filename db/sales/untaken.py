@@ -17,13 +17,15 @@ from domain.errors import Conflict
 from domain.events import Announcement, EventType
 from domain.outbox.handovers import HandoverFate
 
-_ITS = handovers.c
-_IS_PRUNED = _ITS.fate == HandoverFate.EXPIRED
+_HANDOVER = handovers.c
+_IS_PRUNED = _HANDOVER.fate == HandoverFate.EXPIRED
 
 
 def orders_with(*receipt: ColumnElement[bool]) -> Select[int]:
     """Return a query for the ids of the orders whose receipts meet these conditions."""
-    same = (orders.c.platform_order_id == func.substring(_ITS.key, "[^:]*$")) & (_ITS.key == KEY)
+    same = (orders.c.platform_order_id == func.substring(_HANDOVER.key, "[^:]*$")) & (
+        _HANDOVER.key == KEY
+    )
     return select(orders.c.id).join(handovers, same).where(*receipt).correlate(None)
 
 
@@ -47,7 +49,7 @@ async def dismiss(tx: Transaction, keys: Collection[str] | None, now: datetime) 
     """Dismiss these orders, or else all, since the user has dealt with them by other means."""
     await deliveries.lock_endpoints(tx)
     dismissed = update(handovers).where(await _named(tx, keys)).values(dismissed_at=now)
-    positions = (await tx.scalars(dismissed.returning(_ITS.position))).all()
+    positions = (await tx.scalars(dismissed.returning(_HANDOVER.position))).all()
     given_up = among(delivery_rows.c.position, filter(None, positions)) & deliveries.FAILED
     await tx.execute(update(delivery_rows).where(given_up).values(dismissed_at=now))
     return len(positions)
@@ -57,18 +59,20 @@ async def _named(tx: Transaction, keys: Collection[str] | None) -> ColumnElement
     """Match these untaken orders, or else all. A dismissed one counts only if it is named."""
     if keys is None:
         return receipts.UNTAKEN
-    named = among(_ITS.key, searchable(keys))
-    if unknown := set(keys) - set(await tx.scalars(select(_ITS.key).where(named))):
+    named = among(_HANDOVER.key, searchable(keys))
+    if unknown := set(keys) - set(await tx.scalars(select(_HANDOVER.key).where(named))):
         raise Conflict(f"No imported order has the key {min(unknown)!r}.")
-    return named & receipts.NOT_DELIVERED & _ITS.is_open
+    return named & receipts.NOT_DELIVERED & _HANDOVER.is_open
 
 
 async def _announce_anew(tx: Transaction, ids: Sequence[int], now: datetime) -> int:
     records = await order_rows.lock(tx, among(orders.c.id, ids))
     anew = {"fate": HandoverFate.IN_FLIGHT, "at": now, "position": None, "dismissed_at": None}
     # Only one of two requests at once finds them still pruned.
-    theirs = update(handovers).where(among(_ITS.key, (r.key for r in records.values())), _IS_PRUNED)
-    keys = set(await tx.scalars(theirs.values(anew).returning(_ITS.key)))
+    theirs = update(handovers).where(
+        among(_HANDOVER.key, (r.key for r in records.values())), _IS_PRUNED
+    )
+    keys = set(await tx.scalars(theirs.values(anew).returning(_HANDOVER.key)))
     news = [
         Announcement(EventType.ORDER_IMPORTED, record.key, record.channel, record.view())
         for record in records.values()
@@ -88,7 +92,7 @@ async def _send(
 ) -> int:
     """Queue the orders' events. A pruned one is announced anew, so the feed has it too."""
     which = await _named(tx, keys)
-    kept = select(_ITS.position).where(which, ~_IS_PRUNED, _ITS.position.is_not(None))
+    kept = select(_HANDOVER.position).where(which, ~_IS_PRUNED, _HANDOVER.position.is_not(None))
     positions, sent = (await tx.scalars(kept)).all(), set[int]()
     for endpoint in takers:
         sent.update(await deliveries.send_earlier(tx, endpoint, positions, now))

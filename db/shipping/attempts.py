@@ -18,9 +18,9 @@ from domain.shipping.records import Report, Shipment
 from domain.shipping.rejections import Rejection
 from domain.work import ShipStep
 
-_ITS = order_writers.c.order_id == bindparam("order")
-_LOCK = select(order_writers).where(_ITS).with_for_update(key_share=True)
-_SET = update(order_writers).where(_ITS)
+_THIS_ORDER = order_writers.c.order_id == bindparam("order")
+_LOCK = select(order_writers).where(_THIS_ORDER).with_for_update(key_share=True)
+_SET = update(order_writers).where(_THIS_ORDER)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from sqlalchemy import Text, cast, delete, select, tuple_
 
-from db import recounts as inventory
+from db import recounts
 from db.database import Transaction
 from db.outbox import events
 from db.statements import among, as_arrays, filters, insert_unnested, searchable, unnested, upsert
@@ -66,7 +66,7 @@ async def store(
     ]
     await tx.execute(_SAVE, as_arrays(rows))
     await events.append(tx, announcements, now)
-    await inventory.for_rises(tx, _numbers(announcements, synced), now)
+    await recounts.for_rises(tx, _numbers(announcements, synced), now)
     return results
 
 

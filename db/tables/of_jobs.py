@@ -7,7 +7,7 @@ from db.tables.columns import Id, Instant, metadata, required
 # With one sequence for all, a token is not given twice, even if a row is deleted and made anew.
 NEXT_TOKEN = Sequence("job_tokens", metadata=metadata).next_value()
 
-# A row is deleted with its subject, or when it is done and does not recur.
+# A row is deleted when it is done and does not recur, or by `jobs.forget` when its subject goes.
 jobs = Table(
     "jobs",
     metadata,

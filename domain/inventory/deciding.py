@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from domain.inventory.listing_rules import ListingRow
-from domain.inventory.records import Found, InventoryReason, Result
+from domain.inventory.records import InventoryReason, Result, ShopListing
 from domain.values import LONG_AGO
 
 # Only reading the shop's listings again can fix these.
@@ -14,10 +14,10 @@ POLL_STAYS_FRESH = timedelta(seconds=5)
 
 
 @dataclass(frozen=True, slots=True)
-class Due:
+class DueListing:
     """A due listing needs a new quantity. This is its state when its write batch began."""
 
-    found: Found
+    found: ShopListing
     listing: ListingRow
 
     @property
@@ -25,7 +25,7 @@ class Due:
         return self.listing.should_show or 0
 
 
-def decide(due: Due, fresh: Found | None) -> Result | None:
+def decide(due: DueListing, fresh: ShopListing | None) -> Result | None:
     """Return a result, or None if a write is needed. `fresh` is None if the listing is gone."""
     if fresh is None:
         return Result(0, InventoryReason.GONE)
@@ -47,7 +47,7 @@ def decide(due: Due, fresh: Found | None) -> Result | None:
 
 
 def needs_poll(
-    due: Due, fresh: Found | None, polled_at: datetime | None, fresh_from: datetime
+    due: DueListing, fresh: ShopListing | None, polled_at: datetime | None, fresh_from: datetime
 ) -> bool:
     """Return whether the write could put back a unit whose sale Sooner has not heard of.
 

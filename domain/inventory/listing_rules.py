@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from domain.connections.portfolio import Match
 from domain.inventory import levels
 from domain.inventory.levels import Urgency
-from domain.inventory.records import InventoryReason, Result, Syncing
+from domain.inventory.records import InventoryReason, InventorySettings, Result
 
 # A sale adds the first to a listing's likelihood (orders a day). A reading scales it by the second.
 _SALE_WEIGHT = 0.1
@@ -102,7 +102,7 @@ def counted(it: ListingRow, should_show: int | None, at: datetime) -> ListingRow
     return _changed(it, at, should_show=should_show, refusal=None, failures=0, since=since)
 
 
-def moved(it: ListingRow, now: datetime, *, by_sale: bool) -> ListingRow:
+def changed_at_shop(it: ListingRow, now: datetime, *, by_sale: bool) -> ListingRow:
     """Record that the shop changed the quantity, for a sale, cancellation, refund or edit."""
     return _changed(
         it,
@@ -128,7 +128,7 @@ def begun(it: ListingRow, landed_by: datetime, day: datetime | None, now: dateti
 
 
 def ended(
-    it: ListingRow, was: ListingRow, result: Result, syncing: Syncing, now: datetime
+    it: ListingRow, was: ListingRow, result: Result, syncing: InventorySettings, now: datetime
 ) -> ListingRow:
     """Apply a call's clear result. `was` is the listing as it was when the call began."""
     is_known = result.shows is not None
@@ -152,7 +152,7 @@ def ended(
 
 
 def failed(
-    it: ListingRow, detail: str, syncing: Syncing, now: datetime, *, alone: bool
+    it: ListingRow, detail: str, syncing: InventorySettings, now: datetime, *, alone: bool
 ) -> ListingRow:
     """Count a failed call. A listing that fails alone backs off, so that the others can go on."""
     it = it._replace(failures=it.failures + 1)
@@ -169,7 +169,7 @@ def refused(
 
 
 def refused_with_its_shop(
-    it: ListingRow, refusal: InventoryReason, syncing: Syncing, now: datetime
+    it: ListingRow, refusal: InventoryReason, syncing: InventorySettings, now: datetime
 ) -> ListingRow:
     return refused(it, refusal, now + _retry_delay(refusal, syncing))
 
@@ -180,7 +180,7 @@ def retried(it: ListingRow, now: datetime) -> ListingRow:
     return _changed(it, now, unsure=True, moved_at=now, **lifted)
 
 
-def _retry_delay(refusal: InventoryReason, syncing: Syncing) -> timedelta:
+def _retry_delay(refusal: InventoryReason, syncing: InventorySettings) -> timedelta:
     soon = {
         InventoryReason.JUST_CHANGED: syncing.sale_news_seconds,
         InventoryReason.CHANNEL_STOPPED: 300,

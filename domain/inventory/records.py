@@ -12,7 +12,7 @@ from domain.values import OptionalText, Record, Seconds, Section, Text
 MAX_LISTINGS = 100_000
 
 
-class Syncing(Section):
+class InventorySettings(Section):
     # For each platform. Sell-outs may take as many again.
     concurrency: int = Field(20, ge=1, le=200)
     # Beyond one reading's timeout, how late a write may begin.
@@ -89,7 +89,7 @@ class ListingState(StrEnum):
     UNCHECKED = "unchecked"
 
 
-class Found(Record):
+class ShopListing(Record):
     """The platform has this listing or variation. Its ids are those that orders use."""
 
     listing_id: str

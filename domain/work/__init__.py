@@ -191,7 +191,7 @@ class Progress:
 
     done: int = 0
     again_in_seconds: float | None = None
-    # As in `PollResult`.
+    # Only set in runs begun by 0.2.0, where it reran the activity on another queue.
     move: object = None
     note: RunStatus | None = field(default=None, compare=False)
 

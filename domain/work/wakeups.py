@@ -18,7 +18,7 @@ class Wakeup:
     # The channel that it works for, by which Temporal's UI can find it.
     channel: str | None = None
     priority: int | None = None
-    # Without a signal, a running workflow is left alone, and a new one begins in this process.
+    # With None, a running workflow is left alone, and a new one is handed to this worker at once.
     signal: str | None = names.WAKE_SIGNAL
 
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import Found, InventoryReason, Result
+from domain.inventory.records import InventoryReason, Result, ShopListing
 from domain.platforms import Access
 from marketplaces.ebay import budgets, trading
 from marketplaces.ebay.offers import Offers
@@ -33,7 +33,7 @@ class EbayInventory:
         self.batch_sizes = {budgets.TRADING: 4, budgets.INVENTORY: settings.skus_per_update}
         self.timeout_seconds = settings.timeout_seconds
 
-    async def listings(self, access: Access) -> AsyncIterator[Found]:
+    async def listings(self, access: Access) -> AsyncIterator[ShopListing]:
         # This comes first, so that a grant without the scope wastes no scarce Trading calls.
         managed = await self._offers.skus(access)
         preferences = await self._api.read(
@@ -53,10 +53,12 @@ class EbayInventory:
                 else:
                     yield found
 
-    async def read(self, access: Access, batch: Sequence[Found]) -> None:
+    async def read(self, access: Access, batch: Sequence[ShopListing]) -> None:
         """Read nothing, since each listing would cost a Trading call."""
 
-    async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+    async def write(
+        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
+    ) -> dict[str, Result]:
         if batch[0][0].budget == budgets.INVENTORY:
             return await self._offers.update(access, batch)
         entries = [
@@ -88,9 +90,9 @@ class EbayInventory:
         return list(items.values())
 
 
-def _variations(item: Element, takes_zero: bool) -> Iterator[Found]:
+def _variations(item: Element, takes_zero: bool) -> Iterator[ShopListing]:
     """Yield the listing's variations, or the listing itself if it has none."""
-    listing = Found(
+    listing = ShopListing(
         listing_id=item.findtext("ItemID", ""),
         sku=item.findtext("SKU"),
         title=item.findtext("Title", ""),
@@ -117,7 +119,7 @@ def _variations(item: Element, takes_zero: bool) -> Iterator[Found]:
         yield listing.model_copy(update=its)
 
 
-def _results(reply: Element, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+def _results(reply: Element, batch: Sequence[tuple[ShopListing, int]]) -> dict[str, Result]:
     """Return each write's result, ignoring the reply's quantities, which include sold units."""
     revised = {
         (each.findtext("ItemID"), each.findtext("SKU")) for each in reply.findall("InventoryStatus")
@@ -154,6 +156,6 @@ def _results(reply: Element, batch: Sequence[tuple[Found, int]]) -> dict[str, Re
     return results
 
 
-def _is_about(error: trading.Error, found: Found, names: set[str | None]) -> bool:
+def _is_about(error: trading.Error, found: ShopListing, names: set[str | None]) -> bool:
     named = error.about & names
     return bool(named) and named <= {found.listing_id, found.sku}

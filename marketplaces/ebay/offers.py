@@ -9,7 +9,7 @@ import httpx
 from pydantic import Field
 
 from domain.errors import AccessDenied
-from domain.inventory.records import Found, InventoryReason, Result
+from domain.inventory.records import InventoryReason, Result, ShopListing
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.ebay import budgets
@@ -71,7 +71,9 @@ class Offers:
         offers = [] if reply.status == 404 and error_id(reply) else read(reply, _Offers).offers
         return {offer.listing_id: offer.offer_id for offer in offers}
 
-    async def update(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+    async def update(
+        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
+    ) -> dict[str, Result]:
         """Set the quantity of both the offer and its item, since the offer's overrides."""
         offers = defaultdict(list)
         for found, quantity in batch:
@@ -103,7 +105,7 @@ class Offers:
         return reply
 
 
-def _responses(reply: Reply, found: Found) -> list[_Response]:
+def _responses(reply: Reply, found: ShopListing) -> list[_Response]:
     """Return the responses about the listing's offer or its inventory item."""
     if reply.status == 400 and error_id(reply):
         return [_Response.model_construct(status_code=400, error=error_id(reply))]

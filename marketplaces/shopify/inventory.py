@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, StringConstraints
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import Found, InventoryReason, Result
+from domain.inventory.records import InventoryReason, Result, ShopListing
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import at
@@ -73,7 +73,7 @@ class ShopifyInventory:
         # A mutation takes 250, but reading as many would cost more than a query may.
         self.batch_sizes = {CALL_BUDGET: 50}
 
-    async def listings(self, access: Access) -> AsyncIterator[Found]:
+    async def listings(self, access: Access) -> AsyncIterator[ShopListing]:
         nodes = await every_node(self._admin, access, queries.LOCATIONS)
         if not (locations := [shaped(_Location, node) for node in nodes or ()]):
             raise unexpected()
@@ -86,7 +86,7 @@ class ShopifyInventory:
             for found in _on_sale(nodes or (), location):
                 yield found.model_copy(update=unplaced)
 
-    async def read(self, access: Access, batch: Sequence[Found]) -> list[Found]:
+    async def read(self, access: Access, batch: Sequence[ShopListing]) -> list[ShopListing]:
         ids = [global_id("ProductVariant", found.variation_id or "") for found in batch]
         location = batch[0].ref["location"]
         nodes = (await self._admin.ask(access, queries.LEVELS, ids=ids, location=location)).root
@@ -94,7 +94,9 @@ class ShopifyInventory:
             raise unexpected()
         return list(_on_sale([node for node in nodes if node is not None], location))
 
-    async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+    async def write(
+        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
+    ) -> dict[str, Result]:
         quantities = [
             {
                 "inventoryItemId": found.ref["item"],
@@ -136,11 +138,11 @@ def _fitting(locations: list[_Location], named: str | None) -> list[_Location]:
     ]
 
 
-def _on_sale(nodes: Sequence[Node], location: str) -> Iterator[Found]:
+def _on_sale(nodes: Sequence[Node], location: str) -> Iterator[ShopListing]:
     for each in (shaped(_Variant, node) for node in nodes):
         if each.status in _ON_SALE:
             is_sole = each.title == _NO_CHOICE
-            yield Found(
+            yield ShopListing(
                 listing_id=each.product_id,
                 variation_id=each.id,
                 sole_variation=is_sole,

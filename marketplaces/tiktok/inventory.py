@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import Found, InventoryReason, Result
+from domain.inventory.records import InventoryReason, Result, ShopListing
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import at
@@ -72,7 +72,7 @@ class TikTokInventory:
         self._api, self.timeout_seconds = api, api.settings.timeout_seconds
         self.batch_sizes = {CALL_BUDGET: 100}
 
-    async def listings(self, access: Access) -> AsyncIterator[Found]:
+    async def listings(self, access: Access) -> AsyncIterator[ShopListing]:
         seen, counted, query = set[str](), 0, {"page_size": "100"}
         pages = Pages("TikTok's list of products", _MAX_PAGES)
         while True:
@@ -92,7 +92,7 @@ class TikTokInventory:
                 f"TikTok counted {counted:,} products, and listed {len(seen):,}."
             )
 
-    async def read(self, access: Access, batch: Sequence[Found]) -> list[Found]:
+    async def read(self, access: Access, batch: Sequence[ShopListing]) -> list[ShopListing]:
         by_id = {found.variation_id: found for found in batch}
         path = "/product/202309/inventory/search"
         answer = await self._api.ask(access, "POST", path, body={"sku_ids": list(by_id)})
@@ -103,7 +103,9 @@ class TikTokInventory:
             if sku.id in by_id
         ]
 
-    async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+    async def write(
+        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
+    ) -> dict[str, Result]:
         """Set one product's stock. TikTok needs every warehouse, so the others are sent as read."""
         skus = [
             {
@@ -135,10 +137,10 @@ class TikTokInventory:
         }
 
 
-def _skus(product: _Product, warehouse: str | None) -> Iterator[Found]:
+def _skus(product: _Product, warehouse: str | None) -> Iterator[ShopListing]:
     is_sole = len(product.skus) == 1
     for sku in product.skus:
-        yield Found(
+        yield ShopListing(
             listing_id=product.id,
             variation_id=sku.id,
             sole_variation=is_sole,

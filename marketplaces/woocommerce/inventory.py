@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import Found, InventoryReason, Result
+from domain.inventory.records import InventoryReason, Result, ShopListing
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import Incidental
@@ -53,18 +53,20 @@ class WooCommerceInventory:
         self._rest, self.timeout_seconds = rest, settings.timeout_seconds
         self.batch_sizes = {CALL_BUDGET: settings.listings_per_call}
 
-    async def listings(self, access: Access) -> AsyncIterator[Found]:
+    async def listings(self, access: Access) -> AsyncIterator[ShopListing]:
         counts = await self._counts_stock(access)
         async for item in self._rest.each(access, "products", **_PUBLISHED):
             product = _read(item)
             usual: dict[str, Any] = {"listing_id": str(product.id), "budget": CALL_BUDGET}
             if not product.type.startswith("variable"):
-                yield Found(title=product.name, batch="products", **usual, **product.state(counts))
+                yield ShopListing(
+                    title=product.name, batch="products", **usual, **product.state(counts)
+                )
                 continue
             path = f"products/{product.id}/variations"
             for each in map(_read, await self._rest.every(access, path, **_PUBLISHED)):
                 title = " / ".join((product.name, *(choice.option for choice in each.attributes)))
-                yield Found(
+                yield ShopListing(
                     variation_id=str(each.id),
                     title=title,
                     batch=path,
@@ -72,7 +74,7 @@ class WooCommerceInventory:
                     **each.state(counts),
                 )
 
-    async def read(self, access: Access, batch: Sequence[Found]) -> list[Found]:
+    async def read(self, access: Access, batch: Sequence[ShopListing]) -> list[ShopListing]:
         """Reread the batch and the shop's stock setting.
 
         A write while the whole shop counts no stock would switch the product's counting off.
@@ -89,7 +91,9 @@ class WooCommerceInventory:
             if each.id in by_id and not each.type.startswith("variable")
         ]
 
-    async def write(self, access: Access, batch: Sequence[tuple[Found, int]]) -> dict[str, Result]:
+    async def write(
+        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
+    ) -> dict[str, Result]:
         # Never send `manage_stock`: only the seller may switch it.
         update = [{"id": _post_id(found), "stock_quantity": quantity} for found, quantity in batch]
         path = f"{batch[0][0].batch}/batch"
@@ -113,7 +117,7 @@ class WooCommerceInventory:
         return bool(reply.body["value"] == "yes")
 
 
-def _post_id(found: Found) -> int:
+def _post_id(found: ShopListing) -> int:
     return int(found.variation_id or found.listing_id)
 
 
