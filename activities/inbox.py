@@ -49,7 +49,7 @@ class InboxActivities:
         done, deadline, pause = 0, Deadline(_STEP_SECONDS), _GATHER_SECONDS / 4
         while not deadline.passed:
             looked_at = datetime.now(UTC)
-            taken, waiting = await self._apply_batch(lane.number)
+            taken, waiting = await self.apply_batch(lane.number)
             if waiting and not taken:
                 # The pause starts short, since a channel is seldom locked for long.
                 await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
@@ -64,13 +64,8 @@ class InboxActivities:
                 await asyncio.sleep(_GATHER_SECONDS)
         return Progress(done, 0, note=RunStatus("Applying a backlog of webhooks."))
 
-    async def apply_batch(self, lane: int) -> int:
-        """Commit a batch of rows with their changes and events, and return how many were taken."""
-        taken, _ = await self._apply_batch(lane)
-        return taken
-
-    async def _apply_batch(self, lane: int) -> tuple[int, int]:
-        """Return how many rows were taken, and how many were left since their channel is locked."""
+    async def apply_batch(self, lane: int) -> tuple[int, int]:
+        """Commit a batch. Return how many rows it took, and how many a locked channel kept."""
         async with self.db.transaction() as tx:
             rows = await inbox_batches.take(tx, lane, datetime.now(UTC))
             if not rows:

@@ -10,7 +10,7 @@ from domain.errors import PlatformUnavailable
 from domain.failures import CallFailed, Failure
 from domain.inventory import deciding
 from domain.inventory.deciding import DueListing
-from domain.inventory.records import InventoryReason, Result, ShopListing
+from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
 
 # A listing, as it was just read where the platform allows that.
 _Write = tuple[DueListing, ShopListing | None]
@@ -86,7 +86,7 @@ class BatchCalls:
         self.results |= {id_: result for id_, result in decided.items() if result}
         return [(due, fresh[due.found.id]) for due in batch if not decided[due.found.id]]
 
-    async def _write(self, batch: Sequence[tuple[ShopListing, int]]) -> None:
+    async def _write(self, batch: NewLevels) -> None:
         self.latest = [found.id for found, _ in batch]
         untouched = {id_: self.results.pop(id_) for id_ in self.latest}
         try:

@@ -12,7 +12,7 @@ from domain.connections.consents import Callback, ConsentAnswer, GrantRequest
 from domain.errors import InvalidInput
 from domain.intake.inbox import Incoming, Webhook
 from domain.intake.notices import Notice
-from domain.inventory.records import Result, ShopListing
+from domain.inventory.records import NewLevels, Result, ShopListing
 from domain.orders import Order, Sighting
 from domain.polling.polls import Backlog, OrderPage
 from domain.shipping.deciding import Look, Write
@@ -255,9 +255,7 @@ class InventoryWriter(Protocol):
     ) -> Sequence[ShopListing] | None:
         """Reread the listings that still exist, or return None if calls are too scarce."""
 
-    async def write(
-        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
-    ) -> dict[str, Result]:
+    async def write(self, access: Access, batch: NewLevels) -> dict[str, Result]:
         """Make one call, and return the clear results by id. Any others are unconfirmed."""
 
 

@@ -284,7 +284,7 @@ class Sooner(Api):
     async def drain(self):
         """Apply every inbox row that is due, as the lanes would."""
         for lane in range(LANES):
-            while await self.inbox.apply_batch(lane):
+            while (await self.inbox.apply_batch(lane))[0]:
                 pass
 
     async def deliver(self, *sent, **options):

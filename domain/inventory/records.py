@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -139,3 +140,7 @@ class ListingView(Record):
     reason: InventoryReason | None = None
     message: str | None = None
     since: datetime | None = Field(None, description="Since when it has shown another number.")
+
+
+# These are listings, each with the quantity to set.
+NewLevels = Sequence[tuple[ShopListing, int]]

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import InventoryReason, Result, ShopListing
+from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
 from domain.platforms import Access
 from marketplaces.ebay import budgets, trading
 from marketplaces.ebay.offers import Offers
@@ -56,9 +56,7 @@ class EbayInventory:
     async def read(self, access: Access, batch: Sequence[ShopListing]) -> None:
         """Read nothing, since each listing would cost a Trading call."""
 
-    async def write(
-        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
-    ) -> dict[str, Result]:
+    async def write(self, access: Access, batch: NewLevels) -> dict[str, Result]:
         if batch[0][0].budget == budgets.INVENTORY:
             return await self._offers.update(access, batch)
         entries = [
@@ -119,7 +117,7 @@ def _variations(item: Element, takes_zero: bool) -> Iterator[ShopListing]:
         yield listing.model_copy(update=its)
 
 
-def _results(reply: Element, batch: Sequence[tuple[ShopListing, int]]) -> dict[str, Result]:
+def _results(reply: Element, batch: NewLevels) -> dict[str, Result]:
     """Return each write's result, ignoring the reply's quantities, which include sold units."""
     revised = {
         (each.findtext("ItemID"), each.findtext("SKU")) for each in reply.findall("InventoryStatus")

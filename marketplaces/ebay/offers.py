@@ -1,7 +1,6 @@
 """Call the Inventory API, which alone can change the listings that were made through it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,7 @@ import httpx
 from pydantic import Field
 
 from domain.errors import AccessDenied
-from domain.inventory.records import InventoryReason, Result, ShopListing
+from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.ebay import budgets
@@ -71,9 +70,7 @@ class Offers:
         offers = [] if reply.status == 404 and error_id(reply) else read(reply, _Offers).offers
         return {offer.listing_id: offer.offer_id for offer in offers}
 
-    async def update(
-        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
-    ) -> dict[str, Result]:
+    async def update(self, access: Access, batch: NewLevels) -> dict[str, Result]:
         """Set the quantity of both the offer and its item, since the offer's overrides."""
         offers = defaultdict(list)
         for found, quantity in batch:

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, StringConstraints
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import InventoryReason, Result, ShopListing
+from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import at
@@ -94,9 +94,7 @@ class ShopifyInventory:
             raise unexpected()
         return list(_on_sale([node for node in nodes if node is not None], location))
 
-    async def write(
-        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
-    ) -> dict[str, Result]:
+    async def write(self, access: Access, batch: NewLevels) -> dict[str, Result]:
         quantities = [
             {
                 "inventoryItemId": found.ref["item"],

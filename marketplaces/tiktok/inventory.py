@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import InventoryReason, Result, ShopListing
+from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import at
@@ -103,9 +103,7 @@ class TikTokInventory:
             if sku.id in by_id
         ]
 
-    async def write(
-        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
-    ) -> dict[str, Result]:
+    async def write(self, access: Access, batch: NewLevels) -> dict[str, Result]:
         """Set one product's stock. TikTok needs every warehouse, so the others are sent as read."""
         skus = [
             {

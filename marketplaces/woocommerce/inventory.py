@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from domain.errors import PlatformUnavailable
-from domain.inventory.records import InventoryReason, Result, ShopListing
+from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import Incidental
@@ -91,9 +91,7 @@ class WooCommerceInventory:
             if each.id in by_id and not each.type.startswith("variable")
         ]
 
-    async def write(
-        self, access: Access, batch: Sequence[tuple[ShopListing, int]]
-    ) -> dict[str, Result]:
+    async def write(self, access: Access, batch: NewLevels) -> dict[str, Result]:
         # Never send `manage_stock`: only the seller may switch it.
         update = [{"id": _post_id(found), "stock_quantity": quantity} for found, quantity in batch]
         path = f"{batch[0][0].batch}/batch"

@@ -150,7 +150,7 @@ async def test_a_second_attempt_waits_for_the_lane_instead_of_overtaking(sooner,
         second = asyncio.create_task(sooner.inbox.apply_batch(lane))
         await eventually(lambda: sooner.scalar(blocked))
 
-    assert await second == 1
+    assert await second == (1, 0)
 
 
 async def test_one_shops_backlog_takes_only_its_share_of_a_batch(sooner, shopify, shop):
@@ -161,7 +161,7 @@ async def test_one_shops_backlog_takes_only_its_share_of_a_batch(sooner, shopify
     await sooner.send(stock_webhook(small, Product(), 7, 0))
 
     with mock.patch.object(inbox_batches, "BATCH_ROWS", 60):
-        assert await sooner.inbox.apply_batch(lane) == 31
+        assert await sooner.inbox.apply_batch(lane) == (31, 0)
 
     assert await sooner.quantities("small") == [7]
     states = [row["state"] for row in await sooner.rows(shop=shop.domain)]
@@ -172,7 +172,7 @@ async def test_a_batch_is_bounded_in_bytes_but_always_has_a_row(sooner, shop):
     await sooner.send([stock_webhook(shop, Product(), 1, 0) for _ in range(3)])
 
     with mock.patch.object(inbox_batches, "BATCH_BYTES", 10):
-        assert await sooner.inbox.apply_batch(lane_of(shop.domain)) == 1
+        assert await sooner.inbox.apply_batch(lane_of(shop.domain)) == (1, 0)
 
 
 async def test_done_rows_are_pruned_first_and_pending_ones_never(sooner, shop):
