@@ -177,10 +177,19 @@ async def dead_shops(scene: Scene) -> None:
             await over.wait()
 
     host.before_reply = hang
-    header = ",".join(["key,platform,customer,shop", *host.shop("alive").credentials()])
+    header = ",".join(
+        ["key,platform,customer,shop,portfolio_only", *host.shop("alive").credentials()]
+    )
     rows = [
         ",".join(
-            [key, "woocommerce", key, host.shop(key).url, *host.shop(key).credentials().values()]
+            [
+                key,
+                "woocommerce",
+                key,
+                host.shop(key).url,
+                "no",
+                *host.shop(key).credentials().values(),
+            ]
         )
         for key in ("alive", *dead)
     ]
