@@ -122,6 +122,7 @@ def _activities(services: Services, temporal: Client, signals: Signals) -> list[
 
 async def work_until_cancelled(services: Services) -> None:
     settings = services.settings
+    await services.db.raise_if_unusable()
     temporal = await connect_when_up(
         settings.temporal(), metrics_at=settings.worker_metrics_address
     )

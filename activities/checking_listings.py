@@ -15,9 +15,7 @@ from db.inventory import checks
 from db.inventory.checks import ListingCheck
 from db.jobs import JobKind
 from db.quotas import budgets
-from domain.errors import (
-    EndlessList,
-)
+from domain.errors import EndlessList
 from domain.failures import CallFailed, Failure
 from domain.inventory import levels
 from domain.inventory.records import MAX_LISTINGS, InventorySettings, ShopListing
@@ -74,17 +72,22 @@ class ListingActivities:
     ) -> int | None:
         """Store listings as they come. Return their count, or None if a later check took over."""
         count, some = 0, []
-        async for each in listed:
-            some.append(each)
-            if (count := count + 1) > MAX_LISTINGS:
-                raise EndlessList(f"The shop has over {MAX_LISTINGS:,} listings.")
-            if len(some) == _STORED_AT_ONCE:
-                began = time.monotonic()
-                if not await self._store(check, some):
-                    return None
-                # A huge shop would otherwise keep the worker too busy for other shops' sell-outs.
-                await asyncio.sleep(min(1, 2 * (time.monotonic() - began)))
-                some = []
+        try:
+            async for each in listed:
+                if (count := count + 1) > MAX_LISTINGS:
+                    raise EndlessList(f"The shop has over {MAX_LISTINGS:,} listings.")
+                some.append(each)
+                if len(some) == _STORED_AT_ONCE:
+                    began = time.monotonic()
+                    if not await self._store(check, some):
+                        return None
+                    # A huge shop would otherwise keep the worker too busy for others' sell-outs.
+                    await asyncio.sleep(min(1, 2 * (time.monotonic() - began)))
+                    some = []
+        except EndlessList:
+            # Those that could be listed are kept in step all the same.
+            await self._store(check, some)
+            raise
         return count if await self._store(check, some) else None
 
     async def _store(self, check: ListingCheck, some: list[ShopListing]) -> bool:
@@ -104,6 +107,9 @@ class ListingActivities:
         is_lasting = failure.kind in (Failure.DENIED, Failure.UNUSABLE, Failure.QUOTA)
         failures = max(check.claim.failures + 1, QUICK_TRIES * is_lasting)
         delay = failure.wait(_LATER if is_lasting else self.syncing.retry_delay(failures))
+        if isinstance(failure.cause, EndlessList):
+            # Reading such a shop every hour could take the whole quota.
+            delay = timedelta(days=1)
         async with self.db.transaction() as tx:
             await checks.fail(tx, check, failure, failures, datetime.now(UTC) + delay)
         return Progress(again_in_seconds=delay.total_seconds(), note=RunStatus.of(failure))

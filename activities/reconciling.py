@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import structlog
 from temporalio import activity
 
+from activities import probing
 from db.calling import Caller
 from db.connections import channels
 from db.database import Database, Transaction
@@ -134,6 +135,7 @@ class ReconcileActivities:
             self.signals.wake_soon([wakeups.refetch(channel.ref)])
         if run.stage is None:
             log.info("reconcile.done", channel=channel.key, cause=run.cause, drift=run.drift)
+            await probing.probe(self.caller, channel.key)
         read = len(reading.orders) + len(reading.products)
         return Progress(read, 0 if more else None, note=_run_status(run))
 

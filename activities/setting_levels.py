@@ -10,7 +10,7 @@ from domain.errors import PlatformUnavailable
 from domain.failures import CallFailed, Failure
 from domain.inventory import deciding
 from domain.inventory.deciding import DueListing
-from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
+from domain.inventory.records import NewLevels, Result, ShopListing
 
 # A listing, as it was just read where the platform allows that.
 _Write = tuple[DueListing, ShopListing | None]
@@ -55,9 +55,6 @@ class BatchCalls:
             number = numbers.get(due.found.id)
             if fresh and number == fresh.shows:
                 self.results[due.found.id] = Result(number)
-            elif number == 0 and not due.found.takes_zero:
-                # The recount that follows the poll reports it.
-                self.results[due.found.id] = Result(refusal=InventoryReason.JUST_CHANGED)
             elif number is not None:
                 batch.append((fresh or due.found, number))
         if batch:

@@ -138,15 +138,17 @@ class ShipActivities:
         settles_at = None
         try:
             async with call as access:
-                await self._send(access, report, write, known)
+                warning = await self._send(access, report, write, known)
         except CallFailed as failure:
             if failure.wrote_nothing:
                 after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
             else:
                 settles_at = datetime.now(UTC) + self._time_to_settle(report)
-                after = pending.waiting(ShipmentsReason.OUTCOME_UNKNOWN, str(failure), settles_at)
+                after = progress.by_unclear_failure(pending, failure, settles_at)
         else:
             after = progress.after_writing(report, write, datetime.now(UTC))
+            if warning and isinstance(after, Shipment):
+                after = replace(after, warning=warning)
 
         async with self.db.transaction() as tx:
             writer = await attempts.lock(tx, step.order)
@@ -170,12 +172,14 @@ class ShipActivities:
 
     async def _send(
         self, access: Access, report: Report, write: Write, known: Order | None
-    ) -> None:
+    ) -> str | None:
+        """Make the write, and return the platform's warning, if it gave one."""
         platform = self.platforms[report.platform]
         if isinstance(report, Shipment):
-            await platform.shipper.write(access, report, write)
-        elif isinstance(report, Rejection) and platform.rejecter:
+            return await platform.shipper.write(access, report, write)
+        if isinstance(report, Rejection) and platform.rejecter:
             await platform.rejecter.write(access, report, write, known)
+        return None
 
     async def _hindered(
         self, tx: Transaction, report: Report, channel: Channel, now: datetime

@@ -6,13 +6,14 @@ from typing import Any
 
 import structlog
 
+from db import counters
 from db.cipher import Cipher
 from db.connections.credentials import StoredTokens
 from db.database import Database, Transaction
 from db.lifecycle import auth_failures
 from db.quotas.budgets import Quotas
 from domain.connections.channels import Channel
-from domain.errors import AccessRevoked, DatabaseUnavailable, QuotaSpent, SoonerError
+from domain.errors import AccessRevoked, DatabaseUnavailable, QuotaSpent, SoonerError, UnknownError
 from domain.failures import CallFailed, Failure
 from domain.platforms import Access, Platform, Platforms, ShopSource
 from domain.polling.tiers import Polling
@@ -40,7 +41,8 @@ class Caller:
 class Call:
     """Make the calls inside `async with call as access`, and catch `CallFailed` around it.
 
-    By then a channel whose credentials are dead is disabled, and a spent quota is paused.
+    By then a channel whose credentials are dead is disabled, a spent quota is paused, and an
+    unknown error is counted.
     """
 
     caller: Caller
@@ -56,11 +58,16 @@ class Call:
         assert self.platform.shop_source, "any other platform is only asked for an order by its id"
         return self.platform.shop_source
 
+    @property
+    def access(self) -> Access:
+        """Return the access alone. A failure outside `async with` changes nothing."""
+        return Access(self.channel, self.tokens, self.quotas, self.largest_page)
+
     def spending(self, **changes: Any) -> "Call":
         return replace(self, quotas=replace(self.quotas, **changes))
 
     async def __aenter__(self) -> Access:
-        return Access(self.channel, self.tokens, self.quotas, self.largest_page)
+        return self.access
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         if not isinstance(error, SoonerError) or isinstance(
@@ -79,6 +86,10 @@ class Call:
             tick = self.opened_at + self.caller.polling.tick - now
             async with self.caller.db.transaction() as tx:
                 await self.quotas.pause(tx, self.channel.key, failure.wait(tick), now)
+        elif isinstance(error, UnknownError):
+            label = f"{self.channel.platform} {error.code}"
+            async with self.caller.db.one_statement() as tx:
+                await counters.add(tx, counters.UNKNOWN_ERRORS, {label: 1}, now)
         is_own_limit = failure.kind is Failure.QUOTA and not isinstance(error, QuotaSpent)
         (log.debug if is_own_limit else log.warning)(
             "call.failed", channel=self.channel.key, job=self.quotas.job, reason=str(failure)

@@ -23,12 +23,18 @@ PUSHES = "pushes"
 CONSENTS = "consents"
 AUTH_FAILURES = "refusals"
 EVICTIONS = "evictions"
+PROBES = "probes"
+# These are labelled by the platform and its code.
+UNKNOWN_ERRORS = "unknown_errors"
+# These count the sellers who could not connect, and are labelled by the setting at fault.
+MISCONFIGURED_CONSENTS = "misconfigured_consents"
 # These are labelled by the route that each webhook came to, and the reason.
 BAD_SIGNATURES = "bad_signatures"
 GATES = (
     VISITS,
     PUSHES,
     CONSENTS,
+    PROBES,
     AUTH_FAILURES,
     POLLS,
     ORDER_COPIES,
@@ -75,7 +81,9 @@ async def merge_old(tx: Transaction, before: datetime, limit: int) -> int:
     rows = (await tx.execute(merged)).all()
     sums: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
-        sums[row.subject][row.label] += row.total
+        # A shop can make up any number of codes, so only the platform is kept.
+        label = row.label.partition(" ")[0] if row.subject == UNKNOWN_ERRORS else row.label
+        sums[row.subject][label] += row.total
     for subject, counts in sorted(sums.items()):
         await add(tx, subject, counts, LONG_AGO)
     return len(rows)

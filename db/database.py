@@ -1,7 +1,6 @@
 """Pool connections, and run transactions whose failures are raised as Sooner's own errors."""
 
 import asyncio
-import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
@@ -12,15 +11,15 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import event, exc
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from db import limits
+from db import limits, servers
 from db.errors import in_our_errors
 from db.limits import Limits
-from domain.errors import Misconfigured, SoonerError
+from db.urls import DatabaseUrl
+from domain.errors import SoonerError, UnusableDatabase
 from network import progress
 
 Transaction = AsyncConnection
 
-APPLICATION_NAME = "sooner"
 _CONNECT_TIMEOUT_SECONDS = 5
 _POOL_TIMEOUT_SECONDS = 20
 # While a transaction lasts, a new connection asks this often whether the server is alive at all.
@@ -56,10 +55,8 @@ class _Watch:
 
 class Database:
     def __init__(self, url: str, *, pool_size: int = 10) -> None:
-        if not re.match(r"postgres(ql)?(\+\w+)?://", url):
-            raise Misconfigured("SOONER_DATABASE_URL must start with postgresql://")
-        # asyncpg reads the URL itself, so that libpq's options, such as sslmode, work.
-        self._dsn = "postgresql://" + url.partition("://")[2]
+        self.url = DatabaseUrl.parse(url)
+        self._checking, self._is_checked = asyncio.Lock(), False
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=self._connect,
@@ -119,6 +116,15 @@ class Database:
             finally:
                 connection.terminate()
 
+    async def raise_if_unusable(self) -> None:
+        """Raise only for a fault that will not pass, so that a process can start in an outage."""
+        try:
+            async with self.one_statement():
+                pass
+        except SoonerError as error:
+            if isinstance(error, UnusableDatabase):
+                raise
+
     async def close(self) -> None:
         # A slow transaction may hold a token that its platform will not give again.
         async with AsyncExitStack() as held:
@@ -173,12 +179,16 @@ class Database:
 
     async def _connect(self) -> asyncpg.Connection:
         self._refuse_if_silent()
-        name, asked = {"application_name": APPLICATION_NAME}, time.monotonic()
+        asked = time.monotonic()
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT_SECONDS):
-                connection = await asyncpg.connect(self._dsn, server_settings=name)
+                connection = await servers.connect(self.url)
                 with ExitStack() as unless_set_up:
                     unless_set_up.callback(connection.terminate)
+                    async with self._checking:
+                        if not self._is_checked:
+                            await servers.check(connection, self.url)
+                            self._is_checked = True
                     # Not among the server settings, which a pooler would refuse.
                     await _set(connection, limits.USUAL, local=False)
                     unless_set_up.pop_all()

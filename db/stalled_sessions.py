@@ -8,7 +8,8 @@ from datetime import datetime
 
 from sqlalchemy import text
 
-from db.database import APPLICATION_NAME, Transaction
+from db.database import Transaction
+from db.servers import APPLICATION_NAME
 
 _STALLED = """
     FROM pg_stat_activity

@@ -7,6 +7,7 @@ SoonerError
         ShipmentRefused     Sooner or a platform will not take a shipment, for a named reason
     CursorLost              the feed cannot go on from a reader's cursor
     Misconfigured           the operator must change a setting
+        UnusableDatabase    Sooner cannot work with that server or URL, and does not start
     DatabaseUnavailable     PostgreSQL cannot be reached just now
         Busy                another process holds what is needed
     PlatformUnavailable     trying again may help
@@ -16,6 +17,7 @@ SoonerError
             PageTooSlow     a page timed out, and a smaller one may succeed
         EndlessList         a list's pages did not come to an end
         PrivateAddress      the host resolves to a private address, so it was not called
+        UnknownError        the platform gave a code that Sooner does not know
     OverBudget              Sooner's own budget refused a call, so it was not made
     TooLate                 a write had outlived its deadline, so it was not made
     AccessRevoked           only new credentials will help
@@ -79,6 +81,10 @@ class Misconfigured(SoonerError):
     pass
 
 
+class UnusableDatabase(Misconfigured):
+    pass
+
+
 class DatabaseUnavailable(SoonerError):
     pass
 
@@ -121,6 +127,12 @@ class EndlessList(PlatformUnavailable):
 
 class PrivateAddress(PlatformUnavailable):
     pass
+
+
+class UnknownError(PlatformUnavailable):
+    def __init__(self, message: str, *, code: object, retry_after_seconds: float = 0) -> None:
+        super().__init__(message, retry_after_seconds=retry_after_seconds)
+        self.code = code
 
 
 class OverBudget(_Temporary):

@@ -42,6 +42,7 @@ class SkipReason(StrEnum):
     AMBIGUOUS_PRODUCT = "ambiguous_product"
     ON_HOLD = "on_hold"
     IN_OTHER_ORDER = "in_other_order"
+    AT_SERVICE = "at_fulfillment_service"
     PICKUP = "pickup"
     NOTHING_TO_SHIP = "nothing_to_ship"
     # Orders skipped for these two reasons must still be shipped, outside Sooner.
@@ -67,7 +68,9 @@ class LineView(LineDetails):
     product: str | None
     contains: tuple[Part, ...] = Field((), description="What one unit of a pack or a kit holds.")
     quantity_rejected: int = 0
-    quantity_elsewhere: int = Field(0, description="Left to a parent or child order.")
+    quantity_elsewhere: int = Field(
+        0, description="Left to a parent or child order, or to a fulfillment service."
+    )
 
 
 class OrderView(Record):
@@ -228,6 +231,12 @@ class OrderRecord:
         is_unmatched = self.portfolio_only and not (self.products or self.rivals)
         return is_unmatched and self.order is not None and not self.imported
 
+    @property
+    def is_at_service(self) -> bool:
+        """Return whether a fulfillment service is still to ship any of the user's goods."""
+        units = self.order.at_service if self.order and not self.status.closed else ()
+        return any(map(self.is_ours, units))
+
     def is_ours(self, line_id: str) -> bool:
         return not self.portfolio_only or line_id in self.products or line_id in self.rivals
 
@@ -263,7 +272,7 @@ class OrderRecord:
 
     def _lines(self, order: Order) -> tuple[LineView, ...]:
         overruled: dict[str, Any] = {} if order.delivery is Delivery.SHIP else NOT_SHIPPED
-        units = self.units
+        units, at_service = self.units, order.at_service if self.is_at_service else {}
         return tuple(
             LineView(
                 **{name: getattr(line, name) for name in _LINE_DETAILS}
@@ -276,7 +285,8 @@ class OrderRecord:
                 product=self.products.get(line.line_id),
                 contains=self.contains.get(line.line_id, ()),
                 quantity_rejected=units.rejected[line.line_id],
-                quantity_elsewhere=self.elsewhere.get(line.line_id, 0),
+                quantity_elsewhere=self.elsewhere.get(line.line_id, 0)
+                + at_service.get(line.line_id, 0),
             )
             for line in order.lines
         )
@@ -287,6 +297,7 @@ class OrderRecord:
             Caution.ADDRESS_FROM_BILLING: order.ships_to_billing and order.ship_to,
             Caution.NO_ADDRESS: ships and not (order.ship_to and order.ship_to.line1),
             Caution.PARTLY_PICKUP: ships and order.collected,
+            Caution.PARTLY_AT_SERVICE: self.imported and self.is_at_service,
             Caution.AMBIGUOUS_PRODUCT: any(line.line_id in self.rivals for line in lines),
             Caution.FRACTIONAL_QUANTITY: any(line.exact_quantity for line in lines),
             Caution.PARTLY_SHIPPED_LINE: any(

@@ -54,6 +54,7 @@ class Caution(StrEnum):
     ADDRESS_FROM_BILLING = "address_from_billing"
     NO_ADDRESS = "no_address"
     PARTLY_PICKUP = "partly_pickup"
+    PARTLY_AT_SERVICE = "partly_at_fulfillment_service"
     AMBIGUOUS_PRODUCT = "ambiguous_product"
     FRACTIONAL_QUANTITY = "fractional_quantity"
     PARTLY_REFUNDED_LINE = "partly_refunded_line"
@@ -211,6 +212,15 @@ class Order(Fetched):
     first_lines: tuple[Line, ...] = ()
     # By line id, the units that the buyer collects, of an order that is otherwise shipped.
     collected: dict[str, int] = Field(default_factory=dict)
+    # By line id, the units that a fulfillment service is to ship: as the copy that first had the
+    # line suggested, and as the platform has stated, if it has.
+    apparently_at_service: dict[str, int] = Field(default_factory=dict)
+    confirmed_at_service: dict[str, int] | None = None
+
+    @property
+    def at_service(self) -> dict[str, int]:
+        is_known = self.confirmed_at_service is not None
+        return self.confirmed_at_service or {} if is_known else self.apparently_at_service
 
     @property
     def delivery(self) -> Delivery:
@@ -252,6 +262,13 @@ class Order(Fetched):
         if Caution.NO_DATE in self.oddities:
             update["placed_at"] = known.placed_at
         grew = any(line.line_id not in earlier for line in self.lines)
+        added = {id_: n for id_, n in self.apparently_at_service.items() if id_ not in earlier}
+        update["apparently_at_service"] = known.apparently_at_service | added
+        if added and self.confirmed_at_service is None:
+            update |= {
+                "apparently_at_service": known.at_service | added,
+                "confirmed_at_service": None,
+            }
         if grew or merged.apparent_delivery is not known.apparent_delivery:
             # The order has changed, so the platform's earlier confirmation no longer applies.
             update["confirmed_delivery"] = self.confirmed_delivery
@@ -329,5 +346,7 @@ class Sighting:
     undated: bool = False
     # It counts a line that is on hold as one to ship, unless the whole order is.
     blind_to_holds: bool = False
+    # The platform has yet to decide who ships it.
+    unrouted: bool = False
     # The platform knows more than this copy has, so the order needs a refetch.
     incomplete: bool = False

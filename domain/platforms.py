@@ -1,14 +1,15 @@
 """Define what Sooner needs of a platform, and what a platform's client may ask of Sooner."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, Protocol
 
 from domain.budgets import Budget, DailyLimit
+from domain.connections.access import AccessProblem, Need, Permission
 from domain.connections.accounts import Account, Push
-from domain.connections.channels import Channel, ChannelSpec, IdScope, Permission
-from domain.connections.consents import Callback, ConsentAnswer, GrantRequest
+from domain.connections.channels import Channel, ChannelSpec, IdScope
+from domain.connections.consents import Callback, ConsentAnswer, GrantRequest, Install
 from domain.errors import InvalidInput
 from domain.intake.inbox import Incoming, Webhook
 from domain.intake.notices import Notice
@@ -59,6 +60,9 @@ class Grant:
     shops: tuple[str, ...] = ()
     # The credentials that Sooner generated. A channel that has them already keeps its own.
     made_up: tuple[str, ...] = ()
+    # What its link was made to get, and what trying it has found missing.
+    required: tuple[Permission, ...] = ()
+    problems: tuple[AccessProblem, ...] = ()
 
     @property
     def expires_at(self) -> datetime | None:
@@ -181,12 +185,12 @@ class ConsentFlow(Protocol):
     def calls_back_itself(self) -> bool:
         """Return whether the code comes from the shop's server, not the seller's browser."""
 
-    async def locate(self, shop: str | None) -> str | None:
-        """Normalize a shop's name, or raise InvalidInput if a seller may not give it."""
+    async def locate(self, shop: str | None, budget: Budget) -> str | None:
+        """Normalize a shop's name, or raise InvalidInput if no link to it could work."""
 
     def link(self, state: str, asking: GrantRequest) -> str: ...
 
-    def installing(self, callback: Callback) -> GrantRequest | None:
+    def installing(self, callback: Callback) -> Install | None:
         """Read an install begun at the platform (None if unsupported), or raise BadSignature."""
 
     def state_in(self, callback: Callback) -> str: ...
@@ -195,7 +199,7 @@ class ConsentFlow(Protocol):
         """Read the seller's answer from the callback, or raise BadSignature."""
 
     async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
-        """Exchange the code for a grant. Raise unless the grant is known to read orders."""
+        """Exchange the code for a grant. Raise Misconfigured if the app's settings forbid one."""
 
 
 class Shipper(Protocol):
@@ -214,8 +218,8 @@ class Shipper(Protocol):
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
         """Read the order, or return None if the platform itself says that there is none."""
 
-    async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
-        """Make the write, and return only if the platform has clearly accepted it.
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> str | None:
+        """Make the write. Return only if the platform has clearly accepted it, with any warning.
 
         ShipmentRefused, Throttled, QuotaSpent and the access errors mean that it clearly has not.
         """
@@ -286,6 +290,10 @@ class Platform(Protocol):
         """Name the credentials that are not in a grant, and stay when new ones omit them."""
 
     @property
+    def needs(self) -> Sequence[Need]:
+        """Return the table of scopes, from which links, probes and the set-up page come."""
+
+    @property
     def id_scope(self) -> IdScope: ...
 
     @property
@@ -329,6 +337,9 @@ class Platform(Protocol):
 
     async def try_credentials(self, access: Access) -> None:
         """Make the fewest calls that prove the credentials, and raise if they do not work."""
+
+    async def probe(self, access: Access, wanted: Collection[Permission]) -> list[AccessProblem]:
+        """Try the cheapest read of an order, and one for each permission. Write nothing."""
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         """Normalize the spec, or raise InvalidInput if it does not suit the platform."""

@@ -18,7 +18,7 @@ class Carrier(Section):
     url: str | None = None
     ebay: str | None = None
     shopify: str | None = None
-    # For WooCommerce's core fulfillments. The tracking extension uses `name`.
+    # What WooCommerce's core fulfillments show the buyer, where that is not `name`.
     woocommerce: str | None = None
     # Its name among the carriers that an order allows, where that is not `name`.
     tiktok: str | None = None

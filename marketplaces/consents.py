@@ -9,10 +9,10 @@ from pydantic import HttpUrl
 
 from domain.budgets import Budget
 from domain.connections.addresses import below
-from domain.connections.channels import Channel
+from domain.connections.channels import Catalogue, Channel
 from domain.connections.consents import GrantRequest
 from domain.errors import AccessDenied, Misconfigured
-from domain.platforms import Access, AccessToken, Renewal
+from domain.platforms import Access, AccessToken, Grant, Renewal
 
 
 def callback_url(public_url: HttpUrl | None, platform: str) -> str:
@@ -21,18 +21,20 @@ def callback_url(public_url: HttpUrl | None, platform: str) -> str:
     return below(public_url, f"/consents/{platform}/callback")
 
 
-def on_trial(asking: GrantRequest, credentials: Mapping[str, Any], budget: Budget) -> Access:
-    """Build an `Access` for trying credentials that no channel has stored yet."""
+def on_trial(asking: GrantRequest, grant: Grant, budget: Budget) -> Access:
+    """Build an `Access` for trying a grant that no channel has stored yet."""
     channel = Channel(
         key="",
         platform=asking.platform,
         customer="",
         connected_at=datetime.now(UTC),
-        shop=asking.shop,
+        shop=next(iter(grant.shops), asking.shop),
         shop_from_seller=True,
         app=asking.app,
+        catalogue=asking.catalogue or Catalogue.NONE,
+        permissions=grant.permissions,
     )
-    return Access(channel, _Unstored(credentials), budget)
+    return Access(channel, _Unstored(grant.credentials, grant.token), budget)
 
 
 @dataclass

@@ -47,6 +47,7 @@ async def build_backend(services: Services) -> Backend:
 
 async def serve_until_cancelled(services: Services) -> None:
     settings = services.settings
+    await services.db.raise_if_unusable()
     backend = await build_backend(services)
     # Check for a restore first, or a count loaded now would be taken for one from the backup.
     with suppress(SoonerError):

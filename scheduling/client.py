@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -9,7 +10,7 @@ from functools import cache
 import structlog
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.contrib.pydantic import PydanticPayloadConverter
 from temporalio.converter import CompositePayloadConverter, DataConverter
@@ -22,11 +23,12 @@ from temporalio.runtime import (
     TelemetryConfig,
     TelemetryFilter,
 )
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 # What the SDK raises when the server cannot be reached. A lazy connection raises RuntimeError.
 TEMPORAL_ERRORS = (RPCError, RuntimeError, TimeoutError)
 PROBE_TIMEOUT = timedelta(seconds=2)
+_REFUSALS = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
 
 _CONVERTERS = PydanticPayloadConverter().converters.values()
 
@@ -53,9 +55,11 @@ async def connect(address: str, *, lazy: bool = True, metrics_at: str | None = N
 async def connect_when_up(address: str, *, metrics_at: str | None = None) -> Client:
     """Retry until Temporal answers, since a worker cannot use a lazy connection."""
     while True:
-        with suppress(*TEMPORAL_ERRORS):
+        try:
             return await connect(address, lazy=False, metrics_at=metrics_at)
-        structlog.get_logger().warning("temporal.unreachable", address=address)
+        except TEMPORAL_ERRORS as error:
+            event = "temporal.refused" if is_refusal(error) else "temporal.unreachable"
+            structlog.get_logger().warning(event, address=address)
         await asyncio.sleep(1)
 
 
@@ -78,9 +82,24 @@ def _runtime(metrics_at: str | None) -> Runtime:
     return Runtime(telemetry=TelemetryConfig(logging=forwarded))
 
 
+def is_refusal(error: Exception) -> bool:
+    """Return whether Temporal has answered, and refused the key."""
+    if isinstance(error, RPCError):
+        return error.status in _REFUSALS
+    # While connecting, the SDK has the status only in its message.
+    return bool(re.search("Unauthenticated|PermissionDenied", str(error)))
+
+
+async def describe_namespace(client: Client) -> None:
+    """Make the cheapest call that a namespace's own API key may make. The health check is not."""
+    request = DescribeNamespaceRequest(namespace=client.namespace)
+    await client.workflow_service.describe_namespace(request, timeout=PROBE_TIMEOUT)
+
+
 async def is_up(client: Client) -> bool:
     with suppress(*TEMPORAL_ERRORS):
-        return await client.service_client.check_health(timeout=PROBE_TIMEOUT)
+        await describe_namespace(client)
+        return True
     return False
 
 

@@ -1,5 +1,6 @@
 """Keep a Temporal schedule for each monitor."""
 
+import zlib
 from datetime import timedelta
 
 from temporalio.client import Client
@@ -16,13 +17,16 @@ from scheduling.schedules import Recurring
 
 def of(monitor: Monitor) -> Recurring:
     urgent = monitor.priority is Priority.URGENT
+    every = schedule_interval(monitor.every_seconds)
     return Recurring(
         id=names.monitor_schedule_id(monitor.key),
         summary=f"Check the watches of {names.literal(monitor.key)}",
         workflow=names.PATROL_WORKFLOW,
         args=[work.Patrol(monitor.key)],
         queue=names.PATROL_QUEUE if urgent else names.BATCH_PATROL_QUEUE,
-        every=schedule_interval(monitor.every_seconds),
+        every=every,
+        # Temporal Cloud starts ten scheduled runs a second, so monitors must not all fire at once.
+        offset=timedelta(seconds=zlib.crc32(monitor.key.encode()) % int(every.total_seconds())),
         timeout=timedelta(hours=1),
         back_to_back=urgent,
         starts_at_once=True,

@@ -51,6 +51,8 @@ class Recurring:
     args: Sequence[Any] = ()
     queue: str
     every: timedelta
+    # How long after each whole interval it fires.
+    offset: timedelta | None = None
     # Ticks are skipped while a run is open, so one that hung would silence its schedule.
     timeout: timedelta
     # A run that outlasts a tick is followed by the next at once.
@@ -78,7 +80,7 @@ class Recurring:
                 static_summary=self.summary,
                 static_details=link_to(self.dashboard_url and self.dashboard_url + page),
             ),
-            spec=ScheduleSpec(intervals=[ScheduleIntervalSpec(every=self.every)]),
+            spec=ScheduleSpec(intervals=[ScheduleIntervalSpec(self.every, self.offset)]),
             # Missed ticks need no replay: the next one finds whatever is overdue.
             policy=SchedulePolicy(overlap=overlap, catchup_window=timedelta(seconds=10)),
             state=state,

@@ -20,7 +20,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from domain import work
 from domain.work import wakeups
 from domain.work.wakeups import Wakeup
-from scheduling.client import TEMPORAL_ERRORS
+from scheduling.client import TEMPORAL_ERRORS, is_refusal
 from scheduling.labels import Labels
 
 log = structlog.get_logger()
@@ -82,7 +82,8 @@ class Signals:
                     # The search attributes have only just been registered, or removed.
                     await start()
         except TEMPORAL_ERRORS as error:
-            log.warning("signal.not_sent", workflow_id=wakeup.id, error=type(error).__name__)
+            why = "refused" if is_refusal(error) else type(error).__name__
+            log.warning("signal.not_sent", workflow_id=wakeup.id, error=why)
             return False
         return True
 

@@ -83,13 +83,14 @@ class OnEbay(Reseller):
         return {"platform": "ebay", "credentials": credentials, "portfolio_only": False}
 
     def put_on_sale(self, sku: str, quantity: int) -> None:
+        self.store.item_quantities.pop(sku, None)
         if pair := self._find(sku):
             pair[1].available = quantity
         else:
             self.store.add(ebay.Listing([ebay.Variation(sku, quantity)], sku, self.managed))
 
     def shows(self) -> dict[str | None, int | None]:
-        return {each.sku: each.available for _, each in self.store.each()}
+        return {each.sku: self.store.shown(listing, each) for listing, each in self.store.each()}
 
     def sell(self, sku: str, units: int = 1, *, held: bool = False) -> Any:
         listing_id = pair[0].id if (pair := self._find(sku)) else Item.listing_id

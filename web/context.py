@@ -56,6 +56,7 @@ class Backend:
     worker_metrics_url: str | None
     last_scrape: Scrape = field(default_factory=Scrape)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    has_been_ready: asyncio.Event = field(default_factory=asyncio.Event)
     # The schedules that /readyz waits for, along with a worker. Empty if it waits for neither.
     awaited_schedules: list[Recurring]
 

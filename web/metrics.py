@@ -61,7 +61,8 @@ async def _gather(sooner: Backend) -> _Families:
         async with sooner.db.transaction(BULK) as tx:
             status = await sooner.checkup.status(tx, now)
             budgets = [budget.budget for budget in status.calls.budgets]
-            totals = await counters.totals(tx, LONG_AGO, *budgets, counters.INBOX, *counters.GATES)
+            subjects = (*budgets, counters.INBOX, counters.UNKNOWN_ERRORS, *counters.GATES)
+            totals = await counters.totals(tx, LONG_AGO, *subjects)
             families += [
                 *_of_waits(await waits.over_time(tx, now - _HOUR, _DAY)),
                 *_of_funnels(await funnels.report(tx, now, since=now - _DAY)),
@@ -178,6 +179,10 @@ def _of_queues(status: SystemStatus, totals: dict[str, dict[str, int]]) -> Itera
     disabled = {key: bool(endpoint.disabled_at) for key, endpoint in endpoints.items()}
     yield _counter("webhooks", "Webhooks from platforms.", "outcome", totals[counters.INBOX])
     yield _counter("gate_decisions", "What each gate let through or held.", "gate outcome", gates)
+    unknown = Counter[str]()
+    for label, count in totals[counters.UNKNOWN_ERRORS].items():
+        unknown[label.partition(" ")[0]] += count
+    yield _counter("unknown_errors", "Errors that Sooner does not know.", "platform", unknown)
     yield _gauge("inbox_rows", "Webhooks that are not applied.", "state", rows)
     yield _gauge(
         "inbox_oldest_pending_seconds", "Its age.", "", {(): inbox.oldest_pending_seconds or 0}

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from cli import output
+from cli.doctor import channel as one_channel
 from cli.doctor import temporal
 from cli.doctor.privacy import of_others_buyers
-from cli.doctor.settings import Review, of_woocommerce_shops, review
+from cli.doctor.settings import Review, of_database_url, of_woocommerce_shops, review
 from cli.doctor.tokens import of_lasting_tokens
 from db import restoring, schema
 from db.connections import channels, credentials
@@ -32,9 +33,16 @@ def doctor(
     test_alert: Annotated[
         bool, typer.Option("--test-alert", help="Also send a message to each alert URL.")
     ] = False,
+    channel: Annotated[
+        str | None,
+        typer.Option(metavar="KEY", help="Only try this channel's access, by reads."),
+    ] = None,
 ) -> None:
     """Check settings, connections, schedules, workers and credentials. Exits 1 on a fault."""
-    diagnosis = process.run(lambda services: _Doctor(services).examine(test_alert))
+    if channel:
+        diagnosis = process.run(lambda services: one_channel.examine(services, channel))
+    else:
+        diagnosis = process.run(lambda services: _Doctor(services).examine(test_alert))
     if as_json:
         output.print_json(diagnosis)
     else:
@@ -97,9 +105,10 @@ class _Doctor:
                     raise Misconfigured("The database is not up to date. Run: sooner migrate")
         except SoonerError as error:
             remedy = "See that it runs, and that SOONER_DATABASE_URL names it."
+            remedy = "Then run this again." if isinstance(error, Misconfigured) else remedy
             self._add("PostgreSQL", fault(Trouble.SETUP, "PostgreSQL", str(error), remedy))
             return False
-        self._add("PostgreSQL")
+        self._add("PostgreSQL", of_database_url(self.services.db.url))
         return True
 
     async def _credentials(self) -> None:

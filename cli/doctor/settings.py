@@ -5,6 +5,7 @@ from ipaddress import ip_address
 
 from pydantic import HttpUrl
 
+from db.urls import DatabaseUrl
 from domain.errors import Misconfigured
 from domain.monitors import StockSource
 from domain.platforms import Platform
@@ -68,6 +69,17 @@ async def review(services: Services) -> Review:
     )
 
 
+def of_database_url(url: DatabaseUrl) -> Finding | None:
+    if url.verifies_server or not _is_public(url.host):
+        return None
+    return warning(
+        Trouble.SETUP,
+        "setting SOONER_DATABASE_URL",
+        "The server's certificate is not checked, so another could pose as it.",
+        "Add sslmode=verify-full, and sslrootcert=FILE if your host has its own authority.",
+    )
+
+
 def of_woocommerce_shops(public: HttpUrl | None, shops: Iterable[str]) -> Finding | None:
     """Warn if a shop will not call the public URL. It accepts any, so nothing else shows this."""
     if public is None:
@@ -91,19 +103,19 @@ def _why_refused(public: HttpUrl, shop: HttpUrl) -> list[str]:
         return []
     # WordPress makes an exception of the site's own host, and on it of the site's own port.
     own_host, reasons = public.host == shop.host, []
-    if not (own_host or _is_public(public)):
+    if not (own_host or _is_public(_host(public))):
         reasons.append(f"{public.host} is not a public address")
     if public.port not in _WORDPRESS_PORTS and not (own_host and public.port == shop.port):
         reasons.append(f"its port is {public.port}")
     return reasons
 
 
-def _is_public(url: HttpUrl) -> bool:
+def _is_public(host: str) -> bool:
     """Judge a host without resolving it, since a shop may resolve the name differently."""
     try:
-        return ip_address(_host(url)).is_global
+        return ip_address(host).is_global
     except ValueError:
-        return "." in _host(url) and not _host(url).endswith(_PRIVATE_DOMAINS)
+        return "." in host and not host.endswith(_PRIVATE_DOMAINS)
 
 
 def _is_loopback(url: HttpUrl) -> bool:

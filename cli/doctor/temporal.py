@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from domain.reporting.findings import Finding, Trouble, fault, warning
 from domain.values import duration
@@ -17,20 +16,19 @@ _SYNC = "Run `sooner schedules sync`, with the settings that the workers have."
 
 
 async def of_connection(temporal: Client, address: str) -> Finding | None:
-    if not await client.is_up(temporal):
-        remedy = "Start it, or correct TEMPORAL_ADDRESS and the TEMPORAL_TLS settings."
-        return fault(Trouble.SETUP, "Temporal", f"It does not answer at {address}.", remedy)
     try:
-        await temporal.workflow_service.describe_namespace(
-            DescribeNamespaceRequest(namespace=temporal.namespace), timeout=client.PROBE_TIMEOUT
-        )
-    except RPCError as error:
-        return fault(
-            Trouble.SETUP,
-            "Temporal",
-            f"It refused the namespace {temporal.namespace} ({error.status.name}).",
-            "Create it, or correct TEMPORAL_NAMESPACE and TEMPORAL_API_KEY.",
-        )
+        await client.describe_namespace(temporal)
+    except client.TEMPORAL_ERRORS as error:
+        if client.is_refusal(error):
+            problem = f"It refused the key for the namespace {temporal.namespace}."
+            remedy = "Correct TEMPORAL_API_KEY and TEMPORAL_NAMESPACE."
+        elif isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
+            problem = f"It has no namespace {temporal.namespace}."
+            remedy = "Create it, or correct TEMPORAL_NAMESPACE."
+        else:
+            problem = f"It does not answer at {address}."
+            remedy = "Start it, or correct TEMPORAL_ADDRESS and the TEMPORAL_TLS settings."
+        return fault(Trouble.SETUP, "Temporal", problem, remedy)
     return None
 
 
@@ -65,11 +63,14 @@ async def of_search_attributes(temporal: Client) -> Finding | None:
     if await labels.are_registered(temporal):
         return None
     each = " ".join(f"--name {name} --type Keyword" for name in run_status.ATTRIBUTES)
+    in_cloud = " ".join(f"--search-attribute {name}=Keyword" for name in run_status.ATTRIBUTES)
     return warning(
         Trouble.SETUP,
         "search attributes",
         "They are not registered, so Temporal's UI cannot find a customer's runs.",
         f"Run `sooner schedules sync`. If that may not add them, have Temporal's operator run "
         f"`temporal operator search-attribute create --namespace {temporal.namespace} {each}`. "
+        "On Temporal Cloud, add them on the namespace's page, or run "
+        f"`tcld namespace search-attributes add --namespace {temporal.namespace} {in_cloud}`. "
         "TEMPORAL_SEARCH_ATTRIBUTES=false does without.",
     )

@@ -18,16 +18,9 @@ from db.outbox import events
 from db.statements import among, filters
 from db.tables import channels
 from db.tables import credentials as credential_rows
+from domain.connections.access import AccessProblem, Permission
 from domain.connections.accounts import Push
-from domain.connections.channels import (
-    Catalogue,
-    Channel,
-    IdScope,
-    InventorySync,
-    Mode,
-    Permission,
-    State,
-)
+from domain.connections.channels import Catalogue, Channel, IdScope, InventorySync, Mode, State
 from domain.errors import NotFound
 from domain.events import Announcement, EventType
 from domain.intake.inbox import Addressee
@@ -56,6 +49,8 @@ def from_row(row: Any) -> Channel:
     values["permissions"] = (
         None if row.permissions is None else tuple(map(Permission, row.permissions))
     )
+    values["required_permissions"] = tuple(map(Permission, row.required_permissions))
+    values["access_problems"] = tuple(map(AccessProblem.model_validate, row.access_problems))
     # Format version 1 stored no scope. Then, only a platform without shops had platform-wide ids.
     values["id_scope"] = IdScope(row.id_scope or (IdScope.SHOP if row.shop else IdScope.PLATFORM))
     return Channel(**values)

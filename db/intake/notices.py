@@ -9,18 +9,28 @@ from db import limits
 from db.connections import channels, expiries, installations
 from db.database import Transaction, allow
 from db.intake.inbox_batches import QueuedRow
+from db.inventory import listings
 from db.lifecycle import accounts, privacy
 from db.sales import orders
 from db.shops import products, refetches
 from domain.connections.accounts import AccountDeletion, AccountNotice
 from domain.connections.channels import Catalogue, Channel
 from domain.intake.inbox import Outcome, most_significant, why_waiting
-from domain.intake.notices import AccessEnding, CatalogueNews, Kind, Notice, Refetch, Uninstall
+from domain.intake.notices import (
+    AccessEnding,
+    CatalogueNews,
+    Kind,
+    LevelChange,
+    Notice,
+    Refetch,
+    ShopNotice,
+    Uninstall,
+)
 from domain.orders import FoundBy, Sighting
 from domain.polling.tiers import Polling
 from domain.sales.privacy import Demand, PrivacyRequest
 from domain.sales.verdicts import Discovery
-from domain.shops.products import ProductNews
+from domain.shops.products import ProductNews, VariantStock
 from domain.work import ChannelRef
 
 
@@ -63,8 +73,10 @@ async def apply(
         batch.outcomes[row.id] += outcomes.values()
         due = (key for key, outcome in outcomes.items() if outcome is Outcome.REFETCH)
         hurried |= {ChannelRef(key, row.delivery.platform) for key in due}
+    if levels := [each.level_id for _, each in notices if isinstance(each, LevelChange)]:
+        batch.echoes = await listings.just_set(tx, levels, now)
     for row, notice in notices:
-        if isinstance(notice, CatalogueNews | Sighting | Refetch):
+        if isinstance(notice, ShopNotice):
             batch.route(row, notice, shops[row.delivery.platform, row.delivery.shop])
     await batch.write()
     # These come last, so that an erasure also reaches what this batch has brought.
@@ -88,15 +100,16 @@ class _Batch:
     outcomes: dict[int, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
     wanted: set[tuple[str, Refetch]] = field(default_factory=set)
     refetching: set[ChannelRef] = field(default_factory=set)
+    # A webhook that only repeats one of these needs no fetch.
+    echoes: dict[tuple[str, str, int], VariantStock] = field(default_factory=dict)
     _products: list[tuple[QueuedRow, Channel, ProductNews]] = field(default_factory=list)
     _orders: dict[Channel, list[tuple[QueuedRow, Sighting]]] = field(
         default_factory=lambda: defaultdict(list)
     )
 
-    def route(
-        self, row: QueuedRow, notice: CatalogueNews | Sighting | Refetch, shop: list[Channel]
-    ) -> None:
-        for channel in self._takers(row, notice, shop):
+    def route(self, row: QueuedRow, sent: ShopNotice, shop: list[Channel]) -> None:
+        for channel in self._takers(row, sent, shop):
+            notice = self._of_level(channel, sent) if isinstance(sent, LevelChange) else sent
             if isinstance(notice, Sighting):
                 # A row that had to wait for its channel is part of that channel's backlog.
                 fresh = notice.just_placed and row.delivery.received_at >= channel.added_at
@@ -115,6 +128,12 @@ class _Batch:
             if sighted := list(self._unquestioned(channel, sighted)):
                 await self._write_orders(channel, sighted)
         await refetches.request(self.tx, self.wanted, self.now)
+
+    def _of_level(self, channel: Channel, change: LevelChange) -> CatalogueNews | Refetch:
+        echo = self.echoes.get((channel.key, change.level_id, change.available))
+        if echo and channel.catalogue is not Catalogue.NONE:
+            return CatalogueNews(channel.catalogue, echo)
+        return Refetch(Kind.STOCK_ITEM, change.stock_item_id)
 
     def _takers(self, row: QueuedRow, notice: Notice, shop: list[Channel]) -> Iterator[Channel]:
         concerned = [channel for channel in shop if row.delivery.concerns(channel)]
@@ -163,6 +182,10 @@ class _Batch:
         sightings = [sighting for _, sighting in sighted]
         stored = await orders.store(self.tx, channel, sightings, discovery, self.polling)
         changed = {record.platform_order_id for record in stored.changed()}
+        # No webhook says for sure who is to ship an order's units.
+        uncertain = stored.tied | {
+            record.platform_order_id for record in stored.records.values() if record.is_at_service
+        }
         for place, (row, sighting) in enumerate(sighted):
             stale, id_ = place in stored.stale, sighting.platform_order_id
             outcome = _outcome(id_ in changed and not stale, stale)
@@ -170,7 +193,7 @@ class _Batch:
             unread = sighting.problem and not stale
             self.outcomes[row.id].append(Outcome.UNREADABLE if unread else outcome)
             # A fetched copy of the order may be readable where the webhook's was not.
-            if id_ in stored.tied or sighting.problem or sighting.incomplete:
+            if id_ in uncertain or sighting.problem or sighting.incomplete:
                 self._ask(channel, Refetch(Kind.ORDER, id_))
 
 

@@ -28,7 +28,7 @@ _SHOP = inventory_channels.c
 # Without this gap, a platform whose list lags would have its shop read endlessly.
 _LEAST_APART = timedelta(minutes=15)
 _CHANGED = "changed"
-_COPIED = ("listing_id", "budget", "batch", "obstacle", "takes_zero", "sells_past_zero")
+_COPIED = ("listing_id", "level_id", "budget", "batch", "obstacle", "takes_zero", "sells_past_zero")
 _STORE = upsert(rows, insert_unnested(rows, *rows.columns.keys()))
 
 

@@ -106,7 +106,8 @@ async def effect(tx: Transaction, platforms: Platforms, products: Sequence[str])
         should = levels.should_show(
             parts, units, buffer=row.inventory_buffer, cap=row.inventory_cap
         )
-        if row.is_settable and should not in (None, row.shows) and (should or row.takes_zero):
+        least = 0 if row.takes_zero else 1
+        if row.is_settable and should is not None and row.shows not in (should, max(least, should)):
             by_call[row.budget, row.channel, row.batch] += row.live
             shadows, sell_outs = shadows + (not row.live), sell_outs + (row.live and not should)
     calls = Counter[str]()

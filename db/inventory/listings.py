@@ -1,6 +1,7 @@
 """Load listing rows for the rules, save what the rules return, and show the listings."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import (
@@ -28,8 +29,10 @@ from db.tables.of_inventory import DIFFERS, DUE, ON_SALE_SOLD_OUT, URGENCY
 from domain.connections.portfolio import Part
 from domain.inventory.listing_rules import ListingRow
 from domain.inventory.records import SENTENCES, InventoryReason, ListingState, ListingView
+from domain.shops.products import VariantStock
 
 _LISTING = listings.c
+_ECHOED_WITHIN = timedelta(minutes=10)
 IS_DUE = literal_column(f"({DUE})", Boolean)
 IS_TO_SEND = _LISTING.live & IS_DUE
 IS_ON_SALE_SOLD_OUT = literal_column(f"({ON_SALE_SOLD_OUT})", Boolean)
@@ -103,6 +106,25 @@ def as_columns(some: Sequence[ListingRow]) -> dict[str, Sequence[Any]]:
 async def save(tx: Transaction, changed: Iterable[ListingRow]) -> None:
     if some := list(changed):
         await tx.execute(_SAVE, as_columns(some))
+
+
+async def just_set(
+    tx: Transaction, level_ids: Iterable[str], now: datetime
+) -> dict[tuple[str, str, int], VariantStock]:
+    """Return what Sooner has lately set at these levels, by channel, level and quantity.
+
+    A listing that sells at other locations too is left out, since its level is not its stock.
+    """
+    its = _LISTING
+    query = select(its.channel, its.level_id, its.should_show, its.id).where(
+        among(its.level_id, level_ids), its.live, its.touched_at > now - _ECHOED_WITHIN
+    )
+    rows = await tx.execute(query.where(~its.sells_past_zero, its.should_show.is_not(None)))
+    found = {}
+    for channel, level, units, id_ in rows:
+        product, _, variant = id_.partition("/")
+        found[channel, level, units] = VariantStock(product, variant, units)
+    return found
 
 
 async def forget(tx: Transaction, key: str) -> None:

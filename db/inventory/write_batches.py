@@ -20,7 +20,8 @@ from db.tables import inventory_changes, inventory_channels
 from db.tables import jobs as job_rows
 from db.tables import listings as rows
 from domain.budgets import DailyLimit
-from domain.connections.channels import Channel, Permission
+from domain.connections.access import Permission
+from domain.connections.channels import Channel
 from domain.inventory import deciding, levels, listing_rules
 from domain.inventory.deciding import DueListing
 from domain.inventory.levels import Urgency

@@ -1,6 +1,6 @@
 """Create, change and close channels as the user asks, one or thousands at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -15,6 +15,7 @@ from db.outbox import events
 from db.sales import erasures, orders
 from db.shipping import shipments
 from db.shops import inbox, products, reconciliations
+from domain.connections.access import Permission, with_ungranted
 from domain.connections.channels import (
     Catalogue,
     Channel,
@@ -124,13 +125,7 @@ class ChannelSetup:
             if key in created:
                 after = replace(after, import_from=after.import_from or moment_of_connection(now))
             if grant:
-                after = replace(
-                    after,
-                    account_id=grant.account.id,
-                    account_name=grant.account.name,
-                    permissions=grant.permissions,
-                    access_expires_at=grant.expires_at,
-                )
+                after = _granted(after, grant, channel.permissions or ())
             changes.append(ChannelChange(None if key in created else stored[key], after, is_new))
         await refuse_doubles(tx, [change.after for change in changes if change.may_import_more])
         await self._write(tx, changes, specs, now)
@@ -212,6 +207,21 @@ class ChannelSetup:
         """Return whether the change replays the shop's waiting webhooks and reconciles it."""
         reconciled = self.platforms[change.after.platform].shop_source is not None
         return reconciled and change.may_have_missed_webhooks
+
+
+def _granted(channel: Channel, grant: Grant, had: Collection[Permission]) -> Channel:
+    """Apply a grant. A permission that nobody is known to want may be missing, as no problem."""
+    channel = replace(channel, required_permissions=tuple(sorted({*grant.required, *had})))
+    wanted = channel.wanted_permissions
+    found = (problem for problem in grant.problems if problem.permission in (None, *wanted))
+    return replace(
+        channel,
+        account_id=grant.account.id,
+        account_name=grant.account.name,
+        permissions=grant.permissions,
+        access_problems=with_ungranted(found, wanted, grant.permissions),
+        access_expires_at=grant.expires_at,
+    )
 
 
 async def refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:

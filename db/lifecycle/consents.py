@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -10,6 +11,7 @@ from sqlalchemy import ColumnElement, insert, select, update
 from db.database import Transaction
 from db.lifecycle import grants
 from db.tables import consents
+from domain.connections.access import Permission
 from domain.connections.channels import Catalogue
 from domain.connections.consents import MOST_TRIES, ConsentRequest, GrantRequest, Link, covering
 from domain.errors import Conflict, InvalidInput, NotFound
@@ -20,7 +22,8 @@ async def begin(
     tx: Transaction, request: ConsentRequest, platform: Platform, now: datetime
 ) -> tuple[str, datetime]:
     """Create a link, and return its state and expiry. What would fail after consent fails here."""
-    return await _add(tx, await grants.foresee(tx, request, platform, now), now)
+    asking = await grants.foresee(tx, request, platform, now)
+    return await _add(tx, asking, request.permissions, now)
 
 
 async def begin_at_platform(
@@ -30,7 +33,7 @@ async def begin_at_platform(
     known = await grants.sharers(tx, asking)
     followed = (channel.catalogue for channel in known if channel.catalogue is not Catalogue.NONE)
     asking = asking.model_copy(update={"catalogue": next(followed, None)})
-    return await _add(tx, covering(asking, known), now)
+    return await _add(tx, covering(asking, known), (), now)
 
 
 async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime) -> GrantRequest:
@@ -47,9 +50,9 @@ async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime
 async def replace(tx: Transaction, link: Link, asking: GrantRequest, now: datetime) -> str | None:
     """Use the link up, and return the state of a new one, or None if it was used already."""
     left = {"valid_seconds": (link.expires_at - now).total_seconds()}
-    return (
-        (await _add(tx, asking.model_copy(update=left), now))[0] if await take(tx, link) else None
-    )
+    if not await take(tx, link):
+        return None
+    return (await _add(tx, asking.model_copy(update=left), link.required, now))[0]
 
 
 async def get(tx: Transaction, platform: str, state: str) -> Link:
@@ -60,7 +63,8 @@ async def get(tx: Transaction, platform: str, state: str) -> Link:
     asking = (ConsentRequest if "customer" in row.request else GrantRequest).model_validate(
         row.request
     )
-    return Link(state=state, asking=asking, **{name: getattr(row, name) for name in kept})
+    stored = {name: getattr(row, name) for name in kept}
+    return Link(state=state, asking=asking, required=tuple(map(Permission, row.required)), **stored)
 
 
 async def record_try(tx: Transaction, link: Link, now: datetime) -> bool:
@@ -87,11 +91,13 @@ async def record_channel(tx: Transaction, link: Link, key: str) -> None:
     )
 
 
-async def _add(tx: Transaction, asking: GrantRequest, now: datetime) -> tuple[str, datetime]:
+async def _add(
+    tx: Transaction, asking: GrantRequest, required: Sequence[Permission], now: datetime
+) -> tuple[str, datetime]:
     state, expires_at = secrets.token_urlsafe(32), now + timedelta(seconds=asking.valid_seconds)
     request = asking.model_dump(mode="json", exclude_defaults=True)
     row = {"state": _hashed(state), "request": request, "expires_at": expires_at}
-    await tx.execute(insert(consents), row | {"platform": asking.platform})
+    await tx.execute(insert(consents), row | {"platform": asking.platform, "required": required})
     return state, expires_at
 
 

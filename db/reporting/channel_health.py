@@ -64,6 +64,7 @@ def conditions(
         ChannelHealth.UNINSTALLED: channels.c.state == State.UNINSTALLED,
         ChannelHealth.PAUSED: ~_UNPAUSED,
         ChannelHealth.TO_RECONNECT: DISABLED,
+        ChannelHealth.INCOMPLETE: channels.c.access_problems.contains([{"blocks": True}]),
         ChannelHealth.FAILING: POLLS_FAILING | channels.c.key.in_(unreconciled),
         ChannelHealth.OVERDUE: or_(*late),
         ChannelHealth.BEHIND: RUNNING & channels.c.shop.in_(unapplied),

@@ -13,12 +13,13 @@ from db.tables import channels, orders, rejections, shipments
 from domain.connections.channels import State
 from domain.orders import Status
 from domain.reporting.reports import ShipmentsReport
-from domain.reporting.status import Stuck, Unshipped
+from domain.reporting.status import Stuck, Unshipped, Warned
 from domain.shipping.records import ShipmentsReason, ShipmentState, Shipping
 
 _WEEK = timedelta(days=7)
 # A failure is reported only this long if its order has ended, since nothing can fix it then.
 _ENDED_REPORTED_FOR = timedelta(days=3)
+_CORRECTABLE_FOR = timedelta(hours=72)
 _CLOSED_CHANNELS = select(channels.c.key).where(channels.c.state == State.CLOSED)
 _STATE, _REASON = shipments.c.state, shipments.c.reason
 
@@ -100,6 +101,14 @@ async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuc
             query.group_by(*groups).order_by(*groups)
         )
     ]
+
+
+async def warned(tx: Transaction, now: datetime) -> list[Warned]:
+    """Return the shipments that a platform warned of, while there is time to correct them."""
+    its = shipments.c
+    query = select(its.channel, func.count(), func.min(its.key)).group_by(its.channel)
+    query = query.where(its.warning.is_not(None), its.since > now - _CORRECTABLE_FOR)
+    return [Warned(*row) for row in await tx.execute(query.order_by(its.channel))]
 
 
 async def failed_rejections(tx: Transaction, now: datetime) -> list[Stuck]:

@@ -1,12 +1,13 @@
 """Gather the state of the whole system."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, exists, func, literal_column, select
 
-from db import restoring
+from db import counters, restoring
 from db.connections import expiries, installations, subscriptions
 from db.connections.channels import POLLED, RUNNING, in_tier
 from db.database import Transaction
@@ -27,6 +28,7 @@ from db.statements import among
 from db.tables import channels, order_payloads, orders, polls
 from db.tables import jobs as job_rows
 from domain.budgets import poll_quotas
+from domain.connections.access import AccessProblem
 from domain.connections.channels import Mode, State
 from domain.intake.notices import Kind
 from domain.inventory.records import InventorySettings
@@ -83,6 +85,9 @@ class Checkup:
             select(*states, func.count()).group_by(*states).order_by(*states)
         )
         untaken, oldest = await receipts.untaken(tx)
+        lately = await counters.totals(
+            tx, now - timedelta(days=1), counters.UNKNOWN_ERRORS, counters.MISCONFIGURED_CONSENTS
+        )
         return SystemStatus(
             at=now,
             grace_seconds=self.grace.total_seconds(),
@@ -120,6 +125,10 @@ class Checkup:
             too_early=await _with_reason(tx, orders.c.skip_reason == SkipReason.BEFORE_IMPORT_FROM),
             without_webhooks=[Troubled(*row) for row in await tx.execute(_WITHOUT_WEBHOOKS)],
             restore=await restoring.latest(tx),
+            access_problems=await _access_problems(tx),
+            unknown_errors=lately[counters.UNKNOWN_ERRORS],
+            misconfigured_consents=lately[counters.MISCONFIGURED_CONSENTS],
+            warned_shipments=await shipment_reports.warned(tx, now),
             expiring=await expiries.coming(tx, now),
             unclaimed=[
                 each.shop
@@ -207,6 +216,15 @@ async def _disabled(tx: Transaction) -> list[Troubled]:
     return [Troubled(*row) for row in await tx.execute(_TROUBLED.where(channel_health.DISABLED))]
 
 
+async def _access_problems(tx: Transaction) -> dict[tuple[str, AccessProblem], list[str]]:
+    problems, found = channels.c.access_problems, defaultdict(list)
+    query = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, problems)
+    for key, platform, its in await tx.execute(query.where(RUNNING, problems.contains([{}]))):
+        for problem in its:
+            found[platform, AccessProblem.model_validate(problem)].append(key)
+    return dict(found)
+
+
 async def _unreconciled(tx: Transaction) -> list[Troubled]:
     error = job_rows.c.last_error
     troubled = _TROUBLED.with_only_columns(channels.c.key, channels.c.platform, error)
@@ -235,7 +253,9 @@ async def _unshippable(tx: Transaction) -> list[Unshippable]:
         job_rows.c.failures < _UNREPORTED_TRIES,
     )
     unfetched = (orders.c.skip_reason == SkipReason.BEING_FETCHED) & ~is_asked_for
-    return await _with_reason(tx, among(orders.c.skip_reason, UNSHIPPABLE) | unfetched)
+    # In a shop that takes every order, another service's goods are no surprise.
+    at_service = (orders.c.skip_reason == SkipReason.AT_SERVICE) & channels.c.portfolio_only
+    return await _with_reason(tx, among(orders.c.skip_reason, UNSHIPPABLE) | unfetched | at_service)
 
 
 async def _with_reason(tx: Transaction, which: ColumnElement[bool]) -> list[Unshippable]:

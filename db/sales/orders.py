@@ -46,7 +46,7 @@ class Stored:
     stale: set[int]
     # Each of these orders had two different copies that claimed the same second.
     tied: set[str]
-    # These tied orders had a copy turned away, though it may have been the later one.
+    # These had a tied copy turned away, though it may be the later one, or are not routed yet.
     needs_refetch: set[str]
 
     def changed(self) -> list[OrderRecord]:
@@ -128,6 +128,8 @@ async def store(
     if placed:
         await channels.save(tx, channel.with_orders(placed, polling, now))
     needs_refetch = {id_ for place, id_ in tied.items() if place in stale}
+    unrouted = (records[row_ids[each.platform_order_id]] for each in sightings if each.unrouted)
+    needs_refetch |= {record.platform_order_id for record in unrouted if record.is_at_service}
     return Stored(before, records, imported, stale, set(tied.values()), needs_refetch)
 
 
@@ -158,16 +160,16 @@ async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
 async def on_hold(
     tx: Transaction, channel: str, placed_since: datetime, unseen_since: datetime
 ) -> list[str]:
-    """Return the open orders that are or may be on hold, or that lack their buyer's details."""
+    """Return the open orders that may be on hold or at a service, or that lack their buyer."""
     may_be_held = orders.c.held.is_(None) & (orders.c.skip_reason == SkipReason.NOTHING_TO_SHIP)
-    lacks_buyer = orders.c.skip_reason == SkipReason.BEING_FETCHED
+    awaited = among(orders.c.skip_reason, [SkipReason.BEING_FETCHED, SkipReason.AT_SERVICE])
     is_ours = orders.c.skip_reason.is_distinct_from(SkipReason.HANDLED_ELSEWHERE)
     recent = orders.c.imported_at.is_not(None) & (
         orders.c.platform_order_created_at >= placed_since
     )
     query = _open_in_shop(await channels.get(tx, channel), unseen_since)
     return list(
-        await tx.scalars(query.where(is_ours, orders.c.held | may_be_held | recent | lacks_buyer))
+        await tx.scalars(query.where(is_ours, orders.c.held | may_be_held | recent | awaited))
     )
 
 

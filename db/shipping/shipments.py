@@ -14,7 +14,8 @@ from db.outbox import events
 from db.statements import among, filters, searchable
 from db.tables import events as event_rows
 from db.tables import order_writers, orders, rejections, shipments
-from domain.connections.channels import Channel, Permission
+from domain.connections.access import Permission
+from domain.connections.channels import Channel
 from domain.errors import Busy, NotFound
 from domain.events import Announcement, EventType
 from domain.shipping.records import Report, Shipment, ShipmentsReason, ShipmentState
@@ -163,7 +164,7 @@ async def due_sooner(tx: Transaction, shipment: Report, most: int) -> int:
 
 async def erase(tx: Transaction, order_ids: Sequence[int]) -> None:
     """Erase tracking numbers, which lead to buyers. The channels are closed, so none is resent."""
-    blank: dict[str, Any] = {"tracking_number": "", "tracking_url": None}
+    blank: dict[str, Any] = {"tracking_number": "", "tracking_url": None, "warning": None}
     theirs = update(shipments).where(among(shipments.c.order_id, order_ids))
     erased = await tx.execute(
         theirs.values(replaces=[], **blank).returning(shipments.c.key, shipments.c.channel)

@@ -13,7 +13,7 @@ from sqlalchemy import (
     Text,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from db.tables.columns import Document, Id, Instant, channel_key, metadata, required, sealed, serial
 
@@ -30,6 +30,8 @@ channels = Table(
     Column("id_scope", Text),
     Column("app", Text),
     Column("permissions", ARRAY(Text)),
+    required("required_permissions", ARRAY(Text), server_default="{}"),
+    required("access_problems", JSONB, server_default="[]"),
     Column("access_expires_at", Instant),
     # The end of access that was last announced.
     Column("expiry_announced", Instant),
@@ -131,6 +133,8 @@ consents = Table(
     Column("state", LargeBinary, primary_key=True),
     required("platform", Text),
     required("request", Document),
+    # These are the permissions that the user asked for.
+    required("required", ARRAY(Text), server_default="{}"),
     required("expires_at", Instant),
     required("tries", Integer, server_default="0"),
     required("failed_tries", Integer, server_default="0"),

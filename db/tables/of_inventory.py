@@ -20,7 +20,7 @@ from db.tables.columns import Document, Id, Instant, channel_key, metadata, requ
 DIFFERS = "(unsure OR shows IS DISTINCT FROM should_show)"
 DUE = (
     f"should_show IS NOT NULL AND {DIFFERS} AND NOT ambiguous AND obstacle IS NULL "
-    "AND refusal IS NULL AND (takes_zero OR should_show > 0)"
+    "AND refusal IS NULL AND (takes_zero OR should_show > 0 OR unsure OR shows IS DISTINCT FROM 1)"
 )
 URGENCY = "(CASE WHEN should_show = 0 THEN 0 WHEN shows > should_show THEN 1 ELSE 2 END)"
 ON_SALE_SOLD_OUT = "live AND should_show = 0 AND (sells_past_zero OR COALESCE(shows, 1) > 0)"
@@ -112,7 +112,7 @@ listings = Table(
     channel_key(primary_key=True),
     Column("id", Id, primary_key=True),
     required("found", Document),
-    # These seven are copied from `found`.
+    # These eight are copied from `found`.
     required("listing_id", Id),
     required("budget", Id),
     required("batch", Id),
@@ -120,6 +120,7 @@ listings = Table(
     required("takes_zero", Boolean),
     required("sells_past_zero", Boolean),
     Column("sku", Id),
+    Column("level_id", Id),
     # This is the fencing token of the check that last found the listing.
     required("check_number", BigInteger, server_default="0"),
     # The rest is explained in domain/inventory/listing_rules.py.
@@ -143,6 +144,7 @@ listings = Table(
     Column("revised_on", Instant),
     required("revisions", Integer, server_default="0"),
     Index("listings_by_sku", "sku"),
+    Index("listings_by_level", "level_id", postgresql_where=text("level_id IS NOT NULL")),
     Index(
         "listings_by_part",
         "contains",

@@ -79,6 +79,8 @@ shipments = Table(
     required("shipped_at", Instant),
     required("notify_buyer", Boolean),
     required("replaces", ARRAY(Text)),
+    Column("warning", Text),
+    Index("shipments_warned", "since", postgresql_where=text("warning IS NOT NULL")),
     Index("shipments_by_number", text(PLAIN_NUMBER)),
     Index("shipments_by_age", "created_at"),
 )

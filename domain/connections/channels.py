@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
+from domain.connections.access import AccessProblem, Permission
 from domain.connections.accounts import Account, Push
 from domain.errors import Conflict, InvalidInput
 from domain.orders import Unpaid
@@ -44,13 +45,6 @@ class Catalogue(StrEnum):
     LISTINGS = "listings"
     PRODUCTS = "products"
     NONE = "none"
-
-
-class Permission(StrEnum):
-    """A seller can allow these actions in addition to reading."""
-
-    SHIP = "ship"
-    INVENTORY = "inventory"
 
 
 class InventorySync(StrEnum):
@@ -136,6 +130,9 @@ class ChannelView(Record):
     permissions: tuple[Permission, ...] | None = Field(
         None, description="What the seller allowed beside reading. Null if it is not known."
     )
+    access_problems: tuple[AccessProblem, ...] = Field(
+        (), description="What was missing when its access was last tried."
+    )
     access_expires_at: datetime | None = Field(
         None, description="When the seller must have connected again. Null if no end is known."
     )
@@ -161,6 +158,9 @@ class Channel:
     id_scope: IdScope = IdScope.SHOP
     app: str | None = None
     permissions: tuple[Permission, ...] | None = None
+    # What its latest link was made to get, and what it was allowed before that link.
+    required_permissions: tuple[Permission, ...] = ()
+    access_problems: tuple[AccessProblem, ...] = ()
     access_expires_at: datetime | None = None
     account_id: str | None = None
     account_name: str | None = None
@@ -206,6 +206,10 @@ class Channel:
         """Return whether counts are sent. In shadow mode, sales would not be subtracted."""
         is_live = self.inventory_sync is InventorySync.LIVE and self.mode is not Mode.SHADOW
         return is_live and self.syncs_inventory
+
+    @property
+    def wanted_permissions(self) -> set[Permission]:
+        return {*self.required_permissions, *[Permission.INVENTORY] * self.sends_inventory}
 
     @property
     def why_stopped(self) -> str | None:
@@ -305,6 +309,7 @@ def configure(
         after = replace(after, state=State.CONNECTED, last_error=None, installed_at=installed_at)
         # A new grant has scopes of its own, and may be another account's.
         after = replace(after, permissions=None, access_expires_at=None)
+        after = replace(after, required_permissions=(), access_problems=())
         after = replace(after, account_id=None, account_name=None, push=None, push_checked_at=None)
 
     if not after.running:

@@ -8,16 +8,9 @@ from typing import Any, TypeVar
 
 from pydantic import Field, HttpUrl
 
+from domain.connections.access import Permission
 from domain.connections.accounts import Account
-from domain.connections.channels import (
-    Catalogue,
-    Channel,
-    ChannelSpec,
-    Mode,
-    Permission,
-    State,
-    other_address,
-)
+from domain.connections.channels import Catalogue, Channel, ChannelSpec, Mode, State, other_address
 from domain.errors import Conflict
 from domain.values import DAY_SECONDS, Instant, Key, Name, Record, Submitted
 
@@ -88,6 +81,8 @@ class Ending(StrEnum):
     """An ending is the `status` that the seller returns with."""
 
     CONNECTED = "connected"
+    # The channel exists, and its `access_problems` say what keeps it from working.
+    INCOMPLETE = "incomplete"
     # It began at the platform, and waits to be claimed.
     INSTALLED = "installed"
     DECLINED = "declined"
@@ -95,12 +90,43 @@ class Ending(StrEnum):
     OTHER_ACCOUNT = "other_account"
     FAILED = "failed"
 
+    @classmethod
+    def of(cls, connected: Channel) -> "Ending":
+        is_blocked = any(problem.blocks for problem in connected.access_problems)
+        return cls.INCOMPLETE if is_blocked else cls.CONNECTED
+
+
+@dataclass(frozen=True, slots=True)
+class ConsentResult:
+    ending: Ending
+    channels: Sequence[Channel] = ()
+    installation: str | None = None
+    # It failed for a setting of the user's.
+    is_misconfigured: bool = False
+
+    @property
+    def is_users_to_fix(self) -> bool:
+        """Return whether the seller would try again in vain."""
+        problems = (problem for channel in self.channels for problem in channel.access_problems)
+        return self.is_misconfigured or any(p.blocks and p.fixed_by == "you" for p in problems)
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    """A seller has opened the app at its platform."""
+
+    asking: GrantRequest
+    # The sites that show the app in a frame, in which the consent page would refuse to load.
+    framed_by: tuple[str, ...] = ()
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Link:
     state: str = field(repr=False)
     # A ConsentRequest, unless the seller began at the platform.
     asking: GrantRequest
+    # What the user asked for. `asking` adds whatever the channel may have been allowed before.
+    required: tuple[Permission, ...] = ()
     expires_at: datetime
     is_used: bool = False
     # The channel that the link has connected.

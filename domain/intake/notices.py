@@ -42,6 +42,16 @@ class CatalogueNews:
 
 
 @dataclass(frozen=True, slots=True)
+class LevelChange:
+    """An item's stock has changed at one location, perhaps by Sooner's own write."""
+
+    stock_item_id: str
+    # This matches `ShopListing.level_id`.
+    level_id: str
+    available: int
+
+
+@dataclass(frozen=True, slots=True)
 class Uninstall:
     pass
 
@@ -51,6 +61,5 @@ class AccessEnding:
     at: datetime
 
 
-Notice = (
-    CatalogueNews | Sighting | Refetch | Uninstall | AccessEnding | PrivacyRequest | AccountNotice
-)
+ShopNotice = CatalogueNews | Sighting | Refetch | LevelChange
+Notice = ShopNotice | Uninstall | AccessEnding | PrivacyRequest | AccountNotice

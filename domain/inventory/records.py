@@ -37,6 +37,7 @@ class InventoryReason(StrEnum):
     UNTRACKED = "untracked"
     SHARED_STOCK = "shared_stock"
     NO_SKU = "no_sku"
+    BAD_SKU = "bad_sku"
     NO_LOCATION = "no_location"
     NOT_STOCKED = "not_stocked"
     NOT_SETTABLE = "not_settable"
@@ -61,10 +62,11 @@ SENTENCES: dict[str, str] = {
     "untracked": "The shop does not count its stock. Only the seller can switch that on.",
     "shared_stock": "It shares its stock with its product's other variations.",
     "no_sku": "It is a variation without a SKU, so no update can name it.",
-    "no_location": "Set the channel's inventory_location to one of the shop's locations.",
+    "bad_sku": "The platform's API refuses its SKU. The seller must rename that.",
+    "no_location": "Set the channel's inventory_location to the location whose stock is yours.",
     "not_stocked": "It is not stocked at the channel's location.",
-    "not_settable": "It is a bundle or an auction, whose quantity cannot be set.",
-    "zero_refused": "It cannot be set to 0 until the seller switches on out-of-stock control.",
+    "not_settable": "It is a bundle or an auction, or is in a warehouse that the platform runs.",
+    "zero_refused": "It is set to 1, since a 0 needs the seller to switch on out-of-stock control.",
     "not_listed": "The portfolio has it, but no listing of the shop's fits.",
     "permission_missing": "The seller has not allowed it. Send a link for `inventory`.",
     "channel_stopped": "Its channel is not running.",
@@ -75,7 +77,10 @@ SENTENCES: dict[str, str] = {
     "gone": "The platform no longer has it on sale.",
     "refused": "The platform refused the quantity.",
     "failing": "A call that it needs keeps failing. It is tried again.",
-    "sells_past_zero": "The shop goes on selling it at 0. Only the seller can change that.",
+    "sells_past_zero": (
+        "The shop goes on selling it at 0, on backorder or from another location. "
+        "Only the seller can change that."
+    ),
 }
 
 
@@ -102,9 +107,12 @@ class ShopListing(Record):
     # The budget that a write counts in. Only listings of one budget and batch share a call.
     budget: str
     batch: str = ""
+    # The name of its stock in the platform's webhooks, if those report Sooner's own writes.
+    level_id: str | None = None
     # Data that only the platform's client reads.
     ref: dict[str, Any] = Field(default_factory=dict)
     obstacle: InventoryReason | None = None
+    # If it does not, a sell-out sets it to 1.
     takes_zero: bool = True
     sells_past_zero: bool = False
 
@@ -120,7 +128,7 @@ class ShopListing(Record):
 class Result:
     shows: int | None = None
     refusal: InventoryReason | None = None
-    # Fit for a log: a code, and never the platform's own words.
+    # The platform's code, and perhaps its words.
     detail: str | None = None
     # It was read at another number than Sooner knew, and no poll has looked for a sale since.
     has_moved: bool = False

@@ -8,6 +8,7 @@ from domain.monitors import NOT_LISTED
 from domain.outbox.endpoints import EndpointState
 from domain.polling.stretching import ALL_BUT_SPENT, MOST, Stretch
 from domain.reporting.alerts import Alerts
+from domain.reporting.diagnosing_access import of_access
 from domain.reporting.diagnosing_goods import of_inventory, of_orders, of_restore, of_shipments
 from domain.reporting.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.reporting.reports import BudgetCalls, MonitorRevisit
@@ -25,6 +26,7 @@ def diagnose(status: SystemStatus, limits: Alerts) -> list[Finding]:
         *_of_budgets(status),
         *_of_grants(status),
         *_of_consents(status),
+        *of_access(status),
         *_of_channels(status),
         *_of_failing_polls(status),
         *_of_inbox(status, limits),

@@ -90,6 +90,14 @@ def of_shipments(status: SystemStatus) -> Iterator[Finding]:
             yield fault(Trouble.SHIPMENTS_FAILED, subject, f"Failed: {which}. {why}", remedy)
         else:
             yield warning(Trouble.SHIPMENTS_WAITING, subject, f"Waiting: {which}. {why}", listed)
+    for warned in status.warned_shipments:
+        yield warning(
+            Trouble.SHIPMENTS_WARNED,
+            f"channel {warned.channel}",
+            f"The platform doubts the number or the carrier of {counted(warned.count, 'shipment')},"
+            f" such as {warned.example}.",
+            "Read each one's `warning`. If the platform is right, correct it within 72 hours.",
+        )
     for stuck in status.failed_rejections:
         yield warning(
             Trouble.REJECTIONS_FAILED,

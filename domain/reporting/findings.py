@@ -15,6 +15,8 @@ _NAMES_GIVEN = 3
 class Trouble(StrEnum):
     # The operator is alerted to these.
     NEEDS_RECONNECTING = "needs_reconnecting"
+    ACCESS_INCOMPLETE = "access_incomplete"
+    UNKNOWN_ERRORS = "unknown_errors"
     ACCESS_EXPIRING = "access_expiring"
     TOKENS_REFUSED = "tokens_refused"
     CHANNELS_OVERDUE = "channels_overdue"
@@ -36,6 +38,7 @@ class Trouble(StrEnum):
     RESTORED = "restored"
     REJECTIONS_FAILED = "rejections_failed"
     SHIPMENTS_FAILED = "shipments_failed"
+    SHIPMENTS_WARNED = "shipments_warned"
     SHIPMENTS_WAITING = "shipments_waiting"
     ORDERS_UNSHIPPED = "orders_unshipped"
     LISTINGS_ON_SALE = "listings_on_sale"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from domain.connections.access import AccessProblem
 from domain.connections.accounts import Push
 from domain.inventory.records import InventoryReason as ListingReason
 from domain.outbox.endpoints import EndpointState
@@ -28,6 +29,8 @@ class ChannelHealth(StrEnum):
     UNINSTALLED = "uninstalled"
     PAUSED = "paused"
     TO_RECONNECT = "to_reconnect"
+    # A scope, an approval or a setting is missing.
+    INCOMPLETE = "incomplete"
     FAILING = "failing"
     OVERDUE = "overdue"
     # Its webhooks are not being applied.
@@ -39,6 +42,7 @@ class ChannelHealth(StrEnum):
 
 NEEDING_ATTENTION = (
     ChannelHealth.TO_RECONNECT,
+    ChannelHealth.INCOMPLETE,
     ChannelHealth.FAILING,
     ChannelHealth.OVERDUE,
     ChannelHealth.BEHIND,
@@ -125,6 +129,15 @@ class Stuck:
     channel: str
     state: ShipmentState
     reason: ShipmentsReason | None
+    count: int
+    example: str
+
+
+@dataclass(frozen=True, slots=True)
+class Warned:
+    """The platform took these shipments of one channel with a warning, and lately."""
+
+    channel: str
     count: int
     example: str
 
@@ -217,6 +230,13 @@ class SystemStatus:
     # The channels in which a reconciliation found orders that no webhook reported.
     without_webhooks: list[Troubled]
     restore: Restore | None
+    # By platform and problem, the running channels that have it.
+    access_problems: dict[tuple[str, AccessProblem], list[str]]
+    # In the last day: by "platform code", the errors that Sooner does not know.
+    unknown_errors: dict[str, int]
+    # In the last day: by the setting at fault, the sellers who could not connect.
+    misconfigured_consents: dict[str, int]
+    warned_shipments: list[Warned]
 
     def overdue_watches(self) -> list[WatchRevisit]:
         every = {monitor.monitor: monitor.every_seconds for monitor in self.monitors}

@@ -54,6 +54,8 @@ def _why_nothing_is_ready(record: OrderRecord, order: Order) -> SkipReason:
         return SkipReason.AMBIGUOUS_PRODUCT
     if units.held:
         return SkipReason.ON_HOLD
+    if record.is_at_service:
+        return SkipReason.AT_SERVICE
     if order.delivery is Delivery.PICKUP or units.to_collect:
         return SkipReason.PICKUP
     if record.elsewhere and order.delivery is Delivery.SHIP:

@@ -50,6 +50,7 @@ class Look:
     # Units by line id.
     held: Mapping[str, int] = field(default_factory=dict)
     shipped: Mapping[str, int] = field(default_factory=dict)
+    at_service: Mapping[str, int] = field(default_factory=dict)
     # The order itself, if it stays open until somebody completes it, and may be completed.
     to_complete: Order | None = field(default=None, repr=False)
 
@@ -117,6 +118,8 @@ def decide(
     # Report the whole parcel or nothing, since the buyer would take a part for the whole.
     unfree = unreported - total({each.line_id: each.units} for each in look.free)
     if missing := unfree - Counter(look.held):
+        if missing & Counter(look.at_service):
+            return _failed(ShipmentsReason.AT_SERVICE)
         ours = covered + total(each.lines for each in _confirmed(others))
         by_seller = missing & (Counter(look.shipped) - ours)
         return _failed(

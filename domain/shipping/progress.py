@@ -4,10 +4,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from domain.connections.channels import Channel, Mode, Permission, State
-from domain.errors import (
-    ShipmentRefused,
-)
+from domain.connections.access import Permission
+from domain.connections.channels import Channel, Mode, State
+from domain.errors import ShipmentRefused, UnknownError
 from domain.failures import CallFailed, Failure
 from domain.shipping.deciding import Decision, Look, Write
 from domain.shipping.records import SENTENCES, Report, ShipmentsReason, ShipmentState, Shipping
@@ -47,11 +46,22 @@ def by_failure(report: R, failure: CallFailed, shipping: Shipping, now: datetime
             ShipmentsReason.QUOTA, detail, now + (failure.retry_after or next_look)
         )
     failed = replace(report, failures=report.failures + 1)
+    reason = _unless_unknown(failure, ShipmentsReason.PLATFORM_UNAVAILABLE)
     if failed.failures >= shipping.tries:
-        return failed.ended(ShipmentState.FAILED, now, ShipmentsReason.PLATFORM_UNAVAILABLE, detail)
-    is_stopped = failure.kind is Failure.DISABLED
-    reason = ShipmentsReason.CHANNEL_STOPPED if is_stopped else ShipmentsReason.PLATFORM_UNAVAILABLE
+        return failed.ended(ShipmentState.FAILED, now, reason, detail)
+    if failure.kind is Failure.DISABLED:
+        reason = ShipmentsReason.CHANNEL_STOPPED
     return failed.waiting(reason, detail, now + failure.wait(shipping.retry_delay(failed.failures)))
+
+
+def by_unclear_failure(report: R, failure: CallFailed, settles_at: datetime) -> R:
+    """Return the unconfirmed report, waiting until a write that may have landed would show."""
+    reason = _unless_unknown(failure, ShipmentsReason.OUTCOME_UNKNOWN)
+    return report.waiting(reason, str(failure), settles_at)
+
+
+def _unless_unknown(failure: CallFailed, reason: ShipmentsReason) -> ShipmentsReason:
+    return ShipmentsReason.UNKNOWN_ERROR if isinstance(failure.cause, UnknownError) else reason
 
 
 def after_reading(
@@ -61,9 +71,9 @@ def after_reading(
     is_there = any(parcel.number in report.numbers for parcel in (look.parcels if look else ()))
     read = replace(report, sent=is_there or bool(report.acknowledged))
     if decision.write and report.writes_in_doubt >= shipping.writes_in_doubt:
-        return read.ended(
-            ShipmentState.FAILED, now, ShipmentsReason.PLATFORM_UNAVAILABLE, report.detail
-        )
+        is_unknown = report.reason is ShipmentsReason.UNKNOWN_ERROR
+        reason = report.reason if is_unknown else ShipmentsReason.PLATFORM_UNAVAILABLE
+        return read.ended(ShipmentState.FAILED, now, reason, report.detail)
     if decision.write:
         return read
     if decision.reason is ShipmentsReason.ON_HOLD:

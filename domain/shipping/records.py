@@ -59,10 +59,12 @@ class ShipmentsReason(StrEnum):
     RESTORED = "restored"
     # Why one is pending, and after the last try why it has failed.
     PLATFORM_UNAVAILABLE = "platform_unavailable"
+    UNKNOWN_ERROR = "unknown_error"
     # Why one has failed.
     CANCELLED = "cancelled"
     SHIPPED_BY_SELLER = "shipped_by_seller"
     LINES_CHANGED = "lines_changed"
+    AT_SERVICE = "at_fulfillment_service"
     ORDER_GONE = "order_gone"
     NUMBER_REFUSED = "number_refused"
     REFUSED = "refused"
@@ -81,6 +83,8 @@ SENTENCES: dict[str, str] = {
         "It is from a backup, and may have been withdrawn since. PUT it again, or delete it."
     ),
     "platform_unavailable": "The platform keeps failing.",
+    "unknown_error": "The platform gave an error that Sooner does not know.",
+    "at_fulfillment_service": "A fulfillment service has been given some of these items.",
     "cancelled": "The order has been cancelled. Try to stop the parcel.",
     "shipped_by_seller": "These items were marked as shipped already, without this number.",
     "lines_changed": "Some of these items have been refunded, or taken out of the order.",
@@ -156,6 +160,7 @@ class ShipmentView(Record):
     state: ShipmentState
     reason: ShipmentsReason | None = Field(description="Why it has failed, or is still pending.")
     message: str | None = Field(description="The reason, in a sentence.")
+    warning: str | None = Field(None, description="What the platform said though it took it.")
     created_at: datetime
     confirmed_at: datetime | None
 
@@ -235,6 +240,7 @@ class Shipment(Report):
     notify_buyer: bool
     # The numbers that the platform may have for it, and that are to be corrected.
     replaces: tuple[str, ...] = ()
+    warning: str | None = None
 
     @property
     def number(self) -> str:

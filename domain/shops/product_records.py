@@ -16,6 +16,7 @@ from domain.shops.products import (
     ProductView,
     Variant,
     VariantCopy,
+    VariantStock,
     Version,
     product_key,
 )
@@ -78,6 +79,9 @@ class Merged:
 
 
 def merge(before: ProductRecord, news: ProductNews, now: datetime, *, fetched: bool) -> Merged:
+    if isinstance(news, VariantStock):
+        after = _with_stock(before, news)
+        return Merged(after, _change(before, after), stale=False, needs_refetch=False)
     outdated = False
     if isinstance(news, ProductRemoval):
         removed_at = max(news.removed_at, before.removed_at or news.removed_at)
@@ -100,6 +104,18 @@ def merge(before: ProductRecord, news: ProductNews, now: datetime, *, fetched: b
     else:
         needs_refetch = unclear or _outlived_its_removal(after)
     return Merged(after, _change(before, after), stale, needs_refetch)
+
+
+def _with_stock(record: ProductRecord, stock: VariantStock) -> ProductRecord:
+    """Set one quantity, and no version: the platform need not date a change of stock."""
+
+    def stocked(copy: VariantCopy) -> VariantCopy:
+        if copy.variant.platform_variant_id != stock.platform_variant_id:
+            return copy
+        level = {"quantity": stock.quantity, "available": stock.quantity > 0}
+        return copy.model_copy(update={"variant": copy.variant.model_copy(update=level)})
+
+    return record.model_copy(update={"variants": tuple(map(stocked, record.variants))})
 
 
 def _looks_older(record: ProductRecord, copy: ProductCopy) -> bool:

@@ -72,7 +72,16 @@ class ProductRemoval:
     removed_at: datetime
 
 
-ProductNews = ProductCopy | ProductRemoval
+@dataclass(frozen=True, slots=True)
+class VariantStock:
+    """A variant has the quantity that Sooner itself has just set."""
+
+    platform_product_id: str
+    platform_variant_id: str
+    quantity: int
+
+
+ProductNews = ProductCopy | ProductRemoval | VariantStock
 
 
 class ProductView(Details):

@@ -125,7 +125,7 @@ def _raise_unless_listing(reply: Reply) -> None:
             "The seller's grant does not cover orders (eBay error 1100). "
             "The seller must connect the account again."
         )
-    raise_if_failed(reply)
+    raise_if_failed(reply, may_quote=True)
     # The specification requires no field, so a total of 0 without `orders` is an empty list.
     if not (isinstance(reply.body.get("orders"), list) or reply.body.get("total") == 0):
         raise PlatformUnavailable(f"eBay answered {reply.status}, but not with a list of orders.")

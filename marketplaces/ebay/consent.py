@@ -3,23 +3,19 @@
 from urllib.parse import quote, urlencode
 
 from domain.budgets import Budget
+from domain.connections.access import permissions_in, scopes_for
 from domain.connections.accounts import Account
-from domain.connections.channels import Permission
 from domain.connections.consents import Callback, ConsentAnswer, GrantRequest
 from domain.errors import InvalidInput, Misconfigured
 from domain.platforms import Access, Grant
 from domain.values import Name, OptionalName
 from marketplaces.ebay import budgets
-from marketplaces.ebay.rest import Rest, Shape, read
-from marketplaces.ebay.settings import SCOPE
+from marketplaces.ebay.rest import Rest, Shape, lacks_scope, read
+from marketplaces.ebay.scopes import NEEDS
+from marketplaces.ebay.settings import scope_url
 from marketplaces.ebay.tokens import OFF
 
 _USER = "/commerce/identity/v1/user/"
-_SCOPES_FOR = {
-    Permission.SHIP: [f"{SCOPE}/sell.fulfillment"],
-    # The plain scope is the one that the Trading API takes.
-    Permission.INVENTORY: [f"{SCOPE}/sell.inventory", SCOPE],
-}
 
 
 class _User(Shape):
@@ -38,7 +34,7 @@ class EbayConsent:
         self._user_url = rest.settings.identity(_USER)
         self.application = rest.settings.application
 
-    async def locate(self, shop: str | None) -> str | None:
+    async def locate(self, shop: str | None, budget: Budget) -> str | None:
         if shop:
             raise InvalidInput("an eBay channel has none", field="shop")
         return None
@@ -67,11 +63,14 @@ class EbayConsent:
     async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
         token, refresh_token = await self._rest.tokens.redeem(code, self._ru_name, budget)
         reply = await self._rest.call(budget, budgets.IDENTITY, "GET", self._user_url, token.value)
+        if lacks_scope(reply):
+            raise Misconfigured("Add commerce.identity.readonly to SOONER_EBAY__SCOPES.")
         user = read(reply, _User)
         # A seller grants all that was asked or nothing, and eBay's reply names no scopes.
-        scopes = self._scopes(asking)
-        permissions = tuple(sorted(p for p, needed in _SCOPES_FOR.items() if needed[0] in scopes))
+        asked = self._scopes(asking)
+        granted = [need.scope for need in NEEDS if scope_url(need.scope) in asked]
         account = Account(user.user_id, user.username)
+        permissions = permissions_in(NEEDS, granted)
         return Grant({"refresh_token": refresh_token}, token, account, permissions)
 
     async def identify(self, access: Access) -> Account | None:
@@ -82,7 +81,7 @@ class EbayConsent:
         return Account(user.user_id, user.username)
 
     def _scopes(self, asking: GrantRequest) -> list[str]:
-        more = (scope for permission in asking.permissions for scope in _SCOPES_FOR[permission])
+        more = map(scope_url, scopes_for(NEEDS, asking.permissions))
         return list(dict.fromkeys([*self._settings.scope_urls, *more]))
 
     @property

@@ -1,27 +1,26 @@
 """Read and set a seller's stock. The Trading API lists every listing, but cannot set them all."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+from functools import partial
 from xml.etree.ElementTree import Element
 
-from domain.errors import PlatformUnavailable
+from domain.errors import EndlessList
 from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
 from domain.platforms import Access
-from marketplaces.ebay import budgets, trading
+from marketplaces.ebay import active_list, budgets, trading, zeros
 from marketplaces.ebay.offers import Offers
 from marketplaces.ebay.settings import EbaySettings
-from marketplaces.ebay.trading import Trading, number
+from marketplaces.ebay.trading import Trading
+from marketplaces.quoting import quoted
+from marketplaces.second_tries import with_second_try
 
-_PAGE_SIZE = 200
-# GetMyeBaySelling lists no more than 25,000.
-_MAX_PAGES = 125
-_FIXED_PRICE = ("FixedPriceItem", "StoresFixedPrice")
 _UNCHANGED = 21917092
+_SELLING_LIMIT = 21919188
 _REASONS = {
-    231: InventoryReason.GONE,
-    291: InventoryReason.GONE,
-    # The listing now belongs to the Inventory API, or it has gained variations.
-    21919474: InventoryReason.REPLACED,
-    21916583: InventoryReason.REPLACED,
+    **dict.fromkeys((231, 291, 21916750), InventoryReason.GONE),
+    # It cannot be accessed, has moved to the Inventory API, or has gained or lost variations.
+    **dict.fromkeys((17, 21919474, 21916583, 21916799), InventoryReason.REPLACED),
 }
 
 
@@ -36,29 +35,45 @@ class EbayInventory:
     async def listings(self, access: Access) -> AsyncIterator[ShopListing]:
         # This comes first, so that a grant without the scope wastes no scarce Trading calls.
         managed = await self._offers.skus(access)
-        preferences = await self._api.read(
-            access, "GetUserPreferences", ShowOutOfStockControlPreference="true"
-        )
-        # Without out-of-stock control, a 0 is refused or may end the listing.
-        takes_zero = preferences.findtext("OutOfStockControlPreference") == "true"
-        for item in await self._active(access):
-            for found in _variations(item, takes_zero):
-                offers = (
-                    await self._offers.by_listing(access, found.sku) if found.sku in managed else {}
+        has_control = await self._api.has_out_of_stock_control(access)
+        items, is_whole = await active_list.items(self._api, access)
+        for item in items:
+            for found in active_list.variations(item, has_control=has_control):
+                yield (
+                    await self._offers.with_offer(access, found) if found.sku in managed else found
                 )
-                if offer := offers.get(found.listing_id):
-                    yield found.model_copy(
-                        update={"budget": budgets.INVENTORY, "ref": {"offer": offer}}
-                    )
-                else:
-                    yield found
+        if not is_whole:
+            raise EndlessList(f"eBay lists only {len(items):,} of the account's listings.")
 
     async def read(self, access: Access, batch: Sequence[ShopListing]) -> None:
         """Read nothing, since each listing would cost a Trading call."""
 
     async def write(self, access: Access, batch: NewLevels) -> dict[str, Result]:
-        if batch[0][0].budget == budgets.INVENTORY:
-            return await self._offers.update(access, batch)
+        """Set the quantities. A 0 that is refused all the same is tried again, after asking."""
+        trusted = {found.id for found, quantity in batch if not quantity and zeros.is_safe(found)}
+        results = await self._write(access, trusted, batch)
+        again = [
+            (found, 0)
+            for found, _ in batch
+            if found.id in trusted and found.id in results
+            if results[found.id].refusal is InventoryReason.REFUSED
+        ]
+        return await with_second_try(results, again, partial(self._write, access, set()))
+
+    async def _write(
+        self, access: Access, trusted: set[str], batch: NewLevels
+    ) -> dict[str, Result]:
+        doubtful = [found for found, quantity in batch if not quantity and found.id not in trusted]
+        lowest, results = await zeros.settle(self._api, access, doubtful)
+        if writes := [*((found, n) for found, n in batch if found not in doubtful), *lowest]:
+            is_managed = batch[0][0].budget == budgets.INVENTORY
+            results |= await (self._offers.update if is_managed else self._revise)(access, writes)
+        for found in doubtful:
+            if found.takes_zero and results.get(found.id) == Result(1):
+                results[found.id] = replace(results[found.id], refusal=InventoryReason.REPLACED)
+        return results
+
+    async def _revise(self, access: Access, batch: NewLevels) -> dict[str, Result]:
         entries = [
             {"ItemID": found.listing_id, "SKU": found.variation_id, "Quantity": quantity}
             for found, quantity in batch
@@ -67,54 +82,6 @@ class EbayInventory:
         if not (results := _results(reply, batch)):
             raise trading.failure(reply)
         return results
-
-    async def _active(self, access: Access) -> list[Element]:
-        items: dict[str | None, Element] = {}
-        for page in range(1, _MAX_PAGES + 1):
-            paging = {"EntriesPerPage": _PAGE_SIZE, "PageNumber": page}
-            wanted = {"Include": "true", "Sort": "ItemID", "Pagination": paging}
-            reply = await self._api.read(access, "GetMyeBaySelling", ActiveList=wanted)
-            items |= {
-                item.findtext("ItemID"): item for item in reply.findall("ActiveList/ItemArray/Item")
-            }
-            if page == 1:
-                counted = number(reply, "ActiveList/PaginationResult/TotalNumberOfEntries") or 0
-            if page >= (number(reply, "ActiveList/PaginationResult/TotalNumberOfPages") or 0):
-                break
-        if len(items) < counted or None in items:
-            raise PlatformUnavailable(
-                f"eBay counted {counted:,} listings, and listed {len(items):,}."
-            )
-        return list(items.values())
-
-
-def _variations(item: Element, takes_zero: bool) -> Iterator[ShopListing]:
-    """Yield the listing's variations, or the listing itself if it has none."""
-    listing = ShopListing(
-        listing_id=item.findtext("ItemID", ""),
-        sku=item.findtext("SKU"),
-        title=item.findtext("Title", ""),
-        shows=number(item, "QuantityAvailable"),
-        budget=budgets.TRADING,
-        obstacle=None
-        if item.findtext("ListingType") in _FIXED_PRICE
-        else InventoryReason.NOT_SETTABLE,
-        takes_zero=takes_zero,
-    )
-    if not (variations := item.findall("Variations/Variation")):
-        yield listing
-    for place, each in enumerate(variations, 1):
-        sku, ever = each.findtext("SKU") or None, number(each, "Quantity")
-        choices = (value.text or "" for value in each.findall("VariationSpecifics/*/Value"))
-        its = {
-            # Trading knows a variation by its SKU alone.
-            "variation_id": sku or f"#{place}",
-            "sku": sku,
-            "title": " / ".join((listing.title, *choices)),
-            "shows": ever and max(0, ever - (number(each, "SellingStatus/QuantitySold") or 0)),
-            "obstacle": listing.obstacle if sku else InventoryReason.NO_SKU,
-        }
-        yield listing.model_copy(update=its)
 
 
 def _results(reply: Element, batch: NewLevels) -> dict[str, Result]:
@@ -147,7 +114,11 @@ def _results(reply: Element, batch: NewLevels) -> dict[str, Result]:
                 if is_certain
                 else InventoryReason.REFUSED
             )
-            detail = f"eBay gave error {', '.join(map(str, codes))}."
+            detail = f"eBay gave error {', '.join(map(str, codes))}." + (
+                " The seller has reached a selling limit, which only eBay can raise."
+                if _SELLING_LIMIT in codes
+                else quoted(its[0].words)
+            )
             results[found.id] = Result(
                 0 if reason is InventoryReason.GONE else None, reason, detail
             )

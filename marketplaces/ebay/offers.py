@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 from pydantic import Field
@@ -12,16 +13,19 @@ from domain.inventory.records import InventoryReason, NewLevels, Result, ShopLis
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.ebay import budgets
-from marketplaces.ebay.rest import Rest, Shape, error_id, lacks_scope, read
+from marketplaces.ebay.rest import Rest, S, Shape, error_id, lacks_scope, read
 from marketplaces.fields import at
 from marketplaces.http import Reply
 from marketplaces.paging import Pages
+from marketplaces.quoting import quoted
 
 _MAX_PAGES = 2000
+_BAD_SKU = 25707
 
 
 class _Item(Shape):
     sku: Text
+    quantity: int = at("availability.shipToLocationAvailability.quantity", default=0)
 
 
 class _Items(Shape):
@@ -44,6 +48,7 @@ class _Response(Shape):
     sku: OptionalText = None
     offer_id: OptionalText = None
     error: int | None = at("errors.0.errorId", default=None)
+    words: OptionalText = at("errors.0.message", default=None)
 
 
 class _Responses(Shape):
@@ -54,37 +59,38 @@ class Offers:
     def __init__(self, rest: Rest) -> None:
         self._rest = rest
 
+    async def try_reading(self, access: Access) -> None:
+        await self._get(access, "inventory_item", _Items, params={"limit": 1})
+
     async def skus(self, access: Access) -> set[str]:
         skus, query = set[str](), httpx.QueryParams(limit=200)
         pages = Pages("eBay's list of inventory items", _MAX_PAGES)
         while True:
-            page = read(await self._call(access, "GET", "inventory_item", params=query), _Items)
+            page = await self._get(access, "inventory_item", _Items, params=query)
             skus.update(item.sku for item in page.inventory_items)
             if not pages.go_on(page.next):
                 return skus
             # Whether `offset` counts pages or items is not clear, so eBay's own is used.
             query = httpx.QueryParams(str(page.next).partition("?")[2])
 
-    async def by_listing(self, access: Access, sku: str) -> dict[str | None, str]:
-        reply = await self._call(access, "GET", "offer", params={"sku": sku})
-        offers = [] if reply.status == 404 and error_id(reply) else read(reply, _Offers).offers
-        return {offer.listing_id: offer.offer_id for offer in offers}
+    async def with_offer(self, access: Access, found: ShopListing) -> ShopListing:
+        """Return the listing with its offer, if it has one, so that this API will set it."""
+        reply = await self._call(access, "GET", "offer", params={"sku": found.sku})
+        if error_id(reply) == _BAD_SKU:
+            return found.model_copy(update={"obstacle": InventoryReason.BAD_SKU})
+        if reply.status == 404 and error_id(reply):
+            return found
+        offers = read(reply, _Offers, may_quote=True).offers
+        for offer in (each for each in offers if each.listing_id == found.listing_id):
+            ref = found.ref | {"offer": offer.offer_id, "is_sole": len(offers) == 1}
+            return found.model_copy(update={"budget": budgets.INVENTORY, "ref": ref})
+        return found
 
     async def update(self, access: Access, batch: NewLevels) -> dict[str, Result]:
-        """Set the quantity of both the offer and its item, since the offer's overrides."""
-        offers = defaultdict(list)
+        by_sku = defaultdict(list)
         for found, quantity in batch:
-            offers[found.sku].append({"offerId": found.ref["offer"], "availableQuantity": quantity})
-        requests = [
-            {
-                "sku": sku,
-                "shipToLocationAvailability": {
-                    "quantity": max(o["availableQuantity"] for o in its)
-                },
-                "offers": its,
-            }
-            for sku, its in offers.items()
-        ]
+            by_sku[found.sku].append((found, quantity))
+        requests = [await self._request(access, its) for its in by_sku.values()]
         reply = await self._call(
             access, "POST", "bulk_update_price_quantity", json={"requests": requests}
         )
@@ -93,6 +99,25 @@ class Offers:
             if result := _result(_responses(reply, found), quantity):
                 results[found.id] = result
         return results
+
+    async def _request(self, access: Access, of_one_sku: NewLevels) -> dict[str, Any]:
+        """Build a request that sets the offers, and their item only where it must.
+
+        A listing shows the lesser of its offer's and its item's quantity. The item's also caps the
+        offers on other sites, and eBay can refuse a 0 for both at once.
+        """
+        first, most = of_one_sku[0][0], max(quantity for _, quantity in of_one_sku)
+        offers = [{"offerId": it.ref["offer"], "availableQuantity": n} for it, n in of_one_sku]
+        request = {"sku": first.sku, "offers": offers}
+        if most and not first.ref.get("is_sole"):
+            path = f"inventory_item/{quote(first.sku or '', safe='')}"
+            reply = await self._call(access, "GET", path)
+            if reply.status == 404 or read(reply, _Item, may_quote=True).quantity >= most:
+                return request
+        return request | ({"shipToLocationAvailability": {"quantity": most}} if most else {})
+
+    async def _get(self, access: Access, path: str, shape: type[S], **options: Any) -> S:
+        return read(await self._call(access, "GET", path, **options), shape, may_quote=True)
 
     async def _call(self, access: Access, method: str, path: str, **options: Any) -> Reply:
         url = self._rest.settings.url(f"/sell/inventory/v1/{path}")
@@ -105,7 +130,7 @@ class Offers:
 def _responses(reply: Reply, found: ShopListing) -> list[_Response]:
     """Return the responses about the listing's offer or its inventory item."""
     if reply.status == 400 and error_id(reply):
-        return [_Response.model_construct(status_code=400, error=error_id(reply))]
+        return [_Response.model_validate(reply.body | {"statusCode": 400})]
     parsed = read(replace(reply, status=200) if reply.status in (207, 400) else reply, _Responses)
     its = ((found.ref["offer"], None), (found.ref["offer"], found.sku), (None, found.sku))
     return [each for each in parsed.responses if (each.offer_id, each.sku) in its]
@@ -116,5 +141,6 @@ def _result(responses: list[_Response], quantity: int) -> Result | None:
         if each.status_code >= 500:
             return None
         if each.status_code != 200 or each.error:
-            return Result(refusal=InventoryReason.REFUSED, detail=f"eBay gave error {each.error}.")
+            detail = f"eBay gave error {each.error}.{quoted(each.words)}"
+            return Result(refusal=InventoryReason.REFUSED, detail=detail)
     return Result(quantity) if any(each.offer_id for each in responses) else None

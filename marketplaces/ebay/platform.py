@@ -1,10 +1,12 @@
 """Implement the `Platform` interface for eBay."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
 from pydantic import Field, HttpUrl, ValidationError
 
+from domain.connections.access import AccessProblem, Permission
 from domain.connections.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
@@ -19,6 +21,7 @@ from marketplaces.ebay.notifications import EbayNotifications
 from marketplaces.ebay.offers import Offers
 from marketplaces.ebay.orders import read_order
 from marketplaces.ebay.rest import Rest
+from marketplaces.ebay.scopes import NEEDS, Probes
 from marketplaces.ebay.settings import EbaySettings
 from marketplaces.ebay.shipping import EbayShipper
 from marketplaces.ebay.subscriptions import EbayPush
@@ -37,6 +40,7 @@ class Ebay:
     credential_names = tuple(_Credentials.model_fields)
     kept_credentials = ()
     id_scope = IdScope.PLATFORM
+    needs = NEEDS
     shop_source = None
     # Rejections are not sent, since an order note would overwrite the seller's own.
     rejecter = None
@@ -55,7 +59,9 @@ class Ebay:
         self.order_source = EbayOrders(rest)
         self.webhooks = EbayNotifications(rest)
         self.shipper = EbayShipper(rest, carriers)
-        self.inventory = EbayInventory(Trading(rest, http), Offers(rest), settings)
+        trading, offers = Trading(rest, http), Offers(rest)
+        self.inventory = EbayInventory(trading, offers, settings)
+        self._probes = Probes(rest, offers, trading)
         self.consent = EbayConsent(rest)
         self.push = EbayPush(rest, self.consent, public_url)
 
@@ -67,6 +73,9 @@ class Ebay:
 
     async def try_credentials(self, access: Access) -> None:
         await self._tokens.refresh(access)
+
+    async def probe(self, access: Access, wanted: Collection[Permission]) -> list[AccessProblem]:
+        return await self._probes.run(access, wanted)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         if spec.catalogue not in (None, Catalogue.NONE):

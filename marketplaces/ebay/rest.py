@@ -7,11 +7,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from domain.budgets import Budget
-from domain.errors import PlatformUnavailable, QuotaSpent
+from domain.errors import PlatformUnavailable, QuotaSpent, UnknownError
 from domain.platforms import Access
 from marketplaces.ebay.settings import EbaySettings
 from marketplaces.ebay.tokens import Tokens
 from marketplaces.http import Connections, Reply
+from marketplaces.quoting import quoted
 from marketplaces.renewing import is_401, with_token
 
 _MISSING_SCOPE = 1100
@@ -65,19 +66,22 @@ def lacks_scope(reply: Reply) -> bool:
     return reply.status == 403 and error_id(reply) == _MISSING_SCOPE
 
 
-def raise_if_failed(reply: Reply) -> None:
+def raise_if_failed(reply: Reply, *, may_quote: bool = False) -> None:
     """Raise if the call failed. eBay has been seen to send errors with a 200."""
     errors, number = reply.body.get("errors"), error_id(reply)
-    if reply.status not in (200, 201, 204) or errors:
-        detail = f" with error {number}" if number else " with errors" if errors else ""
-        spent = reply.status == 429 and number == _QUOTA_SPENT
-        raise (QuotaSpent if spent else PlatformUnavailable)(
-            f"eBay answered {reply.status}{detail}.", retry_after_seconds=reply.retry_after_seconds
-        )
+    if reply.status in (200, 201, 204) and not errors:
+        return
+    detail = f" with error {number}" if number else " with errors" if errors else ""
+    message, wait = f"eBay answered {reply.status}{detail}.", reply.retry_after_seconds
+    if number and number != _QUOTA_SPENT and reply.status < 500:
+        words = quoted(reply.body["errors"][0].get("message")) if may_quote else ""
+        raise UnknownError(message + words, code=number, retry_after_seconds=wait)
+    spent = reply.status == 429 and number == _QUOTA_SPENT
+    raise (QuotaSpent if spent else PlatformUnavailable)(message, retry_after_seconds=wait)
 
 
-def read(reply: Reply, shape: type[S]) -> S:
-    raise_if_failed(reply)
+def read(reply: Reply, shape: type[S], *, may_quote: bool = False) -> S:
+    raise_if_failed(reply, may_quote=may_quote)
     try:
         if reply.body:
             return shape.model_validate(reply.body)

@@ -6,6 +6,15 @@ from domain.connections.addresses import below
 from domain.values import Seconds, Section
 
 SCOPE = "https://api.ebay.com/oauth/api_scope"
+READING_SCOPES = (
+    "sell.fulfillment.readonly",
+    "commerce.identity.readonly",
+    "commerce.notification.subscription",
+)
+
+
+def scope_url(name: str) -> str:
+    return name if "://" in name else f"{SCOPE}/{name}"
 
 
 class EbaySettings(Section):
@@ -13,9 +22,7 @@ class EbaySettings(Section):
     client_secret: SecretStr | None = None
     ru_name: str | None = None
     verification_token: SecretStr | None = None
-    scopes: str = (
-        "sell.fulfillment.readonly commerce.identity.readonly commerce.notification.subscription"
-    )
+    scopes: str = " ".join(READING_SCOPES)
     api_url: HttpUrl = HttpUrl("https://api.ebay.com")
     auth_url: HttpUrl | None = None
     identity_url: HttpUrl | None = None
@@ -52,8 +59,7 @@ class EbaySettings(Section):
 
     @property
     def scope_urls(self) -> list[str]:
-        names = self.scopes.replace(",", " ").split()
-        return [name if "://" in name else f"{SCOPE}/{name}" for name in names]
+        return [scope_url(name) for name in self.scopes.replace(",", " ").split()]
 
     def url(self, path: str) -> str:
         return below(self.api_url, path)

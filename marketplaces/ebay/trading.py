@@ -6,11 +6,12 @@ from functools import partial
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from domain.errors import AccessDenied, PlatformUnavailable, QuotaSpent
+from domain.errors import AccessDenied, PlatformUnavailable, QuotaSpent, UnknownError
 from domain.platforms import Access
 from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest
 from marketplaces.http import Connections
+from marketplaces.quoting import quoted
 from marketplaces.renewing import with_token
 
 _NAMESPACE = "urn:ebay:apis:eBLBaseComponents"
@@ -27,6 +28,7 @@ class Error:
     is_passing: bool
     # The values that the error names, such as a listing's id.
     about: frozenset[str]
+    words: str | None
 
 
 class Trading:
@@ -38,6 +40,12 @@ class Trading:
         if reply.findtext("Ack") not in ("Success", "Warning"):
             raise failure(reply)
         return reply
+
+    async def has_out_of_stock_control(self, access: Access) -> bool:
+        reply = await self.read(
+            access, "GetUserPreferences", ShowOutOfStockControlPreference="true"
+        )
+        return reply.findtext("OutOfStockControlPreference") == "true"
 
     async def call(self, access: Access, name: str, **fields: object) -> Element:
         """Return the reply's root element without namespaces, whatever its `Ack` says."""
@@ -96,13 +104,18 @@ def errors(reply: Element) -> list[Error]:
             is_warning=each.findtext("SeverityCode") == "Warning",
             is_passing=each.findtext("ErrorClassification") == "SystemError",
             about=frozenset(value.text or "" for value in each.findall("ErrorParameters/Value")),
+            words=each.findtext("LongMessage") or each.findtext("ShortMessage"),
         )
         for each in reply.findall("Errors")
     ]
 
 
 def failure(reply: Element) -> PlatformUnavailable:
-    return PlatformUnavailable(f"eBay's Trading API gave the errors {sorted(_codes(reply))}.")
+    message = f"eBay's Trading API gave the errors {sorted(_codes(reply))}."
+    for error in errors(reply):
+        if not (error.is_warning or error.is_passing):
+            return UnknownError(message + quoted(error.words), code=error.code)
+    return PlatformUnavailable(message)
 
 
 def number(element: Element, path: str) -> int | None:

@@ -10,14 +10,22 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from domain.errors import AccessDenied, AccessRevoked, PageTooSlow, PlatformUnavailable, TimedOut
+from domain.errors import (
+    AccessDenied,
+    AccessRevoked,
+    PageTooSlow,
+    PlatformUnavailable,
+    TimedOut,
+    UnknownError,
+)
 from domain.platforms import Access
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
+from marketplaces.quoting import quoted
 from marketplaces.renewing import is_401, with_token
 from marketplaces.shopify.pacing import Cost, Pace
 from marketplaces.shopify.queries import Query
-from marketplaces.shopify.refusals import raise_if_shut, refused, shut
+from marketplaces.shopify.refusals import NotApproved, denied, raise_if_shut, refused, shut
 from marketplaces.shopify.settings import ShopifySettings
 from marketplaces.shopify.tokens import CALL_BUDGET, Tokens
 from network import progress
@@ -28,6 +36,7 @@ _LONGEST_WAIT_SECONDS = 30
 
 class _Error(BaseModel):
     code: str = at("extensions.code", default="")
+    message: Incidental[str] = None
     path: list[str | int] | None = None
 
 
@@ -57,6 +66,8 @@ class Admin:
         self._http = http
         self._tokens = Tokens(settings, http)
         self._paces: dict[tuple[str | None, str | None], Pace] = defaultdict(Pace)
+        # If the latest reply was of another version than was asked for, this says so.
+        self.retired_version: str | None = None
 
     async def ask(self, access: Access, query: Query, **variables: object) -> Answer:
         """Run a query, retrying without denied optional fields. Never return partial data."""
@@ -69,6 +80,7 @@ class Admin:
             switches = {name: name in allowed for name in query.optional}
             reply = await self._post(access, query, size, variables | switches)
             envelope = _opened(reply)
+            self._note_version(reply)
             if not self._tokens.renewable(access):
                 await access.tokens.record_accepted()
             if envelope.cost:
@@ -91,13 +103,24 @@ class Admin:
             elif "SHOP_INACTIVE" in codes:
                 raise shut("inactive")
             else:
-                named = sorted(code for code in codes if re.fullmatch(r"\w{1,40}", code))
-                raise PlatformUnavailable(f"Shopify answered with errors {named}.")
+                raise _failure(envelope.errors[0])
         raise PlatformUnavailable(f"Shopify turned a query away {_MAX_CALLS} times in a row.")
 
     def withheld(self, access: Access) -> set[str]:
         """Return the optional fields that the app was recently denied."""
         return self._paces[access.channel.shop, access.channel.app].withheld()
+
+    def forget_withheld(self, access: Access) -> None:
+        self._paces[access.channel.shop, access.channel.app].forget_withheld()
+
+    def _note_version(self, reply: Reply) -> None:
+        asked, served = self._settings.api_version, reply.headers.get("x-shopify-api-version", "")
+        self.retired_version = (
+            f"Shopify no longer serves API version {asked}, and answers as {served}. "
+            "Upgrade Sooner, or change SOONER_SHOPIFY__API_VERSION."
+            if served != asked and re.fullmatch(r"\d{4}-\d\d", served)
+            else None
+        )
 
     async def _post(
         self, access: Access, query: Query, size: int | None, variables: dict[str, object]
@@ -136,6 +159,16 @@ def unexpected() -> PlatformUnavailable:
     return PlatformUnavailable("Shopify answered 200, but not with what was asked for.")
 
 
+def _failure(error: _Error) -> PlatformUnavailable:
+    code = error.code if re.fullmatch(r"\w{1,40}", error.code, re.ASCII) else "no_code"
+    if code == "INTERNAL_SERVER_ERROR":
+        return PlatformUnavailable(f"Shopify had an error of its own ({code}).")
+    # An error without a path is about the query's text, and so cannot quote an order.
+    is_of_orders = error.path and re.match("order|fulfillment", str(error.path[0]))
+    words = "" if is_of_orders else quoted(error.message)
+    return UnknownError(f"Shopify answered with the error {code}.{words}", code=code)
+
+
 def _too_slow(reason: str, size: int | None) -> TimedOut:
     return PageTooSlow(reason, size=size) if size else TimedOut(reason)
 
@@ -154,6 +187,8 @@ def _opened(reply: Reply) -> _Envelope:
             "Shopify refused a token that does not expire (403). "
             "The merchant must connect the shop again."
         )
+    if reply.status == 403 and isinstance(error := denied([reply.body.get("errors")]), NotApproved):
+        raise error
     if reply.status == 403:
         raise AccessDenied("Shopify answered 403: a scope is missing, or the shop is unavailable.")
     raise_if_shut(reply)
@@ -180,9 +215,7 @@ def _still_allowed(allowed: set[str], errors: list[_Error]) -> set[str]:
     # The path's first step is the root field, which may share its name with an optional one.
     paths = [error.path or [] for error in errors]
     if not allowed or any(len(path) == 1 for path in paths):
-        raise AccessDenied("The app lacks a scope for it (ACCESS_DENIED).")
+        raise denied(error.message for error in errors)
     # Shopify approves a buyer's name, phone and address separately, so drop only what was denied.
-    denied = {next((s for s in reversed(path[1:]) if s in allowed), None) for path in paths} - {
-        None
-    }
-    return allowed - denied if denied else set()
+    lost = {next((s for s in reversed(path[1:]) if s in allowed), None) for path in paths} - {None}
+    return allowed - lost if lost else set()

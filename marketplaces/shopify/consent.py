@@ -3,18 +3,21 @@
 import hashlib
 import hmac
 import re
+from dataclasses import replace
 from urllib.parse import quote, urlencode
 
 from pydantic import HttpUrl
 
 from domain.budgets import Budget
-from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest
-from domain.errors import AccessDenied, BadSignature, InvalidInput
+from domain.connections.access import permissions_in
+from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest, Install
+from domain.errors import BadSignature, InvalidInput
 from domain.platforms import Grant
 from marketplaces.consents import callback_url, on_trial
 from marketplaces.shopify import scopes
+from marketplaces.shopify.admin import Admin
+from marketplaces.shopify.probing import scopes_of
 from marketplaces.shopify.settings import ShopifySettings
-from marketplaces.shopify.shop import ShopifyShop
 from marketplaces.shopify.tokens import Tokens
 
 # The app's secret and the shop's token are sent to this host, so nothing else may pass for one.
@@ -43,12 +46,12 @@ class ShopifyConsent:
         settings: ShopifySettings,
         public_url: HttpUrl | None,
         tokens: Tokens,
-        shop: ShopifyShop,
+        admin: Admin,
     ) -> None:
         self._settings, self._public_url = settings, public_url
-        self._tokens, self._shop = tokens, shop
+        self._tokens, self._admin = tokens, admin
 
-    async def locate(self, shop: str | None) -> str:
+    async def locate(self, shop: str | None, budget: Budget) -> str:
         return shop_named(shop)
 
     def link(self, state: str, asking: GrantRequest) -> str:
@@ -62,14 +65,12 @@ class ShopifyConsent:
         }
         return self._settings.url(asking.shop, f"/admin/oauth/authorize?{urlencode(query)}")
 
-    def installing(self, callback: Callback) -> GrantRequest:
-        app = self._signers(callback)[0]
-        return GrantRequest(
-            platform="shopify",
-            shop=shop_named(callback.get("shop")),
-            app=app or None,
-            return_url=self._settings.every_app()[app].return_url,
-        )
+    def installing(self, callback: Callback) -> Install:
+        app, shop = self._signers(callback)[0], shop_named(callback.get("shop"))
+        back = self._settings.every_app()[app].return_url
+        asking = GrantRequest(platform="shopify", shop=shop, app=app or None, return_url=back)
+        admins = (f"https://{shop}", "https://admin.shopify.com")
+        return Install(asking, admins if callback.get("embedded") == "1" else ())
 
     def state_in(self, callback: Callback) -> str:
         return callback.get("state")
@@ -85,15 +86,15 @@ class ShopifyConsent:
 
     async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
         first, reported = await self._tokens.redeem(code, budget, asking)
-        trial = on_trial(asking, {"access_token": first.token.value}, budget)
-        # A merchant can take scopes out of the link.
-        granted = scopes.with_implied(
-            scopes.listed(reported) if reported else await self._shop.scopes(trial)
-        )
-        if scopes.REQUIRED not in granted:
-            raise AccessDenied(f"The merchant did not grant {scopes.REQUIRED}.")
         token = first.token if "refresh_token" in first.credentials else None
-        return Grant(dict(first.credentials), token, permissions=scopes.permissions_in(granted))
+        grant = Grant(dict(first.credentials), token)
+        # A merchant can take scopes out of the link.
+        granted = (
+            scopes.with_implied(scopes.listed(reported))
+            if reported
+            else (await scopes_of(self._admin, on_trial(asking, grant, budget))).granted
+        )
+        return replace(grant, permissions=permissions_in(scopes.NEEDS, granted))
 
     def _signers(self, callback: Callback) -> list[str]:
         """Return the apps whose secret signed the callback. Raise if none did, or it is stale."""

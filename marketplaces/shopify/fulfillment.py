@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from pydantic import BaseModel, Field
@@ -11,6 +12,7 @@ from domain.values import OptionalText
 from marketplaces.fields import Incidental, Incidentals, Units, at
 from marketplaces.shopify.shapes import Id, Word
 
+_ROUTED_WITHIN = timedelta(minutes=5)
 _WAITING = ("on_hold", "scheduled")
 _WITH_A_SERVICE = ("submitted", "accepted", "cancellation_requested", "cancellation_rejected")
 # A pickup point is not here, since a courier takes the parcel there.
@@ -41,9 +43,22 @@ class _PartLine(BaseModel):
     remaining: int = at("remainingQuantity")
 
 
-class FulfillmentOrder(BaseModel):
-    status: Word
+class Assigned(BaseModel):
+    """These fields of a fulfillment order show whose it is to ship."""
+
     request: Word = at("requestStatus")
+    actions: list[dict[str, str]] = at("supportedActions", default_factory=list)
+
+    def allows(self, action: str) -> bool:
+        return {"action": action} in self.actions
+
+    @property
+    def is_a_services(self) -> bool:
+        return self.request in _WITH_A_SERVICE or self.allows("REQUEST_FULFILLMENT")
+
+
+class FulfillmentOrder(Assigned):
+    status: Word
     method: Word | None = at("deliveryMethod.methodType", default=None)
     lines: list[_PartLine] = at("lineItems.nodes")
 
@@ -54,7 +69,7 @@ class FulfillmentOrder(BaseModel):
     @property
     def is_held(self) -> bool:
         """Check for a hold. In progress does not count, as a merchant can set that by hand."""
-        return self.status in _WAITING or self.request in _WITH_A_SERVICE
+        return self.status in _WAITING
 
 
 def tracking(parcels: Sequence[Parcel]) -> tuple[Tracking, ...]:
@@ -83,6 +98,14 @@ def remaining(parts: Sequence[FulfillmentOrder], *, only_held: bool = False) -> 
             for line in part.lines:
                 units[line.id] += max(0, line.remaining)
     return units
+
+
+def is_routed(parts: Sequence[Assigned], placed_at: datetime, now: datetime) -> bool:
+    """Return whether Shopify has decided who ships an order.
+
+    It hides a service's fulfillment orders, so a new order without any may be either.
+    """
+    return bool(parts) or now - placed_at > _ROUTED_WITHIN
 
 
 def delivery(parts: Sequence[FulfillmentOrder]) -> Delivery | None:

@@ -11,13 +11,13 @@ from domain.sales.units.ledger import total
 from domain.shipping.deciding import Free, KnownParcel, Look, Write
 from domain.shipping.records import ShipmentsReason
 from domain.shipping.rejections import Rejection, RejectionCause
-from domain.values import OptionalText, inert
+from domain.values import Instant, OptionalText, inert
 from marketplaces.fields import at
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, unexpected
 from marketplaces.shopify.pages import shaped
 from marketplaces.shopify.shapes import Id, Word, global_id
-from marketplaces.shopify.shipping import OpenLine, UserError, order_with_parts
+from marketplaces.shopify.shipping import OpenPart, UserError, at_service, order_with_parts
 
 _REASONS = {
     RejectionCause.OUT_OF_STOCK: "INVENTORY_OUT_OF_STOCK",
@@ -30,16 +30,13 @@ class _Hold(BaseModel):
     handle: OptionalText = None
 
 
-class _Part(BaseModel):
-    id: Id
+class _Part(OpenPart):
     status: Word
-    actions: list[dict[str, str]] = at("supportedActions")
     holds: list[_Hold] = at("fulfillmentHolds")
-    lines: list[OpenLine] = at("lineItems.nodes")
 
     @property
     def can_be_held_in_part(self) -> bool:
-        return self.status != "on_hold" and {"action": "HOLD"} in self.actions
+        return self.status != "on_hold" and self.allows("HOLD")
 
 
 class _Line(BaseModel):
@@ -48,6 +45,7 @@ class _Line(BaseModel):
 
 
 class _Order(BaseModel):
+    created_at: Instant = at("createdAt")
     cancelled_at: str | None = at("cancelledAt")
     lines: list[_Line] = at("lineItems.nodes")
     parts: list[_Part] = at("fulfillmentOrders.nodes")
@@ -82,6 +80,7 @@ class ShopifyRejecter:
         ]
         # The rest is on somebody else's hold, or is not routed yet.
         held = Counter({line.id: line.unfulfilled for line in order.lines})
+        held -= at_service(held, order.parts, order.created_at)
         held -= total([*({f.line_id: f.units} for f in free), *(each.lines or {} for each in ours)])
         return Look(cancelled=order.cancelled_at is not None, parcels=ours, free=free, held=held)
 

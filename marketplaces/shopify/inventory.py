@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import AsyncIterator, Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
@@ -14,7 +14,7 @@ from marketplaces.fields import at
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, unexpected
 from marketplaces.shopify.pages import Node, each_page, every_node, shaped
-from marketplaces.shopify.shapes import Id, Word, global_id
+from marketplaces.shopify.shapes import Id, Word, global_id, level_id
 from marketplaces.shopify.tokens import CALL_BUDGET
 
 _NO_CHOICE = "Default Title"
@@ -32,6 +32,11 @@ class _Location(BaseModel):
     name: Text
 
 
+class _Level(BaseModel):
+    location: Id = at("location.id")
+    available: int = at("quantities.0.quantity")
+
+
 class _Variant(BaseModel):
     id: Id
     title: Text
@@ -43,16 +48,34 @@ class _Variant(BaseModel):
     status: Word = at("product.status")
     item_id: Id = at("inventoryItem.id")
     tracked: bool = at("inventoryItem.tracked")
+    # One query asks for the first of these, and the other for the rest.
+    levels: list[_Level] = at("inventoryItem.inventoryLevels.nodes", default_factory=list)
     available: int | None = at("inventoryItem.inventoryLevel.quantities.0.quantity", default=None)
+    everywhere: int | None = at("inventoryQuantity", default=None)
 
-    @property
-    def obstacle(self) -> InventoryReason | None:
+    def state(self, location: str | None) -> dict[str, Any]:
+        """Return its stock at the location or, if none is given, at the only one that it has."""
+        available, obstacle = self.available, None
+        if location is None and len(self.levels) == 1:
+            location, available = self.levels[0].location, self.levels[0].available
         if self.is_bundle:
-            return InventoryReason.NOT_SETTABLE
-        if not self.tracked:
-            return InventoryReason.UNTRACKED
-        # Shopify would take the write, and still not sell from there.
-        return InventoryReason.NOT_STOCKED if self.available is None else None
+            obstacle = InventoryReason.NOT_SETTABLE
+        elif not self.tracked:
+            obstacle = InventoryReason.UNTRACKED
+        elif available is None:
+            # Where it is not stocked, Shopify would take the write and still not sell from there.
+            obstacle = InventoryReason.NO_LOCATION if self.levels else InventoryReason.NOT_STOCKED
+        is_elsewhere = available is not None and (self.everywhere or 0) > max(0, available)
+        return {
+            "shows": None if obstacle else available,
+            "obstacle": obstacle,
+            "sells_past_zero": self.tracked and (self.policy == "continue" or is_elsewhere),
+            "level_id": location and level_id(self.item_id, location),
+            "ref": {
+                "item": global_id("InventoryItem", self.item_id),
+                "location": global_id("Location", location or ""),
+            },
+        }
 
 
 class _Error(BaseModel):
@@ -74,22 +97,25 @@ class ShopifyInventory:
         self.batch_sizes = {CALL_BUDGET: 50}
 
     async def listings(self, access: Access) -> AsyncIterator[ShopListing]:
-        nodes = await every_node(self._admin, access, queries.LOCATIONS)
-        if not (locations := [shaped(_Location, node) for node in nodes or ()]):
-            raise unexpected()
-        fitting = _fitting(locations, access.channel.inventory_location)
-        location = global_id("Location", (fitting or locations)[0].id)
-        unplaced = (
-            {} if len(fitting) == 1 else {"shows": None, "obstacle": InventoryReason.NO_LOCATION}
-        )
-        async for nodes in each_page(self._admin, access, queries.ALL_LEVELS, location=location):
+        location, unplaced = None, {}
+        if named := access.channel.inventory_location:
+            nodes = await every_node(self._admin, access, queries.LOCATIONS)
+            fitting = _fitting([shaped(_Location, node) for node in nodes or ()], named)
+            if len(fitting) == 1:
+                location = fitting[0].id
+            else:
+                unplaced = {"shows": None, "obstacle": InventoryReason.NO_LOCATION}
+        query = queries.ALL_LEVELS_AT if location else queries.ALL_LEVELS
+        async for nodes in each_page(self._admin, access, query, **_at(location)):
             for found in _on_sale(nodes or (), location):
                 yield found.model_copy(update=unplaced)
 
     async def read(self, access: Access, batch: Sequence[ShopListing]) -> list[ShopListing]:
         ids = [global_id("ProductVariant", found.variation_id or "") for found in batch]
-        location = batch[0].ref["location"]
-        nodes = (await self._admin.ask(access, queries.LEVELS, ids=ids, location=location)).root
+        is_named = access.channel.inventory_location is not None
+        location = batch[0].ref["location"].rpartition("/")[2] if is_named else None
+        query = queries.LEVELS_AT if location else queries.LEVELS
+        nodes = (await self._admin.ask(access, query, ids=ids, **_at(location))).root
         if not isinstance(nodes, list) or len(nodes) != len(ids):
             raise unexpected()
         return list(_on_sale([node for node in nodes if node is not None], location))
@@ -126,17 +152,20 @@ class ShopifyInventory:
         return results
 
 
-def _fitting(locations: list[_Location], named: str | None) -> list[_Location]:
+def _fitting(locations: list[_Location], named: str) -> list[_Location]:
     return [
         each
         for each in locations
-        if named is None
-        or named.casefold()
+        if named.casefold()
         in (each.id, global_id("Location", each.id).casefold(), each.name.casefold())
     ]
 
 
-def _on_sale(nodes: Sequence[Node], location: str) -> Iterator[ShopListing]:
+def _at(location: str | None) -> dict[str, Any]:
+    return {"location": global_id("Location", location)} if location else {}
+
+
+def _on_sale(nodes: Sequence[Node], location: str | None) -> Iterator[ShopListing]:
     for each in (shaped(_Variant, node) for node in nodes):
         if each.status in _ON_SALE:
             is_sole = each.title == _NO_CHOICE
@@ -146,9 +175,6 @@ def _on_sale(nodes: Sequence[Node], location: str) -> Iterator[ShopListing]:
                 sole_variation=is_sole,
                 sku=each.sku,
                 title=each.product_title if is_sole else f"{each.product_title} / {each.title}",
-                shows=None if each.obstacle else each.available,
                 budget=CALL_BUDGET,
-                ref={"item": global_id("InventoryItem", each.item_id), "location": location},
-                obstacle=each.obstacle,
-                sells_past_zero=each.tracked and each.policy == "continue",
+                **each.state(location),
             )

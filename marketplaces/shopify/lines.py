@@ -65,6 +65,8 @@ class LineItem(BaseModel):
     unfulfilled: _Count | None = at("unfulfilledQuantity", default=None)
     fulfillable: _Count | None = at("fulfillable_quantity", default=None)
     fulfillment_status: Word | None = None
+    # Only a webhook has it, and it need not be where the line was routed.
+    service: Incidental[Word] = at("fulfillment_service", default=None)
     requires_shipping: bool | None = at("requires_shipping", "requiresShipping", default=None)
     gift_card: Incidental[bool] = at("gift_card", "isGiftCard", default=None)
     price: OptionalAmount = at("price", "originalUnitPriceSet.shopMoney.amount", default=None)

@@ -69,7 +69,9 @@ class OrderLists:
         if not sighting.order or sighting.order.status.closed:
             return sighting
         parts = await self._parts(access, global_id("Order", sighting.platform_order_id))
-        return read_order(node | {_PARTS: {"nodes": parts}}, answer.asked_at) if parts else sighting
+        if parts is None:
+            return sighting
+        return read_order(node | {_PARTS: {"nodes": parts}}, answer.asked_at)
 
     async def _parts(self, access: Access, order: str) -> list[Node] | None:
         if _PARTS in self._admin.withheld(access):

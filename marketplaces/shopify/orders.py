@@ -1,15 +1,17 @@
 """Convert a Shopify order to an `Order`."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from domain.orders import Address, Amounts, Caution, Delivery, Line, Order, Sighting, Status, Unpaid
-from domain.values import Instant, OptionalName, OptionalText, Text
+from domain.values import LONG_AGO, Instant, OptionalName, OptionalText, Text
 from marketplaces.fields import Amount, Incidental, Incidentals, OptionalAmount, at, less, sum_of
 from marketplaces.shopify import fulfillment
 from marketplaces.shopify.fulfillment import FulfillmentOrder, Parcel
@@ -17,6 +19,7 @@ from marketplaces.shopify.lines import LineCost, LineItem, Share, cost_of, read_
 from marketplaces.shopify.shapes import Id, Word
 from marketplaces.sightings import sight
 
+_PARTS = "fulfillmentOrders"
 _PAID = ("paid", "partially_refunded")
 # Only GraphQL has these statuses. A webhook says the same by a `fulfillable_quantity` of 0.
 _HELD = ("on_hold", "scheduled", "pending_fulfillment")
@@ -138,6 +141,10 @@ class _Order(_Gist):
         return name in self.model_fields_set
 
     @property
+    def own_parts(self) -> list[FulfillmentOrder]:
+        return [part for part in self.parts if not part.is_a_services]
+
+    @property
     def couriers(self) -> list[_ShippingLine]:
         return [line for line in self.shipping_lines if not line.is_removed]
 
@@ -145,11 +152,19 @@ class _Order(_Gist):
 def read_order(payload: Any, observed_at: datetime) -> Sighting:
     is_node = isinstance(payload, dict) and "legacyResourceId" in payload
     id_field = "legacyResourceId" if is_node else "id"
-    sighting = sight(payload, id_field, _read, observed_at, _Gist.model_validate, _IMPERSONAL)
+    sighting = sight(
+        payload,
+        id_field,
+        partial(_read, observed_at),
+        observed_at,
+        _Gist.model_validate,
+        _IMPERSONAL,
+    )
     if (order := sighting.order) is None:
         return sighting
     if is_node:
-        return replace(sighting, blind_to_holds=not _is_all_routed(_Order.model_validate(payload)))
+        is_blind = order.confirmed_at_service is None
+        return replace(sighting, blind_to_holds=is_blind, unrouted=is_blind and _PARTS in payload)
     guessed = order.status is Status.OPEN and (
         order.apparent_delivery is Delivery.PICKUP or _may_be_partly_pickup(payload)
     )
@@ -164,7 +179,7 @@ def _may_be_partly_pickup(payload: Any) -> bool:
     return len(couriers) > 1 and any(line.may_be_pickup for line in couriers)
 
 
-def _read(payload: Any) -> Order:
+def _read(observed_at: datetime, payload: Any) -> Order:
     order = _Order.model_validate(payload)
     status = _status(order)
     costs = [cost_of(item, taxes_included=bool(order.taxes_included)) for item in order.lines]
@@ -181,8 +196,10 @@ def _read(payload: Any) -> Order:
     if order.progress == "fulfillment_not_required":
         details["confirmed_delivery"] = Delivery.NONE
     elif "legacyResourceId" in payload and status is Status.OPEN:
-        details["confirmed_delivery"] = fulfillment.delivery(order.parts)
-        details["collected"] = fulfillment.collected(order.parts)
+        details["confirmed_delivery"] = fulfillment.delivery(order.own_parts)
+        details["collected"] = fulfillment.collected(order.own_parts)
+    if status is Status.OPEN:
+        details |= _routing(order, observed_at)
     return Order(
         platform_order_id=order.id,
         number=order.name,
@@ -198,7 +215,7 @@ def _read(payload: Any) -> Order:
         currency=order.currency,
         amounts=_amounts(order, costs),
         oddities=frozenset(caution for caution, seen in oddities.items() if seen),
-        lines=_lines(order, costs, status),
+        lines=_lines(order, costs, status, details.get("confirmed_at_service")),
         **details | _destination(order),
     )
 
@@ -218,29 +235,35 @@ def _pays_later(order: _Order) -> Unpaid | None:
     return Unpaid.CASH_ON_DELIVERY if by_courier and is_due else None
 
 
-def _lines(order: _Order, costs: list[LineCost], status: Status) -> tuple[Line, ...]:
+def _lines(
+    order: _Order, costs: list[LineCost], status: Status, at_service: dict[str, int] | None
+) -> tuple[Line, ...]:
     packed = fulfillment.in_parcels(order.parcels)
-    routed = fulfillment.remaining(order.parts)
-    routed_held = fulfillment.remaining(order.parts, only_held=True)
-    # Shopify leaves out the parts that the app's scopes do not cover, such as a service's.
-    with_a_service = order.progress == "in_progress" and (order.parts or order.fulfillable is False)
-    rest_is_held = order.progress in _HELD or with_a_service
+    held_parts = fulfillment.remaining(order.own_parts, only_held=True)
+    # Without its fulfillment orders, only a hold on the whole order shows.
+    is_requested = order.progress == "in_progress" and order.fulfillable is False
+    is_all_held = at_service is None and (order.progress in _HELD or is_requested)
     lines = []
     for item, cost in zip(order.lines, costs, strict=True):
         in_parcels = packed.get(item.id, Decimal()) if order.has("parcels") else None
         unshipped = 0 if order.progress == "fulfilled" else item.unshipped(in_parcels)
-        unrouted = max(0, unshipped - routed[item.id])
-        held = routed_held[item.id] + (unrouted if rest_is_held else 0)
+        held = unshipped if is_all_held else held_parts[item.id]
         held = max(min(held, unshipped), unshipped - item.unheld(unshipped))
         is_open = status is Status.OPEN
         lines.append(read_line(item, cost, unshipped=unshipped, held=held, is_open=is_open))
     return tuple(lines)
 
 
-def _is_all_routed(order: _Order) -> bool:
-    routed = fulfillment.remaining(order.parts)
-    physical = (item for item in order.lines if item.requires_shipping is not False)
-    return all(routed[item.id] >= item.unshipped(None) for item in physical)
+def _routing(order: _Order, observed_at: datetime) -> dict[str, dict[str, int]]:
+    """Find the units at a fulfillment service: those in none of the merchant's own parts."""
+    physical = [item for item in order.lines if item.requires_shipping is not False]
+    if not order.has("parts"):
+        stocked = [item for item in physical if item.service not in (None, "manual", "gift_card")]
+        return {"apparently_at_service": {x.id: n for x in stocked if (n := x.unshipped(None))}}
+    unshipped = Counter({item.id: item.unshipped(None) for item in physical})
+    is_routed = fulfillment.is_routed(order.parts, order.created_at or LONG_AGO, observed_at)
+    name = "confirmed_at_service" if is_routed else "apparently_at_service"
+    return {name: dict(unshipped - fulfillment.remaining(order.own_parts))}
 
 
 def _destination(order: _Order) -> dict[str, Any]:

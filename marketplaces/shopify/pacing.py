@@ -40,6 +40,9 @@ class Pace:
     def withhold(self, names: set[str]) -> None:
         self._withheld_until |= dict.fromkeys(names, time.monotonic() + _WITHHELD_FOR_SECONDS)
 
+    def forget_withheld(self) -> None:
+        self._withheld_until.clear()
+
     def page_size(self, query: Query, largest: int | None = None) -> int | None:
         """Return the page size, capped at `largest` since a cheap page can still be slow."""
         size = self._sizes.get(query, query.first)

@@ -71,7 +71,7 @@ async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: st
 async def every_node(
     admin: Admin, access: Access, query: Query, field: str | None = None, **variables: object
 ) -> list[Node] | None:
-    """Return all nodes of the query's root list or of its `field`, or None if denied."""
+    """Return all nodes of the query's root list or of its `field`, or None if not shown."""
     nodes: list[Node] = []
     async for page in each_page(admin, access, query, field, **variables):
         if page is None:
@@ -88,9 +88,8 @@ async def each_page(
     bound = Pages("A list of Shopify's", _MAX_PAGES)
     while True:
         answer = await admin.ask(access, query, after=cursor, **variables)
-        if field in answer.withheld:
-            yield None
         if field in answer.withheld or (field and answer.root is None):
+            yield None
             return
         page = shaped(ListPage, answer.root.get(field) if field else answer.root)
         yield page.nodes

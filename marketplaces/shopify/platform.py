@@ -1,5 +1,6 @@
 """Implement the `Platform` interface for Shopify."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -7,12 +8,14 @@ from zoneinfo import ZoneInfo
 from pydantic import HttpUrl, ValidationError
 
 from domain.budgets import DailyLimit
+from domain.connections.access import AccessProblem, Permission
 from domain.connections.channels import ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
 from domain.platforms import Access
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
+from marketplaces.shopify import probing, scopes
 from marketplaces.shopify.consent import ShopifyConsent, shop_named
 from marketplaces.shopify.holding import ShopifyRejecter
 from marketplaces.shopify.inventory import ShopifyInventory
@@ -29,6 +32,7 @@ _OFF = "Shopify's webhooks are all refused. Set SOONER_SHOPIFY__CLIENT_SECRET."
 class Shopify:
     credential_names = tuple(Credentials.model_fields)
     kept_credentials = ()
+    needs = scopes.NEEDS
     # Shopify limits the cost of queries a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
     id_scope = IdScope.SHOP
@@ -51,7 +55,7 @@ class Shopify:
         self.shipper = ShopifyShipper(self.shop_source.admin, carriers, settings.timeout_seconds)
         self.rejecter = ShopifyRejecter(self.shop_source.admin)
         self.inventory = ShopifyInventory(self.shop_source.admin, settings.timeout_seconds)
-        self.consent = ShopifyConsent(settings, public_url, self._tokens, self.shop_source)
+        self.consent = ShopifyConsent(settings, public_url, self._tokens, self.shop_source.admin)
 
     async def access_token(self, access: Access) -> str:
         if access.tokens.access_token is None and "refresh_token" in access.tokens.credentials:
@@ -67,6 +71,9 @@ class Shopify:
         if self._tokens.renewable(access):
             await self._tokens.renew(access)
         await self.shop_source.app_id(access)
+
+    async def probe(self, access: Access, wanted: Collection[Permission]) -> list[AccessProblem]:
+        return await probing.probe(self.shop_source.admin, access, wanted)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         shop = shop_named(spec.shop)

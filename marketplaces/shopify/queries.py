@@ -155,6 +155,7 @@ ORDER_PARTS = Query(
             fulfillmentOrders(first: $first, after: $after) @include(if: $fulfillmentOrders) {{
                 nodes {{
                     id status requestStatus
+                    supportedActions {{ action }}
                     deliveryMethod {{ methodType }}
                     lineItems(first: 20) {{ {_PART_LINES} }}
                 }}
@@ -186,7 +187,7 @@ SHIPPING = Query(
     f"""
     query Shipping($id: ID!, $lineItems: String, $fulfillmentOrders: String) {{
         order(id: $id) {{
-            id cancelledAt
+            id createdAt cancelledAt
             fulfillments {{ id status trackingInfo {{ company number url }} }}
             lineItems(first: 50, after: $lineItems) {{
                 nodes {{ id currentQuantity unfulfilledQuantity }}
@@ -194,7 +195,7 @@ SHIPPING = Query(
             }}
             fulfillmentOrders(first: 4, after: $fulfillmentOrders) {{
                 nodes {{
-                    id
+                    id requestStatus
                     supportedActions {{ action }}
                     assignedLocation {{ name }}
                     deliveryMethod {{ methodType }}
@@ -211,11 +212,11 @@ HOLDING = Query(
     f"""
     query Holding($id: ID!, $lineItems: String, $fulfillmentOrders: String) {{
         order(id: $id) {{
-            id cancelledAt
+            id createdAt cancelledAt
             lineItems(first: 50, after: $lineItems) {{ nodes {{ id unfulfilledQuantity }} {_MORE} }}
             fulfillmentOrders(first: 4, after: $fulfillmentOrders) {{
                 nodes {{
-                    id status
+                    id status requestStatus
                     supportedActions {{ action }}
                     fulfillmentHolds {{ handle }}
                     lineItems(first: 15) {{ {_OPEN_LINES} }}
@@ -291,34 +292,56 @@ CORRECT = Query(
 LOCATIONS = Query(
     f"""
     query Locations($first: Int!, $after: String) {{
-        locations(first: $first, after: $after) {{ nodes {{ id name }} {_MORE} }}
+        locations(first: $first, after: $after, includeLegacy: true) {{
+            nodes {{ id name }}
+            {_MORE}
+        }}
     }}
     """,
     first=50,
 )
 
-_LEVEL = """
-    id title sku inventoryPolicy requiresComponents
-    product { id title status }
-    inventoryItem {
-        id tracked
-        inventoryLevel(locationId: $location) { quantities(names: ["available"]) { quantity } }
-    }
+_VARIANT = "id title sku inventoryPolicy requiresComponents product { id title status }"
+_AVAILABLE = 'quantities(names: ["available"]) { quantity }'
+# Two levels are enough to show whether a variant has just one location.
+_ANYWHERE = f"""
+    {_VARIANT}
+    inventoryItem {{
+        id tracked inventoryLevels(first: 2) {{ nodes {{ location {{ id }} {_AVAILABLE} }} }}
+    }}
+"""
+_AT_LOCATION = f"""
+    {_VARIANT} inventoryQuantity
+    inventoryItem {{ id tracked inventoryLevel(locationId: $location) {{ {_AVAILABLE} }} }}
 """
 
 ALL_LEVELS = Query(
     f"""
+    query AllLevels($first: Int!, $after: String) {{
+        productVariants(first: $first, after: $after) {{ nodes {{ {_ANYWHERE} }} {_MORE} }}
+    }}
+    """,
+    first=50,
+)
+
+ALL_LEVELS_AT = Query(
+    f"""
     query AllLevels($first: Int!, $after: String, $location: ID!) {{
-        productVariants(first: $first, after: $after) {{ nodes {{ {_LEVEL} }} {_MORE} }}
+        productVariants(first: $first, after: $after) {{ nodes {{ {_AT_LOCATION} }} {_MORE} }}
     }}
     """,
     first=50,
 )
 
 LEVELS = Query(
+    "query Levels($ids: [ID!]!) "
+    f"{{ nodes(ids: $ids) {{ ... on ProductVariant {{ {_ANYWHERE} }} }} }}"
+)
+
+LEVELS_AT = Query(
     f"""
     query Levels($ids: [ID!]!, $location: ID!) {{
-        nodes(ids: $ids) {{ ... on ProductVariant {{ {_LEVEL} }} }}
+        nodes(ids: $ids) {{ ... on ProductVariant {{ {_AT_LOCATION} }} }}
     }}
     """
 )
@@ -331,7 +354,20 @@ SET_LEVELS = Query(
     """
 )
 
-SCOPES = Query("query Scopes { currentAppInstallation { accessScopes { handle } } }")
+SCOPES = Query(
+    """
+    query Scopes {
+        currentAppInstallation {
+            accessScopes { handle }
+            app { requestedAccessScopes { handle } }
+        }
+    }
+    """
+)
+
+AN_ORDER = Query(
+    "query AnOrder { orders(first: 1) { nodes { id shippingAddress { name address1 } } } }"
+)
 
 APP = Query("query App { currentAppInstallation { app { id } } }")
 

@@ -1,29 +1,43 @@
-"""Choose the scopes that a consent link asks for, and map granted ones to permissions."""
+"""List the scopes that each permission needs at Shopify, and choose those that a link asks for."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from domain.connections.channels import Catalogue, Permission
+from domain.connections.access import Need, Permission, scopes_for
+from domain.connections.channels import Catalogue
 from domain.connections.consents import GrantRequest
 
-REQUIRED = "read_orders"
+ORDERS = Need(None, "read_orders", "`orders`, `order`, and the topics `orders/*`")
+_STOCK_ITEMS = Need(None, "read_inventory", "`inventoryItem`. Only for a catalogue")
+_LISTINGS = Need(None, "read_product_listings", "`product_listings/*`. Only for that catalogue")
+NEEDS = (
+    ORDERS,
+    Need(None, "read_products", "A line's `product` and `variant`, and `products`"),
+    Need(
+        None,
+        "read_merchant_managed_fulfillment_orders",
+        "`fulfillmentOrders`, which show holds, pickups and who ships",
+    ),
+    _STOCK_ITEMS,
+    _LISTINGS,
+    Need(
+        Permission.SHIP,
+        "write_merchant_managed_fulfillment_orders",
+        "`fulfillmentCreate`, `fulfillmentTrackingInfoUpdate`, `fulfillmentOrderHold`",
+    ),
+    Need(Permission.INVENTORY, "write_inventory", "`inventorySetQuantities`"),
+    Need(Permission.INVENTORY, "read_products", "`productVariants`"),
+    Need(Permission.INVENTORY, "read_locations", "`locations`"),
+)
+_NOT_FOR = {Catalogue.NONE: (_STOCK_ITEMS, _LISTINGS), Catalogue.PRODUCTS: (_LISTINGS,)}
 
-# The last two show which product a line is, and whether it is on hold.
-_ALWAYS = (REQUIRED, "read_products", "read_merchant_managed_fulfillment_orders")
-_TO_FOLLOW = {
-    Catalogue.NONE: (),
-    Catalogue.PRODUCTS: ("read_inventory",),
-    Catalogue.LISTINGS: ("read_inventory", "read_product_listings"),
-}
-_NEEDED_FOR = {
-    Permission.SHIP: {"write_merchant_managed_fulfillment_orders"},
-    Permission.INVENTORY: {"write_inventory", "read_products", "read_locations"},
-}
+
+def needed(catalogue: Catalogue, permissions: Collection[Permission | None]) -> list[str]:
+    return scopes_for((n for n in NEEDS if n not in _NOT_FOR.get(catalogue, ())), permissions)
 
 
 def to_ask(asking: GrantRequest, configured: str) -> list[str]:
-    writing = (scope for permission in asking.permissions for scope in _NEEDED_FOR[permission])
-    following = _TO_FOLLOW[asking.catalogue or Catalogue.PRODUCTS]
-    return sorted({*_ALWAYS, *following, *writing, *listed(configured)})
+    own = needed(asking.catalogue or Catalogue.PRODUCTS, [None, *asking.permissions])
+    return sorted({*own, *listed(configured)})
 
 
 def listed(text: str) -> list[str]:
@@ -33,7 +47,3 @@ def listed(text: str) -> list[str]:
 def with_implied(granted: Iterable[str]) -> set[str]:
     """Add `read_x` for each `write_x`, since Shopify need not list both."""
     return {each for scope in granted for each in (scope, scope.replace("write_", "read_", 1))}
-
-
-def permissions_in(granted: set[str]) -> tuple[Permission, ...]:
-    return tuple(sorted(p for p, needed in _NEEDED_FOR.items() if needed <= granted))

@@ -24,3 +24,8 @@ Word = Annotated[Text, StringConstraints(to_lower=True)]
 
 def global_id(kind: str, id_: str) -> str:
     return f"gid://shopify/{kind}/{id_}"
+
+
+def level_id(item: str, location: str) -> str:
+    """Name the stock of an inventory item at one location."""
+    return f"{item}@{location}"

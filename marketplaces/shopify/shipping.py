@@ -1,19 +1,23 @@
 """Fulfill units of a Shopify order, and correct a fulfillment's tracking."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel
 
 from domain.errors import ShipmentRefused
 from domain.platforms import Access
+from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
 from domain.shipping.records import Shipment, ShipmentsReason, plain
-from domain.values import OptionalText, Text, inert
+from domain.values import Instant, OptionalText, Text, inert
 from marketplaces.carriers import Carriers
 from marketplaces.fields import at
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, unexpected
+from marketplaces.shopify.fulfillment import Assigned, is_routed
 from marketplaces.shopify.pages import Named, Node, is_cut_short, shaped, whole
 from marketplaces.shopify.shapes import Id, Word, global_id
 
@@ -50,18 +54,19 @@ class OpenLine(BaseModel):
     remaining: int = at("remainingQuantity")
 
 
-class _Part(BaseModel):
+class OpenPart(Assigned):
     id: Id
-    actions: list[dict[str, str]] = at("supportedActions")
+    lines: list[OpenLine] = at("lineItems.nodes")
+
+
+class _Part(OpenPart):
     # The location's id would need a scope of its own, and its name is unique within a shop.
     location: Text = at("assignedLocation.name")
     method: Word | None = at("deliveryMethod.methodType", default=None)
-    lines: list[OpenLine] = at("lineItems.nodes")
 
     @property
     def can_ship(self) -> bool:
-        allowed = {"action": "CREATE_FULFILLMENT"} in self.actions
-        return allowed and self.method not in _NOT_FOR_A_COURIER
+        return self.allows("CREATE_FULFILLMENT") and self.method not in _NOT_FOR_A_COURIER
 
 
 class _Line(BaseModel):
@@ -71,6 +76,7 @@ class _Line(BaseModel):
 
 
 class _Order(BaseModel):
+    created_at: Instant = at("createdAt")
     cancelled_at: str | None = at("cancelledAt")
     parcels: list[_Parcel] = at("fulfillments")
     lines: list[_Line] = at("lineItems.nodes")
@@ -101,6 +107,16 @@ async def order_with_parts(
     return order
 
 
+def at_service(
+    unfulfilled: Counter[str], parts: Sequence[OpenPart], placed_at: datetime
+) -> Counter[str]:
+    """Return the units that a service has: those in no part that this app may work on."""
+    if not is_routed(parts, placed_at, datetime.now(UTC)):
+        return Counter()
+    own = (part for part in parts if not part.is_a_services or part.allows("CREATE_FULFILLMENT"))
+    return unfulfilled - total({x.line_id: x.remaining} for part in own for x in part.lines)
+
+
 class ShopifyShipper:
     corrects = True
 
@@ -129,10 +145,8 @@ class ShopifyShipper:
             for line in part.lines
             if part.can_ship and line.remaining > 0
         ]
-        # The rest is on hold, or not routed yet, or with a service whose part is not even listed.
-        held = Counter({line.id: line.unfulfilled for line in order.lines})
-        for each in free:
-            held[each.line_id] -= each.units
+        unfulfilled = Counter({line.id: line.unfulfilled for line in order.lines})
+        others = at_service(unfulfilled, order.parts, order.created_at)
         return Look(
             cancelled=order.cancelled_at is not None,
             parcels=[
@@ -142,7 +156,9 @@ class ShopifyShipper:
                 if parcel.status in _LIVE_STATES and plain(label.number or "") in shipment.numbers
             ],
             free=free,
-            held=+held,
+            # The rest is on hold, or not routed yet.
+            held=unfulfilled - others - total({each.line_id: each.units} for each in free),
+            at_service=others,
             shipped={line.id: line.current - line.unfulfilled for line in order.lines},
         )
 

@@ -20,20 +20,13 @@ from marketplaces.shopify import queries, topics
 from marketplaces.shopify.admin import Admin, Answer, unexpected
 from marketplaces.shopify.order_lists import OrderLists
 from marketplaces.shopify.pages import ListPage, Named, every_node, is_cut_short, shaped, whole
+from marketplaces.shopify.probing import scopes_of
 from marketplaces.shopify.products import read_product
 from marketplaces.shopify.settings import ShopifySettings
 from marketplaces.shopify.shapes import global_id
 
 # Spelt out, since the schema names `active` as the default.
 _EVERY_STATUS = "status:active,archived,draft,unlisted"
-
-
-class _Scope(BaseModel):
-    handle: str
-
-
-class _Installation(BaseModel):
-    scopes: list[_Scope] = at("accessScopes")
 
 
 class _Matches(BaseModel):
@@ -60,10 +53,6 @@ class ShopifyShop:
     async def app_id(self, access: Access) -> str:
         """Fetch the app's id, which needs no scope."""
         return shaped(Named, (await self.admin.ask(access, queries.APP)).root).id
-
-    async def scopes(self, access: Access) -> set[str]:
-        granted = shaped(_Installation, (await self.admin.ask(access, queries.SCOPES)).root)
-        return {scope.handle for scope in granted.scopes}
 
     async def subscribe(self, access: Access) -> Subscribed:
         channel = access.channel
@@ -163,7 +152,8 @@ class ShopifyShop:
         return {node.get("topic") for node in nodes or () if node.get("uri") == uri}
 
     async def _sees_holds(self, access: Access) -> bool:
-        return any(scope.endswith("_fulfillment_orders") for scope in await self.scopes(access))
+        granted = (await scopes_of(self.admin, access)).granted
+        return any(scope.endswith("_fulfillment_orders") for scope in granted)
 
     async def _subscribe_to(self, access: Access, topic: str, uri: str) -> str | None:
         """Subscribe to a topic. Return the reason if Shopify refuses."""

@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from domain.connections.channels import Catalogue
 from domain.errors import BadSignature
 from domain.intake.inbox import UNNAMED, Incoming, Outcome, Unusable, Webhook
-from domain.intake.notices import CatalogueNews, Kind, Notice, Refetch, Uninstall
+from domain.intake.notices import CatalogueNews, Kind, LevelChange, Notice, Refetch, Uninstall
 from domain.orders import Sighting
 from domain.sales.privacy import Demand, PrivacyRequest, buyer_mark
 from domain.shops.products import ProductRemoval
@@ -23,7 +23,7 @@ from marketplaces.shopify import topics
 from marketplaces.shopify.orders import read_order
 from marketplaces.shopify.products import read_product
 from marketplaces.shopify.settings import ShopifySettings
-from marketplaces.shopify.shapes import Id
+from marketplaces.shopify.shapes import Id, level_id
 
 _INSTANT = TypeAdapter(Instant)
 _KINDS = {
@@ -37,6 +37,11 @@ _KINDS = {
 class _Subject(BaseModel):
     id: Id = at("id", "product_listing.product_id", "inventory_item_id", "fulfillment_order.id")
     buyer_id: Incidental[Id] = at("customer.id", default=None)
+
+
+class _Level(BaseModel):
+    location_id: Incidental[Id] = None
+    available: Incidental[int] = None
 
 
 class _Privacy(BaseModel):
@@ -122,7 +127,10 @@ def _notice(delivery: Webhook, body: Any) -> Notice:
     id_ = _Subject.model_validate(body).id
     if topic in topics.INVENTORY:
         # The body gives the stock at one location, which is not the variant's quantity.
-        return Refetch(Kind.STOCK_ITEM, id_)
+        level = _Level.model_validate(body)
+        if level.location_id is None or level.available is None:
+            return Refetch(Kind.STOCK_ITEM, id_)
+        return LevelChange(id_, level_id(id_, level.location_id), level.available)
     if topic in topics.HOLDS:
         # The body does not name its order.
         return Refetch(Kind.ORDER_PART, id_)

@@ -146,4 +146,5 @@ class Api:
             headers={"x-tts-access-token": token, "Content-Type": "application/json"},
             content=content,
         )
-        return Answer(opened(reply), reply.asked_at, reply.as_of)
+        is_of_one_order = "ids" in query or path.startswith("/fulfillment/")
+        return Answer(opened(reply, may_quote=not is_of_one_order), reply.asked_at, reply.as_of)

@@ -3,19 +3,15 @@
 from urllib.parse import urlencode
 
 from domain.budgets import Budget
+from domain.connections.access import permissions_in
 from domain.connections.addresses import below
-from domain.connections.channels import Permission
 from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest
 from domain.errors import AccessDenied, InvalidInput, Misconfigured
 from domain.platforms import Grant
 from marketplaces.tiktok.api import Api
+from marketplaces.tiktok.scopes import NEEDS, SHOPS, lacking
 from marketplaces.tiktok.settings import OFF
 
-_READING = "seller.order.info"
-_SCOPE_FOR = {
-    Permission.INVENTORY: "seller.product.write",
-    Permission.SHIP: "seller.fulfillment.basic",
-}
 _PAGE = "/open/authorize"
 
 
@@ -34,7 +30,7 @@ class TikTokConsent:
     def __init__(self, api: Api) -> None:
         self._api, self._settings = api, api.settings
 
-    async def locate(self, shop: str | None) -> str:
+    async def locate(self, shop: str | None, budget: Budget) -> str:
         return shop_id(shop)
 
     def link(self, state: str, asking: GrantRequest) -> str:
@@ -57,15 +53,17 @@ class TikTokConsent:
     def read(self, callback: Callback, asking: GrantRequest) -> ConsentAnswer:
         if (code := callback.get("code")) not in ("", "null"):
             return ConsentAnswer(code)
-        declined = callback.get("error") in ("", "auth_denied")
+        declined = callback.get("error") in ("", "auth_denied", "access_denied")
         return ConsentAnswer(ending=Ending.DECLINED if declined else Ending.FAILED)
 
     async def redeem(self, code: str, budget: Budget, asking: GrantRequest) -> Grant:
         first, scopes = await self._api.tokens.redeem(code, budget)
-        if scopes and _READING not in scopes:
-            raise AccessDenied(f"The app lacks the scope {_READING}.")
-        if not (shops := await self._api.shops_of(first.token.value, budget)):
+        try:
+            shops = await self._api.shops_of(first.token.value, budget)
+        except AccessDenied:
+            raise Misconfigured(lacking(SHOPS)) from None
+        if not shops:
             raise AccessDenied("The account has no shop. It may be a creator's.")
-        allowed = tuple(p for p, scope in _SCOPE_FOR.items() if scope in scopes) if scopes else None
+        allowed = permissions_in(NEEDS, scopes) if scopes else None
         ids = tuple(shop.id for shop in shops)
         return Grant(dict(first.credentials), first.token, permissions=allowed, shops=ids)

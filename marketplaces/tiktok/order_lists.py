@@ -14,8 +14,9 @@ from domain.shops.reconciliation import Scan
 from marketplaces.paging import Pages
 from marketplaces.tiktok.api import Answer, Api
 from marketplaces.tiktok.orders import TO_SHIP, read_order
-from marketplaces.tiktok.replies import CALL_BUDGET, shaped
+from marketplaces.tiktok.replies import CALL_BUDGET, ApiError, shaped
 
+NO_SUCH_ORDER = 21008111
 _PAGE_SIZE = 100
 _MAX_PAGES = 2000
 _Filter = dict[str, Any]
@@ -68,17 +69,21 @@ class OrderLists:
         return Scan(_sightings(page, answer), cursor)
 
     async def one(self, access: Access, id_: str) -> Sighting | None:
-        payload, answer = await self.payload(access, id_)
-        return read_order(payload, answer.asked_at) if payload else None
+        found = await self.payload(access, id_)
+        return read_order(*found) if found else None
 
-    async def payload(self, access: Access, id_: str) -> tuple[Any, Answer]:
-        """Fetch an order's payload, which is None if TikTok lists no such order."""
-        answer = await self._api.ask(access, "GET", "/order/202507/orders", {"ids": id_})
+    async def payload(self, access: Access, id_: str) -> tuple[Any, datetime] | None:
+        """Return an order's payload and when it was asked for, or None if there is none."""
+        try:
+            answer = await self._api.ask(access, "GET", "/order/202507/orders", {"ids": id_})
+        except ApiError as error:
+            if error.code == NO_SUCH_ORDER:
+                return None
+            raise
         if (orders := shaped(_Page, answer.data).orders) is None:
             raise PlatformUnavailable("TikTok answered code 0, but with no list of orders.")
-        return next(
-            (o for o in orders if isinstance(o, dict) and str(o.get("id")) == id_), None
-        ), answer
+        its = (o for o in orders if isinstance(o, dict) and str(o.get("id")) == id_)
+        return next(((order, answer.asked_at) for order in its), None)
 
     def _changed(self, since: datetime) -> _Filter:
         return {"update_time_ge": int(since.timestamp() - self._api.settings.overlap_seconds)}

@@ -84,6 +84,7 @@ class TikTokOrder(_Gist):
     delivery_time: _Time = None
     fulfillment_type: OptionalText = None
     shipping_type: OptionalText = None
+    warehouse_id: Incidental[Id] = None
     delivery_option_id: Incidental[Id] = None
     delivery_option_name: Incidental[OptionalText] = None
     split_or_combine_tag: Incidental[OptionalText] = None

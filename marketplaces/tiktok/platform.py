@@ -1,5 +1,6 @@
 """Implement the `Platform` interface for TikTok Shop."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, HttpUrl, ValidationError
 
 from domain.budgets import DailyLimit
+from domain.connections.access import AccessProblem, Permission
 from domain.connections.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import InvalidInput
 from domain.orders import Sighting
@@ -14,6 +16,7 @@ from domain.platforms import Access
 from domain.values import Record
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
+from marketplaces.tiktok import scopes
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.consent import TikTokConsent, shop_id
 from marketplaces.tiktok.inventory import TikTokInventory
@@ -35,6 +38,7 @@ class _Credentials(Record):
 class TikTok:
     credential_names = tuple(_Credentials.model_fields)
     kept_credentials = ()
+    needs = scopes.NEEDS
     id_scope = IdScope.PLATFORM
     # TikTok limits each shop's calls a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
@@ -67,6 +71,9 @@ class TikTok:
     async def try_credentials(self, access: Access) -> None:
         await self._api.tokens.renew(access)
         await self._api.shop(access)
+
+    async def probe(self, access: Access, wanted: Collection[Permission]) -> list[AccessProblem]:
+        return await scopes.probe(self._api, access, wanted)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         if spec.catalogue not in (None, Catalogue.NONE):

@@ -4,9 +4,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from domain.errors import AccessDenied, Misconfigured, PlatformUnavailable, Throttled
+from domain.errors import AccessDenied, Misconfigured, PlatformUnavailable, Throttled, UnknownError
 from domain.values import Text
 from marketplaces.http import Reply
+from marketplaces.quoting import quoted
 
 CALL_BUDGET = "tiktok"
 
@@ -17,7 +18,8 @@ UnixTime = Annotated[int, Field(ge=0, lt=10**11)]
 
 _THROTTLED = (36009002, 21001028)
 _NO_SCOPE = 105005
-_BAD_TOKEN = (105001, 105002, 101000, 36004004)
+_BAD_TOKEN = (105001, 105002, 101000, 36004001, 36004004, 36004005)
+_OUTAGES = (36009003, 36009007, 11001027, 11001031, 21001011, 21001043, 21001055, 21008300)
 # This code means a bad token, app key, timestamp or cipher, and only the message says which.
 _SOMETHING_IS_INVALID = 36009004
 _OUR_FAULTS = {
@@ -27,19 +29,23 @@ _OUR_FAULTS = {
 }
 
 
-class ApiError(PlatformUnavailable):
-    """Only the caller can interpret this code. The message is omitted: it may quote a token."""
+class ApiError(UnknownError):
+    """The caller may know this code. If it does not, nobody does."""
 
+    code: int
+
+    def __init__(self, code: int, words: object = None) -> None:
+        super().__init__(f"TikTok answered with code {code}.{quoted(words)}", code=code)
+        self.words = words
+
+
+class BadToken(PlatformUnavailable):
     def __init__(self, code: int) -> None:
         super().__init__(f"TikTok answered with code {code}.")
         self.code = code
 
 
-class BadToken(ApiError):
-    pass
-
-
-def opened(reply: Reply) -> dict[str, Any]:
+def opened(reply: Reply, *, may_quote: bool = False) -> dict[str, Any]:
     """Return the reply's `data`, or an empty dict if it has none. Raise on an error code."""
     code, data = reply.body.get("code"), reply.body.get("data")
     if reply.status == 429 or code in _THROTTLED:
@@ -54,12 +60,17 @@ def opened(reply: Reply) -> dict[str, Any]:
     if code == 0:
         return data if isinstance(data, dict) else {}
     if code == _NO_SCOPE:
-        raise AccessDenied(f"The grant lacks a scope for this (TikTok's code {code}).")
+        raise AccessDenied(
+            f"The app or its grant lacks a scope for this (TikTok's code {code}). "
+            "`sooner doctor --channel KEY` names it."
+        )
     if code in _BAD_TOKEN or (code // 1000 in (36004, 36009) and _blames_the_token(reply)):
         raise BadToken(code)
     if code in _OUR_FAULTS:
         raise Misconfigured(f"TikTok refused {_OUR_FAULTS[code]} (code {code}).")
-    raise ApiError(code)
+    if code in _OUTAGES:
+        raise PlatformUnavailable(f"TikTok had an error of its own (code {code}).")
+    raise ApiError(code, reply.body.get("message") if may_quote else None)
 
 
 def shaped(shape: type[M], data: object) -> M:

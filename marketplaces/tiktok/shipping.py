@@ -1,6 +1,7 @@
 """Mark units as shipped, with the call for the shop's region, and correct tracking numbers."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from pydantic import BaseModel
 
@@ -10,64 +11,41 @@ from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
 from domain.shipping.records import Shipment, ShipmentsReason, plain
-from domain.values import Text, inert
+from domain.values import OptionalText, inert
 from marketplaces.carriers import Carriers
+from marketplaces.fields import Incidental, at
+from marketplaces.tiktok import refusals
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.order_lists import OrderLists
 from marketplaces.tiktok.orders import TO_SHIP, TikTokOrder
+from marketplaces.tiktok.providers import Providers, route_of
 from marketplaces.tiktok.replies import ApiError, shaped
 from marketplaces.tiktok.units import LineItem, grouped
 
-_API = "/fulfillment/202309"
 # Elsewhere TikTok makes the packages itself, and each is shipped whole.
 _SELLER_PACKS = ("US", "GB", "UK", "ES", "IE", "IT", "DE", "FR", "JP")
-# "Already shipped" is not among these: only reading the order shows whose parcel that was.
-_REFUSALS = {
-    **dict.fromkeys(
-        (21011025, 21034012), (ShipmentsReason.NUMBER_REFUSED, "The number has been used already")
-    ),
-    **dict.fromkeys(
-        (11028006, 21004015, 21011022),
-        (ShipmentsReason.NUMBER_REFUSED, "It does not fit the carrier"),
-    ),
-    21011007: (ShipmentsReason.ON_HOLD, "A request of the buyer's is open"),
-    21011041: (ShipmentsReason.CANCELLED, "TikTok has cancelled it"),
-    21008025: (ShipmentsReason.REFUSED, "TikTok ships this order itself"),
-    21008106: (
-        ShipmentsReason.REFUSED,
-        "The shop's region takes another call than Sooner knows for it",
-    ),
-    21011050: (ShipmentsReason.REFUSED, "A number can be corrected only within 72 hours"),
-    21011051: (ShipmentsReason.REFUSED, "A number can be corrected only once"),
-}
 # Each unit, with the quantity of each line that it contains.
 _Shares = list[tuple[LineItem, dict[str, int]]]
 
 
-class _Provider(BaseModel):
-    id: Text
-    name: Text
-
-
-class _Providers(BaseModel):
-    shipping_providers: list[_Provider]
+class _Taken(BaseModel):
+    warning: Incidental[OptionalText] = at("warning.message", default=None)
 
 
 class TikTokShipper:
     corrects = True
 
     def __init__(self, api: Api, orders: OrderLists, carriers: Carriers) -> None:
-        self._api, self._orders, self._carriers = api, orders, carriers
+        self._api, self._orders, self._providers = api, orders, Providers(api, carriers)
         self.timeout_seconds = api.settings.timeout_seconds
 
     def check(self, shipment: Shipment) -> None:
         """Accept every shipment: only TikTok knows an order's carriers and their number formats."""
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
-        payload, _ = await self._orders.payload(access, shipment.platform_order_id)
-        if payload is None:
+        if (found := await self._orders.payload(access, shipment.platform_order_id)) is None:
             return None
-        order = shaped(TikTokOrder, payload)
+        order = shaped(TikTokOrder, found[0])
         units = [
             (u, g.shares())
             for g in grouped(order.line_items)
@@ -96,23 +74,17 @@ class TikTokShipper:
             shipped=total(shares for _, shares in gone),
         )
 
-    async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
-        places = [each.place for each in (write.wrong or write.free[:1])]
-        option = places[0].partition(" ")[0]
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> str | None:
+        places = [each.place.partition(" ") for each in (write.wrong or write.free[:1])]
         label = {
             "tracking_number": shipment.number,
-            "shipping_provider_id": await self._provider(access, option, shipment),
+            "shipping_provider_id": await self._providers.id_for(access, places[0][0], shipment),
         }
-        for path in (place.partition(" ")[2] for place in places):
-            if write.action is Action.CORRECT:
-                await self._post(access, path, label)
-            elif path.endswith("/ship"):
-                await self._post(access, path, {"self_shipment": label})
-            else:
-                ids = (id_ for each in write.free for id_ in each.ref.split()[: each.units])
-                await self._post(
-                    access, path, label | {"order_line_item_ids": list(dict.fromkeys(ids))}
-                )
+        warning = None
+        for *_, path in places:
+            taken = await self._post(access, path, _body(path, label, write))
+            warning = warning or taken.warning
+        return warning and f"TikTok warned: {inert(warning)[:200]}"
 
     def _parcels(self, order: TikTokOrder, gone: _Shares, shipment: Shipment) -> list[KnownParcel]:
         packed = defaultdict(list)
@@ -130,52 +102,46 @@ class TikTokShipper:
                 lines=total(shares for _, shares in its),
                 place=_place(
                     order,
-                    f"packages/{package}" if is_split else f"orders/{order.id}",
+                    f"202610/packages/{package}" if is_split else f"202309/orders/{order.id}",
                     "shipping_info/update",
                 ),
-                same_label=self._is_carrier(its[0][0].shipping_provider_name or "", shipment),
+                same_label=self._providers.is_carrier(
+                    its[0][0].shipping_provider_name or "", shipment
+                ),
             )
             for (package, number), its in packed.items()
         ]
 
-    async def _provider(self, access: Access, option: str, shipment: Shipment) -> str:
-        """Pick a carrier that the order allows, by the typed name or by the carrier table."""
-        path = f"/logistics/202309/delivery_options/{option}/shipping_providers"
-        allowed = shaped(
-            _Providers, (await self._api.ask(access, "GET", path)).data
-        ).shipping_providers
-        carrier = self._carriers.of(shipment)
-        by_name = {plain(each.name): each for each in allowed}
-        alike = [each for each in allowed if self._is_carrier(each.name, shipment)]
-        choices = (
-            *(
-                by_name.get(plain(name or ""))
-                for name in (shipment.carrier, carrier.tiktok, carrier.name)
-            ),
-            alike[0] if len(alike) == 1 else None,
-            by_name.get("OTHER") or by_name.get("OTHERS"),
-        )
-        if chosen := next(filter(None, choices), None):
-            return chosen.id
-        names = inert(", ".join(each.name for each in allowed))[:300]
-        raise ShipmentRefused(ShipmentsReason.NUMBER_REFUSED, f"This order allows only: {names}.")
-
-    def _is_carrier(self, name: str, shipment: Shipment) -> bool:
-        return self._carriers.named(name) == self._carriers.of(shipment)
-
-    async def _post(self, access: Access, path: str, body: object) -> None:
+    async def _post(self, access: Access, path: str, body: object) -> _Taken:
         try:
-            await self._api.ask(access, "POST", path, body=body, writes=True)
+            answer = await self._api.ask(
+                access, "POST", f"/fulfillment/{path}", body=body, writes=True
+            )
         except ApiError as error:
-            if error.code not in _REFUSALS:
-                raise
-            reason, message = _REFUSALS[error.code]
-            raise ShipmentRefused(reason, f"{message} (code {error.code}).") from None
+            if error.code in refusals.ALREADY_SHIPPED:
+                raise PlatformUnavailable(
+                    f"TikTok has it as shipped (code {error.code})."
+                ) from None
+            raise refusals.refusal(error.code) or error from None
+        return shaped(_Taken, answer.data)
+
+
+def _body(path: str, label: dict[str, str], write: Write) -> Mapping[str, object]:
+    is_new = path.startswith("202610/")
+    if path.endswith("/ship"):
+        return {"self_shipment": label}
+    if write.action is Action.CORRECT:
+        return {"shipping_info_list": [label]} if is_new else label
+    ids = list(dict.fromkeys(id_ for each in write.free for id_ in each.ref.split()[: each.units]))
+    if is_new:
+        lines = [{"order_line_id": id_} for id_ in ids]
+        return {"order_line_list": lines, "shipping_info_list": [label]}
+    return {**label, "order_line_item_ids": ids}
 
 
 def _place(order: TikTokOrder, *path: str) -> str:
-    """Join the delivery option, which decides the carriers, and the path to call."""
-    return f"{order.delivery_option_id} {'/'.join((_API, *path))}"
+    """Join the order's route, which decides the carriers, and the path to call."""
+    return f"{route_of(order)} {'/'.join(path)}"
 
 
 def _check_shippable(order: TikTokOrder, unsent: Counter[str]) -> None:
@@ -199,7 +165,9 @@ def _as_units(order: TikTokOrder, waiting: _Shares) -> list[Free]:
     for unit, shares in waiting:
         for line_id, each in shares.items():
             ids[line_id] += [unit.id] * each
-    place = _place(order, f"orders/{order.id}/packages")
+    # The newer call takes a bundle only by ids of its parts, which no known order has.
+    version = "202309" if any(unit.combined_listing_skus for unit, _ in waiting) else "202610"
+    place = _place(order, f"{version}/orders/{order.id}/packages")
     return [
         Free(line_id=id_, units=len(its), place=place, ref=" ".join(its))
         for id_, its in ids.items()
@@ -217,9 +185,15 @@ def _as_package(order: TikTokOrder, waiting: _Shares, unsent: Counter[str]) -> l
     if None in packages:
         # TikTok has not made the packages yet.
         return []
+    if order.split_or_combine_tag == "COMBINED":
+        # Shipping the package would ship its other orders too, which may not be the user's.
+        raise ShipmentRefused(
+            ShipmentsReason.REFUSED,
+            "The seller has combined this order with another. They must uncombine it, or ship it.",
+        )
     for id_, units in packages.items():
-        if total(units) == unsent and order.split_or_combine_tag != "COMBINED":
-            place = _place(order, f"packages/{id_}/ship")
+        if total(units) == unsent:
+            place = _place(order, f"202309/packages/{id_}/ship")
             return [Free(line_id=line, units=count, place=place) for line, count in unsent.items()]
     if unsent <= total(each for units in packages.values() for each in units):
         raise ShipmentRefused(

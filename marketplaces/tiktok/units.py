@@ -12,6 +12,7 @@ from domain.values import OptionalText, Text
 from marketplaces.fields import MOST_UNITS, Incidental, OptionalAmount, sum_of
 from marketplaces.tiktok.replies import Id
 
+_SHIPPED = ("AWAITING_COLLECTION", "IN_TRANSIT", "DELIVERED", "COMPLETED")
 _UNSHIPPED = (None, "UNPAID", "ON_HOLD", "AWAITING_SHIPMENT")
 _NO_CHOICE = (None, "Default")
 
@@ -45,7 +46,10 @@ class LineItem(BaseModel):
 
     @property
     def is_waiting(self) -> bool:
-        return self.display_status in _UNSHIPPED
+        """Go by the tracking number if the status is not a known one."""
+        if self.is_cancelled or self.display_status in _SHIPPED:
+            return False
+        return self.display_status in _UNSHIPPED or not self.tracking_number
 
 
 @dataclass(frozen=True, slots=True)

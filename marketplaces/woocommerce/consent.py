@@ -1,8 +1,6 @@
 """Run WooCommerce's key flow. The shop posts a new key to Sooner, unsigned and anonymously."""
 
-import asyncio
 import secrets
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,18 +9,23 @@ from pydantic import BaseModel, HttpUrl, ValidationError
 from domain.budgets import Budget
 from domain.connections.addresses import PrivateAddresses
 from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest
-from domain.errors import BadSignature, InvalidInput, Misconfigured, PrivateAddress, TokenRefused
+from domain.errors import (
+    BadSignature,
+    InvalidInput,
+    Misconfigured,
+    PlatformUnavailable,
+    PrivateAddress,
+    TokenRefused,
+)
 from domain.platforms import Grant
 from domain.values import Name
 from marketplaces.consents import callback_url, on_trial
 from marketplaces.woocommerce import sites
 from marketplaces.woocommerce.rest import Credentials, Rest
+from marketplaces.woocommerce.scopes import SCOPE
 from marketplaces.woocommerce.settings import WooCommerceSettings
-from network.public import public_addresses
 
-# Even a read-only link asks for this, since a key that cannot write cannot make webhooks.
-_SCOPE = "read_write"
-_LOOKUP_SECONDS = 5
+_PAGE = "/wc-auth/v1/authorize"
 
 
 class _Posted(BaseModel):
@@ -52,17 +55,21 @@ class WooCommerceConsent:
         self._rest, self._settings, self._public_url = rest, settings, public_url
         self._public_only = private.refused(from_seller=True)
 
-    async def locate(self, shop: str | None) -> str:
+    async def locate(self, shop: str | None, budget: Budget) -> str:
+        """Refuse a shop that clearly has no consent page. One that does not answer is allowed."""
         address = sites.normal_address(shop, public_only=self._public_only)
-        if self._public_only:
-            # This only warns the seller early. Each call checks the address that it connects to.
-            try:
-                with suppress(OSError, UnicodeError):
-                    async with asyncio.timeout(_LOOKUP_SECONDS):
-                        await public_addresses(sites.host_of(HttpUrl(address)))
-            except PrivateAddress:
-                raise InvalidInput(sites.NOT_PUBLIC, field="shop") from None
-        return address
+        try:
+            # A plugin may hide the API from strangers, or redirect the page, but hardly both.
+            for path in ("/wp-json/wc/v3/orders", _PAGE):
+                reply = await self._rest.peek(address + path, budget)
+                if not (reply.status == 404 or 300 <= reply.status < 400):
+                    return address
+        except PrivateAddress:
+            raise InvalidInput(sites.NOT_PUBLIC, field="shop") from None
+        except PlatformUnavailable:
+            return address
+        why = sites.why_redirected(address, reply.headers.get("location", ""))
+        raise InvalidInput(f"has no WooCommerce API at that address. {why}", field="shop")
 
     def link(self, state: str, asking: GrantRequest) -> str:
         back = callback_url(self._public_url, asking.platform)
@@ -70,12 +77,12 @@ class WooCommerceConsent:
             raise Misconfigured("A shop sends its keys only to an https:// SOONER_PUBLIC_URL.")
         query = {
             "app_name": self._settings.app_name,
-            "scope": _SCOPE,
+            "scope": SCOPE,
             "user_id": state,
             "return_url": back,
             "callback_url": back,
         }
-        return f"{asking.shop}/wc-auth/v1/authorize?{urlencode(query)}"
+        return f"{asking.shop}{_PAGE}?{urlencode(query)}"
 
     def installing(self, callback: Callback) -> None:
         return None
@@ -102,14 +109,14 @@ class WooCommerceConsent:
             await self._prove(keys, budget, asking)
         return Grant(
             Credentials(**keys).model_dump(exclude_defaults=True),
-            permissions=asking.permissions if posted.key_permissions == _SCOPE else (),
+            permissions=asking.permissions if posted.key_permissions == SCOPE else (),
             # A channel keeps its old secret, since webhooks in flight are signed with it.
             made_up=("webhook_secret",),
         )
 
     async def _prove(self, keys: dict[str, Any], budget: Budget, asking: GrantRequest) -> None:
         """Try the keys at the address that the link was made for, whoever claims to send them."""
-        await self._rest.page(on_trial(asking, keys, budget), "orders", 1, per_page=1)
+        await self._rest.page(on_trial(asking, Grant(keys), budget), "orders", 1, per_page=1)
 
 
 def _posted(body: bytes | str) -> _Posted:

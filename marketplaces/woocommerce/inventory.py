@@ -10,6 +10,7 @@ from domain.inventory.records import InventoryReason, NewLevels, Result, ShopLis
 from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import Incidental
+from marketplaces.quoting import quoted
 from marketplaces.woocommerce.rest import CALL_BUDGET, Rest, error_code, failure
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shapes import Entries, Id, Maybe, Title, as_list
@@ -54,7 +55,7 @@ class WooCommerceInventory:
         self.batch_sizes = {CALL_BUDGET: settings.listings_per_call}
 
     async def listings(self, access: Access) -> AsyncIterator[ShopListing]:
-        counts = await self._counts_stock(access)
+        counts = await counts_stock(self._rest, access)
         async for item in self._rest.each(access, "products", **_PUBLISHED):
             product = _read(item)
             usual: dict[str, Any] = {"listing_id": str(product.id), "budget": CALL_BUDGET}
@@ -80,7 +81,7 @@ class WooCommerceInventory:
         A write while the whole shop counts no stock would switch the product's counting off.
         """
         counts, by_id = (
-            await self._counts_stock(access),
+            await counts_stock(self._rest, access),
             {_post_id(found): found for found in batch},
         )
         wanted = ",".join(map(str, by_id))
@@ -98,7 +99,7 @@ class WooCommerceInventory:
         reply = await self._rest.call(access, "POST", path, {}, json={"update": update})
         entries = as_list(reply.body.get("update"))
         if reply.status != 200 or not isinstance(entries, list):
-            raise failure(reply)
+            raise failure(reply, may_quote=True)
         by_id = {str(entry.get("id")): entry for entry in entries if isinstance(entry, dict)}
         return {
             found.id: _result(entry, quantity)
@@ -106,13 +107,12 @@ class WooCommerceInventory:
             if (entry := by_id.get(str(_post_id(found))))
         }
 
-    async def _counts_stock(self, access: Access) -> bool:
-        reply = await self._rest.call(
-            access, "GET", "settings/products/woocommerce_manage_stock", {}
-        )
-        if reply.status != 200 or reply.body.get("value") not in ("yes", "no"):
-            raise failure(reply)
-        return bool(reply.body["value"] == "yes")
+
+async def counts_stock(rest: Rest, access: Access) -> bool:
+    reply = await rest.call(access, "GET", "settings/products/woocommerce_manage_stock", {})
+    if reply.status != 200 or reply.body.get("value") not in ("yes", "no"):
+        raise failure(reply, may_quote=True)
+    return bool(reply.body["value"] == "yes")
 
 
 def _post_id(found: ShopListing) -> int:
@@ -134,7 +134,8 @@ def _result(entry: dict[str, Any], quantity: int) -> Result:
             if "invalid" in code and code.endswith("_id")
             else InventoryReason.REFUSED
         )
-        return Result(refusal=reason, detail=f"The shop said {code or 'no'}.")
+        words = quoted(entry["error"].get("message")) if code else ""
+        return Result(refusal=reason, detail=f"The shop answered {code or 'no'}.{words}")
     stocked = _read(entry)
     if obstacle := stocked.obstacle(shop_counts=True):
         return Result(refusal=obstacle)

@@ -1,5 +1,6 @@
 """Implement the `Platform` interface for WooCommerce."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -7,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import HttpUrl, ValidationError
 
 from domain.budgets import DailyLimit
+from domain.connections.access import AccessProblem, Permission
 from domain.connections.addresses import PrivateAddresses
 from domain.connections.channels import Catalogue, ChannelSpec, IdScope
 from domain.errors import Conflict, InvalidInput
@@ -14,6 +16,7 @@ from domain.orders import Sighting
 from domain.platforms import Access
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
+from marketplaces.woocommerce import scopes
 from marketplaces.woocommerce.consent import WooCommerceConsent
 from marketplaces.woocommerce.inventory import WooCommerceInventory
 from marketplaces.woocommerce.order_lists import OrderLists
@@ -34,6 +37,7 @@ class WooCommerce:
     # Each shop is a server of its own, so there is no quota to share.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
     id_scope = IdScope.SHOP
+    needs = scopes.NEEDS
     push = None
     why_off = None
 
@@ -63,6 +67,9 @@ class WooCommerce:
 
     async def try_credentials(self, access: Access) -> None:
         await self._rest.page(access, "orders", 1, per_page=1)
+
+    async def probe(self, access: Access, wanted: Collection[Permission]) -> list[AccessProblem]:
+        return await scopes.probe(self._rest, access, wanted)
 
     def accept(self, spec: ChannelSpec) -> ChannelSpec:
         if spec.catalogue is Catalogue.LISTINGS:

@@ -1,20 +1,24 @@
 """Call a WooCommerce shop's REST API. Any reply that is not clearly the answer is a failure."""
 
 import re
+import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
+from domain.budgets import Budget
 from domain.connections.addresses import PrivateAddresses
-from domain.errors import AccessDenied, EndlessList, PlatformUnavailable, TokenRefused
+from domain.errors import AccessDenied, EndlessList, PlatformUnavailable, TokenRefused, UnknownError
 from domain.platforms import Access
 from domain.values import Submitted
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
+from marketplaces.quoting import quoted
+from marketplaces.woocommerce import sites
 from marketplaces.woocommerce.noise import json_amid
 from marketplaces.woocommerce.settings import WooCommerceSettings
 from marketplaces.woocommerce.shapes import as_list
@@ -22,6 +26,7 @@ from marketplaces.woocommerce.shapes import as_list
 CALL_BUDGET = "woocommerce"
 PAGE_SIZE = 100
 MAX_PAGES = 2000
+_PEEK_SECONDS = 5
 # There are no application keys to correct, so only another release can fix a fault of ours.
 APPLICATION = f"Sooner {version('sooner')}"
 
@@ -78,7 +83,9 @@ class Rest:
         reply = await self.call(access, "GET", path, query)
         if error_code(reply.body) == "rest_invalid_param" and _BadParameters(**reply.body).status:
             raise NoSuchStatus("The shop does not know a status that it was asked for.")
-        items, pages = listed(reply), reply.headers.get("x-wp-totalpages", "")
+        # An error of a whole list is about no one buyer.
+        items = listed(reply, may_quote=not path.startswith("orders/"))
+        pages = reply.headers.get("x-wp-totalpages", "")
         if not re.fullmatch(r"[0-9]{1,9}", pages):
             raise PlatformUnavailable("The shop's list came without its X-WP-TotalPages header.")
         if reply.content and not items and number <= int(pages):
@@ -114,7 +121,7 @@ class Rest:
         if reply.status == 404 and is_about_no_such_id(reply.body):
             return None, reply
         if reply.status != 200 or str(reply.body.get("id")) != id_:
-            raise failure(reply)
+            raise failure(reply, may_quote=path != "orders")
         return reply.body, reply
 
     async def write(self, access: Access, path: str, **fields: object) -> None:
@@ -123,11 +130,21 @@ class Rest:
         if reply.status not in (200, 201) or "id" not in reply.body:
             raise failure(reply)
 
+    async def peek(self, url: str, budget: Budget) -> Reply:
+        """Fetch a page of a shop that a seller has named, without any key."""
+        await budget.spend(CALL_BUDGET)
+        public_only = self._private.refused(from_seller=True)
+        return await self._http.exchange(
+            "The shop", _PEEK_SECONDS, "GET", url, params=_uncached(), public_only=public_only
+        )
+
     async def call(
         self, access: Access, method: str, path: str, query: dict[str, object], **options: Any
     ) -> Reply:
         """Call a route: a plugin's if the path begins with a slash, or else WooCommerce's own."""
         keys = Credentials(**access.tokens.credentials)
+        if method == "GET":
+            query = query | _uncached()
         if keys.keys_in_url:
             query = query | keys.model_dump(include={"consumer_key", "consumer_secret"})
         else:
@@ -140,7 +157,11 @@ class Rest:
         reply = await self._http.exchange("The shop", self._timeout, method, url, **options)
         if reply.content:
             reply = replace(reply, document=json_amid(reply.content))
+        _raise_if_cached(reply)
         _raise_if_refused(reply, method)
+        if 300 <= reply.status < 400:
+            why = sites.why_redirected(url, reply.headers.get("location", ""))
+            raise PlatformUnavailable(f"The shop answered {reply.status} with a redirect. {why}")
         if reply.status == 200 and reply.document is not None:
             await access.tokens.record_accepted()
         return reply
@@ -161,11 +182,25 @@ def error_code(body: object) -> str:
     return code if isinstance(code, str) and re.fullmatch(r"\w{1,80}", code, re.ASCII) else ""
 
 
-def listed(reply: Reply) -> list[dict[str, Any]]:
+def listed(reply: Reply, *, may_quote: bool = False) -> list[dict[str, Any]]:
     items = as_list(reply.document) if reply.body else reply.document
     if reply.status == 200 and isinstance(items, list) and all(isinstance(i, dict) for i in items):
         return items
-    raise failure(reply)
+    raise failure(reply, may_quote=may_quote)
+
+
+def _uncached() -> dict[str, str]:
+    """Make a URL unique, since hosts cache replies by URL whatever Cache-Control says."""
+    return {"uncached": secrets.token_hex(8)}
+
+
+def _raise_if_cached(reply: Reply) -> None:
+    """Refuse a reply that is older than its request, from a cache that ignores the query."""
+    age, took = reply.headers.get("age", ""), datetime.now(UTC) - reply.asked_at
+    if re.fullmatch(r"[0-9]{1,9}", age) and int(age) > took.total_seconds() + 2:
+        raise PlatformUnavailable(
+            "The shop's host answered from its cache. The seller must have it exclude /wp-json."
+        )
 
 
 def _raise_if_refused(reply: Reply, method: str) -> None:
@@ -183,15 +218,16 @@ def _raise_if_refused(reply: Reply, method: str) -> None:
     )
 
 
-def failure(reply: Reply) -> PlatformUnavailable:
-    if 300 <= reply.status < 400:
-        what = "a redirect. The channel's shop must be the address that it ends at"
-    elif reply.document is None:
+def failure(reply: Reply, *, may_quote: bool = False) -> PlatformUnavailable:
+    """Describe a failed call. A reply about one order may not be quoted."""
+    code, wait = error_code(reply.body), reply.retry_after_seconds
+    if reply.document is None:
         what = "something other than JSON, such as an error page"
     else:
-        what = error_code(reply.body) or "something other than what was asked for"
+        what = code or "something other than what was asked for"
     hint = " Check its address, and that its permalinks are not Plain." * (reply.status == 404)
-    return PlatformUnavailable(
-        f"The shop answered {reply.status} with {what}.{hint}",
-        retry_after_seconds=reply.retry_after_seconds,
-    )
+    message = f"The shop answered {reply.status} with {what}.{hint}"
+    if not code or reply.status >= 500:
+        return PlatformUnavailable(message, retry_after_seconds=wait)
+    words = quoted(reply.body.get("message")) if may_quote else ""
+    return UnknownError(message + words, code=code, retry_after_seconds=wait)

@@ -39,7 +39,10 @@ class WooCommerceShipper:
         found = dict(
             zip(places, await asyncio.gather(*(p.read() for p in places.values())), strict=True)
         )
-        best = next(name for name, listed in found.items() if listed is not None)
+        usable = [name for name, listed in found.items() if listed is not None]
+        if shipment.notify_buyer and not places[Fulfillments.__name__].link:
+            # A fulfillment's email always has a link, which would lead nowhere.
+            usable = [name for name in usable if name != Fulfillments.__name__]
         parcels = [each for listed in found.values() for each in listed or ()]
         # Without the extension the order's own numbers cannot be changed, so a note corrects them.
         if found[Extension.__name__] is None and not found[Notes.__name__]:
@@ -48,7 +51,7 @@ class WooCommerceShipper:
                 for each in order.shipments
             ]
         is_processing = parse_json(sighting.raw).get("status") == CoreStatus.PROCESSING
-        return _look(order, parcels, best, completable=is_processing)
+        return _look(order, parcels, usable[0], completable=is_processing)
 
     async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
         places = self._places(access, shipment)

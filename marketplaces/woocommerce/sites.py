@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from ipaddress import ip_address
+from urllib.parse import urljoin
 
 from pydantic import HttpUrl, ValidationError
 
@@ -10,6 +11,10 @@ from domain.connections.addresses import is_public
 from domain.errors import InvalidInput
 
 NOT_PUBLIC = "must be a public address (SOONER_SHOPS__PRIVATE_ADDRESSES)"
+PLAIN_PERMALINKS = (
+    "Its permalinks are probably Plain. In WordPress, choose any other kind under Settings, "
+    "Permalinks."
+)
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|\[::1\]")
 
@@ -34,6 +39,17 @@ def normal_address(shop: str | None, *, public_only: bool) -> str:
 
 def is_confidential(url: HttpUrl) -> bool:
     return url.scheme == "https" or bool(_LOOPBACK.fullmatch(url.host or ""))
+
+
+def why_redirected(url: str, location: str) -> str:
+    """Explain a redirect from one of a shop's routes."""
+    try:
+        there = HttpUrl(urljoin(url, location))
+    except ValueError:
+        return PLAIN_PERMALINKS
+    if (there.host, there.port) == (HttpUrl(url).host, HttpUrl(url).port):
+        return PLAIN_PERMALINKS
+    return f"It has moved to {there.host}. Use the address that it ends at."
 
 
 def host_of(url: HttpUrl) -> str:

@@ -106,10 +106,9 @@ class Fulfillments(Place):
 
     @property
     def _label(self) -> dict[str, str]:
-        if code := self.carrier.woocommerce:
-            return {"_shipment_provider": code, "_tracking_url": self.link}
-        other = {"_shipment_provider": "other", "_provider_name": self.carrier.name or ""}
-        return other | {"_tracking_url": self.link}
+        # The buyer's email prints the provider as it is, and fills in no link.
+        provider = self.carrier.woocommerce or self.carrier.name or ""
+        return {"_shipment_provider": provider, "_tracking_url": self.link}
 
     def _as_parcel(self, it: Fulfillment) -> KnownParcel:
         return KnownParcel(

@@ -1,5 +1,6 @@
 """Simulate the Inventory API, which knows only the listings that were made through it."""
 
+import re
 from typing import Any
 
 from starlette.requests import Request
@@ -13,6 +14,9 @@ from simulator.ebay.search import ApiError
 from simulator.stock_writes import StockWrite
 
 _ROOT = "/sell/inventory/v1"
+_DOMAIN = "API_INVENTORY"
+_VALID_SKU = re.compile(r"[\w .-]{1,50}", re.ASCII)
+_USER_ERROR = {"errorId": 25002, "message": "A user error has occurred."}
 
 
 def routes(ebay: Ebay) -> list[Route]:
@@ -26,7 +30,16 @@ def routes(ebay: Ebay) -> list[Route]:
             body["next"] = f"{_ROOT}/inventory_item?offset={page + 1}&limit={size}"
         return JSONResponse(body | ({"inventoryItems": listed} if listed else {}))
 
+    async def item(request: Request, seller: str | None) -> Response:
+        store, sku = ebay.stores[seller or ""], request.path_params["sku"]
+        if not (its := [each.available for _, each in _managed(store) if each.sku == sku]):
+            raise ApiError(404, 25710, "We didn't find the entity you are requesting.", _DOMAIN)
+        level = {"quantity": store.item_quantities.get(sku, sum(its))}
+        return JSONResponse({"sku": sku, "availability": {"shipToLocationAvailability": level}})
+
     async def offers(request: Request, seller: str | None) -> Response:
+        if not _VALID_SKU.fullmatch(request.query_params.get("sku", "")):
+            raise ApiError(400, 25707, "This is an invalid value for a SKU.", _DOMAIN)
         found = [
             {
                 "offerId": each.offer_id,
@@ -61,6 +74,7 @@ def routes(ebay: Ebay) -> list[Route]:
         )
         for method, path, handler in (
             ("GET", "inventory_item", items),
+            ("GET", "inventory_item/{sku}", item),
             ("GET", "offer", offers),
             ("POST", "bulk_update_price_quantity", update),
         )
@@ -72,18 +86,23 @@ def _managed(store: Store) -> list[tuple[Listing, Variation]]:
 
 
 def _update(store: Store, asked: dict[str, Any]) -> list[dict[str, Any]]:
-    """Set the offers' quantities. Each has its own, so the item's changes nothing on sale."""
-    its = {
-        each.offer_id: (listing, each)
-        for listing, each in _managed(store)
-        if each.sku == asked["sku"]
-    }
-    responses = [{"statusCode": 200, "sku": asked["sku"]}] * ("shipToLocationAvailability" in asked)
-    for offer in asked.get("offers", ()):
-        store.writes.append(StockWrite(asked["sku"], quantity := offer["availableQuantity"]))
-        is_set = offer["offerId"] in its and store.revise(*its[offer["offerId"]], quantity)
-        failed = {} if is_set else {"statusCode": 400, "errors": [{"errorId": 25002}]}
-        responses.append(
-            {"statusCode": 200, "sku": asked["sku"], "offerId": offer["offerId"]} | failed
+    """Set the quantities of an item and its offers."""
+    sku, offers = asked["sku"], asked.get("offers", ())
+    its = {each.offer_id: (listing, each) for listing, each in _managed(store) if each.sku == sku}
+    refused, responses = {"statusCode": 400, "errors": [_USER_ERROR]}, []
+    if level := asked.get("shipToLocationAvailability"):
+        if offers and not level["quantity"]:
+            return [{"sku": sku, "offerId": offer["offerId"]} | refused for offer in offers]
+        store.item_quantities[sku] = level["quantity"]
+        responses.append({"statusCode": 200, "sku": sku})
+    for offer in offers:
+        store.writes.append(StockWrite(sku, quantity := offer["availableQuantity"]))
+        found = its.get(offer["offerId"])
+        is_set = (
+            found
+            and (quantity or not store.refuses_zero(*found))
+            and store.revise(*found, quantity)
         )
+        outcome = {"statusCode": 200} if is_set else refused
+        responses.append({"sku": sku, "offerId": offer["offerId"]} | outcome)
     return responses

@@ -21,6 +21,23 @@ _NAMESPACE = "urn:ebay:apis:eBLBaseComponents"
 _WITHIN = {"": _NAMESPACE}
 _HEADERS = ("x-ebay-api-siteid", "x-ebay-api-compatibility-level")
 _UNCHANGED = 21917092
+_MOST_PAGES = 125
+_WORDS = {
+    2: "Unsupported API call.",
+    17: "This item cannot be accessed because the listing has been deleted.",
+    515: "The quantity must be a valid number greater than 0.",
+    518: "Call usage limit has been reached.",
+    21916254: "The number of InventoryStatus containers is not valid.",
+    21916294: "Revising the inventory is not allowed for this listing type.",
+    21916583: "A SKU is required for a listing with variations.",
+    21916750: "FixedPrice item ended. You are not allowed to revise an ended item.",
+    21916799: "SKU does not exist in Non-ManageBySKU item specified by ItemID.",
+    21916984: "Invalid IAF token.",
+    _UNCHANGED: "Requested Quantity revision is redundant.",
+    21919165: "The listing has reached its revision limit for the day.",
+    21919188: "This listing would cause you to exceed the number of items you can list.",
+    21919474: "Inventory-based listing management is not currently supported by this tool.",
+}
 
 
 def routes(ebay: Ebay) -> list[Route]:
@@ -62,21 +79,28 @@ def _preferences(_: Ebay, store: Store, asked: Element) -> Fields:
 def _selling(ebay: Ebay, store: Store, asked: Element) -> Fields:
     size = min(int(asked.findtext(".//EntriesPerPage", "25", _WITHIN)), ebay.largest_page)
     start = size * (int(asked.findtext(".//PageNumber", "1", _WITHIN)) - 1)
-    if not (listings := list(store.listings.values())):
+    backwards = asked.findtext(".//Sort", "", _WITHIN) == "ItemIDDescending"
+    listings = sorted(store.listings.values(), key=lambda it: it.id, reverse=backwards)
+    if not (listings := listings[: _MOST_PAGES * size]):
         return {}
     totals = {
         "TotalNumberOfPages": math.ceil(len(listings) / size),
         "TotalNumberOfEntries": len(listings),
     }
-    items = [_item(listing) for listing in listings[start : start + size]]
+    items = [_item(store, listing) for listing in listings[start : start + size]]
     return {"ActiveList": {"ItemArray": {"Item": items}, "PaginationResult": totals}}
 
 
-def _item(listing: Listing) -> Fields:
+def _one_item(_: Ebay, store: Store, asked: Element) -> Fields:
+    listing = store.listings.get(asked.findtext("ItemID", "", _WITHIN))
+    return {"Item": _item(store, listing)} if listing else _failure(17)
+
+
+def _item(store: Store, listing: Listing) -> Fields:
     variations = [
         {
             "SKU": each.sku,
-            "Quantity": each.available + each.sold,
+            "Quantity": store.shown(listing, each) + each.sold,
             "VariationSpecifics": {"NameValueList": {"Name": "Size", "Value": each.choice}},
             "SellingStatus": {"QuantitySold": each.sold},
         }
@@ -87,7 +111,7 @@ def _item(listing: Listing) -> Fields:
         "ListingType": "Chinese" if listing.is_auction else "FixedPriceItem",
         "Quantity": sum(each.available + each.sold for each in listing.variations),
         "Title": listing.title,
-        "QuantityAvailable": sum(each.available for each in listing.variations),
+        "QuantityAvailable": sum(store.shown(listing, each) for each in listing.variations),
     } | (
         {"Variations": {"Variation": variations}}
         if listing.varies
@@ -116,7 +140,7 @@ def _revise(_: Ebay, store: Store, asked: Element) -> Fields:
 def _revise_one(store: Store, id_: str, sku: str | None, quantity: int) -> Variation | int:
     """Revise one quantity, and return the variation or an error code."""
     if (listing := store.listings.get(id_)) is None:
-        return 231
+        return 21916750
     fitting = [
         each for each in listing.variations if not listing.varies or (sku and each.sku == sku)
     ]
@@ -126,7 +150,8 @@ def _revise_one(store: Store, id_: str, sku: str | None, quantity: int) -> Varia
     refusals = {
         21919474: listing.managed,
         21916294: listing.is_auction,
-        515: quantity < 0 or not (quantity or store.out_of_stock_control),
+        515: quantity < 0 or (not quantity and store.refuses_zero(listing, variation)),
+        21919188: store.selling_limit is not None and quantity > store.selling_limit,
         _UNCHANGED: quantity == variation.available,
     }
     if code := next((code for code, applies in refusals.items() if applies), None):
@@ -136,7 +161,8 @@ def _revise_one(store: Store, id_: str, sku: str | None, quantity: int) -> Varia
 
 def _error(code: int, *about: str | None) -> Fields:
     return {
-        "ShortMessage": "It was not done.",
+        "ShortMessage": _WORDS[code],
+        "LongMessage": _WORDS[code],
         "ErrorCode": code,
         "SeverityCode": "Warning" if code == _UNCHANGED else "Error",
         "ErrorParameters": [{"Value": name} for name in about if name],
@@ -166,6 +192,7 @@ def _repeated(fields: Fields) -> Iterator[tuple[str, Any]]:
 
 _CALLS: dict[str, Callable[[Ebay, Store, Element], Fields]] = {
     "GetUserPreferences": _preferences,
+    "GetItem": _one_item,
     "GetMyeBaySelling": _selling,
     "ReviseInventoryStatus": _revise,
 }

@@ -64,12 +64,12 @@ def listing(it: Product) -> Body:
     return {"product_listing": _common(it) | own}
 
 
-def inventory_level(variant: Variant, at: datetime) -> Body:
-    """Report the stock at one location, which is only a part of the variant's."""
+def inventory_level(variant: Variant, location_id: int, units: int, at: datetime) -> Body:
+    """Report the stock at one location, which may be only a part of the variant's."""
     return {
         "inventory_item_id": variant.inventory_item_id,
-        "location_id": 1,
-        "available": variant.quantity // 2,
+        "location_id": location_id,
+        "available": units,
         "updated_at": local(at),
     }
 
@@ -184,6 +184,7 @@ def _line(of: Order, it: Line) -> Body:
         "tax_lines": [{"title": "VAT", "price": str(it.tax)}] if it.tax else [],
         "quantity": it.quantity,
         "current_quantity": of.current(it),
+        "fulfillment_service": it.stocked_by,
         "fulfillable_quantity": of.fulfillable(it),
         "fulfillment_status": _progress(
             of.fulfilled or bool(it.shipped and not of.unfulfilled(it)), bool(it.shipped)

@@ -26,7 +26,7 @@ def create(shop: Shop, asked: dict[str, Any]) -> tuple[Order, Parcel]:
         if (found := known.get(_number(group["fulfillmentOrderId"]))) is None:
             raise UserError("Fulfillment order does not exist.", "lineItemsByFulfillmentOrder")
         order, part = found
-        packed += [(order, part, *each) for each in _lines(order, part, group)]
+        packed += [(order, part, *each) for each in _lines(shop, order, part, group)]
     if (
         len({(order.id, part.location) for order, part, *_ in packed}) != 1
         or len(packed) > _MOST_LINES
@@ -61,7 +61,7 @@ def hold(shop: Shop, id_: str, asked: dict[str, Any]) -> Hold:
         raise UserError("The fulfillment order is not in a splittable state.", "id")
     if len(asked.get("handle") or "") > 64:
         raise UserError("Handle is too long (maximum is 64 characters)", "handle")
-    lines = _lines(order, part, asked)
+    lines = _lines(shop, order, part, asked)
     for line, units in lines:
         line.in_annex -= units * (part.location == ANNEX)
     details = asked.get("handle"), asked["reason"], asked.get("reasonNotes")
@@ -76,18 +76,24 @@ def parcel_by_id(shop: Shop, id_: str) -> tuple[Order, Parcel] | None:
     return next((found for found in every if found[1].id == _number(id_)), None)
 
 
-def can_be_fulfilled(order: Order, part: Part) -> bool:
-    return part.status in ("OPEN", "IN_PROGRESS") and not order.with_a_service
+def is_a_services(shop: Shop, order: Order, part: Part) -> bool:
+    return order.with_a_service or part.location in shop.services
 
 
-def actions(order: Order, part: Part) -> list[str]:
+def can_be_fulfilled(shop: Shop, order: Order, part: Part) -> bool:
+    return part.status in ("OPEN", "IN_PROGRESS") and not is_a_services(shop, order, part)
+
+
+def actions(shop: Shop, order: Order, part: Part) -> list[str]:
     """List a part's actions. One that is on hold takes a further hold, but only as a whole."""
-    is_free = can_be_fulfilled(order, part)
+    is_free = can_be_fulfilled(shop, order, part)
+    if part.status == "OPEN" and not is_free:
+        return ["REQUEST_FULFILLMENT"]
     return ["CREATE_FULFILLMENT"] * is_free + ["HOLD"] * (is_free or part.status == "ON_HOLD")
 
 
-def _lines(order: Order, part: Part, group: dict[str, Any]) -> list[tuple[Line, int]]:
-    if not can_be_fulfilled(order, part):
+def _lines(shop: Shop, order: Order, part: Part, group: dict[str, Any]) -> list[tuple[Line, int]]:
+    if not can_be_fulfilled(shop, order, part):
         message = f"Fulfillment order {part.id} has an unfulfillable status= {part.status.lower()}."
         raise UserError(message, "fulfillment")
     if not (asked := group.get("fulfillmentOrderLineItems")):

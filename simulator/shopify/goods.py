@@ -25,13 +25,19 @@ class Variant:
     policy: str = "deny"
     # The stock at the shop's second location, or None if it is not stocked there.
     in_annex: int | None = None
+    # False if it is stocked only at the second location.
+    in_main: bool = True
     is_bundle: bool = False
     id: int = field(default_factory=new_id)
     inventory_item_id: int = field(default_factory=new_id)
 
     @property
+    def total(self) -> int:
+        return self.quantity * self.in_main + (self.in_annex or 0)
+
+    @property
     def available(self) -> bool:
-        return not self.tracked or self.policy == "continue" or self.quantity > 0
+        return not self.tracked or self.policy == "continue" or self.total > 0
 
 
 @dataclass
@@ -76,6 +82,9 @@ class Line:
     on_hold: bool = False
     # Of those still to ship, the units that are routed to the shop's second location.
     in_annex: int = 0
+    # A webhook's `fulfillment_service`. It tells where the variant was last stocked, not where
+    # the line is routed.
+    stocked_by: str = "manual"
     id: int = field(default_factory=new_id)
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from graphql import GraphQLError, get_directive_values
 
-from simulator.shopify.goods import MAIN, Product, Variant
+from simulator.shopify.goods import ANNEX, MAIN, Product, Variant
 from simulator.shopify.shop import Shop
 from simulator.stock_writes import StockWrite
 
@@ -16,7 +16,9 @@ _MOST_ENTRIES = 250
 def available(shop: Shop, variant: Variant, location_id: str) -> int | None:
     """Return the stock at a location, or None if the variant is not stocked there."""
     name = _location(shop, location_id)
-    return variant.quantity if name == MAIN else variant.in_annex if name else None
+    if name == MAIN:
+        return variant.quantity if variant.in_main else None
+    return variant.in_annex if name == ANNEX else None
 
 
 def set_quantities(shop: Shop, info: Any, asked: Json) -> Json:

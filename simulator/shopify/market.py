@@ -26,6 +26,12 @@ class Shopify:
     # What the app's configuration has.
     app_url: str = "http://127.0.0.1:8000/consents/shopify/install"
     redirect_url: str = "http://127.0.0.1:8000/consents/shopify/callback"
+    # With any, Shopify manages the installation: it grants all of these, whatever a link asks.
+    declared_scopes: set[str] = field(default_factory=set)
+    # An embedded app's URL is loaded in a frame.
+    embedded: bool = False
+    # A request for an older version is answered by this one.
+    oldest_version: str = "2026-01"
     token_lifetime_seconds: float = 3600
     grant_lifetime_seconds: int = 90 * 86_400
     # One of Shopify's sample replies lacks `scope`.
@@ -46,6 +52,20 @@ class Shopify:
         if domain not in self.shops:
             self.shops[domain] = Shop(domain, self._dispatch)
         return self.shops[domain]
+
+    def deploy(self, config: dict[str, Any]) -> None:
+        """Apply a parsed shopify.app.toml, or raise ValueError as `shopify app deploy` would."""
+        access, hooks = config["access_scopes"], config["webhooks"].get("subscriptions", [])
+        [self.redirect_url] = config["auth"]["redirect_urls"]
+        self.app_url, self.embedded = config["application_url"], config["embedded"]
+        is_legacy = access.get("use_legacy_install_flow", False)
+        self.declared_scopes = set() if is_legacy else set(access["scopes"].split(","))
+        self.declared = {topic: hook["uri"] for hook in hooks for topic in hook.get("topics", ())}
+        if is_legacy and self.declared:
+            raise ValueError("App-specific webhooks need Shopify's managed installation.")
+        self.declared |= {
+            t: hook["uri"] for hook in hooks for t in hook.get("compliance_topics", ())
+        }
 
     def asked(self, operation: str) -> list[Call]:
         return [call for call in self.calls if call.operation == operation]

@@ -1,29 +1,23 @@
 """Present a shop as the Admin API's objects. A callable is a field that is resolved on demand."""
 
-import base64
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
-from decimal import Decimal
-from typing import Any, TypeVar
-
-from graphql import GraphQLError
+from datetime import timedelta
+from typing import Any
 
 from simulator.shopify import bodies, fulfilling, levels, searching
 from simulator.shopify.goods import Line, Order, Parcel, Part, Product, ShippingLine, Variant, now
 from simulator.shopify.shop import (
     CUSTOMER_DATA,
     CUSTOMER_PHONES,
+    ORDER_DATA,
     OWN_LOCATIONS,
     SERVICES,
     SHIPPING,
     Shop,
 )
+from simulator.shopify.values import Node, denial, gid, money, number_in, paged, utc
 
-T = TypeVar("T")
-Node = dict[str, Any]
-
-_LARGEST_PAGE = 250
 _ORDERS_VISIBLE = timedelta(days=60)
 
 
@@ -31,13 +25,17 @@ _ORDERS_VISIBLE = timedelta(days=60)
 class Root:
     shop: Shop
     app_id: int
+    declared_scopes: Collection[str] = ()
     # How each search string was parsed, for the debug header.
     searches: list[dict[str, Any]] = field(default_factory=list)
 
     def fields(self) -> Node:
         return {
             "currentAppInstallation": {
-                "app": {"id": _gid("App", self.app_id)},
+                "app": {
+                    "id": gid("App", self.app_id),
+                    "requestedAccessScopes": [{"handle": s} for s in sorted(self.declared_scopes)],
+                },
                 "accessScopes": [{"handle": s} for s in self.shop.listed_scopes()],
             },
             "fulfillmentOrder": self._needing(OWN_LOCATIONS, self._part_by_id),
@@ -46,18 +44,16 @@ class Root:
             "inventoryItem": self._needing("read_inventory", self._item_by_id),
             "productVariants": self._needing("read_products", self._variants),
             "nodes": self._needing("read_products", self._variants_by_id),
-            "locations": self._needing(
-                "read_locations", _paged(self.shop.locations.items(), _location)
-            ),
+            "locations": self._needing("read_locations", self._locations),
             "inventorySetQuantities": self._needing(
                 "write_inventory",
                 lambda info, **asked: levels.set_quantities(self.shop, info, asked["input"]),
             ),
-            "order": self._needing("read_orders", self._order_by_id),
-            "orders": self._needing("read_orders", self._orders),
-            "webhookSubscriptions": _paged(list(enumerate(self.shop.subscriptions)), _subscription),
+            "order": self._of_orders(self._order_by_id),
+            "orders": self._of_orders(self._orders),
+            "webhookSubscriptions": paged(list(enumerate(self.shop.subscriptions)), _subscription),
             "webhookSubscriptionCreate": self._subscribe,
-            "fulfillment": self._needing("read_orders", self._parcel_by_id),
+            "fulfillment": self._of_orders(self._parcel_by_id),
             "fulfillmentCreate": self._needing(SHIPPING, self._fulfil),
             "fulfillmentOrderHold": self._needing(SHIPPING, self._hold),
             "fulfillmentTrackingInfoUpdate": self._needing(SHIPPING, self._update_tracking),
@@ -66,11 +62,18 @@ class Root:
     def _needing(self, scope: str, value: Any) -> Callable[..., Any]:
         def resolve(info: Any, **arguments: Any) -> Any:
             if scope not in self.shop.granted:
-                message = f"Access denied for {info.field_name} field."
-                raise GraphQLError(message, extensions={"code": "ACCESS_DENIED"})
+                raise denial(info.field_name, scope)
             return value(info, **arguments) if callable(value) else value
 
         return resolve
+
+    def _of_orders(self, value: Any) -> Callable[..., Any]:
+        return self._needing("read_orders", self._needing(ORDER_DATA, value))
+
+    def _locations(self, info: Any, **asked: Any) -> Node:
+        hidden = () if asked.get("includeLegacy") else self.shop.services
+        shown = [each for each in self.shop.locations.items() if each[0] not in hidden]
+        return paged(shown, _location)(info, **asked)
 
     def _terms(self, query: str | None, known: tuple[str, ...]) -> dict[str, str]:
         terms, debug = searching.read(query, known)
@@ -81,14 +84,14 @@ class Root:
         terms = self._terms(query, searching.PRODUCT_FIELDS)
         indexed = (p for p in self.shop.products.values() if p.id not in self.shop.unindexed)
         found = [p for p in indexed if searching.finds_product(terms, p, self.app_id)]
-        return _paged(found, self._product, key=lambda product: f"{product.id:020}")(info, **paging)
+        return paged(found, self._product, key=lambda product: f"{product.id:020}")(info, **paging)
 
     def _orders(self, info: Any, query: str | None = None, **paging: Any) -> Node:
         terms = self._terms(query, searching.ORDER_FIELDS)
         found = [order for order in self._visible_orders() if searching.finds_order(terms, order)]
         by_time = paging.get("sortKey") == "UPDATED_AT"
-        key = lambda o: f"{_utc(o.updated_at if by_time else o.created_at)} {o.id}"  # noqa: E731
-        return _paged(found, self._order, key=key)(info, **paging)
+        key = lambda o: f"{utc(o.updated_at if by_time else o.created_at)} {o.id}"  # noqa: E731
+        return paged(found, self._order, key=key)(info, **paging)
 
     def _visible_orders(self) -> list[Order]:
         if "read_all_orders" in self.shop.granted:
@@ -97,28 +100,33 @@ class Root:
 
     def _visible_parts(self, order: Order) -> list[Part]:
         """Return an order's fulfillment orders, silently omitting those outside the scopes."""
-        is_visible = SERVICES in self.shop.granted or not order.with_a_service
-        return order.parts() if order.routed and is_visible else []
+        shop = self.shop
+        return [
+            part
+            for part in (order.parts() if order.routed else ())
+            if part.lines
+            if SERVICES in shop.granted or not fulfilling.is_a_services(shop, order, part)
+        ]
 
     def _part_by_id(self, _: Any, **asked: str) -> Node | None:
         for order in self._visible_orders():
             for part in self._visible_parts(order):
-                if part.id == _number(asked["id"]):
+                if part.id == number_in(asked["id"]):
                     return self._part(order, part)
         return None
 
     def _product_by_id(self, _: Any, **asked: str) -> Node | None:
-        found = self.shop.products.get(_number(asked["id"]))
+        found = self.shop.products.get(number_in(asked["id"]))
         return self._product(found) if found else None
 
     def _order_by_id(self, _: Any, **asked: str) -> Node | None:
-        wanted = _number(asked["id"])
+        wanted = number_in(asked["id"])
         return next((self._order(o) for o in self._visible_orders() if o.id == wanted), None)
 
     def _item_by_id(self, _: Any, **asked: str) -> Node | None:
         for product in self.shop.products.values():
             for variant in product.variants:
-                if variant.inventory_item_id == _number(asked["id"]):
+                if variant.inventory_item_id == number_in(asked["id"]):
                     return self._item(product, variant)
         return None
 
@@ -131,26 +139,24 @@ class Root:
 
     def _variants(self, info: Any, **paging: Any) -> Node:
         every = self._every_variant().values()
-        return _paged(every, lambda it: self._variant(*it), lambda it: str(it[2].id))(
-            info, **paging
-        )
+        return paged(every, lambda it: self._variant(*it), lambda it: str(it[2].id))(info, **paging)
 
     def _variants_by_id(self, _: Any, ids: list[str]) -> list[Node | None]:
-        found = map(self._every_variant().get, map(_number, ids))
+        found = map(self._every_variant().get, map(number_in, ids))
         return [self._variant(*each) if each else None for each in found]
 
     def _product(self, it: Product) -> Node:
         return {
-            "id": _gid("Product", it.id),
-            "updatedAt": _utc(it.updated_at),
+            "id": gid("Product", it.id),
+            "updatedAt": utc(it.updated_at),
             "title": it.title,
             "descriptionHtml": it.description,
             "vendor": it.vendor,
             "status": it.status.upper(),
             "tags": sorted(it.tags),
             "options": [{"name": "Title", "values": [variant.title for variant in it.variants]}],
-            "media": _paged(it.images, _image),
-            "variants": _paged(
+            "media": paged(it.images, _image),
+            "variants": paged(
                 list(enumerate(it.variants, 1)), lambda pair: self._variant(it, *pair)
             ),
         }
@@ -158,28 +164,31 @@ class Root:
     def _variant(self, of: Product, place: int, it: Variant) -> Node:
         return {
             "__typename": "ProductVariant",
-            "id": _gid("ProductVariant", it.id),
+            "id": gid("ProductVariant", it.id),
             "requiresComponents": it.is_bundle,
             "title": it.title,
             "sku": it.sku,
             "price": it.price,
             "position": place,
-            "inventoryQuantity": it.quantity,
+            "inventoryQuantity": it.total,
             "inventoryPolicy": it.policy.upper(),
             "inventoryItem": self._needing("read_inventory", lambda _: self._item(of, it)),
             "product": lambda _: self._product(of),
         }
 
     def _item(self, of: Product, variant: Variant) -> Node:
-        def level(_: Any, **asked: str) -> Node | None:
-            units = levels.available(self.shop, variant, asked["locationId"])
-            return None if units is None else {"quantities": [{"quantity": units}]}
-
+        places = map(_location, self.shop.locations.items())
+        stocked = {
+            place["id"]: {"location": place, "quantities": [{"quantity": units}]}
+            for place in places
+            if (units := levels.available(self.shop, variant, place["id"])) is not None
+        }
         return {
-            "id": _gid("InventoryItem", variant.inventory_item_id),
-            "inventoryLevel": level,
+            "id": gid("InventoryItem", variant.inventory_item_id),
+            "inventoryLevel": lambda _, **asked: stocked.get(asked["locationId"]),
+            "inventoryLevels": paged(stocked.values(), dict),
             "tracked": variant.tracked,
-            "variants": _paged([variant], lambda v: self._variant(of, of.variants.index(v) + 1, v)),
+            "variants": paged([variant], lambda v: self._variant(of, of.variants.index(v) + 1, v)),
         }
 
     def _order(self, it: Order) -> Node:
@@ -189,13 +198,13 @@ class Root:
             address[name] = self._needing(CUSTOMER_DATA, address[name])
         address["phone"] = self._needing(CUSTOMER_PHONES, address["phone"])
         return {
-            "id": _gid("Order", it.id),
+            "id": gid("Order", it.id),
             "legacyResourceId": str(it.id),
             "name": f"#{it.number}",
             "test": it.test,
-            "createdAt": _utc(it.created_at),
-            "updatedAt": _utc(it.updated_at),
-            "cancelledAt": _utc(it.cancelled_at) if it.cancelled_at else None,
+            "createdAt": utc(it.created_at),
+            "updatedAt": utc(it.updated_at),
+            "cancelledAt": utc(it.cancelled_at) if it.cancelled_at else None,
             "displayFinancialStatus": it.payment.upper(),
             "displayFulfillmentStatus": _progress(it),
             "fulfillable": any(map(it.fulfillable, it.lines)),
@@ -203,52 +212,54 @@ class Root:
             "paymentGatewayNames": [it.gateway],
             "taxesIncluded": it.taxes_included,
             "currencyCode": "USD",
-            "totalPriceSet": _money(it.total),
-            "currentTotalPriceSet": _money(it.current_total),
-            "totalTaxSet": _money(it.tax),
-            "totalRefundedSet": _money(sum(it.refunds)),
+            "totalPriceSet": money(it.total),
+            "currentTotalPriceSet": money(it.current_total),
+            "totalTaxSet": money(it.tax),
+            "totalRefundedSet": money(sum(it.refunds)),
             "email": self._needing(CUSTOMER_DATA, it.buyer.email),
             "note": it.note,
-            "customer": self._needing(CUSTOMER_DATA, {"id": _gid("Customer", it.buyer.id)}),
+            "customer": self._needing("read_customers", {"id": gid("Customer", it.buyer.id)}),
             "shippingAddress": address if it.has_address else None,
             "billingAddress": address,
-            "shippingLines": _paged([s for s in it.shipping_lines if not s.is_removed], _postage),
+            "shippingLines": paged([s for s in it.shipping_lines if not s.is_removed], _postage),
             "fulfillments": [self._parcel(it, parcel) for parcel in it.parcels],
             "fulfillmentOrders": self._needing(
-                OWN_LOCATIONS, _paged(self._visible_parts(it), lambda part: self._part(it, part))
+                OWN_LOCATIONS, paged(self._visible_parts(it), lambda part: self._part(it, part))
             ),
-            "lineItems": _paged(it.lines, lambda line: self._line(it, line)),
+            "lineItems": paged(it.lines, lambda line: self._line(it, line)),
         }
 
     def _part(self, of: Order, it: Part) -> Node:
         def line(its: Line) -> Node:
             return {
-                "id": _gid("FulfillmentOrderLineItem", it.id_of(its)),
+                "id": gid("FulfillmentOrderLineItem", it.id_of(its)),
                 "remainingQuantity": it.remaining[its.id],
                 "lineItem": self._line(of, its),
             }
 
         return {
-            "id": _gid("FulfillmentOrder", it.id),
-            "orderId": _gid("Order", of.id),
+            "id": gid("FulfillmentOrder", it.id),
+            "orderId": gid("Order", of.id),
             "status": it.status,
             "requestStatus": "ACCEPTED" if of.with_a_service else "UNSUBMITTED",
             "deliveryMethod": {"methodType": of.method},
             "assignedLocation": {"name": it.location},
-            "supportedActions": [{"action": name} for name in fulfilling.actions(of, it)],
+            "supportedActions": [
+                {"action": name} for name in fulfilling.actions(self.shop, of, it)
+            ],
             "fulfillmentHolds": [{"handle": hold.handle} for hold in it.holds],
-            "lineItems": _paged(it.lines, line),
+            "lineItems": paged(it.lines, line),
         }
 
     def _parcel(self, of: Order, it: Parcel) -> Node:
         return {
-            "id": _gid("Fulfillment", it.id),
+            "id": gid("Fulfillment", it.id),
             "status": it.status.upper(),
             "trackingInfo": [
                 {"company": it.carrier, "number": number, "url": it.url}
                 for number in (it.tracking_number, *it.more_numbers)
             ],
-            "fulfillmentLineItems": _paged(
+            "fulfillmentLineItems": paged(
                 it.lines, lambda each: {"lineItem": self._line(of, each[0]), "quantity": each[1]}
             ),
         }
@@ -285,7 +296,7 @@ class Root:
         product = self._product(it.product) if exists else None
         variant = self._variant(it.product, 1, it.variant) if exists else None
         return {
-            "id": _gid("LineItem", it.id),
+            "id": gid("LineItem", it.id),
             "sku": it.sku,
             "title": it.title,
             "quantity": it.quantity,
@@ -293,12 +304,11 @@ class Root:
             "customAttributes": [{"key": k, "value": v} for k, v in it.properties.items()],
             "requiresShipping": it.requires_shipping,
             "isGiftCard": it.gift_card,
-            "discountAllocations": [{"allocatedAmountSet": _money(it.discount)}]
-            * bool(it.discount),
-            "taxLines": [{"priceSet": _money(it.tax)}] * bool(it.tax),
+            "discountAllocations": [{"allocatedAmountSet": money(it.discount)}] * bool(it.discount),
+            "taxLines": [{"priceSet": money(it.tax)}] * bool(it.tax),
             "currentQuantity": of.current(it),
             "unfulfilledQuantity": of.unfulfilled(it),
-            "originalUnitPriceSet": _money(it.price),
+            "originalUnitPriceSet": money(it.price),
             "product": self._needing("read_products", product),
             "variant": self._needing("read_products", variant),
         }
@@ -310,6 +320,11 @@ class Root:
             return {"userErrors": [{"message": "The address for this topic is taken."}]}
         if scope and scope not in self.shop.granted:
             return {"userErrors": [{"message": "The app may not subscribe to this topic."}]}
+        if scope == "read_orders" and ORDER_DATA not in self.shop.granted:
+            message = (
+                "This app is not approved to subscribe to topics with protected customer data."
+            )
+            return {"userErrors": [{"message": message}]}
         self.shop.subscriptions.append(wanted)
         made = _subscription((len(self.shop.subscriptions), wanted))
         return {"webhookSubscription": made, "userErrors": []}
@@ -324,26 +339,6 @@ _TOPIC_SCOPES = {
 }
 
 
-def _paged(
-    items: Iterable[T], node: Callable[[T], Node], key: Callable[[T], str] | None = None
-) -> Callable[..., Node]:
-    """Page a list. A cursor holds the last item's sort key, so it survives changes."""
-
-    def page(_: Any, first: int = 0, after: str | None = None, **_rest: Any) -> Node:
-        if not 0 < first <= _LARGEST_PAGE:
-            raise GraphQLError(f"first must be from 1 to {_LARGEST_PAGE}")
-        keyed = {key(item) if key else f"{place:06}": item for place, item in enumerate(items)}
-        start = base64.b64decode(after or "").decode()
-        keys = sorted(k for k in keyed if k > start)
-        end = base64.b64encode(keys[:first][-1].encode()).decode() if keys else None
-        return {
-            "nodes": [node(keyed[k]) for k in keys[:first]],
-            "pageInfo": {"hasNextPage": len(keys) > first, "endCursor": end},
-        }
-
-    return page
-
-
 def _progress(order: Order) -> str:
     live = {part.status for part in order.parts()} - {"CLOSED"}
     if order.is_fulfilled:
@@ -356,36 +351,18 @@ def _progress(order: Order) -> str:
 
 
 def _postage(it: ShippingLine) -> Node:
-    prices = dict.fromkeys(("originalPriceSet", "discountedPriceSet"), _money(it.price))
+    prices = dict.fromkeys(("originalPriceSet", "discountedPriceSet"), money(it.price))
     return {"title": it.title, "code": it.title, "isRemoved": it.is_removed, **prices}
 
 
 def _subscription(numbered: tuple[int, tuple[str, str]]) -> Node:
     number, (topic, uri) = numbered
-    return {"id": _gid("WebhookSubscription", number), "topic": topic, "uri": uri}
+    return {"id": gid("WebhookSubscription", number), "topic": topic, "uri": uri}
 
 
 def _location(named: tuple[str, int]) -> Node:
-    return {"id": _gid("Location", named[1]), "name": named[0]}
+    return {"id": gid("Location", named[1]), "name": named[0]}
 
 
 def _image(url: str) -> Node:
-    return {"__typename": "MediaImage", "id": _gid("MediaImage", 1), "image": {"url": url}}
-
-
-def _money(amount: object) -> Node:
-    # A Decimal is written without its last zero, unlike a webhook's amounts.
-    text = f"{Decimal(str(amount)):.2f}"
-    return {"shopMoney": {"amount": text.removesuffix("0"), "currencyCode": "USD"}}
-
-
-def _gid(kind: str, number: int) -> str:
-    return f"gid://shopify/{kind}/{number}"
-
-
-def _number(gid: str) -> int:
-    return int(gid.rpartition("/")[2])
-
-
-def _utc(instant: datetime) -> str:
-    return f"{instant.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return {"__typename": "MediaImage", "id": gid("MediaImage", 1), "image": {"url": url}}

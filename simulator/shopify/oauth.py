@@ -5,7 +5,7 @@ import hashlib
 import hmac
 import secrets
 import time
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
@@ -22,19 +22,27 @@ def routes(shopify: Shopify) -> list[Route]:
         back, state = query.get("redirect_uri"), query.get("state", "")
         if query.get("client_id") != shopify.client_id or back != shopify.redirect_url:
             return HTMLResponse("The app is not known, or its redirect_uri is not listed.", 400)
+        if urlsplit(back).hostname != urlsplit(shopify.app_url).hostname:
+            return HTMLResponse(
+                "The redirect_uri and application url must have matching hosts", 400
+            )
         if "decline" in query:
             return RedirectResponse(
                 f"{back}?{urlencode({'error': 'access_denied', 'state': state})}"
             )
         if "agree" not in query:
-            return consent_page("Shopify", query)
-        shop.codes[code := secrets.token_hex(16)] = set(query.get("scope", "").split(","))
+            page = consent_page("Shopify", query)
+            page.headers["X-Frame-Options"] = "DENY"
+            return page
+        asked = set(query.get("scope", "").split(","))
+        shop.codes[code := secrets.token_hex(16)] = shopify.declared_scopes or asked
         return RedirectResponse(f"{back}?{signed(shopify, shop, code=code, state=state)}", 302)
 
     # These two routes are not Shopify's. They stand for what a merchant does in its app store.
     async def install(request: Request) -> Response:
         shop = shopify.shop(request.path_params["name"])
-        return RedirectResponse(f"{shopify.app_url}?{signed(shopify, shop)}", 302)
+        framed = {"embedded": "1"} if shopify.embedded else {}
+        return RedirectResponse(f"{shopify.app_url}?{signed(shopify, shop, **framed)}", 302)
 
     async def uninstall(request: Request) -> Response:
         shopify.shop(request.path_params["name"]).uninstall()

@@ -14,6 +14,15 @@ from simulator.shopify import admin, by_hand, oauth
 from simulator.shopify.market import Call, Shopify
 from simulator.shopify.nodes import Root
 
+_ERRORS = {
+    401: "[API] Invalid API key or access token (unrecognized login or wrong password)",
+    402: "Unavailable Shop",
+    403: "Forbidden",
+    404: "Not Found",
+    423: "This shop is unavailable",
+    429: "Exceeded 2 calls per second for api client.",
+}
+
 
 def create_app(shopify: Shopify) -> Starlette:
     async def token(request: Request) -> Response:
@@ -21,7 +30,8 @@ def create_app(shopify: Shopify) -> Starlette:
         form = dict(parse_qsl((await request.body()).decode()))
         call = Call(shop.domain, form.get("grant_type", "authorization_code"), {})
         if shop.shut_with:
-            return await _sent(shopify, call, JSONResponse({"errors": "Shut."}, shop.shut_with))
+            shut = JSONResponse({"errors": _ERRORS.get(shop.shut_with)}, shop.shut_with)
+            return await _sent(shopify, call, shut)
         return await _sent(shopify, call, oauth.grant(shopify, shop, form))
 
     async def query(request: Request) -> Response:
@@ -32,10 +42,14 @@ def create_app(shopify: Shopify) -> Starlette:
         if shop.tokens.get(request.headers.get("x-shopify-access-token", ""), 0) < time.time():
             fault = 401
         if isinstance(fault, int):
-            return await _sent(shopify, call, JSONResponse({"errors": "Not served."}, fault))
+            words = _ERRORS.get(fault, "Internal Server Error")
+            return await _sent(shopify, call, JSONResponse({"errors": words}, fault))
         debug = "shopify-search-query-debug" in request.headers
         body = fault or admin.answer(
-            Root(shop, shopify.app_id), asked["query"], call.variables, debug=debug
+            Root(shop, shopify.app_id, shopify.declared_scopes),
+            asked["query"],
+            call.variables,
+            debug=debug,
         )
         call.errors = [e.get("extensions", {}).get("code", "") for e in body.get("errors", [])]
         if shop.lost_replies and re.search(
@@ -43,7 +57,10 @@ def create_app(shopify: Shopify) -> Starlette:
         ):
             shop.lost_replies -= 1
             return await _sent(shopify, call, Response(status_code=502))
-        return await _sent(shopify, call, JSONResponse(body))
+        version = max(request.path_params["version"], shopify.oldest_version)
+        return await _sent(
+            shopify, call, JSONResponse(body, 200, {"X-Shopify-API-Version": version})
+        )
 
     return Starlette(
         routes=[

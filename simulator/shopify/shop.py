@@ -18,9 +18,11 @@ SHIPPING = "write_merchant_managed_fulfillment_orders"
 STOCKING = ("write_inventory", "read_locations")
 SERVICES = "read_third_party_fulfillment_orders"
 SCOPES = ("read_products", "read_product_listings", "read_inventory", "read_orders", OWN_LOCATIONS)
-# Not scopes, but approvals that an app is given in the same way.
+# Not scopes, but approvals that an app is given in the same way. The first is for orders at all.
+ORDER_DATA = "protected_orders"
 CUSTOMER_DATA = "protected_customer_data"
 CUSTOMER_PHONES = "protected_customer_phones"
+APPROVALS = {ORDER_DATA, CUSTOMER_DATA, CUSTOMER_PHONES}
 _REPEATABLE_SECONDS = 30 * 86_400
 
 
@@ -48,7 +50,7 @@ class Shop:
     # The subscriptions made through the API, as (topic, address).
     subscriptions: list[tuple[str, str]] = field(default_factory=list)
     granted: set[str] = field(
-        default_factory=lambda: {*SCOPES, SHIPPING, *STOCKING, CUSTOMER_DATA, CUSTOMER_PHONES}
+        default_factory=lambda: {*SCOPES, SHIPPING, *STOCKING, "read_customers", *APPROVALS}
     )
     bucket: Bucket = field(default_factory=Bucket)
     # Each token with the time at which it expires.
@@ -68,6 +70,8 @@ class Shop:
     unindexed: set[int] = field(default_factory=set)
     # Location ids by name.
     locations: dict[str, int] = field(default_factory=lambda: {MAIN: new_id()})
+    # The names of the locations that are fulfillment services'.
+    services: set[str] = field(default_factory=set)
     stock_writes: list[StockWrite] = field(default_factory=list)
     # By idempotency key, the input that it came with and what was answered.
     answered: dict[str, tuple[Any, Any]] = field(default_factory=dict)
@@ -92,7 +96,7 @@ class Shop:
     ) -> list[Webhook]:
         variant = variant or product.variants[0]
         variant.quantity = quantity
-        level = bodies.inventory_level(variant, now())
+        level = bodies.inventory_level(variant, self.locations[MAIN], quantity, now())
         return [*self.edit(product), self.emit("inventory_levels/update", level)]
 
     def publish(self, product: Product) -> list[Webhook]:
@@ -179,13 +183,13 @@ class Shop:
     def install(self, scopes: set[str]) -> None:
         """Grant the scopes, and revoke the earlier refresh tokens at once."""
         implied = {scope.replace("write_", "read_") for scope in scopes}
-        self.granted = scopes | implied | (self.granted & {CUSTOMER_DATA, CUSTOMER_PHONES})
+        self.granted = scopes | implied | (self.granted & APPROVALS)
         self.refresh_token, self.spent_token = f"shprt_{secrets.token_hex(8)}", None
 
     def listed_scopes(self) -> list[str]:
         """Return the granted scopes, without those that another implies."""
         implied = {scope.replace("write_", "read_") for scope in self.granted if "write_" in scope}
-        return sorted(self.granted - implied - {CUSTOMER_DATA, CUSTOMER_PHONES})
+        return sorted(self.granted - implied - APPROVALS)
 
     def uninstall(self) -> list[Webhook]:
         sent = self.emit("app/uninstalled", {"id": 1, "domain": None, "myshopify_domain": None})

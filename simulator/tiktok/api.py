@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from simulator.tiktok.market import OWN_PACKAGES, ApiError, Shop
-from simulator.tiktok.orders import DELIVERY_OPTION, PROVIDERS, Order, Unit, now
+from simulator.tiktok.errors import INVALID, ApiError
+from simulator.tiktok.market import EU, OWN_PACKAGES, Shop
+from simulator.tiktok.orders import DELIVERY_OPTION, PROVIDERS, WAREHOUSE, Order, Unit, now
 from simulator.tiktok.webhooks import TYPES
 
 Json = dict[str, Any]
-INVALID = 36009004
 
 _LABEL = ("tracking_number", "shipping_provider_id")
 _FILTERS: dict[str, Callable[[Order, Any], bool]] = {
@@ -56,8 +56,8 @@ def search(asked: Asked) -> Json:
 
 
 def details(asked: Asked) -> Json:
-    orders = map(asked.shop.orders.get, asked.query.get("ids", "").split(","))
-    return {"orders": [order.body() for order in orders if order]}
+    ids = asked.query.get("ids", "").split(",")
+    return {"orders": [_order(asked.shop, id_).body() for id_ in ids]}
 
 
 def subscriptions(asked: Asked) -> Json:
@@ -80,24 +80,59 @@ def subscribe(asked: Asked) -> Json:
 def providers(asked: Asked) -> Json:
     if asked.id != DELIVERY_OPTION:
         raise ApiError(INVALID, "delivery_option_id is invalid")
+    if asked.shop.region in EU and not {"warehouse_region", "buyer_region"} <= asked.query.keys():
+        raise ApiError(21001001)
     return {"shipping_providers": [{"id": id_, "name": name} for id_, name in PROVIDERS.items()]}
 
 
+def warehouses(asked: Asked) -> Json:
+    return {"warehouses": [{"id": WAREHOUSE, "address": {"region_code": asked.shop.region}}]}
+
+
+def packages(asked: Asked) -> Json:
+    ids = {unit.package_id for order in asked.shop.orders.values() for unit in order.units}
+    listed = sorted(filter(None, ids))[: int(asked.query["page_size"])]
+    return {"packages": [{"id": id_} for id_ in listed], "total_count": len(ids - {None})}
+
+
 def ship_units(asked: Asked) -> Json:
+    return _ship_units(asked, asked.body.get("order_line_item_ids"), asked.body)
+
+
+def ship_lines(asked: Asked) -> Json:
+    """Serve version 202610, which takes a bundle only by the ids of its parts."""
+    ids = [line["order_line_id"] for line in asked.body.get("order_line_list", ())]
+    if any(unit.parts and unit.id in ids for unit in _order(asked.shop, asked.id).units):
+        raise ApiError(21001001)
+    return _ship_units(asked, ids, _sole_label(asked))
+
+
+def _ship_units(asked: Asked, ids: list[str] | None, label: Json) -> Json:
     if asked.shop.region not in OWN_PACKAGES:
-        raise ApiError(21008106, "This API is not for the shop's region")
-    order = _order(asked)
+        raise ApiError(21008106)
+    order = _order(asked.shop, asked.id)
     # Without ids, every waiting unit is shipped, whoever supplies it.
-    ids = asked.body.get("order_line_item_ids") or [unit.id for unit in order.waiting()]
+    ids = ids or [unit.id for unit in order.waiting()]
     if len(units := [unit for unit in order.units if unit.id in ids]) < len(ids):
-        raise ApiError(INVALID, "order_line_item_ids is invalid")
-    _ship(asked.shop, order, units, asked.body)
-    return {"order_id": order.id, "order_line_item_ids": ids, "package_id": units[0].package_id}
+        raise ApiError(21001001)
+    _ship(asked.shop, order, units, label)
+    made = {"order_id": order.id, "order_line_item_ids": ids, "package_id": units[0].package_id}
+    is_of_ups = label["tracking_number"].startswith("1Z")
+    if is_of_ups and PROVIDERS[label["shipping_provider_id"]] != "UPS":
+        return made | {"warning": {"message": "match other provider"}}
+    return made
+
+
+def _sole_label(asked: Asked) -> Json:
+    labels: list[Json] = asked.body.get("shipping_info_list", [])
+    if len(labels) != 1 or labels[0].keys() != set(_LABEL):
+        raise ApiError(21001001)
+    return labels[0]
 
 
 def ship_package(asked: Asked) -> Json:
     if asked.shop.region in OWN_PACKAGES:
-        raise ApiError(21008106, "This API is not for the shop's region")
+        raise ApiError(21008106)
     if asked.body["self_shipment"].keys() != set(_LABEL):
         raise ApiError(INVALID, "self_shipment is invalid", 400)
     _ship(asked.shop, *_package(asked), asked.body["self_shipment"])
@@ -105,14 +140,14 @@ def ship_package(asked: Asked) -> Json:
 
 
 def correct_order(asked: Asked) -> Json:
-    order = _order(asked)
+    order = _order(asked.shop, asked.id)
     if len({unit.package_id for unit in order.units if unit.status != "CANCELLED"}) > 1:
-        raise ApiError(21011052, "A split order is corrected by its package")
-    return _correct(asked, order, [unit for unit in order.units if unit.tracking_number])
+        raise ApiError(21011030)
+    return _correct(asked.shop, order, [u for u in order.units if u.tracking_number], asked.body)
 
 
 def correct_package(asked: Asked) -> Json:
-    return _correct(asked, *_package(asked))
+    return _correct(asked.shop, *_package(asked), _sole_label(asked))
 
 
 def _ship(shop: Shop, order: Order, units: list[Unit], label: Json) -> None:
@@ -125,36 +160,38 @@ def _ship(shop: Shop, order: Order, units: list[Unit], label: Json) -> None:
         or order.status not in ("AWAITING_SHIPMENT", "PARTIALLY_SHIPPING"),
     }
     for code in (code for code, applies in refusals.items() if applies):
-        raise ApiError(code, "It cannot be shipped")
+        raise ApiError(code)
     shop.ship(order, units, *_checked(shop, order, label))
 
 
-def _correct(asked: Asked, order: Order, units: list[Unit]) -> Json:
+def _correct(shop: Shop, order: Order, units: list[Unit], given: Json) -> Json:
     if now() - (order.shipped_at or 0) > 72 * 3600:
-        raise ApiError(21011050, "It is too late")
+        raise ApiError(21011050)
     if units[0].package_id in order.corrected:
-        raise ApiError(21011051, "It has been corrected already")
-    label = _checked(asked.shop, order, asked.body)
+        raise ApiError(21011051)
+    label = _checked(shop, order, given)
     order.corrected.add(units[0].package_id)
     for unit in units:
         unit.tracking_number, unit.provider_id = label
-    asked.shop.change(order)
+    shop.change(order)
     return {}
 
 
 def _checked(shop: Shop, order: Order, label: Json) -> tuple[str, str]:
     number, provider = (label.get(name, "") for name in _LABEL)
     if provider not in PROVIDERS or not re.fullmatch(r"[A-Z0-9]{3,40}", number):
-        raise ApiError(21011022, "The tracking number does not fit the provider")
-    others = (other for other in shop.orders.values() if other is not order)
+        raise ApiError(21011022)
+    # A seller puts the same number on each of the orders that it has combined.
+    others = [other for other in shop.orders.values() if other is not order]
+    others = [o for o in others if not order.combined_as or o.combined_as != order.combined_as]
     if any(unit.tracking_number == number for other in others for unit in other.units):
-        raise ApiError(21011025, "The tracking number has been used")
+        raise ApiError(21011025)
     return number, provider
 
 
-def _order(asked: Asked) -> Order:
-    if (order := asked.shop.orders.get(asked.id)) is None:
-        raise ApiError(21008111, "There is no such order")
+def _order(shop: Shop, id_: str) -> Order:
+    if (order := shop.orders.get(id_)) is None:
+        raise ApiError(21008111)
     return order
 
 
@@ -164,10 +201,11 @@ def _package(asked: Asked) -> tuple[Order, list[Unit]]:
             u for u in order.units if u.package_id == asked.id and u.status != "CANCELLED"
         ]:
             return order, units
-    raise ApiError(21011001, "There is no such package")
+    raise ApiError(21011001)
 
 
-_READING, _SHIPPING = "seller.order.info", "seller.fulfillment.basic"
+AUTHORIZATION, _READING = "seller.authorization.info", "seller.order.info"
+_SHIPPING, _LOGISTICS = "seller.fulfillment.basic", "seller.logistics"
 # Each route has its scope, and the names that it takes in the query and the body.
 ROUTES = (
     (
@@ -178,14 +216,23 @@ ROUTES = (
         ("page_size", "page_token", "sort_field", "sort_order", *_FILTERS),
     ),
     ("GET", "/order/202507/orders", details, _READING, ("ids",)),
-    ("GET", "/event/202309/webhooks", subscriptions, None, ()),
-    ("PUT", "/event/202309/webhooks", subscribe, None, ("address", "event_type")),
+    ("GET", "/event/202309/webhooks", subscriptions, AUTHORIZATION, ()),
+    ("PUT", "/event/202309/webhooks", subscribe, AUTHORIZATION, ("address", "event_type")),
     (
         "GET",
         "/logistics/202309/delivery_options/{delivery_option_id}/shipping_providers",
         providers,
-        None,
-        (),
+        _LOGISTICS,
+        ("warehouse_region", "buyer_region"),
+    ),
+    ("GET", "/logistics/202309/warehouses", warehouses, _LOGISTICS, ()),
+    ("POST", "/fulfillment/202309/packages/search", packages, _SHIPPING, ("page_size",)),
+    (
+        "POST",
+        "/fulfillment/202610/orders/{order_id}/packages",
+        ship_lines,
+        _SHIPPING,
+        ("order_line_list", "shipping_info_list"),
     ),
     (
         "POST",
@@ -205,14 +252,14 @@ ROUTES = (
         "POST",
         "/fulfillment/202309/orders/{order_id}/shipping_info/update",
         correct_order,
-        "seller.logistics",
+        _LOGISTICS,
         _LABEL,
     ),
     (
         "POST",
-        "/fulfillment/202309/packages/{package_id}/shipping_info/update",
+        "/fulfillment/202610/packages/{package_id}/shipping_info/update",
         correct_package,
         _SHIPPING,
-        _LABEL,
+        ("shipping_info_list",),
     ),
 )

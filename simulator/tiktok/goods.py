@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from simulator.tiktok.orders import id_of
-
-WAREHOUSE = "7060000000000000001"
+from simulator.tiktok.orders import WAREHOUSE as WAREHOUSE
+from simulator.tiktok.orders import id_of, now
 
 
 @dataclass
@@ -14,6 +13,7 @@ class Sku:
     # Available, by warehouse.
     levels: dict[str, int] = field(default_factory=lambda: {WAREHOUSE: 10})
     in_promotion: bool = False
+    status: str = "NORMAL"
 
     @property
     def id(self) -> str:
@@ -25,13 +25,17 @@ class Product:
     skus: list[Sku]
     title: str = "Enamel mug"
     status: str = "ACTIVATE"
+    created_at: int = field(default_factory=now)
 
     @property
     def id(self) -> str:
         return id_of(f"of {self.skus[0].seller_sku}")
 
     def listed(self) -> dict[str, Any]:
-        skus = self._skus("inventory", "quantity")
+        skus = [
+            body | {"status_info": {"status": sku.status}}
+            for sku, body in zip(self.skus, self._skus("inventory", "quantity"), strict=True)
+        ]
         return {"id": self.id, "title": self.title, "status": self.status, "skus": skus}
 
     def inventory(self) -> dict[str, Any]:

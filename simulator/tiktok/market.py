@@ -9,23 +9,22 @@ from typing import Any
 from zlib import crc32
 
 from simulator.stock_writes import StockWrite
+from simulator.tiktok.errors import ApiError
 from simulator.tiktok.goods import WAREHOUSE, Product, Sku
 from simulator.tiktok.orders import Order, Unit, new_id, now
 from simulator.tiktok.webhooks import TYPES, Courier, Webhook
 
 SCOPES = (
+    "seller.authorization.info",
     "seller.order.info",
     "seller.fulfillment.basic",
     "seller.logistics",
+    "seller.product.basic",
     "seller.product.write",
 )
+EU = ("ES", "IE", "IT", "DE", "FR")
 # In these regions a seller makes the packages. Elsewhere TikTok does, as it releases an order.
 OWN_PACKAGES = ("US", "GB", "ES", "IE", "IT", "DE", "FR", "JP")
-
-
-class ApiError(Exception):
-    def __init__(self, code: int, message: str, status: int = 200) -> None:
-        self.code, self.message, self.status = code, message, status
 
 
 @dataclass
@@ -62,6 +61,11 @@ class Shop:
     stock_writes: list[StockWrite] = field(default_factory=list)
     # TikTok's stated range begins at 1, and nobody has said what a 0 does.
     takes_zero: bool = True
+    # The specification wants every warehouse of a SKU in an update. A newer guide does not.
+    wants_every_warehouse: bool = False
+    # TikTok runs these warehouses itself.
+    platform_warehouses: set[str] = field(default_factory=set)
+    largest_search: int = 10_000
     # Each topic has one address.
     subscriptions: dict[str, str] = field(default_factory=dict)
     # For the next calls: an error, a whole body to send with a 200, or None for no fault.
@@ -183,6 +187,10 @@ class TikTok:
     service_id: str = "7300000000000000001"
     # What Partner Center has for the app.
     redirect_url: str = "http://127.0.0.1:8000/consents/tiktok/callback"
+    # A seller who agrees grants these. If None, each seller keeps the scopes that it has.
+    scopes: set[str] | None = None
+    # The pages of different regions differ in this.
+    declines_with: str = "auth_denied"
     token_lifetime_seconds: int = 7 * 86_400
     # TikTok does not say whether a refresh ends the refresh token that it was made with.
     rotates_refresh_tokens: bool = False

@@ -9,6 +9,7 @@ from zlib import crc32
 
 new_id = map(str, itertools.count(577_000_000_000_000_001)).__next__
 DELIVERY_OPTION = "7090000000000000001"
+WAREHOUSE = "7060000000000000001"
 PROVIDERS = {
     "7100000000000000001": "UPS",
     "7100000000000000002": "USPS",
@@ -81,6 +82,9 @@ class Order:
     street: str = "12 Example Street"
     asks_to_cancel: bool = False
     is_sample: bool = False
+    country: str = "US"
+    # Orders that have the same name here have been combined by the seller.
+    combined_as: str | None = None
     # This masks the address even where the shipping type would not.
     is_masked: bool = False
     # When it was first shipped, and the packages whose number has been corrected.
@@ -118,7 +122,9 @@ class Order:
             "recipient_address": None
             if self.status in ("UNPAID", "ON_HOLD")
             else self._recipient(),
-            "split_or_combine_tag": "SPLIT" if len(packages) > 1 else None,
+            "split_or_combine_tag": "SPLIT"
+            if len(packages) > 1
+            else self.combined_as and "COMBINED",
         }
         return {
             "id": self.id,
@@ -130,6 +136,7 @@ class Order:
             "buyer_email": "buyer@example.com",
             "fulfillment_type": self.fulfillment_type,
             "shipping_type": self.shipping_type,
+            "warehouse_id": WAREHOUSE,
             "delivery_option_id": DELIVERY_OPTION,
             "delivery_option_name": "Standard Shipping",
             "is_on_hold_order": True,
@@ -172,6 +179,6 @@ class Order:
         fields = ("address_level", "address_level_name", "address_name")
         return {
             **(plain if is_sellers and not self.is_masked else masked),
-            "region_code": "US",
+            "region_code": self.country,
             "district_info": [dict(zip(fields, area, strict=True)) for area in areas],
         }

@@ -17,8 +17,9 @@ from starlette.routing import Route
 
 from simulator.consent_page import consent_page
 from simulator.tiktok import api, by_hand, product_api
-from simulator.tiktok.api import INVALID, Asked, Json
-from simulator.tiktok.market import ApiError, Call, Seller, Shop, TikTok
+from simulator.tiktok.api import Asked, Json
+from simulator.tiktok.errors import INVALID, ApiError
+from simulator.tiktok.market import Call, Seller, Shop, TikTok
 from simulator.tiktok.orders import now
 
 _SIGN_IN = """<label>Seller's name <input name="seller" autofocus></label>"""
@@ -33,7 +34,7 @@ def create_app(tiktok: TikTok) -> Starlette:
         if query.get("service_id") != tiktok.service_id:
             return HTMLResponse("There is no such service.", 404)
         if "decline" in query:
-            back |= {"code": "null", "error": "auth_denied"}
+            back |= {"code": "null", "error": tiktok.declines_with}
         elif name := query.get("seller"):
             back["code"] = f"ttc_{secrets.token_hex(8)}"
             tiktok.codes[back["code"]] = tiktok.sellers.get(name) or tiktok.shop(name).seller
@@ -44,21 +45,25 @@ def create_app(tiktok: TikTok) -> Starlette:
     async def first_token(_: Request, call: Call) -> Json:
         _check_keys(tiktok, call, "authorized_code", "auth_code")
         if (seller := tiktok.codes.pop(call.query.get("auth_code", ""), None)) is None:
-            raise ApiError(36004004, "invalid auth code")
+            raise ApiError(36004004)
+        seller.scopes = seller.scopes if tiktok.scopes is None else set(tiktok.scopes)
         return tiktok.grant(seller)
 
     async def next_token(_: Request, call: Call) -> Json:
         _check_keys(tiktok, call, "refresh_token", "refresh_token")
         given = call.query.get("refresh_token", "")
         for seller in tiktok.sellers.values():
-            if given in seller.refresh_tokens and seller.granted_until > now():
+            if given in seller.refresh_tokens:
+                if seller.granted_until <= now():
+                    raise ApiError(36004001)
                 if tiktok.rotates_refresh_tokens:
                     seller.refresh_tokens.remove(given)
                 return tiktok.grant(seller)
-        raise ApiError(36004005, "can not find related auth record: invalid refresh token")
+        raise ApiError(36004005)
 
     async def shops(request: Request, call: Call) -> Json:
         seller = await _signed_in(tiktok, request, call, ())
+        _check_scope(seller, api.AUTHORIZATION)
         kind = "LOCAL" if len(seller.shops) == 1 else "CROSS_BORDER"
         names = ("id", "cipher", "name", "region")
         return {
@@ -67,14 +72,11 @@ def create_app(tiktok: TikTok) -> Starlette:
             ]
         }
 
-    def of_a_shop(
-        act: Callable[[Asked], Json], scope: str | None, takes: Collection[str]
-    ) -> _Handler:
+    def of_a_shop(act: Callable[[Asked], Json], scope: str, takes: Collection[str]) -> _Handler:
         async def handle(request: Request, call: Call) -> Json:
             seller = await _signed_in(tiktok, request, call, {"shop_cipher", *takes})
             shop = _shop(tiktok, seller, call)
-            if scope and scope not in seller.scopes:
-                raise ApiError(105005, "Access denied: the scope is missing", 401)
+            _check_scope(seller, scope)
             if (fault := shop.faults.popleft() if shop.faults else None) is not None:
                 raise fault if isinstance(fault, ApiError) else _Rubbish(fault)
             data = act(
@@ -82,9 +84,9 @@ def create_app(tiktok: TikTok) -> Starlette:
                     shop, next(iter(request.path_params.values()), ""), call.query, call.body or {}
                 )
             )
-            if shop.lost_replies and re.search("^/fulfillment|inventory/update", call.route):
+            if shop.lost_replies and re.search("/(packages|ship|update)$", call.route):
                 shop.lost_replies -= 1
-                raise ApiError(36009007, "Request timeout")
+                raise ApiError(36009007)
             return data
 
         return handle
@@ -97,10 +99,7 @@ def create_app(tiktok: TikTok) -> Starlette:
             try:
                 call.reply = {"code": 0, "message": "Success", "data": await handle(request, call)}
             except ApiError as error:
-                status, call.reply = (
-                    error.status,
-                    {"code": error.code, "message": error.message, "data": None},
-                )
+                status, call.reply = error.status, error.body() | {"data": None}
             except _Rubbish as rubbish:
                 [call.reply] = rubbish.args
             if tiktok.before_reply:
@@ -118,8 +117,8 @@ def create_app(tiktok: TikTok) -> Starlette:
             route("GET", "/api/v2/token/refresh", next_token),
             route("GET", "/authorization/202309/shops", shops),
             *(
-                route(method, path, of_a_shop(*rest))
-                for method, path, *rest in (*api.ROUTES, *product_api.ROUTES)
+                route(method, path, of_a_shop(act, scope, takes))
+                for method, path, act, scope, takes in (*api.ROUTES, *product_api.ROUTES)
             ),
         ]
     )
@@ -127,6 +126,11 @@ def create_app(tiktok: TikTok) -> Starlette:
 
 class _Rubbish(Exception):
     pass
+
+
+def _check_scope(seller: Seller, scope: str) -> None:
+    if scope not in seller.scopes:
+        raise ApiError(105005, status=401)
 
 
 def _check_keys(tiktok: TikTok, call: Call, grant_type: str, given: str) -> None:
@@ -156,7 +160,7 @@ async def _signed_in(
     ]
     message = secret + "".join(signed).encode() + await request.body() + secret
     if query.get("sign") != hmac.new(secret, message, "sha256").hexdigest():
-        raise ApiError(106001, "Invalid signature", 401)
+        raise ApiError(106001, status=401)
     # This is stricter than the real TikTok, which would ignore a misspelt name.
     if unknown := {*query, *(call.body or ())} - _SIGNING - set(takes):
         raise ApiError(INVALID, f"Unexpected parameter {unknown.pop()}", 400)
@@ -168,21 +172,21 @@ async def _signed_in(
     if seller is None:
         raise ApiError(INVALID, "Invalid x-tts-access-token", 401)
     if until <= now():
-        raise ApiError(105002, "Expired credentials")
+        raise ApiError(105002)
     return seller
 
 
 def _shop(tiktok: TikTok, seller: Seller, call: Call) -> Shop:
     if "shop_cipher" not in call.query:
-        raise ApiError(106013, "Missing shop_cipher", 400)
+        raise ApiError(106013, status=400)
     shop = next((each for each in seller.shops if each.cipher == call.query["shop_cipher"]), None)
     if shop is None:
-        raise ApiError(101000, "The token is not for this shop")
+        raise ApiError(101000)
     call.shop = shop.name
     if most := shop.calls_per_second:
         lately = [
             c for c in tiktok.calls[-100:] if c.shop == shop.name and time.monotonic() - c.at < 1
         ]
         if len(lately) > most:
-            raise ApiError(36009002, "Too many requests", 429)
+            raise ApiError(36009002, status=429)
     return shop

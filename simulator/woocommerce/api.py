@@ -21,11 +21,20 @@ _ORDERINGS: dict[str, Callable[[Post], Any]] = {
     "date": lambda post: (post.created_at, post.id),
     "modified": lambda post: (post.modified_at, post.id),
 }
+_WORDS = {
+    "rest_invalid_param": "Invalid parameter(s).",
+    "rest_no_route": "No route was found matching the URL and request method.",
+    "woocommerce_rest_cannot_view": "Sorry, you cannot list resources.",
+    "woocommerce_rest_authentication_error": "The API key provided does not have that permission.",
+    "woocommerce_fulfillment_invalid_items": "Invalid item.",
+}
 
 
 def error(status: int, code: str, **more: object) -> Response:
     data = {"status": status} | more
-    return JSONResponse({"code": code, "message": "Refused.", "data": data}, status)
+    return JSONResponse(
+        {"code": code, "message": _WORDS.get(code, "Invalid ID."), "data": data}, status
+    )
 
 
 def read(shop: Shop, path: str, query: Query) -> Response:

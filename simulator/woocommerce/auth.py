@@ -18,6 +18,8 @@ _REQUIRED = ("app_name", "scope", "user_id", "return_url", "callback_url")
 def routes(host: WooCommerce) -> list[Route]:
     async def authorize(request: Request) -> Response:
         shop, query = host.shop(request.path_params["shop"]), request.query_params
+        if redirect := unrouted(shop, request):
+            return redirect
         if missing := [name for name in _REQUIRED if query.get(name, "0") in ("", "0")]:
             return _error(f"Missing parameter {missing[0]}")
         if query["scope"] not in ("read", "write", "read_write"):
@@ -44,6 +46,13 @@ def routes(host: WooCommerce) -> list[Route]:
         Route("/stand-in/shops/{name}/keys", revoke, methods=["DELETE"]),
         Route("/{shop}/wc-auth/v1/authorize", authorize),
     ]
+
+
+def unrouted(shop: Shop, request: Request) -> Response | None:
+    """With plain permalinks, WordPress knows no paths. It adds a slash, and shows its home page."""
+    if not shop.has_plain_permalinks:
+        return None
+    return RedirectResponse(request.url.replace(path=f"{request.url.path}/"), 301)
 
 
 async def _hand_over(shop: Shop, callback: str, user_id: str, scope: str) -> bool:

@@ -18,8 +18,10 @@ def create_app(host: WooCommerce) -> Starlette:
         shop, path = host.shop(request.path_params["shop"]), request.path_params["path"]
         call = Call(shop.name, request.method, path, dict(request.query_params))
         response = shop.faults.popleft() if shop.faults else shop.blocked.get(path)
-        response = response or _auth_failure(shop, request)
+        response = response or auth.unrouted(shop, request) or _auth_failure(shop, request)
         response = response or await _answer(shop, request, call)
+        if shop.page_cache is not None and request.method == "GET":
+            response = shop.page_cache.setdefault(str(request.url), response)
         call.status = response.status_code
         host.calls.append(call)
         if host.before_reply:

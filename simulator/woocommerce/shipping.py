@@ -117,7 +117,9 @@ def save_fulfillment(
     progress = "fulfilled" if is_whole else "partially_fulfilled"
     shop.edit(order, meta=order.meta | {"_fulfillment_status": progress})
     if notify and saved.get("is_fulfilled"):
-        order.mails.append(meta.get("_tracking_number", ""))
+        # The email prints these as they are.
+        printed = ("_tracking_number", "_shipment_provider", "_tracking_url")
+        order.mails.append(" ".join(meta.get(key, "") for key in printed))
     return JSONResponse(saved, 200 if which else 201)
 
 

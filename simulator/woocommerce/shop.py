@@ -58,6 +58,9 @@ class Shop:
     # The keys that its consent page has made, each with its secret and its scope.
     approved: dict[str, tuple[str, str]] = field(default_factory=dict)
     drops_authorization: bool = False
+    has_plain_permalinks: bool = False
+    # If it is a dict, the host keeps each GET's first reply there by URL, and serves that.
+    page_cache: dict[str, Response] | None = None
     has_tracking_extension: bool = False
     has_fulfillments: bool = False
     manages_stock: bool = True

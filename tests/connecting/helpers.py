@@ -33,7 +33,10 @@ def request_for(shop, **fields):
 
 
 async def link(sooner, shop, **fields):
-    return (await sooner.call("POST", "/v1/consents", request_for(shop, **fields)))["url"]
+    made = await sooner.call("POST", "/v1/consents", request_for(shop, **fields))
+    # Sooner has looked at a WooCommerce shop by now. The tests ask what it does next.
+    sooner.stand_ins.woocommerce.calls.clear()
+    return made["url"]
 
 
 async def refusal(sooner, shop, **fields):

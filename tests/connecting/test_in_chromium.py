@@ -25,7 +25,7 @@ async def test_a_seller_declines_connects_revokes_reconnects_and_allows_more(
     sooner, page, ebay, shop, site, tiktok, platform
 ):
     stall = tiktok.shop("mugmaker")
-    stall.seller.scopes = {"seller.order.info"}
+    stall.seller.scopes = {"seller.authorization.info", "seller.order.info"}
     theirs, sell, revoke = {
         "ebay": (None, lambda: ebay.sell("mugmaker"), lambda: ebay.withdraw_access("mugmaker")),
         "shopify": (shop, lambda: shop.place(shop.order()), shop.uninstall),
@@ -69,7 +69,7 @@ async def test_a_seller_declines_connects_revokes_reconnects_and_allows_more(
     await press("Agree", "is connected")
     await eventually(lambda: imported(2))
 
-    stall.seller.scopes.add("seller.fulfillment.basic")
+    stall.seller.scopes |= {"seller.fulfillment.basic", "seller.logistics"}
     await open_link(permissions=["ship"])
     await press("Agree", "is connected")
     await page.goto(f"{sooner.env['SOONER_PUBLIC_URL']}/channels/mugs")

@@ -169,7 +169,8 @@ async def test_the_permissions_are_those_that_the_merchant_left_in_the_link(
     async def granting(granted):
         return await come_back(sooner, await at_platform(url, agree=1, scope=",".join(granted)))
 
-    assert (await granting(scopes(url) - {"read_orders"}))["status"] == "failed"
+    assert (await granting(scopes(url) - {"read_orders"}))["status"] == "incomplete"
+    url = await link(sooner, shop, permissions=["ship", "inventory"])
     edited = scopes(url) - {SHIP, "read_orders", "read_products"}
     back = await granting(edited | {"write_orders", "write_products"})
 

@@ -73,14 +73,22 @@ async def test_keys_are_proved_only_at_the_links_shop_and_wrong_ones_spoil_nothi
     theirs = keys_for(url, stand_ins.woocommerce.shop("other"))
 
     assert await post(sooner, theirs | {"shop": "https://other.example"}) == 200
-    assert await post(sooner, keys_for(url, site) | {"user_id": "guess"}) == 400
+    assert await post(sooner, keys_for(url, site) | {"user_id": "guess"}) == 200
     assert await post(sooner, ["not", "keys"]) == 400
     assert (await come_back(sooner, returning(url)))["status"] == "failed"
     assert {call.shop for call in stand_ins.woocommerce.calls} == {site.name}
     assert await channels(sooner) == []
 
     assert (await come_back(sooner, await at_platform(url)))["status"] == "connected"
-    assert await post(sooner, keys_for(url, site)) == 400
+
+
+async def test_a_seller_whose_link_is_used_up_comes_back_to_be_told_so(sooner, site):
+    url = await link(sooner, site, return_url=None)
+    await at_platform(url)
+
+    assert "is connected" in (await visit(sooner, await at_platform(url))).text
+    unknown = httpx.URL(url).copy_set_param("user_id", "guess")
+    assert (await visit(sooner, await at_platform(unknown))).status_code == 400
 
 
 async def test_the_returning_browser_is_told_what_is_stored_and_not_what_its_url_says(sooner, site):

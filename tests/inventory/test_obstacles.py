@@ -30,10 +30,15 @@ def woo_variation(**fields):
     return make
 
 
+def in_two_locations(it):
+    it.shop.locations["Annex"] = 1
+    variant(in_annex=4)(it)
+
+
 OBSTACLES = [
     ("shopify", variant(tracked=False), "untracked"),
     ("shopify", variant(is_bundle=True), "not_settable"),
-    ("shopify", lambda it: it.shop.locations.update(Annex=1), "no_location"),
+    ("shopify", in_two_locations, "no_location"),
     ("woocommerce", lambda it: setattr(mug_of(it), "quantity", None), "untracked"),
     ("woocommerce", lambda it: setattr(it.shop, "manages_stock", False), "untracked"),
     ("woocommerce", woo_variation(shares_stock=True), "shared_stock"),
@@ -45,13 +50,14 @@ OBSTACLES = [
 
 
 @pytest.mark.parametrize(("kind", "arrange", "reason"), OBSTACLES)
-async def test_it_is_not_written_to_and_stays_on_sale_with_an_alert(us, kind, arrange, reason):
+async def test_it_is_not_set_to_zero_and_stays_on_sale_with_an_alert(us, kind, arrange, reason):
     arrange(reseller := us.reseller(kind))
     await us.connect(reseller)
 
     await us.have(MUG=0)
 
-    assert (set(await us.standing()), reseller.writes) == ({reason}, [])
+    lowered = [("MUG", 1)] * (reason == "zero_refused")
+    assert (set(await us.standing()), written(reseller)) == ({reason}, lowered)
     assert (await us.report())["oversold"] == len(await us.listings(on_sale=True)) > 0
     assert f"MUG at {kind}" in (await us.findings())["listings_on_sale"]
 

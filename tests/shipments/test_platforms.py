@@ -354,3 +354,16 @@ async def test_a_correction_that_would_erase_the_sellers_numbers_is_refused(soon
 
     assert await sold.ship(number=OTHER_NUMBER) == "failed: refused"
     assert sold.told() == [(NUMBER, OURS)]
+
+
+@pytest.mark.parametrize(
+    ("carrier", "mail"),
+    [
+        ("yodel", f"{NUMBER} Yodel https://www.yodel.co.uk/tracking/{NUMBER}"),
+        ("Pigeon Post", f"Shipped by Pigeon Post. Tracking number: {NUMBER}"),
+    ],
+)
+async def test_a_buyers_mail_has_the_carriers_name_and_no_empty_link(sooner, carrier, mail):
+    sold = await OnWoo(sooner, has="has_fulfillments").place()
+
+    assert (await sold.ship(carrier=carrier), sold.mails()) == ("confirmed", [mail])

@@ -52,7 +52,7 @@ async def test_a_scan_paces_itself_and_is_never_throttled(sooner, shopify, shop)
     assert [call.errors for call in shopify.calls if call.errors] == []
     assert len({call.variables["first"] for call in shopify.asked("ProductsPage")}) > 1
     budgets = {b["budget"]: b for b in (await sooner.get("/v1/reports/calls"))["budgets"]}
-    assert budgets["shopify"]["by_job"] == {"reconcile": len(shopify.calls)}
+    assert budgets["shopify"]["by_job"] == {"reconcile": len(shopify.calls) - 2, "probe": 2}
 
 
 async def test_a_throttled_query_is_repeated_and_a_costly_one_is_shrunk(sooner, shopify, shop):

@@ -95,7 +95,8 @@ async def test_it_stays_within_the_catalogue(sooner, shopify, shop):
     await sooner.patch(catalogue="none")
     shopify.calls.clear()
     await sooner.reconcile()
-    assert (await sooner.products(), {c.operation for c in shopify.calls}) == ([], {"OrdersPage"})
+    asked = {call.operation for call in shopify.calls}
+    assert (await sooner.products(), asked) == ([], {"OrdersPage", "Scopes", "AnOrder"})
 
 
 async def test_a_product_that_a_search_misses_is_checked_by_id_and_kept(sooner, shop):

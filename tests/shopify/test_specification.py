@@ -68,7 +68,9 @@ def test_the_stand_ins_bodies_have_only_fields_that_the_samples_have(shop):
         "products/update": bodies.product(product) | {"options": []},
         "product_listings/update": bodies.listing(product),
         "orders/create": bodies.order(order := shop.order()),
-        "inventory_levels/update": bodies.inventory_level(product.variants[0], order.created_at),
+        "inventory_levels/update": bodies.inventory_level(
+            product.variants[0], 1, 5, order.created_at
+        ),
         "customers/redact": json.loads(shop.redact_buyer(order.buyer)[0].body),
         "customers/data_request": json.loads(shop.request_data(order.buyer)[0].body),
     }

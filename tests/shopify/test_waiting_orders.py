@@ -115,7 +115,9 @@ async def test_in_progress_holds_an_order_only_if_a_service_has_it(sooner, shop,
     await sooner.reconcile()
 
     assert (await sooner.order(marked))["imported"]
-    assert counts((await sooner.order(theirs))["lines"][0]) == (0, 0, 0, 1)
+    # Without a scope for fulfillment orders, a service's order looks like one on hold.
+    reason = "at_fulfillment_service" if scopes else "on_hold"
+    assert (await sooner.order(theirs))["skip_reason"] == reason
 
 
 async def test_the_101st_line_is_seen_to_be_held(sooner, shop):

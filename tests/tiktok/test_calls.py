@@ -8,7 +8,7 @@ from temporalio.exceptions import ApplicationError
 from domain.errors import Throttled
 from marketplaces.tiktok import pacing
 from marketplaces.tiktok.api import signature
-from simulator.tiktok.market import ApiError
+from simulator.tiktok.errors import ApiError
 from simulator.tiktok.orders import Order, now
 from simulator.tiktok.webhooks import Webhook
 from tests.connecting.helpers import at_platform, channels, come_back, connected, link, refusal
@@ -220,3 +220,14 @@ async def test_subscriptions_are_made_and_repaired_but_not_taken_from_a_system_s
     second = (await sooner.reconcile())["last"]
     assert second["drift"] == {"subscriptions_added": 1, "subscriptions_restored": 1}
     assert list(shop.subscriptions.values()) == [ours] * 6
+
+
+@pytest.mark.parametrize("how", ["revoked", "expired"])
+async def test_a_grant_that_has_ended_is_no_outage(sooner, shop, how):
+    await sooner.connect_tiktok()
+    if how == "revoked":
+        shop.seller.refresh_tokens.clear()
+    else:
+        shop.seller.granted_until = now() - 1
+
+    assert (await try_to_poll(sooner))["state"] == "needs_attention"

@@ -5,7 +5,7 @@ import pytest
 from temporalio.exceptions import ApplicationError
 
 from simulator.couriers import Chaos
-from simulator.tiktok.market import ApiError
+from simulator.tiktok.errors import ApiError
 from simulator.tiktok.orders import Order, Unit, now
 from simulator.tiktok.webhooks import Courier
 from tests.harness import eventually

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from simulator.tiktok import api
-from simulator.tiktok.market import ApiError
+from simulator.tiktok.errors import ApiError
 from simulator.tiktok.orders import PROVIDERS, Order, Unit, new_id
 from tests.harness import shared_data
 from tests.shipments.helpers import NUMBER, OTHER_NUMBER, OURS, OnTikTok, activities
@@ -131,17 +131,21 @@ async def test_every_request_and_every_reply_is_as_tiktoks_specification_has_it(
     await us.ship("a", OTHER_NUMBER)
     await thai.ship("b")
     await thai.ship("b", OTHER_NUMBER)
+    await (await OnTikTok(sooner, "de", "DE").place(OURS)).ship("c")
     await sooner.poll("us")
     await sooner.reconcile("us")
+    await sooner.command("doctor", "--channel", "us")
     paths = {}
     for file in shared_data("tiktok/openapi").iterdir():
         paths |= json.loads(gzip.decompress(file.read_bytes()))["paths"]
     calls = [call for call in tiktok.calls if not call.route.startswith("/api/v2/token")]
 
-    for call in calls:
+    # The published specification is older than version 202610, and than the two regions.
+    for call in (call for call in calls if "/202610/" not in call.route):
         operation = paths[call.route][call.method.lower()]
         named = {each["name"]: each for each in operation["parameters"] if each["in"] == "query"}
-        assert call.query.keys() - {"app_key", "timestamp", "sign"} <= named.keys()
+        unlisted = {"app_key", "timestamp", "sign", "warehouse_region", "buyer_region"}
+        assert call.query.keys() - unlisted <= named.keys()
         assert {name for name, each in named.items() if each.get("required")} <= call.query.keys()
         sent = [(operation["responses"]["200"], call.reply)]
         for described, value in sent + [(operation.get("requestBody"), call.body)] * (
@@ -175,3 +179,74 @@ async def test_a_parcel_for_an_order_on_hold_is_told_so(sooner, tiktok):
     refusal = (await sooner.api.put("/v1/shipments/early", json=parcel)).json()
 
     assert (refusal["reason"], "on_hold" in refusal["detail"]) == ("not_imported", True)
+
+
+@pytest.mark.parametrize(
+    ("codes", "standing"),
+    [
+        ((21004012, 21004016, 21011026, 21022032), "failed: number_refused"),
+        ((21011042, 25001010), "failed: cancelled"),
+        ((21011030, 21011049, 21011052, 21008042, 21022025, 21021010, 21014009), "failed: refused"),
+        ((21011036, 21011033, 21011046, 21011048, 11006013, 11006014), "failed: refused"),
+        ((21008044, 21004006, 21004019, 21004020), "pending: on_hold"),
+    ],
+)
+async def test_each_documented_refusal_is_settled_by_one_write(sooner, tiktok, codes, standing):
+    sold = await OnTikTok(sooner).place()
+    await sold.put()
+
+    async def refuse_the_write(call):
+        if call.route.endswith("shipping_providers"):
+            sold.stand_in.faults.append(ApiError(code, "No"))
+
+    tiktok.before_reply = refuse_the_write
+    for code in codes:
+        await sooner.call("POST", "/v1/shipments/parcel/retry")
+        assert (await sold.work(), str(code) in await message(sooner)) == (standing, True)
+
+
+async def test_an_unknown_refusal_keeps_its_code_but_not_words_about_the_order(sooner):
+    sold = await OnTikTok(sooner).place()
+    sold.stand_in.faults += [None, None, ApiError(21009999, "Jo Bloggs may not be sent this")]
+
+    assert await sold.ship() == "pending: unknown_error"
+    assert "21009999" in await message(sooner)
+    assert "Bloggs" not in await sooner.everything_stored()
+
+
+async def test_a_warning_is_shown_until_the_number_is_corrected(sooner):
+    sold = await OnTikTok(sooner).place(OURS)
+
+    assert await sold.ship(carrier="USPS") == "confirmed"
+    assert "match other provider" in (await sooner.get("/v1/shipments/parcel"))["warning"]
+    assert "within 72 hours" in (await sooner.findings("shipments_warned"))[0]
+
+    assert await sold.ship(carrier="UPS") == "confirmed"
+    assert await sooner.findings("shipments_warned") == []
+
+
+async def test_an_eu_shop_is_asked_for_its_carriers_with_both_regions(sooner, tiktok):
+    sold = await OnTikTok(sooner, region="DE").place()
+    sold.order.country = "FR"
+
+    assert await sold.ship() == "confirmed"
+    [asked] = tiktok.asked("shipping_providers")
+    assert (asked.query["warehouse_region"], asked.query["buyer_region"]) == ("DE", "FR")
+
+
+async def test_combined_orders_take_the_same_number(sooner):
+    both = [await OnTikTok(sooner).place(OURS) for _ in range(2)]
+    for sold in both:
+        sold.order.combined_as = "one parcel"
+
+    assert [await sold.ship(sold.order.id) for sold in both] == ["confirmed"] * 2
+
+
+async def test_a_unit_in_an_older_status_is_still_to_ship(sooner):
+    sold = await OnTikTok(sooner).place(OURS)
+    for unit in sold.order.units:
+        unit.status = "TO_SHIP"
+
+    await sooner.call("POST", f"/v1/orders/{sold.key}/refresh")
+
+    assert await sold.units() == OURS

@@ -14,8 +14,9 @@ from fastapi.routing import APIRoute
 from starlette.background import BackgroundTask
 
 from db import counters
+from db.connections import channels
 from db.lifecycle import consents
-from domain.connections.consents import Callback, Ending, Link
+from domain.connections.consents import Callback, ConsentResult, Ending, Link
 from domain.errors import BadSignature, InvalidInput, NotFound, OverBudget, SoonerError
 from domain.platforms import ConsentFlow
 from web.access import limited
@@ -37,7 +38,7 @@ _ERRORS = {
 
 
 class _SellersRoute(APIRoute):
-    """This route counts errors and shows them as pages. None is a 200, so a shop drops its key."""
+    """This route counts errors, and shows them as pages."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -50,6 +51,9 @@ class _SellersRoute(APIRoute):
                 if reason is CallbackError.UNAVAILABLE:
                     structlog.get_logger().warning("consent.unavailable", reason=str(error))
                 backend_of(request).intake.count(reason, counters.CONSENTS)
+                if request.method == "POST" and reason is not CallbackError.FORGED:
+                    # After anything but a 200 the shop keeps the seller, who never learns why.
+                    return Response()
                 return pages.failed_callback(reason)
 
         return handle_for_sellers
@@ -62,12 +66,14 @@ for_sellers = APIRouter(route_class=_SellersRoute, include_in_schema=False)
 async def install(platform: str, request: Request, sooner: Sooner, now: Now) -> Response:
     """Serve the app's own URL. Always ask again, since a channel's token may have died silently."""
     flow = flow_of(sooner, platform)
-    if (asking := flow.installing(Callback(request.query_params.multi_items(), now))) is None:
+    if (opened := flow.installing(Callback(request.query_params.multi_items(), now))) is None:
         raise NotFound("Nobody begins at this platform.")
     async with sooner.db.transaction() as tx:
-        state, _ = await consents.begin_at_platform(tx, asking, now)
-        link = await consents.get(tx, platform, state)
-        return RedirectResponse(flow.link(state, link.asking), 303, pages.PRIVATE)
+        state, _ = await consents.begin_at_platform(tx, opened.asking, now)
+        url = flow.link(state, (await consents.get(tx, platform, state)).asking)
+    if opened.framed_by:
+        return pages.leaving_frame(url, opened.framed_by)
+    return RedirectResponse(url, 303, pages.PRIVATE)
 
 
 @for_sellers.get("/consents/{platform}/callback")
@@ -82,7 +88,7 @@ async def callback(platform: str, request: Request, sooner: Sooner, now: Now) ->
     if answer.code is None or link.expires_at < now:
         ending = answer.ending if answer.code is None else Ending.EXPIRED
         sooner.intake.count(ending, counters.CONSENTS)
-        return pages.ended(flow, link, ending, now)
+        return pages.ended(flow, link, ConsentResult(ending), now)
     async with sooner.db.transaction() as tx:
         asking = await consents.widened(tx, link, sooner.platforms[platform], now)
         if set(asking.permissions) > set(link.asking.permissions):
@@ -93,8 +99,7 @@ async def callback(platform: str, request: Request, sooner: Sooner, now: Now) ->
     await _record_try(sooner, link, now)
     outcome = await redeem(sooner, link, answer.code)
     sooner.intake.count(outcome.ending, counters.CONSENTS)
-    key = outcome.channels[0].key if outcome.channels else None
-    return pages.ended(flow, link, outcome.ending, now, key, outcome.installation)
+    return pages.ended(flow, link, outcome, now)
 
 
 @for_sellers.post("/consents/{platform}/callback")
@@ -102,13 +107,12 @@ async def take_keys(platform: str, request: Request, sooner: Sooner, now: Now) -
     """Answer before trying a shop's keys, since the shop may have no worker free until then."""
     flow = flow_of(sooner, platform)
     if not flow.calls_back_itself:
-        raise NotFound("This platform posts nothing here.")
+        raise BadSignature("This platform posts nothing here.")
     posted = Callback((), now, await limited(request, _MAX_BODY_BYTES).body())
     link = await _link(sooner, platform, flow.state_in(posted))
     if link.is_used:
         raise UsedUp
     if (code := flow.read(posted, link.asking).code) is None or link.expires_at < now:
-        # After any other answer the shop would keep the seller, who would never learn why.
         sooner.intake.count(Ending.EXPIRED, counters.CONSENTS)
         return Response()
     await _record_try(sooner, link, now)
@@ -135,12 +139,14 @@ async def _show_stored_result(
         await asyncio.sleep(0.1)
         link = await _link(sooner, link.asking.platform, link.state)
     if link.channel:
-        return pages.ended(flow, link, Ending.CONNECTED, now, link.channel)
+        async with sooner.db.transaction() as tx:
+            channel = await channels.get(tx, link.channel)
+        return pages.ended(flow, link, ConsentResult(Ending.of(channel), [channel]), now)
     if (ending := flow.read(back, link.asking).ending) is Ending.DECLINED:
         sooner.intake.count(ending, counters.CONSENTS)
     elif link.expires_at < now:
         ending = Ending.EXPIRED
-    return pages.ended(flow, link, ending, now)
+    return pages.ended(flow, link, ConsentResult(ending), now)
 
 
 async def _link(sooner: Backend, platform: str, state: str) -> Link:

@@ -4,6 +4,7 @@ from db.connections import installations
 from db.lifecycle import consents, grants
 from db.limits import BULK
 from db.pagination import Page, page_of
+from db.quotas.budgets import Quotas
 from domain.connections.channels import ChannelView
 from domain.connections.consents import ConsentLink, ConsentRequest, Installation, Terms
 from domain.roles import Role
@@ -20,7 +21,8 @@ async def create_consent_link(request: ConsentRequest, sooner: Sooner, now: Now)
     """Create a link by which a customer connects a shop, reconnects one, or allows more."""
     flow, platform = flow_of(sooner, request.platform), sooner.platforms[request.platform]
     if request.shop:
-        request = request.model_copy(update={"shop": await flow.locate(request.shop)})
+        shop = await flow.locate(request.shop, Quotas(sooner.db, platform.limits, "consent"))
+        request = request.model_copy(update={"shop": shop})
     async with sooner.db.transaction() as tx:
         state, expires_at = await consents.begin(tx, request, platform, now)
         link = await consents.get(tx, request.platform, state)

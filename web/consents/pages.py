@@ -1,5 +1,6 @@
 """Render the pages that a seller sees. Sellers are not users, so none names Sooner or a setting."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from functools import cache
@@ -9,13 +10,18 @@ from fastapi import Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from domain.connections.consents import Ending, Link
+from domain.connections.consents import ConsentResult, Ending, Link
 from domain.platforms import ConsentFlow
 
 # The callback's URL holds the code.
 PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors "
 _NEW_LINK = "Go back to where you got the link, and ask for a new one."
+_OUR_SIDE = (
+    "You have done nothing wrong: a setting on our side is missing. "
+    "Please tell whoever gave you the link."
+)
+_NOT_ALL = f"Not everything that we asked for is allowed or switched on. {_NEW_LINK}"
 
 
 class CallbackError(StrEnum):
@@ -57,6 +63,7 @@ _ENDINGS = {
         "Your {title} account is connected",
         "There is nothing more to do. You may close this page.",
     ),
+    Ending.INCOMPLETE: ("Your {title} account is not fully connected", "{missing}"),
     Ending.INSTALLED: (
         "The app is installed",
         "One step is left: tell the app's provider that {shop} is your shop. "
@@ -76,27 +83,28 @@ _ENDINGS = {
 }
 
 
-def ended(
-    flow: ConsentFlow,
-    link: Link,
-    ending: Ending,
-    now: datetime,
-    channel: str | None = None,
-    installation: str | None = None,
-) -> Response:
-    asking = link.asking
+def ended(flow: ConsentFlow, link: Link, result: ConsentResult, now: datetime) -> Response:
+    asking, installation = link.asking, result.installation
+    channel = result.channels[0].key if result.channels else None
     if asking.return_url:
-        outcome = {"status": ending.value, "channel": channel, "installation": installation}
+        outcome = {"status": result.ending.value, "channel": channel, "installation": installation}
         query = {name: value for name, value in outcome.items() if value}
         url = httpx.URL(str(asking.return_url)).copy_merge_params(query)
         return RedirectResponse(str(url), 303, PRIVATE)
-    words = {"title": flow.title, "advice": flow.advice, "shop": asking.shop}
-    heading, text = (part.format_map(words) for part in _ENDINGS[ending])
+    words = {"title": flow.title, "advice": flow.advice, "missing": _NOT_ALL, "shop": asking.shop}
+    if result.is_users_to_fix:
+        words |= {"advice": _OUR_SIDE, "missing": _OUR_SIDE}
+    heading, text = (part.format_map(words) for part in _ENDINGS[result.ending])
     if channel or installation:
         return _page(200, heading, text)
-    return _page(
-        400, heading, text, flow.link(link.state, asking) if now < link.expires_at else None
-    )
+    again = flow.link(link.state, asking) if now < link.expires_at else None
+    return _page(400, heading, text, again)
+
+
+def leaving_frame(url: str, framed_by: Sequence[str]) -> Response:
+    """Return a page whose link opens the consent page outside the platform's frame."""
+    text = "The next page asks you to approve the app."
+    return _page(200, "One more step", text, url, "Continue", framed_by)
 
 
 def failed_callback(error: CallbackError) -> Response:
@@ -109,9 +117,17 @@ def waiting() -> Response:
     return page
 
 
-def _page(status: int, heading: str, text: str, again: str | None = None) -> Response:
-    html = _template().render(heading=heading, text=text, again=again)
-    return HTMLResponse(html, status, PRIVATE | {"Content-Security-Policy": _POLICY})
+def _page(
+    status: int,
+    heading: str,
+    text: str,
+    link: str | None = None,
+    label: str = "Try again",
+    framed_by: Sequence[str] = ("'none'",),
+) -> Response:
+    html = _template().render(heading=heading, text=text, link=link, label=label)
+    policy = {"Content-Security-Policy": _POLICY + " ".join(framed_by)}
+    return HTMLResponse(html, status, PRIVATE | policy)
 
 
 @cache

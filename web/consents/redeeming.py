@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import structlog
@@ -15,21 +15,16 @@ from db.limits import BULK
 from db.locks import Lock, lock
 from db.quotas.budgets import Quotas
 from domain.connections.channels import Channel
-from domain.connections.consents import ConsentRequest, Ending, Link
-from domain.errors import InvalidInput, PrivateAddress, SoonerError
+from domain.connections.consents import ConsentRequest, ConsentResult, Ending, Link
+from domain.errors import InvalidInput, Misconfigured, PrivateAddress, SoonerError, UnknownError
 from domain.intake.inbox import lane_of
 from domain.platforms import ConsentFlow, Grant
 from domain.work import wakeups
+from marketplaces import probing
+from marketplaces.consents import on_trial
 from web.context import Backend
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True, slots=True)
-class ConsentResult:
-    ending: Ending
-    channels: Sequence[Channel] = ()
-    installation: str | None = None
 
 
 class UsedUp(Exception):
@@ -56,9 +51,12 @@ async def redeem(sooner: Backend, link: Link, code: str) -> ConsentResult:
     except SoonerError as error:
         its = link.asking.model_dump(include={"platform", "customer", "shop"})
         log.warning("consent.failed", **its, reason=str(error))
+        _count_if_unknown(sooner, link, error)
         if isinstance(error, PrivateAddress):
             sooner.intake.count("private_address", counters.CONSENTS)
-        outcome = ConsentResult(Ending.FAILED)
+        if is_ours := isinstance(error, Misconfigured):
+            sooner.intake.count(str(error), counters.MISCONFIGURED_CONSENTS)
+        outcome = ConsentResult(Ending.FAILED, is_misconfigured=is_ours)
     if not (outcome.channels or outcome.installation):
         async with sooner.db.transaction() as tx:
             await consents.record_failure(tx, link)
@@ -79,9 +77,8 @@ async def _granted(
     sooner: Backend, link: Link, code: str
 ) -> AsyncIterator[tuple[Transaction, Grant]]:
     asking, flow = link.asking, flow_of(sooner, link.asking.platform)
-    quotas = Quotas(sooner.db, sooner.platforms[asking.platform].limits, "consent")
     if not flow.replaces_grants:
-        grant = await flow.redeem(code, quotas, asking)
+        grant = await _redeem_and_probe(sooner, link, code)
         async with sooner.db.transaction(BULK) as tx:
             yield tx, grant
         return
@@ -93,7 +90,28 @@ async def _granted(
             raise UsedUp
         if isinstance(asking, ConsentRequest):
             await grants.foresee(tx, asking, sooner.platforms[asking.platform], datetime.now(UTC))
-        yield tx, await flow.redeem(code, quotas, asking)
+        yield tx, await _redeem_and_probe(sooner, link, code)
+
+
+async def _redeem_and_probe(sooner: Backend, link: Link, code: str) -> Grant:
+    """Keep a grant whose probes get no clear answer, since the code cannot be used again."""
+    asking, platform = link.asking, sooner.platforms[link.asking.platform]
+    quotas = Quotas(sooner.db, platform.limits, "consent")
+    grant = await flow_of(sooner, asking.platform).redeem(code, quotas, asking)
+    try:
+        trial = on_trial(asking, grant, quotas)
+        problems = await probing.probe(platform, trial, asking.permissions)
+    except SoonerError as error:
+        log.warning("consent.unprobed", platform=asking.platform, reason=str(error))
+        _count_if_unknown(sooner, link, error)
+        problems = None
+    sooner.intake.count(probing.outcome(problems), counters.PROBES)
+    return replace(grant, required=link.required, problems=problems or ())
+
+
+def _count_if_unknown(sooner: Backend, link: Link, error: SoonerError) -> None:
+    if isinstance(error, UnknownError):
+        sooner.intake.count(f"{link.asking.platform} {error.code}", counters.UNKNOWN_ERRORS)
 
 
 async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> ConsentResult:
@@ -107,4 +125,4 @@ async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> C
         id_ = await installations.keep(tx, sooner.cipher, asking, grant, now)
         return ConsentResult(Ending.INSTALLED, installation=id_)
     await consents.record_channel(tx, link, connected[0].key)
-    return ConsentResult(Ending.CONNECTED, connected)
+    return ConsentResult(Ending.of(connected[0]), connected)

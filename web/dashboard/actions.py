@@ -12,7 +12,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from db.connections import channels as channel_rows
 from db.outbox import deliveries
 from db.reporting import shipment_reports
-from domain.connections.channels import Permission
+from domain.connections.access import Permission
 from domain.connections.consents import ConsentRequest
 from domain.errors import Conflict, NotFound, ShipmentRefused
 from domain.intake.inbox import RowState

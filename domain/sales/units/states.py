@@ -75,6 +75,7 @@ def _left(record: "OrderRecord", order: Order) -> tuple[Counter[str], Counter[st
         # The first edition recorded only what was to be shipped.
         ordered = line.quantity_to_ship if order.edition == 1 else line.kept
         units = min(ordered, line.quantity - record.elsewhere.get(id_, 0)) - settled[id_]
+        units -= order.at_service.get(id_, 0)
         collected = units if delivery is Delivery.PICKUP else order.collected.get(id_, 0)
         to_collect[id_] = min(units, collected)
         left[id_] = units - to_collect[id_]
