@@ -8,6 +8,7 @@ import structlog
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from activities import probing
 from activities.rechecking import recheck
 from activities.subscribing import subscribe
 from db.calling import Call, Caller
@@ -101,6 +102,9 @@ class PollActivities:
         except CallFailed as failure:
             return await self._fail(claim, failure)
         await self._subscribe_if_new(claim, call)
+        if any(it.blocks and it.permission is None for it in claim.channel.access_problems):
+            # Reading has just worked, and not every platform is reconciled.
+            await probing.probe(self.caller, poll.channel)
         return result
 
     async def _fetch(self, claim: PollClaim, call: Call, access: Access) -> PollResult:

@@ -48,6 +48,7 @@ class _Reading:
     orders: Sequence[Sighting] = ()
     products: Sequence[ProductNews] = ()
     denied: bool = False
+    routes_to_services: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ class ReconcileActivities:
                     "subscriptions_added": made.created,
                     "subscriptions_restored": made.restored,
                 }
-                return _Reading(run.adding(*made.problems, drift=drift).going_on())
+                run = run.adding(*made.problems, drift=drift).going_on()
+                return _Reading(run, routes_to_services=made.routes_to_services)
             case Stage.ORDERS:
                 # An order that has not changed since the last run was found by an earlier one.
                 and_open = run.cause is not Cause.NIGHTLY
@@ -121,6 +123,9 @@ class ReconcileActivities:
         async with self.db.transaction() as tx:
             if (channel := await reconciliations.still_claimed(tx, step)) is None:
                 return Progress(again_in_seconds=0)
+            if reading.routes_to_services not in (None, channel.routes_to_services):
+                channel = replace(channel, routes_to_services=bool(reading.routes_to_services))
+                await channels.save(tx, channel)
             drift, wanted = await self._repair(tx, channel, reading)
             run, now = reading.run.adding(drift=drift), datetime.now(UTC)
             compared = step.run.stage is Stage.ORDERS and run.stage is not Stage.ORDERS

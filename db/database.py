@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextma
 from typing import Any
 
 import asyncpg
+import structlog
 from pydantic_core import from_json, to_json
 from sqlalchemy import event, exc
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
@@ -121,9 +122,10 @@ class Database:
         try:
             async with self.one_statement():
                 pass
+        except UnusableDatabase:
+            raise
         except SoonerError as error:
-            if isinstance(error, UnusableDatabase):
-                raise
+            structlog.get_logger().warning("database.unreachable", reason=str(error))
 
     async def close(self) -> None:
         # A slow transaction may hold a token that its platform will not give again.

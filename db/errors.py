@@ -12,8 +12,15 @@ _LOCK_TIMEOUT = "55P03"
 _DRIVER_ERRORS = (asyncpg.InterfaceError, asyncpg.InternalClientError)
 # No connection, read-only, out of time, deadlock, no resources, stopping, and failing disks.
 _OUTAGE_STATES = ("08", "25006", "25P03", "25P04", "40", "53", "57", "58")
-_BAD_LOGIN_STATES = ("28", "3D")
-_OLD_SCHEMA_STATES = ("42P01", "42703")
+_SETUP_FAULTS = {
+    "28": "PostgreSQL refused the user or the password in SOONER_DATABASE_URL.",
+    "3D": "PostgreSQL has no database of the name in SOONER_DATABASE_URL.",
+    "42501": (
+        "PostgreSQL denies the user in SOONER_DATABASE_URL a privilege. Make it the database's "
+        "owner, or have the owner run: GRANT CREATE ON SCHEMA public TO the_user"
+    ),
+    **dict.fromkeys(("42P01", "42703"), "The database is not up to date. Run: sooner migrate"),
+}
 
 
 def failure_in_brief(error: Exception) -> str:
@@ -37,12 +44,9 @@ def in_our_errors() -> Iterator[None]:
             raise Busy("Something else has held a lock for too long. Try again.") from error
         if state.startswith(_OUTAGE_STATES) or getattr(error, "connection_invalidated", False):
             raise _unavailable(error) from error
-        if state.startswith(_BAD_LOGIN_STATES):
-            raise Misconfigured(
-                "PostgreSQL refused the user, password or database in SOONER_DATABASE_URL."
-            ) from error
-        if state in _OLD_SCHEMA_STATES:
-            raise Misconfigured("The database is not up to date. Run: sooner migrate") from error
+        for prefix, message in _SETUP_FAULTS.items():
+            if state.startswith(prefix):
+                raise Misconfigured(message) from error
         raise
 
 

@@ -12,8 +12,8 @@ from domain.errors import UnusableDatabase
 APPLICATION_NAME = "sooner"
 LEAST_VERSION = 14
 
-# An unknown setting, a wrong value for one, and one that only the server may set.
-_BAD_OPTION_STATES = ("42704", "22023", "55P02")
+# An unknown or misspelt setting, a wrong value for one, and one that only the server may set.
+_BAD_OPTION_STATES = ("42704", "42601", "42602", "22023", "55P02")
 _POOLED = (
     "SOONER_DATABASE_URL leads to a pooler in transaction mode, which loses Sooner's time limits "
     "and notifications. Use the database's direct URL, or a pooler in session mode."
@@ -34,7 +34,8 @@ async def connect(url: DatabaseUrl, **options: Any) -> asyncpg.Connection:
     except ValueError:
         # The message could quote the password.
         raise UnusableDatabase(
-            "SOONER_DATABASE_URL cannot be read. Percent-encode any punctuation in its password."
+            "SOONER_DATABASE_URL cannot be read. Check its port, and percent-encode any "
+            "punctuation in its password."
         ) from None
     except ConnectionError as error:
         if "rejected SSL upgrade" in str(error):
@@ -71,5 +72,5 @@ async def _shares_sessions(url: DatabaseUrl) -> bool:
 
 def _bad_option(why: object) -> UnusableDatabase:
     return UnusableDatabase(
-        f"An option in SOONER_DATABASE_URL is wrong: {str(why).splitlines()[0]}"
+        f"Correct or remove an option in SOONER_DATABASE_URL: {str(why).splitlines()[0]}"
     )

@@ -14,6 +14,7 @@ from domain.errors import UnusableDatabase
 _IGNORED = re.compile(
     r"connect_timeout|keepalives\w*|tcp_user_timeout|gssencmode|sslsni|sslcompression"
     r"|fallback_application_name|load_balance_hosts|pgbouncer|supa|connection_limit|pool_timeout"
+    r"|socket_timeout|statement_cache_size|sslaccept|uselibpqcompat"
 )
 _VERIFYING = ("verify-ca", "verify-full")
 _FILES = ("sslrootcert", "sslcert", "sslkey", "sslcrl")
@@ -37,6 +38,8 @@ class DatabaseUrl:
         except ValueError:
             host = ""
         options = {name: value for name, value in parse_qsl(query) if not _IGNORED.fullmatch(name)}
+        if (schema := options.pop("schema", "public")) != "public":
+            options["search_path"] = schema
         tls, verifies = _settle_tls(options)
         query = urlencode(options, quote_via=quote)
         return cls(f"postgresql://{address}" + f"?{query}" * bool(query), host, tls, verifies)
@@ -46,6 +49,8 @@ def _settle_tls(options: dict[str, str]) -> tuple[ssl.SSLContext | None, bool]:
     """Rewrite the TLS options for asyncpg. Return any context, and whether it verifies the host."""
     if (short := options.pop("ssl", None)) is not None:
         options.setdefault("sslmode", {"true": "require", "false": "disable"}.get(short, short))
+    if options.get("sslmode") == "no-verify":
+        options["sslmode"] = "require"
     roots = options.get("sslrootcert") or os.environ.get("PGSSLROOTCERT")
     # asyncpg cannot bind a login to the channel. Verifying the server stops the same attack.
     if options.pop("channel_binding", None) == "require" or roots == "system":

@@ -1,5 +1,6 @@
 """Describe an order as its platform reports it, in the same shape for every platform."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -235,6 +236,11 @@ class Order(Fetched):
     @property
     def is_held(self) -> bool:
         return not self.status.closed and any(line.quantity_held for line in self.lines)
+
+    def until_routed(self) -> Self:
+        """Return this copy with every unit taken for a service's, until a fetch shows otherwise."""
+        units = {x.line_id: (x.quantity_to_ship or 0) + (x.quantity_held or 0) for x in self.lines}
+        return self.model_copy(update={"apparently_at_service": dict(+Counter(units))})
 
     def shipped_of(self, line: Line) -> int:
         """Return the line's units that this copy has as shipped, and not refunded since."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection
 
 from domain.connections.access import AccessProblem, Permission, with_ungranted
-from domain.errors import AccessDenied, Misconfigured, TimedOut
+from domain.errors import AccessDenied, Misconfigured, SoonerError, TimedOut, UnknownError
 from domain.platforms import Access, Platform
 
 # A seller waits for the probes, in a browser.
@@ -24,6 +24,14 @@ async def probe(
         fixed_by = "seller" if isinstance(error, AccessDenied) else "you"
         found = [AccessProblem(permission=None, message=str(error), fixed_by=fixed_by)]
     return with_ungranted(found, wanted, access.channel.permissions)
+
+
+def despite(
+    error: SoonerError, wanted: Collection[Permission], granted: Collection[Permission] | None
+) -> tuple[AccessProblem, ...]:
+    """Return what is known to be missing though the probes raised. An outage shows nothing."""
+    refusal = AccessProblem(permission=None, message=str(error), fixed_by="you")
+    return with_ungranted([refusal] * isinstance(error, UnknownError), wanted, granted)
 
 
 def outcome(problems: Collection[AccessProblem] | None) -> str:

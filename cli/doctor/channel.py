@@ -22,7 +22,12 @@ async def examine(services: Services, key: str) -> Diagnosis:
     except DatabaseUnavailable:
         raise
     except SoonerError as error:
-        found = fault(_KIND, f"channel {key}", str(error), "Fix that, and run this again.")
+        found = fault(
+            _KIND,
+            f"channel {key}",
+            str(error),
+            "If it is no outage, fix that. Then run this again.",
+        )
         return Diagnosis(checked=["credentials"], findings=[found])
     # A permission that the channel has no use for may be missing.
     wanted = (None, *channel.wanted_permissions)
@@ -46,4 +51,12 @@ async def examine(services: Services, key: str) -> Diagnosis:
         for need in call.platform.needs
         if not need.is_probed and channel.permissions is None and need.permission not in failed
     ]
-    return Diagnosis(checked=["credentials", "reading", *Permission], findings=findings)
+    if stopped := channel.why_stopped:
+        problem, remedy = f"It is not running, since {stopped}.", "Nothing is imported until it is."
+        findings.append(warning(_KIND, f"channel {key}", problem, remedy))
+    elif set(channel.access_problems) - set(problems):
+        problem = "It still shows a problem that has been fixed."
+        remedy = f"Run `sooner reconcile {key}`, or for eBay send a new link."
+        findings.append(warning(_KIND, f"channel {key}", problem, remedy))
+    probed = dict.fromkeys(n.permission or "reading" for n in call.platform.needs if n.is_probed)
+    return Diagnosis(checked=["credentials", *probed], findings=findings)

@@ -105,7 +105,9 @@ class _Doctor:
                     raise Misconfigured("The database is not up to date. Run: sooner migrate")
         except SoonerError as error:
             remedy = "See that it runs, and that SOONER_DATABASE_URL names it."
-            remedy = "Then run this again." if isinstance(error, Misconfigured) else remedy
+            remedy = (
+                "Run this again once that is done." if isinstance(error, Misconfigured) else remedy
+            )
             self._add("PostgreSQL", fault(Trouble.SETUP, "PostgreSQL", str(error), remedy))
             return False
         self._add("PostgreSQL", of_database_url(self.services.db.url))

@@ -113,6 +113,8 @@ class _Batch:
             if isinstance(notice, Sighting):
                 # A row that had to wait for its channel is part of that channel's backlog.
                 fresh = notice.just_placed and row.delivery.received_at >= channel.added_at
+                if notice.order and channel.routes_to_services:
+                    notice = replace(notice, order=notice.order.until_routed())
                 self._orders[channel].append((row, replace(notice, just_placed=fresh)))
             elif not _follows(channel, notice):
                 self.outcomes[row.id].append(Outcome.OTHER_CATALOGUE)

@@ -18,8 +18,10 @@ from db.statements import among, as_arrays, insert_unnested, upsert
 from db.tables import inventory_channels
 from db.tables import listings as rows
 from domain.connections.channels import Channel
+from domain.errors import EndlessList
 from domain.failures import CallFailed, Failure
 from domain.inventory import listing_rules
+from domain.inventory.deciding import CALLS_FOR_A_CHECK
 from domain.inventory.listing_rules import ListingRow
 from domain.inventory.records import InventoryReason, ShopListing
 from domain.values import LONG_AGO
@@ -144,8 +146,14 @@ async def finish(
 async def fail(
     tx: Transaction, check: ListingCheck, failure: CallFailed, failures: int, until: datetime
 ) -> None:
+    await lock_shop(tx, check.channel.key)
     is_denied = failure.kind is Failure.DENIED
     await _set(tx, check, check_refusal=InventoryReason.PERMISSION_MISSING if is_denied else None)
+    if isinstance(failure.cause, EndlessList):
+        # No reading of this shop will finish. Each retry of an ended listing would ask for another.
+        its = rows.c.channel == check.channel.key, rows.c.check_number < check.claim.token
+        await tx.execute(delete(rows).where(*its, among(rows.c.refusal, CALLS_FOR_A_CHECK)))
+        await _set(tx, check, checked_at=check.began)
     await jobs.fail(tx, check.claim, str(failure), until, failures)
 
 

@@ -61,6 +61,7 @@ channels = Table(
     required("awaits_cutover", Boolean),
     required("catching_up", Boolean),
     Column("webhooks_missed_at", Instant),
+    required("routes_to_services", Boolean, server_default="false"),
     Column("cursor", Instant),
     # This is when the channel's last full poll began.
     Column("swept_at", Instant),

@@ -188,6 +188,8 @@ class Channel:
     catching_up: bool = False
     # When a reconciliation found orders that no webhook reported. The next webhook clears it.
     webhooks_missed_at: datetime | None = None
+    # Its shop has a fulfillment service, so only a fetch shows who is to ship a new order.
+    routes_to_services: bool = False
     inventory_sync: InventorySync = InventorySync.OFF
     inventory_cap: int = 10
     inventory_buffer: int = 0

@@ -89,6 +89,8 @@ class Subscribed:
     problems: tuple[str, ...] = ()
     # The subscriptions that the platform had switched off, and that were switched on again.
     restored: int = 0
+    # The shop may route an order to a fulfillment service, which no webhook would tell.
+    routes_to_services: bool = False
 
 
 class Trail(Record):

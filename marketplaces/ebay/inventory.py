@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from domain.errors import EndlessList
+from domain.errors import EndlessList, OverBudget, QuotaSpent
 from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
 from domain.platforms import Access
 from marketplaces.ebay import active_list, budgets, trading, zeros
@@ -64,9 +64,16 @@ class EbayInventory:
         self, access: Access, trusted: set[str], batch: NewLevels
     ) -> dict[str, Result]:
         doubtful = [found for found, quantity in batch if not quantity and found.id not in trusted]
-        lowest, results = await zeros.settle(self._api, access, doubtful)
+        is_managed = batch[0][0].budget == budgets.INVENTORY
+        try:
+            lowest, results = await zeros.settle(self._api, access, doubtful)
+        except (OverBudget, QuotaSpent) as error:
+            if not is_managed:
+                raise
+            # The seller's other listings need no Trading call, and must not wait for these.
+            waiting = Result(refusal=InventoryReason.FAILING, detail=str(error))
+            lowest, results = [], {found.id: waiting for found in doubtful}
         if writes := [*((found, n) for found, n in batch if found not in doubtful), *lowest]:
-            is_managed = batch[0][0].budget == budgets.INVENTORY
             results |= await (self._offers.update if is_managed else self._revise)(access, writes)
         for found in doubtful:
             if found.takes_zero and results.get(found.id) == Result(1):

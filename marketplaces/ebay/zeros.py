@@ -20,7 +20,7 @@ HAS_SOLD = "has_sold"
 
 @dataclass(slots=True, eq=False)
 class Stock:
-    """This is the stock of one variation."""
+    """This is the stock of one variation, or of a listing that has none."""
 
     available: int | None
     sold: int
@@ -50,14 +50,11 @@ async def settle(
     writes, results = [], {}
     by_listing: dict[str, dict[str | None, Stock] | Result] = {}
     for found in listings:
-        if found.variation_id is None:
-            writes.append((found, 1))
-            continue
         if found.listing_id not in by_listing:
             by_listing[found.listing_id] = await _stocks(api, access, found.listing_id)
         if isinstance(stocks := by_listing[found.listing_id], Result):
             results[found.id] = stocks
-        elif (stock := stocks.get(found.sku)) is None:
+        elif (stock := stocks.get(found.variation_id)) is None:
             results[found.id] = Result(refusal=InventoryReason.REPLACED)
         elif stock.available == 0:
             results[found.id] = Result(0)
@@ -75,9 +72,9 @@ async def _stocks(
 ) -> dict[str | None, Stock] | Result:
     """Return the stock of a listing's variations by SKU, or a result if it cannot be read."""
     reply = await api.call(access, "GetItem", ItemID=listing_id)
-    if reply.find("Item") is None:
+    if (item := reply.find("Item")) is None:
         if all(error.is_passing for error in trading.errors(reply)):
             raise trading.failure(reply)
         return Result(refusal=InventoryReason.REPLACED)
-    variations = reply.findall("Item/Variations/Variation")
-    return {each.findtext("SKU"): Stock.of(each) for each in variations}
+    variations = item.findall("Variations/Variation")
+    return {each.findtext("SKU"): Stock.of(each) for each in variations} or {None: Stock.of(item)}

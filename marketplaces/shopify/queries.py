@@ -354,6 +354,7 @@ SET_LEVELS = Query(
     """
 )
 
+SERVICES = Query("query Services { shop { fulfillmentServices { type } } }")
 SCOPES = Query(
     """
     query Scopes {

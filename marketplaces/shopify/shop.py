@@ -1,5 +1,6 @@
 """Read a Shopify shop through the Admin API."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -29,6 +30,10 @@ from marketplaces.shopify.shapes import global_id
 _EVERY_STATUS = "status:active,archived,draft,unlisted"
 
 
+class _Services(BaseModel):
+    services: list[dict[str, str]] = at("fulfillmentServices")
+
+
 class _Matches(BaseModel):
     nodes: list[Named] = at("nodes", "variants.nodes")
 
@@ -55,6 +60,15 @@ class ShopifyShop:
         return shaped(Named, (await self.admin.ask(access, queries.APP)).root).id
 
     async def subscribe(self, access: Access) -> Subscribed:
+        made = await self._subscribe_to_all(access)
+        routes = access.channel.routes_to_services
+        with suppress(AccessDenied):
+            shop = shaped(_Services, (await self.admin.ask(access, queries.SERVICES)).root)
+            # Without a scope for fulfillment orders, no fetch would show who ships.
+            routes = {"type": "THIRD_PARTY"} in shop.services and await self._sees_holds(access)
+        return replace(made, routes_to_services=routes)
+
+    async def _subscribe_to_all(self, access: Access) -> Subscribed:
         channel = access.channel
         wanted = [
             t for t in topics.OF_USE_TO[channel.catalogue] if t in self._settings.subscribe_to

@@ -152,7 +152,17 @@ class TikTokInventory:
         ]
 
         async def write_all(some: NewLevels) -> dict[str, Result]:
-            return _results(some, await self._update(access, some, with_others=True))
+            fresh = {each.id: each for each in await self.read(access, [it for it, _ in some])}
+            # One whose own stock has moved is left unconfirmed, to be decided anew.
+            writes = [
+                (now, quantity)
+                for was, quantity in some
+                if (now := fresh.get(was.id)) and not now.obstacle
+                if now.shows == was.shows or not quantity
+            ]
+            if not writes:
+                return {}
+            return _results(writes, await self._update(access, writes, with_others=True))
 
         return await with_second_try(_results(batch, errors), again, write_all)
 

@@ -52,7 +52,8 @@ async def probe(api: Api, access: Access, wanted: Collection[Permission]) -> lis
             # If every read works, then what the grant lacks is the scope that no read takes.
             missing = missing or [need for need in needs if not need.is_probed]
         if missing:
-            message = lacking(*missing)
+            untried = [need.scope for need in needs if not need.is_probed and need not in missing]
+            message = lacking(*missing) + "".join(f" See that it has {s} too." for s in untried)
             problems.append(AccessProblem(permission=permission, message=message, fixed_by="you"))
     return problems
 

@@ -13,7 +13,7 @@ from marketplaces.fields import MOST_UNITS, Incidental, OptionalAmount, sum_of
 from marketplaces.tiktok.replies import Id
 
 _SHIPPED = ("AWAITING_COLLECTION", "IN_TRANSIT", "DELIVERED", "COMPLETED")
-_UNSHIPPED = (None, "UNPAID", "ON_HOLD", "AWAITING_SHIPMENT")
+_UNSHIPPED = (None, "UNPAID", "ON_HOLD", "AWAITING_SHIPMENT", "TO_SHIP")
 _NO_CHOICE = (None, "Default")
 
 

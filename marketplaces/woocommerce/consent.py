@@ -69,6 +69,8 @@ class WooCommerceConsent:
         except PlatformUnavailable:
             return address
         why = sites.why_redirected(address, reply.headers.get("location", ""))
+        if reply.status == 404:
+            why = "Give the site's home address, and see that its permalinks are not Plain."
         raise InvalidInput(f"has no WooCommerce API at that address. {why}", field="shop")
 
     def link(self, state: str, asking: GrantRequest) -> str:

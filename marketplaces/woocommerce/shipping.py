@@ -15,6 +15,8 @@ from marketplaces.woocommerce.rest import Rest
 from marketplaces.woocommerce.settings import CoreStatus, WooCommerceSettings
 from marketplaces.woocommerce.tracking import Extension, Fulfillments, Notes, raise_unless_written
 
+_Places = dict[str, Fulfillments | Extension | Notes]
+
 
 class WooCommerceShipper:
     corrects = True
@@ -60,9 +62,19 @@ class WooCommerceShipper:
                 await places[write.free[0].place].add(write)
             case Action.CORRECT:
                 for wrong in write.wrong:
-                    await places[wrong.place].correct(wrong, write)
+                    await self._correct(places, wrong, write)
             case Action.COMPLETE:
                 await self._complete(access, shipment.platform_order_id)
+
+    @staticmethod
+    async def _correct(places: _Places, wrong: KnownParcel, write: Write) -> None:
+        place, notes = places[wrong.place], places[Notes.__name__]
+        if isinstance(place, Fulfillments) and write.notifies and not place.link:
+            # The note comes first: only the fulfillment shows that the correction is still due.
+            if Notes.__name__ not in write.right_in:
+                await notes.add(write)
+            write = write.model_copy(update={"notifies": False})
+        await place.correct(wrong, write)
 
     async def _complete(self, access: Access, id_: str) -> None:
         """Complete the order, rereading its status first: a shop would complete a cancelled one."""
@@ -72,9 +84,7 @@ class WooCommerceShipper:
             reply = await self._rest.call(access, "POST", f"orders/{id_}", {}, json=completed)
             raise_unless_written(reply, "id")
 
-    def _places(
-        self, access: Access, shipment: Shipment
-    ) -> dict[str, Fulfillments | Extension | Notes]:
+    def _places(self, access: Access, shipment: Shipment) -> _Places:
         """Return the places that can keep a tracking number, by name, the best first."""
         its = self._rest, access, shipment, self._carriers.of(shipment)
         places = Extension(*its), Fulfillments(*its), Notes(*its, self._settings.shipped_note)

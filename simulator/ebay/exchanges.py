@@ -34,8 +34,8 @@ def answered(
                 raise ApiError(401, 1001, "Invalid access token", "OAuth")
             if not any_of_scopes & ebay.scopes_of(holder):
                 raise ApiError(403, 1100, "Access denied", "ACCESS")
-            if ebay.errors:
-                raise ApiError(*ebay.errors.popleft())
+            if ebay.errors[resource]:
+                raise ApiError(*ebay.errors[resource].popleft())
             response = await faulty(ebay, request, fault) or await handler(request, seller)
         except ApiError as error:
             response = JSONResponse(error.body, error.status)

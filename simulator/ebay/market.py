@@ -92,7 +92,9 @@ class Ebay:
     # Each call takes the next fault, if there is one.
     faults: dict[Resource, deque[Fault]] = field(default_factory=lambda: defaultdict(deque))
     # The next REST calls get these errors: each a status, an id and a message.
-    errors: deque[tuple[int, int, str]] = field(default_factory=deque)
+    errors: dict[Resource, deque[tuple[int, int, str]]] = field(
+        default_factory=lambda: defaultdict(deque)
+    )
     # Runs after a page of orders is made and before it is sent.
     before_reply: Callable[[Call], Awaitable[None]] | None = None
     revoked: set[str] = field(default_factory=set)

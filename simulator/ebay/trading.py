@@ -109,7 +109,8 @@ def _item(store: Store, listing: Listing) -> Fields:
     return {
         "ItemID": listing.id,
         "ListingType": "Chinese" if listing.is_auction else "FixedPriceItem",
-        "Quantity": sum(each.available + each.sold for each in listing.variations),
+        "Quantity": sum(store.shown(listing, each) + each.sold for each in listing.variations),
+        "SellingStatus": {"QuantitySold": sum(each.sold for each in listing.variations)},
         "Title": listing.title,
         "QuantityAvailable": sum(store.shown(listing, each) for each in listing.variations),
     } | (

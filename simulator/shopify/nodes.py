@@ -30,6 +30,7 @@ class Root:
     searches: list[dict[str, Any]] = field(default_factory=list)
 
     def fields(self) -> Node:
+        kinds = ["MANUAL", *["THIRD_PARTY"] * len(self.shop.services)]
         return {
             "currentAppInstallation": {
                 "app": {
@@ -38,6 +39,7 @@ class Root:
                 },
                 "accessScopes": [{"handle": s} for s in self.shop.listed_scopes()],
             },
+            "shop": {"fulfillmentServices": [{"type": kind} for kind in kinds]},
             "fulfillmentOrder": self._needing(OWN_LOCATIONS, self._part_by_id),
             "product": self._needing("read_products", self._product_by_id),
             "products": self._needing("read_products", self._products),

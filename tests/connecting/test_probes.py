@@ -53,8 +53,8 @@ async def test_the_seller_is_not_sent_round_again_for_a_fault_of_the_apps(sooner
 
     page = await visit(sooner, await at_platform(await link(sooner, shop, return_url=None)))
 
-    assert "Try again" not in page.text
-    assert "Partner Dashboard" not in page.text
+    assert all(words in page.text for words in ("not fully connected", "done nothing wrong"))
+    assert not any(words in page.text for words in ("Try again", "Partner Dashboard"))
 
 
 async def test_a_merchant_who_grants_less_than_was_asked_is_the_one_to_change_it(sooner, shop):
@@ -110,6 +110,17 @@ async def test_a_grant_is_kept_if_its_probe_gets_no_clear_answer(sooner, ebay):
 
     await sooner.backend.intake.report_counts()
     assert (await sooner.get("/v1/reports/calls"))["gates"]["probes"] == {"undecided": 1}
+
+
+async def test_a_refusal_that_is_not_known_is_no_success_until_a_poll_has_worked(sooner, ebay):
+    sooner.backend.signals.hurry_polls = lambda _: None
+    ebay.errors["orders"].append((400, 30999, "The account is suspended."))
+
+    back = await consent(sooner, None)
+
+    assert (back["status"], "suspended" in (await problems(sooner))[0][2]) == ("incomplete", True)
+    await sooner.poll(back["channel"])
+    assert await problems(sooner) == []
 
 
 async def test_a_shop_with_plain_permalinks_gets_no_link(sooner, site):
@@ -190,7 +201,7 @@ async def refuse_at_woocommerce(sooner, words):
 
 async def refuse_at_ebay(sooner, words):
     await sooner.connect()
-    sooner.stand_ins.ebay.errors.append((400, 30999, words))
+    sooner.stand_ins.ebay.errors["orders"].append((400, 30999, words))
     return "ebay", "30999"
 
 

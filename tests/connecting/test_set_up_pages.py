@@ -110,7 +110,7 @@ async def test_a_tiktok_app_that_lacks_a_scope_is_told_which(sooner, tiktok, per
     assert (status, tuple(rest) == WORKS[1:]) == ("incomplete", False)
     [problem] = (await sooner.channel("mugmaker"))["access_problems"]
     assert (problem["permission"], problem["fixed_by"]) == (permission, "you")
-    assert re.findall(r"seller\.[a-z.]*[a-z]", problem["message"]) == [scope]
+    assert f"lacks {scope}. " in problem["message"]
 
 
 @pytest.mark.parametrize("scope", recipe(1)["access_scopes"]["scopes"].split(","))

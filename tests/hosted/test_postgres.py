@@ -3,6 +3,7 @@ import os
 import shutil
 import ssl
 import tempfile
+import uuid
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -99,6 +100,7 @@ async def lock_timeout(url):
         "connect_timeout=10&keepalives=1&keepalives_idle=30",
         "channel_binding=prefer&gssencmode=disable&application_name=x",
         "pgbouncer=true&connection_limit=1&supa=base-pooler.x",
+        "schema=public&socket_timeout=5&uselibpqcompat=true",
         "options=-c%20search_path%3Dpublic",
     ],
 )
@@ -110,6 +112,7 @@ async def test_options_for_other_clients_do_no_harm(direct, options):
     ("options", "named"),
     [
         ("sslmod=require", '"sslmod"'),
+        ("options=endpoint%3Dep-1", "endpoint=ep-1"),
         ("sslmode=requir", "sslmode"),
         ("sslmode=require", "demands TLS"),
         ("sslmode=verify-full&sslrootcert=missing.pem", "sslrootcert"),
@@ -122,7 +125,7 @@ async def test_a_wrong_option_is_named(direct, options, named):
 
 
 async def test_a_url_that_cannot_be_read_is_not_quoted():
-    with pytest.raises(UnusableDatabase, match="Percent-encode") as raised:
+    with pytest.raises(UnusableDatabase, match="percent-encode") as raised:
         await lock_timeout("postgresql://sooner:s3/cret@127.0.0.1:1/db")
 
     assert "s3" not in str(raised.value)
@@ -159,6 +162,14 @@ async def test_a_hosts_own_authority_can_be_given(direct):
 )
 def test_doctor_warns_of_an_unverified_server_on_the_internet(url, warns):
     assert bool(of_database_url(DatabaseUrl.parse(f"postgres://u:p@{url}"))) == warns
+
+
+async def test_a_role_that_may_not_create_tables_is_told_what_to_grant(start, sooner, new_database):
+    url = httpx.URL(await new_database(template="template0"))
+    await sooner.sql(f"CREATE ROLE {(role := f'r{uuid.uuid4().hex}')} LOGIN PASSWORD 'p'")
+    limited = await start(database_url=url.copy_with(username=role, password="p"))
+
+    assert "GRANT CREATE" in str((await limited.command("migrate")).exception)
 
 
 async def test_a_server_that_is_too_old_is_refused(start, direct, monkeypatch):

@@ -163,3 +163,45 @@ async def test_an_account_with_more_than_ebay_lists_is_read_from_both_ends(
 
     assert (reseller.shows()["MUG"], reseller.shows()["JUG"]) == (0, 0)
     assert ("inventory_failing" not in await us.findings()) == is_whole
+
+
+async def test_an_ended_listing_of_such_an_account_has_it_read_once_more_and_no_more(us, ebay):
+    ebay.largest_page = 1
+    reseller = us.reseller("ebay", skus=["MUG", *(f"TEA-{n}" for n in range(260))])
+    await us.connect(reseller)
+    await us.settle()
+    del reseller.store.listings[next(iter(reseller.store.listings))]
+
+    await us.have(MUG=0)
+    await us.later()
+
+    assert await us.standing() == ["not_listed"]
+
+
+async def test_a_unit_that_sold_on_one_site_is_not_put_back_on_another(us):
+    reseller = us.reseller("ebay-managed", skus=())
+    for _ in range(2):
+        reseller.store.add(Listing([Variation("MUG", 1)], managed=True))
+    reseller.store.out_of_stock_control, reseller.store.item_quantities["MUG"] = False, 1
+    await us.connect(reseller)
+    await us.have(MUG=1)
+
+    reseller.sell("MUG")
+    await us.hear_from(reseller)
+    await us.later()
+
+    assert (await us.available(), reseller.shows()) == (0, {"MUG": 0})
+
+
+async def test_without_trading_calls_a_sellers_other_offers_are_still_set(us, ebay):
+    reseller = us.reseller("ebay-managed", skus=["JUG"])
+    reseller.store.add(
+        Listing([Variation("MUG", 10, "S"), Variation("TEA", 10, "L")], managed=True)
+    )
+    await us.connect(reseller)
+    await us.settle()
+    ebay.limits["trading"] = 0
+
+    await us.have(MUG=0, JUG=2)
+
+    assert (reseller.shows()["JUG"], await us.standing()) == (2, ["failing"])

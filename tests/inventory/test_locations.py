@@ -83,13 +83,17 @@ async def test_a_sale_at_another_warehouse_is_not_undone(us, tiktok):
     assert mug.levels == {WAREHOUSE: 0, OTHER: 6}
 
 
-async def test_every_warehouse_is_sent_if_tiktok_wants_that(us):
+async def test_every_warehouse_is_sent_as_it_is_now_if_tiktok_wants_that(us, tiktok):
     reseller, mug = await in_two_warehouses(us)
     reseller.shop.wants_every_warehouse = True
 
+    async def sell_there(call):
+        mug.levels[OTHER] -= "errors" in call.reply["data"]
+
+    tiktok.before_reply = sell_there
     await us.have(MUG=0)
 
-    assert mug.levels == {WAREHOUSE: 0, OTHER: 7}
+    assert mug.levels == {WAREHOUSE: 0, OTHER: 6}
 
 
 @pytest.mark.parametrize(

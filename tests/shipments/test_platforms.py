@@ -367,3 +367,14 @@ async def test_a_buyers_mail_has_the_carriers_name_and_no_empty_link(sooner, car
     sold = await OnWoo(sooner, has="has_fulfillments").place()
 
     assert (await sold.ship(carrier=carrier), sold.mails()) == ("confirmed", [mail])
+
+
+async def test_a_correction_to_a_carrier_without_a_link_is_mailed_as_one_note(sooner):
+    sold = await OnWoo(sooner, has="has_fulfillments").place()
+    await sold.ship()
+    sold.stand_in.lost_replies = 1
+
+    await sold.ship(number=OTHER_NUMBER, carrier="Pigeon Post")
+
+    assert await sold.later() == "confirmed"
+    assert sold.mails()[1:] == [f"Shipped by Pigeon Post. Tracking number: {OTHER_NUMBER}"]

@@ -57,7 +57,7 @@ async def test_a_scan_paces_itself_and_is_never_throttled(sooner, shopify, shop)
 
 async def test_a_throttled_query_is_repeated_and_a_costly_one_is_shrunk(sooner, shopify, shop):
     shop.place(shop.order())
-    shop.faults.extend([TOO_COSTLY, THROTTLED])
+    shop.faults.extend([None, TOO_COSTLY, THROTTLED])
     await sooner.connect_shop()
 
     await sooner.reconcile()
@@ -147,8 +147,6 @@ async def test_only_the_shops_own_fault_parks_it(start, shopify, secret, state, 
 async def test_a_frozen_shop_is_left_for_an_hour_even_if_a_token_is_asked_for_first(sooner, shop):
     await sooner.connect_shop(credentials={"grant_type": "client_credentials"})
     shop.shut_with = 402
-
-    await sooner.reconcile_step()
 
     assert (await sooner.reconcile_step()).again_in_seconds == 3600
     assert "frozen" in (await sooner.channel())["last_error"]

@@ -96,7 +96,7 @@ async def test_it_stays_within_the_catalogue(sooner, shopify, shop):
     shopify.calls.clear()
     await sooner.reconcile()
     asked = {call.operation for call in shopify.calls}
-    assert (await sooner.products(), asked) == ([], {"OrdersPage", "Scopes", "AnOrder"})
+    assert (await sooner.products(), asked) == ([], {"Services", "OrdersPage", "Scopes", "AnOrder"})
 
 
 async def test_a_product_that_a_search_misses_is_checked_by_id_and_kept(sooner, shop):
@@ -278,7 +278,7 @@ async def test_resuming_judges_stored_orders_only_once_they_are_up_to_date(soone
 
     await sooner.patch(mode="live", import_from=ago(days=1))
     assert await sooner.events() == []
-    shop.faults.append(403)
+    shop.faults.extend([None, 403])
     await sooner.reconcile()
     assert (await sooner.events(), (await sooner.channel())["last_error"][:7]) == ([], "orders:")
     await sooner.reconcile()

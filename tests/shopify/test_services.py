@@ -61,6 +61,19 @@ async def test_a_line_that_is_only_stocked_at_a_service_is_imported_once_fetched
     assert units(await sooner.order(order)) == [(1, 0, 0)] * 2
 
 
+async def test_a_shop_that_has_a_service_is_asked_who_ships_before_an_import(sooner, shop):
+    await sooner.connect_shop(catalogue="none")
+    await sooner.reconcile()
+    ours, theirs = routed(shop), routed(shop, "MUG", "JUG", stocked_by="manual")
+
+    await sooner.deliver(shop.place(ours), shop.place(theirs))
+    assert await sooner.events() == []
+    await sooner.refetch()
+
+    assert [event["key"] for event in await sooner.events()] == [(await sooner.order(ours))["key"]]
+    assert (await sooner.order(ours))["found_by"] == "push"
+
+
 async def test_units_that_the_merchant_takes_back_are_imported(sooner, shop):
     await sooner.connect_shop(catalogue="none")
     await sooner.deliver(shop.place(order := routed(shop, "MUG", "JUG")))

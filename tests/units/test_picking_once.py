@@ -85,6 +85,17 @@ async def test_a_fulfillment_made_in_a_woocommerce_shop_counts_by_its_units(soon
     assert await last_told(sooner) == ("order.updated", {"MUG": 1, "JUG": 1})
 
 
+async def test_a_woocommerce_order_that_its_seller_has_fulfilled_is_not_picked(sooner):
+    sold = await OnWoo(sooner, has="has_fulfillments").place()
+    items = [{"item_id": line.id, "qty": line.quantity} for line in sold.order.lines]
+    body = {"is_fulfilled": True, "meta_data": [{"key": "_items", "value": items}]}
+
+    save_fulfillment(sold.stand_in, sold.order, [], body, notify=False)
+    await sold.fetch()
+
+    assert (sold.order.status, await sold.units()) == ("processing", {})
+
+
 async def test_nothing_is_to_ship_during_a_hold_or_a_request_to_cancel(sooner, sold):
     for held, to_ship in ((True, {}), (False, OURS)):
         sold.hold(held)

@@ -16,6 +16,7 @@ from starlette.background import BackgroundTask
 from db import counters
 from db.connections import channels
 from db.lifecycle import consents
+from domain.connections.channels import State
 from domain.connections.consents import Callback, ConsentResult, Ending, Link
 from domain.errors import BadSignature, InvalidInput, NotFound, OverBudget, SoonerError
 from domain.platforms import ConsentFlow
@@ -141,6 +142,8 @@ async def _show_stored_result(
     if link.channel:
         async with sooner.db.transaction() as tx:
             channel = await channels.get(tx, link.channel)
+        if channel.state is not State.CONNECTED:
+            raise UsedUp
         return pages.ended(flow, link, ConsentResult(Ending.of(channel), [channel]), now)
     if (ending := flow.read(back, link.asking).ending) is Ending.DECLINED:
         sooner.intake.count(ending, counters.CONSENTS)

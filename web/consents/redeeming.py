@@ -104,9 +104,11 @@ async def _redeem_and_probe(sooner: Backend, link: Link, code: str) -> Grant:
     except SoonerError as error:
         log.warning("consent.unprobed", platform=asking.platform, reason=str(error))
         _count_if_unknown(sooner, link, error)
-        problems = None
-    sooner.intake.count(probing.outcome(problems), counters.PROBES)
-    return replace(grant, required=link.required, problems=problems or ())
+        sooner.intake.count(probing.outcome(None), counters.PROBES)
+        problems = probing.despite(error, asking.permissions, grant.permissions)
+    else:
+        sooner.intake.count(probing.outcome(problems), counters.PROBES)
+    return replace(grant, required=link.required, problems=problems)
 
 
 def _count_if_unknown(sooner: Backend, link: Link, error: SoonerError) -> None:

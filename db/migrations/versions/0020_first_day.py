@@ -24,6 +24,7 @@ def upgrade() -> None:
     for table, name, type_, default in (
         ("channels", "required_permissions", ARRAY(sa.Text()), "{}"),
         ("channels", "access_problems", JSONB(), "[]"),
+        ("channels", "routes_to_services", sa.Boolean(), "false"),
         ("consents", "required", ARRAY(sa.Text()), "{}"),
     ):
         op.add_column(table, sa.Column(name, type_, nullable=False, server_default=default))
