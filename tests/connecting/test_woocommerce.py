@@ -87,7 +87,8 @@ async def test_a_seller_whose_link_is_used_up_comes_back_to_be_told_so(sooner, s
     await at_platform(url)
 
     assert "is connected" in (await visit(sooner, await at_platform(url))).text
-    await sooner.sql("UPDATE channels SET state = 'needs_attention'")
+    site.revoke_keys()
+    await sooner.poll((await channels(sooner))[0]["key"])
     assert "has been used" in (await visit(sooner, await at_platform(url))).text
     unknown = httpx.URL(url).copy_set_param("user_id", "guess")
     assert (await visit(sooner, await at_platform(unknown))).status_code == 400

@@ -76,7 +76,7 @@ async def test_runs_are_found_by_whose_they_are_and_by_their_trouble(sooner, eba
         }
         assert await found(sooner, "SoonerTrouble = 'failing' AND SoonerPlatform = 'shopify'", 1)
         told = await details(sooner, "reconcile-frozen")
-        assert told.startswith("The stage orders failed, and is tried again in 1 h")
+        assert told.startswith("The stage subscriptions failed, and is tried again in 1 h")
         assert told.endswith("[Open in Sooner](https://sooner.example/channels/frozen)")
         assert "Stopped until the seller reconnects" in await details(sooner, "poll-revoked")
         await (well := sooner.temporal.get_workflow_handle("poll-well")).result()
