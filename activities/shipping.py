@@ -19,11 +19,11 @@ from domain.budgets import poll_quotas
 from domain.connections.channels import Channel
 from domain.failures import CallFailed
 from domain.order_records import OrderRecord
-from domain.orders import Order
+from domain.orders import Order, Status
 from domain.platforms import Access, Platforms
-from domain.shipping import progress
-from domain.shipping.deciding import Action, Decision, Look, Write, decide, decide_rejection
-from domain.shipping.records import Report, Shipment, ShipmentsReason, ShipmentState, Shipping
+from domain.shipping import deciding, further_boxes, progress
+from domain.shipping.deciding import Action, Decision, Look, Write
+from domain.shipping.records import Report, Sent, Shipment, ShipmentsReason, ShipmentState, Shipping
 from domain.shipping.rejections import Rejection
 from domain.values import LONG_AGO
 from domain.work import Next, OrderRef, ShipStep
@@ -35,6 +35,7 @@ log = structlog.get_logger()
 _CALLS_A_PARCEL = 2
 _WRITING = {
     Action.TELL: "Mark the items as shipped",
+    Action.ADD_NUMBER: "Add the tracking number",
     Action.CORRECT: "Correct the tracking",
     Action.COMPLETE: "Complete the order",
     Action.REJECT: "Notify the seller of the rejection",
@@ -77,6 +78,10 @@ class ShipActivities:
                 return _waiting(writer, now)
             if report.since < renewed_at <= now:
                 return await _go_on(tx, writer, report.begun(now))
+            if reason is ShipmentsReason.PERMISSION_MISSING and not step.is_rejection:
+                # It would wait for the permission, and its order has had its last change.
+                is_cancelled = (await order_rows.get(tx, step.order)).status is Status.CANCELLED
+                reason = ShipmentsReason.CANCELLED if is_cancelled else reason
             ended = progress.ending(report, reason, now)
             await (
                 shipments.end(tx, ended, now)
@@ -97,19 +102,20 @@ class ShipActivities:
             report = first[0]
             writer = replace(writer, fence=await attempts.begin_reading(tx, writer))
             channel = await channels.get(tx, report.channel)
-            if hindered := await self._hindered(tx, report, channel, now):
+            if hindered := await self._hindered(tx, writer, report, channel, now):
                 return await _go_on(tx, writer, hindered)
             record = await order_rows.get(tx, order_id)
             call = await self.caller.open(tx, channel, "shipment")
 
-        write = None
+        write, others = None, writer.shipments_beside(report)
         try:
             async with call as access:
-                look, decision = await self._decide(access, report, record, writer)
+                look, decision = await self._decide(access, report, record, others)
         except CallFailed as failure:
             after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
         else:
-            after = progress.after_reading(report, look, decision, self.shipping, datetime.now(UTC))
+            own = deciding.own_parcels(report, look, others)
+            after = progress.after_reading(report, own, decision, self.shipping, datetime.now(UTC))
             write = decision.write if after.due_at else None
 
         async with self.db.transaction() as tx:
@@ -138,7 +144,7 @@ class ShipActivities:
         settles_at = None
         try:
             async with call as access:
-                warning = await self._send(access, report, write, known)
+                sent = await self._send(access, report, write, known)
         except CallFailed as failure:
             if failure.wrote_nothing:
                 after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
@@ -146,9 +152,7 @@ class ShipActivities:
                 settles_at = datetime.now(UTC) + self._time_to_settle(report)
                 after = progress.by_unclear_failure(pending, failure, settles_at)
         else:
-            after = progress.after_writing(report, write, datetime.now(UTC))
-            if warning and isinstance(after, Shipment):
-                after = replace(after, warning=warning)
+            after = progress.after_writing(report, write, sent, datetime.now(UTC))
 
         async with self.db.transaction() as tx:
             writer = await attempts.lock(tx, step.order)
@@ -158,22 +162,26 @@ class ShipActivities:
             return await _go_on(tx, replace(writer, unsure_until=settles_at), after)
 
     async def _decide(
-        self, access: Access, report: Report, record: OrderRecord, writer: Writer
+        self, access: Access, report: Report, record: OrderRecord, others: list[Shipment]
     ) -> tuple[Look | None, Decision]:
         platform = self.platforms[report.platform]
-        others = [r for r in writer.reports if isinstance(r, Shipment) and r is not report]
         if isinstance(report, Shipment):
             look = await platform.shipper.look(access, report)
-            return look, decide(report, look, record, others)
+            if look and look.combined:
+                async with self.db.transaction() as tx:
+                    alike = await shipments.with_numbers(tx, [report.number], report.channel)
+                    records = {s.order_id: await order_rows.get(tx, s.order_id) for s in alike}
+                if deciding.awaits_other_orders(look, alike, records):
+                    return look, Decision(reason=ShipmentsReason.COMBINED)
+            return look, deciding.decide(report, look, record, others)
         assert isinstance(report, Rejection), "there are two kinds of report"
         assert platform.rejecter, "a rejection is pending only where it can be reported"
         look = await platform.rejecter.look(access, report)
-        return look, decide_rejection(report, look, record, others)
+        return look, deciding.decide_rejection(report, look, record, others)
 
     async def _send(
         self, access: Access, report: Report, write: Write, known: Order | None
-    ) -> str | None:
-        """Make the write, and return the platform's warning, if it gave one."""
+    ) -> Sent | None:
         platform = self.platforms[report.platform]
         if isinstance(report, Shipment):
             return await platform.shipper.write(access, report, write)
@@ -182,11 +190,15 @@ class ShipActivities:
         return None
 
     async def _hindered(
-        self, tx: Transaction, report: Report, channel: Channel, now: datetime
+        self, tx: Transaction, writer: Writer, report: Report, channel: Channel, now: datetime
     ) -> Report | None:
         """Return the report as stopped or waiting if no call may be made for it, or else None."""
         if stopped := progress.by_channel(report, channel, self.shipping, now):
             return stopped
+        if isinstance(report, Shipment) and report.extra and not report.sent:
+            others = writer.shipments_beside(report)
+            if held := further_boxes.held_back(report, others, self.shipping, now):
+                return held
         for limit in poll_quotas(self.platforms[channel.platform].limits)[:1]:
             left = (await budgets.state_of(tx, limit, now)).left
             room = left // _CALLS_A_PARCEL

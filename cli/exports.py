@@ -2,27 +2,31 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, Annotated, TypeVar
 
 import typer
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from cli.imports.times import time_option
 from db.sales import exporting
+from db.sales.exporting import Piece
 from domain.errors import InvalidInput
 from domain.order_records import SkipReason
 from domain.orders import Status
 from domain.sales.order_filters import OrderFilter
+from domain.shipping.records import ShipmentFilter, ShipmentState
 from runtime import process
 from runtime.services import Services
 
 app = typer.Typer(help="Write files.", no_args_is_help=True)
 
-_ORDERS_AT_ONCE = 1000
+F = TypeVar("F", bound=BaseModel)
+
+_AT_ONCE = 1000
 
 From = Annotated[
     datetime | None,
@@ -32,11 +36,13 @@ To = Annotated[
     datetime | None,
     typer.Option(parser=time_option, metavar="DATE", help="Before this time. Also: today."),
 ]
+Target = Annotated[Path, typer.Argument(help="Or - for standard output.")]
+Excel = Annotated[bool, typer.Option("--excel", help="Mark the file as UTF-8, as Excel needs.")]
 
 
 @app.command()
 def orders(
-    file: Annotated[Path, typer.Argument(help="Or - for standard output.")],
+    file: Target,
     channel: str | None = None,
     customer: str | None = None,
     platform: str | None = None,
@@ -48,28 +54,54 @@ def orders(
     placed_to: To = None,
     imported_from: From = None,
     imported_to: To = None,
-    excel: Annotated[
-        bool, typer.Option("--excel", help="Mark the file as UTF-8, as Excel needs.")
-    ] = False,
+    excel: Excel = False,
 ) -> None:
     """Write orders as CSV, a row for each line. Without a filter, every order seen."""
     given = {name: value for name, value in locals().items() if name in OrderFilter.model_fields}
 
     async def export(services: Services) -> None:
-        try:
-            wanted = OrderFilter(**given)
-        except ValidationError as error:
-            raise InvalidInput.of(error) from None
-        wanted.check(services.platforms)
-        with _replacing(file) as sheet:
-            sheet.write("\ufeff" * excel)
-            count = rows = 0
-            async for piece in exporting.pieces(services.db, wanted, _ORDERS_AT_ONCE):
-                sheet.write(piece.text)
-                count, rows = count + piece.orders, rows + piece.rows
-        typer.echo(f"Wrote {count:,} orders, in {rows:,} rows.", err=True)
+        (wanted := _checked(OrderFilter, given)).check(services.platforms)
+        await _write(file, exporting.pieces(services.db, wanted, _AT_ONCE), "orders", excel)
 
     process.run(export)
+
+
+@app.command()
+def shipments(
+    file: Target,
+    channel: str | None = None,
+    customer: str | None = None,
+    state: ShipmentState | None = None,
+    shipped_from: From = None,
+    shipped_to: To = None,
+    excel: Excel = False,
+) -> None:
+    """Write shipments as CSV, a row for each line. Without a filter, every parcel that left."""
+    given = {name: value for name, value in locals().items() if name in ShipmentFilter.model_fields}
+
+    async def export(services: Services) -> None:
+        (wanted := _checked(ShipmentFilter, given)).check()
+        pieces = exporting.shipment_pieces(services.db, wanted, _AT_ONCE)
+        await _write(file, pieces, "shipments", excel)
+
+    process.run(export)
+
+
+def _checked(kind: type[F], given: dict[str, object]) -> F:
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        raise InvalidInput.of(error) from None
+
+
+async def _write(file: Path, pieces: AsyncIterator[Piece], what: str, excel: bool) -> None:
+    count = rows = 0
+    with _replacing(file) as sheet:
+        sheet.write("\ufeff" * excel)
+        async for piece in pieces:
+            sheet.write(piece.text)
+            count, rows = count + piece.records, rows + piece.rows
+    typer.echo(f"Wrote {count:,} {what}, in {rows:,} rows.", err=True)
 
 
 @contextmanager

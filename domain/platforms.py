@@ -17,7 +17,7 @@ from domain.inventory.records import NewLevels, Result, ShopListing
 from domain.orders import Order, Sighting
 from domain.polling.polls import Backlog, OrderPage
 from domain.shipping.deciding import Look, Write
-from domain.shipping.records import Shipment
+from domain.shipping.records import Sent, Shipment
 from domain.shipping.rejections import Rejection
 from domain.shops.products import ProductCopy, ProductNews
 from domain.shops.reconciliation import Scan, Subscribed
@@ -206,8 +206,8 @@ class Shipper(Protocol):
     """A shipper reports parcels to the platform. An error never becomes an empty result."""
 
     @property
-    def corrects(self) -> bool:
-        """Return whether a tracking number can be changed once it is sent."""
+    def most_corrections(self) -> int | None:
+        """Return how often a tracking number can be changed once it is sent. None is no limit."""
 
     @property
     def timeout_seconds(self) -> float: ...
@@ -218,8 +218,8 @@ class Shipper(Protocol):
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
         """Read the order, or return None if the platform itself says that there is none."""
 
-    async def write(self, access: Access, shipment: Shipment, write: Write) -> str | None:
-        """Make the write. Return only if the platform has clearly accepted it, with any warning.
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> Sent | None:
+        """Make the write. Return only if it is clearly accepted, and None if it had no label.
 
         ShipmentRefused, Throttled, QuotaSpent and the access errors mean that it clearly has not.
         """

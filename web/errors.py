@@ -18,7 +18,7 @@ from domain.errors import (
     SoonerError,
 )
 from domain.inventory.counts import OlderCounts
-from domain.shipping.accepting import Refusal
+from domain.shipping.shippable import Refusal
 from domain.values import Record
 
 _STATUSES = {InvalidInput: 422, NotFound: 404, Conflict: 409, OverBudget: 429}

@@ -4,12 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from cli.imports.sheet import Columns, Row, Sheet, read_sheet
+from cli.imports.sheet import Columns, File, Row, Sheet, read_sheet
 from cli.imports.times import DateOrder, order_shown_by, read_exact_time, read_time
 from domain.connections.channels import Channel, ChannelSpec
 from domain.errors import InvalidInput
@@ -31,7 +30,7 @@ _NO_TIME = ("null", "none", "n/a", "na", "#n/a", "nan", "nat", "never", "-", "\\
 
 
 def read_channels(
-    path: Path, platforms: Platforms, encoding: str, dates: DateOrder | None
+    file: File, platforms: Platforms, dates: DateOrder | None
 ) -> tuple[Sheet, dict[str, tuple[Row, ChannelSpec]]]:
     secrets = sorted({name for p in platforms.values() for name in p.credential_names})
     fields = [name for name in ChannelSpec.model_fields if name != "credentials"]
@@ -41,7 +40,7 @@ def read_channels(
         aliases={"channel": "key", "channel_key": "key", "catalog": "catalogue"}
         | {f"credentials_{name}": name for name in secrets},
     )
-    sheet = read_sheet(path, columns, encoding)
+    sheet = read_sheet(file, columns)
     dates = dates or order_shown_by(
         row.cells.get(name, "") for row in sheet.rows for name in _TIMES
     )

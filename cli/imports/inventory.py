@@ -1,22 +1,43 @@
 """Read stock counts from CSV."""
 
 import re
-from pathlib import Path
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from cli.imports.sheet import Columns, Row, Sheet, read_sheet
+from cli.imports.sheet import Columns, File, Row, Sheet, read_sheet
 from cli.imports.times import DateOrder, order_shown_by, read_exact_time
 from domain.errors import InvalidInput
 from domain.inventory.counts import AS_OF_IS_GONE, MAX_COUNTS, Item
 
-_COLUMNS = Columns(
-    known=("product", "on_hand", "counted_at", "quantity", "cursor", "as_of"),
-    required=("product",),
-    aliases={"product_id": "product", "quantity_on_hand": "on_hand", "qty_on_hand": "on_hand"}
-    | dict.fromkeys(("qty", "stock", "in_stock"), "quantity"),
-)
+_HEADINGS = {
+    "product": """product_id sku product_sku item_sku variant_sku supplier_sku product_code
+        item_code stock_code item_number item_no part_number part_no article_number article_no
+        artikelnummer item""",
+    "on_hand": "quantity_on_hand qty_on_hand on_hand_quantity on_hand_qty on_hand_current qoh",
+    # These do not say which form the number has.
+    "stock": """qty in_stock stock_level stock_quantity stock_qty quantity_in_stock qty_in_stock
+        available quantity_available qty_available available_quantity available_qty
+        available_stock free_stock inventory inventory_quantity variant_inventory_qty bestand""",
+    "warehouse": "warehouse_code warehouse_id warehouse_name location location_name depot site",
+    "bin": "bin_location lot lot_number batch",
+}
 _FORMS = ("on_hand", "quantity")
+_COLUMNS = Columns(
+    known=("product", *_FORMS, "stock", "counted_at", "cursor", "warehouse", "bin", "as_of"),
+    required=("product",),
+    may_be_empty=("product",),
+    aliases={each: name for name, headings in _HEADINGS.items() for each in headings.split()},
+    guarded=("on_hand", "counted_at", "cursor"),
+    is_lenient=True,
+)
+_NONE_LEFT = re.compile(r"out[ -]?of[ -]?stock|sold[ -]?out|not stocked", re.IGNORECASE)
+# A supplier may say only that there are at least so many.
+_AT_LEAST = re.compile(r">=? ?(\d+)|(\d+) ?\+")
+# An accountant's ways of writing a negative number.
+_OWED = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 _GAP = " '\u00a0\u202f"
 # 1.000 or 1,000 is one thousand in some countries, and one in others.
 _UNCLEAR = re.compile(r"[+\-\u2212]?[1-9]\d{0,2}[.,]\d{3}")
@@ -25,20 +46,89 @@ _WHOLE = re.compile(
 )
 
 
-def read_counts(path: Path, encoding: str, dates: DateOrder | None) -> tuple[Sheet, list[Item]]:
-    sheet = read_sheet(path, _COLUMNS, encoding)
-    if len(sheet.rows) > MAX_COUNTS:
-        raise InvalidInput(f"{path} has over {MAX_COUNTS:,} rows. Split it.")
-    dates = dates or order_shown_by(row.cells.get("counted_at", "") for row in sheet.rows)
-    return sheet, [_item(row, dates) for row in sheet.rows]
+@dataclass
+class CountRows:
+    sheet: Sheet
+    items: list[Item] = field(default_factory=list)
+    # The row of each item.
+    rows: list[Row] = field(default_factory=list)
+    refused: list[InvalidInput] = field(default_factory=list)
+    # The products that have a refused row. None of their rows is loaded.
+    skipped: set[str] = field(default_factory=set)
 
 
-def _item(row: Row, dates: DateOrder | None) -> Item:
-    if "as_of" in row.cells:
-        raise row.fault("as_of", AS_OF_IS_GONE)
-    given: dict[str, object] = {name: _number(row, name) for name in _FORMS if name in row.cells}
+def read_counts(file: File, dates: DateOrder | None, *, has_time: bool) -> CountRows:
+    read = CountRows(sheet := read_sheet(file, _COLUMNS))
+    if len(rows := sheet.rows) > MAX_COUNTS:
+        raise InvalidInput(f"{file.path} has over {MAX_COUNTS:,} rows. Split it.")
+    if "as_of" in sheet.headings and any("as_of" in row.cells for row in rows):
+        raise InvalidInput(AS_OF_IS_GONE, field="Column as_of")
+    forms = _forms(sheet, has_time=has_time or "counted_at" in sheet.headings)
+    dates = dates or order_shown_by(row.cells.get("counted_at", "") for row in rows)
+    seen: dict[tuple[str, str | None], Row] = {}
+    for row in rows[:-1] if _ends_in_totals(rows, forms) else rows:
+        try:
+            item = _item(row, forms, dates)
+            first = seen.setdefault((item.product, item.warehouse), row)
+            if first is row:
+                read.items.append(item)
+                read.rows.append(row)
+            elif first.whole != row.whole:
+                raise row.fault("product", _TWICE.format(first.number))
+        except InvalidInput as error:
+            read.refused.append(error)
+            read.skipped.add(row.cells.get("product", ""))
+    kept = [
+        pair
+        for pair in zip(read.items, read.rows, strict=True)
+        if pair[0].product not in read.skipped
+    ]
+    read.items, read.rows = [item for item, _ in kept], [row for _, row in kept]
+    return read
+
+
+_TWICE = "is given twice: see row {}. To add up several places, give --column warehouse=HEADING"
+
+
+def _forms(sheet: Sheet, *, has_time: bool) -> dict[str, str]:
+    """Return the form of each column that has counts. A vague heading follows what dates it."""
+    if forms := {name: name for name in _FORMS if name in sheet.headings}:
+        return forms
+    if "stock" not in sheet.headings:
+        raise InvalidInput(
+            "The file has no column on_hand or quantity. Give --column on_hand=HEADING."
+        )
+    return {"stock": "on_hand" if has_time and "cursor" not in sheet.headings else "quantity"}
+
+
+def _ends_in_totals(rows: list[Row], forms: dict[str, str]) -> bool:
+    if not rows or (not (last := rows[-1]).is_total and "product" in last.cells):
+        return False
+    if last.is_total:
+        return True
+    sums: dict[str, int] = defaultdict(int)
+    for row in rows[:-1]:
+        for name in forms.keys() & row.cells.keys():
+            with suppress(InvalidInput):
+                sums[name] += _number(row, name)
+    with suppress(InvalidInput):
+        return all(_number(last, name) == sums[name] for name in forms.keys() & last.cells.keys())
+    return False
+
+
+def _item(row: Row, forms: dict[str, str], dates: DateOrder | None) -> Item:
+    row.check_length()
+    if "product" not in row.cells:
+        raise row.fault("product", "is empty")
+    given: dict[str, object] = {
+        form: _number(row, name) for name, form in forms.items() if name in row.cells
+    }
     if len(given) != 1:
+        if len(forms) == 1:
+            raise row.fault(next(iter(forms)), "is empty")
         raise row.fault(None, "needs on_hand or quantity, and not both")
+    places = [row.cells[name] for name in ("warehouse", "bin") if name in row.cells]
+    given["warehouse"] = " ".join(places)[:200] or None
     try:
         if "counted_at" in row.cells:
             given["counted_at"] = read_exact_time(row.cells["counted_at"], dates)
@@ -55,6 +145,11 @@ def _item(row: Row, dates: DateOrder | None) -> Item:
 
 def _number(row: Row, column: str) -> int:
     text = row.cells[column]
+    if not text.isdecimal():
+        if _NONE_LEFT.fullmatch(text):
+            return 0
+        if found := _AT_LEAST.fullmatch(text) or _OWED.fullmatch(text):
+            text = "-" * (found.re is _OWED) + (found[1] or found[2])
     if _UNCLEAR.fullmatch(text):
         raise row.fault(column, f"{text!r} could be thousands or a fraction. Write only digits")
     if len(text) > 30 or not (whole := _WHOLE.fullmatch(text)):

@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 from pydantic import ValidationError
 
 from cli.imports.progress import with_progress
-from cli.imports.sheet import Columns, Row, Sheet, read_sheet
+from cli.imports.sheet import Columns, File, Row, Sheet, read_sheet
 from domain.connections.portfolio import PortfolioItem
 from domain.errors import InvalidInput
 
@@ -26,17 +25,17 @@ _PART_SPELLINGS = (
 )
 
 
-def read_portfolios(path: Path, encoding: str) -> tuple[Sheet, dict[str, dict[PortfolioItem, Row]]]:
+def read_portfolios(file: File) -> tuple[Sheet, dict[str, dict[PortfolioItem, Row]]]:
     """Return the sheet and each channel's items, with the row that first gave each item."""
-    sheet = read_sheet(path, _COLUMNS, encoding)
+    sheet = read_sheet(file, _COLUMNS)
     by_channel: dict[str, dict[PortfolioItem, Row]] = defaultdict(dict)
     for row in with_progress(sheet.rows, "Reading"):
         by_channel[row.cells["channel"]].setdefault(_item(row), row)
     return sheet, by_channel
 
 
-def read_shared_portfolio(path: Path, encoding: str) -> tuple[Sheet, dict[PortfolioItem, Row]]:
-    sheet = read_sheet(path, _SHARED_COLUMNS, encoding)
+def read_shared_portfolio(file: File) -> tuple[Sheet, dict[PortfolioItem, Row]]:
+    sheet = read_sheet(file, _SHARED_COLUMNS)
     rows: dict[PortfolioItem, Row] = {}
     for row in with_progress(sheet.rows, "Reading"):
         # If it were ignored, either column would give every channel what was meant for one.

@@ -1,91 +1,151 @@
-"""Load a carrier's end-of-day file, which has a row for each parcel or for each line in one."""
+"""Load a day's parcels from rows, of which each is a parcel or a line in one."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
-from pathlib import Path
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from itertools import groupby
 
 from pydantic import TypeAdapter, ValidationError
 
+from cli.imports.parcel_rows import OF_THE_PARCEL, ORDER_NAMES, ParcelRows, number_of
 from cli.imports.progress import with_progress
-from cli.imports.sheet import Columns, Row, Sheet, read_sheet
+from cli.imports.sheet import Row
 from cli.imports.times import DateOrder, is_exact, order_shown_by, read_time
 from db.database import Transaction
 from db.sales import order_names, submitting
 from db.shipping import shipments
 from db.statements import batches
-from domain.errors import InvalidInput
+from domain.errors import InvalidInput, ShipmentRefused
 from domain.order_records import OrderRecord
 from domain.platforms import Platforms
-from domain.shipping.records import Shipment, ShipmentLine, ShipmentSpec, plain
+from domain.shipping.accepting import may_correct
+from domain.shipping.records import Shipment, ShipmentLine, ShipmentSpec, ShipmentState
 from domain.values import Key
 
-_ORDER_NAMES = ("order", "platform_order_id", "number")
-_OF_THE_PARCEL = ("carrier", "tracking_number", "tracking_url", "shipped_at", "notify_buyer")
-_COLUMNS = Columns(
-    known=("key", "channel", *_ORDER_NAMES, *_OF_THE_PARCEL, "line_id", "sku", "quantity"),
-    required=("tracking_number",),
-    may_be_empty=("tracking_number",),
-    aliases={
-        **dict.fromkeys(("parcel", "parcel_id", "shipment", "shipment_id", "shipment_key"), "key"),
-        **dict.fromkeys(("order_key", "order_reference", "reference"), "order"),
-        "order_id": "platform_order_id",
-        **dict.fromkeys(("order_number", "order_no"), "number"),
-        **dict.fromkeys(
-            ("tracking", "tracking_no", "tracking_id", "tracking_code"), "tracking_number"
-        ),
-        "tracking_link": "tracking_url",
-        "courier": "carrier",
-        **dict.fromkeys(("ship_date", "shipped", "shipped_date", "date_shipped"), "shipped_at"),
-        "qty": "quantity",
-    },
-)
 _KEY = TypeAdapter(Key)
+# Carriers use a number again after some months.
+_VOIDABLE_FOR = timedelta(days=30)
 
 
 @dataclass
 class ShipmentLoad:
     changed: list[Shipment] = field(default_factory=list)
     unchanged: int = 0
+    # The shipments that were withdrawn for a voided label, as they were before.
+    withdrawn: list[Shipment] = field(default_factory=list)
     # Faults by row number.
     refused: dict[int, InvalidInput] = field(default_factory=dict)
 
 
-def read_shipments(path: Path, encoding: str) -> Sheet:
-    return read_sheet(path, _COLUMNS, encoding)
+@dataclass
+class _Parcel:
+    """A parcel here is what one tracking number takes to one order."""
+
+    order_id: int
+    record: OrderRecord
+    known: Sequence[Shipment]
+    rows: list[Row] = field(default_factory=list)
+    key: str = ""
 
 
 async def load_shipments(
     tx: Transaction,
     platforms: Platforms,
-    rows: Sequence[Row],
+    read: ParcelRows,
     carrier: str | None,
     dates: DateOrder | None,
     now: datetime,
 ) -> ShipmentLoad:
     """Submit the parcels. Every row is checked, so that one run names all that are refused."""
     loaded = ShipmentLoad()
-    dates = dates or order_shown_by(row.cells.get("shipped_at", "") for row in rows)
-    parcels = await _parcels(tx, rows, loaded)
-    # Sorted by order id, which is how every writer takes its locks.
-    for keys in with_progress(
-        list(batches(sorted(parcels, key=lambda k: parcels[k][0][1]))), "Shipments"
-    ):
-        specs = {}
-        for key in keys:
-            try:
-                specs[key] = _spec(parcels[key], carrier, dates)
-            except InvalidInput as error:
-                loaded.refused[parcels[key][0][0].number] = error
-        done = await submitting.put(tx, platforms, specs, now)
-        loaded.changed += [each for key, each in done.accepted.items() if key not in done.unchanged]
-        loaded.unchanged += len(done.unchanged)
-        for key, refusal in done.refused.items():
-            row = parcels[key][0][0]
-            loaded.refused[row.number] = row.fault(None, f"{refusal} ({refusal.reason})")
+    dates = dates or order_shown_by(row.cells.get("shipped_at", "") for row in read.rows)
+    parcels = await _parcels(tx, read, loaded)
+    voided = [
+        each
+        for each in await shipments.with_numbers(tx, read.voids)
+        if each.state is not ShipmentState.WITHDRAWN and each.created_at > now - _VOIDABLE_FOR
+    ]
+    for shipment in (each for each in voided if each.sent):
+        if not _relabel(shipment, parcels, platforms):
+            row = read.voids[shipment.number]
+            loaded.refused[row.number] = row.fault(None, _VOIDED_TOO_LATE.format(shipment.key))
+    # Sorted by order id, which is how every writer takes its locks. An order's voids come first.
+    steps: list[Shipment | _Parcel] = [*(each for each in voided if not each.sent), *parcels]
+    steps.sort(key=lambda step: step.order_id)
+    for some in with_progress(list(batches(steps)), "Shipments"):
+        for is_void, its in groupby(some, lambda step: isinstance(step, Shipment)):
+            run = list(its)
+            for shipment in (step for step in run if isinstance(step, Shipment)):
+                await _withdraw(tx, shipment, read.voids[shipment.number], loaded, now)
+            if not is_void:
+                specs = dict(
+                    _specs([s for s in run if isinstance(s, _Parcel)], carrier, dates, loaded)
+                )
+                await _put(tx, platforms, specs, loaded, now)
     return loaded
+
+
+_VOIDED_TOO_LATE = (
+    "is voided, but the platform has been told its number, as shipment {}. "
+    "Load it with a row for the new label"
+)
+
+
+def _relabel(voided: Shipment, parcels: Iterable[_Parcel], platforms: Platforms) -> bool:
+    """Have a new label of the order correct a voided one that was sent. Return if there is one."""
+    for parcel in (each for each in parcels if each.order_id == voided.order_id):
+        number = number_of(parcel.rows[0])
+        if not number:
+            continue
+        if any(each.number == number for each in parcel.known):
+            if any(s.number == number and s.created_at > voided.created_at for s in parcel.known):
+                return True
+        elif parcel.key not in {each.key for each in parcel.known if each.key != voided.key}:
+            # Where no correction is taken, the new number goes as a replacement.
+            if may_correct(voided, platforms[voided.platform].shipper.most_corrections):
+                parcel.key = voided.key
+            elif parcel.key == voided.key:
+                parcel.key = _made_up_key(parcel)
+            return True
+    return False
+
+
+async def _withdraw(
+    tx: Transaction, shipment: Shipment, row: Row, loaded: ShipmentLoad, now: datetime
+) -> None:
+    try:
+        loaded.withdrawn.append(await submitting.withdraw(tx, shipment.key, now))
+    except ShipmentRefused:
+        loaded.refused[row.number] = row.fault(None, _VOIDED_TOO_LATE.format(shipment.key))
+
+
+def _specs(
+    parcels: Iterable[_Parcel], carrier: str | None, dates: DateOrder | None, loaded: ShipmentLoad
+) -> Iterator[tuple[str, tuple[Row, ShipmentSpec]]]:
+    for parcel in parcels:
+        try:
+            yield parcel.key, (parcel.rows[0], _spec(parcel, carrier, dates))
+        except InvalidInput as error:
+            loaded.refused[parcel.rows[0].number] = error
+
+
+async def _put(
+    tx: Transaction,
+    platforms: Platforms,
+    specs: dict[str, tuple[Row, ShipmentSpec]],
+    loaded: ShipmentLoad,
+    now: datetime,
+) -> None:
+    by_key = {key: spec for key, (_, spec) in specs.items()}
+    done = await submitting.put(tx, platforms, by_key, now, from_file=True)
+    loaded.changed += [each for key, each in done.accepted.items() if key not in done.unchanged]
+    loaded.unchanged += len(done.unchanged)
+    for key, refusal in done.refused.items():
+        row = specs[key][0]
+        loaded.refused[row.number] = row.fault(None, f"{refusal} ({refusal.reason})")
 
 
 class _VaguelyDated(ShipmentSpec):
@@ -96,46 +156,62 @@ class _VaguelyDated(ShipmentSpec):
         return None
 
 
-# A row, with the id and the record of the order that it names.
-_Named = tuple[Row, int, OrderRecord]
-
-
-async def _parcels(
-    tx: Transaction, rows: Sequence[Row], loaded: ShipmentLoad
-) -> dict[str, list[_Named]]:
-    """Group the rows by parcel key. A parcel that has a refused row is left out whole."""
-    parcels: dict[str, list[_Named]] = defaultdict(list)
-    broken: dict[str, int] = {}
-    for some in batches(rows):
-        names = (row.cells.get(column) for row in some for column in _ORDER_NAMES)
-        found = await order_names.find(tx, filter(None, names))
+async def _parcels(tx: Transaction, read: ParcelRows, loaded: ShipmentLoad) -> list[_Parcel]:
+    """Group the rows into parcels. A parcel that has a refused row is left out whole."""
+    parcels: dict[tuple[int, str], _Parcel] = {}
+    refused = list(read.refused)
+    for some in batches(read.rows):
+        cells = (row.cells.get(column, "") for row in some for column in ORDER_NAMES)
+        found = await order_names.find(
+            tx, {n for cell in cells for n in (cell, *_several(cell)) if n}
+        )
         known = await shipments.of_orders(tx, {id_ for each in found.values() for id_ in each})
         for row in some:
             try:
-                if "tracking_number" not in row.cells:
-                    raise row.fault("tracking_number", "is empty")
-                id_, record = _order_of(row, found)
-                parcels[_key(row, id_, known[id_].values())].append((row, id_, record))
+                _given_key(row)
+                for id_, record in _orders_of(row, found):
+                    new = _Parcel(id_, record, list(known[id_].values()))
+                    parcels.setdefault((id_, _label(row)), new).rows.append(row)
             except InvalidInput as error:
-                loaded.refused[row.number] = error
-                broken[_label(row)] = row.number
-    whole = {}
-    for key, named in parcels.items():
-        if number := next(filter(None, (broken.get(_label(row)) for row, _, _ in named)), None):
-            row = named[0][0]
+                refused.append((row, error))
+    loaded.refused |= {row.number: error for row, error in refused}
+    broken = {_label(row): row.number for row, _ in refused if _label(row)}
+    given = Counter(_given_key(parcel.rows[0]) for parcel in parcels.values())
+    whole = []
+    for (_, label), parcel in parcels.items():
+        row = parcel.rows[0]
+        if number := broken.get(label):
             loaded.refused[row.number] = row.fault(None, f"is of the same parcel as row {number}")
-        else:
-            whole[key] = named
+            continue
+        # A carrier's id for a consignment is shared by its boxes and its orders, and so is no key.
+        key = _given_key(row)
+        parcel.key = key if key and given[key] == 1 else _made_up_key(parcel)
+        whole.append(parcel)
     return whole
 
 
 def _label(row: Row) -> str:
-    return row.cells.get("key") or plain(row.cells.get("tracking_number", ""))
+    return number_of(row) or row.cells.get("key", "")
+
+
+def _several(cell: str) -> list[str]:
+    """Split a cell that may name the several orders of one parcel."""
+    return [] if cell.startswith("order:") else re.split(r"\s*[,;+&|/]\s*|\s+(?:and\s+)?", cell)
+
+
+def _orders_of(row: Row, found: dict[str, dict[int, OrderRecord]]) -> list[tuple[int, OrderRecord]]:
+    given = {column: name for column in ORDER_NAMES if (name := row.id(column, digits=True))}
+    for column, cell in given.items() if len(given) == 1 else ():
+        names = [name for name in _several(cell) if name]
+        if not found[cell] and len(names) > 1:
+            its = (replace(row, cells=row.cells | {column: name}) for name in names)
+            return [_order_of(each, found) for each in its]
+    return [_order_of(row, found)]
 
 
 def _order_of(row: Row, found: dict[str, dict[int, OrderRecord]]) -> tuple[int, OrderRecord]:
     """Return the one order that fits every name which the row gives, or raise."""
-    given = {column: name for column in _ORDER_NAMES if (name := row.id(column, digits=True))}
+    given = {column: name for column in ORDER_NAMES if (name := row.id(column, digits=True))}
     if not given:
         raise row.fault(None, "names no order. Fill in order, platform_order_id or number")
     column, name = next(iter(given.items()))
@@ -152,7 +228,9 @@ def _order_of(row: Row, found: dict[str, dict[int, OrderRecord]]) -> tuple[int, 
         )
     # A number such as 1001 is every shop's, so one that fits today may be another shop's order.
     if channel is None and fits[0][1].scope and name != fits[0][1].key:
-        raise row.fault("channel", f"is needed, since any shop can have an order {name!r}")
+        raise row.fault(
+            "channel", f"is needed, since any shop can have an order {name!r}. Or give --channel"
+        )
     if len(fits) > 1:
         raise row.fault(column, f"{name!r} is one order's id and another's number. Give its key")
     return fits[0]
@@ -166,26 +244,30 @@ def _is_called(record: OrderRecord, column: str, name: str) -> bool:
     return name in (record.key, record.platform_order_id) or by_number
 
 
-def _key(row: Row, order_id: int, known: Iterable[Shipment]) -> str:
-    """Return the parcel's key. If the row has none, go by its order and its tracking number."""
-    number = plain(row.id("tracking_number", digits=True) or "")
-    if (key := row.id("key", digits=True)) is None:
-        same = (each.key for each in known if each.number == number)
-        return next(same, f"{re.sub(r'[^A-Z0-9]', '', number)[:100]}-{order_id}")
+def _given_key(row: Row) -> str | None:
     try:
-        return _KEY.validate_python(key)
+        return (key := row.id("key", digits=True)) and _KEY.validate_python(key)
     except ValidationError as error:
         raise row.fault("key", InvalidInput.of(error).problem) from None
 
 
-def _spec(named: list[_Named], carrier: str | None, dates: DateOrder | None) -> ShipmentSpec:
-    (row, id_, record), *rest = named
+def _made_up_key(parcel: _Parcel) -> str:
+    """Make a key from the order and the tracking number, or for untracked post from its rows."""
+    if not (number := number_of(parcel.rows[0])):
+        names = ("key", "line_id", "sku", "listing_id", "quantity", "shipped_at")
+        cells = sorted(str([row.cells.get(name) for name in names]) for row in parcel.rows)
+        return f"untracked-{zlib.crc32(str(cells).encode()):08x}-{parcel.order_id}"
+    same = (each.key for each in parcel.known if each.number == number)
+    return next(same, f"{re.sub(r'[^A-Z0-9]', '', number)[:100]}-{parcel.order_id}")
+
+
+def _spec(parcel: _Parcel, carrier: str | None, dates: DateOrder | None) -> ShipmentSpec:
+    (row, *rest), record = parcel.rows, parcel.record
     given: dict[str, object] = {"carrier": carrier} if carrier else {}
-    given |= {name: row.cells[name] for name in _OF_THE_PARCEL if name in row.cells}
-    for other, its_id, _ in rest:
-        if its_id != id_ or any(
-            other.cells.get(n) not in (None, given.get(n)) for n in _OF_THE_PARCEL
-        ):
+    given |= {name: row.cells[name] for name in OF_THE_PARCEL if name in row.cells}
+    given["tracking_number"] = row.cells.get("tracking_number")
+    for other in rest:
+        if any(other.cells.get(name) not in (None, given.get(name)) for name in OF_THE_PARCEL):
             raise other.fault(
                 None, f"is of the same parcel as row {row.number}, and differs from it"
             )
@@ -196,7 +278,9 @@ def _spec(named: list[_Named], carrier: str | None, dates: DateOrder | None) -> 
             given["shipped_at"] = read_time(row.cells["shipped_at"], dates)
     except ValueError as error:
         raise row.fault("shipped_at", str(error)) from None
-    lines = [_line(each, record) for each, _, _ in named]
+    lines = [_line(each, record) for each in parcel.rows]
+    # An order report has a row for the whole order above those for its lines.
+    lines = lines[1:] if lines[0] is None and len(lines) > 2 and all(lines[1:]) else lines
     if any(lines) and not all(lines):
         raise row.fault(None, "some rows of this parcel name a line, and some do not")
     try:
@@ -212,14 +296,22 @@ def _spec(named: list[_Named], carrier: str | None, dates: DateOrder | None) -> 
 def _line(row: Row, record: OrderRecord) -> ShipmentLine | None:
     """Return the row's line, if any. A lone quantity is ignored: carriers count boxes with it."""
     line_id, sku = row.id("line_id", digits=True), row.id("sku")
-    if line_id is None and sku:
+    listing = None if line_id or sku else row.id("listing_id", digits=True)
+    if line_id is None and (sku or listing):
         lines = record.order.lines if record.order else ()
         fits = [
-            line.line_id for line in lines if sku in (line.sku, record.products.get(line.line_id))
+            line.line_id
+            for line in lines
+            if (
+                sku in (line.sku, record.products.get(line.line_id))
+                if sku
+                else listing == line.listing_id
+            )
         ]
         if len(fits) != 1:
             raise row.fault(
-                "sku", f"{len(fits) or 'none'} of the order's lines have {sku!r}. Give line_id"
+                "sku" if sku else "listing_id",
+                f"{len(fits) or 'none'} of the order's lines have {sku or listing!r}. Give line_id",
             )
         [line_id] = fits
     if line_id is None:

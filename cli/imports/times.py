@@ -38,6 +38,8 @@ def read_time(text: str, order: DateOrder | None = None, zone: tzinfo = UTC) -> 
     """Parse a time, taking one without a zone to be in `zone`."""
     if _UNIX_SECONDS.fullmatch(text):
         return datetime.fromtimestamp(float(text), UTC)
+    if re.fullmatch(r"\d{14}", text):
+        text = f"{text[:8]}T{text[8:]}"
     with suppress(ValueError):
         instant = datetime.fromisoformat(text)
         return instant.replace(tzinfo=instant.tzinfo or zone)

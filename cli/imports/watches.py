@@ -4,13 +4,12 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from cli.imports.channels import fault_in
-from cli.imports.sheet import Columns, Row, Sheet, read_sheet
+from cli.imports.sheet import Columns, File, Row, Sheet, read_sheet
 from db.database import Transaction
 from db.monitoring import monitors
 from domain.errors import InvalidInput
@@ -25,14 +24,14 @@ _CURRENCY = re.compile(r"[¥\\円]|jpy|yen")
 ByMonitor = Mapping[str, list[tuple[Row, Watch]]]
 
 
-def read_watches(path: Path, encoding: str, monitor: str | None) -> tuple[Sheet, ByMonitor]:
+def read_watches(file: File, monitor: str | None) -> tuple[Sheet, ByMonitor]:
     columns = Columns(
         known=["monitor", *Watch.model_fields],
         required=("code",) if monitor else ("monitor", "code"),
         aliases={"monitor_key": "monitor"}
         | dict.fromkeys(("item_code", "itemcode", "jan", "isbn", "asin"), "code"),
     )
-    sheet = read_sheet(path, columns, encoding)
+    sheet = read_sheet(file, columns)
     by_monitor = defaultdict(list)
     for row in sheet.rows:
         by_monitor[row.id("monitor") or monitor or ""].append((row, _watch(row)))

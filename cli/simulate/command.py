@@ -12,7 +12,7 @@ import typer
 from pydantic import RootModel
 
 from cli import output
-from cli.imports.commands import Dates, Encoding
+from cli.imports.options import Dates, Encoding
 from cli.imports.times import DateOrder, read_time
 from cli.simulate.traces import read_sellers, trace_of
 from db.polling import history

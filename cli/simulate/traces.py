@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from cli.imports.sheet import Columns, read_sheet
+from cli.imports.sheet import Columns, File, read_sheet
 from cli.imports.times import DateOrder, order_shown_by, read_time
 from domain.errors import InvalidInput
 from domain.polling.replay.trace import Seller, Trace
@@ -24,7 +24,7 @@ _COLUMNS = Columns(
 
 
 def read_sellers(path: Path, encoding: str, dates: DateOrder | None) -> list[Seller]:
-    rows = read_sheet(path, _COLUMNS, encoding).rows
+    rows = read_sheet(File(path, encoding), _COLUMNS).rows
     dates = dates or order_shown_by(row.cells["placed_at"] for row in rows)
     orders = defaultdict(list)
     for row in rows:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,12 +14,20 @@ from db.inventory import listings, stock
 from db.locks import Lock, lock
 from db.outbox import feed
 from db.statements import among, as_arrays, batches, insert_unnested
-from db.tables import channels, events, stock_counts
+from db.tables import channels, events, portfolio_items, shared_items, stock_counts
 from db.tables import listings as listing_rows
 from domain.errors import Conflict, CursorLost, InvalidInput
 from domain.events import position_of
 from domain.inventory import levels
-from domain.inventory.counts import OLDEST_COUNT, Counts, Effect, Loaded, OlderCounts
+from domain.inventory.counts import (
+    MOST_UNITS,
+    OLDEST_COUNT,
+    Counts,
+    Effect,
+    Item,
+    Loaded,
+    OlderCounts,
+)
 from domain.inventory.listing_rules import ListingRow
 from domain.platforms import Platforms
 
@@ -49,11 +57,19 @@ class BadCount(InvalidInput):
         self.place, self.name = place, name
 
 
-async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
+async def put(
+    tx: Transaction, given: Counts, now: datetime, spared: Collection[str] = ()
+) -> Loaded:
+    """Store the counts. A complete load does not take the `spared` products for missing ones."""
     rows = _checked(given, now)
     await _place_cursors(tx, rows)
     # Two loads could deadlock, since they name their products in any order.
     await lock(tx, Lock.STOCK_COUNTS)
+    named = {row["product"] for row in rows.values()}
+    if given.complete:
+        missing = sorted(await _every_product(tx) - named - set(spared))
+        zero = await _zero(tx, given, rows, now)
+        rows |= {-place: zero | {"product": name} for place, name in enumerate(missing, 1)}
     is_many = sum((row["on_hand"] or row["quantity"] or 0) <= 0 for row in rows.values()) > 1
     is_guarded = is_many and not given.sell_out
     known = dict((await tx.execute(select(_OLD.product, _UNITS))).all()) if is_guarded else {}
@@ -61,7 +77,10 @@ async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
     behind = await _behind_a_count_of_the_shelf(tx, rows.values())
     for batch in batches([row for row in rows.values() if row["product"] not in behind], _AT_ONCE):
         taken |= dict((await tx.execute(_PUT, as_arrays(batch))).all())
-    older = [row["product"] for row in rows.values() if row["product"] not in taken]
+    # A missing product with a newer count has arrived since the load was made.
+    older = [
+        name for row in rows.values() if (name := row["product"]) in named and name not in taken
+    ]
     if older and not given.skip_refused:
         raise OlderCounts(older)
     if is_guarded:
@@ -73,7 +92,8 @@ async def put(tx: Transaction, given: Counts, now: datetime) -> Loaded:
             _refuse_selling_out(products, known, taken)
     lowest_last = sorted(taken, key=lambda product: -taken[product])
     await recounts.for_products(tx, [(recounts.Trigger.COUNT, p, None) for p in lowest_last], now)
-    return Loaded(products=len(rows), older=len(older), skipped=older)
+    left_out = sorted(taken.keys() - named)
+    return Loaded(products=len(named), older=len(older), skipped=older, left_out=left_out)
 
 
 async def remove(tx: Transaction, product: str, now: datetime) -> None:
@@ -126,6 +146,7 @@ def _checked(given: Counts, now: datetime) -> dict[int, dict[str, Any]]:
     """Return a row for each product, by the place of its first item."""
     rows: dict[int, dict[str, Any]] = {}
     places: dict[str, int] = {}
+    seen: dict[tuple[str, str | None], dict[str, Any]] = {}
     for place, item in enumerate(given.items):
         at, cursor = item.counted_at or given.counted_at, item.cursor or given.cursor
         if item.on_hand is None:
@@ -145,9 +166,44 @@ def _checked(given: Counts, now: datetime) -> dict[int, dict[str, Any]]:
             "counted_at": min(at, now),
             "cursor": cursor if item.on_hand is None else None,
         }
-        if rows.setdefault(places.setdefault(item.product, place), row) != row:
+        if (same := seen.setdefault((item.product, item.warehouse), row)) != row:
             raise BadCount(place, "product", "is given twice, with other values")
+        if same is row:
+            first = places.setdefault(item.product, place)
+            rows[first] = row if first == place else _added_up(rows[first], row, place)
     return rows
+
+
+def _added_up(row: dict[str, Any], more: dict[str, Any], place: int) -> dict[str, Any]:
+    """Add another warehouse's count. The earlier time holds, which can only sell too little."""
+    if row["cursor"] != more["cursor"]:
+        raise BadCount(place, "product", "has another form or cursor in another warehouse")
+    form = "quantity" if row["cursor"] else "on_hand"
+    units = max(-MOST_UNITS, min(MOST_UNITS, row[form] + more[form]))
+    return row | {form: units, "counted_at": min(row["counted_at"], more["counted_at"])}
+
+
+async def _every_product(tx: Transaction) -> set[str]:
+    """Return the products that have a count or are in a portfolio. A kit stands for its parts."""
+    products = set(await tx.scalars(select(_OLD.product)))
+    for items in (portfolio_items, shared_items):
+        parts = items.c["contains"]
+        products.update(await tx.scalars(select(items.c.product).where(parts.is_(None)).distinct()))
+        kits = await tx.scalars(select(parts).where(parts.is_not(None)))
+        products.update(part["product"] for kit in kits for part in kit)
+    return products
+
+
+async def _zero(
+    tx: Transaction, given: Counts, rows: Mapping[int, dict[str, Any]], now: datetime
+) -> dict[str, Any]:
+    """Return the row of a missing product, which is as old as the oldest count of the load."""
+    if not rows:
+        form = {"on_hand": 0} if given.counted_at else {"quantity": 0}
+        alone = given.model_copy(update={"items": [Item.model_validate(form | {"product": "-"})]})
+        await _place_cursors(tx, rows := _checked(alone, now))
+    oldest = min(rows.values(), key=lambda row: (row["counted_at"], row["position"] or 0))
+    return oldest | {"quantity" if oldest["cursor"] else "on_hand": 0}
 
 
 _NEEDS_CURSOR = (

@@ -107,7 +107,7 @@ async def warned(tx: Transaction, now: datetime) -> list[Warned]:
     """Return the shipments that a platform warned of, while there is time to correct them."""
     its = shipments.c
     query = select(its.channel, func.count(), func.min(its.key)).group_by(its.channel)
-    query = query.where(its.warning.is_not(None), its.since > now - _CORRECTABLE_FOR)
+    query = query.where(its.warning.is_not(None), its.sent, its.since > now - _CORRECTABLE_FOR)
     return [Warned(*row) for row in await tx.execute(query.order_by(its.channel))]
 
 

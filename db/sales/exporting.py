@@ -1,4 +1,4 @@
-"""Export orders as CSV in pages, so that neither memory nor a transaction grows with the file."""
+"""Export orders and shipments as CSV in pages, so that no transaction grows with the file."""
 
 import csv
 import io
@@ -7,17 +7,23 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement
 
+from db.connections import channels
 from db.database import Database
 from db.limits import ATTENDED
 from db.sales import order_rows
+from db.shipping import shipments
+from db.statements import among
+from db.tables import orders
 from domain.sales import order_sheet
 from domain.sales.order_filters import OrderFilter
+from domain.shipping import shipment_sheet
+from domain.shipping.records import ShipmentFilter
 
 
 @dataclass(frozen=True, slots=True)
 class Piece:
     text: str
-    orders: int
+    records: int
     rows: int
 
 
@@ -28,13 +34,41 @@ async def pieces(
     while True:
         async with db.transaction(ATTENDED) as tx:
             page = await order_rows.filtered(tx, wanted, after, size, *also)
-        # All is quoted, or a spreadsheet that splits at semicolons could find a formula in a note.
-        writer = csv.DictWriter(text := io.StringIO(), order_sheet.COLUMNS, quoting=csv.QUOTE_ALL)
-        if not after:
-            writer.writeheader()
         rows = [row for _, record in page for row in order_sheet.rows(record.view())]
-        writer.writerows(rows)
-        yield Piece(text.getvalue(), len(page), len(rows))
+        yield Piece(_as_csv(order_sheet.COLUMNS, rows, is_first=not after), len(page), len(rows))
         if len(page) < size:
             return
         after = page[-1][0]
+
+
+async def shipment_pieces(db: Database, wanted: ShipmentFilter, size: int) -> AsyncIterator[Piece]:
+    """Leave out the shipments that were withdrawn, unless those are asked for."""
+    after = 0
+    while True:
+        async with db.transaction(ATTENDED) as tx:
+            page = await shipments.page(tx, wanted, after=after, limit=size)
+            records = await order_rows.by_id(tx, among(orders.c.id, {s.order_id for _, s in page}))
+            theirs = await channels.get_many(tx, {each.channel for _, each in page})
+        left = [
+            s for _, s in page if wanted.state or shipment_sheet.has_left(s, records[s.order_id])
+        ]
+        rows = [
+            row
+            for each in left
+            for row in shipment_sheet.rows(
+                each, records[each.order_id], theirs[each.channel].customer
+            )
+        ]
+        yield Piece(_as_csv(shipment_sheet.COLUMNS, rows, is_first=not after), len(left), len(rows))
+        if len(page) < size:
+            return
+        after = page[-1][0]
+
+
+def _as_csv(columns: Sequence[str], rows: list[dict[str, str]], *, is_first: bool) -> str:
+    # All is quoted, or a spreadsheet that splits at semicolons could find a formula in a note.
+    writer = csv.DictWriter(text := io.StringIO(), columns, quoting=csv.QUOTE_ALL)
+    if is_first:
+        writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

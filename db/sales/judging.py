@@ -11,6 +11,7 @@ from db.database import Transaction
 from db.locks import Lock, lock
 from db.sales import dropping, order_rows, saving
 from db.sales.order_rows import Records
+from db.shipping import shipments
 from db.statements import among
 from db.tables import channels as channel_rows
 from db.tables import orders, restores
@@ -20,6 +21,7 @@ from domain.events import EventType
 from domain.order_records import OrderRecord
 from domain.sales import verdicts
 from domain.sales.split_orders import family_of, units_elsewhere
+from domain.shipping import settling
 
 # A shop whose tokens were replaced since the backup is read only once it has connected again.
 _RECALLED_FOR = timedelta(days=30)
@@ -52,6 +54,8 @@ async def judge(
         elif record.imported:
             after[id_] = record
     recalls = await _recalls(tx, channel, before, after, now)
+    changed = {id_: r for id_, r in after.items() if settling.may_settle(before[id_], r)}
+    await shipments.settle(tx, changed, now)
     imported = await saving.save(tx, before, after, now, recalls)
     await dropping.follow(tx, before, after)
     return {id_: after[id_] for id_ in records}, imported

@@ -16,9 +16,9 @@ from db.tables import order_writers
 from domain.errors import Busy, ShipmentRefused
 from domain.platforms import Platforms
 from domain.shipping import accepting
-from domain.shipping.accepting import Refusal, Shippable
 from domain.shipping.records import Shipment, ShipmentSpec, ShipmentState
 from domain.shipping.rejections import Rejection, RejectionSpec
+from domain.shipping.shippable import Refusal, Shippable, writing_channel
 
 _LOCK = insert(order_writers).on_conflict_do_update(
     index_elements=["order_id"], set_={"fence": order_writers.c.fence}
@@ -35,7 +35,12 @@ class Submission:
 
 
 async def put(
-    tx: Transaction, platforms: Platforms, specs: Mapping[str, ShipmentSpec], now: datetime
+    tx: Transaction,
+    platforms: Platforms,
+    specs: Mapping[str, ShipmentSpec],
+    now: datetime,
+    *,
+    from_file: bool = False,
 ) -> Submission:
     """Accept or refuse the shipments in order, so that each finds what earlier ones have left."""
     known, done = await _lock(tx, {spec.order for spec in specs.values()}), Submission()
@@ -45,7 +50,15 @@ async def put(
             order = _named(orders, spec.order)
             shipper = platforms[order.record.platform].shipper
             before = order.shipments.get(key) or stored.get(key)
-            order = accepting.accept(key, spec, before, order, now, corrects=shipper.corrects)
+            order = accepting.accept(
+                key,
+                spec,
+                before,
+                order,
+                now,
+                most_corrections=shipper.most_corrections,
+                from_file=from_file,
+            )
             if order.shipments[key] == before:
                 done.unchanged.add(key)
             else:
@@ -148,7 +161,7 @@ async def _lock(tx: Transaction, keys: Collection[str]) -> dict[str, Shippable]:
         tx, {key for r in records.values() for key in (r.channel, *r.seen_by)}
     )
     return {
-        record.key: Shippable(id_, record, accepting.writing_channel(record, seers), theirs[id_])
+        record.key: Shippable(id_, record, writing_channel(record, seers), theirs[id_])
         for id_, record in records.items()
     }
 

@@ -49,6 +49,9 @@ class Writer:
         report, due_at = min(pending, key=lambda pair: pair[1])
         return report, max(due_at, self.unsure_until or due_at)
 
+    def shipments_beside(self, report: Report) -> list[Shipment]:
+        return [r for r in self.reports if isinstance(r, Shipment) and r.name != report.name]
+
     def having(self, after: Report) -> "Writer":
         reports = [after if each.name == after.name else each for each in self.reports]
         return replace(self, reports=reports)

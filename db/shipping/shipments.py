@@ -1,24 +1,38 @@
 """Find and save shipment rows as records."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, case, func, select, text, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import (
+    ColumnElement,
+    Text,
+    any_,
+    bindparam,
+    case,
+    func,
+    literal_column,
+    select,
+    text,
+    update,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from db.database import Transaction
 from db.outbox import events
 from db.statements import among, filters, searchable
+from db.tables import channels, order_writers, orders, rejections, shipments
 from db.tables import events as event_rows
-from db.tables import order_writers, orders, rejections, shipments
+from db.tables.of_shipments import PLAIN_NUMBER
 from domain.connections.access import Permission
 from domain.connections.channels import Channel
 from domain.errors import Busy, NotFound
 from domain.events import Announcement, EventType
-from domain.shipping.records import Report, Shipment, ShipmentsReason, ShipmentState
+from domain.order_records import OrderRecord
+from domain.shipping import settling
+from domain.shipping.records import Report, Shipment, ShipmentFilter, ShipmentsReason, ShipmentState
 
 PENDING = shipments.c.due_at.is_not(None)
 # A literal, so that a prepared statement can use the partial index.
@@ -74,23 +88,48 @@ async def unsent(tx: Transaction, ids: Iterable[int]) -> dict[int, list[Shipment
     return found
 
 
+async def with_numbers(
+    tx: Transaction, numbers: Iterable[str], channel: str | None = None
+) -> list[Shipment]:
+    """Return the shipments that have any of these numbers, which must be in their normal form."""
+    named = literal_column(PLAIN_NUMBER) == any_(
+        bindparam(None, list(searchable(numbers)), ARRAY(Text))
+    )
+    return [each for _, each in await _read(tx, named, *filters(shipments, {"channel": channel}))]
+
+
 async def page(
-    tx: Transaction,
-    *,
-    after: int,
-    limit: int,
-    order: str | None,
-    channel: str | None,
-    state: ShipmentState | None,
+    tx: Transaction, wanted: ShipmentFilter, *, after: int, limit: int
 ) -> list[tuple[int, Shipment]]:
-    wanted = filters(shipments, {"channel": channel, "state": state})
-    if state not in (None, ShipmentState.CONFIRMED):
-        wanted.append(UNCONFIRMED)
-    if order:
+    its = shipments.c
+    found = filters(shipments, {"channel": wanted.channel, "state": wanted.state})
+    if wanted.state not in (None, ShipmentState.CONFIRMED):
+        found.append(UNCONFIRMED)
+    if order := wanted.order:
         named = among(orders.c.platform_order_id, searchable([order.rpartition(":")[2]]))
-        its = shipments.c.order_id.in_(select(orders.c.id).where(named))
-        wanted += [its, among(shipments.c.order, searchable([order]))]
-    return await _read(tx, shipments.c.id > after, *wanted, limit=limit)
+        found += [its.order_id.in_(select(orders.c.id).where(named))]
+        found += [among(its.order, searchable([order]))]
+    if wanted.customer:
+        theirs = select(channels.c.key).where(channels.c.customer == wanted.customer)
+        found.append(its.channel.in_(theirs))
+    if wanted.shipped_from:
+        found.append(its.shipped_at >= wanted.shipped_from)
+    if wanted.shipped_to:
+        found.append(its.shipped_at < wanted.shipped_to)
+    return await _read(tx, its.id > after, *found, limit=limit)
+
+
+async def settle(tx: Transaction, records: Mapping[int, OrderRecord], now: datetime) -> None:
+    """Settle the failed shipments of these locked orders by what the orders now show."""
+    has_failed = among(shipments.c.order_id, records) & (shipments.c.state == text("'failed'"))
+    failed = select(shipments.c.order_id).where(has_failed)
+    if not (records and (ids := set(await tx.scalars(failed)))):
+        return
+    writers = select(order_writers.c.order_id).where(among(order_writers.c.order_id, ids))
+    await tx.execute(writers.order_by(order_writers.c.order_id).with_for_update(key_share=True))
+    for id_, its in (await of_orders(tx, ids)).items():
+        for each in settling.settled(records[id_], list(its.values()), now):
+            await (end(tx, each, now) if each.state in _EVENTS else save(tx, each))
 
 
 async def save(tx: Transaction, *changed: Shipment) -> None:

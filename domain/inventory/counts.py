@@ -13,9 +13,10 @@ MAX_COUNTS = 250_000
 # Records of what left the shelf are kept for this long, so no count can be older.
 OLDEST_COUNT = timedelta(days=30)
 MOST_ORDERS_SHOWN = 1000
+MOST_UNITS = 10**9
 
 # Below 0, more was promised or sent than there was.
-Quantity = Annotated[int, Field(strict=True, ge=-(10**9), le=10**9)]
+Quantity = Annotated[int, Field(strict=True, ge=-MOST_UNITS, le=MOST_UNITS)]
 Cursor = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1, max_length=40)]
 
 AS_OF_IS_GONE = (
@@ -57,12 +58,14 @@ class Count(_Anchored):
 
 class Item(Count):
     product: Name
+    warehouse: Name | None = Field(None, description="A product's warehouses are added up.")
 
 
 class Counts(_Anchored):
     """A load's own `counted_at` and `cursor` apply to the items that give none."""
 
     items: list[Item] = Field(max_length=MAX_COUNTS, fail_fast=True)
+    complete: bool = Field(False, description="Products that it leaves out are set to 0.")
     sell_out: bool = Field(False, description="It is meant to sell out most of the catalogue.")
     skip_refused: bool = Field(False, description="Load the rest, if some have a newer count.")
     dry_run: bool = False
@@ -91,6 +94,7 @@ class Loaded(Record):
     products: int
     older: int = Field(description="Those of them that were left, since a newer count is stored.")
     skipped: list[str] = Field([], description="Their names.")
+    left_out: list[str] = Field([], description="The products that `complete` has set to 0.")
     effect: Effect | None = Field(None, description="Only for a dry run.")
 
 

@@ -249,7 +249,10 @@ def describe_undelivered(delivery: DeliveryView) -> str:
 
 
 def describe_shipment(shipment: Shipment) -> str:
-    what = f"Shipment {shipment.key} ({shipment.carrier} {shipment.tracking_number})"
+    number = "untracked" if shipment.tracking_number is None else shipment.tracking_number
+    what = (
+        f"Shipment {shipment.key} ({shipment.carrier} {number}{', a further box' * shipment.extra})"
+    )
     fate = {
         ShipmentState.PENDING: "has been waiting to be sent since",
         ShipmentState.CONFIRMED: "was confirmed by the platform at",

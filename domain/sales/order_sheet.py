@@ -26,20 +26,20 @@ COLUMNS = (
 def rows(order: OrderView) -> Iterator[dict[str, str]]:
     """Yield a row for each line. Only the first has the order's amounts, so columns sum up."""
     shown = order.model_dump(mode="json")
-    money = _cells({"total": shown["total"]}) | _cells(shown["amounts"], "amounts_")
-    common = _cells({name: shown[name] for name in _OF_ORDER})
-    common |= _cells(shown["ship_to"] or {}, "ship_to_")
+    money = cells({"total": shown["total"]}) | cells(shown["amounts"], "amounts_")
+    common = cells({name: shown[name] for name in _OF_ORDER})
+    common |= cells(shown["ship_to"] or {}, "ship_to_")
     for line in shown["lines"] or [{}]:
-        yield common | _cells(line) | money
+        yield common | cells(line) | money
         money = {}
 
 
-def _cells(fields: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    cells = {}
+def cells(fields: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    made = {}
     for name, value in fields.items():
         column, text = prefix + name, _text(value)
-        cells[column] = f"'{text}" if column not in _MONEY and _FORMULA.match(text) else text
-    return cells
+        made[column] = f"'{text}" if column not in _MONEY and _FORMULA.match(text) else text
+    return made
 
 
 def _text(value: Any) -> str:

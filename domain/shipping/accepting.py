@@ -1,18 +1,16 @@
 """Decide what a PUT may do. Whatever can be known to be wrong is refused here, before any call."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
-from enum import StrEnum
-from typing import Any
 
-from domain.connections.channels import Channel, Mode, State
+from domain.connections.channels import Mode, State
 from domain.errors import ShipmentRefused
 from domain.order_records import OrderRecord
 from domain.orders import Status
 from domain.sales.units import entering
 from domain.sales.units.ledger import Source, total
+from domain.shipping import further_boxes
 from domain.shipping.records import (
     Shipment,
     ShipmentSpec,
@@ -22,75 +20,10 @@ from domain.shipping.records import (
     units_in,
 )
 from domain.shipping.rejections import Rejection, RejectionCause, RejectionSpec
+from domain.shipping.shippable import Refusal, Shippable
 
 # A label can be printed for the next working day. A later date has its day and month swapped.
 _FURTHEST_AHEAD = timedelta(days=4)
-
-
-class Refusal(StrEnum):
-    UNKNOWN_ORDER = "unknown_order"
-    NOT_IMPORTED = "not_imported"
-    SHADOW = "shadow"
-    CHANNEL_CLOSED = "channel_closed"
-    CANCELLED = "cancelled"
-    UNKNOWN_LINE = "unknown_line"
-    ANOTHERS_LINE = "anothers_line"
-    MORE_THAN_IS_LEFT = "more_than_is_left"
-    NOTHING_LEFT = "nothing_left"
-    BAD_NUMBER = "bad_number"
-    BAD_DATE = "bad_date"
-    NUMBER_IN_USE = "number_in_use"
-    KEY_IN_USE = "key_in_use"
-    ALREADY_SENT = "already_sent"
-    CANNOT_CORRECT = "cannot_correct"
-
-
-@dataclass(frozen=True, slots=True)
-class Shippable:
-    """An order comes with all that bears on its next parcel. Each rule returns a new copy."""
-
-    id: int
-    record: OrderRecord
-    # The channel that would report to the platform.
-    channel: Channel
-    shipments: dict[str, Shipment]
-
-    def others(self, key: str) -> list[Shipment]:
-        active = (s for s in self.shipments.values() if s.state is not ShipmentState.WITHDRAWN)
-        return [each for each in active if each.key != key]
-
-    def left_at(self, key: str) -> datetime | None:
-        entries = self.record.ledger.entries
-        return next((e.at for e in entries if (e.source, e.key) == (Source.SHIPMENT, key)), None)
-
-    def having(self, shipment: Shipment, left_at: datetime | None = None) -> "Shippable":
-        """Add the shipment. Unless withdrawn, it counts as left, whatever the platform said."""
-        lines = {} if shipment.state is ShipmentState.WITHDRAWN else shipment.lines
-        at = left_at or self.left_at(shipment.key) or shipment.since
-        record = entering.enter(self.record, Source.SHIPMENT, shipment.key, lines, at)
-        return replace(self, record=record, shipments=self.shipments | {shipment.key: shipment})
-
-    def new_report(self, key: str, now: datetime) -> dict[str, Any]:
-        """Return the fields that a new shipment and a new rejection share."""
-        record = self.record
-        return {
-            "key": key,
-            "order": record.key,
-            "order_id": self.id,
-            "channel": self.channel.key,
-            "platform": record.platform,
-            "platform_order_id": record.platform_order_id,
-            "ship_by": record.order.ship_by if record.order else None,
-            "since": now,
-            "due_at": now,
-        }
-
-
-def writing_channel(record: OrderRecord, seers: Mapping[str, Channel]) -> Channel:
-    """Return the channel that imported the order, or else one that has taken its place."""
-    own = seers[record.channel]
-    same_customers = (c for key in record.seen_by if (c := seers[key]).customer == own.customer)
-    return next((c for c in (own, *same_customers) if c.state is not State.CLOSED), own)
 
 
 def accept(
@@ -100,19 +33,24 @@ def accept(
     order: Shippable,
     now: datetime,
     *,
-    corrects: bool,
+    most_corrections: int | None,
+    from_file: bool = False,
 ) -> Shippable:
     """Apply a shipment's PUT. Applying the same spec again changes nothing."""
     if before and before.order_id != order.id:
         if before.state is not ShipmentState.WITHDRAWN:
             raise ShipmentRefused(Refusal.KEY_IN_USE, f"Shipment {key} is of {before.order}.")
         before = None
-    asked = units_in(spec.lines)
+    if before and "tracking_number" not in spec.model_fields_set:
+        spec = spec.model_copy(update={"tracking_number": before.tracking_number})
+    is_extra = further_boxes.is_one(spec, before, order, from_file=from_file)
+    asked = {} if is_extra else units_in(spec.lines)
     url = str(spec.tracking_url) if spec.tracking_url else None
     notifies = spec.notify_buyer
     if notifies is None:
         notifies = before.notify_buyer if before else True
-    if before and asked in ({}, before.lines) and _is_alike(before, spec, url):
+    is_same_kind = before is not None and before.extra == is_extra
+    if before and is_same_kind and asked in ({}, before.lines) and _is_alike(before, spec, url):
         if before.reason is ShipmentsReason.RESTORED:
             return retried(replace(before, notify_buyer=notifies), order, now)
         # So a file that is loaded again revives nothing that has failed or was withdrawn.
@@ -130,12 +68,13 @@ def accept(
             spec.shipped_at or (before.shipped_at if before else now), order, now
         ),
         notify_buyer=notifies,
-        lines=asked or (before.lines if before else {}),
+        lines=asked or (before.lines if before and is_same_kind else {}),
+        extra=is_extra,
     )
     _check_number(after, order)
     left_at = spec.left_at and after.shipped_at
     if before and before.sent:
-        return order.having(_correction(before, after, corrects=corrects), left_at)
+        return order.having(_correction(before, after, most_corrections), left_at)
     return _packed(after, order, left_at, now)
 
 
@@ -149,7 +88,7 @@ def retried(before: Shipment, order: Shippable, now: datetime) -> Shippable:
     if before.state is ShipmentState.WITHDRAWN or before.can_be_superseded:
         _check_number(before, order)
         return _packed(after, order, None, now)
-    return order.having(after)
+    return further_boxes.revived(order.having(after), now)
 
 
 def withdrawn(before: Shipment, order: Shippable, now: datetime) -> Shippable:
@@ -212,10 +151,12 @@ def _packed(
     """Give the shipment the units that are left, and beyond those the units of failed ones."""
     key, left_at = shipment.key, left_at or order.left_at(shipment.key)
     order = order.having(shipment.ended(ShipmentState.WITHDRAWN, now))
-    failed = [each for each in order.others(key) if each.can_be_superseded]
+    if shipment.extra:
+        return further_boxes.added(shipment, order, now)
+    failed = [each for each in order.others(key) if each.can_be_superseded and not each.extra]
     record, asked = order.record, shipment.lines
     # The same number is the same parcel, whatever else is left.
-    for same in [each for each in failed if each.number == shipment.number]:
+    for same in [each for each in failed if shipment.number and each.number == shipment.number]:
         asked, left_at = asked or same.lines, left_at or order.left_at(same.key)
         order = order.having(same.ended(ShipmentState.WITHDRAWN, now, ShipmentsReason.SUPERSEDED))
         failed.remove(same)
@@ -233,14 +174,16 @@ def _packed(
             rest = dict(Counter(each.lines) - taken)
             superseded = each.ended(ShipmentState.WITHDRAWN, now, ShipmentsReason.SUPERSEDED)
             order = order.having(replace(each, lines=rest) if rest else superseded)
-    return order.having(replace(shipment, lines=lines), left_at or now)
+    products = {id_: record.products[id_] for id_ in lines if id_ in record.products}
+    order = order.having(replace(shipment, lines=lines, products=products), left_at or now)
+    return further_boxes.revived(order, now)
 
 
 def _is_alike(shipment: Shipment, spec: ShipmentSpec, url: str | None) -> bool:
     its = shipment.carrier.casefold(), shipment.number, shipment.tracking_url
     return its == (
         spec.carrier.casefold(),
-        plain(spec.tracking_number),
+        plain(spec.tracking_number or ""),
         url or shipment.tracking_url,
     )
 
@@ -266,7 +209,7 @@ def _check_imported(record: OrderRecord) -> None:
 
 def _check_number(shipment: Shipment, order: Shippable) -> None:
     """Refuse a tracking number that is in use, since it identifies a parcel on the platform."""
-    for other in order.others(shipment.key):
+    for other in order.others(shipment.key) if shipment.number else ():
         if shipment.number in other.numbers and not other.can_be_superseded:
             raise ShipmentRefused(
                 Refusal.NUMBER_IN_USE, f"Shipment {other.key} of this order has that number."
@@ -280,18 +223,30 @@ def _shipped_at(given: datetime, order: Shippable, now: datetime) -> datetime:
     return min(now, max(given, order.record.order.placed_at if order.record.order else given))
 
 
-def _correction(before: Shipment, after: Shipment, *, corrects: bool) -> Shipment:
-    if after.lines != before.lines:
-        raise ShipmentRefused(
-            Refusal.ALREADY_SENT, f"Shipment {before.key} has been sent, so its lines are fixed."
+def _correction(before: Shipment, after: Shipment, most: int | None) -> Shipment:
+    sent = f"Shipment {before.key} has been sent"
+    if (after.lines, after.extra) != (before.lines, before.extra):
+        raise ShipmentRefused(Refusal.ALREADY_SENT, f"{sent}, so its lines are fixed.")
+    if not (before.number or after.number):
+        return replace(before, carrier=after.carrier, tracking_url=after.tracking_url)
+    if not (before.number and after.number):
+        how = "with a number" if before.number else "as untracked. Give the number as an extra one"
+        raise ShipmentRefused(Refusal.CANNOT_CORRECT, f"{sent} {how}.")
+    if not may_correct(before, most):
+        limit = (
+            "takes no further correction" if most else "lets no program change a tracking number"
         )
-    if not corrects:
         raise ShipmentRefused(
             Refusal.CANNOT_CORRECT,
-            f"Shipment {before.key} has been sent, and its platform lets no program change a "
-            "tracking number. The seller must change it on the platform's own site.",
+            f"{sent}, and its platform {limit}. Give the right number as an extra shipment, or "
+            "have the seller change it on the platform's own site.",
         )
-    return replace(after, sent=True, replaces=tuple(sorted(before.numbers)))
+    kept = {name: getattr(before, name) for name in ("products", "carrier_sent", "corrections")}
+    return replace(after, sent=True, replaces=tuple(sorted(before.numbers)), **kept)
+
+
+def may_correct(shipment: Shipment, most: int | None) -> bool:
+    return most is None or shipment.corrections < most
 
 
 def _matched(record: OrderRecord, units: Counter[str]) -> dict[str, int]:

@@ -9,12 +9,13 @@ from domain.order_records import OrderRecord
 from domain.orders import Delivery, Order
 from domain.sales.units import bundles
 from domain.sales.units.ledger import total
-from domain.shipping.records import Shipment, ShipmentsReason, ShipmentState
+from domain.shipping.records import Report, Shipment, ShipmentsReason, ShipmentState
 from domain.shipping.rejections import Rejection
 from domain.values import Record
 
 # Shopify's limit for one call. The rest follow in another.
 _MOST_LINES = 500
+_NO_ROOM = "The platform has no place for this further number, so the buyer has not been told it."
 
 
 class KnownParcel(Record):
@@ -29,6 +30,7 @@ class KnownParcel(Record):
     ref: str = ""
     # Its carrier and link are those of the shipment that was looked for.
     same_label: bool = True
+    carrier: str | None = None
 
 
 class Free(Record):
@@ -51,12 +53,17 @@ class Look:
     held: Mapping[str, int] = field(default_factory=dict)
     shipped: Mapping[str, int] = field(default_factory=dict)
     at_service: Mapping[str, int] = field(default_factory=dict)
+    # For a further box: where the platform could put its number, the best last.
+    room: Sequence[KnownParcel] = ()
+    # By the platform's order id, the units of other orders that would be shipped with `free`.
+    combined: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     # The order itself, if it stays open until somebody completes it, and may be completed.
     to_complete: Order | None = field(default=None, repr=False)
 
 
 class Action(StrEnum):
     TELL = "tell"
+    ADD_NUMBER = "add_number"
     CORRECT = "correct"
     COMPLETE = "complete"
     REJECT = "reject"
@@ -66,6 +73,8 @@ class Write(Record):
     action: Action
     free: tuple[Free, ...] = ()
     wrong: tuple[KnownParcel, ...] = ()
+    # The parcel that gets a further number.
+    beside: KnownParcel | None = None
     # The places that have a right copy already.
     right_in: tuple[str, ...] = ()
     # Only one of a parcel's writes mails the buyer.
@@ -82,6 +91,21 @@ class Decision:
     write: Write | None = None
     state: ShipmentState = ShipmentState.PENDING
     reason: ShipmentsReason | None = None
+    warning: str | None = None
+
+
+def own_parcels(report: Report, look: Look | None, others: Sequence[Shipment]) -> list[KnownParcel]:
+    """Return the platform's copies of the report. Untracked post is known only by its units."""
+    own = [parcel for parcel in (look.parcels if look else ()) if parcel.number in report.numbers]
+    if not isinstance(report, Shipment) or report.number:
+        return own
+    untracked = (each for each in others if not each.number)
+    theirs = total(
+        s.lines if s.state is ShipmentState.CONFIRMED else s.acknowledged for s in untracked
+    )
+    units = (total(parcel.lines or {} for parcel in own) - theirs) & Counter(report.lines)
+    named = [parcel for parcel in own if parcel.lines is None]
+    return named + [KnownParcel(number="", lines=units)] * bool(units)
 
 
 def decide(
@@ -90,13 +114,15 @@ def decide(
     """Decide the next step. `others` are sibling shipments. `look` is None if the order is gone."""
     if look is None:
         return _failed(ShipmentsReason.ORDER_GONE)
-    own = [parcel for parcel in look.parcels if parcel.number in shipment.numbers]
+    own = own_parcels(shipment, look, others)
     covered = total(each.lines or shipment.lines for each in own) | Counter(shipment.acknowledged)
     covered &= Counter(shipment.lines)
     unreported = Counter(shipment.lines) - covered
     wrong = tuple(parcel for parcel in own if _is_wrong(parcel, shipment))
-    completes = _all_has_gone(look, record, [shipment, *_confirmed(others)])
+    completes = not shipment.extra and _all_has_gone(look, record, [shipment, *_confirmed(others)])
 
+    if shipment.extra and not own:
+        return _of_further_box(shipment, look, record, others)
     if not (unreported or wrong):
         if completes:
             return Decision(Write(action=Action.COMPLETE, covers=covered))
@@ -138,6 +164,36 @@ def decide(
         is_last=is_whole and not completes,
     )
     return Decision(write)
+
+
+def awaits_other_orders(
+    look: Look, alike: Sequence[Shipment], records: Mapping[int, OrderRecord]
+) -> bool:
+    """Return whether the write would also ship units that no shipment of the same number has."""
+    packed: dict[str, Counter[str]] = defaultdict(Counter)
+    for each in alike:
+        if each.state is not ShipmentState.WITHDRAWN and (order := records[each.order_id].order):
+            packed[each.platform_order_id] += bundles.with_parts(order.lines, each.lines)
+    return any(Counter(units) - packed[id_] for id_, units in look.combined.items())
+
+
+def _of_further_box(
+    box: Shipment, look: Look, record: OrderRecord, others: Sequence[Shipment]
+) -> Decision:
+    if look.cancelled:
+        return _failed(ShipmentsReason.CANCELLED)
+    ours = {line_id for line_id in record.ledger.shipped() if record.is_ours(line_id)}
+    if not ours:
+        return _failed(ShipmentsReason.FIRST_BOX_FAILED)
+    # Never beside a parcel that has only another supplier's goods.
+    room = [parcel for parcel in look.room if parcel.lines is None or parcel.lines.keys() & ours]
+    if not (room and box.number):
+        return Decision(state=ShipmentState.CONFIRMED, warning=_NO_ROOM if box.number else None)
+    told = {each.number for each in others}
+    beside = max(reversed(room), key=lambda parcel: parcel.number in told)
+    return Decision(
+        Write(action=Action.ADD_NUMBER, beside=beside, notifies=box.notify_buyer, covers={})
+    )
 
 
 def decide_rejection(

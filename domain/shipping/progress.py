@@ -1,5 +1,6 @@
 """Work out the state of a shipment or a rejection after each outcome of an attempt."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -8,8 +9,16 @@ from domain.connections.access import Permission
 from domain.connections.channels import Channel, Mode, State
 from domain.errors import ShipmentRefused, UnknownError
 from domain.failures import CallFailed, Failure
-from domain.shipping.deciding import Decision, Look, Write
-from domain.shipping.records import SENTENCES, Report, ShipmentsReason, ShipmentState, Shipping
+from domain.shipping.deciding import Action, Decision, KnownParcel, Write
+from domain.shipping.records import (
+    SENTENCES,
+    Report,
+    Sent,
+    Shipment,
+    ShipmentsReason,
+    ShipmentState,
+    Shipping,
+)
 from domain.work.run_status import RunStatus, RunTrouble
 
 R = TypeVar("R", bound=Report)
@@ -65,20 +74,22 @@ def _unless_unknown(failure: CallFailed, reason: ShipmentsReason) -> ShipmentsRe
 
 
 def after_reading(
-    report: R, look: Look | None, decision: Decision, shipping: Shipping, now: datetime
+    report: R, own: Sequence[KnownParcel], decision: Decision, shipping: Shipping, now: datetime
 ) -> R:
     """Apply a reading. No write was in flight, so it settles whether anything was sent."""
-    is_there = any(parcel.number in report.numbers for parcel in (look.parcels if look else ()))
-    read = replace(report, sent=is_there or bool(report.acknowledged))
+    read = replace(report, sent=bool(own or report.acknowledged))
+    if isinstance(read, Shipment) and decision.state is ShipmentState.CONFIRMED:
+        carrier = next((each.carrier for each in own if each.carrier), read.carrier_sent)
+        read = replace(read, carrier_sent=carrier, warning=decision.warning or read.warning)
     if decision.write and report.writes_in_doubt >= shipping.writes_in_doubt:
         is_unknown = report.reason is ShipmentsReason.UNKNOWN_ERROR
         reason = report.reason if is_unknown else ShipmentsReason.PLATFORM_UNAVAILABLE
         return read.ended(ShipmentState.FAILED, now, reason, report.detail)
     if decision.write:
         return read
-    if decision.reason is ShipmentsReason.ON_HOLD:
+    if decision.reason and decision.state is ShipmentState.PENDING:
         until = now + shipping.hold_delay(now - report.since)
-        return replace(read, failures=0).waiting(ShipmentsReason.ON_HOLD, None, until)
+        return replace(read, failures=0).waiting(decision.reason, None, until)
     return read.ended(decision.state, now, decision.reason)
 
 
@@ -88,8 +99,12 @@ def unconfirmed(report: R, until: datetime) -> R:
     return replace(marked, reason=None, detail=None, due_at=until)
 
 
-def after_writing(report: R, write: Write, now: datetime) -> R:
+def after_writing(report: R, write: Write, sent: Sent | None, now: datetime) -> R:
     taken = replace(report.taken(), acknowledged=write.covers, failures=0)
+    if isinstance(taken, Shipment) and sent:
+        corrections = taken.corrections + (write.action is Action.CORRECT)
+        warning = sent.warning or taken.warning
+        taken = replace(taken, carrier_sent=sent.carrier, warning=warning, corrections=corrections)
     if write.is_last:
         return taken.ended(ShipmentState.CONFIRMED, now)
     return replace(taken, reason=None, detail=None, due_at=now)
@@ -110,7 +125,8 @@ def status_of(report: Report) -> RunStatus:
         return RunStatus(f"{about}: {'The platform has it' if is_confirmed else 'It is next'}.")
     if report.state is ShipmentState.FAILED:
         return RunStatus(f"{about} has failed: {SENTENCES[reason]}", RunTrouble.SHIPMENT_FAILED)
-    trouble = {ShipmentsReason.ON_HOLD: None, ShipmentsReason.QUOTA: RunTrouble.QUOTA}.get(
-        reason, RunTrouble.FAILING
+    usual = dict.fromkeys(
+        (ShipmentsReason.ON_HOLD, ShipmentsReason.FIRST_BOX, ShipmentsReason.COMBINED)
     )
+    trouble = (usual | {ShipmentsReason.QUOTA: RunTrouble.QUOTA}).get(reason, RunTrouble.FAILING)
     return RunStatus(f"{about} is waiting: {SENTENCES[reason]}", trouble)

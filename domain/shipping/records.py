@@ -7,12 +7,24 @@ from datetime import datetime, time, timedelta
 from enum import StrEnum
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, HttpUrl, StringConstraints
+from pydantic import AfterValidator, Field, HttpUrl, StringConstraints, model_validator
 
+from domain.errors import InvalidInput
 from domain.orders import Order
 from domain.retries import backoff
 from domain.sales.units.ledger import total
-from domain.values import DAY_SECONDS, Instant, Name, Record, Seconds, Section, Submitted
+from domain.values import (
+    DAY_SECONDS,
+    DateOrTime,
+    Instant,
+    Name,
+    OptionalName,
+    Record,
+    Seconds,
+    Section,
+    Submitted,
+    Text,
+)
 
 _LONGEST_RETRY_SECONDS = 900
 
@@ -57,6 +69,8 @@ class ShipmentsReason(StrEnum):
     CHANNEL_STOPPED = "channel_stopped"
     OUTCOME_UNKNOWN = "outcome_unknown"
     RESTORED = "restored"
+    FIRST_BOX = "first_box"
+    COMBINED = "combined"
     # Why one is pending, and after the last try why it has failed.
     PLATFORM_UNAVAILABLE = "platform_unavailable"
     UNKNOWN_ERROR = "unknown_error"
@@ -65,6 +79,7 @@ class ShipmentsReason(StrEnum):
     SHIPPED_BY_SELLER = "shipped_by_seller"
     LINES_CHANGED = "lines_changed"
     AT_SERVICE = "at_fulfillment_service"
+    FIRST_BOX_FAILED = "first_box_failed"
     ORDER_GONE = "order_gone"
     NUMBER_REFUSED = "number_refused"
     REFUSED = "refused"
@@ -82,6 +97,12 @@ SENTENCES: dict[str, str] = {
     "restored": (
         "It is from a backup, and may have been withdrawn since. PUT it again, or delete it."
     ),
+    "first_box": "It is a further box, and follows the shipment that has the items.",
+    "combined": (
+        "The platform's package holds other orders too. "
+        "It is sent once each of them has a shipment with this number, for all that is in it."
+    ),
+    "first_box_failed": "It is a further box, and is sent once a shipment with the items is.",
     "platform_unavailable": "The platform keeps failing.",
     "unknown_error": "The platform gave an error that Sooner does not know.",
     "at_fulfillment_service": "A fulfillment service has been given some of these items.",
@@ -95,7 +116,7 @@ SENTENCES: dict[str, str] = {
         "The seller has not allowed shipping. It is sent once they do, by a link for `ship`."
     ),
     "channel_closed": "Its channel was closed.",
-    "superseded": "A later shipment has its items.",
+    "superseded": "A later shipment has its items, or the seller has marked them as shipped.",
 }
 
 
@@ -133,16 +154,49 @@ def units_in(lines: Iterable[ShipmentLine] | None) -> dict[str, int]:
 class ShipmentSpec(Submitted):
     order: OrderKey
     carrier: Name = Field(description="As people write it, such as `royal mail` or `UPS Ground`.")
-    tracking_number: Annotated[Name, AfterValidator(_is_a_number)]
+    tracking_number: Annotated[Name, AfterValidator(_is_a_number)] | None = Field(
+        None, description="Leave it out for untracked post."
+    )
     tracking_url: HttpUrl | None = None
     shipped_at: Instant | None = None
     notify_buyer: bool | None = Field(None, description="True, unless it was ever given.")
     lines: Lines = None
+    extra: bool | None = Field(
+        None, description="True for a further box or a replacement, which has no units."
+    )
+
+    @model_validator(mode="after")
+    def _has_no_units_if_extra(self) -> Self:
+        if self.extra and self.lines:
+            raise ValueError("an extra shipment has no lines")
+        return self
 
     @property
     def left_at(self) -> datetime | None:
         """Return when the parcel left, if that is known. A midnight stands for a whole day."""
         return self.shipped_at if self.shipped_at and self.shipped_at.time() != time() else None
+
+
+class ShipmentFilter(Submitted):
+    """A null field matches every shipment. `shipped_from` is included, and `shipped_to` is not."""
+
+    order: Text | None = Field(None, description="An order's `key`.")
+    channel: OptionalName = None
+    customer: OptionalName = None
+    state: ShipmentState | None = None
+    shipped_from: DateOrTime | None = None
+    shipped_to: DateOrTime | None = None
+
+    def check(self) -> None:
+        """Refuse a mistaken span, whose empty result would look like a month without parcels."""
+        if self.shipped_from and self.shipped_to and self.shipped_to < self.shipped_from:
+            raise InvalidInput("is before shipped_from", field="shipped_to")
+
+
+class ShippedLine(Record):
+    line_id: str
+    quantity: int
+    product: str | None = Field(None, description="The line's, when the shipment was made.")
 
 
 class ShipmentView(Record):
@@ -152,15 +206,19 @@ class ShipmentView(Record):
     platform: str
     platform_order_id: str
     carrier: str
-    tracking_number: str
+    carrier_sent: str | None = Field(None, description="The carrier as the platform was given it.")
+    tracking_number: str | None
     tracking_url: str | None
     shipped_at: datetime
     notify_buyer: bool
-    lines: tuple[ShipmentLine, ...]
+    extra: bool = False
+    lines: tuple[ShippedLine, ...]
     state: ShipmentState
     reason: ShipmentsReason | None = Field(description="Why it has failed, or is still pending.")
     message: str | None = Field(description="The reason, in a sentence.")
-    warning: str | None = Field(None, description="What the platform said though it took it.")
+    warning: str | None = Field(
+        None, description="Why the buyer may lack it, though it is confirmed."
+    )
     created_at: datetime
     confirmed_at: datetime | None
 
@@ -234,17 +292,26 @@ class Report:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Shipment(Report):
     carrier: str
-    tracking_number: str
+    # None for untracked post.
+    tracking_number: str | None
     tracking_url: str | None
     shipped_at: datetime
     notify_buyer: bool
     # The numbers that the platform may have for it, and that are to be corrected.
     replaces: tuple[str, ...] = ()
     warning: str | None = None
+    # It is a further box or a replacement, and has no lines.
+    extra: bool = False
+    # Products by line id.
+    products: dict[str, str] = field(default_factory=dict)
+    carrier_sent: str | None = None
+    # The corrections that the platform is known to have taken.
+    corrections: int = 0
 
     @property
     def number(self) -> str:
-        return plain(self.tracking_number)
+        """Return the number in its normal form, which is empty for untracked post."""
+        return plain(self.tracking_number or "")
 
     @property
     def numbers(self) -> set[str]:
@@ -261,11 +328,22 @@ class Shipment(Report):
 
     def view(self) -> ShipmentView:
         made = {
-            "lines": self.listed_lines,
+            "lines": [
+                ShippedLine(line_id=id_, quantity=units, product=self.products.get(id_))
+                for id_, units in self.lines.items()
+            ],
             "confirmed_at": self.since if self.state is ShipmentState.CONFIRMED else None,
         }
         kept = {name: getattr(self, name) for name in ShipmentView.model_fields.keys() - made}
         return ShipmentView.model_validate(kept | made)
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """This is what a platform was given as a parcel's carrier, and any warning that it gave."""
+
+    carrier: str | None
+    warning: str | None = None
 
 
 def units_unreported(unsent: Iterable[Shipment], copy: Order | None) -> dict[str, int]:

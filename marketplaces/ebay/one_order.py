@@ -26,6 +26,7 @@ class _Packed(Shape):
 
 class _Parcel(Shape):
     shipment_tracking_number: Text | None = None
+    shipping_carrier_code: Text | None = None
     line_items: list[_Packed] = Field(default_factory=list)
 
 
@@ -53,6 +54,7 @@ async def parcels(rest: Rest, access: Access, order: Order) -> list[KnownParcel]
     return [
         KnownParcel(
             number=plain(parcel.shipment_tracking_number or ""),
+            carrier=parcel.shipping_carrier_code,
             lines={
                 each.line_item_id: each.quantity or whole.get(each.line_item_id, 1)
                 for each in parcel.line_items

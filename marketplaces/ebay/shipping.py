@@ -6,9 +6,9 @@ from datetime import UTC
 from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Order, Status
 from domain.platforms import Access
-from domain.shipping.accepting import Refusal
 from domain.shipping.deciding import Free, KnownParcel, Look, Write
-from domain.shipping.records import Shipment, ShipmentsReason
+from domain.shipping.records import Sent, Shipment, ShipmentsReason
+from domain.shipping.shippable import Refusal
 from marketplaces.carriers import Carriers
 from marketplaces.ebay import one_order
 from marketplaces.ebay.orders import read_order
@@ -25,14 +25,14 @@ _REASONS = {
 
 class EbayShipper:
     # The API has no update and no delete.
-    corrects = False
+    most_corrections = 0
 
     def __init__(self, rest: Rest, carriers: Carriers) -> None:
         self._rest, self._carriers = rest, carriers
         self.timeout_seconds = rest.settings.timeout_seconds
 
     def check(self, shipment: Shipment) -> None:
-        if not (shipment.number.isascii() and shipment.number.isalnum()):
+        if shipment.number and not (shipment.number.isascii() and shipment.number.isalnum()):
             raise ShipmentRefused(
                 Refusal.BAD_NUMBER, "eBay takes only letters and digits in a tracking number."
             )
@@ -43,19 +43,25 @@ class EbayShipper:
         if (order := read_order(reply.body, reply.asked_at).order) is None:
             raise PlatformUnavailable(f"eBay answered {reply.status}, but not with the order.")
         # Most orders have no parcels, which saves a call. The status may lag behind one we sent.
-        has_any = shipment.sent or reply.body.get("orderFulfillmentStatus") != "NOT_STARTED"
+        has_any = (
+            shipment.sent
+            or shipment.extra
+            or reply.body.get("orderFulfillmentStatus") != "NOT_STARTED"
+        )
         return _look(order, await one_order.parcels(self._rest, access, order) if has_any else [])
 
-    async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
-        parcel = {
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> Sent:
+        units = (
+            write.beside.lines or {} if write.beside else {f.line_id: f.units for f in write.free}
+        )
+        parcel: dict[str, object] = {
             # Without a quantity, eBay would take one unit.
-            "lineItems": [
-                {"lineItemId": each.line_id, "quantity": each.units} for each in write.free
-            ],
-            "shippingCarrierCode": self._carriers.of(shipment).ebay or "Other",
-            "trackingNumber": shipment.number,
+            "lineItems": [{"lineItemId": id_, "quantity": n} for id_, n in units.items()],
             "shippedDate": f"{shipment.shipped_at.astimezone(UTC):%Y-%m-%dT%H:%M:%S}.000Z",
         }
+        # eBay takes a carrier only with a number.
+        if carrier := shipment.number and (self._carriers.of(shipment).ebay or "Other"):
+            parcel |= {"shippingCarrierCode": carrier, "trackingNumber": shipment.number}
         reply = await one_order.call(
             self._rest, access, shipment.platform_order_id, "POST", one_order.PARCELS, json=parcel
         )
@@ -66,6 +72,7 @@ class EbayShipper:
         raise_if_failed(reply)
         if reply.status != 201:
             raise PlatformUnavailable(f"eBay answered {reply.status}, and not 201.")
+        return Sent(carrier or None)
 
 
 def _look(order: Order, parcels: list[KnownParcel]) -> Look:
@@ -85,4 +92,6 @@ def _look(order: Order, parcels: list[KnownParcel]) -> Look:
         free=[] if is_held else [Free(line_id=id_, units=units) for id_, units in left.items()],
         held=left if is_held else {},
         shipped=shipped,
+        # A further number needs a unit. On a line that has more to ship, eBay would count it.
+        room=[KnownParcel(number="", lines={id_: 1}) for id_ in packed if left.get(id_) == 0],
     )

@@ -11,32 +11,30 @@ from domain.errors import ShipmentRefused
 from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
-from domain.shipping.records import Shipment, ShipmentsReason, plain
-from domain.values import Instant, OptionalText, Text, inert
+from domain.shipping.records import Sent, Shipment, ShipmentsReason, plain
+from domain.values import Instant, Text, inert
 from marketplaces.carriers import Carriers
 from marketplaces.fields import at
-from marketplaces.shopify import queries
+from marketplaces.shopify import labels, queries
 from marketplaces.shopify.admin import Admin, unexpected
 from marketplaces.shopify.fulfillment import Assigned, is_routed
+from marketplaces.shopify.labels import LABELS, Label
 from marketplaces.shopify.pages import Named, Node, is_cut_short, shaped, whole
 from marketplaces.shopify.shapes import Id, Word, global_id
 
 # A parcel in any other state has been cancelled, or never went.
 _LIVE_STATES = ("success", "pending", "open")
-_AMONG_OTHERS = "among other numbers"
 _NOT_FOR_A_COURIER = ("pick_up", "none", "retail")
-
-
-class _Label(BaseModel):
-    company: OptionalText = None
-    number: OptionalText = None
-    url: OptionalText = None
 
 
 class _Parcel(BaseModel):
     id: Id
     status: Word
-    labels: list[_Label] = at("trackingInfo", default_factory=list)
+    labels: list[Label] = at("trackingInfo", default_factory=list)
+
+    @property
+    def numbered(self) -> list[Label]:
+        return [label for label in self.labels if plain(label.number or "")]
 
 
 class _Packed(BaseModel):
@@ -118,7 +116,7 @@ def at_service(
 
 
 class ShopifyShipper:
-    corrects = True
+    most_corrections = None
 
     def __init__(self, admin: Admin, carriers: Carriers, timeout_seconds: float) -> None:
         self._admin, self._carriers = admin, carriers
@@ -147,13 +145,22 @@ class ShopifyShipper:
         ]
         unfulfilled = Counter({line.id: line.unfulfilled for line in order.lines})
         others = at_service(unfulfilled, order.parts, order.created_at)
+        live = [parcel for parcel in order.parcels if parcel.status in _LIVE_STATES]
+        parcels = [
+            await self._read_parcel(access, shipment, parcel, label)
+            for parcel in live
+            for label in parcel.numbered or [Label()]
+            if plain(label.number or "") in shipment.numbers
+        ]
         return Look(
             cancelled=order.cancelled_at is not None,
-            parcels=[
-                await self._read_parcel(access, shipment, parcel, label)
-                for parcel in order.parcels
-                for label in parcel.labels
-                if parcel.status in _LIVE_STATES and plain(label.number or "") in shipment.numbers
+            parcels=parcels,
+            room=[
+                await self._read_parcel(
+                    access, shipment, parcel, next(iter(parcel.numbered), Label())
+                )
+                for parcel in (live if shipment.extra and not parcels else ())
+                if labels.tracking(parcel.numbered, shipment, self._carriers.of(shipment))
             ],
             free=free,
             # The rest is on hold, or not routed yet.
@@ -162,21 +169,37 @@ class ShopifyShipper:
             shipped={line.id: line.current - line.unfulfilled for line in order.lines},
         )
 
-    async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
-        tracking = self._tracking(shipment)
-        if write.action is Action.CORRECT:
-            if any(wrong.place == _AMONG_OTHERS for wrong in write.wrong):
-                raise ShipmentRefused(
-                    ShipmentsReason.REFUSED,
-                    "The seller has added other numbers, which a correction would erase.",
-                )
-            for wrong in write.wrong:
-                notify = write.notifies and wrong is write.wrong[-1]
-                id_ = global_id("Fulfillment", wrong.ref)
-                await self._change(
-                    access, queries.CORRECT, id=id_, tracking=tracking, notify=notify
-                )
-            return
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> Sent:
+        label = labels.label_of(shipment, self._carriers.of(shipment))
+        if write.action is Action.TELL:
+            await self._fulfill(access, write, label)
+        elif write.beside:
+            await self._relabel(access, shipment, write.beside, None, notify=write.notifies)
+        for wrong in write.wrong:
+            notify = write.notifies and wrong is write.wrong[-1]
+            await self._relabel(access, shipment, wrong, wrong.number, notify=notify)
+        return Sent(label.company if label.number else None)
+
+    async def _relabel(
+        self,
+        access: Access,
+        shipment: Shipment,
+        parcel: KnownParcel,
+        replaced: str | None,
+        *,
+        notify: bool,
+    ) -> None:
+        """Resend a fulfillment's other numbers too, since an update replaces them all."""
+        others, carrier = LABELS.validate_json(parcel.place or "[]"), self._carriers.of(shipment)
+        if (tracking := labels.tracking(others, shipment, carrier, replaced)) is None:
+            raise ShipmentRefused(
+                ShipmentsReason.REFUSED,
+                "The parcel's other boxes go by another carrier, so each number needs a link.",
+            )
+        id_ = global_id("Fulfillment", parcel.ref)
+        await self._change(access, queries.CORRECT, id=id_, tracking=tracking, notify=notify)
+
+    async def _fulfill(self, access: Access, write: Write, label: Label) -> None:
         # Each fulfillment order names its lines, or other suppliers' goods would be fulfilled too.
         by_part = defaultdict(list)
         for each in write.free:
@@ -192,13 +215,12 @@ class ShopifyShipper:
                 }
                 for part, lines in by_part.items()
             ],
-            "trackingInfo": tracking,
             "notifyCustomer": write.notifies,
-        }
+        } | ({"trackingInfo": label.model_dump(exclude_none=True)} if label.number else {})
         await self._change(access, queries.SHIP, fulfillment=fulfillment)
 
     async def _read_parcel(
-        self, access: Access, shipment: Shipment, parcel: _Parcel, label: _Label
+        self, access: Access, shipment: Shipment, parcel: _Parcel, label: Label
     ) -> KnownParcel:
         """Fetch a parcel with its lines, since one number has a fulfillment at each location."""
         id_ = global_id("Fulfillment", parcel.id)
@@ -206,22 +228,15 @@ class ShopifyShipper:
         lines = Counter[str]()
         for packed in shaped(_Contents, answer.root).lines:
             lines[packed.line_id] += packed.quantity
-        wanted = self._tracking(shipment)
-        is_same = label.company == wanted["company"] and wanted.get("url", label.url) == label.url
+        wanted = labels.label_of(shipment, self._carriers.of(shipment))
         return KnownParcel(
             number=plain(label.number or ""),
             lines=lines,
-            place=_AMONG_OTHERS if len(parcel.labels) > 1 else "",
+            place=LABELS.dump_json(parcel.numbered).decode(),
             ref=parcel.id,
-            same_label=is_same,
+            same_label=label.company == wanted.company and wanted.url in (None, label.url),
+            carrier=label.company,
         )
-
-    def _tracking(self, shipment: Shipment) -> dict[str, str]:
-        """Build the tracking input. For a carrier that it knows, Shopify makes the link itself."""
-        carrier = self._carriers.of(shipment)
-        url = shipment.tracking_url if carrier.shopify else carrier.link(shipment)
-        tracking = {"company": carrier.shopify or "Other", "number": shipment.tracking_number}
-        return tracking | ({"url": url} if url else {})
 
     async def _change(self, access: Access, mutation: queries.Query, **variables: Any) -> None:
         written = shaped(_Written, (await self._admin.ask(access, mutation, **variables)).root)

@@ -15,13 +15,13 @@ from marketplaces.tiktok.replies import shaped
 _EU = "AT BE BG CY CZ DE DK EE ES FI FR GR HR HU IE IT LT LU LV MT NL PL PT RO SE SI SK".split()  # noqa: SIM905
 
 
-class _Provider(BaseModel):
+class Provider(BaseModel):
     id: Text
     name: Text
 
 
 class _Providers(BaseModel):
-    shipping_providers: list[_Provider]
+    shipping_providers: list[Provider]
 
 
 class _Warehouse(BaseModel):
@@ -44,28 +44,21 @@ class Providers:
     def __init__(self, api: Api, carriers: Carriers) -> None:
         self._api, self._carriers = api, carriers
 
-    async def id_for(self, access: Access, route: str, shipment: Shipment) -> str:
-        """Pick a provider by the typed name, or else by the carrier table."""
-        allowed, carrier = await self._allowed(access, route), self._carriers.of(shipment)
-        by_name = {plain(each.name): each for each in allowed}
-        alike = [each for each in allowed if self.is_carrier(each.name, shipment)]
-        choices = (
-            *(
-                by_name.get(plain(name or ""))
-                for name in (shipment.carrier, carrier.tiktok, carrier.name)
-            ),
-            alike[0] if len(alike) == 1 else None,
-            by_name.get("OTHER") or by_name.get("OTHERS"),
-        )
-        if chosen := next(filter(None, choices), None):
-            return chosen.id
-        names = inert(", ".join(each.name for each in allowed))[:300]
+    async def choose(self, access: Access, route: str, shipment: Shipment) -> Provider:
+        allowed = {each.name: each for each in await self._allowed(access, route)}
+        other = next((name for name in allowed if plain(name) in ("OTHER", "OTHERS")), None)
+        also = self._carriers.of(shipment).tiktok
+        if name := self._carriers.among(allowed, shipment.carrier, also) or other:
+            return allowed[name]
+        names = inert(", ".join(allowed))[:300]
         raise ShipmentRefused(ShipmentsReason.NUMBER_REFUSED, f"This order allows only: {names}.")
 
     def is_carrier(self, name: str, shipment: Shipment) -> bool:
-        return self._carriers.named(name) == self._carriers.of(shipment)
+        return bool(
+            self._carriers.among([name], shipment.carrier, self._carriers.of(shipment).tiktok)
+        )
 
-    async def _allowed(self, access: Access, route: str) -> list[_Provider]:
+    async def _allowed(self, access: Access, route: str) -> list[Provider]:
         option, warehouse, country = route.split("/", 2)
         query = {}
         if (region := (await self._api.shop(access)).region) in _EU:

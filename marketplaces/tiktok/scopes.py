@@ -12,7 +12,7 @@ _ORDERS = Need(None, "seller.order.info", "Get Order List, Get Order Detail")
 _PACKAGES = Need(
     Permission.SHIP,
     "seller.fulfillment.basic",
-    "Mark Package As Shipped, Ship Package, Update Package Shipping Info",
+    "Mark Package As Shipped, Get Package Detail, Ship Package, Update Package Shipping Info",
 )
 _LOGISTICS = Need(
     Permission.SHIP,

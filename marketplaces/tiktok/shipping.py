@@ -3,14 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Status
 from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
-from domain.shipping.records import Shipment, ShipmentsReason, plain
+from domain.shipping.records import Sent, Shipment, ShipmentsReason, plain
+from domain.shipping.shippable import Refusal
 from domain.values import OptionalText, inert
 from marketplaces.carriers import Carriers
 from marketplaces.fields import Incidental, at
@@ -19,13 +20,22 @@ from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.order_lists import OrderLists
 from marketplaces.tiktok.orders import TO_SHIP, TikTokOrder
 from marketplaces.tiktok.providers import Providers, route_of
-from marketplaces.tiktok.replies import ApiError, shaped
+from marketplaces.tiktok.replies import ApiError, Id, shaped
 from marketplaces.tiktok.units import LineItem, grouped
 
 # Elsewhere TikTok makes the packages itself, and each is shipped whole.
 _SELLER_PACKS = ("US", "GB", "UK", "ES", "IE", "IT", "DE", "FR", "JP")
+_PACKAGE = "package "
 # Each unit, with the quantity of each line that it contains.
 _Shares = list[tuple[LineItem, dict[str, int]]]
+
+
+class _Named(BaseModel):
+    id: Id
+
+
+class _Package(BaseModel):
+    orders: list[_Named] = Field(min_length=1)
 
 
 class _Taken(BaseModel):
@@ -33,14 +43,16 @@ class _Taken(BaseModel):
 
 
 class TikTokShipper:
-    corrects = True
+    most_corrections = 1
 
     def __init__(self, api: Api, orders: OrderLists, carriers: Carriers) -> None:
         self._api, self._orders, self._providers = api, orders, Providers(api, carriers)
         self.timeout_seconds = api.settings.timeout_seconds
 
     def check(self, shipment: Shipment) -> None:
-        """Accept every shipment: only TikTok knows an order's carriers and their number formats."""
+        """Accept any number: only TikTok knows an order's carriers and their number formats."""
+        if not (shipment.number or shipment.extra):
+            raise ShipmentRefused(Refusal.BAD_NUMBER, "TikTok Shop takes no untracked post.")
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
         if (found := await self._orders.payload(access, shipment.platform_order_id)) is None:
@@ -71,20 +83,43 @@ class TikTokShipper:
             parcels=parcels,
             free=free,
             held=held,
+            combined=await self._combined(access, order, free),
             shipped=total(shares for _, shares in gone),
         )
 
-    async def write(self, access: Access, shipment: Shipment, write: Write) -> str | None:
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> Sent:
         places = [each.place.partition(" ") for each in (write.wrong or write.free[:1])]
-        label = {
-            "tracking_number": shipment.number,
-            "shipping_provider_id": await self._providers.id_for(access, places[0][0], shipment),
-        }
+        provider = await self._providers.choose(access, places[0][0], shipment)
+        label = {"tracking_number": shipment.number, "shipping_provider_id": provider.id}
         warning = None
         for *_, path in places:
             taken = await self._post(access, path, _body(path, label, write))
             warning = warning or taken.warning
-        return warning and f"TikTok warned: {inert(warning)[:200]}"
+        return Sent(provider.name, warning and f"TikTok warned: {inert(warning)[:200]}")
+
+    async def _combined(
+        self, access: Access, order: TikTokOrder, free: list[Free]
+    ) -> dict[str, Counter[str]]:
+        """Return the units of other orders that are in the package which is to be shipped."""
+        if not (
+            free and free[0].ref.startswith(_PACKAGE) and order.split_or_combine_tag == "COMBINED"
+        ):
+            return {}
+        package = free[0].ref.removeprefix(_PACKAGE)
+        answer = await self._api.ask(access, "GET", f"/fulfillment/202309/packages/{package}")
+        combined = {}
+        for id_ in {each.id for each in shaped(_Package, answer.data).orders} - {order.id}:
+            if (found := await self._orders.payload(access, id_)) is None:
+                raise PlatformUnavailable("TikTok does not show another order of the package.")
+            groups = grouped(shaped(TikTokOrder, found[0]).line_items)
+            # A bundle counts by its parts, since it can be picked as those.
+            combined[id_] = total(
+                dict(list(group.shares().items())[1:]) or group.shares()
+                for group in groups
+                for unit in group.units
+                if unit.package_id == package and unit.is_waiting
+            )
+        return combined
 
     def _parcels(self, order: TikTokOrder, gone: _Shares, shipment: Shipment) -> list[KnownParcel]:
         packed = defaultdict(list)
@@ -105,6 +140,7 @@ class TikTokShipper:
                     f"202610/packages/{package}" if is_split else f"202309/orders/{order.id}",
                     "shipping_info/update",
                 ),
+                carrier=its[0][0].shipping_provider_name,
                 same_label=self._providers.is_carrier(
                     its[0][0].shipping_provider_name or "", shipment
                 ),
@@ -185,16 +221,13 @@ def _as_package(order: TikTokOrder, waiting: _Shares, unsent: Counter[str]) -> l
     if None in packages:
         # TikTok has not made the packages yet.
         return []
-    if order.split_or_combine_tag == "COMBINED":
-        # Shipping the package would ship its other orders too, which may not be the user's.
-        raise ShipmentRefused(
-            ShipmentsReason.REFUSED,
-            "The seller has combined this order with another. They must uncombine it, or ship it.",
-        )
     for id_, units in packages.items():
         if total(units) == unsent:
             place = _place(order, f"202309/packages/{id_}/ship")
-            return [Free(line_id=line, units=count, place=place) for line, count in unsent.items()]
+            return [
+                Free(line_id=line, units=count, place=place, ref=f"{_PACKAGE}{id_}")
+                for line, count in unsent.items()
+            ]
     if unsent <= total(each for units in packages.values() for each in units):
         raise ShipmentRefused(
             ShipmentsReason.REFUSED,

@@ -34,6 +34,8 @@ class WooCommerceSettings(Section):
     shipped_note: str = Field(
         "Shipped by {carrier}. Tracking number: {number}", pattern=r"\{number\}"
     )
+    # The same for untracked post. A short reference follows.
+    untracked_note: str = "Shipped by {carrier}, without tracking."
     # WooCommerce takes 100, which a slow host would not finish in time.
     listings_per_call: int = Field(25, ge=1, le=100)
     timeout_seconds: Seconds = 30

@@ -1,13 +1,14 @@
 """Store a tracking number in the best place that a shop has, and complete the order."""
 
 import asyncio
+from dataclasses import replace
 
 from domain.errors import PlatformUnavailable
 from domain.orders import Order, Status
 from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
-from domain.shipping.records import Shipment, plain
+from domain.shipping.records import Sent, Shipment, plain
 from marketplaces.carriers import Carriers
 from marketplaces.http import parse_json
 from marketplaces.woocommerce.order_lists import OrderLists
@@ -19,7 +20,7 @@ _Places = dict[str, Fulfillments | Extension | Notes]
 
 
 class WooCommerceShipper:
-    corrects = True
+    most_corrections = None
 
     def __init__(
         self, rest: Rest, orders: OrderLists, settings: WooCommerceSettings, carriers: Carriers
@@ -42,29 +43,32 @@ class WooCommerceShipper:
             zip(places, await asyncio.gather(*(p.read() for p in places.values())), strict=True)
         )
         usable = [name for name, listed in found.items() if listed is not None]
-        if shipment.notify_buyer and not places[Fulfillments.__name__].link:
-            # A fulfillment's email always has a link, which would lead nowhere.
-            usable = [name for name in usable if name != Fulfillments.__name__]
+        usable = [name for name in usable if places[name].suits]
         parcels = [each for listed in found.values() for each in listed or ()]
         # Without the extension the order's own numbers cannot be changed, so a note corrects them.
         if found[Extension.__name__] is None and not found[Notes.__name__]:
             parcels += [
                 KnownParcel(number=plain(each.tracking_number), place=Notes.__name__)
                 for each in order.shipments
+                if plain(each.tracking_number)
             ]
         is_processing = parse_json(sighting.raw).get("status") == CoreStatus.PROCESSING
-        return _look(order, parcels, usable[0], completable=is_processing)
+        # The extension's numbers are mailed only as the order is completed.
+        is_mailed = is_processing and Extension.__name__ in usable
+        room = KnownParcel(number="", place=(Extension if is_mailed else Notes).__name__)
+        return replace(_look(order, parcels, usable[0], completable=is_processing), room=[room])
 
-    async def write(self, access: Access, shipment: Shipment, write: Write) -> None:
+    async def write(self, access: Access, shipment: Shipment, write: Write) -> Sent | None:
         places = self._places(access, shipment)
-        match write.action:
-            case Action.TELL:
-                await places[write.free[0].place].add(write)
-            case Action.CORRECT:
-                for wrong in write.wrong:
-                    await self._correct(places, wrong, write)
-            case Action.COMPLETE:
-                await self._complete(access, shipment.platform_order_id)
+        if write.action is Action.COMPLETE:
+            await self._complete(access, shipment.platform_order_id)
+            return None
+        for wrong in write.wrong:
+            await self._correct(places, wrong, write)
+        place = places[(write.beside or (write.wrong or write.free)[0]).place]
+        if not write.wrong:
+            await place.add(write)
+        return Sent(place.carrier_name)
 
     @staticmethod
     async def _correct(places: _Places, wrong: KnownParcel, write: Write) -> None:
@@ -87,7 +91,11 @@ class WooCommerceShipper:
     def _places(self, access: Access, shipment: Shipment) -> _Places:
         """Return the places that can keep a tracking number, by name, the best first."""
         its = self._rest, access, shipment, self._carriers.of(shipment)
-        places = Extension(*its), Fulfillments(*its), Notes(*its, self._settings.shipped_note)
+        places = (
+            Extension(*its),
+            Fulfillments(*its),
+            Notes(*its, self._settings.shipped_note, self._settings.untracked_note),
+        )
         return {type(place).__name__: place for place in places}
 
 

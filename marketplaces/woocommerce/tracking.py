@@ -2,6 +2,7 @@
 
 import html
 import re
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -40,6 +41,14 @@ class Place:
     def link(self) -> str:
         return self.carrier.link(self.shipment) or ""
 
+    @property
+    def suits(self) -> bool:
+        return True
+
+    @property
+    def carrier_name(self) -> str | None:
+        return self.carrier.name
+
     async def post(
         self, path: str, body: dict[str, Any], shows: str = "id", **query: object
     ) -> None:
@@ -66,6 +75,15 @@ async def fulfillments_of(rest: Rest, access: Access, order_id: str) -> list[Ful
 
 class Fulfillments(Place):
     """A shop can switch on WooCommerce's own fulfillments. Only they record a parcel's lines."""
+
+    @property
+    def suits(self) -> bool:
+        """Return False if its email would have a link that leads nowhere."""
+        return bool(self.link or not (self.shipment.number and self.shipment.notify_buyer))
+
+    @property
+    def carrier_name(self) -> str | None:
+        return self.carrier.woocommerce or self.carrier.name if self.shipment.number else None
 
     async def read(self) -> list[KnownParcel] | None:
         if (every := await self._listed()) is None:
@@ -94,9 +112,9 @@ class Fulfillments(Place):
         meta = {
             **added,
             "_items": [{"item_id": int(id_), "qty": units} for id_, units in lines.items()],
-            "_tracking_number": self.shipment.tracking_number,
-            **self._label,
         }
+        if number := self.shipment.tracking_number:
+            meta |= {"_tracking_number": number, **self._label}
         body = {
             "status": "fulfilled",
             "is_fulfilled": True,
@@ -107,8 +125,7 @@ class Fulfillments(Place):
     @property
     def _label(self) -> dict[str, str]:
         # The buyer's email prints the provider as it is, and fills in no link.
-        provider = self.carrier.woocommerce or self.carrier.name or ""
-        return {"_shipment_provider": provider, "_tracking_url": self.link}
+        return {"_shipment_provider": self.carrier_name or "", "_tracking_url": self.link}
 
     def _as_parcel(self, it: Fulfillment) -> KnownParcel:
         return KnownParcel(
@@ -116,6 +133,7 @@ class Fulfillments(Place):
             lines=it.lines or None,
             place=type(self).__name__,
             ref=str(it.id),
+            carrier=str(it.meta("_shipment_provider") or ""),
             same_label=all((it.meta(key) or "") == value for key, value in self._label.items()),
         )
 
@@ -130,6 +148,10 @@ class _Tracking(BaseModel):
 class Extension(Place):
     """The Shipment Tracking extension puts its numbers in the email for a completed order."""
 
+    @property
+    def suits(self) -> bool:
+        return bool(self.shipment.number)
+
     async def read(self) -> list[KnownParcel] | None:
         try:
             reply = await self.rest.call(self.access, "GET", self._path, {})
@@ -143,10 +165,12 @@ class Extension(Place):
                 number=plain(each.tracking_number or ""),
                 place=type(self).__name__,
                 ref=each.tracking_id,
+                carrier=each.tracking_provider,
                 same_label=self._is_carrier(each.tracking_provider or "")
                 and (not self.shipment.tracking_url or each.tracking_link in (None, self.link)),
             )
             for each in _shaped(_Tracking, reply)
+            if plain(each.tracking_number or "")
         ]
 
     async def add(self, write: Write) -> None:
@@ -159,7 +183,7 @@ class Extension(Place):
                 "custom_tracking_provider": self.carrier.name or "",
                 "custom_tracking_link": link,
             }
-        label["tracking_number"] = self.shipment.tracking_number
+        label["tracking_number"] = self.shipment.tracking_number or ""
         label["date_shipped"] = f"{self.shipment.shipped_at:%Y-%m-%d}"
         await self.post(self._path, label, shows="tracking_id")
 
@@ -202,11 +226,15 @@ class Notes(Place):
     """Every shop has order notes. A customer note is emailed, and cannot be taken back."""
 
     template: str
+    untracked_template: str
 
     async def read(self) -> list[KnownParcel]:
         """Return the latest note with one of the shipment's numbers, as it corrects the others."""
         notes = await notes_of(self.rest, self.access, self.shipment.platform_order_id)
-        numbers = self.shipment.numbers
+        place, numbers = type(self).__name__, self.shipment.numbers
+        if not self.shipment.number:
+            is_there = any(self._reference in (note.note or "") for note in notes)
+            return [KnownParcel(number="", place=place, carrier=self.carrier_name)] * is_there
         for note in sorted(notes, key=lambda note: -note.id):
             text = note.note or ""
             # A private note from a label printer has not notified the buyer.
@@ -217,9 +245,10 @@ class Notes(Place):
                     spaced = r"[\s-]*".join(map(re.escape, number))
                     # Some carriers number a second box as the first, with "-2".
                     if re.search(rf"(?<!\w){spaced}(?!-?\w)", text, re.IGNORECASE):
+                        carrier = self.carrier_name if is_same else None
                         return [
                             KnownParcel(
-                                number=number, place=type(self).__name__, same_label=is_same
+                                number=number, place=place, same_label=is_same, carrier=carrier
                             )
                         ]
         return []
@@ -233,7 +262,15 @@ class Notes(Place):
         await self.add(write)
 
     @property
+    def _reference(self) -> str:
+        """Return a mark by which a note for untracked post is found again."""
+        return f"({zlib.crc32(self.shipment.key.encode()):08X})"
+
+    @property
     def _words(self) -> str:
+        if not self.shipment.tracking_number:
+            words = self.untracked_template.replace("{carrier}", self.carrier.name or "")
+            return f"{words} {self._reference}"
         fields = {"{carrier}": self.carrier.name or "", "{number}": self.shipment.tracking_number}
         words = re.sub(r"\{carrier\}|\{number\}", lambda found: fields[found[0]], self.template)
         return f"{words} {self.link}".strip()

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from importlib.resources import files
 from typing import Any
 
 from starlette.requests import Request
@@ -15,9 +16,7 @@ from simulator.ebay.search import ApiError
 
 _ORDER = "/sell/fulfillment/v1/order/{id}"
 _READING = {"sell.fulfillment", "sell.fulfillment.readonly"}
-_CARRIERS = """
-    USPS UPS FedEx DHL DHLEXPRESS DPD GLS Hermes RoyalMail Parcelforce Yodel AustraliaPost Other
-""".split()  # noqa: SIM905
+CARRIERS = set(files(__package__).joinpath("carriers.txt").read_text().split())
 _FIELDS = {"lineItems", "shippingCarrierCode", "trackingNumber", "shippedDate"}
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 
@@ -82,6 +81,6 @@ def _checked(ebay: Ebay, sale: Sale, asked: dict[str, Any]) -> dict[str, Any]:
         return parcel
     buyer = sale.payload["buyer"]["username"]
     is_anothers = ebay.tracking_numbers.get(number or "", buyer) != buyer
-    if carrier not in _CARRIERS or not re.fullmatch("[A-Za-z0-9]+", number or "") or is_anothers:
+    if carrier not in CARRIERS or not re.fullmatch("[A-Za-z0-9]+", number or "") or is_anothers:
         raise ApiError(400, 32300, "Invalid shipment tracking number or carrier")
     return parcel | {"shipmentTrackingNumber": number, "shippingCarrierCode": carrier}

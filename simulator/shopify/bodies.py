@@ -200,8 +200,8 @@ def _parcel(of: Order, it: Parcel) -> Body:
     return {
         "status": it.status,
         "tracking_company": it.carrier,
-        "tracking_number": it.tracking_number,
-        "tracking_numbers": [it.tracking_number],
+        "tracking_number": it.tracking_number or None,
+        "tracking_numbers": it.numbers,
         "line_items": [_line(of, line) | {"quantity": units} for line, units in it.lines],
     }
 

@@ -41,7 +41,7 @@ def create(shop: Shop, asked: dict[str, Any]) -> tuple[Order, Parcel]:
 
 
 def update_tracking(
-    shop: Shop, id_: str, tracking: dict[str, str], *, notify: bool
+    shop: Shop, id_: str, tracking: dict[str, Any], *, notify: bool
 ) -> tuple[Order, Parcel]:
     order, parcel = parcel_by_id(shop, id_) or (None, None)
     if order is None or parcel is None:
@@ -111,12 +111,16 @@ def _lines(shop: Shop, order: Order, part: Part, group: dict[str, Any]) -> list[
 
 
 def _labelled(
-    order: Order, parcel: Parcel, tracking: dict[str, str], *, notify: bool
+    order: Order, parcel: Parcel, tracking: dict[str, Any], *, notify: bool
 ) -> tuple[Order, Parcel]:
-    parcel.carrier, parcel.tracking_number = tracking.get("company", ""), tracking.get("number", "")
-    parcel.url = tracking.get("url")
+    if tracking.keys() & {"number", "url"} and tracking.keys() & {"numbers", "urls"}:
+        raise UserError("Give either one tracking number or a list of them.", "trackingInfoInput")
+    numbers = tracking.get("numbers") or [tracking.get("number", "")]
+    urls = tracking.get("urls") or [tracking.get("url")]
+    parcel.carrier, parcel.tracking_number = tracking.get("company", ""), numbers[0]
+    parcel.url, parcel.more_urls, parcel.more_numbers = urls[0], tuple(urls[1:]), tuple(numbers[1:])
     if notify:
-        order.mails.append(parcel.tracking_number)
+        order.mails.append(" ".join(numbers))
     return order, parcel
 
 

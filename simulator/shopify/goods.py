@@ -112,6 +112,11 @@ class Parcel:
     id: int = field(default_factory=new_id)
     # The tracking numbers of further boxes.
     more_numbers: tuple[str, ...] = ()
+    more_urls: tuple[str | None, ...] = ()
+
+    @property
+    def numbers(self) -> list[str]:
+        return [number for number in (self.tracking_number, *self.more_numbers) if number]
 
 
 @dataclass

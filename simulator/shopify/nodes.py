@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import zip_longest
 from typing import Any
 
 from simulator.shopify import bodies, fulfilling, levels, searching
@@ -258,8 +259,9 @@ class Root:
             "id": gid("Fulfillment", it.id),
             "status": it.status.upper(),
             "trackingInfo": [
-                {"company": it.carrier, "number": number, "url": it.url}
-                for number in (it.tracking_number, *it.more_numbers)
+                {"company": it.carrier, "number": number, "url": url}
+                for number, url in zip_longest(it.numbers, (it.url, *it.more_urls))
+                if number
             ],
             "fulfillmentLineItems": paged(
                 it.lines, lambda each: {"lineItem": self._line(of, each[0]), "quantity": each[1]}

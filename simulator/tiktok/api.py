@@ -135,7 +135,8 @@ def ship_package(asked: Asked) -> Json:
         raise ApiError(21008106)
     if asked.body["self_shipment"].keys() != set(_LABEL):
         raise ApiError(INVALID, "self_shipment is invalid", 400)
-    _ship(asked.shop, *_package(asked), asked.body["self_shipment"])
+    for order, units in _package(asked):
+        _ship(asked.shop, order, units, asked.body["self_shipment"])
     return {}
 
 
@@ -147,7 +148,13 @@ def correct_order(asked: Asked) -> Json:
 
 
 def correct_package(asked: Asked) -> Json:
-    return _correct(asked.shop, *_package(asked), _sole_label(asked))
+    for order, units in _package(asked):
+        _correct(asked.shop, order, units, _sole_label(asked))
+    return {}
+
+
+def package(asked: Asked) -> Json:
+    return {"package_id": asked.id, "orders": [{"id": order.id} for order, _ in _package(asked)]}
 
 
 def _ship(shop: Shop, order: Order, units: list[Unit], label: Json) -> None:
@@ -195,13 +202,20 @@ def _order(shop: Shop, id_: str) -> Order:
     return order
 
 
-def _package(asked: Asked) -> tuple[Order, list[Unit]]:
-    for order in asked.shop.orders.values():
-        if units := [
-            u for u in order.units if u.package_id == asked.id and u.status != "CANCELLED"
-        ]:
-            return order, units
-    raise ApiError(21011001)
+def _package(asked: Asked) -> list[tuple[Order, list[Unit]]]:
+    """Return the package's units by order. It has several orders if they were combined."""
+    found = [
+        (order, units)
+        for order in asked.shop.orders.values()
+        if (
+            units := [
+                u for u in order.units if u.package_id == asked.id and u.status != "CANCELLED"
+            ]
+        )
+    ]
+    if not found:
+        raise ApiError(21011001)
+    return found
 
 
 AUTHORIZATION, _READING = "seller.authorization.info", "seller.order.info"
@@ -226,6 +240,7 @@ ROUTES = (
         ("warehouse_region", "buyer_region"),
     ),
     ("GET", "/logistics/202309/warehouses", warehouses, _LOGISTICS, ()),
+    ("GET", "/fulfillment/202309/packages/{package_id}", package, _SHIPPING, ()),
     ("POST", "/fulfillment/202309/packages/search", packages, _SHIPPING, ("page_size",)),
     (
         "POST",

@@ -175,10 +175,10 @@ class Order(Post):
 
     def told(self) -> list[tuple[str, dict[str, int] | None]]:
         """Return every tracking number, wherever it is kept, with units by line id if known."""
-        in_notes = (re.search(r"number: (\S+)", note["note"]) for note in self.notes)
+        in_notes = (re.search(r"number: (\S+)|without tracking", n["note"]) for n in self.notes)
         metas = [{m["key"]: m["value"] for m in each["meta_data"]} for each in self.fulfillments]
         return [
-            *((found[1], None) for found in in_notes if found),
+            *((found[1] or "", None) for found in in_notes if found),
             *((each["tracking_number"], None) for each in self.trackings),
             *(
                 (m.get("_tracking_number", ""), {str(i["item_id"]): i["qty"] for i in m["_items"]})

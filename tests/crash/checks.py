@@ -9,7 +9,7 @@ from itertools import pairwise
 from tests.crash import stockroom
 from tests.crash.evidence import Evidence, Json
 from tests.crash.market import IDENTITY_CALLS
-from tests.crash.warehouse import THEIRS
+from tests.crash.warehouse import BOX, LETTER, THEIRS
 
 # The platforms' own limit, and not Sooner's setting.
 _LEAST_GAP_SECONDS = 1
@@ -82,9 +82,14 @@ def each_parcel_is_told_once(it: Evidence) -> Iterator[str]:
     )
     for order in it.ledgers.shipped:
         for number, packed in order.packed.items():
-            told = [units for its, units in order.told if its == number]
+            wanted = "" if number.startswith(LETTER) else number
+            told = [units for its, units in order.told if its == wanted]
             counted = sum((Counter(units or packed) for units in told), Counter[str]())
-            if counted != packed:
+            if number.startswith(BOX):
+                # TikTok has no place for a further number.
+                if len(told) != (not order.name.startswith("order:tiktok:")):
+                    yield f"The platform was told {len(told)} times of box {number}."
+            elif counted != packed:
                 yield f"Parcel {number} has {packed}, and its platform was told of {dict(counted)}."
             if (states.get(number), announced[number]) != ("confirmed", 1):
                 yield f"Parcel {number} is {states.get(number)}, with {announced[number]} events."
@@ -98,8 +103,14 @@ def no_other_suppliers_line_is_touched(it: Evidence) -> Iterator[str]:
 
 def no_buyer_is_mailed_twice(it: Evidence) -> Iterator[str]:
     for order in it.ledgers.shipped:
-        for about in (*order.packed, "Completed"):
-            if (times := sum(about in mail for mail in order.mails)) > 1:
+        for about in (*order.packed, "Completed", "without tracking"):
+            # Shopify's mail for a further box lists the first box's number again.
+            mails = [
+                m
+                for m in order.mails
+                if about.startswith(BOX) or not m.startswith(f"{about} {BOX}")
+            ]
+            if (times := sum(about in mail for mail in mails)) > 1:
                 yield f"The buyer of {order.name} had {times} mails of {about}."
 
 

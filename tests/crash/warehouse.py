@@ -1,4 +1,4 @@
-"""The crash proof's warehouse. It ships its own lines of resellers' orders, in two parcels each."""
+"""The crash proof's warehouse. It ships its own lines of resellers' orders, in several parcels."""
 
 import asyncio
 import itertools
@@ -21,6 +21,8 @@ Units = dict[str, int] | None
 
 OURS, THEIRS = {"MUG": 3, "JUG": 1}, {"TEA": 2}
 _PARCELS = ({"MUG": 1}, {"MUG": 2, "JUG": 1})
+# The keys of untracked post and of further boxes begin with these. Any other is a tracking number.
+LETTER, BOX = "LETTER", "BOX"
 _EBAY, _SHOPIFY, _TIKTOK = "reseller-ebay", "reseller-shopify", "reseller-tiktok"
 _WOO = ("woo-notes", "woo-extension", "woo-fulfillments")
 
@@ -86,7 +88,13 @@ class Warehouse:
             }.get(channel)
             self._sales.append(sale := sell(basket) if sell else self._sell_in_woo(channel, basket))
             self.market.orders.append(sale.order)
-            sale.packed = {f"TRACK{next(self._numbers)}": units for units in _PARCELS}
+            is_letter = channel != _TIKTOK and self.market.chance.random() < 0.4
+            kinds = (LETTER if is_letter else "TRACK", "TRACK", BOX)
+            sale.packed = {
+                f"{kind}{next(self._numbers)}": units
+                for kind, units in zip(kinds, (*_PARCELS, {}), strict=True)
+                if kind != BOX or self.market.chance.random() < 0.4
+            }
             sale.order.status = "open" if basket != OURS else "shipped"
             self._packing.add(task := asyncio.create_task(self._ship(sale)))
             task.add_done_callback(self._packing.discard)
@@ -105,9 +113,15 @@ class Warehouse:
     async def _ship(self, sale: _Sale) -> None:
         """The second parcel names no lines. Each is PUT until it is taken, and then once more."""
         first = [{"line_id": sale.lines[sku], "quantity": n} for sku, n in _PARCELS[0].items()]
-        for number, lines in 2 * list(zip(sale.packed, (first, None), strict=True)):
-            body = {"order": sale.key, "carrier": "UPS", "tracking_number": number, "lines": lines}
-            while not await self._is_taken(number, body):
+        for key, lines in 2 * list(zip(sale.packed, (first, None, None), strict=False)):
+            body = {
+                "order": sale.key,
+                "carrier": "UPS",
+                "lines": lines,
+                "extra": key.startswith(BOX),
+            }
+            body["tracking_number"] = None if key.startswith(LETTER) else key
+            while not await self._is_taken(key, body):
                 await asyncio.sleep(2)
 
     async def _is_taken(self, key: str, body: object) -> bool:
@@ -122,7 +136,7 @@ class Warehouse:
         def ledger() -> Any:
             told = [
                 (
-                    p["shipmentTrackingNumber"],
+                    p.get("shipmentTrackingNumber", ""),
                     {x["lineItemId"]: x["quantity"] for x in p["lineItems"]},
                 )
                 for p in sale.parcels
@@ -147,6 +161,7 @@ class Warehouse:
 
         def ledger() -> Any:
             told = [(p.tracking_number, {str(x.id): n for x, n in p.lines}) for p in order.parcels]
+            told += [(number, None) for p in order.parcels for number in p.more_numbers]
             return told, order.mails, order.is_fulfilled
 
         lines = {str(line.sku): str(line.id) for line in order.lines}

@@ -15,3 +15,12 @@ async def sooner(start):
 @pytest.fixture(params=KINDS)
 async def sold(request, sooner):
     return await KINDS[request.param](sooner).place()
+
+
+@pytest.fixture
+def load(sooner, tmp_path):
+    async def load(text, *options):
+        (path := tmp_path / "parcels.csv").write_text(text)
+        return await sooner.command("import", "shipments", path, *options)
+
+    return load

@@ -122,6 +122,9 @@ class Sold:
             "state"
         ]
 
+    def numbers(self):
+        return [number for number, _ in self.told()]
+
     def expect(self, *parcels):
         return [(number, units if self.counts_units else None) for number, units in parcels]
 
@@ -197,6 +200,9 @@ class OnShopify(Sold):
 
     async def fetch(self):
         await self.sooner.reconcile(self.channel)
+
+    def numbers(self):
+        return [number for parcel in self.order.parcels for number in parcel.numbers]
 
     def told(self):
         return [

@@ -1,17 +1,6 @@
-import pytest
-
 from domain.work import wakeups
 from tests.harness import ago
 from tests.shipments.helpers import NUMBER, OURS, OnEbay, OnShopify, OnWoo
-
-
-@pytest.fixture
-def load(sooner, tmp_path):
-    async def load(text, *options):
-        (path := tmp_path / "parcels.csv").write_text(text)
-        return await sooner.command("import", "shipments", path, *options)
-
-    return load
 
 
 async def stored(sooner, *names):
@@ -86,10 +75,10 @@ async def test_every_refused_row_is_named_and_nothing_is_loaded_unless_that_is_a
         ",#1001,ups,1Z5,,": "channel: is needed",
         "a,#1001,ups,1Z6,,": "no order '#1001' on channel a",
         "b,,ups,1Z7,,": "names no order",
-        "Total,2,,,,": "tracking_number: is empty",
+        f",{sold.key},ups,,,": "tracking_number: is empty",
         f"b,{shop.key},ups,1Z8,CUP,1": "none of the order's lines",
     }
-    text = "\n".join(["channel,order,carrier,tracking_number,sku,quantity", *rows])
+    text = "\n".join(["channel,order,carrier,tracking_number,sku,quantity", *rows, "Total,2,,,,"])
 
     refused = await load(text)
 

@@ -39,8 +39,8 @@ def carrier(typed, **settings):
         ("ROYAL_MAIL", "RoyalMail", "Royal Mail"),
         ("UPS Ground", "UPS", "UPS"),
         ("U.S.P.S. Priority", "USPS", "USPS"),
-        ("dhl", "DHL", "DHL Express"),
-        ("DHL e-commerce", "DHL", "DHL eCommerce"),
+        ("dhl", "DHL", "DHL"),
+        ("DHL e-commerce", "DHLGlobalMail", "DHL eCommerce"),
         ("Fed Ex 2Day", "FedEx", "FedEx"),
         ("evri", "Hermes", "Evri"),
         ("Upstate Couriers", None, None),
@@ -52,14 +52,14 @@ def test_a_carrier_is_known_as_people_type_it(typed, at_ebay, at_shopify):
 
 
 def test_a_setting_adds_a_carrier_or_changes_a_part_of_one():
-    settings = {"post_nl": {"shopify": "PostNL", "aliases": "TNT Post"}, "dhl": {"shopify": "DHL"}}
+    settings = {"post_nl": {"shopify": "PostNL", "aliases": "TNT Post"}, "dhl": {"shopify": "Mine"}}
 
     assert (
         carrier("PostNL Pakket", **settings).shopify
         == carrier("tnt post", **settings).shopify
         == "PostNL"
     )
-    assert (carrier("DHL", **settings).shopify, carrier("DHL", **settings).ebay) == ("DHL", "DHL")
+    assert (carrier("DHL", **settings).shopify, carrier("DHL", **settings).ebay) == ("Mine", "DHL")
 
 
 async def test_ebay_is_sent_what_its_specification_has_and_no_more(start, ebay):
@@ -124,12 +124,12 @@ async def test_a_shopify_order_of_many_lines_is_read_to_its_end(sooner):
     assert (await sold.later(), sold.told()) == ("confirmed", [(NUMBER, basket)])
 
 
-async def test_shopify_gets_an_unknown_carrier_as_other_and_a_new_carrier_without_a_mail(sooner):
+async def test_shopify_gets_an_unknown_carriers_name_and_a_new_carrier_without_a_mail(sooner):
     sold = await OnShopify(sooner).place()
 
     await sold.ship(carrier="Pigeon Post", tracking_url=LINK)
     [parcel] = sold.order.parcels
-    assert (parcel.carrier, parcel.url) == ("Other", LINK)
+    assert (parcel.carrier, parcel.url) == ("Pigeon Post", LINK)
 
     assert await sold.ship(carrier="royal mail") == "confirmed"
     assert (parcel.carrier, parcel.url, sold.mails()) == ("Royal Mail", None, [NUMBER])
@@ -347,13 +347,13 @@ async def test_a_correction_keeps_what_a_plugin_has_added_to_a_fulfillment(soone
     assert (meta["_tracking_number"]["value"], meta["_weight"]["value"]) == (OTHER_NUMBER, "2 kg")
 
 
-async def test_a_correction_that_would_erase_the_sellers_numbers_is_refused(sooner):
+async def test_a_correction_keeps_the_numbers_that_the_seller_has_added(sooner):
     sold = await OnShopify(sooner).place()
     await sold.ship()
     sold.order.parcels[0].more_numbers = ("THEIRS",)
 
-    assert await sold.ship(number=OTHER_NUMBER) == "failed: refused"
-    assert sold.told() == [(NUMBER, OURS)]
+    assert await sold.ship(number=OTHER_NUMBER) == "confirmed"
+    assert sold.numbers() == [OTHER_NUMBER, "THEIRS"]
 
 
 @pytest.mark.parametrize(

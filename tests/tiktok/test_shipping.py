@@ -83,13 +83,13 @@ async def test_a_write_that_tiktok_plainly_turns_away_leaves_no_doubt(sooner, co
     assert (await sooner.api.delete("/v1/shipments/parcel")).status_code == 204
 
 
-async def test_a_second_correction_fails_with_the_reason(sooner):
+async def test_a_correction_after_the_sellers_own_fails_with_the_reason(sooner):
     sold = await OnTikTok(sooner).place(OURS)
     await sold.ship()
-    assert await sold.ship(number=OTHER_NUMBER) == "confirmed"
+    sold.order.corrected.add(sold.order.units[0].package_id)
 
-    assert await sold.ship(number="1Z3") == "failed: refused"
-    assert ("only once" in await message(sooner), sold.told()) == (True, [(OTHER_NUMBER, OURS)])
+    assert await sold.ship(number=OTHER_NUMBER) == "failed: refused"
+    assert ("only once" in await message(sooner), sold.told()) == (True, [(NUMBER, OURS)])
 
 
 async def test_a_bundle_that_is_picked_as_its_parts_is_shipped_as_whole_units(sooner):
@@ -129,7 +129,9 @@ async def test_every_request_and_every_reply_is_as_tiktoks_specification_has_it(
     )
     await us.ship("a", units=OURS)
     await us.ship("a", OTHER_NUMBER)
+    thai.order.combined_as = "with no other"
     await thai.ship("b")
+    thai.order.combined_as = None
     await thai.ship("b", OTHER_NUMBER)
     await (await OnTikTok(sooner, "de", "DE").place(OURS)).ship("c")
     await sooner.poll("us")

@@ -36,11 +36,12 @@ async def put_count(product: Name, count: Count, sooner: Sooner, now: Now) -> Pr
 
 @router.post("/inventory", responses={409: {"model": NewerCounts}})
 async def load_counts(given: Counts, sooner: Sooner, now: Now) -> Loaded:
-    """Set these products' counts, all or none, and leave the others."""
+    """Set these products' counts, all or none. Leave the others, unless it is `complete`."""
     async with sooner.db.transaction(BULK) as tx:
         loaded = await counts.put(tx, given, now)
         if given.dry_run:
-            effect = await counts.effect(tx, sooner.platforms, [i.product for i in given.items])
+            products = [*(item.product for item in given.items), *loaded.left_out]
+            effect = await counts.effect(tx, sooner.platforms, products)
             await tx.rollback()
             return loaded.model_copy(update={"effect": effect})
     sooner.signals.wake_soon([wakeups.recount()])

@@ -14,7 +14,7 @@ from domain.order_records import OrderRecord
 from domain.orders import FoundBy, Sighting
 from domain.platforms import fetch_order
 from domain.sales.verdicts import Discovery
-from domain.shipping.accepting import writing_channel
+from domain.shipping.shippable import writing_channel
 from web.context import Backend
 
 

@@ -1,8 +1,8 @@
 from db.pagination import Page, page_of
 from db.sales import submitting
 from db.shipping import shipments, waiting_line
-from domain.shipping.records import ShipmentSpec, ShipmentState, ShipmentView
-from domain.values import Key, OptionalName
+from domain.shipping.records import ShipmentFilter, ShipmentSpec, ShipmentState, ShipmentView
+from domain.values import DateOrTime, Key, OptionalName
 from web.access import api_router
 from web.context import DEFAULT_LIMIT, Limit, Now, NumberCursor, Sooner
 from web.errors import Refused
@@ -34,15 +34,18 @@ async def list_shipments(
     sooner: Sooner,
     order: str | None = None,
     channel: OptionalName = None,
+    customer: OptionalName = None,
     state: ShipmentState | None = None,
+    shipped_from: DateOrTime | None = None,
+    shipped_to: DateOrTime | None = None,
     after: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[ShipmentView]:
     """List shipments, oldest first. `order` is an order's key."""
+    given = {name: value for name, value in locals().items() if name in ShipmentFilter.model_fields}
+    (wanted := ShipmentFilter.model_construct(**given)).check()
     async with sooner.db.transaction() as tx:
-        found = await shipments.page(
-            tx, after=after, limit=limit + 1, order=order, channel=channel, state=state
-        )
+        found = await shipments.page(tx, wanted, after=after, limit=limit + 1)
     return page_of([(cursor, shipment.view()) for cursor, shipment in found], limit)
 
 

@@ -18,8 +18,8 @@ from domain.errors import Conflict, NotFound, ShipmentRefused
 from domain.intake.inbox import RowState
 from domain.outbox.deliveries import DeliveryState
 from domain.roles import Role
-from domain.shipping.accepting import Refusal
 from domain.shipping.records import OrderKey, ShipmentState
+from domain.shipping.shippable import Refusal
 from domain.values import Key, RowId
 from web.access import role_of
 from web.api import channels, endpoints, inbox, inventory, shipments, untaken
