@@ -21,7 +21,7 @@ from domain.failures import CallFailed
 from domain.order_records import OrderRecord
 from domain.orders import Order, Status
 from domain.platforms import Access, Platforms
-from domain.shipping import deciding, further_boxes, progress
+from domain.shipping import deciding, progress
 from domain.shipping.deciding import Action, Decision, Look, Write
 from domain.shipping.records import Report, Sent, Shipment, ShipmentsReason, ShipmentState, Shipping
 from domain.shipping.rejections import Rejection
@@ -114,8 +114,7 @@ class ShipActivities:
         except CallFailed as failure:
             after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
         else:
-            own = deciding.own_parcels(report, look, others)
-            after = progress.after_reading(report, own, decision, self.shipping, datetime.now(UTC))
+            after = progress.after_reading(report, look, decision, self.shipping, datetime.now(UTC))
             write = decision.write if after.due_at else None
 
         async with self.db.transaction() as tx:
@@ -195,9 +194,9 @@ class ShipActivities:
         """Return the report as stopped or waiting if no call may be made for it, or else None."""
         if stopped := progress.by_channel(report, channel, self.shipping, now):
             return stopped
-        if isinstance(report, Shipment) and report.extra and not report.sent:
+        if isinstance(report, Shipment):
             others = writer.shipments_beside(report)
-            if held := further_boxes.held_back(report, others, self.shipping, now):
+            if held := progress.by_siblings(report, others, self.shipping, now):
                 return held
         for limit in poll_quotas(self.platforms[channel.platform].limits)[:1]:
             left = (await budgets.state_of(tx, limit, now)).left

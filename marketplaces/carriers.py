@@ -69,7 +69,8 @@ class Carriers:
         self._known = {
             key: carrier
             for name, carrier in carriers.items()
-            for key in (name, *map(_key, (carrier.name or "", *carrier.aliases.split(","))))
+            for spelling in (name, carrier.name or "", *carrier.aliases.split(","))
+            for key in (_key(spelling), "".join(_words(spelling)))
             if key
         }
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
+from unicodedata import is_normalized, normalize
 
 import typer
 
@@ -17,7 +18,7 @@ from db.database import Transaction
 from db.inventory import counts as stock_counts
 from db.shipping.waiting_line import jobs_for
 from domain.errors import InvalidInput
-from domain.inventory.counts import AS_OF_IS_GONE, Counts, Effect, Loaded
+from domain.inventory.counts import AS_OF_IS_GONE, Counts, Effect, Item, Loaded
 from runtime import process
 from runtime.services import Services
 
@@ -55,7 +56,7 @@ def shipments(
         )
         notes = {
             "Of those to send, further boxes": sum(each.extra for each in loaded.changed),
-            "Voided labels, which are not sent": len(read.voids),
+            "Voided labels": len(read.voids),
             "Earlier shipments that they withdraw": len(loaded.withdrawn),
             "Rows without a tracking number, taken as not shipped": read.unshipped,
         }
@@ -121,6 +122,7 @@ def inventory(
             skip_refused=True,
         )
         async with whole(services, dry_run) as tx:
+            await _narrow_names(tx, read.items)
             loaded = await _put(tx, given, read)
             older = [f"A newer count is stored for {product}." for product in loaded.skipped]
             _show_refused(older, skip_refused, "Give a later count")
@@ -139,9 +141,19 @@ def inventory(
     raise typer.Exit(0 if process.run(load) else 1)
 
 
+async def _narrow_names(tx: Transaction, items: list[Item]) -> None:
+    """Take a name in full-width letters for the product that has it in plain ones."""
+    wide = [n for n, item in enumerate(items) if not is_normalized("NFKC", item.product)]
+    known = await stock_counts.every_product(tx) if wide else set()
+    for place in wide:
+        item = items[place]
+        if item.product not in known and (name := normalize("NFKC", item.product)) in known:
+            items[place] = item.model_copy(update={"product": name})
+
+
 async def _put(tx: Transaction, given: Counts, read: CountRows) -> Loaded:
     try:
-        return await stock_counts.put(tx, given, datetime.now(UTC), read.skipped)
+        return await stock_counts.put(tx, given, datetime.now(UTC), read.may_have_skipped)
     except stock_counts.BadCount as error:
         option = f" (or --{error.name.replace('_', '-')})" * (error.name != "product")
         problem = error.problem

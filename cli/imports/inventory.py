@@ -53,8 +53,12 @@ class CountRows:
     # The row of each item.
     rows: list[Row] = field(default_factory=list)
     refused: list[InvalidInput] = field(default_factory=list)
-    # The products that have a refused row. None of their rows is loaded.
+    # What may name the products that have a refused row. None of their rows is loaded.
     skipped: set[str] = field(default_factory=set)
+    has_mangled_product: bool = False
+
+    def may_have_skipped(self, product: str) -> bool:
+        return product in self.skipped or (self.has_mangled_product and product.isdecimal())
 
 
 def read_counts(file: File, dates: DateOrder | None, *, has_time: bool) -> CountRows:
@@ -66,9 +70,15 @@ def read_counts(file: File, dates: DateOrder | None, *, has_time: bool) -> Count
     forms = _forms(sheet, has_time=has_time or "counted_at" in sheet.headings)
     dates = dates or order_shown_by(row.cells.get("counted_at", "") for row in rows)
     seen: dict[tuple[str, str | None], Row] = {}
-    for row in rows[:-1] if _ends_in_totals(rows, forms) else rows:
+    has_warehouses: dict[str, bool] = {}
+    rows = rows[:-1] if _ends_in_totals(rows, forms) else rows
+    for row in (row for row in rows if not _is_subtotal(row)):
         try:
             item = _item(row, forms, dates)
+            if has_warehouses.setdefault(item.product, bool(item.warehouse)) != bool(
+                item.warehouse
+            ):
+                raise row.fault("warehouse", "is empty in only some of this product's rows")
             first = seen.setdefault((item.product, item.warehouse), row)
             if first is row:
                 read.items.append(item)
@@ -77,7 +87,9 @@ def read_counts(file: File, dates: DateOrder | None, *, has_time: bool) -> Count
                 raise row.fault("product", _TWICE.format(first.number))
         except InvalidInput as error:
             read.refused.append(error)
-            read.skipped.add(row.cells.get("product", ""))
+            is_shifted = row.is_too_long or "product" not in row.cells
+            read.skipped.update(row.whole if is_shifted else [row.cells["product"]])
+            read.has_mangled_product |= row.is_mangled("product")
     kept = [
         pair
         for pair in zip(read.items, read.rows, strict=True)
@@ -98,14 +110,24 @@ def _forms(sheet: Sheet, *, has_time: bool) -> dict[str, str]:
         raise InvalidInput(
             "The file has no column on_hand or quantity. Give --column on_hand=HEADING."
         )
+    if rivals := [each for each in sheet.ignored_columns if _COLUMNS.aliases.get(each) == "stock"]:
+        raise InvalidInput(
+            f"Both {sheet.headings['stock']} and {rivals[0]} may be the count. "
+            "Give --column on_hand=HEADING, or --column quantity=HEADING."
+        )
     return {"stock": "on_hand" if has_time and "cursor" not in sheet.headings else "quantity"}
 
 
+def _is_subtotal(row: Row) -> bool:
+    is_all = row.cells.get("warehouse", "").casefold() in ("all", "all warehouses", "all locations")
+    return is_all or any(map(row.says_total, ("product", "warehouse", "bin")))
+
+
 def _ends_in_totals(rows: list[Row], forms: dict[str, str]) -> bool:
-    if not rows or (not (last := rows[-1]).is_total and "product" in last.cells):
+    if not rows:
         return False
-    if last.is_total:
-        return True
+    if "product" in (last := rows[-1]).cells or last.is_total:
+        return last.is_total and last.cells.get("product") in (None, last.whole[0])
     sums: dict[str, int] = defaultdict(int)
     for row in rows[:-1]:
         for name in forms.keys() & row.cells.keys():
@@ -128,7 +150,7 @@ def _item(row: Row, forms: dict[str, str], dates: DateOrder | None) -> Item:
             raise row.fault(next(iter(forms)), "is empty")
         raise row.fault(None, "needs on_hand or quantity, and not both")
     places = [row.cells[name] for name in ("warehouse", "bin") if name in row.cells]
-    given["warehouse"] = " ".join(places)[:200] or None
+    given["warehouse"] = " ".join(places).casefold()[:200] or None
     try:
         if "counted_at" in row.cells:
             given["counted_at"] = read_exact_time(row.cells["counted_at"], dates)

@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -21,7 +21,7 @@ _HEADER_WITHIN_ROWS = 30
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 _FORMATTED = re.compile(r"\d{1,3}([,. '\u00a0\u202f]\d{3})+([.,]0+)?|\d+[.,]0+")
 _TOTAL = re.compile(
-    r"(grand |sub)?totals?:?|sum(me)?:?|gesamt(summe)?:?|totaal:?|合計", re.IGNORECASE
+    r"((grand |sub-?)?totals?|sum(me)?|gesamt(summe)?|totaal|合計):?( ?\(.*\))?", re.IGNORECASE
 )
 _TEXT_FORMULA = re.compile(r'="(.*)"')
 
@@ -50,6 +50,8 @@ class Columns:
     guarded: Collection[str] | None = None
     # By a heading that marks a layout, the aliases that hold only in that layout.
     layouts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # These are read from every heading that fits, as one cell with a line for each.
+    gathered: Collection[str] = ()
     # The caller judges a row that has too many cells, and does not refuse the file for it.
     is_lenient: bool = False
 
@@ -60,11 +62,11 @@ class Columns:
         usual = {name: name for name in self.known if name not in self.aliases} | {**self.aliases}
         for mark in self.layouts.keys() & set(given):
             usual |= self.layouts[mark]
-        best = {name: heading for heading, name in by_user.items()}
+        columns = dict(by_user)
         for heading, name in usual.items():
-            if heading in given and heading not in by_user and name not in chosen:
-                best.setdefault(name, heading)
-        columns = {heading: name for name, heading in best.items()}
+            is_free = name in self.gathered or name not in columns.values()
+            if heading in given and is_free and name not in chosen:
+                columns.setdefault(heading, name)
         return [columns.get(heading, "") for heading in given]
 
 
@@ -93,6 +95,12 @@ class Row:
     def is_total(self) -> bool:
         return bool(self.whole and _TOTAL.fullmatch(self.whole[0]))
 
+    def says_total(self, column: str) -> bool:
+        return bool(_TOTAL.fullmatch(self.cells.get(column, "")))
+
+    def is_mangled(self, column: str) -> bool:
+        return bool(_SCIENTIFIC.fullmatch(self.cells.get(column, "")))
+
     def id(self, column: str, *, digits: bool = False) -> str | None:
         """Return the id in that column, or raise if a spreadsheet has changed it into a number."""
         text = self.cells.get(column)
@@ -116,7 +124,6 @@ class Sheet:
     ignored_columns: list[str]
     # By column, the heading that it was read from.
     headings: dict[str, str]
-    has_layout: bool
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -132,16 +139,20 @@ def read_text(path: Path, encoding: str) -> str:
 
 
 def read_sheet(file: File, columns: Columns) -> Sheet:
+    file = replace(file, headings={columns.aliases.get(n, n): h for n, h in file.headings.items()})
     file.check_headings(columns.known)
     text = read_text(file.path, file.encoding)
     separator, header_number, headings = _find_header(text, columns, file.headings)
     names, given = columns.names(headings, file.headings), list(map(as_name, headings))
     _check_names(Row(header_number, {}), given, names, columns, file.headings)
-    rows = []
+    rows, repeated = [], [name for name in columns.gathered if names.count(name) > 1]
     for number, cells in islice(_records(text, separator), header_number, None):
         if not any(cells) or _is_header_again(cells, given):
             continue
         read = {name: cell for name, cell in zip(names, cells, strict=False) if cell and name}
+        for name in repeated:
+            its = [cell for each, cell in zip(names, cells, strict=False) if cell and each == name]
+            read |= {name: "\n".join(its)} if its else {}
         row = Row(number, read, tuple(filter(None, cells)), any(cells[len(names) :]))
         if not columns.is_lenient:
             row.check_length()
@@ -153,7 +164,6 @@ def read_sheet(file: File, columns: Columns) -> Sheet:
         rows,
         [each for each, name in zip(given, names, strict=True) if each and not name],
         {name: each for each, name in zip(given, names, strict=True) if name},
-        not columns.layouts.keys().isdisjoint(given),
     )
 
 
@@ -199,7 +209,7 @@ def _check_names(
     guarded = columns.known if columns.guarded is None else columns.guarded
     absent = [name for name in guarded if name not in names and name not in chosen]
     for place, name in enumerate(names):
-        if name and names.count(name) > 1:
+        if name and names.count(name) > 1 and name not in columns.gathered:
             raise header.fault(name, "is there twice")
         if name or given[place] in columns.aliases:
             continue

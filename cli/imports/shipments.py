@@ -2,8 +2,9 @@
 
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -22,7 +23,7 @@ from domain.errors import InvalidInput, ShipmentRefused
 from domain.order_records import OrderRecord
 from domain.platforms import Platforms
 from domain.shipping.accepting import may_correct
-from domain.shipping.records import Shipment, ShipmentLine, ShipmentSpec, ShipmentState
+from domain.shipping.records import Shipment, ShipmentLine, ShipmentSpec, ShipmentState, units_in
 from domain.values import Key
 
 _KEY = TypeAdapter(Key)
@@ -67,9 +68,13 @@ async def load_shipments(
         each
         for each in await shipments.with_numbers(tx, read.voids)
         if each.state is not ShipmentState.WITHDRAWN and each.created_at > now - _VOIDABLE_FOR
+        if read.voids[each.number].cells.get("channel") in (None, each.channel)
     ]
+    by_order = defaultdict(list)
+    for parcel in parcels:
+        by_order[parcel.order_id].append(parcel)
     for shipment in (each for each in voided if each.sent):
-        if not _relabel(shipment, parcels, platforms):
+        if not _relabel(shipment, by_order[shipment.order_id], platforms):
             row = read.voids[shipment.number]
             loaded.refused[row.number] = row.fault(None, _VOIDED_TOO_LATE.format(shipment.key))
     # Sorted by order id, which is how every writer takes its locks. An order's voids come first.
@@ -96,28 +101,44 @@ _VOIDED_TOO_LATE = (
 
 def _relabel(voided: Shipment, parcels: Iterable[_Parcel], platforms: Platforms) -> bool:
     """Have a new label of the order correct a voided one that was sent. Return if there is one."""
-    for parcel in (each for each in parcels if each.order_id == voided.order_id):
+    for parcel in parcels:
         number = number_of(parcel.rows[0])
         if not number:
             continue
         if any(each.number == number for each in parcel.known):
             if any(s.number == number and s.created_at > voided.created_at for s in parcel.known):
                 return True
-        elif parcel.key not in {each.key for each in parcel.known if each.key != voided.key}:
+        elif _may_replace(parcel, voided):
             # Where no correction is taken, the new number goes as a replacement.
             if may_correct(voided, platforms[voided.platform].shipper.most_corrections):
-                parcel.key = voided.key
+                # The parcel left when it did, whenever its label was printed again.
+                parcel.key, parcel.rows = voided.key, [_undated(row) for row in parcel.rows]
             elif parcel.key == voided.key:
-                parcel.key = _made_up_key(parcel)
+                parcel.key = _made_up_key(parcel, number)
             return True
     return False
+
+
+def _may_replace(parcel: _Parcel, voided: Shipment) -> bool:
+    """Return whether it is the voided label's parcel, and not one for the rest of the order."""
+    if parcel.key in {each.key for each in parcel.known}:
+        return parcel.key == voided.key
+    with suppress(InvalidInput):
+        if units := units_in(filter(None, (_line(row, parcel.record) for row in parcel.rows))):
+            return units == voided.lines
+        return not parcel.record.units.left
+    return False
+
+
+def _undated(row: Row) -> Row:
+    return replace(row, cells={name: c for name, c in row.cells.items() if name != "shipped_at"})
 
 
 async def _withdraw(
     tx: Transaction, shipment: Shipment, row: Row, loaded: ShipmentLoad, now: datetime
 ) -> None:
     try:
-        loaded.withdrawn.append(await submitting.withdraw(tx, shipment.key, now))
+        loaded.withdrawn.append(await submitting.withdraw(tx, shipment.key, now, voided=True))
     except ShipmentRefused:
         loaded.refused[row.number] = row.fault(None, _VOIDED_TOO_LATE.format(shipment.key))
 
@@ -159,7 +180,7 @@ class _VaguelyDated(ShipmentSpec):
 async def _parcels(tx: Transaction, read: ParcelRows, loaded: ShipmentLoad) -> list[_Parcel]:
     """Group the rows into parcels. A parcel that has a refused row is left out whole."""
     parcels: dict[tuple[int, str], _Parcel] = {}
-    refused = list(read.refused)
+    refused, letters = list(read.refused), Counter[tuple[int, str]]()
     for some in batches(read.rows):
         cells = (row.cells.get(column, "") for row in some for column in ORDER_NAMES)
         found = await order_names.find(
@@ -171,7 +192,8 @@ async def _parcels(tx: Transaction, read: ParcelRows, loaded: ShipmentLoad) -> l
                 _given_key(row)
                 for id_, record in _orders_of(row, found):
                     new = _Parcel(id_, record, list(known[id_].values()))
-                    parcels.setdefault((id_, _label(row)), new).rows.append(row)
+                    label = _label(row) or _label_of_letter(row, id_, letters)
+                    parcels.setdefault((id_, label), new).rows.append(row)
             except InvalidInput as error:
                 refused.append((row, error))
     loaded.refused |= {row.number: error for row, error in refused}
@@ -183,10 +205,17 @@ async def _parcels(tx: Transaction, read: ParcelRows, loaded: ShipmentLoad) -> l
         if number := broken.get(label):
             loaded.refused[row.number] = row.fault(None, f"is of the same parcel as row {number}")
             continue
-        # A carrier's id for a consignment is shared by its boxes and its orders, and so is no key.
+        # An id that several boxes or orders share is no key.
         key = _given_key(row)
-        parcel.key = key if key and given[key] == 1 else _made_up_key(parcel)
-        whole.append(parcel)
+        key = key if given[key] == 1 else None
+        parcel.key = key or _made_up_key(parcel, label)
+        if not key and any(
+            s.key == parcel.key and s.number != number_of(row) for s in parcel.known
+        ):
+            # This is from an earlier file, and its number has been corrected since.
+            loaded.unchanged += 1
+        else:
+            whole.append(parcel)
     return whole
 
 
@@ -213,7 +242,7 @@ def _order_of(row: Row, found: dict[str, dict[int, OrderRecord]]) -> tuple[int, 
     """Return the one order that fits every name which the row gives, or raise."""
     given = {column: name for column in ORDER_NAMES if (name := row.id(column, digits=True))}
     if not given:
-        raise row.fault(None, "names no order. Fill in order, platform_order_id or number")
+        raise row.fault(None, "names no order. Fill that in, or give --column order=HEADING")
     column, name = next(iter(given.items()))
     channel = row.cells.get("channel")
     fits = [
@@ -222,6 +251,9 @@ def _order_of(row: Row, found: dict[str, dict[int, OrderRecord]]) -> tuple[int, 
         if channel in (None, record.channel, *record.seen_by)
         and all(_is_called(record, *pair) for pair in given.items())
     ]
+    if not fits and len(given) > 1:
+        names = " and ".join(f"{column} {name!r}" for column, name in given.items())
+        raise row.fault(None, f"no order has {names}. To ignore one, give --column {column}=")
     if not fits:
         raise row.fault(
             column, f"there is no order {name!r}" + f" on channel {channel}" * bool(channel)
@@ -251,12 +283,18 @@ def _given_key(row: Row) -> str | None:
         raise row.fault("key", InvalidInput.of(error).problem) from None
 
 
-def _made_up_key(parcel: _Parcel) -> str:
-    """Make a key from the order and the tracking number, or for untracked post from its rows."""
+def _label_of_letter(row: Row, order_id: int, seen: Counter[tuple[int, str]]) -> str:
+    """Make each untracked row a parcel of its own, which is known again if the file has grown."""
+    cells = str(
+        [row.cells.get(n) for n in ("line_id", "sku", "listing_id", "quantity", "shipped_at")]
+    )
+    seen[order_id, cells] += 1
+    return f"{cells} {seen[order_id, cells]}"
+
+
+def _made_up_key(parcel: _Parcel, label: str) -> str:
     if not (number := number_of(parcel.rows[0])):
-        names = ("key", "line_id", "sku", "listing_id", "quantity", "shipped_at")
-        cells = sorted(str([row.cells.get(name) for name in names]) for row in parcel.rows)
-        return f"untracked-{zlib.crc32(str(cells).encode()):08x}-{parcel.order_id}"
+        return f"untracked-{zlib.crc32(label.encode()):08x}-{parcel.order_id}"
     same = (each.key for each in parcel.known if each.number == number)
     return next(same, f"{re.sub(r'[^A-Z0-9]', '', number)[:100]}-{parcel.order_id}")
 

@@ -26,7 +26,7 @@ _EXAMPLE = "Write it as 2026-03-31 or 2026-03-31T14:00:00Z"
 def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
     """Infer whether days or months come first. A single 31/03/2026 settles it for a whole file."""
     orders = set()
-    for match in filter(None, map(_YEAR_LAST.search, texts)):
+    for match in filter(None, (_YEAR_LAST.search(_spaced_out(text)) for text in texts)):
         if int(match[1]) > 12:
             orders.add(DateOrder.DAY_FIRST)
         elif int(match[2]) > 12:
@@ -38,8 +38,7 @@ def read_time(text: str, order: DateOrder | None = None, zone: tzinfo = UTC) -> 
     """Parse a time, taking one without a zone to be in `zone`."""
     if _UNIX_SECONDS.fullmatch(text):
         return datetime.fromtimestamp(float(text), UTC)
-    if re.fullmatch(r"\d{14}", text):
-        text = f"{text[:8]}T{text[8:]}"
+    text = _spaced_out(text)
     with suppress(ValueError):
         instant = datetime.fromisoformat(text)
         return instant.replace(tzinfo=instant.tzinfo or zone)
@@ -88,6 +87,12 @@ def time_option(text: str) -> datetime:
         return days.get(text.strip().lower()) or read_time(text)
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def _spaced_out(text: str) -> str:
+    """Put the separators into 20270131140000 and 01312027, as carriers' programs write them."""
+    text = re.sub(r"^(\d{8})(\d{6})$", r"\1T\2", text)
+    return re.sub(r"^([0-3]\d)([0-3]\d)(20\d\d)$", r"\1/\2/\3", text)
 
 
 def _year_first(match: re.Match[str], order: DateOrder | None) -> str:

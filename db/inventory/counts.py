@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -58,16 +58,19 @@ class BadCount(InvalidInput):
 
 
 async def put(
-    tx: Transaction, given: Counts, now: datetime, spared: Collection[str] = ()
+    tx: Transaction,
+    given: Counts,
+    now: datetime,
+    is_spared: Callable[[str], bool] = lambda _: False,
 ) -> Loaded:
-    """Store the counts. A complete load does not take the `spared` products for missing ones."""
+    """Store the counts. A complete load does not take a spared product for a missing one."""
     rows = _checked(given, now)
     await _place_cursors(tx, rows)
     # Two loads could deadlock, since they name their products in any order.
     await lock(tx, Lock.STOCK_COUNTS)
     named = {row["product"] for row in rows.values()}
     if given.complete:
-        missing = sorted(await _every_product(tx) - named - set(spared))
+        missing = sorted(name for name in await every_product(tx) - named if not is_spared(name))
         zero = await _zero(tx, given, rows, now)
         rows |= {-place: zero | {"product": name} for place, name in enumerate(missing, 1)}
     is_many = sum((row["on_hand"] or row["quantity"] or 0) <= 0 for row in rows.values()) > 1
@@ -170,6 +173,8 @@ def _checked(given: Counts, now: datetime) -> dict[int, dict[str, Any]]:
             raise BadCount(place, "product", "is given twice, with other values")
         if same is row:
             first = places.setdefault(item.product, place)
+            if first != place and None in (item.warehouse, given.items[first].warehouse):
+                raise BadCount(place, "product", "is given twice, once without a warehouse")
             rows[first] = row if first == place else _added_up(rows[first], row, place)
     return rows
 
@@ -183,7 +188,7 @@ def _added_up(row: dict[str, Any], more: dict[str, Any], place: int) -> dict[str
     return row | {form: units, "counted_at": min(row["counted_at"], more["counted_at"])}
 
 
-async def _every_product(tx: Transaction) -> set[str]:
+async def every_product(tx: Transaction) -> set[str]:
     """Return the products that have a count or are in a portfolio. A kit stands for its parts."""
     products = set(await tx.scalars(select(_OLD.product)))
     for items in (portfolio_items, shared_items):

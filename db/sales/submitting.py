@@ -77,10 +77,11 @@ async def retry(tx: Transaction, key: str, now: datetime) -> Shipment:
     return after.shipments[key]
 
 
-async def withdraw(tx: Transaction, key: str, now: datetime) -> Shipment:
+async def withdraw(tx: Transaction, key: str, now: datetime, *, voided: bool = False) -> Shipment:
     """Withdraw a shipment, and return it as it was."""
     before, order = await _lock_one(tx, key)
-    await _save(tx, [(order, accepting.withdrawn(before, order, now))], now)
+    after = (accepting.voided if voided else accepting.withdrawn)(before, order, now)
+    await _save(tx, [(order, after)], now)
     return before
 
 

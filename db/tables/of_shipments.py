@@ -83,6 +83,7 @@ shipments = Table(
     Column("warning", Text),
     required("extra", Boolean, server_default="false"),
     required("products", Document, server_default="{}"),
+    required("untracked_before", Document, server_default="{}"),
     Column("carrier_sent", Text),
     required("corrections", Integer, server_default="0"),
     Index("shipments_warned", "since", postgresql_where=text("warning IS NOT NULL")),

@@ -101,6 +101,17 @@ def withdrawn(before: Shipment, order: Shippable, now: datetime) -> Shippable:
     return order.having(before.ended(ShipmentState.WITHDRAWN, now))
 
 
+def voided(before: Shipment, order: Shippable, now: datetime) -> Shippable:
+    """Withdraw a shipment whose label was not used. A further box that waits takes its units."""
+    left_at, order = order.left_at(before.key), withdrawn(before, order, now)
+    boxes = [each for each in order.others(before.key) if each.extra and not each.sent]
+    if before.extra or not boxes or further_boxes.first_boxes(order.shipments.values()):
+        return order
+    return _packed(
+        replace(boxes[0].begun(now), extra=False, lines=before.lines), order, left_at, now
+    )
+
+
 def reject(
     key: str,
     spec: RejectionSpec,

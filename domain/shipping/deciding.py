@@ -94,18 +94,18 @@ class Decision:
     warning: str | None = None
 
 
-def own_parcels(report: Report, look: Look | None, others: Sequence[Shipment]) -> list[KnownParcel]:
+def untracked_units(look: Look | None) -> Counter[str]:
+    return total(each.lines or {} for each in (look.parcels if look else ()) if not each.number)
+
+
+def own_parcels(report: Report, look: Look | None) -> list[KnownParcel]:
     """Return the platform's copies of the report. Untracked post is known only by its units."""
     own = [parcel for parcel in (look.parcels if look else ()) if parcel.number in report.numbers]
     if not isinstance(report, Shipment) or report.number:
         return own
-    untracked = (each for each in others if not each.number)
-    theirs = total(
-        s.lines if s.state is ShipmentState.CONFIRMED else s.acknowledged for s in untracked
-    )
-    units = (total(parcel.lines or {} for parcel in own) - theirs) & Counter(report.lines)
+    units = (untracked_units(look) - Counter(report.untracked_before)) & Counter(report.lines)
     named = [parcel for parcel in own if parcel.lines is None]
-    return named + [KnownParcel(number="", lines=units)] * bool(units)
+    return named + [KnownParcel(number="", lines=units)] * bool(units and report.sent)
 
 
 def decide(
@@ -114,7 +114,7 @@ def decide(
     """Decide the next step. `others` are sibling shipments. `look` is None if the order is gone."""
     if look is None:
         return _failed(ShipmentsReason.ORDER_GONE)
-    own = own_parcels(shipment, look, others)
+    own = own_parcels(shipment, look)
     covered = total(each.lines or shipment.lines for each in own) | Counter(shipment.acknowledged)
     covered &= Counter(shipment.lines)
     unreported = Counter(shipment.lines) - covered

@@ -27,8 +27,10 @@ def is_one(
     spec: ShipmentSpec, before: Shipment | None, order: Shippable, *, from_file: bool
 ) -> bool:
     """Return whether the spec is of a further box. In a file, a row that finds no units left is."""
-    if spec.extra is not None or before:
-        return bool(before and before.extra) if spec.extra is None else spec.extra
+    if before and (from_file or spec.extra is None):
+        return before.extra
+    if spec.extra is not None:
+        return spec.extra
     if not from_file:
         return False
     record, firsts = order.record, first_boxes(order.shipments.values())

@@ -9,7 +9,8 @@ from domain.connections.access import Permission
 from domain.connections.channels import Channel, Mode, State
 from domain.errors import ShipmentRefused, UnknownError
 from domain.failures import CallFailed, Failure
-from domain.shipping.deciding import Action, Decision, KnownParcel, Write
+from domain.shipping import deciding, further_boxes
+from domain.shipping.deciding import Action, Decision, Look, Write
 from domain.shipping.records import (
     SENTENCES,
     Report,
@@ -37,6 +38,21 @@ def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -
         return report.waiting(ShipmentsReason.CHANNEL_STOPPED, f"{why.capitalize()}.", until)
     if channel.permissions is not None and Permission.SHIP not in channel.permissions:
         return report.ended(ShipmentState.FAILED, now, ShipmentsReason.PERMISSION_MISSING)
+    return None
+
+
+def by_siblings(
+    shipment: Shipment, others: Sequence[Shipment], shipping: Shipping, now: datetime
+) -> Shipment | None:
+    """Return the shipment delayed or failed by its order's others, or None if it may be written."""
+    if shipment.sent:
+        return None
+    if shipment.extra:
+        return further_boxes.held_back(shipment, others, shipping, now)
+    # Two untracked writes that are both in doubt could not be told apart.
+    in_doubt = [s.due_at for s in others if s.due_at and s.sent and not s.number]
+    if in_doubt and not shipment.number:
+        return replace(shipment, due_at=max(now, *in_doubt) + timedelta(seconds=1))
     return None
 
 
@@ -74,10 +90,13 @@ def _unless_unknown(failure: CallFailed, reason: ShipmentsReason) -> ShipmentsRe
 
 
 def after_reading(
-    report: R, own: Sequence[KnownParcel], decision: Decision, shipping: Shipping, now: datetime
+    report: R, look: Look | None, decision: Decision, shipping: Shipping, now: datetime
 ) -> R:
     """Apply a reading. No write was in flight, so it settles whether anything was sent."""
+    own = deciding.own_parcels(report, look)
     read = replace(report, sent=bool(own or report.acknowledged))
+    if isinstance(read, Shipment) and not (read.number or read.sent):
+        read = replace(read, untracked_before=dict(deciding.untracked_units(look)))
     if isinstance(read, Shipment) and decision.state is ShipmentState.CONFIRMED:
         carrier = next((each.carrier for each in own if each.carrier), read.carrier_sent)
         read = replace(read, carrier_sent=carrier, warning=decision.warning or read.warning)

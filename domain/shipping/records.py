@@ -305,6 +305,8 @@ class Shipment(Report):
     # Products by line id.
     products: dict[str, str] = field(default_factory=dict)
     carrier_sent: str | None = None
+    # For untracked post: the units that the platform had without a number before its first write.
+    untracked_before: dict[str, int] = field(default_factory=dict)
     # The corrections that the platform is known to have taken.
     corrections: int = 0
 

@@ -35,6 +35,12 @@ def settled(record: OrderRecord, its: Sequence[Shipment], now: datetime) -> Iter
     listed = {plain(each.tracking_number) for each in order.shipments} - {""}
     told = total(s.lines if s.state is ShipmentState.CONFIRMED else s.acknowledged for s in its)
     by_seller = Counter({line.line_id: order.shipped_of(line) for line in order.lines}) - told
+    # The seller may have shipped other units, so only what the order has no room for counts.
+    untold = [s for s in its if s.state in (ShipmentState.PENDING, ShipmentState.FAILED)]
+    wanted = total(
+        [record.units.left, *(Counter(s.lines) - Counter(s.acknowledged) for s in untold)]
+    )
+    by_seller &= wanted - Counter({x.line_id: x.kept - order.shipped_of(x) for x in order.lines})
     for each in (each for each in its if each.state is ShipmentState.FAILED):
         lacking = Counter(each.lines) - Counter(each.acknowledged)
         is_untold = each.reason in _UNTOLD and not each.replaces

@@ -74,6 +74,7 @@ async def test_a_skipped_product_is_not_taken_for_a_missing_one(us, load, odd):
         "SKU;Description;Qty;Counted By\nMUG;A mug;7;Jo\nJUG;A jug;2-;Jo\nTotal;;5;",
         "Item Code,Warehouse,Stock Level\nMUG,N,3\nMUG,S,3\nMUG,E,1\nJUG,N,(3)\nJUG,S,1\n,,5",
         "Products\n\nHandle,SKU,Location,Available,On hand\nm,MUG,N,1,7\nm,MUG,S,not stocked,not stocked\nj,JUG,N,-2,-2",  # noqa: E501
+        "SKU,Site,Qty\nMUG,A,7\nMUG,Total,7\nSubtotal,,7\nJUG,A,-2\nJUG,All,-2\nTOTAL (2)",
         "Part Number,Location,Bin,Available\nMUG,N,1,>5\nMUG,N,2,2+\nMUG,N,2,2+\nJUG,N,1,-2",
     ],
 )
@@ -104,3 +105,20 @@ async def test_the_api_adds_up_warehouses_too(us):
     await us.sooner.call("POST", "/v1/inventory", {"items": items, "counted_at": ago().isoformat()})
 
     assert await stock(us) == {"MUG": 8}
+
+
+async def test_a_row_that_is_hard_to_place_is_not_taken_for_a_missing_product(us, load):
+    await us.state(ago(hours=1), MUG=6, OIL=6, CUP=6, **{"123456789012": 6})
+    text = "name,sku,on_hand\nMug, blue,MUG,5\nPan,1.23457E+11,5\n"
+    text += "Cup,\uff23\uff35\uff30,2\nTotal,OIL,9"
+
+    await load(text, "--complete", "--skip-refused")
+
+    assert await stock(us) == {"MUG": 6, "123456789012": 6, "CUP": 2, "OIL": 9}
+
+
+@pytest.mark.parametrize(
+    "text", ["SKU,Site,Qty\nMUG,A,5\nMUG,B,6\nMUG,,11", "SKU,Qty,Available\nMUG,100,3"]
+)
+async def test_a_count_that_could_be_read_in_two_ways_is_not_loaded(us, load, text):
+    assert ((await load(text)).exit_code, await stock(us)) == (1, {})

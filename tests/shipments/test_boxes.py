@@ -238,3 +238,33 @@ async def test_a_cancellation_reaches_a_shipment_that_waits_for_a_permission(soo
 
     reasons = [event["data"]["reason"] for event in await sooner.events("shipment.")]
     assert reasons == ["permission_missing", "cancelled"]
+
+
+@pytest.mark.parametrize("number", [None, NUMBER])
+async def test_a_unit_that_the_seller_sent_earlier_is_not_taken_for_ours(sooner, number):
+    sold = await OnShopify(sooner).place({"MUG": 2})
+    sold.stand_in.ship(sold.order, [(sold.order.lines[0], 1)], "", "")
+    await sold.fetch()
+    await sooner.sql("UPDATE channels SET permissions = '{}'")
+    await sold.ship(number=number)
+
+    for held in (True, False):
+        sold.hold(held)
+        await sold.fetch()
+    await sooner.sql("UPDATE channels SET permissions = NULL")
+    assert await sold.standing() == "failed: permission_missing"
+    await sooner.call("POST", "/v1/shipments/parcel/retry")
+
+    assert (await sold.work(), sold.order.is_fulfilled) == ("confirmed", True)
+
+
+async def test_two_letters_whose_replies_are_lost_are_each_told_once(sooner):
+    sold = await OnShopify(sooner).place({"MUG": 3})
+    sold.stand_in.lost_replies = 2
+    for key in "ab":
+        await sold.put(key, None, {"MUG": 1})
+
+    for _ in range(4):
+        await sold.later("a")
+
+    assert ([await sold.standing(key) for key in "ab"], len(sold.told())) == (["confirmed"] * 2, 2)

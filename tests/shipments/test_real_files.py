@@ -46,7 +46,7 @@ async def test_a_row_for_each_box_gives_the_buyer_each_number(sooner, load, kind
 
 async def test_a_cell_may_have_several_numbers_or_several_orders(sooner, load):
     a, b, c = [await OnShopify(sooner).place(OURS) for _ in range(3)]
-    text = f"""Shipment ID,Reference,Tracking Number,SKU,Qty
+    text = f"""Parcel ID,Reference,Tracking Number,SKU,Qty
         S1,"{a.order.id}, {b.order.id}",{ONE},,
         S2,{c.order.id},"{TWO}; {THREE}",MUG,1"""
 
@@ -74,6 +74,9 @@ async def test_a_parcel_for_what_the_seller_has_shipped_is_no_further_box(sooner
         ("Voided", "FALSE", "TRUE"),
         ("Void Date", "", "1/2/2027 14:00"),
         ("Label Status", "Printed", "Voided"),
+        ("Refund Status", "", "Pending"),
+        ("Tracking Status", "In Transit", "REFUNDPENDING"),
+        ("Deleted Flag", "N", "Y"),
     ],
 )
 async def test_a_voided_label_is_never_sent(sooner, load, heading, no, yes):
@@ -236,3 +239,118 @@ async def test_a_months_export_adds_up_to_what_has_left(sooner):
     assert (rows[1]["carrier"], await exported("--shipped-to=yesterday")) == ("'=cmd()", [])
     listed = await sooner.get("/v1/shipments", customer="other", shipped_from=ago(days=1).date())
     assert [line["product"] for line in listed["items"][0]["lines"]] == ["mug", "jug"]
+
+
+@pytest.mark.parametrize(
+    ("headings", "marks"),
+    [
+        ("Status,Label Status", "Shipped,Voided"),
+        ("ShipmentInformationVoidIndicator,PackageVoidIndicator", "N,Y"),
+    ],
+)
+async def test_any_of_several_columns_can_void_a_label(sooner, load, headings, marks):
+    sold = await OnEbay(sooner).place()
+
+    ran = await load(f"{headings},order,tracking\n{marks},{sold.key},{ONE}", "--carrier=UPS")
+
+    assert (ran.exit_code, await states(sooner)) == (0, [])
+
+
+async def test_an_earlier_file_does_not_bring_a_voided_number_back(sooner, load):
+    sold = await OnShopify(sooner).place(OURS)
+    first = f"void,order,tracking\nN,{sold.key},{ONE}"
+
+    for text in (first, f"{first}\nY,{sold.key},{ONE}\nN,{sold.key},{TWO}", first):
+        await load(text, "--carrier=UPS")
+        await told(sold)
+
+    assert sold.mails() == [ONE, TWO]
+
+
+async def test_a_reprint_that_was_taken_for_a_further_box_gets_the_units(sooner, load):
+    sold = await OnEbay(sooner).place(OURS)
+    await load(f"order,tracking\n{sold.key},{ONE} {TWO}", "--carrier=UPS")
+
+    await load(f"void,order,tracking\nY,{sold.key},{ONE}")
+
+    await told(sold)
+    assert (sold.told(), await sold.units()) == ([(TWO, OURS)], {})
+
+
+async def test_a_parcel_for_the_rest_of_an_order_is_not_taken_for_a_reprint(sooner, load):
+    sold = await OnShopify(sooner).place(OURS)
+    await load(f"order,tracking,sku,qty\n{sold.key},{ONE};{TWO},MUG,3", "--carrier=UPS")
+    await told(sold)
+    text = f"void,order,tracking,sku,qty\nY,{sold.key},{TWO},,\nN,{sold.key},{THREE},JUG,1"
+
+    ran = await load(text, "--carrier=UPS", "--skip-refused")
+
+    await told(sold)
+    assert (ran.exit_code, sold.told()[-1]) == (1, (THREE, {"JUG": 1}))
+
+
+async def test_untracked_rows_of_a_file_that_grows_are_counted_once(sooner, load):
+    sold, text = await OnShopify(sooner).place(OURS), "order,tracking,sku,qty"
+
+    for sku in ("MUG", "JUG", "MUG"):
+        await load(text := f"{text}\n{sold.key},untracked,{sku},1", "--carrier=Royal Mail")
+
+    assert await sold.units() == {"MUG": 1}
+
+
+@pytest.mark.parametrize("cell", ["<b>1Z1</b>", "see note", "1Z1\x00"])
+async def test_a_cell_that_is_no_tracking_number_is_refused(sooner, load, cell):
+    sold = await OnShopify(sooner).place()
+
+    assert "is not a tracking number" in (await load(f"order,tracking\n{sold.key},{cell}")).stderr
+
+
+async def test_voided_untracked_post_is_not_marked_as_sent(sooner, load):
+    sold = await OnEbay(sooner).place()
+
+    await load(
+        f"void,order,tracking\nN,{sold.key},untracked\nY,{sold.key},untracked", "--carrier=UPS"
+    )
+
+    assert await states(sooner) == []
+
+
+async def test_a_shopify_report_with_a_number_on_one_row_of_an_order_is_not_guessed_at(
+    sooner, load
+):
+    await OnShopify(sooner).place(OURS)
+    text = (
+        f"Name,Lineitem quantity,Lineitem sku,Tracking\n#1001,3,MUG,{ONE}\n#1001,1,JUG,\n#9,1,MUG,"
+    )
+
+    ran = await load(text, "--carrier=UPS", "--channel=shop")
+
+    assert [line[:5] for line in ran.stderr.splitlines()] == ["Row 3"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("Order number,Channel,Channel reference,Tracking number\n1001,eBay,{order},{number}", ()),
+        (
+            "Shipping Ref 1,Consignment Number,Ship Date\n{order},{number},{day:%m%d%Y}",
+            ("--dates=mdy",),
+        ),
+        (
+            "PackageReference1,PackageTrackingNumber,ShipmentInformationCollectionDate\n{order},{number},{day:%Y%m%d%H%M%S}",
+            (),
+        ),
+        (
+            "Order ID,Order - Number,Shipment - Tracking Number\n88,{order},{number}",
+            ("--column=order_id=",),
+        ),
+    ],
+)
+async def test_a_carriers_layout_loads(sooner, load, text, options):
+    sold = await OnEbay(sooner).place(OURS)
+
+    await load(
+        text.format(order=sold.order.order_id, number=ONE, day=ago()), "--carrier=UPS", *options
+    )
+
+    assert await told(sold) == [[ONE]]

@@ -17,6 +17,7 @@ def upgrade() -> None:
     for name, type_, default in (
         ("extra", sa.Boolean(), "false"),
         ("products", sa.JSON(), "{}"),
+        ("untracked_before", sa.JSON(), "{}"),
         ("corrections", sa.Integer(), "0"),
     ):
         op.add_column("shipments", sa.Column(name, type_, nullable=False, server_default=default))
