@@ -37,10 +37,10 @@ async def renews(sooner, shop, key):
 
 
 async def test_a_merchant_who_agrees_gets_a_channel_that_reads_and_renews_its_token(sooner, shop):
-    shop.place(shop.order())
     url = await link(sooner, shop, portfolio_only=False)
 
     key = (await come_back(sooner, await at_platform(url)))["channel"]
+    shop.place(shop.order())
 
     channel = await sooner.channel(key)
     assert [scope for scope in scopes(url) if not scope.startswith("read_")] == []

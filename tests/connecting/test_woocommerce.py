@@ -151,9 +151,9 @@ async def test_a_shop_that_does_not_plainly_take_the_key_is_not_connected(
 
 async def test_a_host_that_drops_the_authorization_header_is_connected_all_the_same(sooner, site):
     site.drops_authorization = True
-    site.place(Order())
 
     channel = await connected(sooner, site)
+    site.place(Order())
 
     assert (await sooner.poll(channel["key"])).orders_imported == 1
 

@@ -84,7 +84,7 @@ BREAKS: dict[str, Callable[[], Any]] = {
     # The receipts' key refuses the second import, unless they are taken out too.
     "import-again": lambda: patch("domain.sales.verdicts.announcement", _import_at_each_change),
     "no-holds": lambda: patch("marketplaces.tiktok.orders.read_lines", _ignore_holds),
-    "write-unread": lambda: patch("activities.shipping.decide", _write_unread),
+    "write-unread": lambda: patch("domain.shipping.deciding.decide", _write_unread),
     "every-line": lambda: patch.multiple(
         OrderRecord, units=property(_take_every_line), is_ours=lambda *_: True
     ),

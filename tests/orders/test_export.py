@@ -67,7 +67,7 @@ async def test_a_slip_is_refused_and_not_answered_with_nothing(sooner, query):
 
 
 async def test_each_line_is_a_row_and_every_money_column_can_be_summed(sooner, ebay, monkeypatch):
-    monkeypatch.setattr(exports, "_ORDERS_AT_ONCE", 2)
+    monkeypatch.setattr(exports, "_AT_ONCE", 2)
     await sooner.connect()
     for _ in range(5):
         ebay.sell("shop", Item(quantity=2), Item(sku="JUG"))

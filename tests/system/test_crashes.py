@@ -30,7 +30,7 @@ def hold_every_order(it):
 def tell_again(it, units=None):
     order = it.ledgers.shipped[0]
     order.told.append((order.told[0][0], units or order.told[0][1]))
-    order.mails.append(order.mails[0])
+    order.mails.append(next(key for key in order.packed if key.startswith("TRACK")))
 
 
 def pick_again(it):
@@ -55,7 +55,7 @@ FORGERIES = [
     (lambda it: announce_again(it, "order.imported"), checks.no_order_is_imported_twice, "2 times"),
     (hold_every_order, checks.no_order_is_imported_on_hold, "before its hold"),
     (tell_again, checks.each_parcel_is_told_once, "was told of"),
-    (lambda it: it.ledgers.shipped[0].told.pop(), checks.each_parcel_is_told_once, "was told of"),
+    (lambda it: it.ledgers.shipped[0].told.pop(0), checks.each_parcel_is_told_once, "was told of"),
     (lambda it: it.told.shipments.clear(), checks.each_parcel_is_told_once, "is None"),
     (lambda it: tell_again(it, {"TEA": 1}), checks.no_other_suppliers_line_is_touched, "Another"),
     (tell_again, checks.no_buyer_is_mailed_twice, "2 mails"),
