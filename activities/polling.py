@@ -8,7 +8,7 @@ import structlog
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from activities import probing
+from activities import assigned_orders, probing
 from activities.rechecking import recheck
 from activities.subscribing import subscribe
 from db.calling import Call, Caller
@@ -17,15 +17,16 @@ from db.lifecycle import auth_failures
 from db.limits import IMPATIENT
 from db.polling import plans, polls, quota_selection
 from db.reporting import heartbeats
+from domain.connections.tokens import Access
 from domain.errors import (
     Busy,
     SoonerError,
 )
 from domain.failures import CallFailed, Failure
 from domain.orders import FoundBy
-from domain.platforms import Access, Platforms
+from domain.platforms import Platforms
 from domain.polling import waves
-from domain.polling.polls import QUICK_TRIES, PollClaim, recheck_delay, retry_delay
+from domain.polling.polls import QUICK_TRIES, Backlog, PollClaim, recheck_delay, retry_delay
 from domain.polling.tiers import Polling
 from domain.work import ChannelPoll, DueChannels, PollOutcome, PollResult, TierTick
 from domain.work.names import LONGEST_TICK, tier_schedule_id
@@ -109,16 +110,20 @@ class PollActivities:
 
     async def _fetch(self, claim: PollClaim, call: Call, access: Access) -> PollResult:
         source, quotas = call.platform.order_source, call.quotas
-        assert source, "only a polled platform's channels are ever due"
+        backlog = source.backlog if source else Backlog.PLACED_EARLIER
+        if source:
+            lists = [source.pages(access, since) for since in claim.lists(self.polling)]
+        else:
+            lists = [assigned_orders.pages(call, access)]
         seen = imported = 0
         last_pages = []
-        for changed_since in claim.lists(self.polling):
-            async for page in source.pages(access, changed_since):
+        for pages in lists:
+            async for page in pages:
                 if not page.sightings:
                     continue
                 async with self.db.transaction() as tx:
                     now = datetime.now(UTC)
-                    new = await polls.store_page(tx, claim, page, self.polling, now, source.backlog)
+                    new = await polls.store_page(tx, claim, page, self.polling, now, backlog)
                 if new is None:
                     return PollResult(PollOutcome.NOT_DUE, seen, imported, note=_NOT_DUE)
                 seen += len(page.sightings)

@@ -9,6 +9,7 @@ import structlog
 from temporalio import activity
 
 from activities import probing
+from db import recounts
 from db.calling import Caller
 from db.connections import channels
 from db.database import Database, Transaction
@@ -16,14 +17,15 @@ from db.sales import orders
 from db.shops import products, reconciliations, refetches
 from db.shops.reconciliations import RunStep
 from domain.connections.channels import Catalogue, Channel, moment_of_connection
+from domain.connections.tokens import Access
 from domain.failures import CallFailed, Failure
 from domain.intake.inbox import Unusable
 from domain.intake.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
-from domain.platforms import Access, ShopSource
+from domain.platforms import ShopSource
 from domain.sales.verdicts import Discovery
 from domain.shops.products import ProductNews, ProductRemoval
-from domain.shops.reconciliation import Cause, Nightly, Run, Stage
+from domain.shops.reconciliation import Cause, Nightly, Run, Stage, Subscribed
 from domain.values import duration
 from domain.work import ChannelRef, Progress, wakeups
 from domain.work.run_status import RunStatus, RunTrouble
@@ -48,7 +50,7 @@ class _Reading:
     orders: Sequence[Sighting] = ()
     products: Sequence[ProductNews] = ()
     denied: bool = False
-    routes_to_services: bool | None = None
+    subscribed: Subscribed | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class ReconcileActivities:
                     "subscriptions_restored": made.restored,
                 }
                 run = run.adding(*made.problems, drift=drift).going_on()
-                return _Reading(run, routes_to_services=made.routes_to_services)
+                return _Reading(run, subscribed=made)
             case Stage.ORDERS:
                 # An order that has not changed since the last run was found by an earlier one.
                 and_open = run.cause is not Cause.NIGHTLY
@@ -123,9 +125,8 @@ class ReconcileActivities:
         async with self.db.transaction() as tx:
             if (channel := await reconciliations.still_claimed(tx, step)) is None:
                 return Progress(again_in_seconds=0)
-            if reading.routes_to_services not in (None, channel.routes_to_services):
-                channel = replace(channel, routes_to_services=bool(reading.routes_to_services))
-                await channels.save(tx, channel)
+            if reading.subscribed:
+                channel = await _record_services(tx, channel, reading.subscribed)
             drift, wanted = await self._repair(tx, channel, reading)
             run, now = reading.run.adding(drift=drift), datetime.now(UTC)
             compared = step.run.stage is Stage.ORDERS and run.stage is not Stage.ORDERS
@@ -186,6 +187,17 @@ def _run_status(run: Run) -> RunStatus:
     if run.refusal:
         return RunStatus(f"{stage}. {repaired} It skipped {run.refusal}", RunTrouble.FAILING)
     return RunStatus(f"{stage}. {repaired}")
+
+
+async def _record_services(tx: Transaction, before: Channel, found: Subscribed) -> Channel:
+    channel = replace(before, routes_to_services=found.routes_to_services)
+    if found.service_location not in (None, before.service_location):
+        since = before.service_from or moment_of_connection(datetime.now(UTC))
+        channel = replace(channel, service_location=found.service_location, service_from=since)
+        await recounts.for_channels(tx, recounts.Trigger.RELOCATED, [channel.key])
+    if channel != before:
+        await channels.save(tx, channel)
+    return channel
 
 
 async def _record_missed_webhooks(tx: Transaction, channel: Channel, stored: orders.Stored) -> None:

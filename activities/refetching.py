@@ -15,10 +15,11 @@ from db.jobs import Claim, JobKind
 from db.sales import orders
 from db.shops import products, reconciliations, refetches
 from domain.connections.channels import Catalogue
+from domain.connections.tokens import Access
 from domain.failures import CallFailed, Failure
 from domain.intake.notices import Kind, Refetch
 from domain.orders import FoundBy, Sighting
-from domain.platforms import Access, fetch_order
+from domain.platforms import fetch_order
 from domain.retries import Retries
 from domain.sales.verdicts import Discovery
 from domain.shops.products import ProductNews
@@ -28,7 +29,7 @@ from domain.work.run_status import RunStatus
 _STEP_SECONDS = 10
 _HOPELESS = {Failure.DENIED: "denied", Failure.UNUSABLE: "unreadable"}
 
-# The ids are those of the products that use a stock item, or of the order that a part is of.
+# The ids are those of the products that use a stock item.
 _Found = Sighting | ProductNews | Sequence[str] | None
 
 
@@ -81,8 +82,8 @@ class RefetchActivities:
                 [merged] = await products.store(tx, [(channel, found)], now, fetched=True)
                 needs_refetch = merged.needs_refetch
             elif found:
-                kind = Kind.PRODUCT if refetches.wanted_by(claim).kind.in_catalogue else Kind.ORDER
-                await refetches.request(tx, [(channel.key, Refetch(kind, i)) for i in found], now)
+                wanted = [(channel.key, Refetch(Kind.PRODUCT, id_)) for id_ in found]
+                await refetches.request(tx, wanted, now)
             if needs_refetch:
                 await refetches.try_again(tx, claim, self.retries, now)
             else:
@@ -107,7 +108,7 @@ async def _fetch(call: Call, access: Access, what: Refetch) -> _Found:
     if what.kind is Kind.ORDER:
         return await fetch_order(call.platform, access, what.platform_id)
     if what.kind is Kind.ORDER_PART:
-        return await call.shop.orders_having(access, what.platform_id)
+        return await call.shop.order_having(access, what.platform_id)
     if call.channel.catalogue is Catalogue.NONE:
         return None
     if what.kind is Kind.PRODUCT:

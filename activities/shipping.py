@@ -1,4 +1,4 @@
-"""Report a parcel or a rejection to its platform in three steps: read, write and record."""
+"""Send a parcel, a rejection or an answer in three steps: read, write and record."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -7,6 +7,7 @@ from typing import Any
 import structlog
 from temporalio import activity
 
+from activities import answering
 from db import restoring
 from db.calling import Caller
 from db.connections import channels
@@ -17,11 +18,13 @@ from db.shipping import attempts, rejections, shipments
 from db.shipping.attempts import Writer
 from domain.budgets import poll_quotas
 from domain.connections.channels import Channel
+from domain.connections.tokens import Access
 from domain.failures import CallFailed
 from domain.order_records import OrderRecord
 from domain.orders import Order, Status
-from domain.platforms import Access, Platforms
-from domain.shipping import deciding, progress
+from domain.platforms import Platforms
+from domain.shipping import answers, deciding, progress
+from domain.shipping.answers import PendingAnswer
 from domain.shipping.deciding import Action, Decision, Look, Write
 from domain.shipping.records import Report, Sent, Shipment, ShipmentsReason, ShipmentState, Shipping
 from domain.shipping.rejections import Rejection
@@ -39,6 +42,12 @@ _WRITING = {
     Action.CORRECT: "Correct the tracking",
     Action.COMPLETE: "Complete the order",
     Action.REJECT: "Notify the seller of the rejection",
+    Action.SUBMIT: "Request fulfillment",
+    Action.ACCEPT: "Accept the request",
+    Action.DECLINE: "Reject the request",
+    Action.CLOSE: "Close the request",
+    Action.ACCEPT_CANCELLATION: "Accept the cancellation",
+    Action.DECLINE_CANCELLATION: "Decline the cancellation",
 }
 
 
@@ -67,7 +76,7 @@ class ShipActivities:
         reason = ShipmentsReason(step.reason) if step.reason else None
         async with self.db.transaction() as tx:
             renewed_at = LONG_AGO
-            if reason is ShipmentsReason.PERMISSION_MISSING:
+            if reason is ShipmentsReason.PERMISSION_MISSING and not step.is_answer:
                 # Locked, so that a new consent either shows here or finds the report failed.
                 find = rejections.find if step.is_rejection else shipments.get
                 if its := await find(tx, step.shipment):
@@ -76,6 +85,9 @@ class ShipActivities:
             report = writer.named(step)
             if report is None or report.due_at is None or writer.fence != step.fence:
                 return _waiting(writer, now)
+            if isinstance(report, PendingAnswer):
+                writer = await answering.end(tx, writer, report, reason, self.shipping)
+                return _waiting(writer, datetime.now(UTC))
             if report.since < renewed_at <= now:
                 return await _go_on(tx, writer, report.begun(now))
             if reason is ShipmentsReason.PERMISSION_MISSING and not step.is_rejection:
@@ -88,6 +100,8 @@ class ShipActivities:
                 if isinstance(ended, Shipment)
                 else attempts.save(tx, ended)
             )
+            if writer.by_request and isinstance(ended, Shipment) and not reason:
+                writer = await answering.follow_parcel(tx, writer, ended, now)
         log.info(
             f"{type(ended).__name__.lower()}.{ended.state}", channel=ended.channel, reason=reason
         )
@@ -134,6 +148,11 @@ class ShipActivities:
             channel = await channels.get(tx, report.channel)
             if hindered := progress.by_channel(report, channel, self.shipping, now):
                 return await _go_on(tx, writer, hindered)
+            if isinstance(report, PendingAnswer) and write != answers.next_write(
+                await order_rows.get(tx, step.order), channel
+            ):
+                # The order has changed since its reading.
+                return _waiting(writer, now)
             settled_by = max(now, send_by) + self._time_to_settle(report)
             fence = await attempts.begin_writing(tx, writer, settled_by)
             await attempts.save(tx, pending := progress.unconfirmed(report, settled_by))
@@ -173,7 +192,11 @@ class ShipActivities:
                 if deciding.awaits_other_orders(look, alike, records):
                     return look, Decision(reason=ShipmentsReason.COMBINED)
             return look, deciding.decide(report, look, record, others)
-        assert isinstance(report, Rejection), "there are two kinds of report"
+        if isinstance(report, PendingAnswer):
+            return None, await answering.look_and_decide(self.caller, access, report)
+        assert isinstance(report, Rejection), "there are three kinds of report"
+        if record.by_request:
+            return answers.decide_rejection(report, record)
         assert platform.rejecter, "a rejection is pending only where it can be reported"
         look = await platform.rejecter.look(access, report)
         return look, deciding.decide_rejection(report, look, record, others)
@@ -184,6 +207,8 @@ class ShipActivities:
         platform = self.platforms[report.platform]
         if isinstance(report, Shipment):
             return await platform.shipper.write(access, report, write)
+        if isinstance(report, PendingAnswer):
+            await answering.send(self.caller, access, report, write)
         if isinstance(report, Rejection) and platform.rejecter:
             await platform.rejecter.write(access, report, write, known)
         return None
@@ -194,6 +219,11 @@ class ShipActivities:
         """Return the report as stopped or waiting if no call may be made for it, or else None."""
         if stopped := progress.by_channel(report, channel, self.shipping, now):
             return stopped
+        is_restored = any(each.reason is ShipmentsReason.RESTORED for each in writer.reports)
+        if isinstance(report, PendingAnswer) and is_restored:
+            # It might follow a rejection that has been withdrawn since the backup.
+            until = now + self.shipping.hold_delay(now - report.since)
+            return report.waiting(ShipmentsReason.ON_HOLD, None, until)
         if isinstance(report, Shipment):
             others = writer.shipments_beside(report)
             if held := progress.by_siblings(report, others, self.shipping, now):
@@ -263,6 +293,6 @@ def _waiting(writer: Writer, now: datetime) -> ShipStep:
 
 
 def _step(report: Report, next_: Next, **details: Any) -> ShipStep:
-    return ShipStep(
-        report.order_id, next_, report.key, is_rejection=isinstance(report, Rejection), **details
-    )
+    details["is_rejection"] = isinstance(report, Rejection)
+    details["is_answer"] = isinstance(report, PendingAnswer)
+    return ShipStep(report.order_id, next_, report.key, **details)

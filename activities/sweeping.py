@@ -17,7 +17,7 @@ from db.jobs import JobKind
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
 from db.sales import order_search, rejudging
-from db.shipping import rejections, shipments, waiting_line
+from db.shipping import answers, rejections, shipments, waiting_line
 from db.shops import inbox
 from domain.monitors import StockSources
 from domain.platforms import Platforms
@@ -97,7 +97,11 @@ class SweepActivities:
             parcels = await waiting_line.jobs_for(
                 tx, await shipments.due(tx, now, limit=_AT_ONCE), now
             )
-            return [*parcels, *waiting_line.own_jobs(await rejections.due(tx, now, _AT_ONCE), now)]
+            others = [
+                *await answers.due(tx, now, _AT_ONCE),
+                *await rejections.due(tx, now, _AT_ONCE),
+            ]
+            return [*parcels, *waiting_line.own_jobs(others, now)]
 
     async def _second_judgements(self, _: datetime) -> list[Wakeup]:
         is_let_in = await rejudging.catch_up(self.db, _REJUDGING_SECONDS)

@@ -13,9 +13,10 @@ from db.database import Database, Transaction
 from db.lifecycle import auth_failures
 from db.quotas.budgets import Quotas
 from domain.connections.channels import Channel
+from domain.connections.tokens import Access
 from domain.errors import AccessRevoked, DatabaseUnavailable, QuotaSpent, SoonerError, UnknownError
 from domain.failures import CallFailed, Failure
-from domain.platforms import Access, Platform, Platforms, ShopSource
+from domain.platforms import Platform, Platforms, ShopSource
 from domain.polling.tiers import Polling
 
 log = structlog.get_logger()

@@ -23,6 +23,7 @@ from domain.orders import (
     Tracking,
 )
 from domain.polling.tiers import Tier
+from domain.sales.requests import RequestState
 from domain.sales.units import states
 from domain.sales.units.ledger import Ledger
 from domain.values import Money, Record
@@ -41,8 +42,11 @@ class SkipReason(StrEnum):
     BEFORE_IMPORT_FROM = "before_import_from"
     AMBIGUOUS_PRODUCT = "ambiguous_product"
     ON_HOLD = "on_hold"
+    NOT_REQUESTED = "not_requested"
+    # It is imported once the shop has Sooner's acceptance of its request.
+    BEING_ACCEPTED = "being_accepted"
     IN_OTHER_ORDER = "in_other_order"
-    AT_SERVICE = "at_fulfillment_service"
+    ROUTED_AWAY = "at_other_location"
     PICKUP = "pickup"
     NOTHING_TO_SHIP = "nothing_to_ship"
     # Orders skipped for these two reasons must still be shipped, outside Sooner.
@@ -69,7 +73,10 @@ class LineView(LineDetails):
     contains: tuple[Part, ...] = Field((), description="What one unit of a pack or a kit holds.")
     quantity_rejected: int = 0
     quantity_elsewhere: int = Field(
-        0, description="Left to a parent or child order, or to a fulfillment service."
+        0, description="Left to a parent or child order, or to another location."
+    )
+    quantity_to_cancel: int = Field(
+        0, description="Those of the held units that the merchant has asked your service to cancel."
     )
 
 
@@ -162,6 +169,8 @@ class OrderRecord:
     # The buyer's details were dropped, for their age or because the goods are another supplier's.
     # None in rows from a release that kept such buyers: those stay until the user erases them.
     buyer_dropped: bool | None = False
+    # Since when it has waited for the merchant's request, or for the user to answer a cancellation.
+    waiting_since: datetime | None = None
 
     @property
     def key(self) -> str:
@@ -192,9 +201,16 @@ class OrderRecord:
     def status(self) -> Status:
         if self.void:
             return Status.CANCELLED
-        if self.order:
-            return Status.SHIPPED if self.ledger.refunded_after_shipping else self.order.status
-        return self.steps[-1].status if self.steps else Status.OPEN
+        if (order := self.order) is None:
+            return self.steps[-1].status if self.steps else Status.OPEN
+        if self.ledger.refunded_after_shipping:
+            return Status.SHIPPED
+        is_asked = order.requests and order.requested(RequestState.CANCEL_REQUESTED)
+        return Status.CANCEL_REQUESTED if is_asked and not order.status.closed else order.status
+
+    @property
+    def by_request(self) -> bool:
+        return self.order is not None and self.order.by_request
 
     def without_buyer(self, now: datetime) -> "OrderRecord":
         order = self.order.without_buyer() if self.order else None
@@ -232,10 +248,17 @@ class OrderRecord:
         return is_unmatched and self.order is not None and not self.imported
 
     @property
-    def is_at_service(self) -> bool:
-        """Return whether a fulfillment service is still to ship any of the user's goods."""
-        units = self.order.at_service if self.order and not self.status.closed else ()
+    def is_routed_away(self) -> bool:
+        """Return whether another location is still to ship any of the user's goods."""
+        units = self.order.routed_away if self.order and not self.status.closed else ()
         return any(map(self.is_ours, units))
+
+    @property
+    def awaits_routing(self) -> bool:
+        """Return whether only a fetch can show who is to ship the user's goods."""
+        if self.order and self.by_request and not self.is_for_others:
+            return bool(self.order.requests) or not self.status.closed
+        return self.is_routed_away
 
     def is_ours(self, line_id: str) -> bool:
         return not self.portfolio_only or line_id in self.products or line_id in self.rivals
@@ -272,7 +295,7 @@ class OrderRecord:
 
     def _lines(self, order: Order) -> tuple[LineView, ...]:
         overruled: dict[str, Any] = {} if order.delivery is Delivery.SHIP else NOT_SHIPPED
-        units, at_service = self.units, order.at_service if self.is_at_service else {}
+        units, routed_away = self.units, order.routed_away if self.is_routed_away else {}
         return tuple(
             LineView(
                 **{name: getattr(line, name) for name in _LINE_DETAILS}
@@ -285,8 +308,9 @@ class OrderRecord:
                 product=self.products.get(line.line_id),
                 contains=self.contains.get(line.line_id, ()),
                 quantity_rejected=units.rejected[line.line_id],
+                quantity_to_cancel=units.to_cancel[line.line_id],
                 quantity_elsewhere=self.elsewhere.get(line.line_id, 0)
-                + at_service.get(line.line_id, 0),
+                + routed_away.get(line.line_id, 0),
             )
             for line in order.lines
         )
@@ -297,7 +321,8 @@ class OrderRecord:
             Caution.ADDRESS_FROM_BILLING: order.ships_to_billing and order.ship_to,
             Caution.NO_ADDRESS: ships and not (order.ship_to and order.ship_to.line1),
             Caution.PARTLY_PICKUP: ships and order.collected,
-            Caution.PARTLY_AT_SERVICE: self.imported and self.is_at_service,
+            Caution.PARTLY_ROUTED_AWAY: self.imported and self.is_routed_away,
+            Caution.PARTLY_NOT_REQUESTED: self.imported and self.units.unrequested,
             Caution.AMBIGUOUS_PRODUCT: any(line.line_id in self.rivals for line in lines),
             Caution.FRACTIONAL_QUANTITY: any(line.exact_quantity for line in lines),
             Caution.PARTLY_SHIPPED_LINE: any(

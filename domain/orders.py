@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
+from domain.sales.requests import FulfillmentRequest, RequestState
 from domain.values import Fetched, Instant, Money, Name, OptionalName, OptionalText, Record, Text
 
 # Marks a field that an erasure empties.
@@ -55,7 +56,8 @@ class Caution(StrEnum):
     ADDRESS_FROM_BILLING = "address_from_billing"
     NO_ADDRESS = "no_address"
     PARTLY_PICKUP = "partly_pickup"
-    PARTLY_AT_SERVICE = "partly_at_fulfillment_service"
+    PARTLY_ROUTED_AWAY = "partly_at_other_location"
+    PARTLY_NOT_REQUESTED = "partly_not_requested"
     AMBIGUOUS_PRODUCT = "ambiguous_product"
     FRACTIONAL_QUANTITY = "fractional_quantity"
     PARTLY_REFUNDED_LINE = "partly_refunded_line"
@@ -213,15 +215,22 @@ class Order(Fetched):
     first_lines: tuple[Line, ...] = ()
     # By line id, the units that the buyer collects, of an order that is otherwise shipped.
     collected: dict[str, int] = Field(default_factory=dict)
-    # By line id, the units that a fulfillment service is to ship: as the copy that first had the
+    # By line id, the units that another location is to ship: as the copy that first had the
     # line suggested, and as the platform has stated, if it has.
-    apparently_at_service: dict[str, int] = Field(default_factory=dict)
-    confirmed_at_service: dict[str, int] | None = None
+    apparently_routed_away: dict[str, int] = Field(default_factory=dict)
+    confirmed_routed_away: dict[str, int] | None = None
+    # The user is the shop's fulfillment service, and ships only what is requested.
+    by_request: bool = False
+    # Only a fetch has these two. The second is, by line id, what that fetch had as shipped.
+    requests: tuple[FulfillmentRequest, ...] = ()
+    shipped_when_fetched: dict[str, int] = Field(default_factory=dict)
+    # The ids of the lines that have ever been requested.
+    once_requested: frozenset[str] = frozenset()
 
     @property
-    def at_service(self) -> dict[str, int]:
-        is_known = self.confirmed_at_service is not None
-        return self.confirmed_at_service or {} if is_known else self.apparently_at_service
+    def routed_away(self) -> dict[str, int]:
+        is_known = self.confirmed_routed_away is not None
+        return self.confirmed_routed_away or {} if is_known else self.apparently_routed_away
 
     @property
     def delivery(self) -> Delivery:
@@ -240,7 +249,16 @@ class Order(Fetched):
     def until_routed(self) -> Self:
         """Return this copy with every unit taken for a service's, until a fetch shows otherwise."""
         units = {x.line_id: (x.quantity_to_ship or 0) + (x.quantity_held or 0) for x in self.lines}
-        return self.model_copy(update={"apparently_at_service": dict(+Counter(units))})
+        return self.model_copy(update={"apparently_routed_away": dict(+Counter(units))})
+
+    def until_requested(self) -> Self:
+        """Return this copy with every unit awaiting a request, unless a fetch has shown more."""
+        if "requests" in self.model_fields_set:
+            return self
+        return self.model_copy(update={"by_request": True, "apparently_routed_away": {}})
+
+    def requested(self, *states: RequestState) -> list[FulfillmentRequest]:
+        return [each for state in states for each in self.requests if each.state is state]
 
     def shipped_of(self, line: Line) -> int:
         """Return the line's units that this copy has as shipped, and not refunded since."""
@@ -250,6 +268,8 @@ class Order(Fetched):
 
     def is_ready(self, ship_unpaid: Collection[Unpaid]) -> bool:
         waiting = self.delivery is Delivery.SHIP and any(x.quantity_to_ship for x in self.lines)
+        if self.by_request:
+            waiting = bool(self.requested(RequestState.SUBMITTED, RequestState.ACCEPTED))
         is_open = self.status is Status.OPEN and self.oddities.isdisjoint(UNSHIPPABLE)
         return self.counts_as_paid(ship_unpaid) and is_open and waiting
 
@@ -261,6 +281,7 @@ class Order(Fetched):
         merged = super().over(known)
         update: dict[str, Any] = {
             "edition": self.edition,
+            "once_requested": self.once_requested | known.once_requested,
             "lines": tuple(line.over(earlier.get(line.line_id, line)) for line in self.lines),
         }
         if self.parent_order_id and not known.first_lines and self._has_less_than(known):
@@ -268,12 +289,12 @@ class Order(Fetched):
         if Caution.NO_DATE in self.oddities:
             update["placed_at"] = known.placed_at
         grew = any(line.line_id not in earlier for line in self.lines)
-        added = {id_: n for id_, n in self.apparently_at_service.items() if id_ not in earlier}
-        update["apparently_at_service"] = known.apparently_at_service | added
-        if added and self.confirmed_at_service is None:
+        added = {id_: n for id_, n in self.apparently_routed_away.items() if id_ not in earlier}
+        update["apparently_routed_away"] = known.apparently_routed_away | added
+        if added and self.confirmed_routed_away is None:
             update |= {
-                "apparently_at_service": known.at_service | added,
-                "confirmed_at_service": None,
+                "apparently_routed_away": known.routed_away | added,
+                "confirmed_routed_away": None,
             }
         if grew or merged.apparent_delivery is not known.apparent_delivery:
             # The order has changed, so the platform's earlier confirmation no longer applies.

@@ -1,110 +1,28 @@
-"""Define what Sooner needs of a platform, and what a platform's client may ask of Sooner."""
+"""Define what Sooner needs of a platform."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Any, ClassVar, Protocol
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Protocol
 
 from domain.budgets import Budget, DailyLimit
 from domain.connections.access import AccessProblem, Need, Permission
 from domain.connections.accounts import Account, Push
-from domain.connections.channels import Channel, ChannelSpec, IdScope
+from domain.connections.channels import ChannelSpec, IdScope
 from domain.connections.consents import Callback, ConsentAnswer, GrantRequest, Install
+from domain.connections.tokens import Access, Grant
 from domain.errors import InvalidInput
 from domain.intake.inbox import Incoming, Webhook
 from domain.intake.notices import Notice
 from domain.inventory.records import NewLevels, Result, ShopListing
 from domain.orders import Order, Sighting
 from domain.polling.polls import Backlog, OrderPage
+from domain.sales.requests import RequestStates
+from domain.shipping.answers import Explanation
 from domain.shipping.deciding import Look, Write
 from domain.shipping.records import Sent, Shipment
 from domain.shipping.rejections import Rejection
 from domain.shops.products import ProductCopy, ProductNews
 from domain.shops.reconciliation import Scan, Subscribed
-
-
-@dataclass(frozen=True, slots=True)
-class AccessToken:
-    MARGIN_SECONDS: ClassVar[int] = 60
-
-    value: str = field(repr=False)
-    use_until: datetime
-    # When the credentials that came with it stop renewing it, if the platform has just said.
-    renewable_until: datetime | None = field(default=None, compare=False)
-
-    @classmethod
-    def lasting(
-        cls, value: str, since: datetime, seconds: float, renewable_seconds: float | None
-    ) -> "AccessToken":
-        """Make a token that is retired a little early, so that it cannot expire in flight."""
-        margin = min(cls.MARGIN_SECONDS, seconds / 10)
-        ends = since + timedelta(seconds=renewable_seconds) if renewable_seconds else None
-        return cls(value, since + timedelta(seconds=seconds - margin), ends)
-
-
-@dataclass(frozen=True, slots=True)
-class Renewal:
-    token: AccessToken
-    # These replace the credentials that the renewal used up.
-    credentials: Mapping[str, Any] = field(repr=False)
-
-
-@dataclass(frozen=True, slots=True)
-class Grant:
-    credentials: dict[str, Any] = field(repr=False)
-    # None if the credentials are used as they are.
-    token: AccessToken | None = None
-    account: Account = field(default_factory=Account)
-    permissions: tuple[Permission, ...] | None = None
-    # The shops that it covers, if only the platform knows which they are.
-    shops: tuple[str, ...] = ()
-    # The credentials that Sooner generated. A channel that has them already keeps its own.
-    made_up: tuple[str, ...] = ()
-    # What its link was made to get, and what trying it has found missing.
-    required: tuple[Permission, ...] = ()
-    problems: tuple[AccessProblem, ...] = ()
-
-    @property
-    def expires_at(self) -> datetime | None:
-        return self.token.renewable_until if self.token else None
-
-
-class TokenStore(Protocol):
-    """A token store holds one channel's credentials, and is shared by all workers."""
-
-    @property
-    def credentials(self) -> Mapping[str, Any]: ...
-
-    @property
-    def access_token(self) -> AccessToken | None: ...
-
-    async def keep(self, token: AccessToken) -> None: ...
-
-    async def record_accepted(self) -> None:
-        """Record that credentials which are used directly, with no token, have just worked."""
-
-    async def renew(
-        self,
-        grant: Callable[[Mapping[str, Any]], Awaitable[Renewal]],
-        *,
-        across_shops: bool = False,
-    ) -> AccessToken:
-        """Call `grant` with the current credentials, one caller at a time for each shop.
-
-        With `across_shops` the lock is per customer, whose shops may share their credentials.
-        If another caller has renewed since this store was loaded, return that token instead.
-        """
-
-
-@dataclass(frozen=True, slots=True)
-class Access:
-    """An access holds all that a client needs to call a platform on a channel's behalf."""
-
-    channel: Channel
-    tokens: TokenStore
-    budget: Budget
-    # The most items to ask for at once, after a PageTooSlow.
-    largest_page: int | None = None
 
 
 class OrderSource(Protocol):
@@ -147,7 +65,7 @@ class ShopSource(Protocol):
         """Return whether `orders` always lists every order to be shipped, however old."""
 
     async def subscribe(self, access: Access) -> Subscribed:
-        """Register the webhooks that the channel lacks."""
+        """Register the webhooks that the channel lacks, and find or make its service."""
 
     async def orders(
         self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
@@ -165,7 +83,7 @@ class ShopSource(Protocol):
 
     async def products_using(self, access: Access, stock_item_id: str) -> list[str]: ...
 
-    async def orders_having(self, access: Access, part_id: str) -> list[str]: ...
+    async def order_having(self, access: Access, part_id: str) -> Sighting | None: ...
 
 
 class ConsentFlow(Protocol):
@@ -235,6 +153,16 @@ class Rejecter(Protocol):
         self, access: Access, rejection: Rejection, write: Write, known: Order | None
     ) -> None:
         """Return or raise as `Shipper.write` does. `known` is the stored copy of the order."""
+
+
+class Fulfiller(Protocol):
+    """A fulfiller acts as a shop's fulfillment service. An error never becomes an empty result."""
+
+    async def assigned(self, access: Access) -> Mapping[str, RequestStates]:
+        """List, by the platform's order id, what is at the service's location."""
+
+    async def answer(self, access: Access, write: Write, why: Explanation) -> None:
+        """Return or raise as `Shipper.write` does. `why` is for an answer that gives units back."""
 
 
 class InventoryWriter(Protocol):
@@ -320,6 +248,9 @@ class Platform(Protocol):
         """Return None if the platform has no harmless place for a rejection."""
 
     @property
+    def fulfiller(self) -> Fulfiller | None: ...
+
+    @property
     def inventory(self) -> InventoryWriter: ...
 
     @property
@@ -354,11 +285,17 @@ class Platforms(dict[str, Platform]):
 
     def accept_new(self, spec: ChannelSpec) -> ChannelSpec:
         """Return a new channel's spec in its normal form, or raise InvalidInput."""
-        return self[spec.platform or ""].accept(spec).for_new_channel()
+        check_service(platform := self[spec.platform or ""], spec.fulfillment_service)
+        return platform.accept(spec).for_new_channel()
 
     @property
     def limits(self) -> list[DailyLimit]:
         return [limit for platform in self.values() for limit in platform.limits]
+
+
+def check_service(platform: Platform, name: str | None) -> None:
+    if name and not platform.fulfiller:
+        raise InvalidInput("this platform has no such thing", field="fulfillment_service")
 
 
 def inventory_quotas(platform: Platform) -> list[DailyLimit]:

@@ -11,8 +11,8 @@ from domain.budgets import Budget
 from domain.connections.addresses import below
 from domain.connections.channels import Catalogue, Channel
 from domain.connections.consents import GrantRequest
+from domain.connections.tokens import Access, AccessToken, Grant, Renewal
 from domain.errors import AccessDenied, Misconfigured
-from domain.platforms import Access, AccessToken, Grant, Renewal
 
 
 def callback_url(public_url: HttpUrl | None, platform: str) -> str:
@@ -33,6 +33,8 @@ def on_trial(asking: GrantRequest, grant: Grant, budget: Budget) -> Access:
         app=asking.app,
         catalogue=asking.catalogue or Catalogue.NONE,
         permissions=grant.permissions,
+        fulfillment_service="on trial" if asking.serves else None,
+        request_fulfillment=asking.submits,
     )
     return Access(channel, _Unstored(grant.credentials, grant.token), budget)
 

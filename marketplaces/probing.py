@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Collection
 
 from domain.connections.access import AccessProblem, Permission, with_ungranted
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied, Misconfigured, SoonerError, TimedOut, UnknownError
-from domain.platforms import Access, Platform
+from domain.platforms import Platform
 
 # A seller waits for the probes, in a browser.
 _SECONDS = 15

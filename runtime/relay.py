@@ -1,4 +1,4 @@
-"""Wake the endpoints' senders and the recount. One worker does it, and the others stand by."""
+"""Wake the endpoints' senders, the recount and new answers. One worker does it at a time."""
 
 import asyncio
 import time
@@ -12,6 +12,7 @@ from db.database import Database
 from db.outbox import endpoints, feed, listener, sending
 from db.outbox.listener import Listener
 from db.reporting import heartbeats
+from db.shipping import answers, waiting_line
 from domain.errors import SoonerError
 from domain.work import wakeups
 from scheduling.signals import Signals
@@ -22,6 +23,7 @@ _LOOK_EVERY_SECONDS = 2
 _GATHER_SECONDS = 0.03
 LEASE = timedelta(seconds=5)
 _RENEW_SECONDS = 1
+_ANSWERS_A_LOOK = 50
 
 
 class _LeaderLease:
@@ -82,6 +84,8 @@ async def _look(db: Database, signals: Signals, quiet: bool) -> bool:
         awaited = await endpoints.any_exist(tx)
         if await recounts.any_exist(tx):
             signals.wake_soon([wakeups.recount()])
+        new = await answers.take_unsignalled(tx, _ANSWERS_A_LOOK)
+    signals.wake_soon(waiting_line.own_jobs(new, datetime.now(UTC)))
     if not awaited:
         # No endpoint is waiting, so events are numbered only once a burst is over.
         return quiet and await feed.sequence(db)

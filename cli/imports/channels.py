@@ -23,7 +23,10 @@ _TIMES: dict[str, Callable[[str, DateOrder | None], datetime]] = {
     "last_order_at": read_time,
     "import_from": read_exact_time,
 }
-_WORDS = ("platform", "mode", "catalogue", "portfolio_only", "shared_portfolio", "inventory_sync")
+_WORDS = (
+    *("platform", "mode", "catalogue", "inventory_sync"),
+    *("portfolio_only", "shared_portfolio", "request_fulfillment"),
+)
 _PAYMENT_METHOD = re.compile(r"\w+")
 # How exports and people say that a time is not known.
 _NO_TIME = ("null", "none", "n/a", "na", "#n/a", "nan", "nat", "never", "-", "\\n")

@@ -14,8 +14,8 @@ from db.database import Database, Transaction
 from db.locks import Lock, lock
 from db.statements import among, upsert
 from db.tables import channels, credentials
+from domain.connections.tokens import AccessToken, Renewal
 from domain.errors import Misconfigured, PlatformUnavailable
-from domain.platforms import AccessToken, Renewal
 
 # A burst of calls need not record again and again that the credentials work.
 _ACCEPTANCE_LASTS = timedelta(minutes=1)

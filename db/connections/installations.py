@@ -16,9 +16,9 @@ from db.statements import among, filters
 from db.tables import installations
 from domain.connections.channels import Channel
 from domain.connections.consents import GrantRequest, Installation
+from domain.connections.tokens import Grant
 from domain.errors import NotFound
 from domain.intake.inbox import Webhook
-from domain.platforms import Grant
 
 # An unclaimed grant is kept this long, unless it expires sooner.
 _KEPT_FOR = timedelta(days=90)

@@ -186,7 +186,7 @@ class _Batch:
         changed = {record.platform_order_id for record in stored.changed()}
         # No webhook says for sure who is to ship an order's units.
         uncertain = stored.tied | {
-            record.platform_order_id for record in stored.records.values() if record.is_at_service
+            record.platform_order_id for record in stored.records.values() if record.awaits_routing
         }
         for place, (row, sighting) in enumerate(sighted):
             stale, id_ = place in stored.stale, sighting.platform_order_id

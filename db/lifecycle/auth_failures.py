@@ -212,7 +212,7 @@ async def _start_again(
     tx: Transaction, locked: Channel, platform: Platform, now: datetime
 ) -> Channel:
     channel = replace(locked, state=State.CONNECTED, last_error=None)
-    if channel.running and platform.order_source:
+    if channel.running and (platform.order_source or channel.fulfillment_service):
         channel = replace(channel, next_poll_at=now)
     await channel_rows.save(tx, channel, failures=0)
     await forget(tx, [channel.key])

@@ -1,7 +1,6 @@
 """Create, change and close channels as the user asks, one or thousands at a time."""
 
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -11,6 +10,8 @@ from db.cipher import Cipher
 from db.connections import channels, credentials, installations, shared_portfolio
 from db.database import Transaction
 from db.jobs import JobKind
+from db.lifecycle import conflicts
+from db.lifecycle.conflicts import blaming
 from db.outbox import events
 from db.sales import erasures, orders
 from db.shipping import shipments
@@ -21,16 +22,15 @@ from domain.connections.channels import (
     Channel,
     ChannelSpec,
     State,
-    configure,
     moment_of_connection,
-    other_address,
 )
-from domain.errors import Conflict, InvalidInput, SoonerError
+from domain.connections.configuring import configure
+from domain.connections.tokens import Grant
+from domain.errors import Conflict, InvalidInput
 from domain.events import EventType
-from domain.platforms import Grant, Platforms
+from domain.platforms import Platforms, check_service
 from domain.polling.tiers import Polling
 from domain.shops.reconciliation import Cause
-from domain.values import LONG_AGO
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +58,10 @@ class ChannelChange:
         return after.running and (self.new_credentials or not was_running)
 
     @property
+    def changes_service(self) -> bool:
+        return self.after.fulfillment_service != (self.before and self.before.fulfillment_service)
+
+    @property
     def joins_shared_portfolio(self) -> bool:
         return self.after.shared_portfolio and not (self.before and self.before.shared_portfolio)
 
@@ -68,7 +72,7 @@ class ChannelChange:
     @property
     def for_inventory(self) -> recounts.Trigger | None:
         before, after = self.before, self.after
-        if before is None or before.inventory_location != after.inventory_location:
+        if before is None or _location(before) != _location(after):
             return recounts.Trigger.RELOCATED
         if self.restarts or self.begins_sending:
             return recounts.Trigger.CHECK
@@ -81,7 +85,13 @@ class ChannelChange:
             return False
         if before is None or not before.running or self.new_credentials:
             return True
-        return (before.app, before.catalogue) != (after.app, after.catalogue)
+        # A reconciliation also sets the service up, and tries its scopes.
+        if after.fulfillment_service and _serving(before) != _serving(after):
+            return True
+        return self.changes_service or (before.app, before.catalogue) != (
+            after.app,
+            after.catalogue,
+        )
 
 
 @dataclass(frozen=True)
@@ -103,7 +113,7 @@ class ChannelSetup:
         known, blanks = await channels.get_many(tx, given), []
         # They are created in the order of their keys, so that two bulk loads cannot deadlock.
         for key in sorted(given.keys() - known):
-            with _blaming(key):
+            with blaming(key):
                 blanks.append(self._blank(key, given[key], connected_by_default or now, grant, now))
         created = await channels.create_missing(tx, blanks) if blanks else set()
         stored = await channels.get_many(tx, given, lock=True)
@@ -111,7 +121,7 @@ class ChannelSetup:
 
         changes, specs = [], {}
         for key, channel in stored.items():
-            with _blaming(key):
+            with blaming(key):
                 specs[key] = spec = self._accepted(given[key], channel, submitted.get(key, {}))
                 is_new = spec.credentials is not None and spec.credentials != submitted.get(key)
                 after = configure(
@@ -127,7 +137,11 @@ class ChannelSetup:
             if grant:
                 after = _granted(after, grant, channel.permissions or ())
             changes.append(ChannelChange(None if key in created else stored[key], after, is_new))
-        await refuse_doubles(tx, [change.after for change in changes if change.may_import_more])
+        await conflicts.refuse_doubles(tx, [c.after for c in changes if c.may_import_more])
+        await conflicts.refuse_shared_services(tx, [c.after for c in changes])
+        for change in changes:
+            if change.before and change.before.service_location and change.changes_service:
+                await conflicts.refuse_leaving_requests(tx, change.before)
         await self._write(tx, changes, specs, now)
         return changes
 
@@ -161,6 +175,7 @@ class ChannelSetup:
         if spec.credentials:
             kept = {name: submitted[name] for name in submitted.keys() & platform.kept_credentials}
             spec = spec.model_copy(update={"credentials": kept | spec.credentials})
+        check_service(platform, spec.fulfillment_service)
         return platform.accept(spec)
 
     async def _write(
@@ -196,7 +211,7 @@ class ChannelSetup:
         for kind in filter(None, {change.for_inventory for change in changes}):
             keys = [change.after.key for change in changes if change.for_inventory is kind]
             await recounts.for_channels(tx, kind, keys)
-        await _refuse_second_writers(tx, [c.after for c in changes if c.begins_sending])
+        await conflicts.refuse_second_writers(tx, [c.after for c in changes if c.begins_sending])
         await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
         if behind := [c.after for c in changes if self.catches_up(c)]:
             await inbox.release(tx, {channel.inbox_shop for channel in behind})
@@ -224,39 +239,12 @@ def _granted(channel: Channel, grant: Grant, had: Collection[Permission]) -> Cha
     )
 
 
-async def refuse_doubles(tx: Transaction, connecting: list[Channel]) -> None:
-    """Refuse a shop that is known under another address: its orders would be imported twice."""
-    by_alias = {alias: channel for channel in connecting if (alias := other_address(channel.shop))}
-    for double in await channels.of_shops(tx, by_alias):
-        channel = by_alias[double.inbox_shop]
-        overlaps = (channel.import_from or LONG_AGO) <= (double.last_order_at or LONG_AGO)
-        if double.state is not State.CLOSED or (double.last_order_at and overlaps):
-            with _blaming(channel.key):
-                raise Conflict(
-                    f"Channel {double.key} has this shop as {double.shop}. Use that address, or "
-                    "close that channel and give this one an import_from after its last order."
-                )
+def _location(channel: Channel) -> tuple[object, ...]:
+    return channel.inventory_location, channel.service_location
 
 
-async def _refuse_second_writers(tx: Transaction, sending: list[Channel]) -> None:
-    """Refuse two channels that send one shop's stock, since each would overwrite the other."""
-    if not sending:
-        return
-    shops = [channel.shop for channel in sending if channel.shop]
-    aliases = {alias for channel in sending for alias in channel.account.aliases}
-    writers: dict[tuple[str, str], Channel] = {}
-    for channel in (*await channels.concerned(tx, shops, aliases), *sending):
-        for name in filter(None, (channel.shop, *channel.account.aliases)):
-            if channel.sends_inventory:
-                first = writers.setdefault((channel.platform, name), channel)
-                if first.key != channel.key:
-                    with _blaming(
-                        next(c.key for c in sending if c.key in (first.key, channel.key))
-                    ):
-                        raise Conflict(
-                            f"Channels {first.key} and {channel.key} are one shop. "
-                            "Only one of them may have inventory_sync live."
-                        )
+def _serving(channel: Channel) -> tuple[object, ...]:
+    return channel.mode, channel.request_fulfillment
 
 
 def _stocking(channel: Channel) -> tuple[object, ...]:
@@ -266,16 +254,13 @@ def _stocking(channel: Channel) -> tuple[object, ...]:
 
 def _rules(channel: Channel) -> tuple[object, ...]:
     matching = channel.portfolio_only, channel.shared_portfolio
-    return channel.mode, channel.import_from, channel.ship_unpaid, matching
-
-
-@contextmanager
-def _blaming(key: str) -> Iterator[None]:
-    try:
-        yield
-    except SoonerError as error:
-        error.channel = key
-        raise
+    return (
+        channel.mode,
+        channel.import_from,
+        channel.ship_unpaid,
+        channel.request_fulfillment,
+        matching,
+    )
 
 
 async def close(tx: Transaction, key: str) -> None:

@@ -41,8 +41,9 @@ async def widened(tx: Transaction, link: Link, platform: Platform, now: datetime
     if not isinstance(asking := link.asking, ConsentRequest):
         return covering(asking, await grants.sharers(tx, asking))
     with suppress(Conflict, InvalidInput):
-        needed = (await grants.foresee(tx, asking, platform, now)).permissions
-        return asking.model_copy(update={"permissions": needed})
+        needed = await grants.foresee(tx, asking, platform, now)
+        names = ("permissions", "serves", "submits")
+        return asking.model_copy(update={name: getattr(needed, name) for name in names})
     # Connecting by it fails for the same reason.
     return asking
 

@@ -3,10 +3,12 @@
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from db.connections import channels, credentials, installations
 from db.database import Transaction
-from db.lifecycle.channel_setup import ChannelSetup, refuse_doubles
+from db.lifecycle.channel_setup import ChannelSetup
+from db.lifecycle.conflicts import refuse_doubles, refuse_shared_services
 from db.locks import Lock, lock
 from db.polling import poll_requests
 from domain.connections.accounts import Account
@@ -22,15 +24,17 @@ from domain.connections.consents import (
     for_each_shop,
     is_anothers,
 )
-from domain.errors import Conflict
+from domain.connections.tokens import Grant
+from domain.errors import Conflict, InvalidInput
 from domain.orders import FoundBy
-from domain.platforms import Grant, Platform
+from domain.platforms import Platform, check_service
 
 
 async def foresee(
     tx: Transaction, given: ConsentRequest, platform: Platform, now: datetime
 ) -> ConsentRequest:
     """Complete the request. Raise what `connect` would, before the seller takes any trouble."""
+    check_service(platform, given.fulfillment_service)
     customers = await _customers(tx, given)
     check_unambiguous(given, customers)
     request = aimed(given.model_copy(update={"app": given.app and given.app.lower()}), customers)
@@ -38,10 +42,14 @@ async def foresee(
         return request
     known = channel_to_reconnect(request, Account(), customers) if request.shop else None
     await _refuse_taken(tx, request, Account(), known)
+    if request.submits and not request.serves:
+        raise InvalidInput("needs a fulfillment_service", field="request_fulfillment")
+    its = request.model_dump(include={"platform", "customer", "shop", "fulfillment_service"})
+    foreseen = Channel(key=known.key if known else "", connected_at=now, import_from=now, **its)
+    await refuse_shared_services(tx, [foreseen])
     if not known:
         platform.accept(request.new_channel()).for_new_channel()
-        its = request.model_dump(include={"platform", "customer", "shop"})
-        await refuse_doubles(tx, [Channel(key="", connected_at=now, import_from=now, **its)])
+        await refuse_doubles(tx, [foreseen])
     if platform.consent and platform.consent.replaces_grants:
         return covering(request, await sharers(tx, request))
     return request
@@ -67,7 +75,7 @@ async def connect(
         return None
     await _refuse_taken(tx, request, grant.account, known)
     if known:
-        return await _reconnect(tx, setup, known.key, grant, now)
+        return await _reconnect(tx, setup, known.key, grant, now, **request.changes())
     # The key is random, since it outlives an erasure of the account.
     key = request.channel or f"{request.platform}-{secrets.token_hex(6)}"
     spec = request.new_channel(credentials=grant.credentials)
@@ -121,11 +129,11 @@ async def sharers(tx: Transaction, asking: GrantRequest) -> list[Channel]:
 
 
 async def _reconnect(
-    tx: Transaction, setup: ChannelSetup, key: str, grant: Grant, now: datetime
+    tx: Transaction, setup: ChannelSetup, key: str, grant: Grant, now: datetime, **changes: Any
 ) -> Channel:
     old = (await credentials.last_submitted(tx, setup.cipher, [key])).get(key, {})
     kept = {name: old[name] for name in grant.made_up if name in old}
-    spec = ChannelSpec(credentials=grant.credentials | kept)
+    spec = ChannelSpec(credentials=grant.credentials | kept, **changes)
     [change] = await setup.put(tx, {key: spec}, now, grant=grant)
     return await _start(tx, setup, change.after, grant, now)
 

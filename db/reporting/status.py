@@ -25,7 +25,7 @@ from db.reporting import (
     stock_reports,
 )
 from db.statements import among
-from db.tables import channels, order_payloads, orders, polls
+from db.tables import answers, channels, order_payloads, orders, polls
 from db.tables import jobs as job_rows
 from domain.budgets import poll_quotas
 from domain.connections.access import AccessProblem
@@ -34,7 +34,7 @@ from domain.intake.notices import Kind
 from domain.inventory.records import InventorySettings
 from domain.monitors import StockSources
 from domain.order_records import SkipReason
-from domain.orders import UNSHIPPABLE
+from domain.orders import UNSHIPPABLE, Status
 from domain.platforms import Platforms
 from domain.polling.stretching import Stretch
 from domain.polling.tiers import Polling, Tier
@@ -123,6 +123,8 @@ class Checkup:
             short_quotas=await inventory_reports.short_quotas(tx, self.platforms, now),
             unsynced=await inventory_reports.unsynced(tx),
             too_early=await _with_reason(tx, orders.c.skip_reason == SkipReason.BEFORE_IMPORT_FROM),
+            waiting_requests=await _waiting_requests(tx, self.shipping, now),
+            unanswered=await _unanswered(tx, now - self.grace),
             without_webhooks=[Troubled(*row) for row in await tx.execute(_WITHOUT_WEBHOOKS)],
             restore=await restoring.latest(tx),
             access_problems=await _access_problems(tx),
@@ -253,13 +255,29 @@ async def _unshippable(tx: Transaction) -> list[Unshippable]:
         job_rows.c.failures < _UNREPORTED_TRIES,
     )
     unfetched = (orders.c.skip_reason == SkipReason.BEING_FETCHED) & ~is_asked_for
-    # In a shop that takes every order, another service's goods are no surprise.
-    at_service = (orders.c.skip_reason == SkipReason.AT_SERVICE) & channels.c.portfolio_only
-    return await _with_reason(tx, among(orders.c.skip_reason, UNSHIPPABLE) | unfetched | at_service)
+    # In a shop that takes every order, goods at another location are no surprise.
+    routed_away = (orders.c.skip_reason == SkipReason.ROUTED_AWAY) & channels.c.portfolio_only
+    return await _with_reason(
+        tx, among(orders.c.skip_reason, UNSHIPPABLE) | unfetched | routed_away
+    )
 
 
 async def _with_reason(tx: Transaction, which: ColumnElement[bool]) -> list[Unshippable]:
     return await _by_channel(tx, orders.c.skip_reason, which & (orders.c.status == "open"))
+
+
+async def _waiting_requests(tx: Transaction, limits: Shipping, now: datetime) -> list[Unshippable]:
+    def waited(seconds: float) -> ColumnElement[bool]:
+        return orders.c.waiting_since < now - timedelta(seconds=seconds)
+
+    to_cancel = (orders.c.status == Status.CANCEL_REQUESTED) & waited(limits.waiting_seconds)
+    return await _by_channel(tx, orders.c.status, to_cancel | waited(limits.request_within_seconds))
+
+
+async def _unanswered(tx: Transaction, before: datetime) -> list[Unshippable]:
+    reason = func.coalesce(answers.c.detail, answers.c.reason, literal_column("''"))
+    which = (answers.c.order_id == orders.c.id) & (answers.c.created_at < before)
+    return await _by_channel(tx, reason, which)
 
 
 async def _ambiguous(tx: Transaction) -> list[Unshippable]:

@@ -21,6 +21,7 @@ from domain.orders import EDITION, FoundBy, Order
 from domain.polling.tiers import Tier
 from domain.reporting import searching
 from domain.sales.order_filters import OrderFilter
+from domain.sales.requests import states_of
 from domain.sales.units import stock
 from domain.sales.units.ledger import Ledger
 
@@ -173,6 +174,7 @@ def _values(record: OrderRecord) -> dict[str, Any]:
         "ship_by": order and order.ship_by,
         "terms": searching.terms_of(order),
         "parent_order_id": order and order.parent_order_id,
+        "requests": (order and not record.void and states_of(order.requests)) or None,
         "held": order.is_held if order and order.edition == EDITION else None,
     }
 

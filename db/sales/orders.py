@@ -70,6 +70,8 @@ async def store(
     now = discovery.at
     if channel.shop:
         sightings = await _with_virtual_goods(tx, channel.shop, sightings)
+    if channel.service_from:
+        sightings = [_until_requested(channel, sighting) for sighting in sightings]
     if channel.id_scope is IdScope.PLATFORM:
         # A buyer's erasure locks a shop's channels. Here the buyer could be any channel's.
         await lock(tx, Lock.BUYERS, channel.platform, shared=True)
@@ -129,7 +131,7 @@ async def store(
         await channels.save(tx, channel.with_orders(placed, polling, now))
     needs_refetch = {id_ for place, id_ in tied.items() if place in stale}
     unrouted = (records[row_ids[each.platform_order_id]] for each in sightings if each.unrouted)
-    needs_refetch |= {record.platform_order_id for record in unrouted if record.is_at_service}
+    needs_refetch |= {record.platform_order_id for record in unrouted if record.awaits_routing}
     return Stored(before, records, imported, stale, set(tied.values()), needs_refetch)
 
 
@@ -160,9 +162,10 @@ async def judge_again(tx: Transaction, channel: Channel, now: datetime) -> int:
 async def on_hold(
     tx: Transaction, channel: str, placed_since: datetime, unseen_since: datetime
 ) -> list[str]:
-    """Return the open orders that may be on hold or at a service, or that lack their buyer."""
+    """Return the open orders that may be on hold or routed away, or that lack their buyer."""
     may_be_held = orders.c.held.is_(None) & (orders.c.skip_reason == SkipReason.NOTHING_TO_SHIP)
-    awaited = among(orders.c.skip_reason, [SkipReason.BEING_FETCHED, SkipReason.AT_SERVICE])
+    reasons = [SkipReason.BEING_FETCHED, SkipReason.ROUTED_AWAY, SkipReason.NOT_REQUESTED]
+    awaited = among(orders.c.skip_reason, reasons)
     is_ours = orders.c.skip_reason.is_distinct_from(SkipReason.HANDLED_ELSEWHERE)
     recent = orders.c.imported_at.is_not(None) & (
         orders.c.platform_order_created_at >= placed_since
@@ -253,8 +256,14 @@ async def _fetch_whole(
 
 async def _unsent(tx: Transaction, records: Records) -> dict[int, list[Shipment]]:
     """Return, by order, the shipments that no write has been begun for."""
-    with_parcels = [id_ for id_, r in records.items() if r.ledger.units(Source.SHIPMENT)]
+    with_parcels = {id_: r for id_, r in records.items() if r.ledger.units(Source.SHIPMENT)}
     return await shipments.unsent(tx, with_parcels) if with_parcels else {}
+
+
+def _until_requested(channel: Channel, sighting: Sighting) -> Sighting:
+    if (order := sighting.order) and channel.serves(order.placed_at):
+        return replace(sighting, order=order.until_requested())
+    return sighting
 
 
 async def _with_virtual_goods(

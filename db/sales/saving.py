@@ -1,4 +1,4 @@
-"""Save changed orders, with the events and the stock movements that follow."""
+"""Save changed orders, with the events, stock movements and answers that follow."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -8,6 +8,7 @@ from db.inventory import movements
 from db.outbox import events, listener, receipts
 from db.sales import order_rows
 from db.sales.order_rows import Records
+from db.shipping import answers
 from domain.events import Announcement, EventType
 from domain.order_records import OrderRecord
 from domain.sales import verdicts
@@ -31,6 +32,8 @@ async def save(
         if (type_ := verdicts.announcement(before[id_], record) or recalls.get(id_))
     }
     await order_rows.save(tx, changed)
+    # An unchanged order can need an answer too, once its channel has changed.
+    await answers.follow(tx, after, now)
     event_ids = await events.append(tx, list(news.values()), now)
     announced = {id_: event_ids[event.key] for id_, event in news.items()}
     if await movements.record(tx, before, changed, announced, now) and not news:

@@ -11,8 +11,9 @@ from typing import Any
 from sqlalchemy import bindparam, select, update
 
 from db.database import Transaction
-from db.shipping import rejections, shipments
+from db.shipping import answers, rejections, shipments
 from db.tables import order_writers
+from domain.shipping.answers import PendingAnswer
 from domain.shipping.deciding import Write
 from domain.shipping.records import Report, Shipment
 from domain.shipping.rejections import Rejection
@@ -32,11 +33,12 @@ class Writer:
     intent: Write | None
     send_by: datetime | None
     unsure_until: datetime | None
-    # Shipments come before rejections, and the oldest of each come first.
+    # An answer comes first, then shipments, then rejections. The oldest of each come first.
     reports: list[Report]
+    by_request: bool = False
 
     def named(self, step: ShipStep) -> Report | None:
-        kind = Rejection if step.is_rejection else Shipment
+        kind = PendingAnswer if step.is_answer else Rejection if step.is_rejection else Shipment
         return next(
             (r for r in self.reports if isinstance(r, kind) and r.key == step.shipment), None
         )
@@ -62,9 +64,12 @@ async def lock(tx: Transaction, order_id: int) -> Writer:
     if (row := (await tx.execute(_LOCK, {"order": order_id})).first()) is None:
         return Writer(order_id, 0, None, None, None, [])
     intent = Write.model_validate(row.intent) if row.intent else None
-    reports: list[Report] = [*(await shipments.of_order(tx, order_id)).values()]
+    reports: list[Report] = [*await answers.of_order(tx, order_id)] if row.by_request else []
+    reports += (await shipments.of_order(tx, order_id)).values()
     reports += await rejections.of_order(tx, order_id) if row.has_rejections else []
-    return Writer(order_id, row.fence, intent, row.send_by, row.unsure_until, reports)
+    return Writer(
+        order_id, row.fence, intent, row.send_by, row.unsure_until, reports, row.by_request
+    )
 
 
 async def save(tx: Transaction, report: Report) -> None:
@@ -72,6 +77,8 @@ async def save(tx: Transaction, report: Report) -> None:
         await shipments.save(tx, report)
     elif isinstance(report, Rejection):
         await rejections.save(tx, report)
+    elif isinstance(report, PendingAnswer):
+        await answers.save(tx, report)
 
 
 async def begin_reading(tx: Transaction, writer: Writer) -> int:
@@ -92,6 +99,14 @@ async def begin_writing(tx: Transaction, writer: Writer, settles_at: datetime) -
 
 async def end_writing(tx: Transaction, writer: Writer, settles_at: datetime | None) -> None:
     await _set(tx, writer, unsure_until=settles_at)
+
+
+async def end_answering(tx: Transaction, writer: Writer, answer: PendingAnswer) -> Writer:
+    """Delete the answer. An order that has had no parcel yet is to stand in line like any other."""
+    await answers.remove(tx, answer)
+    if not (others := [each for each in writer.reports if each.name != answer.name]):
+        await _set(tx, writer, first_fence=writer.fence)
+    return replace(writer, reports=others)
 
 
 async def _set(tx: Transaction, writer: Writer, **values: Any) -> None:

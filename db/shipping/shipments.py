@@ -23,7 +23,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 from db.database import Transaction
 from db.outbox import events
 from db.statements import among, filters, searchable
-from db.tables import channels, order_writers, orders, rejections, shipments
+from db.tables import answers, channels, order_writers, orders, rejections, shipments
 from db.tables import events as event_rows
 from db.tables.of_shipments import PLAIN_NUMBER
 from domain.connections.access import Permission
@@ -80,10 +80,14 @@ async def of_orders(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, 
     return found
 
 
-async def unsent(tx: Transaction, ids: Iterable[int]) -> dict[int, list[Shipment]]:
-    """Return, by order, the pending shipments that no write has been begun for."""
-    found = defaultdict(list)
-    for _, each in await _read(tx, among(shipments.c.order_id, ids), PENDING, ~shipments.c.sent):
+async def unsent(tx: Transaction, records: Mapping[int, OrderRecord]) -> dict[int, list[Shipment]]:
+    """Return, by order, the shipments whose units the platform's copy cannot have as shipped."""
+    its, found = shipments.c, defaultdict(list)
+    # Nobody else can ship a service's units, so a parcel is there only if its number is.
+    is_served = among(its.order_id, [id_ for id_, record in records.items() if record.by_request])
+    is_traced = ~its.sent | its.tracking_number.is_not(None)
+    lacking = (PENDING & ~its.sent) | (is_served & is_traced & its.state.in_(["pending", "failed"]))
+    for _, each in await _read(tx, among(its.order_id, records), lacking):
         found[each.order_id].append(each)
     return found
 
@@ -148,7 +152,7 @@ async def end(tx: Transaction, ended: Shipment, now: datetime) -> None:
 async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> None:
     """Make due what waited for these channels to run or get permission. The sweep wakes it."""
     allowed = [c.key for c in running if c.permissions is None or Permission.SHIP in c.permissions]
-    for table in (shipments, rejections) if allowed else ():
+    for table in (shipments, rejections, answers) if allowed else ():
         its = table.c
         waited = its.reason.in_(
             [ShipmentsReason.PERMISSION_MISSING, ShipmentsReason.CHANNEL_STOPPED]

@@ -22,9 +22,9 @@ from domain.work.wakeups import Wakeup
 # At most this many of a platform's shipments may have a run that has yet to write.
 FRONT = 40
 
-# An order's fence is at 0 until its first reading, and at 1 until what follows that.
-_IS_BEGUN = order_writers.c.fence > 0
-_IS_UNDER_WAY = order_writers.c.fence > 1
+# An order's fence moves on at its first parcel's reading, and again at what follows that.
+_IS_BEGUN = order_writers.c.fence > order_writers.c.first_fence
+_IS_UNDER_WAY = order_writers.c.fence > order_writers.c.first_fence + 1
 
 
 async def front(tx: Transaction, platform: str, now: datetime) -> tuple[list[Wakeup], bool]:
@@ -52,7 +52,7 @@ async def _line(tx: Transaction, platform: str, now: datetime) -> list[Shipment]
 
 
 def own_jobs(some: Iterable[Report], now: datetime) -> list[Wakeup]:
-    """Return a wakeup for each order's own run. Rejections are too few to need a line."""
+    """Return a wakeup for each order's own run. Only parcels come in batches that need a line."""
     return [
         wakeups.ship(
             work.OrderRef(each.order_id, each.platform, each.ship_by),

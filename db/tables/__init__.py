@@ -34,11 +34,12 @@ from db.tables.of_jobs import jobs
 from db.tables.of_monitors import detections, monitors, notifications, patrols, watches
 from db.tables.of_orders import erasures, handovers, order_payloads, orders, privacy_requests
 from db.tables.of_sessions import sign_outs
-from db.tables.of_shipments import order_writers, rejections, shipments
+from db.tables.of_shipments import answers, order_writers, rejections, shipments
 from db.tables.of_shops import inbox, products, reconciliations
 
 __all__ = [
     "alerts",
+    "answers",
     "budgets",
     "channels",
     "consents",

@@ -80,6 +80,10 @@ channels = Table(
     required("inventory_cap", Integer, server_default="10"),
     required("inventory_buffer", Integer, server_default="0"),
     Column("inventory_location", Text),
+    Column("fulfillment_service", Text),
+    required("request_fulfillment", Boolean, server_default="false"),
+    Column("service_location", Text),
+    Column("service_from", Instant),
     # Selection looks at next_poll_at alone, so this is what keeps stopped channels unpolled.
     CheckConstraint(
         "next_poll_at IS NULL OR (state = 'connected' AND mode <> 'paused')",

@@ -76,6 +76,9 @@ orders = Table(
     # These two follow from the count of its units.
     required("has_units_to_ship", Boolean, server_default="false"),
     required("is_ambiguous", Boolean, server_default="false"),
+    # The states of its fulfillment requests, for a poll to compare. Null if it has none.
+    Column("requests", Document),
+    Column("waiting_since", Instant),
     # One row an order, even if its account is connected twice.
     UniqueConstraint("platform_order_id", "platform", "scope", name="orders_once"),
     CheckConstraint("(imported_at IS NULL) <> (skip_reason IS NULL)", name="orders_one_verdict"),
@@ -105,6 +108,8 @@ orders = Table(
     Index("orders_open", "channel", postgresql_where=text("status = 'open'")),
     Index("orders_to_ship", "ship_by", postgresql_where=text("has_units_to_ship")),
     Index("orders_ambiguous", "channel", postgresql_where=text("is_ambiguous")),
+    Index("orders_requested", "scope", postgresql_where=text("requests IS NOT NULL")),
+    Index("orders_waiting", "waiting_since", postgresql_where=text("waiting_since IS NOT NULL")),
     Index("orders_expiring", text(CLOSED_SINCE), postgresql_where=text(CLOSED_WITH_BUYER)),
     Index(
         "orders_undecided",

@@ -1,4 +1,4 @@
-"""Define the tables of shipments and rejections, and of each order's one writer."""
+"""Define the tables of shipments, rejections and answers, and of each order's one writer."""
 
 from sqlalchemy import (
     BigInteger,
@@ -33,6 +33,10 @@ order_writers = Table(
     Column("unsure_until", Instant),
     # Most orders never have a rejection, so this saves each step a query.
     required("has_rejections", Boolean, server_default="false"),
+    # Likewise, only an order that is shipped on request has an answer.
+    required("by_request", Boolean, server_default="false"),
+    # The fence before its first parcel, which answers may have moved on.
+    required("first_fence", BigInteger, server_default="0"),
 )
 
 
@@ -94,4 +98,12 @@ shipments = Table(
 # Kept until the user deletes it, so that it is not sent again.
 rejections = Table(
     "rejections", metadata, *_report("rejections"), required("cause", Text), Column("note", Text)
+)
+
+# Deleted once the order's requests need no answer. Its key is the order's.
+answers = Table(
+    "answers",
+    metadata,
+    *_report("answers"),
+    required("is_signalled", Boolean, server_default="false"),
 )

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from domain.connections.access import AccessProblem, Permission
 from domain.connections.accounts import Account, Push
-from domain.errors import Conflict, InvalidInput
+from domain.errors import InvalidInput
 from domain.orders import Unpaid
 from domain.polling.tiers import Polling, Tier
 from domain.values import LONG_AGO, Changes, Instant, Name, Record
@@ -71,7 +71,7 @@ class ChannelSpec(Changes):
     A new channel needs `platform`, `customer`, `credentials` and `portfolio_only`.
     """
 
-    CLEARED_BY_NULL = ("app", "inventory_location")
+    CLEARED_BY_NULL = ("app", "inventory_location", "fulfillment_service")
 
     platform: Name | None = None
     customer: Name | None = None
@@ -90,6 +90,10 @@ class ChannelSpec(Changes):
     inventory_cap: Cap | None = None
     inventory_buffer: Units | None = None
     inventory_location: Name | None = None
+    fulfillment_service: Name | None = Field(None, description="Its name, if your app is one here.")
+    request_fulfillment: bool | None = Field(
+        None, description="Whether Sooner submits the request for a paid order itself."
+    )
 
     def for_new_channel(self) -> Self:
         given = self.given()
@@ -140,6 +144,11 @@ class ChannelView(Record):
     inventory_cap: int = 10
     inventory_buffer: int = 0
     inventory_location: str | None = None
+    fulfillment_service: str | None = None
+    request_fulfillment: bool = False
+    service_location: str | None = Field(
+        None, description="The id of the service's location, once it has been found or made."
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -194,6 +203,14 @@ class Channel:
     inventory_cap: int = 10
     inventory_buffer: int = 0
     inventory_location: str | None = None
+    fulfillment_service: str | None = None
+    request_fulfillment: bool = False
+    service_location: str | None = None
+    # Orders placed since then are shipped only on request. Earlier ones may be half picked.
+    service_from: datetime | None = None
+
+    def serves(self, placed_at: datetime) -> bool:
+        return self.service_from is not None and placed_at >= self.service_from
 
     @property
     def running(self) -> bool:
@@ -211,7 +228,8 @@ class Channel:
 
     @property
     def wanted_permissions(self) -> set[Permission]:
-        return {*self.required_permissions, *[Permission.INVENTORY] * self.sends_inventory}
+        wanted = {*self.required_permissions, *[Permission.INVENTORY] * self.sends_inventory}
+        return {*wanted, Permission.SHIP} if self.fulfillment_service else wanted
 
     @property
     def why_stopped(self) -> str | None:
@@ -264,7 +282,7 @@ class Channel:
         return self.last_order_at is None or placed_at > self.last_order_at
 
     def with_orders(self, placed: Iterable[datetime], polling: Polling, now: datetime) -> "Channel":
-        return _promoted(self, _counting(self, placed), polling, now)
+        return promoted(self, counting(self, placed), polling, now)
 
     @property
     def ref(self) -> ChannelRef:
@@ -283,71 +301,12 @@ def other_address(shop: str | None) -> str | None:
     return shop.replace(*(("://www.", "://") if "://www." in shop else ("://", "://www.")), 1)
 
 
-def configure(
-    before: Channel,
-    spec: ChannelSpec,
-    *,
-    new_credentials: bool,
-    polled: bool,
-    polling: Polling,
-    now: datetime,
-) -> Channel:
-    """Return the channel with `spec` applied. Applying the same spec again changes nothing."""
-    if spec.shop != before.shop:
-        raise Conflict(f"Channel {before.key} cannot move to another shop.")
-    new_orders = [at for at in [spec.last_order_at] if at and before.is_latest_order(at)]
-    given = spec.given()
-    if spec.ship_unpaid:
-        given["ship_unpaid"] = tuple(sorted(set(spec.ship_unpaid)))
-    as_given = {name: given[name] for name in given.keys() - {"credentials", "last_order_at"}}
-    after = replace(_counting(before, new_orders), **as_given)
-    after = replace(after, awaits_cutover=_awaits_cutover(before, after.mode, spec.import_from))
-    if after.mode is Mode.LIVE and after.awaits_cutover:
-        raise Conflict(
-            f"Channel {before.key} has been in shadow mode. To go live it needs import_from: "
-            "the time from which orders are Sooner's, and no longer the other system's."
-        )
-    if installed_at := _installed_at(before, after, new_credentials, now):
-        after = replace(after, state=State.CONNECTED, last_error=None, installed_at=installed_at)
-        # A new grant has scopes of its own, and may be another account's.
-        after = replace(after, permissions=None, access_expires_at=None)
-        after = replace(after, required_permissions=(), access_problems=())
-        after = replace(after, account_id=None, account_name=None, push=None, push_checked_at=None)
-
-    if not after.running:
-        return after.stopped(after.state, after.last_error)
-    if not polled:
-        return after
-    if new_credentials or before.next_poll_at is None:
-        return replace(after, next_poll_at=now)
-    return _promoted(before, after, polling, now)
-
-
 def moment_of_connection(now: datetime) -> datetime:
     """Round down to the second, as platforms do, so an order of this second is the user's."""
     return now.replace(microsecond=0)
 
 
-def _installed_at(
-    before: Channel, after: Channel, new_credentials: bool, now: datetime
-) -> datetime | None:
-    """Return the time of the new install that the change implies, or None if there is none."""
-    is_first = before.added_at == now
-    dated = is_first or after.connected_at > max(before.connected_at, before.installed_at)
-    if new_credentials:
-        return after.connected_at if dated else now
-    # Some credentials survive a reinstall, so a later `connected_at` also implies one.
-    return after.connected_at if dated and before.state is State.UNINSTALLED else None
-
-
-def _awaits_cutover(before: Channel, mode: Mode, import_from: datetime | None) -> bool:
-    if import_from and (mode is Mode.LIVE or import_from != before.import_from):
-        return False
-    # A time left from an earlier cutover does not count: the other system has shipped since.
-    return before.awaits_cutover or (mode is Mode.SHADOW and before.mode is not Mode.SHADOW)
-
-
-def _counting(channel: Channel, placed: Iterable[datetime]) -> Channel:
+def counting(channel: Channel, placed: Iterable[datetime]) -> Channel:
     from domain.polling import demand
 
     weight, latest = channel.order_weight, channel.last_order_at
@@ -357,7 +316,7 @@ def _counting(channel: Channel, placed: Iterable[datetime]) -> Channel:
     return replace(channel, order_weight=weight, last_order_at=latest)
 
 
-def _promoted(before: Channel, after: Channel, polling: Polling, now: datetime) -> Channel:
+def promoted(before: Channel, after: Channel, polling: Polling, now: datetime) -> Channel:
     """Bring the next poll forward if the channel has changed tier and its new slot is sooner."""
     tier = after.tier(polling, now)
     if polling.adaptive or after.next_poll_at is None or tier is before.tier(polling, now):

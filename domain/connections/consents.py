@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from pydantic import Field, HttpUrl
+from pydantic.json_schema import SkipJsonSchema
 
 from domain.connections.access import Permission
 from domain.connections.accounts import Account
@@ -32,9 +33,19 @@ class GrantRequest(Submitted):
     permissions: tuple[Permission, ...] = Field((), max_length=10, description="Beside reading.")
     return_url: HttpUrl | None = Field(None, description="Where the seller is sent afterwards.")
     valid_seconds: float = Field(3600, gt=0, le=7 * DAY_SECONDS)
+    # Sooner sets these two: the grant must allow being a fulfillment service, and requesting.
+    serves: SkipJsonSchema[bool] = False
+    submits: SkipJsonSchema[bool] = False
 
 
-class Terms(Submitted):
+class _Settings(Submitted):
+    """These are as on a channel. Those that are given apply to one that is reconnected, too."""
+
+    fulfillment_service: Name | None = None
+    request_fulfillment: bool | None = None
+
+
+class Terms(_Settings):
     """Terms say whose the channel is. The last five fields apply only to a new channel."""
 
     customer: Name
@@ -52,6 +63,10 @@ class ConsentRequest(GrantRequest, Terms):
     @property
     def only_reconnects(self) -> bool:
         return self.portfolio_only is None and self.shop is None
+
+    def changes(self) -> dict[str, Any]:
+        """Return the settings that apply to a channel that exists, too."""
+        return self.model_dump(include=set(_Settings.model_fields), exclude_none=True)
 
     def new_channel(self, **more: Any) -> ChannelSpec:
         return ChannelSpec(**self.model_dump(include=set(ChannelSpec.model_fields)), **more)
@@ -174,7 +189,12 @@ def covering(asking: A, channels: Sequence[Channel]) -> A:
         # Credentials that the user brought may have allowed anything.
         for permission in (Permission if channel.permissions is None else channel.permissions)
     )
-    return asking.model_copy(update={"permissions": tuple(sorted({*asking.permissions, *held}))})
+    settings: list[Channel | Terms] = [*channels]
+    settings += [asking] if isinstance(asking, Terms) else []
+    serves = asking.serves or any(each.fulfillment_service for each in settings)
+    submits = asking.submits or any(each.request_fulfillment for each in settings)
+    wanted = tuple(sorted({*asking.permissions, *held, *[Permission.SHIP] * serves}))
+    return asking.model_copy(update={"permissions": wanted, "serves": serves, "submits": submits})
 
 
 def aimed(request: ConsentRequest, customers: Sequence[Channel]) -> ConsentRequest:

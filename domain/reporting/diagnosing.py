@@ -9,7 +9,13 @@ from domain.outbox.endpoints import EndpointState
 from domain.polling.stretching import ALL_BUT_SPENT, MOST, Stretch
 from domain.reporting.alerts import Alerts
 from domain.reporting.diagnosing_access import of_access
-from domain.reporting.diagnosing_goods import of_inventory, of_orders, of_restore, of_shipments
+from domain.reporting.diagnosing_goods import (
+    of_inventory,
+    of_orders,
+    of_requests,
+    of_restore,
+    of_shipments,
+)
 from domain.reporting.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.reporting.reports import BudgetCalls, MonitorRevisit
 from domain.reporting.status import SystemStatus
@@ -32,6 +38,7 @@ def diagnose(status: SystemStatus, limits: Alerts) -> list[Finding]:
         *_of_inbox(status, limits),
         *of_orders(status),
         *_of_handing_on(status, limits),
+        *of_requests(status),
         *of_shipments(status),
         *of_inventory(status),
         *_of_monitors(status),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from domain.inventory import records as inventory
+from domain.orders import Status
 from domain.reporting.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.reporting.status import SystemStatus
 from domain.reporting.story import when
@@ -75,6 +76,35 @@ def of_orders(status: SystemStatus) -> Iterator[Finding]:
                 else ""
             ),
             "Compare the seller's open orders with Sooner's. `sooner poll` asks for all again.",
+        )
+
+
+def of_requests(status: SystemStatus) -> Iterator[Finding]:
+    for left in status.waiting_requests:
+        which = f"{counted(left.orders, 'order')}, such as {left.example}"
+        if left.reason == Status.CANCEL_REQUESTED:
+            yield warning(
+                Trouble.REQUESTS_WAITING,
+                f"channel {left.channel} (cancel_requested)",
+                f"The merchant has asked to cancel {which}, and has had no answer.",
+                "Reject the units to agree, or PUT their shipment if the parcel has left.",
+            )
+        else:
+            yield warning(
+                Trouble.REQUESTS_WAITING,
+                f"channel {left.channel} (not_requested)",
+                f"Paid, and not requested: {which}. Nobody is shipping those units.",
+                "Ask the merchant to request fulfillment, or set request_fulfillment.",
+            )
+    by_channel = {left.channel: left for left in status.unanswered}
+    for left in by_channel.values():
+        count = sum(each.orders for each in status.unanswered if each.channel == left.channel)
+        why = SENTENCES.get(left.reason, left.reason) or "See that a worker is running."
+        yield fault(
+            Trouble.REQUESTS_WAITING,
+            f"channel {left.channel} (unanswered)",
+            f"No answer has gone for {counted(count, 'order')}, such as {left.example}. {why}",
+            "Sooner keeps trying. Check that the service of that name is your app's own.",
         )
 
 

@@ -34,6 +34,7 @@ class Trouble(StrEnum):
     ORDERS_UNSHIPPABLE = "orders_unshippable"
     ORDERS_AMBIGUOUS = "orders_ambiguous"
     ORDERS_BEFORE_IMPORT_FROM = "orders_before_import_from"
+    REQUESTS_WAITING = "requests_waiting"
     WEBHOOKS_MISSING = "webhooks_missing"
     RESTORED = "restored"
     REJECTIONS_FAILED = "rejections_failed"

@@ -227,6 +227,10 @@ class SystemStatus:
     unsynced: list[Troubled]
     # The open orders from before `import_from`.
     too_early: list[Unshippable]
+    # By their status, the orders that have long waited for a request, or to be cancelled.
+    waiting_requests: list[Unshippable]
+    # The answers to requests that have long been failing, with the reason.
+    unanswered: list[Unshippable]
     # The channels in which a reconciliation found orders that no webhook reported.
     without_webhooks: list[Troubled]
     restore: Restore | None

@@ -40,10 +40,12 @@ _REASONS = {
     SkipReason.BEFORE_IMPORT_FROM: "it was placed before Sooner took over the channel's orders",
     SkipReason.CANCEL_REQUESTED: "a cancellation had been requested",
     SkipReason.ON_HOLD: "what was left to ship was on hold",
+    SkipReason.NOT_REQUESTED: "the merchant had not requested its fulfillment",
+    SkipReason.BEING_ACCEPTED: "its request had yet to be accepted",
     SkipReason.PICKUP: "the buyer collects it, so nothing is shipped",
     SkipReason.NOTHING_TO_SHIP: "none of its items needed shipping",
     SkipReason.IN_OTHER_ORDER: "its items are shipped with a parent or child order",
-    SkipReason.AT_SERVICE: "the shop has routed its items to a fulfillment service",
+    SkipReason.ROUTED_AWAY: "the shop has routed its items to a location that is not yours",
     SkipReason.BEING_FETCHED: "it had to be fetched again, for the buyer's address",
     SkipReason.SHADOW: "the channel was in shadow mode, which imports nothing",
     SkipReason.TEST: "it is a test order",
@@ -55,7 +57,8 @@ _CAUTIONS = {
     Caution.ADDRESS_FROM_BILLING: "It has no shipping address, so the billing address is used.",
     Caution.NO_ADDRESS: "It has no street address to ship to.",
     Caution.PARTLY_PICKUP: "The buyer collects a part of it, and the shop does not say which.",
-    Caution.PARTLY_AT_SERVICE: "Units that a fulfillment service is to ship are left out of it.",
+    Caution.PARTLY_ROUTED_AWAY: "Units that another location is to ship are left out of it.",
+    Caution.PARTLY_NOT_REQUESTED: "Some of its units are held until the merchant requests them.",
     Caution.FRACTIONAL_QUANTITY: "An item was ordered by a fraction, which is rounded up.",
     Caution.PARTLY_REFUNDED_LINE: "An item was refunded in part. It is not known for which units.",
     Caution.PARTLY_SHIPPED_LINE: "Some units of an item have gone. It is not known how many.",
@@ -306,10 +309,11 @@ def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
             return [f"It is a part of order {order.parent_order_id}, which has the same items."]
         case SkipReason.IN_OTHER_ORDER:
             return ["The shop has split it into child orders, and each is judged by itself."]
-        case SkipReason.AT_SERVICE:
-            return [
-                "It will be judged again if the merchant moves them to a location of their own."
-            ]
+        case SkipReason.ROUTED_AWAY:
+            whose = "your location" if order.by_request else "a location of their own"
+            return [f"It will be judged again if the merchant moves them to {whose}."]
+        case SkipReason.NOT_REQUESTED:
+            return ["It is imported once the merchant requests fulfillment on the order's page."]
         case SkipReason.ON_HOLD if order.release_at:
             return [
                 "The buyer may still cancel freely, and the address is withheld. It will be judged "

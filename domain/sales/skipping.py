@@ -3,6 +3,7 @@
 from domain.connections.channels import Channel, Mode
 from domain.order_records import OrderRecord, SkipReason
 from domain.orders import UNSHIPPABLE, Delivery, Order, Status
+from domain.sales.requests import RequestState, units_in
 
 _BY_STATUS = {
     Status.CANCELLED: SkipReason.CANCELLED,
@@ -33,7 +34,7 @@ def reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
     if is_too_early(record, channel) and (record.units.left or record.elsewhere):
         return SkipReason.BEFORE_IMPORT_FROM
     if not record.units.ready:
-        return _why_nothing_is_ready(record, order)
+        return _why_nothing_is_ready(record, order, channel)
     if obstacle := next((each for each in UNSHIPPABLE if each in order.oddities), None):
         return SkipReason(obstacle)
     if channel.mode is Mode.SHADOW:
@@ -48,14 +49,18 @@ def is_too_early(record: OrderRecord, channel: Channel) -> bool:
     return record.dormant
 
 
-def _why_nothing_is_ready(record: OrderRecord, order: Order) -> SkipReason:
+def _why_nothing_is_ready(record: OrderRecord, order: Order, channel: Channel) -> SkipReason:
     units = record.units
     if record.portfolio_only and record.is_ambiguous:
         return SkipReason.AMBIGUOUS_PRODUCT
+    if units.held & units_in(order.requests, RequestState.SUBMITTED):
+        return SkipReason.SHADOW if channel.mode is Mode.SHADOW else SkipReason.BEING_ACCEPTED
+    if units.unrequested - units_in(order.requests, RequestState.ON_HOLD):
+        return SkipReason.NOT_REQUESTED
     if units.held:
         return SkipReason.ON_HOLD
-    if record.is_at_service:
-        return SkipReason.AT_SERVICE
+    if record.is_routed_away:
+        return SkipReason.ROUTED_AWAY
     if order.delivery is Delivery.PICKUP or units.to_collect:
         return SkipReason.PICKUP
     if record.elsewhere and order.delivery is Delivery.SHIP:

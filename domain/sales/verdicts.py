@@ -14,6 +14,7 @@ from domain.polling.polls import Backlog
 from domain.polling.tiers import Polling, Tier
 from domain.sales import skipping
 from domain.sales.privacy import buyer_mark
+from domain.sales.requests import WITH_US, RequestState, units_in
 from domain.sales.units import entering, stock
 
 _DORMANT_AFTER = timedelta(days=30)
@@ -122,6 +123,8 @@ def absorb(
         return record
     # An order that was seen held back has been waiting only since the change that freed it.
     wait = _since(order.modified_at, discovery.at) if known else _wait(order, discovery.at)
+    if asked := [each.sent_at for each in order.requested(*WITH_US) if each.sent_at]:
+        wait = min(wait, _since(min(asked), discovery.at))
     return replace(
         record,
         found_by=discovery.found_by,
@@ -210,6 +213,8 @@ def judge(
             )
     record = _with_buyer_if_needed(stock.with_goods(record))
     record = replace(record, arrivals=frozenset(), closed_at=_closed_at(record, now))
+    if record.by_request or record.waiting_since:
+        record = replace(record, waiting_since=_waiting_since(record, now))
     step = Step(at=now, skip_reason=record.skip_reason, status=record.status)
     if record.steps and record.steps[-1].model_copy(update={"at": now}) == step:
         return record
@@ -283,6 +288,17 @@ def _with_buyer_if_needed(record: OrderRecord) -> OrderRecord:
         if record.expired_at and not record.buyer_dropped
         else record
     )
+
+
+def _waiting_since(record: OrderRecord, now: datetime) -> datetime | None:
+    if record.order is None or record.skip_reason not in (None, SkipReason.NOT_REQUESTED):
+        return None
+    units, order = record.units, record.order
+    forgotten = units.unrequested - units_in(order.requests, RequestState.ON_HOLD)
+    if not (units.to_cancel or (forgotten and order.paid)):
+        return None
+    is_same_wait = record.steps and record.steps[-1].status is record.status
+    return (record.waiting_since if is_same_wait else None) or now
 
 
 def _closed_at(record: OrderRecord, now: datetime) -> datetime | None:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from domain.order_records import OrderRecord
@@ -47,12 +47,14 @@ class Look:
     """A look is the current state of an order on its platform."""
 
     cancelled: bool = False
+    # False if the merchant has asked that the buyer be sent no mail.
+    notifies: bool = True
     parcels: Sequence[KnownParcel] = ()
     free: Sequence[Free] = ()
     # Units by line id.
     held: Mapping[str, int] = field(default_factory=dict)
     shipped: Mapping[str, int] = field(default_factory=dict)
-    at_service: Mapping[str, int] = field(default_factory=dict)
+    routed_away: Mapping[str, int] = field(default_factory=dict)
     # For a further box: where the platform could put its number, the best last.
     room: Sequence[KnownParcel] = ()
     # By the platform's order id, the units of other orders that would be shipped with `free`.
@@ -67,6 +69,13 @@ class Action(StrEnum):
     CORRECT = "correct"
     COMPLETE = "complete"
     REJECT = "reject"
+    # The rest are a fulfillment service's, each for one request.
+    SUBMIT = "submit"
+    ACCEPT = "accept"
+    DECLINE = "decline"
+    CLOSE = "close"
+    ACCEPT_CANCELLATION = "accept_cancellation"
+    DECLINE_CANCELLATION = "decline_cancellation"
 
 
 class Write(Record):
@@ -82,6 +91,8 @@ class Write(Record):
     # The shipment's units that the platform has afterwards.
     covers: dict[str, int]
     is_last: bool = True
+    # The id of the fulfillment request that it answers.
+    request: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +125,7 @@ def decide(
     """Decide the next step. `others` are sibling shipments. `look` is None if the order is gone."""
     if look is None:
         return _failed(ShipmentsReason.ORDER_GONE)
+    shipment = shipment if look.notifies else replace(shipment, notify_buyer=False)
     own = own_parcels(shipment, look)
     covered = total(each.lines or shipment.lines for each in own) | Counter(shipment.acknowledged)
     covered &= Counter(shipment.lines)
@@ -144,8 +156,8 @@ def decide(
     # Report the whole parcel or nothing, since the buyer would take a part for the whole.
     unfree = unreported - total({each.line_id: each.units} for each in look.free)
     if missing := unfree - Counter(look.held):
-        if missing & Counter(look.at_service):
-            return _failed(ShipmentsReason.AT_SERVICE)
+        if missing & Counter(look.routed_away):
+            return _failed(ShipmentsReason.ROUTED_AWAY)
         ours = covered + total(each.lines for each in _confirmed(others))
         by_seller = missing & (Counter(look.shipped) - ours)
         return _failed(

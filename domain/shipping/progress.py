@@ -24,6 +24,13 @@ from domain.work.run_status import RunStatus, RunTrouble
 
 R = TypeVar("R", bound=Report)
 
+_TROUBLES = {
+    ShipmentsReason.QUOTA: RunTrouble.QUOTA,
+    # These waits are usual.
+    **dict.fromkeys((ShipmentsReason.ON_HOLD, ShipmentsReason.REQUEST_OPEN)),
+    **dict.fromkeys((ShipmentsReason.FIRST_BOX, ShipmentsReason.COMBINED)),
+}
+
 
 def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -> R | None:
     """Return the report delayed or failed by its channel's state, or None if it may be written."""
@@ -144,8 +151,5 @@ def status_of(report: Report) -> RunStatus:
         return RunStatus(f"{about}: {'The platform has it' if is_confirmed else 'It is next'}.")
     if report.state is ShipmentState.FAILED:
         return RunStatus(f"{about} has failed: {SENTENCES[reason]}", RunTrouble.SHIPMENT_FAILED)
-    usual = dict.fromkeys(
-        (ShipmentsReason.ON_HOLD, ShipmentsReason.FIRST_BOX, ShipmentsReason.COMBINED)
-    )
-    trouble = (usual | {ShipmentsReason.QUOTA: RunTrouble.QUOTA}).get(reason, RunTrouble.FAILING)
+    trouble = _TROUBLES.get(reason, RunTrouble.FAILING)
     return RunStatus(f"{about} is waiting: {SENTENCES[reason]}", trouble)

@@ -43,6 +43,8 @@ class Shipping(Section):
     # Alert when a shipment has been pending this long, or an order is this near its `ship_by`.
     waiting_seconds: Seconds = 3600
     near_ship_by_seconds: Seconds = 4 * 3600
+    # Alert when a paid order has waited this long for the merchant to request it.
+    request_within_seconds: Seconds = DAY_SECONDS
     # For an order whose platform gives no `ship_by`. It allows for a weekend.
     ship_within_seconds: Seconds = 3 * DAY_SECONDS
 
@@ -71,6 +73,7 @@ class ShipmentsReason(StrEnum):
     RESTORED = "restored"
     FIRST_BOX = "first_box"
     COMBINED = "combined"
+    REQUEST_OPEN = "request_open"
     # Why one is pending, and after the last try why it has failed.
     PLATFORM_UNAVAILABLE = "platform_unavailable"
     UNKNOWN_ERROR = "unknown_error"
@@ -78,7 +81,7 @@ class ShipmentsReason(StrEnum):
     CANCELLED = "cancelled"
     SHIPPED_BY_SELLER = "shipped_by_seller"
     LINES_CHANGED = "lines_changed"
-    AT_SERVICE = "at_fulfillment_service"
+    ROUTED_AWAY = "at_other_location"
     FIRST_BOX_FAILED = "first_box_failed"
     ORDER_GONE = "order_gone"
     NUMBER_REFUSED = "number_refused"
@@ -90,7 +93,7 @@ class ShipmentsReason(StrEnum):
 
 
 SENTENCES: dict[str, str] = {
-    "on_hold": "The platform has the order, or some of these items, on hold.",
+    "on_hold": "The platform has the order, or some of these items, on hold or unrequested.",
     "quota": "Today's calls are spent, or kept for parcels that are due sooner.",
     "channel_stopped": "Its channel is not running.",
     "outcome_unknown": "The platform may have taken it. Sooner looks before it sends again.",
@@ -102,10 +105,11 @@ SENTENCES: dict[str, str] = {
         "The platform's package holds other orders too. "
         "It is sent once each of them has a shipment with this number, for all that is in it."
     ),
+    "request_open": "It is told when its request is closed, which waits for the units that can go.",
     "first_box_failed": "It is a further box, and is sent once a shipment with the items is.",
     "platform_unavailable": "The platform keeps failing.",
     "unknown_error": "The platform gave an error that Sooner does not know.",
-    "at_fulfillment_service": "A fulfillment service has been given some of these items.",
+    "at_other_location": "The shop has given some of these items to another location.",
     "cancelled": "The order has been cancelled. Try to stop the parcel.",
     "shipped_by_seller": "These items were marked as shipped already, without this number.",
     "lines_changed": "Some of these items have been refunded, or taken out of the order.",
@@ -225,7 +229,7 @@ class ShipmentView(Record):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
-    """A report is a shipment or a rejection of some units, on its way to the platform."""
+    """A report is a shipment, a rejection or an answer, on its way to the platform."""
 
     key: str
     order: str

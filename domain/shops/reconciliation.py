@@ -91,6 +91,8 @@ class Subscribed:
     restored: int = 0
     # The shop may route an order to a fulfillment service, which no webhook would tell.
     routes_to_services: bool = False
+    # The location of the channel's own fulfillment service, if it has one.
+    service_location: str | None = None
 
 
 class Trail(Record):

@@ -151,7 +151,7 @@ class Next(StrEnum):
 
 @dataclass(frozen=True)
 class ShipStep:
-    """A step says what to do next for one of an order's shipments or rejections."""
+    """A step says what to do next for one of an order's reports."""
 
     order: int
     next: Next
@@ -168,6 +168,8 @@ class ShipStep:
     stale_at: datetime | None = None
     # If true, `shipment` is a rejection's key.
     is_rejection: bool = False
+    # If true, the step is for an answer to the shop's fulfillment requests.
+    is_answer: bool = False
     note: RunStatus | None = field(default=None, compare=False)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable
 from domain.inventory.records import InventoryReason, ShopListing
-from domain.platforms import Access
 from marketplaces.ebay import budgets, zeros
 from marketplaces.ebay.trading import Trading, number
 

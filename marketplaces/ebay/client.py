@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from domain.connections.tokens import Access
 from domain.errors import AccessRevoked, PlatformUnavailable
 from domain.orders import Caution, Sighting
-from domain.platforms import Access
 from domain.polling.polls import Backlog, OrderPage
 from domain.sales.units.ledger import total
 from domain.values import DAY_SECONDS

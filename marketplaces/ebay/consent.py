@@ -6,8 +6,8 @@ from domain.budgets import Budget
 from domain.connections.access import permissions_in, scopes_for
 from domain.connections.accounts import Account
 from domain.connections.consents import Callback, ConsentAnswer, GrantRequest
+from domain.connections.tokens import Access, Grant
 from domain.errors import InvalidInput, Misconfigured
-from domain.platforms import Access, Grant
 from domain.values import Name, OptionalName
 from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest, Shape, lacks_scope, read

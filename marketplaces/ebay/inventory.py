@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 from xml.etree.ElementTree import Element
 
+from domain.connections.tokens import Access
 from domain.errors import EndlessList, OverBudget, QuotaSpent
 from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
-from domain.platforms import Access
 from marketplaces.ebay import active_list, budgets, trading, zeros
 from marketplaces.ebay.offers import Offers
 from marketplaces.ebay.settings import EbaySettings

@@ -8,9 +8,9 @@ from urllib.parse import quote
 import httpx
 from pydantic import Field
 
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied
 from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
-from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest, S, Shape, error_id, lacks_scope, read

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from pydantic import Field
 
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied, PlatformUnavailable
 from domain.orders import Order
-from domain.platforms import Access
 from domain.shipping.deciding import KnownParcel
 from domain.shipping.records import plain
 from domain.values import Text

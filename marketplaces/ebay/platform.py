@@ -8,9 +8,9 @@ from pydantic import Field, HttpUrl, ValidationError
 
 from domain.connections.access import AccessProblem, Permission
 from domain.connections.channels import Catalogue, ChannelSpec, IdScope
+from domain.connections.tokens import Access
 from domain.errors import InvalidInput
 from domain.orders import Sighting
-from domain.platforms import Access
 from domain.values import Record
 from marketplaces.carriers import Carriers
 from marketplaces.ebay import budgets
@@ -41,6 +41,7 @@ class Ebay:
     kept_credentials = ()
     id_scope = IdScope.PLATFORM
     needs = NEEDS
+    fulfiller = None
     shop_source = None
     # Rejections are not sent, since an order note would overwrite the seller's own.
     rejecter = None

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from domain.budgets import Budget
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable, QuotaSpent, UnknownError
-from domain.platforms import Access
 from marketplaces.ebay.settings import EbaySettings
 from marketplaces.ebay.tokens import Tokens
 from marketplaces.http import Connections, Reply

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from domain.connections.access import AccessProblem, Need, Permission
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied
-from domain.platforms import Access
 from marketplaces.ebay import budgets
 from marketplaces.ebay.offers import Offers
 from marketplaces.ebay.rest import Rest, lacks_scope, raise_if_failed

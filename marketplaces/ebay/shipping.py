@@ -3,9 +3,9 @@
 from collections import Counter
 from datetime import UTC
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Order, Status
-from domain.platforms import Access
 from domain.shipping.deciding import Free, KnownParcel, Look, Write
 from domain.shipping.records import Sent, Shipment, ShipmentsReason
 from domain.shipping.shippable import Refusal

@@ -14,8 +14,8 @@ from pydantic import Field, HttpUrl
 
 from domain.budgets import Budget
 from domain.connections.accounts import Account, Push
+from domain.connections.tokens import Access
 from domain.errors import InvalidInput, Misconfigured, PlatformUnavailable
-from domain.platforms import Access
 from marketplaces.ebay import budgets
 from marketplaces.ebay.consent import EbayConsent
 from marketplaces.ebay.notifications import DELETION, ORDER_CONFIRMATION, TOPICS

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pydantic import BaseModel, Field, ValidationError
 
 from domain.budgets import Budget
+from domain.connections.tokens import Access, AccessToken
 from domain.errors import Misconfigured, PlatformUnavailable, QuotaSpent, TokenRefused
-from domain.platforms import Access, AccessToken
 from domain.values import Seconds
 from marketplaces.ebay import budgets
 from marketplaces.ebay.settings import SCOPE, EbaySettings

@@ -6,8 +6,8 @@ from functools import partial
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied, PlatformUnavailable, QuotaSpent, UnknownError
-from domain.platforms import Access
 from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest
 from marketplaces.http import Connections

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
+from domain.connections.tokens import Access
 from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
-from domain.platforms import Access
 from marketplaces.ebay import trading
 from marketplaces.ebay.trading import Trading, number
 

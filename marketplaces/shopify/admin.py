@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from domain.connections.tokens import Access
 from domain.errors import (
     AccessDenied,
     AccessRevoked,
@@ -18,7 +19,6 @@ from domain.errors import (
     TimedOut,
     UnknownError,
 )
-from domain.platforms import Access
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
 from marketplaces.quoting import quoted

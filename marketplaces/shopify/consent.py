@@ -11,8 +11,8 @@ from pydantic import HttpUrl
 from domain.budgets import Budget
 from domain.connections.access import permissions_in
 from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest, Install
+from domain.connections.tokens import Grant
 from domain.errors import BadSignature, InvalidInput
-from domain.platforms import Grant
 from marketplaces.consents import callback_url, on_trial
 from marketplaces.shopify import scopes
 from marketplaces.shopify.admin import Admin

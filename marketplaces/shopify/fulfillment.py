@@ -12,6 +12,9 @@ from domain.values import OptionalText
 from marketplaces.fields import Incidental, Incidentals, Units, at
 from marketplaces.shopify.shapes import Id, Word
 
+# These undo what was stored of an order while it was shipped on request.
+UNSERVED = {"by_request": False, "requests": ()}
+
 _ROUTED_WITHIN = timedelta(minutes=5)
 _WAITING = ("on_hold", "scheduled")
 _WITH_A_SERVICE = ("submitted", "accepted", "cancellation_requested", "cancellation_rejected")
@@ -46,6 +49,7 @@ class _PartLine(BaseModel):
 class Assigned(BaseModel):
     """These fields of a fulfillment order show whose it is to ship."""
 
+    status: Word
     request: Word = at("requestStatus")
     actions: list[dict[str, str]] = at("supportedActions", default_factory=list)
 
@@ -56,12 +60,6 @@ class Assigned(BaseModel):
     def is_a_services(self) -> bool:
         return self.request in _WITH_A_SERVICE or self.allows("REQUEST_FULFILLMENT")
 
-
-class FulfillmentOrder(Assigned):
-    status: Word
-    method: Word | None = at("deliveryMethod.methodType", default=None)
-    lines: list[_PartLine] = at("lineItems.nodes")
-
     @property
     def is_live(self) -> bool:
         return self.status not in ("closed", "cancelled")
@@ -70,6 +68,11 @@ class FulfillmentOrder(Assigned):
     def is_held(self) -> bool:
         """Check for a hold. In progress does not count, as a merchant can set that by hand."""
         return self.status in _WAITING
+
+
+class FulfillmentOrder(Assigned):
+    method: Word | None = at("deliveryMethod.methodType", default=None)
+    lines: list[_PartLine] = at("lineItems.nodes")
 
 
 def tracking(parcels: Sequence[Parcel]) -> tuple[Tracking, ...]:

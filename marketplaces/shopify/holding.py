@@ -4,20 +4,20 @@ from collections import Counter
 
 from pydantic import BaseModel
 
+from domain.connections.tokens import Access
 from domain.errors import ShipmentRefused
 from domain.orders import Order
-from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Free, KnownParcel, Look, Write
 from domain.shipping.records import ShipmentsReason
 from domain.shipping.rejections import Rejection, RejectionCause
-from domain.values import Instant, OptionalText, inert
+from domain.values import Instant, OptionalText
 from marketplaces.fields import at
-from marketplaces.shopify import queries
+from marketplaces.shopify import shipping_queries as queries
 from marketplaces.shopify.admin import Admin, unexpected
-from marketplaces.shopify.pages import shaped
-from marketplaces.shopify.shapes import Id, Word, global_id
-from marketplaces.shopify.shipping import OpenPart, UserError, at_service, order_with_parts
+from marketplaces.shopify.pages import shaped, with_parts
+from marketplaces.shopify.shapes import Id, UserError, global_id
+from marketplaces.shopify.shipping import OpenPart, routed_away
 
 _REASONS = {
     RejectionCause.OUT_OF_STOCK: "INVENTORY_OUT_OF_STOCK",
@@ -31,7 +31,6 @@ class _Hold(BaseModel):
 
 
 class _Part(OpenPart):
-    status: Word
     holds: list[_Hold] = at("fulfillmentHolds")
 
     @property
@@ -61,9 +60,8 @@ class ShopifyRejecter:
         self._admin = admin
 
     async def look(self, access: Access, rejection: Rejection) -> Look | None:
-        node = await order_with_parts(
-            self._admin, access, queries.HOLDING, rejection.platform_order_id
-        )
+        id_ = rejection.platform_order_id
+        node = (await with_parts(self._admin, access, queries.HOLDING, id_)).root
         if node is None:
             return None
         order, hold = shaped(_Order, node), _Hold(handle=rejection.reference)
@@ -80,7 +78,7 @@ class ShopifyRejecter:
         ]
         # The rest is on somebody else's hold, or is not routed yet.
         held = Counter({line.id: line.unfulfilled for line in order.lines})
-        held -= at_service(held, order.parts, order.created_at)
+        held -= routed_away(held, order.parts, order.created_at)
         held -= total([*({f.line_id: f.units} for f in free), *(each.lines or {} for each in ours)])
         return Look(cancelled=order.cancelled_at is not None, parcels=ours, free=free, held=held)
 
@@ -104,6 +102,4 @@ class ShopifyRejecter:
             return
         if not written.errors:
             raise unexpected()
-        raise ShipmentRefused(
-            ShipmentsReason.REFUSED, f"Shopify said: {inert(written.errors[0].message)[:200]}"
-        )
+        raise ShipmentRefused(ShipmentsReason.REFUSED, str(written.errors[0]))

@@ -6,19 +6,22 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable
 from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
-from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import at
-from marketplaces.shopify import queries
+from marketplaces.shopify import stock_queries as queries
 from marketplaces.shopify.admin import Admin, unexpected
 from marketplaces.shopify.pages import Node, each_page, every_node, shaped
-from marketplaces.shopify.shapes import Id, Word, global_id, level_id
+from marketplaces.shopify.shapes import Id, UserError, Word, global_id, level_id
 from marketplaces.shopify.tokens import CALL_BUDGET
 
 _NO_CHOICE = "Default Title"
 _ON_SALE = ("active", "unlisted")
+_UNPLACED = {"shows": None, "obstacle": InventoryReason.NO_LOCATION}
+# Each takes a call of its own, and a write must be over within its deadline.
+_ACTIVATED_A_WRITE = 10
 _REASONS = {
     "CHANGE_FROM_QUANTITY_STALE": InventoryReason.JUST_CHANGED,
     "INVALID_INVENTORY_ITEM": InventoryReason.REPLACED,
@@ -53,11 +56,14 @@ class _Variant(BaseModel):
     available: int | None = at("inventoryItem.inventoryLevel.quantities.0.quantity", default=None)
     everywhere: int | None = at("inventoryQuantity", default=None)
 
-    def state(self, location: str | None) -> dict[str, Any]:
+    def state(self, location: str | None, *, is_own: bool) -> dict[str, Any]:
         """Return its stock at the location or, if none is given, at the only one that it has."""
         available, obstacle = self.available, None
         if location is None and len(self.levels) == 1:
             location, available = self.levels[0].location, self.levels[0].available
+        # A service's own location is stocked on the first write. Until then it sells nothing.
+        is_new = is_own and available is None
+        available = 0 if is_new else available
         if self.is_bundle:
             obstacle = InventoryReason.NOT_SETTABLE
         elif not self.tracked:
@@ -74,6 +80,7 @@ class _Variant(BaseModel):
             "ref": {
                 "item": global_id("InventoryItem", self.item_id),
                 "location": global_id("Location", location or ""),
+                "is_new": is_new,
             },
         }
 
@@ -88,6 +95,10 @@ class _Outcome(BaseModel):
     errors: list[_Error] = at("userErrors")
 
 
+class _Activated(BaseModel):
+    errors: list[UserError] = at("userErrors")
+
+
 class ShopifyInventory:
     revisions = None
 
@@ -97,30 +108,49 @@ class ShopifyInventory:
         self.batch_sizes = {CALL_BUDGET: 50}
 
     async def listings(self, access: Access) -> AsyncIterator[ShopListing]:
-        location, unplaced = None, {}
-        if named := access.channel.inventory_location:
+        location, unplaced = access.channel.service_location, {}
+        if access.channel.service_from:
+            unplaced = {} if location else _UNPLACED
+        elif named := access.channel.inventory_location:
             nodes = await every_node(self._admin, access, queries.LOCATIONS)
             fitting = _fitting([shaped(_Location, node) for node in nodes or ()], named)
             if len(fitting) == 1:
                 location = fitting[0].id
             else:
-                unplaced = {"shows": None, "obstacle": InventoryReason.NO_LOCATION}
+                unplaced = _UNPLACED
         query = queries.ALL_LEVELS_AT if location else queries.ALL_LEVELS
         async for nodes in each_page(self._admin, access, query, **_at(location)):
-            for found in _on_sale(nodes or (), location):
+            for found in _on_sale(nodes or (), location, access):
                 yield found.model_copy(update=unplaced)
 
     async def read(self, access: Access, batch: Sequence[ShopListing]) -> list[ShopListing]:
         ids = [global_id("ProductVariant", found.variation_id or "") for found in batch]
-        is_named = access.channel.inventory_location is not None
+        is_named = access.channel.inventory_location or access.channel.service_location
         location = batch[0].ref["location"].rpartition("/")[2] if is_named else None
         query = queries.LEVELS_AT if location else queries.LEVELS
         nodes = (await self._admin.ask(access, query, ids=ids, **_at(location))).root
         if not isinstance(nodes, list) or len(nodes) != len(ids):
             raise unexpected()
-        return list(_on_sale([node for node in nodes if node is not None], location))
+        return list(_on_sale([node for node in nodes if node is not None], location, access))
 
     async def write(self, access: Access, batch: NewLevels) -> dict[str, Result]:
+        new = [found for found, _ in batch if found.ref.get("is_new")]
+        refused = {
+            found.id: Result(None, InventoryReason.REFUSED, str(error))
+            for found in new[:_ACTIVATED_A_WRITE]
+            if (error := await self._activate(access, found))
+        }
+        left_out = {*refused, *(found.id for found in new[_ACTIVATED_A_WRITE:])}
+        rest = [each for each in batch if each[0].id not in left_out]
+        return refused | (await self._set(access, rest) if rest else {})
+
+    async def _activate(self, access: Access, found: ShopListing) -> UserError | None:
+        """Stock a variant at the service's location, with none available."""
+        its = {"item": found.ref["item"], "location": found.ref["location"]}
+        answer = await self._admin.ask(access, queries.ACTIVATE, **its, key=str(uuid.uuid4()))
+        return next(iter(shaped(_Activated, answer.root).errors), None)
+
+    async def _set(self, access: Access, batch: NewLevels) -> dict[str, Result]:
         quantities = [
             {
                 "inventoryItemId": found.ref["item"],
@@ -165,7 +195,8 @@ def _at(location: str | None) -> dict[str, Any]:
     return {"location": global_id("Location", location)} if location else {}
 
 
-def _on_sale(nodes: Sequence[Node], location: str | None) -> Iterator[ShopListing]:
+def _on_sale(nodes: Sequence[Node], location: str | None, access: Access) -> Iterator[ShopListing]:
+    is_own = location is not None and location == access.channel.service_location
     for each in (shaped(_Variant, node) for node in nodes):
         if each.status in _ON_SALE:
             is_sole = each.title == _NO_CHOICE
@@ -176,5 +207,5 @@ def _on_sale(nodes: Sequence[Node], location: str | None) -> Iterator[ShopListin
                 sku=each.sku,
                 title=each.product_title if is_sole else f"{each.product_title} / {each.title}",
                 budget=CALL_BUDGET,
-                **each.state(location),
+                **each.state(location, is_own=is_own),
             )

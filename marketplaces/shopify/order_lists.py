@@ -2,8 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
+from pydantic import BaseModel
+
+from domain.connections.tokens import Access
 from domain.orders import Sighting
-from domain.platforms import Access
 from domain.shops.reconciliation import Scan
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, Answer
@@ -12,17 +14,25 @@ from marketplaces.shopify.pages import (
     ListPage,
     Named,
     Node,
+    complete_parts,
     every_node,
     is_cut_short,
     shaped,
     whole,
+    with_parts,
 )
+from marketplaces.shopify.service import queries as service_queries
+from marketplaces.shopify.service.routing import with_requests
 from marketplaces.shopify.shapes import global_id
 
 _PARTS = "fulfillmentOrders"
 _OPEN, _OPEN_MARK = "status:open -fulfillment_status:fulfilled", "open "
-_ORDERS_SHOWN = timedelta(days=60)
+ORDERS_SHOWN = timedelta(days=60)
 _TOO_OLD = "Unless the app has read_all_orders, Shopify has left out the orders older than 60 days."
+
+
+class _WithOrder(BaseModel):
+    order: Node
 
 
 class OrderLists:
@@ -46,7 +56,7 @@ class OrderLists:
             elif sighting := await self.one(access, shaped(Named, node).id):
                 sightings.append(sighting)
         wanted_from = min(since, access.channel.import_from or since) if mark else since
-        caveat = _TOO_OLD if answer.asked_at - wanted_from > _ORDERS_SHOWN else None
+        caveat = _TOO_OLD if answer.asked_at - wanted_from > ORDERS_SHOWN else None
         following = _OPEN_MARK if and_open and not mark else None
         if after := page.cursor_after(cursor):
             following = mark + after
@@ -54,19 +64,36 @@ class OrderLists:
         return Scan(sightings, following, withheld=withheld, caveat=caveat)
 
     async def one(self, access: Access, id_: str) -> Sighting | None:
+        if access.channel.service_location:
+            answer = await with_parts(self._admin, access, service_queries.ORDER, id_)
+            return _served(access, answer.root, answer) if answer.root else None
         order = global_id("Order", id_)
         answer = await whole(self._admin, access, queries.ORDER, order, "lineItems")
         return await self._sighting(access, answer.root, answer) if answer.root else None
 
-    async def having(self, access: Access, part_id: str) -> list[str]:
+    async def having(self, access: Access, part_id: str) -> Sighting | None:
         id_ = global_id("FulfillmentOrder", part_id)
-        part = (await self._admin.ask(access, queries.ORDER_OF_PART, id=id_)).root
-        return [shaped(Named, part).id] if part else []
+        if not access.channel.service_location:
+            part = (await self._admin.ask(access, queries.ORDER_OF_PART, id=id_)).root
+            return await self.one(access, shaped(Named, part).id) if part else None
+        answer = await self._admin.ask(access, service_queries.ORDER_OF_PART, id=id_)
+        if answer.root is None:
+            return None
+        node = shaped(_WithOrder, answer.root).order
+        if is_cut_short(node, "lineItems", _PARTS):
+            return await self.one(access, shaped(Named, node).id)
+        await complete_parts(self._admin, access, node[_PARTS]["nodes"])
+        return _served(access, node, answer)
 
     async def _sighting(self, access: Access, node: Node, answer: Answer) -> Sighting:
         """Read an order and its holds. Fulfillment orders show those, but cost too much to list."""
-        sighting = read_order(node, answer.asked_at)
+        sighting, channel = read_order(node, answer.asked_at), access.channel
         if not sighting.order or sighting.order.status.closed:
+            return sighting
+        if channel.service_location:
+            return await self.one(access, sighting.platform_order_id) or sighting
+        if channel.service_from:
+            # Until the service's location is known, nobody can say which parts are its own.
             return sighting
         parts = await self._parts(access, global_id("Order", sighting.platform_order_id))
         if parts is None:
@@ -77,9 +104,9 @@ class OrderLists:
         if _PARTS in self._admin.withheld(access):
             return None
         parts = await every_node(self._admin, access, queries.ORDER_PARTS, _PARTS, id=order)
-        for part in parts or ():
-            if is_cut_short(part, "lineItems"):
-                id_ = global_id("FulfillmentOrder", shaped(Named, part).id)
-                rest = await whole(self._admin, access, queries.PART_LINES, id_, "lineItems")
-                part.update(rest.root or {})
+        await complete_parts(self._admin, access, parts or ())
         return parts
+
+
+def _served(access: Access, node: Node, answer: Answer) -> Sighting:
+    return with_requests(read_order(node, answer.asked_at), node[_PARTS]["nodes"], access.channel)

@@ -163,8 +163,9 @@ def read_order(payload: Any, observed_at: datetime) -> Sighting:
     if (order := sighting.order) is None:
         return sighting
     if is_node:
-        is_blind = order.confirmed_at_service is None
-        return replace(sighting, blind_to_holds=is_blind, unrouted=is_blind and _PARTS in payload)
+        is_blind = order.confirmed_routed_away is None
+        unrouted = is_blind and _PARTS in payload and not order.status.closed
+        return replace(sighting, blind_to_holds=is_blind, unrouted=unrouted)
     guessed = order.status is Status.OPEN and (
         order.apparent_delivery is Delivery.PICKUP or _may_be_partly_pickup(payload)
     )
@@ -215,7 +216,7 @@ def _read(observed_at: datetime, payload: Any) -> Order:
         currency=order.currency,
         amounts=_amounts(order, costs),
         oddities=frozenset(caution for caution, seen in oddities.items() if seen),
-        lines=_lines(order, costs, status, details.get("confirmed_at_service")),
+        lines=_lines(order, costs, status, details.get("confirmed_routed_away")),
         **details | _destination(order),
     )
 
@@ -236,13 +237,13 @@ def _pays_later(order: _Order) -> Unpaid | None:
 
 
 def _lines(
-    order: _Order, costs: list[LineCost], status: Status, at_service: dict[str, int] | None
+    order: _Order, costs: list[LineCost], status: Status, routed_away: dict[str, int] | None
 ) -> tuple[Line, ...]:
     packed = fulfillment.in_parcels(order.parcels)
     held_parts = fulfillment.remaining(order.own_parts, only_held=True)
     # Without its fulfillment orders, only a hold on the whole order shows.
     is_requested = order.progress == "in_progress" and order.fulfillable is False
-    is_all_held = at_service is None and (order.progress in _HELD or is_requested)
+    is_all_held = routed_away is None and (order.progress in _HELD or is_requested)
     lines = []
     for item, cost in zip(order.lines, costs, strict=True):
         in_parcels = packed.get(item.id, Decimal()) if order.has("parcels") else None
@@ -254,16 +255,17 @@ def _lines(
     return tuple(lines)
 
 
-def _routing(order: _Order, observed_at: datetime) -> dict[str, dict[str, int]]:
+def _routing(order: _Order, observed_at: datetime) -> dict[str, Any]:
     """Find the units at a fulfillment service: those in none of the merchant's own parts."""
     physical = [item for item in order.lines if item.requires_shipping is not False]
     if not order.has("parts"):
         stocked = [item for item in physical if item.service not in (None, "manual", "gift_card")]
-        return {"apparently_at_service": {x.id: n for x in stocked if (n := x.unshipped(None))}}
+        return {"apparently_routed_away": {x.id: n for x in stocked if (n := x.unshipped(None))}}
     unshipped = Counter({item.id: item.unshipped(None) for item in physical})
     is_routed = fulfillment.is_routed(order.parts, order.created_at or LONG_AGO, observed_at)
-    name = "confirmed_at_service" if is_routed else "apparently_at_service"
-    return {name: dict(unshipped - fulfillment.remaining(order.own_parts))}
+    name = "confirmed_routed_away" if is_routed else "apparently_routed_away"
+    unserved = fulfillment.UNSERVED if is_routed else {}
+    return {name: dict(unshipped - fulfillment.remaining(order.own_parts)), **unserved}
 
 
 def _destination(order: _Order) -> dict[str, Any]:

@@ -1,18 +1,18 @@
 """Read the Admin API's lists to their end."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable
-from domain.platforms import Access
 from marketplaces.fields import at
 from marketplaces.paging import Pages
 from marketplaces.shopify.admin import Admin, Answer, unexpected
-from marketplaces.shopify.queries import Query
-from marketplaces.shopify.shapes import Id
+from marketplaces.shopify.queries import PART_LINES, Query
+from marketplaces.shopify.shapes import Id, global_id
 
 Shape = TypeVar("Shape", bound=BaseModel)
 Node = dict[str, Any]
@@ -47,9 +47,11 @@ def is_cut_short(node: Node, *lists: str) -> bool:
     return any(shaped(ListPage, node.get(name)).more for name in lists)
 
 
-async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: str) -> Answer:
+async def whole(
+    admin: Admin, access: Access, query: Query, id_: str, *lists: str, **variables: object
+) -> Answer:
     """Fetch one object with every page of its lists, dated by the first page."""
-    first = answer = await admin.ask(access, query, id=id_)
+    first = answer = await admin.ask(access, query, id=id_, **variables)
     nodes: dict[str, list[Any]] = {name: [] for name in lists}
     cursors: dict[str, str | None] = dict.fromkeys(lists)
     bound = Pages("A list of Shopify's", _MAX_PAGES)
@@ -65,7 +67,26 @@ async def whole(admin: Admin, access: Access, query: Query, id_: str, *lists: st
             cursors[name] = page.end or cursors[name]
         if not bound.go_on(any(more) and tuple(cursors.values())):
             return replace(first, root=first.root | {k: {"nodes": v} for k, v in nodes.items()})
-        answer = await admin.ask(access, query, id=id_, **cursors)
+        answer = await admin.ask(access, query, id=id_, **cursors, **variables)
+
+
+async def with_parts(
+    admin: Admin, access: Access, query: Query, id_: str, **variables: object
+) -> Answer:
+    """Fetch an order with all of its lines, its fulfillment orders, and their lines."""
+    lists = ("lineItems", "fulfillmentOrders")
+    answer = await whole(admin, access, query, global_id("Order", id_), *lists, **variables)
+    await complete_parts(
+        admin, access, answer.root["fulfillmentOrders"]["nodes"] if answer.root else ()
+    )
+    return answer
+
+
+async def complete_parts(admin: Admin, access: Access, parts: Iterable[Node]) -> None:
+    for part in parts:
+        if is_cut_short(part, "lineItems"):
+            id_ = global_id("FulfillmentOrder", shaped(Named, part).id)
+            part.update((await whole(admin, access, PART_LINES, id_, "lineItems")).root or {})
 
 
 async def every_node(

@@ -10,9 +10,9 @@ from pydantic import HttpUrl, ValidationError
 from domain.budgets import DailyLimit
 from domain.connections.access import AccessProblem, Permission
 from domain.connections.channels import ChannelSpec, IdScope
+from domain.connections.tokens import Access
 from domain.errors import InvalidInput
 from domain.orders import Sighting
-from domain.platforms import Access
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
 from marketplaces.shopify import probing, scopes
@@ -54,6 +54,7 @@ class Shopify:
         self.shop_source = ShopifyShop(settings, public_url, http)
         self.shipper = ShopifyShipper(self.shop_source.admin, carriers, settings.timeout_seconds)
         self.rejecter = ShopifyRejecter(self.shop_source.admin)
+        self.fulfiller = self.shop_source.fulfiller
         self.inventory = ShopifyInventory(self.shop_source.admin, settings.timeout_seconds)
         self.consent = ShopifyConsent(settings, public_url, self._tokens, self.shop_source.admin)
 

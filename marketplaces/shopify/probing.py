@@ -6,13 +6,23 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from domain.connections.access import AccessProblem, Permission
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied
-from domain.platforms import Access
 from marketplaces.fields import at
 from marketplaces.shopify import queries, scopes
 from marketplaces.shopify.admin import Admin
 from marketplaces.shopify.pages import shaped
 from marketplaces.shopify.refusals import NotApproved
+from marketplaces.shopify.service.fulfiller import ShopifyFulfiller
+
+_STOCK_CALLBACK = AccessProblem(
+    permission=Permission.INVENTORY,
+    message=(
+        "Shopify takes the service's stock from its callbackUrl, over Sooner's numbers. "
+        "Set its inventoryManagement to false, with fulfillmentServiceUpdate."
+    ),
+    fixed_by="you",
+)
 
 
 class _Scope(BaseModel):
@@ -55,8 +65,14 @@ async def probe(
 ) -> list[AccessProblem]:
     # A new grant, or a new approval, may allow the fields that were denied.
     admin.forget_withheld(access)
-    has, catalogue = await scopes_of(admin, access), access.channel.catalogue
-    found = [has.problem(p, scopes.needed(catalogue, [p])) for p in (None, *sorted(wanted))]
+    has, channel = await scopes_of(admin, access), access.channel
+    needed = {p: scopes.needed(channel.catalogue, [p]) for p in (None, *sorted(wanted))}
+    serves = bool(channel.fulfillment_service)
+    needed[None] += scopes.for_service(serves=serves, submits=channel.request_fulfillment)
+    found = [has.problem(*each) for each in needed.items()]
+    if channel.service_location and channel.sends_inventory and not any(found):
+        service = await ShopifyFulfiller(admin).find(access)
+        found += [_STOCK_CALLBACK] if service and service.is_asked_for_stock else []
     if scopes.ORDERS.scope in has.granted:
         try:
             await admin.ask(access, queries.AN_ORDER)

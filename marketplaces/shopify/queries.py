@@ -1,4 +1,4 @@
-"""Define every query that Sooner sends to the Admin API."""
+"""Define the queries for products, orders and the app itself."""
 
 from dataclasses import dataclass
 
@@ -12,20 +12,20 @@ class Query:
     optional: tuple[str, ...] = ()
 
 
-_MORE = "pageInfo { hasNextPage endCursor }"
+MORE = "pageInfo { hasNextPage endCursor }"
 _MONEY = "shopMoney { amount }"
 
 _PRODUCT = "id updatedAt title descriptionHtml vendor status tags options { name values }"
-_MEDIA = f"nodes {{ ... on MediaImage {{ image {{ url }} }} }} {_MORE}"
+_MEDIA = f"nodes {{ ... on MediaImage {{ image {{ url }} }} }} {MORE}"
 _VARIANTS = f"""
     nodes {{
         id title sku price position inventoryQuantity inventoryPolicy
         inventoryItem @include(if: $inventoryItem) {{ tracked }}
     }}
-    {_MORE}
+    {MORE}
 """
 
-_ORDER_OPTIONAL = (
+ORDER_OPTIONAL = (
     "shippingAddress",
     "billingAddress",
     "name",
@@ -36,13 +36,13 @@ _ORDER_OPTIONAL = (
     "product",
     "variant",
 )
-_ORDER_SWITCHES = ", ".join(f"${name}: Boolean!" for name in _ORDER_OPTIONAL)
+ORDER_SWITCHES = ", ".join(f"${name}: Boolean!" for name in ORDER_OPTIONAL)
 _ADDRESS = """
     company address1 address2 city provinceCode zip countryCodeV2
     name @include(if: $name)
     phone @include(if: $phone)
 """
-_ORDER = f"""
+ORDER_FIELDS = f"""
     id legacyResourceId name test createdAt updatedAt cancelledAt closedAt sourceName
     displayFinancialStatus displayFulfillmentStatus fulfillable paymentGatewayNames
     currencyCode taxesIncluded
@@ -64,7 +64,7 @@ _ORDER = f"""
     shippingAddress @include(if: $shippingAddress) {{ {_ADDRESS} }}
     billingAddress @include(if: $billingAddress) {{ {_ADDRESS} }}
 """
-_LINES = f"""
+LINES = f"""
     nodes {{
         id sku title variantTitle quantity currentQuantity unfulfilledQuantity
         requiresShipping isGiftCard
@@ -75,9 +75,9 @@ _LINES = f"""
         product @include(if: $product) {{ id }}
         variant @include(if: $variant) {{ id }}
     }}
-    {_MORE}
+    {MORE}
 """
-_PART_LINES = f"nodes {{ remainingQuantity lineItem {{ id }} }} {_MORE}"
+OPEN_LINES = f"nodes {{ id remainingQuantity lineItem {{ id }} }} {MORE}"
 
 PRODUCTS = Query(
     f"""
@@ -88,7 +88,7 @@ PRODUCTS = Query(
                 media(first: 10) {{ {_MEDIA} }}
                 variants(first: 15) {{ {_VARIANTS} }}
             }}
-            {_MORE}
+            {MORE}
         }}
     }}
     """,
@@ -126,25 +126,27 @@ STOCK_ITEM = Query(
 
 ORDERS = Query(
     f"""
-    query OrdersPage($first: Int!, $after: String, $search: String, {_ORDER_SWITCHES}) {{
+    query OrdersPage($first: Int!, $after: String, $search: String, {ORDER_SWITCHES}) {{
         orders(first: $first, after: $after, query: $search, sortKey: UPDATED_AT) {{
-            nodes {{ {_ORDER} lineItems(first: 5) {{ {_LINES} }} }}
-            {_MORE}
+            nodes {{ {ORDER_FIELDS} lineItems(first: 5) {{ {LINES} }} }}
+            {MORE}
         }}
     }}
     """,
     first=5,
-    optional=_ORDER_OPTIONAL,
+    optional=ORDER_OPTIONAL,
 )
 
 ORDER = Query(
     f"""
-    query OrderById($id: ID!, $first: Int!, $lineItems: String, {_ORDER_SWITCHES}) {{
-        order(id: $id) {{ {_ORDER} lineItems(first: $first, after: $lineItems) {{ {_LINES} }} }}
+    query OrderById($id: ID!, $first: Int!, $lineItems: String, {ORDER_SWITCHES}) {{
+        order(id: $id) {{
+            {ORDER_FIELDS} lineItems(first: $first, after: $lineItems) {{ {LINES} }}
+        }}
     }}
     """,
     first=25,
-    optional=_ORDER_OPTIONAL,
+    optional=ORDER_OPTIONAL,
 )
 
 ORDER_PARTS = Query(
@@ -157,9 +159,9 @@ ORDER_PARTS = Query(
                     id status requestStatus
                     supportedActions {{ action }}
                     deliveryMethod {{ methodType }}
-                    lineItems(first: 20) {{ {_PART_LINES} }}
+                    lineItems(first: 20) {{ {OPEN_LINES} }}
                 }}
-                {_MORE}
+                {MORE}
             }}
         }}
     }}
@@ -172,7 +174,7 @@ PART_LINES = Query(
     f"""
     query PartLines($id: ID!, $first: Int!, $lineItems: String) {{
         fulfillmentOrder(id: $id) {{
-            id lineItems(first: $first, after: $lineItems) {{ {_PART_LINES} }}
+            id lineItems(first: $first, after: $lineItems) {{ {OPEN_LINES} }}
         }}
     }}
     """,
@@ -180,179 +182,6 @@ PART_LINES = Query(
 )
 
 ORDER_OF_PART = Query("query OrderOfPart($id: ID!) { fulfillmentOrder(id: $id) { orderId } }")
-
-_OPEN_LINES = f"nodes {{ id remainingQuantity lineItem {{ id }} }} {_MORE}"
-
-SHIPPING = Query(
-    f"""
-    query Shipping($id: ID!, $lineItems: String, $fulfillmentOrders: String) {{
-        order(id: $id) {{
-            id createdAt cancelledAt
-            fulfillments {{ id status trackingInfo {{ company number url }} }}
-            lineItems(first: 50, after: $lineItems) {{
-                nodes {{ id currentQuantity unfulfilledQuantity }}
-                {_MORE}
-            }}
-            fulfillmentOrders(first: 4, after: $fulfillmentOrders) {{
-                nodes {{
-                    id requestStatus
-                    supportedActions {{ action }}
-                    assignedLocation {{ name }}
-                    deliveryMethod {{ methodType }}
-                    lineItems(first: 15) {{ {_OPEN_LINES} }}
-                }}
-                {_MORE}
-            }}
-        }}
-    }}
-    """
-)
-
-HOLDING = Query(
-    f"""
-    query Holding($id: ID!, $lineItems: String, $fulfillmentOrders: String) {{
-        order(id: $id) {{
-            id createdAt cancelledAt
-            lineItems(first: 50, after: $lineItems) {{ nodes {{ id unfulfilledQuantity }} {_MORE} }}
-            fulfillmentOrders(first: 4, after: $fulfillmentOrders) {{
-                nodes {{
-                    id status requestStatus
-                    supportedActions {{ action }}
-                    fulfillmentHolds {{ handle }}
-                    lineItems(first: 15) {{ {_OPEN_LINES} }}
-                }}
-                {_MORE}
-            }}
-        }}
-    }}
-    """
-)
-
-HOLD = Query(
-    """
-    mutation Hold($id: ID!, $hold: FulfillmentOrderHoldInput!) {
-        fulfillmentOrderHold(id: $id, fulfillmentHold: $hold) {
-            fulfillmentHold { handle }
-            userErrors { field message }
-        }
-    }
-    """
-)
-
-OPEN_LINES = Query(
-    f"""
-    query OpenLines($id: ID!, $first: Int!, $lineItems: String) {{
-        fulfillmentOrder(id: $id) {{
-            id lineItems(first: $first, after: $lineItems) {{ {_OPEN_LINES} }}
-        }}
-    }}
-    """,
-    first=100,
-)
-
-PARCEL_LINES = Query(
-    f"""
-    query ParcelLines($id: ID!, $first: Int!, $fulfillmentLineItems: String) {{
-        fulfillment(id: $id) {{
-            id
-            fulfillmentLineItems(first: $first, after: $fulfillmentLineItems) {{
-                nodes {{ quantity lineItem {{ id }} }}
-                {_MORE}
-            }}
-        }}
-    }}
-    """,
-    first=50,
-)
-
-SHIP = Query(
-    """
-    mutation Ship($fulfillment: FulfillmentInput!) {
-        fulfillmentCreate(fulfillment: $fulfillment) {
-            fulfillment { id status }
-            userErrors { field message }
-        }
-    }
-    """
-)
-
-CORRECT = Query(
-    """
-    mutation Correct($id: ID!, $tracking: FulfillmentTrackingInput!, $notify: Boolean!) {
-        fulfillmentTrackingInfoUpdate(
-            fulfillmentId: $id, trackingInfoInput: $tracking, notifyCustomer: $notify
-        ) {
-            fulfillment { id status }
-            userErrors { field message }
-        }
-    }
-    """
-)
-
-LOCATIONS = Query(
-    f"""
-    query Locations($first: Int!, $after: String) {{
-        locations(first: $first, after: $after, includeLegacy: true) {{
-            nodes {{ id name }}
-            {_MORE}
-        }}
-    }}
-    """,
-    first=50,
-)
-
-_VARIANT = "id title sku inventoryPolicy requiresComponents product { id title status }"
-_AVAILABLE = 'quantities(names: ["available"]) { quantity }'
-# Two levels are enough to show whether a variant has just one location.
-_ANYWHERE = f"""
-    {_VARIANT}
-    inventoryItem {{
-        id tracked inventoryLevels(first: 2) {{ nodes {{ location {{ id }} {_AVAILABLE} }} }}
-    }}
-"""
-_AT_LOCATION = f"""
-    {_VARIANT} inventoryQuantity
-    inventoryItem {{ id tracked inventoryLevel(locationId: $location) {{ {_AVAILABLE} }} }}
-"""
-
-ALL_LEVELS = Query(
-    f"""
-    query AllLevels($first: Int!, $after: String) {{
-        productVariants(first: $first, after: $after) {{ nodes {{ {_ANYWHERE} }} {_MORE} }}
-    }}
-    """,
-    first=50,
-)
-
-ALL_LEVELS_AT = Query(
-    f"""
-    query AllLevels($first: Int!, $after: String, $location: ID!) {{
-        productVariants(first: $first, after: $after) {{ nodes {{ {_AT_LOCATION} }} {_MORE} }}
-    }}
-    """,
-    first=50,
-)
-
-LEVELS = Query(
-    "query Levels($ids: [ID!]!) "
-    f"{{ nodes(ids: $ids) {{ ... on ProductVariant {{ {_ANYWHERE} }} }} }}"
-)
-
-LEVELS_AT = Query(
-    f"""
-    query Levels($ids: [ID!]!, $location: ID!) {{
-        nodes(ids: $ids) {{ ... on ProductVariant {{ {_AT_LOCATION} }} }}
-    }}
-    """
-)
-
-SET_LEVELS = Query(
-    """
-    mutation SetLevels($input: InventorySetQuantitiesInput!, $key: String!) {
-        inventorySetQuantities(input: $input) @idempotent(key: $key) { userErrors { code field } }
-    }
-    """
-)
 
 SERVICES = Query("query Services { shop { fulfillmentServices { type } } }")
 SCOPES = Query(
@@ -375,7 +204,7 @@ APP = Query("query App { currentAppInstallation { app { id } } }")
 SUBSCRIPTIONS = Query(
     f"""
     query Subscriptions($first: Int!, $after: String) {{
-        webhookSubscriptions(first: $first, after: $after) {{ nodes {{ topic uri }} {_MORE} }}
+        webhookSubscriptions(first: $first, after: $after) {{ nodes {{ topic uri }} {MORE} }}
     }}
     """,
     first=50,

@@ -28,6 +28,12 @@ NEEDS = (
     Need(Permission.INVENTORY, "read_products", "`productVariants`"),
     Need(Permission.INVENTORY, "read_locations", "`locations`"),
 )
+SERVING = (
+    Need(None, "write_fulfillments", "`fulfillmentServiceCreate`"),
+    Need(None, "write_assigned_fulfillment_orders", "Listing, answering and shipping its requests"),
+    Need(None, "read_locations", "Telling its location from the others"),
+)
+SUBMITTING = Need(None, "write_third_party_fulfillment_orders", "Only for `request_fulfillment`")
 _NOT_FOR = {Catalogue.NONE: (_STOCK_ITEMS, _LISTINGS), Catalogue.PRODUCTS: (_LISTINGS,)}
 
 
@@ -35,8 +41,13 @@ def needed(catalogue: Catalogue, permissions: Collection[Permission | None]) -> 
     return scopes_for((n for n in NEEDS if n not in _NOT_FOR.get(catalogue, ())), permissions)
 
 
+def for_service(*, serves: bool, submits: bool) -> list[str]:
+    return scopes_for([*SERVING, *[SUBMITTING] * submits], [None]) if serves else []
+
+
 def to_ask(asking: GrantRequest, configured: str) -> list[str]:
     own = needed(asking.catalogue or Catalogue.PRODUCTS, [None, *asking.permissions])
+    own += for_service(serves=asking.serves, submits=asking.submits)
     return sorted({*own, *listed(configured)})
 
 

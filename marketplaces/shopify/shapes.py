@@ -5,9 +5,9 @@ With one reader for the two, the same state always gives the same record, and so
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, StringConstraints
+from pydantic import BaseModel, BeforeValidator, StringConstraints
 
-from domain.values import Text
+from domain.values import Text, inert
 
 
 def _digits(value: object) -> object:
@@ -20,6 +20,16 @@ def _digits(value: object) -> object:
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,20}$"), BeforeValidator(_digits)]
 # Lower case in webhooks, and capitals in GraphQL.
 Word = Annotated[Text, StringConstraints(to_lower=True)]
+
+
+class UserError(BaseModel):
+    """A mutation was refused for this reason."""
+
+    field: list[str] | None = None
+    message: Text
+
+    def __str__(self) -> str:
+        return f"Shopify said: {inert(self.message)[:200]}"
 
 
 def global_id(kind: str, id_: str) -> str:

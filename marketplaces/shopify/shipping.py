@@ -7,20 +7,24 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from domain.connections.tokens import Access
 from domain.errors import ShipmentRefused
-from domain.platforms import Access
+from domain.sales.requests import RequestState
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
 from domain.shipping.records import Sent, Shipment, ShipmentsReason, plain
-from domain.values import Instant, Text, inert
+from domain.values import Instant, Text
 from marketplaces.carriers import Carriers
-from marketplaces.fields import at
-from marketplaces.shopify import labels, queries
+from marketplaces.fields import Incidental, at
+from marketplaces.shopify import labels
+from marketplaces.shopify import shipping_queries as queries
 from marketplaces.shopify.admin import Admin, unexpected
 from marketplaces.shopify.fulfillment import Assigned, is_routed
 from marketplaces.shopify.labels import LABELS, Label
-from marketplaces.shopify.pages import Named, Node, is_cut_short, shaped, whole
-from marketplaces.shopify.shapes import Id, Word, global_id
+from marketplaces.shopify.pages import shaped, whole, with_parts
+from marketplaces.shopify.queries import Query
+from marketplaces.shopify.service.routing import Located, own_parts
+from marketplaces.shopify.shapes import Id, UserError, Word, global_id
 
 # A parcel in any other state has been cancelled, or never went.
 _LIVE_STATES = ("success", "pending", "open")
@@ -57,10 +61,13 @@ class OpenPart(Assigned):
     lines: list[OpenLine] = at("lineItems.nodes")
 
 
-class _Part(OpenPart):
+class _Part(OpenPart, Located):
     # The location's id would need a scope of its own, and its name is unique within a shop.
     location: Text = at("assignedLocation.name")
     method: Word | None = at("deliveryMethod.methodType", default=None)
+    notifies: Incidental[bool] = at(
+        "merchantRequests.nodes.0.requestOptions.notify_customer", default=None
+    )
 
     @property
     def can_ship(self) -> bool:
@@ -81,31 +88,12 @@ class _Order(BaseModel):
     parts: list[_Part] = at("fulfillmentOrders.nodes")
 
 
-class UserError(BaseModel):
-    field: list[str] | None = None
-    message: Text
-
-
 class _Written(BaseModel):
     parcel: _Parcel | None = at("fulfillment")
     errors: list[UserError] = at("userErrors")
 
 
-async def order_with_parts(
-    admin: Admin, access: Access, query: queries.Query, id_: str
-) -> Node | None:
-    """Return the order with all of its lines, its fulfillment orders, and their lines."""
-    lists = ("lineItems", "fulfillmentOrders")
-    order: Node | None = (await whole(admin, access, query, global_id("Order", id_), *lists)).root
-    for part in order["fulfillmentOrders"]["nodes"] if order else ():
-        if is_cut_short(part, "lineItems"):
-            part_id = global_id("FulfillmentOrder", shaped(Named, part).id)
-            rest = await whole(admin, access, queries.OPEN_LINES, part_id, "lineItems")
-            part.update(rest.root or {})
-    return order
-
-
-def at_service(
+def routed_away(
     unfulfilled: Counter[str], parts: Sequence[OpenPart], placed_at: datetime
 ) -> Counter[str]:
     """Return the units that a service has: those in no part that this app may work on."""
@@ -126,12 +114,18 @@ class ShopifyShipper:
         """Accept every shipment, since Shopify takes any tracking number."""
 
     async def look(self, access: Access, shipment: Shipment) -> Look | None:
-        node = await order_with_parts(
-            self._admin, access, queries.SHIPPING, shipment.platform_order_id
-        )
-        if node is None:
+        id_, is_service = shipment.platform_order_id, bool(access.channel.service_location)
+        answer = await with_parts(self._admin, access, queries.SHIPPING, id_, service=is_service)
+        if answer.root is None:
             return None
-        order = shaped(_Order, node)
+        order = shaped(_Order, answer.root)
+        unfulfilled = Counter({line.id: line.unfulfilled for line in order.lines})
+        if (ours := own_parts(order.parts, access.channel, order.created_at)) is None:
+            parts, others = order.parts, routed_away(unfulfilled, order.parts, order.created_at)
+        else:
+            parts = [part for part in ours if part.state is RequestState.ACCEPTED]
+            here = ({x.line_id: x.remaining} for p in ours if p.is_live for x in p.lines)
+            others = unfulfilled - total(here)
         free = [
             Free(
                 line_id=line.line_id,
@@ -139,12 +133,10 @@ class ShopifyShipper:
                 place=part.location,
                 ref=f"{part.id}/{line.id}",
             )
-            for part in order.parts
+            for part in parts
             for line in part.lines
             if part.can_ship and line.remaining > 0
         ]
-        unfulfilled = Counter({line.id: line.unfulfilled for line in order.lines})
-        others = at_service(unfulfilled, order.parts, order.created_at)
         live = [parcel for parcel in order.parcels if parcel.status in _LIVE_STATES]
         parcels = [
             await self._read_parcel(access, shipment, parcel, label)
@@ -154,6 +146,7 @@ class ShopifyShipper:
         ]
         return Look(
             cancelled=order.cancelled_at is not None,
+            notifies=all(part.notifies is not False for part in parts),
             parcels=parcels,
             room=[
                 await self._read_parcel(
@@ -163,9 +156,9 @@ class ShopifyShipper:
                 if labels.tracking(parcel.numbered, shipment, self._carriers.of(shipment))
             ],
             free=free,
-            # The rest is on hold, or not routed yet.
+            # The rest is on hold, not routed yet, or not accepted.
             held=unfulfilled - others - total({each.line_id: each.units} for each in free),
-            at_service=others,
+            routed_away=others,
             shipped={line.id: line.current - line.unfulfilled for line in order.lines},
         )
 
@@ -238,7 +231,7 @@ class ShopifyShipper:
             carrier=label.company,
         )
 
-    async def _change(self, access: Access, mutation: queries.Query, **variables: Any) -> None:
+    async def _change(self, access: Access, mutation: Query, **variables: Any) -> None:
         written = shaped(_Written, (await self._admin.ask(access, mutation, **variables)).root)
         if written.parcel and written.parcel.status in _LIVE_STATES:
             return
@@ -247,4 +240,4 @@ class ShopifyShipper:
         error = written.errors[0]
         is_number = "tracking" in " ".join(error.field or ()).lower()
         reason = ShipmentsReason.NUMBER_REFUSED if is_number else ShipmentsReason.REFUSED
-        raise ShipmentRefused(reason, f"Shopify said: {inert(error.message)[:200]}")
+        raise ShipmentRefused(reason, str(error))

@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import BaseModel, HttpUrl
 
 from domain.connections.channels import Catalogue
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied
 from domain.intake.inbox import Unusable
 from domain.orders import Sighting
-from domain.platforms import Access
 from domain.shops.products import ProductCopy, ProductNews, ProductRemoval
 from domain.shops.reconciliation import Scan, Subscribed
 from marketplaces.deliveries import or_unreadable
@@ -23,6 +23,7 @@ from marketplaces.shopify.order_lists import OrderLists
 from marketplaces.shopify.pages import ListPage, Named, every_node, is_cut_short, shaped, whole
 from marketplaces.shopify.probing import scopes_of
 from marketplaces.shopify.products import read_product
+from marketplaces.shopify.service.fulfiller import ShopifyFulfiller
 from marketplaces.shopify.settings import ShopifySettings
 from marketplaces.shopify.shapes import global_id
 
@@ -52,6 +53,7 @@ class ShopifyShop:
         self._settings = settings
         self._public_url = public_url
         self.admin = Admin(settings, http)
+        self.fulfiller = ShopifyFulfiller(self.admin)
         self._orders = OrderLists(self.admin)
         self._app_ids: dict[str, tuple[datetime, str]] = {}
 
@@ -61,6 +63,13 @@ class ShopifyShop:
 
     async def subscribe(self, access: Access) -> Subscribed:
         made = await self._subscribe_to_all(access)
+        if name := access.channel.fulfillment_service:
+            location = await self.fulfiller.set_up(access)
+            missing = f"The shop has no fulfillment service named {name}. Going live makes it."
+            problems = made.problems if location else (*made.problems, missing)
+            return replace(
+                made, problems=problems, routes_to_services=True, service_location=location
+            )
         routes = access.channel.routes_to_services
         with suppress(AccessDenied):
             shop = shaped(_Services, (await self.admin.ask(access, queries.SERVICES)).root)
@@ -70,9 +79,9 @@ class ShopifyShop:
 
     async def _subscribe_to_all(self, access: Access) -> Subscribed:
         channel = access.channel
-        wanted = [
-            t for t in topics.OF_USE_TO[channel.catalogue] if t in self._settings.subscribe_to
-        ]
+        of_use = topics.OF_USE_TO[channel.catalogue]
+        of_use += topics.REQUESTS if channel.fulfillment_service else ()
+        wanted = [topic for topic in of_use if topic in self._settings.subscribe_to]
         if not wanted:
             return Subscribed()
         if self._public_url is None:
@@ -112,7 +121,7 @@ class ShopifyShop:
     async def order(self, access: Access, platform_order_id: str) -> Sighting | None:
         return await self._orders.one(access, platform_order_id)
 
-    async def orders_having(self, access: Access, part_id: str) -> list[str]:
+    async def order_having(self, access: Access, part_id: str) -> Sighting | None:
         return await self._orders.having(access, part_id)
 
     async def product(self, access: Access, platform_product_id: str) -> ProductNews:

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from domain.budgets import Budget
 from domain.connections.consents import GrantRequest
+from domain.connections.tokens import Access, AccessToken, Renewal
 from domain.errors import KeysRefused, PlatformUnavailable, TokenRefused
-from domain.platforms import Access, AccessToken, Renewal
 from domain.values import Record, Seconds
 from marketplaces.fields import Incidental
 from marketplaces.http import Connections, Reply

@@ -13,6 +13,13 @@ HOLDS = (
     "fulfillment_orders/hold_released",
     "fulfillment_orders/scheduled_fulfillment_order_ready",
 )
+# These are for a fulfillment service. A poll of its requests finds what they miss.
+REQUESTS = (
+    "fulfillment_orders/fulfillment_request_submitted",
+    "fulfillment_orders/cancellation_request_submitted",
+    "fulfillment_orders/cancelled",
+    "fulfillment_orders/moved",
+)
 UNINSTALLED = "app/uninstalled"
 # These are set in the app's configuration, and cannot be subscribed to.
 PRIVACY = {
@@ -21,7 +28,7 @@ PRIVACY = {
     "shop/redact": Demand.ERASE_SHOP,
 }
 
-SUBSCRIBABLE = (*LISTINGS, *PRODUCTS, *INVENTORY, *ORDERS, *HOLDS, UNINSTALLED)
+SUBSCRIBABLE = (*LISTINGS, *PRODUCTS, *INVENTORY, *ORDERS, *HOLDS, *REQUESTS, UNINSTALLED)
 # All other topics are about the shop itself, whichever of its apps they were sent to.
 ABOUT_ONE_APP = (*LISTINGS, UNINSTALLED, "shop/redact")
 

@@ -30,12 +30,15 @@ _KINDS = {
     **dict.fromkeys((*topics.LISTINGS, *topics.PRODUCTS), Kind.PRODUCT),
     **dict.fromkeys(topics.INVENTORY, Kind.STOCK_ITEM),
     **dict.fromkeys(topics.ORDERS, Kind.ORDER),
-    **dict.fromkeys(topics.HOLDS, Kind.ORDER_PART),
+    **dict.fromkeys((*topics.HOLDS, *topics.REQUESTS), Kind.ORDER_PART),
 }
 
 
 class _Subject(BaseModel):
-    id: Id = at("id", "product_listing.product_id", "inventory_item_id", "fulfillment_order.id")
+    id: Id = at(
+        *("id", "product_listing.product_id", "inventory_item_id", "fulfillment_order.id"),
+        *("submitted_fulfillment_order.id", "moved_fulfillment_order.id"),
+    )
     buyer_id: Incidental[Id] = at("customer.id", default=None)
 
 
@@ -131,7 +134,7 @@ def _notice(delivery: Webhook, body: Any) -> Notice:
         if level.location_id is None or level.available is None:
             return Refetch(Kind.STOCK_ITEM, id_)
         return LevelChange(id_, level_id(id_, level.location_id), level.available)
-    if topic in topics.HOLDS:
+    if _KINDS[topic] is Kind.ORDER_PART:
         # The body does not name its order.
         return Refetch(Kind.ORDER_PART, id_)
     if topic == "orders/delete":

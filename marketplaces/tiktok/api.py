@@ -14,8 +14,8 @@ from pydantic import BaseModel
 
 from domain.budgets import Budget
 from domain.connections.addresses import below
+from domain.connections.tokens import Access
 from domain.errors import AccessRevoked, PlatformUnavailable, Throttled
-from domain.platforms import Access
 from domain.values import Text
 from marketplaces.http import Connections
 from marketplaces.renewing import with_token

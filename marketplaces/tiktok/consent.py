@@ -6,8 +6,8 @@ from domain.budgets import Budget
 from domain.connections.access import permissions_in
 from domain.connections.addresses import below
 from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest
+from domain.connections.tokens import Grant
 from domain.errors import AccessDenied, InvalidInput, Misconfigured
-from domain.platforms import Grant
 from marketplaces.tiktok.api import Api
 from marketplaces.tiktok.scopes import NEEDS, SHOPS, lacking
 from marketplaces.tiktok.settings import OFF

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable
 from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
-from domain.platforms import Access
 from domain.values import DAY_SECONDS, OptionalText, Text
 from marketplaces.fields import Incidental, Incidentals, at
 from marketplaces.paging import Pages

@@ -10,9 +10,9 @@ from pydantic import Field, HttpUrl, ValidationError
 from domain.budgets import DailyLimit
 from domain.connections.access import AccessProblem, Permission
 from domain.connections.channels import Catalogue, ChannelSpec, IdScope
+from domain.connections.tokens import Access
 from domain.errors import InvalidInput
 from domain.orders import Sighting
-from domain.platforms import Access
 from domain.values import Record
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
@@ -39,6 +39,7 @@ class TikTok:
     credential_names = tuple(_Credentials.model_fields)
     kept_credentials = ()
     needs = scopes.NEEDS
+    fulfiller = None
     id_scope = IdScope.PLATFORM
     # TikTok limits each shop's calls a second, and not the calls a day.
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
+from domain.connections.tokens import Access
 from domain.errors import ShipmentRefused
-from domain.platforms import Access
 from domain.shipping.records import Shipment, ShipmentsReason, plain
 from domain.values import OptionalText, Text, inert
 from marketplaces.carriers import Carriers

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from domain.connections.access import AccessProblem, Need, Permission
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied
-from domain.platforms import Access
 from marketplaces.tiktok.api import Api
 
 SHOPS = Need(None, "seller.authorization.info", "Get Authorized Shops, and the calls for webhooks")

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, Field
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable, ShipmentRefused
 from domain.orders import Status
-from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
 from domain.shipping.records import Sent, Shipment, ShipmentsReason, plain

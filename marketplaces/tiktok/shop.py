@@ -5,10 +5,10 @@ from datetime import datetime
 from pydantic import BaseModel, HttpUrl
 
 from domain.connections.channels import Mode
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied
 from domain.intake.inbox import Outcome, Unusable
 from domain.orders import Sighting
-from domain.platforms import Access
 from domain.shops.products import ProductCopy, ProductNews
 from domain.shops.reconciliation import Scan, Subscribed
 from marketplaces.http import webhook_url
@@ -84,5 +84,5 @@ class TikTokShop:
     async def products_using(self, access: Access, stock_item_id: str) -> list[str]:
         return []
 
-    async def orders_having(self, access: Access, part_id: str) -> list[str]:
-        return []
+    async def order_having(self, access: Access, part_id: str) -> Sighting | None:
+        return None

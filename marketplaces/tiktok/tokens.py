@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from domain.budgets import Budget
 from domain.connections.addresses import below
+from domain.connections.tokens import Access, AccessToken, Renewal
 from domain.errors import PlatformUnavailable, TokenRefused
-from domain.platforms import Access, AccessToken, Renewal
 from domain.values import from_unix
 from marketplaces.fields import Incidental
 from marketplaces.http import Connections

@@ -9,6 +9,7 @@ from pydantic import BaseModel, HttpUrl, ValidationError
 from domain.budgets import Budget
 from domain.connections.addresses import PrivateAddresses
 from domain.connections.consents import Callback, ConsentAnswer, Ending, GrantRequest
+from domain.connections.tokens import Grant
 from domain.errors import (
     BadSignature,
     InvalidInput,
@@ -17,7 +18,6 @@ from domain.errors import (
     PrivateAddress,
     TokenRefused,
 )
-from domain.platforms import Grant
 from domain.values import Name
 from marketplaces.consents import callback_url, on_trial
 from marketplaces.woocommerce import sites

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable
 from domain.inventory.records import InventoryReason, NewLevels, Result, ShopListing
-from domain.platforms import Access
 from domain.values import OptionalText, Text
 from marketplaces.fields import Incidental
 from marketplaces.quoting import quoted

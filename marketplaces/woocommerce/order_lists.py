@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable
 from domain.orders import Sighting
-from domain.platforms import Access
 from domain.polling.polls import Backlog, OrderPage
 from domain.shops.reconciliation import Scan
 from domain.values import Record

@@ -11,9 +11,9 @@ from domain.budgets import DailyLimit
 from domain.connections.access import AccessProblem, Permission
 from domain.connections.addresses import PrivateAddresses
 from domain.connections.channels import Catalogue, ChannelSpec, IdScope
+from domain.connections.tokens import Access
 from domain.errors import Conflict, InvalidInput
 from domain.orders import Sighting
-from domain.platforms import Access
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
 from marketplaces.woocommerce import scopes
@@ -38,6 +38,7 @@ class WooCommerce:
     limits = (DailyLimit(CALL_BUDGET, None, ZoneInfo("UTC")),)
     id_scope = IdScope.SHOP
     needs = scopes.NEEDS
+    fulfiller = None
     push = None
     why_off = None
 

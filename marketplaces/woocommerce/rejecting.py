@@ -2,8 +2,8 @@
 
 import html
 
+from domain.connections.tokens import Access
 from domain.orders import Order, Status
-from domain.platforms import Access
 from domain.shipping.deciding import Free, KnownParcel, Look, Write
 from domain.shipping.rejections import Rejection
 from marketplaces.woocommerce.order_lists import OrderLists

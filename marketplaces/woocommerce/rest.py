@@ -12,8 +12,8 @@ from pydantic import BaseModel, StringConstraints
 
 from domain.budgets import Budget
 from domain.connections.addresses import PrivateAddresses
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied, EndlessList, PlatformUnavailable, TokenRefused, UnknownError
-from domain.platforms import Access
 from domain.values import Submitted
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply

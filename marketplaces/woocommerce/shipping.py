@@ -3,9 +3,9 @@
 import asyncio
 from dataclasses import replace
 
+from domain.connections.tokens import Access
 from domain.errors import PlatformUnavailable
 from domain.orders import Order, Status
-from domain.platforms import Access
 from domain.sales.units.ledger import total
 from domain.shipping.deciding import Action, Free, KnownParcel, Look, Write
 from domain.shipping.records import Sent, Shipment, plain

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
+from domain.connections.tokens import Access
 from domain.intake.inbox import Unusable
 from domain.orders import Sighting
-from domain.platforms import Access
 from domain.shops.products import ProductCopy, ProductNews, ProductRemoval
 from domain.shops.reconciliation import Scan, Subscribed
 from marketplaces.deliveries import or_unreadable
@@ -63,9 +63,9 @@ class WooCommerceShop:
         """Return nothing: stock is part of its product, so no webhook names a stock item."""
         return []
 
-    async def orders_having(self, access: Access, part_id: str) -> list[str]:
+    async def order_having(self, access: Access, part_id: str) -> Sighting | None:
         """Return nothing, since no webhook names a part of an order."""
-        return []
+        return None
 
     async def _copy(self, access: Access, product: ProductPayload, reply: Reply) -> ProductCopy:
         path = f"products/{product.id}/variations"

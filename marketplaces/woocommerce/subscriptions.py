@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from pydantic import BaseModel, HttpUrl, TypeAdapter, ValidationError
 
 from domain.connections.channels import Catalogue
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied, PlatformUnavailable
-from domain.platforms import Access
 from domain.shops.reconciliation import Subscribed
 from marketplaces.http import webhook_url
 from marketplaces.woocommerce.rest import Credentials, Rest

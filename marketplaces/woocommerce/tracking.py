@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
+from domain.connections.tokens import Access
 from domain.errors import AccessDenied, AccessRevoked, PlatformUnavailable, ShipmentRefused
-from domain.platforms import Access
 from domain.shipping.deciding import KnownParcel, Write
 from domain.shipping.records import Shipment, ShipmentsReason, plain
 from domain.values import Text

@@ -1,13 +1,16 @@
 """Serve the routes that stock a simulated shop, and place and change its orders, by hand."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from simulator.commands import Command, found, unknown
-from simulator.shopify import bodies
+from simulator.shopify import bodies, requesting
 from simulator.shopify.goods import Line, Order, Product, ShippingLine, Variant, now
 from simulator.shopify.market import Shopify
 from simulator.shopify.shop import Shop
@@ -38,9 +41,20 @@ def routes(shopify: Shopify) -> list[Route]:
         _change(shop, order, request.path_params["change"], Command.of(request))
         return JSONResponse(bodies.order(order))
 
+    async def requests(request: Request) -> Response:
+        shop = shopify.shop(request.path_params["shop"])
+        order = found(shop.orders.get(request.path_params["id"]), "order")
+        return JSONResponse(
+            [
+                {"status": a.status, "request_status": a.request, "history": a.history}
+                for a in order.assigned
+            ]
+        )
+
     return [
         Route("/stand-in/shops/{shop}/stock/{sku}", stock, methods=["POST"]),
         Route("/stand-in/shops/{shop}/orders", sell, methods=["POST"]),
+        Route("/stand-in/shops/{shop}/orders/{id:int}/requests", requests),
         Route("/stand-in/shops/{shop}/orders/{id:int}/{change}", change, methods=["POST"]),
     ]
 
@@ -86,8 +100,24 @@ def _change(shop: Shop, order: Order, change: str, asked: Command) -> None:
             shop.ship(order, packed, asked.carrier, asked.tracking_number)
         case "cancel":
             shop.update(order, cancelled_at=now())
+        case "request" | "ask-to-cancel" | "cancel-request" | "move":
+            some = {line.id: units(line) for line in asked.chosen(lines)} if asked.skus else None
+            _of_service(shop, order, change, some)
         case _:
             raise unknown(change)
+
+
+def _of_service(shop: Shop, order: Order, change: str, units: dict[int, int] | None) -> None:
+    actions: dict[str, Callable[[Shop, Order], object]] = {
+        "request": partial(requesting.request, units=units),
+        "ask-to-cancel": requesting.ask_to_cancel,
+        "cancel-request": requesting.cancel,
+        "move": requesting.move_to_merchant,
+    }
+    try:
+        actions[change](shop, order)
+    except requesting.WrongState as error:
+        raise HTTPException(409, str(error)) from None
 
 
 def _set_quantity(shop: Shop, order: Order, sku: str, quantity: int) -> None:
@@ -104,5 +134,7 @@ def _stocked(shop: Shop, sku: str) -> Product:
     for product in shop.products.values():
         if product.variants[0].sku == sku:
             return product
-    shop.add(product := Product(variants=[Variant(sku=sku)]))
+    # Once the app has a service here, a new product is stocked only there.
+    at_service: dict[str, Any] = {"at_service": 10, "in_main": False} if shop.own_service else {}
+    shop.add(product := Product(variants=[Variant(sku=sku, **at_service)]))
     return product

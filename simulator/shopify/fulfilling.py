@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from simulator.shopify import bodies
+from simulator.shopify import bodies, requesting
 from simulator.shopify.goods import ANNEX, Hold, Line, Order, Parcel, Part
-from simulator.shopify.shop import Shop
+from simulator.shopify.shop import ANSWERING, SHIPPING, Shop
+from simulator.shopify.values import denial
 
 _MOST_LINES = 512
 
@@ -26,6 +27,8 @@ def create(shop: Shop, asked: dict[str, Any]) -> tuple[Order, Parcel]:
         if (found := known.get(_number(group["fulfillmentOrderId"]))) is None:
             raise UserError("Fulfillment order does not exist.", "lineItemsByFulfillmentOrder")
         order, part = found
+        if (scope := ANSWERING if part.assigned else SHIPPING) not in shop.granted:
+            raise denial("fulfillmentCreate", scope)
         packed += [(order, part, *each) for each in _lines(shop, order, part, group)]
     if (
         len({(order.id, part.location) for order, part, *_ in packed}) != 1
@@ -35,6 +38,8 @@ def create(shop: Shop, asked: dict[str, Any]) -> tuple[Order, Parcel]:
     order, tracking = packed[0][0], asked.get("trackingInfo", {})
     for _, part, line, units in packed:
         line.in_annex -= units * (part.location == ANNEX)
+        if part.assigned:
+            part.assigned.units[line.id] -= units
     lines = [(line, units) for *_, line, units in packed]
     shop.ship(order, lines, tracking.get("company", ""), tracking.get("number", ""))
     return _labelled(order, order.parcels[-1], tracking, notify=asked.get("notifyCustomer", False))
@@ -81,12 +86,17 @@ def is_a_services(shop: Shop, order: Order, part: Part) -> bool:
 
 
 def can_be_fulfilled(shop: Shop, order: Order, part: Part) -> bool:
+    if part.assigned:
+        return part.status == "IN_PROGRESS" and part.assigned.request in requesting.ACCEPTED
     return part.status in ("OPEN", "IN_PROGRESS") and not is_a_services(shop, order, part)
 
 
 def actions(shop: Shop, order: Order, part: Part) -> list[str]:
     """List a part's actions. One that is on hold takes a further hold, but only as a whole."""
     is_free = can_be_fulfilled(shop, order, part)
+    if part.assigned:
+        is_idle = part.assigned in requesting.in_state(order, requesting.REQUESTABLE)
+        return ["CREATE_FULFILLMENT"] * is_free + ["REQUEST_FULFILLMENT"] * is_idle
     if part.status == "OPEN" and not is_free:
         return ["REQUEST_FULFILLMENT"]
     return ["CREATE_FULFILLMENT"] * is_free + ["HOLD"] * (is_free or part.status == "ON_HOLD")

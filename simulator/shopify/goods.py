@@ -27,13 +27,15 @@ class Variant:
     in_annex: int | None = None
     # False if it is stocked only at the second location.
     in_main: bool = True
+    # The stock at the location of the app's own fulfillment service, if it is stocked there.
+    at_service: int | None = None
     is_bundle: bool = False
     id: int = field(default_factory=new_id)
     inventory_item_id: int = field(default_factory=new_id)
 
     @property
     def total(self) -> int:
-        return self.quantity * self.in_main + (self.in_annex or 0)
+        return self.quantity * self.in_main + (self.in_annex or 0) + (self.at_service or 0)
 
     @property
     def available(self) -> bool:
@@ -130,10 +132,32 @@ class Part:
     remaining: dict[int, int] = field(default_factory=dict)
     location: str = MAIN
     holds: list["Hold"] = field(default_factory=list)
+    # Set if it is at the app's own service.
+    assigned: "Assigned | None" = None
 
     def id_of(self, line: Line) -> int:
         """Return the id that a line has within this part, which differs from its own."""
         return line.id + self.id
+
+
+@dataclass
+class Assigned:
+    """A fulfillment order at the app's own service has a life of its own."""
+
+    location: str
+    # By line id, the units that it has not shipped.
+    units: dict[int, int]
+    status: str = "OPEN"
+    request: str = "UNSUBMITTED"
+    sent_at: datetime | None = None
+    notify_customer: bool = True
+    # What the merchant asked and what the app answered, each with any reason and message.
+    history: list[tuple[str, ...]] = field(default_factory=list)
+    id: int = field(default_factory=new_id)
+
+    @property
+    def is_live(self) -> bool:
+        return self.status not in ("CLOSED", "CANCELLED")
 
 
 @dataclass
@@ -175,6 +199,7 @@ class Order:
     # The tracking number in each mail that its buyer was sent.
     mails: list[str] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
+    assigned: list[Assigned] = field(default_factory=list)
     parcels: list[Parcel] = field(default_factory=list)
     refunds: list[Decimal] = field(default_factory=list)
     test: bool = False
@@ -225,7 +250,8 @@ class Order:
 
     def fulfillable(self, line: Line) -> int:
         is_kept = self.on_hold or self.scheduled or self.with_a_service or line.on_hold
-        return 0 if is_kept else self.unfulfilled(line) - self.held(line)
+        asked = sum(a.units.get(line.id, 0) for a in self.assigned if a.status == "IN_PROGRESS")
+        return 0 if is_kept else max(0, self.unfulfilled(line) - self.held(line) - asked)
 
     def held(self, line: Line) -> int:
         """Return the line's units that apps have put on hold."""
@@ -238,13 +264,20 @@ class Order:
             "IN_PROGRESS": self.with_a_service or self.marked_in_progress,
         }
         usual = next((name for name, holds in states.items() if holds), "OPEN")
-        parts = []
+        parts, rest = (
+            [],
+            {x.id: self.unfulfilled(x) - self.held(x) - x.in_annex for x in self.lines},
+        )
+        # So a refund takes the merchant's own units first, and then the latest request's.
+        for each in self.assigned:
+            left = {id_: max(0, min(n, rest[id_])) * each.is_live for id_, n in each.units.items()}
+            rest |= {id_: rest[id_] - n for id_, n in left.items()}
+            status = each.status if any(left.values()) or not each.is_live else "CLOSED"
+            lines = [line for line in self.lines if line.id in left]
+            parts.append(Part(each.id, status, lines, left, each.location, assigned=each))
         for id_, is_held in zip(self.part_ids, (False, True), strict=True):
             lines = [line for line in self.lines if line.on_hold is is_held]
-            left = {
-                line.id: max(0, self.unfulfilled(line) - self.held(line) - line.in_annex)
-                for line in lines
-            }
+            left = {line.id: max(0, rest[line.id]) for line in lines}
             status = ("ON_HOLD" if is_held else usual) if any(left.values()) else "CLOSED"
             parts.append(Part(id_, status, lines, left))
         if lines := [line for line in self.lines if line.in_annex and self.unfulfilled(line)]:

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from simulator.shopify import bodies, fulfilling, levels, searching
+from simulator.shopify import bodies, fulfilling, levels, searching, subscribing
 from simulator.shopify.goods import Line, Order, Parcel, Part, Product, ShippingLine, Variant, now
+from simulator.shopify.service_nodes import ServiceFields, merchant_requests
 from simulator.shopify.shop import (
+    ASSIGNED,
     CUSTOMER_DATA,
     CUSTOMER_PHONES,
     ORDER_DATA,
@@ -31,8 +34,9 @@ class Root:
     searches: list[dict[str, Any]] = field(default_factory=list)
 
     def fields(self) -> Node:
-        kinds = ["MANUAL", *["THIRD_PARTY"] * len(self.shop.services)]
+        service = ServiceFields(self.shop, self._part)
         return {
+            **{name: self._needing(*its) for name, its in service.by_scope().items()},
             "currentAppInstallation": {
                 "app": {
                     "id": gid("App", self.app_id),
@@ -40,7 +44,7 @@ class Root:
                 },
                 "accessScopes": [{"handle": s} for s in self.shop.listed_scopes()],
             },
-            "shop": {"fulfillmentServices": [{"type": kind} for kind in kinds]},
+            "shop": {"fulfillmentServices": lambda _: service.services()},
             "fulfillmentOrder": self._needing(OWN_LOCATIONS, self._part_by_id),
             "product": self._needing("read_products", self._product_by_id),
             "products": self._needing("read_products", self._products),
@@ -52,12 +56,15 @@ class Root:
                 "write_inventory",
                 lambda info, **asked: levels.set_quantities(self.shop, info, asked["input"]),
             ),
+            "inventoryActivate": self._needing(
+                "write_inventory", lambda info, **asked: levels.activate(self.shop, info, asked)
+            ),
             "order": self._of_orders(self._order_by_id),
             "orders": self._of_orders(self._orders),
-            "webhookSubscriptions": paged(list(enumerate(self.shop.subscriptions)), _subscription),
-            "webhookSubscriptionCreate": self._subscribe,
+            "webhookSubscriptions": subscribing.listed(self.shop),
+            "webhookSubscriptionCreate": partial(subscribing.create, self.shop),
             "fulfillment": self._of_orders(self._parcel_by_id),
-            "fulfillmentCreate": self._needing(SHIPPING, self._fulfil),
+            "fulfillmentCreate": self._fulfil,
             "fulfillmentOrderHold": self._needing(SHIPPING, self._hold),
             "fulfillmentTrackingInfoUpdate": self._needing(SHIPPING, self._update_tracking),
         }
@@ -108,7 +115,8 @@ class Root:
             part
             for part in (order.parts() if order.routed else ())
             if part.lines
-            if SERVICES in shop.granted or not fulfilling.is_a_services(shop, order, part)
+            if (ASSIGNED if part.assigned else SERVICES) in shop.granted
+            or not fulfilling.is_a_services(shop, order, part)
         ]
 
     def _part_by_id(self, _: Any, **asked: str) -> Node | None:
@@ -240,13 +248,21 @@ class Root:
                 "lineItem": self._line(of, its),
             }
 
+        request = "ACCEPTED" if of.with_a_service else "UNSUBMITTED"
+        location = _location((it.location, self.shop.locations.get(it.location, 1)))
         return {
             "id": gid("FulfillmentOrder", it.id),
+            "order": self._of_orders(lambda _: self._order(of)),
+            "orderProcessedAt": utc(of.created_at),
+            "merchantRequests": merchant_requests(it.assigned),
             "orderId": gid("Order", of.id),
             "status": it.status,
-            "requestStatus": "ACCEPTED" if of.with_a_service else "UNSUBMITTED",
+            "requestStatus": it.assigned.request if it.assigned else request,
             "deliveryMethod": {"methodType": of.method},
-            "assignedLocation": {"name": it.location},
+            "assignedLocation": {
+                "name": it.location,
+                "location": self._needing("read_locations", location),
+            },
             "supportedActions": [
                 {"action": name} for name in fulfilling.actions(self.shop, of, it)
             ],
@@ -317,31 +333,6 @@ class Root:
             "variant": self._needing("read_products", variant),
         }
 
-    def _subscribe(self, _: Any, **asked: Any) -> Node:
-        wanted = asked["topic"], asked["webhookSubscription"]["uri"]
-        scope = next((s for word, s in _TOPIC_SCOPES.items() if wanted[0].startswith(word)), None)
-        if wanted in self.shop.subscriptions:
-            return {"userErrors": [{"message": "The address for this topic is taken."}]}
-        if scope and scope not in self.shop.granted:
-            return {"userErrors": [{"message": "The app may not subscribe to this topic."}]}
-        if scope == "read_orders" and ORDER_DATA not in self.shop.granted:
-            message = (
-                "This app is not approved to subscribe to topics with protected customer data."
-            )
-            return {"userErrors": [{"message": message}]}
-        self.shop.subscriptions.append(wanted)
-        made = _subscription((len(self.shop.subscriptions), wanted))
-        return {"webhookSubscription": made, "userErrors": []}
-
-
-_TOPIC_SCOPES = {
-    "PRODUCT_LISTINGS": "read_product_listings",
-    "PRODUCTS": "read_products",
-    "INVENTORY": "read_inventory",
-    "ORDERS": "read_orders",
-    "FULFILLMENT_ORDERS": OWN_LOCATIONS,
-}
-
 
 def _progress(order: Order) -> str:
     live = {part.status for part in order.parts()} - {"CLOSED"}
@@ -349,7 +340,7 @@ def _progress(order: Order) -> str:
         return "FULFILLED"
     if order.method == "NONE":
         return "FULFILLMENT_NOT_REQUIRED"
-    if len(live) == 1 and live != {"OPEN"}:
+    if len(live) == 1 and live <= {"ON_HOLD", "SCHEDULED", "IN_PROGRESS"}:
         return live.pop()
     return "PARTIALLY_FULFILLED" if order.parcels else "UNFULFILLED"
 
@@ -357,11 +348,6 @@ def _progress(order: Order) -> str:
 def _postage(it: ShippingLine) -> Node:
     prices = dict.fromkeys(("originalPriceSet", "discountedPriceSet"), money(it.price))
     return {"title": it.title, "code": it.title, "isRemoved": it.is_removed, **prices}
-
-
-def _subscription(numbered: tuple[int, tuple[str, str]]) -> Node:
-    number, (topic, uri) = numbered
-    return {"id": gid("WebhookSubscription", number), "topic": topic, "uri": uri}
 
 
 def _location(named: tuple[str, int]) -> Node:

@@ -53,7 +53,7 @@ def create_app(shopify: Shopify) -> Starlette:
         )
         call.errors = [e.get("extensions", {}).get("code", "") for e in body.get("errors", [])]
         if shop.lost_replies and re.search(
-            r"mutation.*(fulfillment|inventorySet)", asked["query"], re.DOTALL
+            r"mutation.*(fulfillment|inventory)", asked["query"], re.DOTALL
         ):
             shop.lost_replies -= 1
             return await _sent(shopify, call, Response(status_code=502))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from simulator.shopify import bodies
+from simulator.shopify import bodies, requesting
 from simulator.shopify.goods import MAIN, Buyer, Line, Order, Parcel, Product, Variant, new_id, now
 from simulator.shopify.webhooks import Webhook
 from simulator.stock_writes import StockWrite
@@ -17,12 +17,17 @@ OWN_LOCATIONS = "read_merchant_managed_fulfillment_orders"
 SHIPPING = "write_merchant_managed_fulfillment_orders"
 STOCKING = ("write_inventory", "read_locations")
 SERVICES = "read_third_party_fulfillment_orders"
+ASSIGNED = "read_assigned_fulfillment_orders"
+ANSWERING = "write_assigned_fulfillment_orders"
+SUBMITTING = "write_third_party_fulfillment_orders"
+SERVING = {"write_fulfillments", ASSIGNED, ANSWERING}
 SCOPES = ("read_products", "read_product_listings", "read_inventory", "read_orders", OWN_LOCATIONS)
 # Not scopes, but approvals that an app is given in the same way. The first is for orders at all.
 ORDER_DATA = "protected_orders"
 CUSTOMER_DATA = "protected_customer_data"
 CUSTOMER_PHONES = "protected_customer_phones"
 APPROVALS = {ORDER_DATA, CUSTOMER_DATA, CUSTOMER_PHONES}
+_USUAL = (*SCOPES, SHIPPING, *STOCKING)
 _REPEATABLE_SECONDS = 30 * 86_400
 
 
@@ -50,7 +55,7 @@ class Shop:
     # The subscriptions made through the API, as (topic, address).
     subscriptions: list[tuple[str, str]] = field(default_factory=list)
     granted: set[str] = field(
-        default_factory=lambda: {*SCOPES, SHIPPING, *STOCKING, "read_customers", *APPROVALS}
+        default_factory=lambda: {*_USUAL, *SERVING, SUBMITTING, "read_customers", *APPROVALS}
     )
     bucket: Bucket = field(default_factory=Bucket)
     # Each token with the time at which it expires.
@@ -72,6 +77,11 @@ class Shop:
     locations: dict[str, int] = field(default_factory=lambda: {MAIN: new_id()})
     # The names of the locations that are fulfillment services'.
     services: set[str] = field(default_factory=set)
+    # Which of those is the app's own, and whether Shopify asks its callback for stock.
+    own_service: str | None = None
+    asks_for_stock: bool = False
+    # The merchant has Shopify request every paid order.
+    auto_fulfills: bool = False
     stock_writes: list[StockWrite] = field(default_factory=list)
     # By idempotency key, the input that it came with and what was answered.
     answered: dict[str, tuple[Any, Any]] = field(default_factory=dict)
@@ -120,15 +130,25 @@ class Shop:
 
     def place(self, order: Order) -> list[Webhook]:
         self.orders[order.id] = order
+        requesting.route(self, order)
         paid = ["orders/paid"] * (order.payment == "paid")
-        return [self.emit(topic, bodies.order(order)) for topic in ("orders/create", *paid)]
+        sent = [self.emit(topic, bodies.order(order)) for topic in ("orders/create", *paid)]
+        return sent + requesting.on_payment(self, order) if paid else sent
+
+    def add_service(self, name: str) -> None:
+        """Give the app a fulfillment service, which comes with a location."""
+        self.locations[name], self.own_service = new_id(), name
+        self.services.add(name)
 
     def check_out(self, order: Order) -> list[Webhook]:
         sent = self.place(order)
         for line in order.lines:
-            sent += self.set_stock(
-                line.product, line.variant.quantity - line.quantity, line.variant
-            )
+            variant = line.variant
+            if any(line.id in each.units for each in order.assigned):
+                variant.at_service = (variant.at_service or 0) - line.quantity
+                sent += self.edit(line.product)
+            else:
+                sent += self.set_stock(line.product, variant.quantity - line.quantity, variant)
         return sent
 
     def update(self, order: Order, **changes: Any) -> list[Webhook]:
@@ -136,7 +156,8 @@ class Shop:
         topics = ["orders/updated"]
         topics += ["orders/paid"] * (changes.get("payment") == "paid")
         topics += ["orders/cancelled"] * bool(changes.get("cancelled_at"))
-        return [self.emit(topic, bodies.order(order)) for topic in topics]
+        sent = [self.emit(topic, bodies.order(order)) for topic in topics]
+        return sent + requesting.on_payment(self, order) if "orders/paid" in topics else sent
 
     def refund(
         self, order: Order, amount: Decimal | None = None, line: Line | None = None, units: int = 1

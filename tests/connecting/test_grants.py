@@ -12,8 +12,8 @@ from db.lifecycle import grants
 from db.sales import orders
 from domain.connections.channels import IdScope
 from domain.connections.consents import ConsentRequest
+from domain.connections.tokens import Grant
 from domain.orders import FoundBy
-from domain.platforms import Grant
 from domain.sales.verdicts import Discovery
 from domain.work import Swept
 from simulator.shopify import bodies

@@ -25,7 +25,7 @@ def activities(sooner):
 
 async def pass_time(sooner):
     await sooner.sql("UPDATE order_writers SET unsure_until = NULL")
-    for table in ("shipments", "rejections"):
+    for table in ("shipments", "rejections", "answers"):
         await sooner.sql(
             f"UPDATE {table} SET due_at = now() - interval '1 s' WHERE due_at IS NOT NULL"
         )

@@ -16,9 +16,9 @@ async def sooner(start, shop):
     return sooner
 
 
-def routed(shop, *at_service, stocked_by="acme-3pl"):
+def routed(shop, *routed_away, stocked_by="acme-3pl"):
     order = shop.order(*(Product(variants=[Variant(sku=sku)]) for sku in ("MUG", "JUG")))
-    for line in (line for line in order.lines if line.sku in at_service):
+    for line in (line for line in order.lines if line.sku in routed_away):
         line.in_annex, line.stocked_by = line.quantity, stocked_by
     return order
 
@@ -41,10 +41,10 @@ async def test_they_are_not_offered_for_picking(sooner, shop, by_webhook, sees_s
     await (sooner.deliver(*sent) if by_webhook else sooner.reconcile())
 
     whole, part = await sooner.order(whole), await sooner.order(part)
-    assert (whole["skip_reason"], units(whole)) == ("at_fulfillment_service", [(0, 0, 1)] * 2)
+    assert (whole["skip_reason"], units(whole)) == ("at_other_location", [(0, 0, 1)] * 2)
     assert (units(part), part["cautions"]) == (
         [(0, 0, 1), (1, 0, 0)],
-        ["partly_at_fulfillment_service"],
+        ["partly_at_other_location"],
     )
 
 
@@ -93,11 +93,11 @@ async def test_a_webhook_does_not_undo_what_a_fetch_has_shown(sooner, shop):
 
     await sooner.deliver(shop.update(order))
 
-    assert (await sooner.order(order))["skip_reason"] == "at_fulfillment_service"
+    assert (await sooner.order(order))["skip_reason"] == "at_other_location"
 
 
 async def test_a_shipment_of_units_that_have_gone_to_a_service_fails_and_does_not_wait(sooner):
     sold = await OnShopify(sooner).place()
     sold.order.lines[0].in_annex = 3
 
-    assert (await sold.ship(), sold.told()) == ("failed: at_fulfillment_service", [])
+    assert (await sold.ship(), sold.told()) == ("failed: at_other_location", [])

@@ -7,7 +7,8 @@ from functools import cache
 import graphql
 import pytest
 
-from marketplaces.shopify import queries, topics
+from marketplaces.shopify import queries, shipping_queries, stock_queries, topics
+from marketplaces.shopify.service import queries as service_queries
 from simulator.shopify import admin, bodies
 from simulator.shopify.goods import Product
 from simulator.shopify.webhooks import Webhook
@@ -39,8 +40,10 @@ def paths(value, prefix=""):
 @pytest.mark.parametrize("version", ["2026-07", "2026-10"])
 def test_every_query_and_topic_is_valid_and_uses_nothing_deprecated(version):
     schema, rules = official(version), [*graphql.specified_rules, graphql.NoDeprecatedCustomRule]
-    ours = [query for query in vars(queries).values() if isinstance(query, queries.Query)]
-    assert len(ours) > 5
+    modules = (queries, shipping_queries, stock_queries, service_queries)
+    ours = [q for module in modules for q in vars(module).values() if isinstance(q, queries.Query)]
+    ours += service_queries.ANSWERS.values()
+    assert len(ours) > 30
 
     for query in ours:
         assert graphql.validate(schema, graphql.parse(query.text), rules) == []

@@ -116,7 +116,7 @@ async def test_in_progress_holds_an_order_only_if_a_service_has_it(sooner, shop,
 
     assert (await sooner.order(marked))["imported"]
     # Without a scope for fulfillment orders, a service's order looks like one on hold.
-    reason = "at_fulfillment_service" if scopes else "on_hold"
+    reason = "at_other_location" if scopes else "on_hold"
     assert (await sooner.order(theirs))["skip_reason"] == reason
 
 

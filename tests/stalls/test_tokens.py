@@ -4,7 +4,7 @@ import pytest
 from temporalio.exceptions import ApplicationError
 
 from db.connections.credentials import StoredTokens
-from domain.platforms import AccessToken, Renewal
+from domain.connections.tokens import AccessToken, Renewal
 from tests.harness import ago, eventually
 from tests.refusals import states
 from tests.shopify.test_refusals import connect

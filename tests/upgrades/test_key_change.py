@@ -6,8 +6,8 @@ from sqlalchemy import LargeBinary
 from db import key_rotation
 from db.connections.credentials import StoredTokens
 from db.tables import metadata
+from domain.connections.tokens import AccessToken, Renewal
 from domain.errors import Misconfigured
-from domain.platforms import AccessToken, Renewal
 from tests.connecting.helpers import install, reachable
 from tests.harness import ago
 

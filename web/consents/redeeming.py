@@ -16,9 +16,10 @@ from db.locks import Lock, lock
 from db.quotas.budgets import Quotas
 from domain.connections.channels import Channel
 from domain.connections.consents import ConsentRequest, ConsentResult, Ending, Link
+from domain.connections.tokens import Grant
 from domain.errors import InvalidInput, Misconfigured, PrivateAddress, SoonerError, UnknownError
 from domain.intake.inbox import lane_of
-from domain.platforms import ConsentFlow, Grant
+from domain.platforms import ConsentFlow
 from domain.work import wakeups
 from marketplaces import probing
 from marketplaces.consents import on_trial

@@ -3,6 +3,7 @@
 ledger    what has left or was rejected, which no later copy of the order can undo
 entering  how a copy, a shipment or a rejection changes that
 states    the rule that puts each unit in one state
+requested what a shop has asked of its fulfillment service
 bundles   whether a shop's bundle is picked whole, or by its parts
 stock     what an order takes from each product's stock
 """

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from domain.order_records import OrderRecord
 from domain.orders import Order, Status
-from domain.sales.units import bundles, stock
+from domain.sales.units import bundles, requested, stock
 from domain.sales.units.ledger import Entry, Ledger, Source
 
 # Platforms count in whole seconds.
@@ -18,14 +18,18 @@ def after_copy(
     before: OrderRecord, order: Order, now: datetime, unsent: Mapping[str, int]
 ) -> Ledger:
     """Return the ledger once `order` has replaced the copy that `before` has."""
-    ledger = before.ledger.after_refunds(before.order, order) if before.order else before.ledger
+    known, ledger = before.order, before.ledger
+    if known:
+        ledger = ledger.after_refunds(known, order)
+        ledger = ledger.after_handing_back(requested.handed_back(known, order))
     if not before.imported and ledger.taken_back(order):
         # It was never imported, so an order that is opened again is one to ship.
         ledger = Ledger()
     is_return = order.refunded_in_full and _has_all_left(before)
     if is_return != ledger.refunded_after_shipping:
         ledger = ledger.model_copy(update={"refunded_after_shipping": is_return})
-    return ledger.with_platform_units(order, _left_at(before, order, now), unsent)
+    others = known.confirmed_routed_away if known else None
+    return ledger.with_platform_units(order, _left_at(before, order, now), unsent, others)
 
 
 def enter(

@@ -32,12 +32,15 @@ class Entry(Record):
     lines: dict[str, int]
     # Units by product that are no longer on the shelf. They stay so if the line is deleted.
     goods: dict[str, int] = Field(default_factory=dict)
+    # Those of its units that left from somebody else's shelf.
+    routed_away: dict[str, int] = Field(default_factory=dict)
 
 
 class Ledger(Record):
     entries: tuple[Entry, ...] = ()
     # By line id, how many of the shipped and of the rejected units the order has lost since.
     # Without these, a unit that was rejected and then refunded would be taken off twice.
+    # A rejected unit also counts as lost once its request is returned to the merchant.
     shipped_then_refunded: dict[str, int] = Field(default_factory=dict)
     rejected_then_refunded: dict[str, int] = Field(default_factory=dict)
     # The order was refunded in full once nothing was left to ship, which cancels nothing.
@@ -49,10 +52,15 @@ class Ledger(Record):
     def shipped(self) -> Counter[str]:
         return self.units(Source.SHIPMENT, Source.PLATFORM)
 
+    def net_shipped(self) -> Counter[str]:
+        return self.shipped() - Counter(self.shipped_then_refunded)
+
+    def net_rejected(self) -> Counter[str]:
+        return self.units(Source.REJECTION) - Counter(self.rejected_then_refunded)
+
     def settled(self) -> Counter[str]:
         """Return, by line id, the units that the order still has and that are not to be picked."""
-        shipped = self.shipped() - Counter(self.shipped_then_refunded)
-        return shipped + (self.units(Source.REJECTION) - Counter(self.rejected_then_refunded))
+        return self.net_shipped() + self.net_rejected()
 
     def taken_back(self, order: Order) -> Counter[str]:
         """Return the units that the platform once had as shipped, and now has as open."""
@@ -64,10 +72,16 @@ class Ledger(Record):
     def without(self, source: Source, key: str) -> Self:
         others = tuple(e for e in self.entries if (e.source, e.key) != (source, key))
         rest = self.model_copy(update={"entries": others})
-        return rest._with_refunds(
-            Counter(self.shipped_then_refunded) & rest.shipped(),
-            Counter(self.rejected_then_refunded) & rest.units(Source.REJECTION),
-        )
+        # The oldest rejections are those whose units were lost.
+        lost, kept = Counter(self.rejected_then_refunded), Counter[str]()
+        for entry in (e for e in self.entries if e.source is Source.REJECTION):
+            its = lost & Counter(entry.lines)
+            lost, kept = lost - its, kept + its if entry in others else kept
+        return rest._with_refunds(Counter(self.shipped_then_refunded) & rest.shipped(), kept)
+
+    def after_handing_back(self, units: Counter[str]) -> Self:
+        lost = Counter(self.rejected_then_refunded) + (units & self.net_rejected())
+        return self._with_refunds(Counter(self.shipped_then_refunded), lost) if units else self
 
     def with_entry(self, entry: Entry) -> Self:
         return self.model_copy(update={"entries": (*self.entries, entry)})
@@ -114,7 +128,11 @@ class Ledger(Record):
         return self.less_platform_units(+never_left)._with_refunds(of_shipped, of_rejected)
 
     def with_platform_units(
-        self, order: Order, at: datetime, unsent: Mapping[str, int] | None = None
+        self,
+        order: Order,
+        at: datetime,
+        unsent: Mapping[str, int] | None = None,
+        routed_away: Mapping[str, int] | None = None,
     ) -> Self:
         """Enter the units that the platform has as shipped, beyond those that are known to be.
 
@@ -123,8 +141,7 @@ class Ledger(Record):
         """
         if not any(map(order.shipped_of, order.lines)):
             return self
-        shipped = self.shipped() - Counter(self.shipped_then_refunded)
-        settled = self.settled()
+        shipped, settled = self.net_shipped(), self.settled()
 
         def excess(line: Line) -> int:
             reported, apart = order.shipped_of(line), (unsent or {}).get(line.line_id, 0)
@@ -132,7 +149,10 @@ class Ledger(Record):
             return min(reported + apart - shipped[line.line_id], line.kept - settled[line.line_id])
 
         new = +Counter({line.line_id: excess(line) for line in order.lines})
-        return self.with_entry(Entry(source=Source.PLATFORM, at=at, lines=new)) if new else self
+        entry = Entry(
+            source=Source.PLATFORM, at=at, lines=new, routed_away=new & Counter(routed_away)
+        )
+        return self.with_entry(entry) if new else self
 
     def _guessed(self, known: Order, order: Order) -> Counter[str]:
         """Return the units taken as shipped from this version, before its refunds were read."""

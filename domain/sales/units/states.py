@@ -5,11 +5,12 @@ states of `Units` is void (cancelled, refunded or edited out before it left), or
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from domain.orders import Caution, Delivery, Line, Order, Status
-from domain.sales.units import bundles
+from domain.sales.requests import WITH_US, RequestState
+from domain.sales.units import bundles, requested
 from domain.sales.units.ledger import Source
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ class Units:
     rejected: Counter[str]
     # The buyer is to collect them, so they need no parcel and still leave the shelf.
     to_collect: Counter[str]
+    # These two are among the held: nobody has asked for them, or the merchant wants them back.
+    unrequested: Counter[str] = field(default_factory=Counter)
+    to_cancel: Counter[str] = field(default_factory=Counter)
 
     @property
     def left(self) -> Counter[str]:
@@ -47,13 +51,23 @@ def count(record: "OrderRecord") -> Units:
         rest = left - bundles.with_parts(order.lines, ready)
         held = _of(record, order, rest, may_be_ours=True)
         to_collect = _of(record, order, to_collect, may_be_ours=True)
-    return Units(
+    units = Units(
         to_ship=ready if record.imported else Counter(),
         held=held if record.imported else held + ready,
         ready=ready,
         shipped=ledger.shipped(),
         rejected=ledger.units(Source.REJECTION),
         to_collect=to_collect,
+    )
+    if not (order and order.by_request):
+        return units
+    ordered = Counter({line.line_id: line.quantity for line in order.lines})
+    return replace(
+        units,
+        # A rejected unit that the merchant requests again is asked for anew.
+        rejected=units.rejected & (ordered - units.shipped - units.left),
+        unrequested=units.left - requested.open_in(order, ledger, *WITH_US),
+        to_cancel=units.left & requested.open_in(order, ledger, RequestState.CANCEL_REQUESTED),
     )
 
 
@@ -67,6 +81,8 @@ def is_uncounted(record: "OrderRecord", order: Order, line: Line) -> bool:
 def _left(record: "OrderRecord", order: Order) -> tuple[Counter[str], Counter[str]]:
     """Return the units that the buyer still waits for: in a parcel, and over the counter."""
     settled, delivery = record.ledger.settled(), order.delivery
+    if order.by_request:
+        settled += requested.returned(order, record.ledger)
     left, to_collect = Counter[str](), Counter[str]()
     for line in order.lines if delivery is not Delivery.NONE else ():
         if line.requires_shipping is False:
@@ -75,7 +91,7 @@ def _left(record: "OrderRecord", order: Order) -> tuple[Counter[str], Counter[st
         # The first edition recorded only what was to be shipped.
         ordered = line.quantity_to_ship if order.edition == 1 else line.kept
         units = min(ordered, line.quantity - record.elsewhere.get(id_, 0)) - settled[id_]
-        units -= order.at_service.get(id_, 0)
+        units -= order.routed_away.get(id_, 0)
         collected = units if delivery is Delivery.PICKUP else order.collected.get(id_, 0)
         to_collect[id_] = min(units, collected)
         left[id_] = units - to_collect[id_]
@@ -84,10 +100,11 @@ def _left(record: "OrderRecord", order: Order) -> tuple[Counter[str], Counter[st
 
 def _free(record: "OrderRecord", order: Order, left: Counter[str]) -> Counter[str]:
     """Return those of the units left that nothing holds back."""
-    if order.status is not Status.OPEN or not (order.paid or order.pays_later):
+    if record.status is not Status.OPEN or not (order.paid or order.pays_later):
         return Counter()
-    ledger, free = record.ledger, Counter[str]()
-    rejected = ledger.units(Source.REJECTION) - Counter(ledger.rejected_then_refunded)
+    if order.by_request:
+        return left & requested.open_in(order, record.ledger, RequestState.ACCEPTED)
+    rejected, free = record.ledger.net_rejected(), Counter[str]()
     for line in order.lines:
         id_ = line.line_id
         if left[id_] and not is_uncounted(record, order, line):

@@ -12,7 +12,10 @@ from domain.sales.units.ledger import Entry, Source
 
 # An order that has not become the user's by then gives its reservation up.
 RESERVATION_LASTS = timedelta(days=14)
-_WAITING = (SkipReason.ON_HOLD, SkipReason.CANCEL_REQUESTED, SkipReason.BEING_FETCHED)
+_WAITING = (
+    *(SkipReason.ON_HOLD, SkipReason.CANCEL_REQUESTED, SkipReason.NOT_REQUESTED),
+    *(SkipReason.BEING_FETCHED, SkipReason.BEING_ACCEPTED),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +72,8 @@ def with_goods(record: OrderRecord) -> OrderRecord:
         # A platform counts a bundle beside its parts, so the parts alone say what has left.
         whole = {line.line_id: line.quantity for line in order.lines}
         outer = {id_: whole[id_] for line in order.lines if (id_ := line.part_of)}
-        units = dict(Counter(entry.lines) & (Counter(whole) - repeated)) | outer
+        ours = Counter(entry.lines) - Counter(entry.routed_away)
+        units = dict(ours & (Counter(whole) - repeated)) | outer
         goods = goods_of(record, bundles.picks(order.lines, units, record.products))
         return entry.model_copy(update={"goods": dict(goods)})
 

@@ -1,0 +1,1 @@
+"""Be a Shopify shop's fulfillment service."""
