@@ -66,6 +66,8 @@ def show(outcome: Outcome) -> None:
     imported = told.reports["funnel"]["orders"]["imported"]
     print(f"  orders: {dict(Counter(o.platform for o in ledgers.orders))}, {imported:,} imported")
     print(f"  {len(told.shipments):,} parcels")
+    asked = sum(len(history) for order in ledgers.served for history in order.histories)
+    print(f"  {len(ledgers.served):,} orders at a service, with {asked:,} requests and answers")
     print(f"  {len(ledgers.stock.sales):,} sales of products that every stockist lists")
     print(f"  {len(ledgers.acknowledged):,} webhooks acknowledged")
     print(f"  {len(ledgers.calls):,} calls to the stand-ins; mishaps: {dict(outcome.mishaps)}")

@@ -9,7 +9,7 @@ from statistics import median
 import typer
 import uvloop
 
-from bench import deliveries, idle, polls, race, shipments, tiktok, webhooks
+from bench import deliveries, idle, polls, race, requests, shipments, tiktok, webhooks
 from bench.measure import p95
 
 CHANNELS, WEBHOOKS, KEPT_ROWS = 2637, 10_000, 1_000_000
@@ -84,6 +84,11 @@ async def of_tiktok() -> list[Target]:
     return [Target("TikTok's release to the import, median in seconds", wait, at_most=1)]
 
 
+async def of_requests() -> list[Target]:
+    wait = max(map(median, (await requests.run()).values()))
+    return [Target("Shopify's request to the import, median in seconds", wait, at_most=1)]
+
+
 async def at_rest() -> list[Target]:
     rest = await idle.run(CHANNELS)
     return [
@@ -102,7 +107,8 @@ async def of_deliveries() -> list[Target]:
 
 
 def main() -> None:
-    parts = (against_peers, of_webhooks, of_deliveries, at_rest, of_polls, of_shipments, of_tiktok)
+    parts = [against_peers, of_webhooks, of_deliveries, at_rest, of_polls, of_shipments]
+    parts += [of_tiktok, of_requests]
     targets = [target for part in parts for target in uvloop.run(part())]
     print(*targets, sep="\n")
     if not all(target.met for target in targets):

@@ -20,7 +20,7 @@ SERVICES = "read_third_party_fulfillment_orders"
 ASSIGNED = "read_assigned_fulfillment_orders"
 ANSWERING = "write_assigned_fulfillment_orders"
 SUBMITTING = "write_third_party_fulfillment_orders"
-SERVING = {"write_fulfillments", ASSIGNED, ANSWERING}
+SERVING = {"write_fulfillments", ASSIGNED, ANSWERING, SUBMITTING}
 SCOPES = ("read_products", "read_product_listings", "read_inventory", "read_orders", OWN_LOCATIONS)
 # Not scopes, but approvals that an app is given in the same way. The first is for orders at all.
 ORDER_DATA = "protected_orders"
@@ -55,7 +55,7 @@ class Shop:
     # The subscriptions made through the API, as (topic, address).
     subscriptions: list[tuple[str, str]] = field(default_factory=list)
     granted: set[str] = field(
-        default_factory=lambda: {*_USUAL, *SERVING, SUBMITTING, "read_customers", *APPROVALS}
+        default_factory=lambda: {*_USUAL, *SERVING, "read_customers", *APPROVALS}
     )
     bucket: Bucket = field(default_factory=Bucket)
     # Each token with the time at which it expires.

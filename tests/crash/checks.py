@@ -120,6 +120,24 @@ def each_unit_is_picked_once(it: Evidence) -> Iterator[str]:
             yield f"Order {sale.order.id} is for {sale.units}, and {sale.picked} were picked."
 
 
+def each_request_is_answered_once(it: Evidence) -> Iterator[str]:
+    for order in it.ledgers.served:
+        if order.is_open:
+            yield f"{order.name} is still open: {order.histories}."
+        for history in order.histories:
+            asked = sum(each in ("request", "ask to cancel") for each in history)
+            if asked != sum(each.endswith("Request") for each in history):
+                yield f"{order.name} has a request that went {history}."
+
+
+def only_what_is_requested_is_shipped_and_told_once(it: Evidence) -> Iterator[str]:
+    for order in it.ledgers.served:
+        if order.unrequested:
+            yield f"{order.name} had {order.unrequested.total()} unrequested units picked."
+        if order.told != list(order.picked.items()) or order.mails != list(order.picked):
+            yield f"{order.name} had {list(order.picked)}, and its shop was told of {order.told}."
+
+
 def each_listing_ends_right(it: Evidence) -> Iterator[str]:
     stock = it.ledgers.stock
     received = {product: counts[-1].received for product, counts in stock.counts.items()}
@@ -242,7 +260,9 @@ def nothing_is_stuck(it: Evidence) -> Iterator[str]:
     for channel in it.told.channels:
         if channel["state"] != "connected":
             yield f"Channel {channel['key']} is {channel['state']}: {channel['last_error']}"
-        elif channel["platform"] != "shopify" and is_stale(channel["last_polled_at"]):
+        elif (channel["platform"] != "shopify" or channel["fulfillment_service"]) and is_stale(
+            channel["last_polled_at"]
+        ):
             yield f"Channel {channel['key']} is no longer polled."
     for shop in it.told.reports["drift"]["channels"]:
         if is_stale(shop["last"] and shop["last"]["finished_at"]):
@@ -275,6 +295,8 @@ CHECKS: tuple[Callable[[Evidence], Iterator[str]], ...] = (
     no_other_suppliers_line_is_touched,
     no_buyer_is_mailed_twice,
     each_unit_is_picked_once,
+    each_request_is_answered_once,
+    only_what_is_requested_is_shipped_and_told_once,
     each_listing_ends_right,
     no_write_puts_a_sold_unit_back,
     no_other_listing_is_written_to,

@@ -15,6 +15,7 @@ from tests.crash import leaks
 from tests.crash.cluster import Cluster
 from tests.crash.market import Order
 from tests.crash.mishaps import Arrival, Mishaps
+from tests.crash.service import Served, Service
 from tests.crash.stalls import Stall
 from tests.crash.stockroom import Stock, Stockroom
 from tests.crash.warehouse import Shipped, Warehouse
@@ -42,6 +43,7 @@ class Ledgers:
     pages: list[Page]
     shipped: list[Shipped]
     stock: Stock
+    served: list[Served]
 
 
 @dataclass
@@ -73,6 +75,7 @@ async def gather(
     cluster: Cluster,
     warehouse: Warehouse,
     stockroom: Stockroom,
+    service: Service,
     mishaps: Mishaps,
     read: list[Json],
     calm_since: datetime,
@@ -90,6 +93,7 @@ async def gather(
         pages=list(market.stand_ins.pager.pages),
         shipped=warehouse.shipped(),
         stock=stockroom.stock(),
+        served=service.served(),
     )
     api, db = cluster.api, await asyncpg.connect(cluster.servers["postgres"].address)
     try:

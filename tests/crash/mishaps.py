@@ -84,7 +84,7 @@ class Mishaps:
             pass
 
         is_write = "graphql" not in scope["path"] or re.search(
-            b"fulfillmentCreate|inventorySet", body
+            b"mutation.*(fulfillment|inventorySet)", body
         )
         if not is_write or self.chance.random() >= _UNANSWERED * self.rate:
             await self.app(scope, replay, send)

@@ -20,6 +20,7 @@ from tests.crash.evidence import Evidence, Json
 from tests.crash.kills import Killer
 from tests.crash.market import Market
 from tests.crash.mishaps import Mishaps
+from tests.crash.service import Service
 from tests.crash.stalls import KINDS
 from tests.crash.stockroom import Stockroom
 from tests.crash.warehouse import Warehouse
@@ -58,6 +59,7 @@ class _Run:
     market: Market
     warehouse: Warehouse
     stockroom: Stockroom
+    service: Service
     mishaps: Mishaps
     killer: Killer
     read: list[Json] = field(default_factory=list)
@@ -73,6 +75,7 @@ class _Run:
                 tasks.create_task(self.market.trade(options.changes_a_second)),
                 tasks.create_task(self.warehouse.trade(options.changes_a_second / 25)),
                 tasks.create_task(self.stockroom.trade(options.changes_a_second / 10)),
+                tasks.create_task(self.service.trade(options.changes_a_second / 25)),
                 tasks.create_task(self.market.call_in(stand_ins_url)),
             ]
             chance = random.Random(options.seed)
@@ -95,6 +98,7 @@ class _Run:
                     self.cluster,
                     self.warehouse,
                     self.stockroom,
+                    self.service,
                     self.mishaps,
                     self.read,
                     calm_since,
@@ -143,6 +147,7 @@ async def prove(folder: Path, options: Options) -> Outcome:
             shops,
             Warehouse(shops),
             Stockroom(shops, {"Authorization": f"Bearer {sooner.env['SOONER_SUPPORT_KEY']}"}),
+            Service(shops),
             mishaps,
             Killer(sooner, stand_ins.shopify, options.apart_seconds[1]),
         )
@@ -154,6 +159,8 @@ async def prove(folder: Path, options: Options) -> Outcome:
         running.callback(run.warehouse.close)
         await run.stockroom.open()
         running.callback(run.stockroom.close)
+        await run.service.open()
+        running.callback(run.service.close)
         await steer.output_of([*SOONER, "subscribe", "--email=ops@example.com"], sooner.env)
         await run.storm(url)
         return await run.settle()

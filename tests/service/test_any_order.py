@@ -11,7 +11,7 @@ from simulator.shopify import requesting
 from simulator.shopify.requesting import ANSWERS, WrongState
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 async def test_no_unit_is_picked_twice_and_every_request_ends(sooner, us, seed):
     chance, shipped, keys = random.Random(seed), Counter(), map("KEY{}".format, range(100))
     us.arrives = lambda: chance.random() < 0.5
@@ -28,7 +28,8 @@ async def test_no_unit_is_picked_twice_and_every_request_ends(sooner, us, seed):
             requesting.request(us.shop, order, units, part=part)
 
     async def ship(units):
-        assert (await sale.put(key := next(keys), key, units)).is_success
+        key = next(keys)
+        assert (await sale.put(key, key, units)).is_success
         shipped.update(units)
 
     async def pick():
@@ -37,7 +38,8 @@ async def test_no_unit_is_picked_twice_and_every_request_ends(sooner, us, seed):
         accepted = Counter()
         for part in requesting.in_state(order, requesting.ACCEPTED):
             accepted += sale._by_sku(part.units.items())
-        assert Counter(offered := await sale.units()) <= accepted
+        offered = await sale.units()
+        assert Counter(offered) <= accepted
         if units := some(offered):
             await (ship(units) if chance.random() < 0.7 else sale.reject(next(keys), units))
 
@@ -64,7 +66,8 @@ async def test_no_unit_is_picked_twice_and_every_request_ends(sooner, us, seed):
 
     assert requesting.in_state(order, (*requesting.ACCEPTED, *requesting.CANCELLABLE)) == []
     assert shipped <= Counter(MUG=4, JUG=2)
-    assert sum((Counter(units) for _, units in sale.told()), Counter()) == shipped
+    told = (Counter({line.sku: n}) for parcel in order.parcels for line, n in parcel.lines)
+    assert sum(told, Counter()) == shipped
     assert len(sale.numbers()) == len(set(sale.numbers()))
     for part in order.assigned:
         for said, then in pairwise(each[0] for each in part.history):

@@ -9,8 +9,9 @@ from marketplaces.shopify.scopes import SERVING, SUBMITTING
 from marketplaces.shopify.topics import REQUESTS
 from simulator.shopify import requesting
 from simulator.shopify.goods import Product, Variant
-from tests.connecting.helpers import at_platform, come_back, scopes
+from tests.connecting.helpers import at_platform, come_back
 from tests.connecting.test_set_up_pages import recipe
+from tests.connecting.test_shopify import scopes
 from tests.harness import ROOT, eventually
 from tests.inventory.helpers import Wholesaler
 from tests.service.helpers import NAME, Service

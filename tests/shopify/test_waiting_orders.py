@@ -3,7 +3,7 @@
 import pytest
 
 from simulator.shopify.goods import Line, Product
-from simulator.shopify.shop import OWN_LOCATIONS, SERVICES, SHIPPING
+from simulator.shopify.shop import OWN_LOCATIONS, SERVICES, SERVING, SHIPPING
 from tests.harness import ago
 from tests.orders.odd import column, counts
 
@@ -59,7 +59,7 @@ async def test_other_platforms_refuse_ship_unpaid(sooner):
 @pytest.mark.parametrize(("allowed", "topics"), [(True, 3), (False, 0)])
 async def test_holds_are_subscribed_to_where_the_scope_allows(sooner, shop, allowed, topics):
     if not allowed:
-        shop.granted -= {OWN_LOCATIONS, SHIPPING}
+        shop.granted -= {OWN_LOCATIONS, SHIPPING, *SERVING}
 
     last = (await sooner.reconcile())["last"]
 

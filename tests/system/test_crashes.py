@@ -64,6 +64,21 @@ FORGERIES = [
         checks.each_listing_ends_right,
         "shows 7",
     ),
+    (
+        lambda it: it.ledgers.served[0].histories[0].append("AcceptFulfillmentRequest"),
+        checks.each_request_is_answered_once,
+        "a request that went",
+    ),
+    (
+        lambda it: it.ledgers.served[0].told.clear(),
+        checks.only_what_is_requested_is_shipped_and_told_once,
+        "was told of []",
+    ),
+    (
+        lambda it: it.ledgers.served[0].unrequested.update([1]),
+        checks.only_what_is_requested_is_shipped_and_told_once,
+        "1 unrequested",
+    ),
     (pick_again, checks.each_unit_is_picked_once, "3 were picked"),
     (
         lambda it: it.ledgers.stock.writes["stockist-ebay"].append(StockWrite("SET", 7)),
