@@ -332,7 +332,7 @@ def _imports(events: Iterable[Json]) -> Iterator[tuple[str, str]]:
 def _progress(event: Json) -> int:
     if event["type"].startswith("product."):
         return _quantity(event["data"])
-    return int(event["type"].startswith("order.") and event["data"]["status"] != "open")
+    return int(event["type"].startswith("order.") and event["data"]["status"] in _ENDED)
 
 
 def _quantity(product: Json) -> int:
