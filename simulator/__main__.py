@@ -99,6 +99,11 @@ def _order_help(url: str) -> str:
             f"  curl -X POST '{sellers}/NAME/orders/ID/{change}'"
             for change in (*changes, "ship?tracking_number=1Z999AA10123456784", "cancel")
         ]
+    lines.append("At a Shopify shop with a fulfillment service, the merchant can also:")
+    lines += [
+        f"  curl -X POST '{url}/shopify/stand-in/shops/NAME/orders/ID/{change}'"
+        for change in ("request", "ask-to-cancel", "cancel-request", "move")
+    ]
     lines.append("eBay pushes no change, so run `sooner poll CHANNEL` after one.")
     return "".join(f"# {line}\n" for line in lines)
 

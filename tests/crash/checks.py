@@ -15,6 +15,8 @@ from tests.crash.warehouse import BOX, LETTER, THEIRS
 _LEAST_GAP_SECONDS = 1
 # A sale can always fall between a poll and the write that follows it. This is the longest gap.
 _POLL_TO_WRITE_SECONDS = 30
+# A request to cancel that is declined rightly goes back to `open`.
+_ENDED = ("shipped", "cancelled")
 _ONE_A_SECOND = ("/rakuten/", "/amazon/catalog/")
 _COUNTED = {
     "ebay": "/sell/fulfillment/",

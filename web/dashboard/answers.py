@@ -149,6 +149,8 @@ def rows_of(finding: Finding) -> str | None:
             return path("shipments", channel=key if bracket else name, state=state)
         case Trouble.ORDERS_UNSHIPPABLE:
             return path("orders", channel=key, skip_reason=reason, status="open")
+        case Trouble.REQUESTS_WAITING | Trouble.REJECTIONS_FAILED:
+            return path("orders", channel=key if bracket else name, status="open")
         case Trouble.ORDERS_BEFORE_IMPORT_FROM:
             return path("orders", channel=name, skip_reason="before_import_from")
         case Trouble.RESTORED:
