@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, exists, func, literal_column, select
+from sqlalchemy import ColumnElement, case, exists, func, literal_column, select
 
 from db import counters, restoring
 from db.connections import expiries, installations, subscriptions
@@ -271,7 +271,9 @@ async def _waiting_requests(tx: Transaction, limits: Shipping, now: datetime) ->
         return orders.c.waiting_since < now - timedelta(seconds=seconds)
 
     to_cancel = (orders.c.status == Status.CANCEL_REQUESTED) & waited(limits.waiting_seconds)
-    return await _by_channel(tx, orders.c.status, to_cancel | waited(limits.request_within_seconds))
+    unpaid = literal_column("'unpaid'", orders.c.status.type)
+    why = case((orders.c.skip_reason == unpaid, unpaid), else_=orders.c.status)
+    return await _by_channel(tx, why, to_cancel | waited(limits.request_within_seconds))
 
 
 async def _unanswered(tx: Transaction, before: datetime) -> list[Unshippable]:

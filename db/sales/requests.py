@@ -1,9 +1,9 @@
 """Store what is learnt of a fulfillment service's requests, by a poll or by answering one."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from db.connections import channels
 from db.database import Transaction
@@ -20,16 +20,19 @@ async def to_fetch(
     tx: Transaction, channel: Channel, listed: Mapping[str, RequestStates]
 ) -> list[str]:
     """Return the ids of the orders that differ from the platform's list, requested ones first."""
-    query = select(orders.c.platform_order_id, orders.c.requests, orders.c.skip_reason)
+    # An older order's payment is left to its webhook and the reconciliation, to save calls.
+    is_recent = orders.c.first_seen_at > func.now() - timedelta(days=1)
+    is_unpaid = (orders.c.skip_reason == SkipReason.UNPAID) & is_recent
+    query = select(orders.c.platform_order_id, orders.c.requests, is_unpaid)
     rows = await tx.execute(
         query.where(order_rows.of_channel(channel), orders.c.requests.is_not(None))
     )
     stored, unpaid = {}, set()
-    for id_, states, reason in rows:
+    for id_, states, awaits_payment in rows:
         stored[id_] = states
         # The list does not show a payment, for which an answer may be waiting.
         is_wanted = channel.request_fulfillment or RequestState.SUBMITTED in states.values()
-        unpaid |= {id_} if reason == SkipReason.UNPAID and is_wanted and id_ in listed else set()
+        unpaid |= {id_} if awaits_payment and is_wanted and id_ in listed else set()
     ids = {*stored, *listed}
     changed = {id_ for id_ in ids if has_news(stored.get(id_, {}), listed.get(id_, {}))} | unpaid
     return sorted(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from domain.inventory import records as inventory
+from domain.order_records import SkipReason
 from domain.orders import Status
 from domain.reporting.findings import Finding, Trouble, counted, fault, some_of, warning
 from domain.reporting.status import SystemStatus
@@ -88,6 +89,13 @@ def of_requests(status: SystemStatus) -> Iterator[Finding]:
                 f"channel {left.channel} (cancel_requested)",
                 f"The merchant has asked to cancel {which}, and has had no answer.",
                 "Reject the units to agree, or PUT their shipment if the parcel has left.",
+            )
+        elif left.reason == SkipReason.UNPAID:
+            yield warning(
+                Trouble.REQUESTS_WAITING,
+                f"channel {left.channel} (unpaid)",
+                f"Requested, and not paid: {which}. The requests have had no answer.",
+                "If the shop is paid on fulfillment, allow that in the channel's `ship_unpaid`.",
             )
         else:
             yield warning(

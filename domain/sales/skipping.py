@@ -3,7 +3,8 @@
 from domain.connections.channels import Channel, Mode
 from domain.order_records import OrderRecord, SkipReason
 from domain.orders import UNSHIPPABLE, Delivery, Order, Status
-from domain.sales.requests import RequestState, units_in
+from domain.sales.requests import WITH_US, RequestState, units_in
+from domain.values import LONG_AGO
 
 _BY_STATUS = {
     Status.CANCELLED: SkipReason.CANCELLED,
@@ -45,7 +46,9 @@ def reason(record: OrderRecord, channel: Channel) -> SkipReason | None:
 def is_too_early(record: OrderRecord, channel: Channel) -> bool:
     """Return whether the order was placed while somebody else shipped the channel's orders."""
     if record.order and channel.import_from:
-        return record.order.placed_at < channel.import_from
+        # A service takes over by request, since an earlier order may be requested only later.
+        asked = [each.sent_at or LONG_AGO for each in record.order.requested(*WITH_US)]
+        return max(record.order.placed_at, min(asked, default=LONG_AGO)) < channel.import_from
     return record.dormant
 
 

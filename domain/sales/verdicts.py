@@ -291,11 +291,16 @@ def _with_buyer_if_needed(record: OrderRecord) -> OrderRecord:
 
 
 def _waiting_since(record: OrderRecord, now: datetime) -> datetime | None:
-    if record.order is None or record.skip_reason not in (None, SkipReason.NOT_REQUESTED):
+    if (order := record.order) is None:
         return None
-    units, order = record.units, record.order
-    forgotten = units.unrequested - units_in(order.requests, RequestState.ON_HOLD)
-    if not (units.to_cancel or (forgotten and order.paid)):
+    if record.skip_reason is SkipReason.UNPAID:
+        # A shop that captures payments on fulfillment waits for the parcel.
+        is_waiting = bool(order.requested(RequestState.SUBMITTED))
+    else:
+        forgotten = record.units.unrequested - units_in(order.requests, RequestState.ON_HOLD)
+        is_waiting = bool(record.units.to_cancel or (forgotten and order.paid))
+        is_waiting &= record.skip_reason in (None, SkipReason.NOT_REQUESTED)
+    if not is_waiting:
         return None
     is_same_wait = record.steps and record.steps[-1].status is record.status
     return (record.waiting_since if is_same_wait else None) or now

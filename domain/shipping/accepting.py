@@ -8,7 +8,7 @@ from domain.connections.channels import Mode, State
 from domain.errors import ShipmentRefused
 from domain.order_records import OrderRecord
 from domain.orders import Status
-from domain.sales.units import entering
+from domain.sales.units import entering, requested
 from domain.sales.units.ledger import Source, total
 from domain.shipping import further_boxes
 from domain.shipping.records import (
@@ -134,8 +134,11 @@ def reject(
         )
         return before.begun(now) if is_stopped else before
     _check_imported(order.record)
-    left = order.record.units.left
-    lines = _checked_lines(asked or _matched(order.record, left), order, left, "")
+    units = order.record.units
+    # Where a line is requested in part, nobody could say which of its units a rejection meant.
+    asked_for = units.left - units.unrequested
+    left = Counter({**units.left, **asked_for})
+    lines = _checked_lines(asked or _matched(order.record, asked_for or left), order, left, "")
     new = Rejection(
         **order.new_report(key, now), created_at=now, lines=lines, cause=spec.reason, note=spec.note
     )
@@ -175,7 +178,7 @@ def _packed(
     spare = Counter() if record.status.closed else total(each.lines for each in failed)
     reopened = record.ledger.taken_back(record.order) if record.order else Counter()
     # What was picked is what is to ship, unless a hold has come since, or this repeats a parcel.
-    usual = order.record.units.to_ship or _matched(record, left) or spare
+    usual = order.record.units.to_ship or _matched(record, _offered(order.record)) or spare
     lines = _checked_lines(asked or dict(usual), order, left + spare + reopened, key)
     lacking = Counter(lines) - left
     for each in failed:
@@ -188,6 +191,15 @@ def _packed(
     products = {id_: record.products[id_] for id_ in lines if id_ in record.products}
     order = order.having(replace(shipment, lines=lines, products=products), left_at or now)
     return further_boxes.revived(order, now)
+
+
+def _offered(record: OrderRecord) -> Counter[str]:
+    """Return the units left that a parcel can have. Nobody has picked what was never requested."""
+    units = record.units
+    if not (record.order and units.unrequested):
+        return units.left
+    recalled = requested.last_offered(record.order, record.ledger, units.unrequested)
+    return (units.left - units.unrequested) or recalled
 
 
 def _is_alike(shipment: Shipment, spec: ShipmentSpec, url: str | None) -> bool:

@@ -59,6 +59,9 @@ _REJECTED = {
     Grounds.BAD_ADDRESS: "We cannot deliver to this address.",
     Grounds.OTHER: "We will not send these items.",
 }
+_SENT_ALREADY = Explanation(
+    Grounds.OTHER, "We have sent these items already. If they did not arrive, please contact us."
+)
 _SKIPPED = {
     SkipReason.TEST: Explanation(Grounds.OTHER, "This is a test order, so nothing is sent."),
     SkipReason.CANCELLED: Explanation(Grounds.OTHER, "The order is cancelled."),
@@ -109,7 +112,7 @@ def after_writing(record: OrderRecord, write: Write, now: datetime) -> OrderReco
         return record
     once = known.once_requested | units_in(requests, *WITH_US).keys()
     order = known.model_copy(update={"requests": requests, "once_requested": once})
-    ledger = record.ledger.after_handing_back(requested.handed_back(known, order))
+    ledger = requested.after_change(record.ledger, known, order)
     # A fetch that began before now may not show the answer, and so must count as stale.
     observed_at = max(now, record.observed_at or now)
     return replace(record, order=order, ledger=ledger, observed_at=observed_at)
@@ -119,10 +122,12 @@ def explain(record: OrderRecord, write: Write, rejections: Iterable[Rejection]) 
     """Say why a request's units will not come."""
     requests = record.order.requests if record.order else ()
     lines = {id_ for each in requests if each.id == write.request for id_ in each.lines}
-    lines &= record.ledger.net_rejected().keys()
-    if its := [each for each in rejections if lines & each.lines.keys()]:
+    rejected = lines & record.ledger.net_rejected().keys()
+    if its := [each for each in rejections if rejected & each.lines.keys()]:
         grounds = Grounds(its[-1].cause)
         return Explanation(grounds, " ".join(filter(None, (_REJECTED[grounds], its[-1].note))))
+    if lines & record.ledger.unfulfilled_again.keys():
+        return _SENT_ALREADY
     reason = SkipReason.CANCELLED if record.status is Status.CANCELLED else record.skip_reason
     usual = Explanation(Grounds.NOT_SUPPLIED, "We do not supply these items.")
     return _SKIPPED.get(reason, usual) if reason else usual

@@ -146,7 +146,7 @@ class ShopifyShipper:
         ]
         return Look(
             cancelled=order.cancelled_at is not None,
-            notifies=all(part.notifies is not False for part in parts),
+            notifies=all(part.notifies is not False for part in parts or ours or ()),
             parcels=parcels,
             room=[
                 await self._read_parcel(

@@ -79,6 +79,9 @@ async def test_moving_in_adopts_the_service_and_answers_only_after_the_cutover(s
     after, unrequested = await us.sell(), await us.sell()
     for sale in (before, after):
         await sale.request()
+    before.order.assigned[0].sent_at -= timedelta(minutes=30)
+    shop.update(before.order)
+    await us.settle()
     assert (us.writes(), await after.reason()) == ([], "shadow")
 
     await sooner.patch(mode="live", import_from=datetime.now(UTC) - timedelta(minutes=1))

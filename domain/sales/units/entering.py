@@ -21,7 +21,7 @@ def after_copy(
     known, ledger = before.order, before.ledger
     if known:
         ledger = ledger.after_refunds(known, order)
-        ledger = ledger.after_handing_back(requested.handed_back(known, order))
+        ledger = requested.after_change(ledger, known, order)
     if not before.imported and ledger.taken_back(order):
         # It was never imported, so an order that is opened again is one to ship.
         ledger = Ledger()
@@ -52,6 +52,8 @@ def enter(
         ledger = ledger.with_entry(
             entry if off_the_shelf else entry.model_copy(update={"goods": {}})
         )
+        if source is Source.REJECTION:
+            ledger = requested.after_rejecting(ledger, Counter(entry.lines))
     if order:
         kept = Counter({line.line_id: line.kept for line in order.lines})
         ledger = ledger.less_platform_units((ledger.settled() - kept) & ledger.taken_back(order))

@@ -45,6 +45,10 @@ class Ledger(Record):
     rejected_then_refunded: dict[str, int] = Field(default_factory=dict)
     # The order was refunded in full once nothing was left to ship, which cancels nothing.
     refunded_after_shipping: bool = False
+    # These two are for an order that is shipped on request. By line id, the units that the
+    # merchant took back unanswered, and the shipped ones whose fulfillment they have cancelled.
+    recalled: dict[str, int] = Field(default_factory=dict)
+    unfulfilled_again: dict[str, int] = Field(default_factory=dict)
 
     def units(self, *sources: Source) -> Counter[str]:
         return total(entry.lines for entry in self.entries if entry.source in sources)
