@@ -27,6 +27,7 @@ from domain.work.run_status import RunStatus
 from scheduling.signals import Signals
 
 _LATER = timedelta(hours=1)
+_UNTIL_ASKED = timedelta(days=3650)
 # Every shop's recount waits while these are written.
 _STORED_AT_ONCE = 500
 _DROPPED_AT_ONCE = 5000
@@ -61,10 +62,10 @@ class ListingActivities:
                 if await checks.drop_unseen(tx, check, _DROPPED_AT_ONCE) < _DROPPED_AT_ONCE:
                     now = datetime.now(UTC)
                     tonight = self.nightly.next_slot(f"{of.channel} listings", now)
-                    due_at = await checks.finish(tx, check, tonight, now) or now
-                    return Progress.until(
-                        due_at, now, count, RunStatus(f"Listings read: {count:,}.")
-                    )
+                    next_at = tonight if check.channel.syncs_inventory else None
+                    due_at = await checks.finish(tx, check, next_at, now) or (next_at and now)
+                    status = RunStatus(f"Listings read: {count:,}.")
+                    return Progress.until(due_at, now, count, status)
         return Progress(again_in_seconds=0)
 
     async def _store_all(
@@ -110,6 +111,8 @@ class ListingActivities:
         if isinstance(failure.cause, EndlessList):
             # Reading such a shop every hour could take the whole quota.
             delay = timedelta(days=1)
+        if failures >= QUICK_TRIES and not check.channel.syncs_inventory:
+            delay = _UNTIL_ASKED
         async with self.db.transaction() as tx:
             await checks.fail(tx, check, failure, failures, datetime.now(UTC) + delay)
         return Progress(again_in_seconds=delay.total_seconds(), note=RunStatus.of(failure))

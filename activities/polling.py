@@ -172,10 +172,9 @@ class PollActivities:
             )
         if are_our_keys:
             return PollResult(PollOutcome.FAILED, note=status)
+        status = replace(status, retry_in_seconds=delay.total_seconds() if quick else None)
         type_ = type(failure.cause).__name__
-        raise ApplicationError(
-            str(failure), type=type_, non_retryable=not quick, next_retry_delay=delay
-        )
+        raise ApplicationError(str(failure), status, type=type_, non_retryable=True)
 
 
 def _page_size(tick: TierTick, taken: timedelta) -> int:

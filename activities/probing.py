@@ -1,6 +1,5 @@
 """Probe a channel's access again, and store what is missing now."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from db import counters
@@ -25,5 +24,5 @@ async def probe(caller: Caller, key: str) -> None:
         if problems is not None and problems != channel.access_problems:
             locked = await channels.get(tx, key, lock=True)
             if not await call.tokens.replaced(tx):
-                await channels.save(tx, replace(locked, access_problems=problems))
+                await channels.save(tx, locked.with_problems(problems))
         await counters.add(tx, counters.PROBES, {probing.outcome(problems): 1}, datetime.now(UTC))

@@ -7,7 +7,7 @@ from temporalio import activity
 
 from activities.deadlines import Deadline
 from db import jobs
-from db.connections.channels import RUNNING
+from db.connections.channels import REACHES_LISTINGS
 from db.database import Database, Transaction
 from db.inventory import recounting, write_batches
 from db.jobs import JobKind
@@ -41,7 +41,12 @@ class RecountActivities:
                 # This is outside the step's transaction, whose lock holds up every write.
                 async with self.db.transaction(BULK) as tx:
                     wanted = await jobs.due_channels(
-                        tx, JobKind.CHECK_LISTINGS, now, _CHECKS_STARTED, RUNNING, jobs.HAS_REASON
+                        tx,
+                        JobKind.CHECK_LISTINGS,
+                        now,
+                        _CHECKS_STARTED,
+                        REACHES_LISTINGS,
+                        jobs.HAS_REASON,
                     )
                     await recounting.finish_measurements(tx)
                 self.signals.wake_soon(map(wakeups.check_listings, wanted))

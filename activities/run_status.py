@@ -28,9 +28,10 @@ class _WithStatus(ActivityInboundInterceptor):
         try:
             result = await super().execute_activity(input)
         except ApplicationError as error:
+            status = next(iter(error.details), None) or RunStatus.failing(error.message)
             raise ApplicationError(
                 error.message,
-                await self._completed(RunStatus.failing(error.message), subject),
+                await self._completed(status, subject),
                 type=error.type,
                 non_retryable=error.non_retryable,
                 next_retry_delay=error.next_retry_delay,

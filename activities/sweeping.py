@@ -10,10 +10,11 @@ from temporalio.client import Client
 from activities.recounting import senders_with_work
 from db import jobs
 from db.connections import expiries
-from db.connections.channels import RUNNING
+from db.connections.channels import REACHES_LISTINGS, RUNNING
 from db.database import Database
 from db.intake import inbox_batches
 from db.jobs import JobKind
+from db.lifecycle import closing
 from db.monitoring import detections, monitors, prices
 from db.reporting import heartbeats
 from db.sales import order_search, rejudging
@@ -64,6 +65,7 @@ class SweepActivities:
                 self._stock_levels,
                 self._shipments,
                 self._jobs(JobKind.CHECK_LISTINGS, wakeups.check_listings),
+                self._end_zeroing,
                 self._second_judgements,
                 self._announce_expiries,
                 self._find_broken_runs,
@@ -72,9 +74,11 @@ class SweepActivities:
         }
 
     def _jobs(self, kind: JobKind, wakeup: Callable[[ChannelRef], Wakeup]) -> _Duty:
+        which = REACHES_LISTINGS if kind is JobKind.CHECK_LISTINGS else RUNNING
+
         async def due(now: datetime) -> list[Wakeup]:
             async with self.db.transaction() as tx:
-                return [*map(wakeup, await jobs.due_channels(tx, kind, now, _AT_ONCE, RUNNING))]
+                return [*map(wakeup, await jobs.due_channels(tx, kind, now, _AT_ONCE, which))]
 
         return due
 
@@ -106,6 +110,10 @@ class SweepActivities:
     async def _second_judgements(self, _: datetime) -> list[Wakeup]:
         is_let_in = await rejudging.catch_up(self.db, _REJUDGING_SECONDS)
         return await rejudging.fetches(self.db) if is_let_in else []
+
+    async def _end_zeroing(self, now: datetime) -> None:
+        async with self.db.transaction() as tx:
+            await closing.end_those_zeroed(tx, now)
 
     async def _announce_expiries(self, now: datetime) -> None:
         async with self.db.transaction() as tx:

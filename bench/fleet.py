@@ -50,6 +50,26 @@ class Fleet:
         )
         await _settle(self.db)
 
+    async def list_goods(self) -> None:
+        """Each shop lists 100 goods, of which 90 are among 10,000 products."""
+        found = """json_build_object(
+            'listing_id', n::text, 'variation_id', NULL, 'sole_variation', false,
+            'sku', 'SKU-' || p, 'title', 'Stoneware mug ' || md5(p::text), 'budget', 'shopify')"""
+        await self.db.execute(f"""
+            INSERT INTO figures (product, on_hand, counted_at)
+            SELECT 'product-' || n, 5, now() FROM generate_series(0, 9999) n;
+            INSERT INTO shared_items (product, sku)
+            SELECT 'product-' || n, 'SKU-' || n FROM generate_series(0, 9999) n;
+            INSERT INTO inventory_channels (channel, checked_at)
+            SELECT 'shop-' || s, now() FROM generate_series(1, {self.shops}) s;
+            INSERT INTO listings (channel, id, found, listing_id, budget, batch, takes_zero,
+                sells_past_zero, likelihood, sku, product, should_show, shows)
+            SELECT 'shop-' || s, n || '/', {found}, n::text, 'shopify', '', true, false, 0,
+                'SKU-' || p, CASE WHEN n <= 90 THEN 'product-' || p END, 5, 5
+            FROM generate_series(1, {self.shops}) s, generate_series(1, 100) n,
+                LATERAL (SELECT CASE WHEN n <= 10 THEN n ELSE (s * 100 + n) % 10000 END p) it""")
+        await _settle(self.db)
+
     async def fall_behind(self) -> None:
         """Every channel is overdue, as after an outage."""
         await self.db.execute("""

@@ -38,6 +38,13 @@ PAGES = (
     "/shipments",
     "/shipments?state=failed",
     "/customer?name=customer-3",
+    "/orders?customer=Tomer-33",
+    "/orders?only=unshipped",
+    *(f"/unmatched?{query}" for query in ("", "customer=customer-3", "of=listings")),
+    *(f"/listings?{query}" for query in ("", "product=Product-77", "reason=not_listed")),
+    "/inventory",
+    "/product?name=product-7",
+    "/monitors",
     "/troubles",
     "/watches",
     "/restocks",
@@ -110,6 +117,7 @@ async def run(orders: int, sellers: int, shops: int) -> None:
         fleet = Fleet(db, sellers, shops, orders)
         await fleet.fill()
         await fleet.ship()
+        await fleet.list_goods()
         await sum_polls(running)
         polls = await db.fetchval("SELECT count(*) FROM polls")
         seen = (await api.get("/v1/reports/funnel?since=2000-01-01")).json()["orders"]["seen"]

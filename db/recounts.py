@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import exists, func, insert, literal, select
+from sqlalchemy import exists, func, insert, literal, select, true
 
 from db.database import Transaction
 from db.statements import among, as_arrays, batches, unnested
@@ -42,7 +42,7 @@ class Trigger(StrEnum):
     SETTINGS = "settings"
     # This is like SETTINGS, and the channel's shop is to be read again.
     CHECK = "check"
-    # The channel has another stock location, so what is known of its listings no longer holds.
+    # What is known of its listings no longer holds: it has another location, or syncs no more.
     RELOCATED = "moved"
 
 
@@ -76,10 +76,12 @@ async def for_rises(tx: Transaction, seen: Sequence[tuple[str, str, int]], at: d
         await tx.execute(insert(rows).from_select(_NAMES, risen), as_arrays(reported))
 
 
-async def for_channels(tx: Transaction, kind: Trigger, keys: Iterable[str]) -> None:
+async def for_channels(
+    tx: Transaction, kind: Trigger, keys: Iterable[str], *, even_if_off: bool = False
+) -> None:
     syncs = (channels.c.inventory_sync != InventorySync.OFF) | channels.c.key.in_(_SYNCED)
     wanted = select(literal(kind.value), channels.c.key, func.now())
-    wanted = wanted.where(among(channels.c.key, keys), syncs)
+    wanted = wanted.where(among(channels.c.key, keys), true() if even_if_off else syncs)
     await tx.execute(insert(rows).from_select(["kind", "channel", "at"], wanted))
 
 

@@ -36,8 +36,15 @@ def in_seconds(time: ColumnElement[Any]) -> ColumnElement[float]:
 
 
 def filters(table: Table, equal: Mapping[str, object]) -> list[ColumnElement[bool]]:
-    """Match each named column to its value, skipping the values that are None."""
-    return [table.c[name] == value for name, value in equal.items() if value is not None]
+    """Match each named column to its value, or to any in a list. None matches everything."""
+    return [_is(table.c[name], value) for name, value in equal.items() if value is not None]
+
+
+def _is(column: Column[Any], value: object) -> ColumnElement[bool]:
+    if not isinstance(value, list):
+        return column == value
+    # Only with a plain equality can an index give the rows in order.
+    return column == value[0] if len(value) == 1 else among(column, value)
 
 
 def unnested(table: Table, *names: str) -> TableValuedAlias:

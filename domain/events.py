@@ -24,6 +24,7 @@ class EventType(StrEnum):
     CHANNEL_CONNECTED = "channel.connected"
     CHANNEL_NEEDS_ATTENTION = "channel.needs_attention"
     CHANNEL_UNINSTALLED = "channel.uninstalled"
+    CHANNEL_CLOSED = "channel.closed"
     CHANNEL_ACCESS_EXPIRING = "channel.access_expiring"
     SHIPMENT_CONFIRMED = "shipment.confirmed"
     SHIPMENT_FAILED = "shipment.failed"

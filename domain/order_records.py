@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,7 @@ from domain.orders import (
     Caution,
     Delivery,
     FoundBy,
+    Line,
     LineDetails,
     Order,
     Status,
@@ -58,11 +59,12 @@ class SkipReason(StrEnum):
 
 
 class Step(Record):
-    """A step is a moment at which an order's verdict or status changed."""
+    """A step is a moment at which an order's verdict or status changed, or its `change` came."""
 
     at: datetime
     skip_reason: SkipReason | None
     status: Status
+    change: Literal["held", "released", "new_address"] | None = None
 
 
 class LineView(LineDetails):
@@ -240,6 +242,11 @@ class OrderRecord:
     def is_ambiguous(self) -> bool:
         """Return whether units are waiting on a line that fits two products."""
         return bool(self.rivals) and not self.rivals.keys().isdisjoint(self.units.left)
+
+    @property
+    def unmatched_lines(self) -> list[Line]:
+        lines = self.order.lines if self.order else ()
+        return [x for x in lines if x.line_id not in self.products and x.line_id not in self.rivals]
 
     @property
     def is_for_others(self) -> bool:

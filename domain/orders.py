@@ -35,6 +35,8 @@ class FoundBy(StrEnum):
     PUSH = "push"
     RECONCILE = "reconcile"
     MANUAL = "manual"
+    # The poll that follows a seller's consent.
+    CONNECTION = "connection"
     # The poll that comes before a stock update.
     INVENTORY = "inventory"
 

@@ -260,8 +260,8 @@ class Platform(Protocol):
     def why_off(self) -> str | None:
         """Say which settings the platform lacks, if any."""
 
-    async def access_token(self, access: Access) -> str:
-        """Return a token that works now, or raise AccessRevoked."""
+    async def lend(self, access: Access) -> Mapping[str, str]:
+        """Return, by name, what the user's own app needs for a call, or raise AccessRevoked."""
 
     def application(self, app: str | None) -> str | None:
         """Name the app as TokenRefused does. Whatever might fix an auth failure changes it."""

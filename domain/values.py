@@ -73,6 +73,11 @@ def inert(text: str) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).translate(_FULL_WIDTH)
 
 
+def platforms_words(detail: str | None) -> str | None:
+    """Introduce a bare error code, which would mean nothing at the end of a sentence."""
+    return f"The platform's code for it is {detail}." if detail and " " not in detail else detail
+
+
 def from_unix(seconds: float) -> datetime:
     return datetime.fromtimestamp(float(seconds), UTC)
 

@@ -5,7 +5,7 @@ The clients are imported on use, so that reading the settings does not wait for 
 
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, HttpUrl
+from pydantic import BaseModel, Field, HttpUrl
 
 from domain.connections.addresses import ShopSettings
 from marketplaces.amazon.settings import AmazonSettings
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 class PlatformSettings(BaseModel):
     public_url: HttpUrl | None = None
+    # Who is asking, on the pages that a seller sees.
+    business_name: str | None = Field(None, min_length=1, max_length=100)
     shops: ShopSettings = ShopSettings()
     carriers: dict[str, Carrier] = {}
     ebay: EbaySettings = EbaySettings()
@@ -43,10 +45,13 @@ def platforms(settings: PlatformSettings, http: "Connections") -> "Platforms":
 
     url, carriers = settings.public_url, Carriers(settings.carriers)
     private = settings.shops.private_addresses
+    woocommerce = settings.woocommerce
+    if settings.business_name and "app_name" not in woocommerce.model_fields_set:
+        woocommerce = woocommerce.model_copy(update={"app_name": settings.business_name})
     return Platforms(
         ebay=Ebay(settings.ebay, url, http, carriers),
         shopify=Shopify(settings.shopify, url, http, carriers),
-        woocommerce=WooCommerce(settings.woocommerce, url, http, private, carriers),
+        woocommerce=WooCommerce(woocommerce, url, http, private, carriers),
         tiktok=TikTok(settings.tiktok, url, http, carriers),
     )
 

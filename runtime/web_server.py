@@ -12,6 +12,7 @@ from runtime.services import Services
 from runtime.serving import serving
 from web.api.feed_readers import FeedReaders
 from web.app import create_app
+from web.consents.pages import SellerPages
 from web.context import Backend
 from web.intake import Intake
 
@@ -39,6 +40,7 @@ async def build_backend(services: Services) -> Backend:
         channel_setup=services.channel_setup,
         checkup=services.checkup,
         alerts=settings.alerts,
+        seller_pages=SellerPages(settings.business_name),
         temporal_ui_url=settings.temporal_ui_url,
         worker_metrics_url=f"http://{beside}/metrics" if beside else None,
         awaited_schedules=services.schedules if settings.ready_needs_worker else [],

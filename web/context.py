@@ -23,6 +23,7 @@ from domain.roles import Role
 from scheduling.schedules import Recurring
 from scheduling.signals import Signals
 from web.api.feed_readers import FeedReaders
+from web.consents.pages import SellerPages
 from web.intake import Intake
 
 
@@ -52,6 +53,7 @@ class Backend:
     channel_setup: ChannelSetup
     checkup: Checkup
     alerts: Alerts
+    seller_pages: SellerPages
     temporal_ui_url: str | None
     worker_metrics_url: str | None
     last_scrape: Scrape = field(default_factory=Scrape)

@@ -7,7 +7,7 @@ from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from workflows.draining import history_is_long
-from workflows.run_status import with_status
+from workflows.run_status import status_of, with_status
 
 with workflow.unsafe.imports_passed_through():
     from activities.polling import PollActivities
@@ -37,8 +37,13 @@ class ChannelPollWorkflow:
             try:
                 result = await with_status(self._poll(poll, hurried))
                 result = await with_status(self._poll(poll, hurried)) if result.move else result
-            except ActivityError:
-                if not self._hurried:
+            except ActivityError as error:
+                seconds = (status := status_of(error)) and status.retry_in_seconds
+                if seconds:
+                    # The platform may have asked for this pause, so no signal cuts it short.
+                    await workflow.sleep(seconds, summary="Wait to try again")
+                    self._hurried |= hurried
+                elif not self._hurried:
                     raise
                 poll = at_once
             else:
@@ -66,7 +71,7 @@ class ChannelPollWorkflow:
             priority=Priority(priority_key=names.HURRIED_PRIORITY if hurried else None),
             start_to_close_timeout=timedelta(minutes=30),
             heartbeat_timeout=timedelta(seconds=15),
-            # The activity paces a platform's failures itself. After these tries the channel is
-            # still due, and a later tick starts a new poll.
+            # These tries are for a lost worker or database. After them the channel is still due,
+            # and a later tick starts a new poll.
             retry_policy=RetryPolicy(maximum_attempts=5),
         )

@@ -22,14 +22,23 @@ async def with_status(step: Awaitable[R]) -> R:
     try:
         result = await step
     except ActivityError as error:
-        if isinstance(cause := error.cause, ApplicationError) and cause.details:
-            _show(RunStatus(**cause.details[0]))
+        if status := status_of(error):
+            _show(status)
         else:
             workflow.set_current_details("A step failed, or its worker was lost.")
         raise
     if result.note:
         _show(result.note)
     return result
+
+
+def status_of(error: ActivityError) -> RunStatus | None:
+    cause = error.cause
+    return (
+        RunStatus(**cause.details[0])
+        if isinstance(cause, ApplicationError) and cause.details
+        else None
+    )
 
 
 def _show(status: RunStatus) -> None:

@@ -64,7 +64,7 @@ async def demo(settings: Settings, seconds: float | None) -> None:
         api = running.api
         output.say(
             "",
-            f"  Dashboard    {api.base_url}/?last=1h",
+            f"  Dashboard    {api.base_url}/?last=10m",
             f"  API key      {running.env['SOONER_API_KEY']}  (it signs you in, too)",
             f"  Support key  {running.env['SOONER_SUPPORT_KEY']}",
             f"  Temporal UI  {running.home.published()['temporal_ui_url']}",

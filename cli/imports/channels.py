@@ -116,6 +116,9 @@ def _spec(row: Row, secrets: list[str], dates: DateOrder | None) -> ChannelSpec:
         elif name == "ship_unpaid":
             methods = _PAYMENT_METHOD.findall(re.sub(r"cash\W+on\W+", "cash_on_", text.lower()))
             values[name] = [method for method in methods if method != "none"]
+        elif name == "excluded_skus":
+            skus = [sku for part in re.split(r"[,;|\n]", text) if (sku := part.strip())]
+            values[name] = [] if text.lower() == "none" else skus
         elif name != "key":
             values[name] = text.lower() if name in _WORDS else text
     try:

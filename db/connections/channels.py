@@ -37,6 +37,8 @@ _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 
 # This is `Channel.running` in SQL.
 RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
+ZEROING = channels.c.zeroing_since.is_not(None)
+REACHES_LISTINGS = RUNNING | ZEROING
 
 
 def from_row(row: Any) -> Channel:
@@ -44,6 +46,7 @@ def from_row(row: Any) -> Channel:
     values = {name: columns[name] for name in _FIELDS}
     values.update(mode=Mode(row.mode), state=State(row.state), catalogue=Catalogue(row.catalogue))
     values["ship_unpaid"] = tuple(map(Unpaid, row.ship_unpaid))
+    values["excluded_skus"] = tuple(row.excluded_skus)
     values["inventory_sync"] = InventorySync(row.inventory_sync)
     values["push"] = row.push and Push(row.push)
     values["permissions"] = (
@@ -91,8 +94,8 @@ async def owners(tx: Transaction, keys: Iterable[str]) -> dict[str, tuple[str, s
 async def addressee(tx: Transaction, cipher: Cipher, platform: str, key: str) -> Addressee | None:
     """Return the channel with its credentials, or None if it is unknown or closed."""
     query = select(channels, credential_rows.c.current).join(credential_rows)
-    found = await tx.execute(query.where(channels.c.key == key, channels.c.platform == platform))
-    row = found.first()
+    its = channels.c.key == key, channels.c.platform == platform
+    row = (await tx.execute(query.where(*its, ~ZEROING))).first()
     return Addressee(from_row(row), cipher.unseal(row.current)) if row else None
 
 

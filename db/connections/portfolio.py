@@ -2,13 +2,13 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import delete, select
 
 from db.connections import shared_portfolio
 from db.database import Transaction, plan_afresh
-from db.statements import among, batches, insert_unnested, searchable
+from db.statements import among, batches, filters, insert_unnested, searchable
 from db.tables import portfolio_items as items
 from domain.connections.channels import Channel
 from domain.connections.portfolio import (
@@ -20,6 +20,7 @@ from domain.connections.portfolio import (
     contents_after,
     distinct,
     parts_in,
+    with_item,
 )
 
 _ROWS_AT_ONCE = 20_000
@@ -33,19 +34,22 @@ async def covering(tx: Transaction, goods: Sequence[tuple[Channel, Goods]]) -> d
     """Return, by channel, as much of its portfolios as could match its lines or listings."""
     skus = searchable(each.sku and each.sku.strip() for _, each in goods)
     listings = searchable(each.listing_id for _, each in goods)
-    theirs = {channel.key: channel.shared_portfolio for channel, _ in goods}
+    theirs = {channel.key: channel for channel, _ in goods}
     own = defaultdict(list)
     if skus or listings:
         wanted = among(items.c.sku, skus) | among(items.c.listing_id, listings)
         for row in await tx.execute(select(items).where(among(items.c.channel, theirs), wanted)):
             own[row.channel].append(shared_portfolio.item_in(row))
-    shared = await shared_portfolio.listed(tx, skus) if any(theirs.values()) else []
+    is_shared = any(channel.shared_portfolio for channel in theirs.values())
+    shared = await shared_portfolio.listed(tx, skus) if is_shared else []
     shared_alone = Portfolio(shared=shared)
     found: dict[str, Portfolio] = defaultdict(Portfolio)
-    for key, shares in theirs.items():
-        if key in own:
-            found[key] = Portfolio(own[key], shared if shares else ())
-        elif shares:
+    for key, channel in theirs.items():
+        if key in own or channel.excluded_skus:
+            excluded = set(channel.excluded_skus)
+            its = (each for each in shared if each.sku not in excluded)
+            found[key] = Portfolio(own[key], its if channel.shared_portfolio else ())
+        elif channel.shared_portfolio:
             found[key] = shared_alone
     return found
 
@@ -65,9 +69,11 @@ async def replace(tx: Transaction, channel: str, new: Sequence[PortfolioItem]) -
     return await write(tx, {channel: new}, whole=True)
 
 
-async def put_products(tx: Transaction, channel: str, new: Sequence[PortfolioItem]) -> None:
-    """Replace the items of these products, and leave the others."""
-    await write(tx, {channel: new}, whole=False)
+async def add(tx: Transaction, channel: str, new: PortfolioItem) -> None:
+    """Give a product one more item."""
+    its = select(items).where(items.c.channel == channel, items.c.product == new.product)
+    stored = map(shared_portfolio.item_in, await tx.execute(its.order_by(items.c.id)))
+    await write(tx, {channel: with_item(stored, new)}, whole=False)
 
 
 async def write(
@@ -92,10 +98,10 @@ async def write(
     return len(rows)
 
 
-async def remove_products(tx: Transaction, channel: str, products: Iterable[str]) -> None:
-    await tx.execute(
-        delete(items).where(items.c.channel == channel, among(items.c.product, products))
-    )
+async def remove(tx: Transaction, channel: str, product: str, **equal: str | None) -> None:
+    """Remove a product's items, or only those with this `sku` or `listing_id`."""
+    its = items.c.channel == channel, items.c.product == product
+    await tx.execute(delete(items).where(*its, *filters(items, equal)))
 
 
 async def _rows(

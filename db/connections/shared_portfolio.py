@@ -7,17 +7,24 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import RootModel
-from sqlalchemy import ColumnElement, delete, select, text, true
+from sqlalchemy import ColumnElement, and_, delete, select, text, true
 
 from db import jobs, recounts
 from db.database import Transaction
 from db.jobs import Job, JobKind
 from db.locks import Lock, lock
-from db.statements import among, as_arrays, batches, insert_unnested, searchable
+from db.statements import among, as_arrays, batches, filters, insert_unnested, searchable
 from db.tables import channels
 from db.tables import shared_items as items
 from domain.connections.channels import State
-from domain.connections.portfolio import Part, PortfolioItem, contents_after, distinct, parts_in
+from domain.connections.portfolio import (
+    Part,
+    PortfolioItem,
+    contents_after,
+    distinct,
+    parts_in,
+    with_item,
+)
 from domain.errors import InvalidInput
 
 _INSERT = insert_unnested(items, "product", "sku", "contains")
@@ -82,8 +89,15 @@ async def put_products(tx: Transaction, new: Sequence[PortfolioItem]) -> None:
     await _swap(tx, among(items.c.product, products), distinct(new))
 
 
-async def remove_products(tx: Transaction, products: Iterable[str]) -> None:
-    await _swap(tx, among(items.c.product, products), [])
+async def add(tx: Transaction, new: PortfolioItem) -> None:
+    """Give a product one more SKU."""
+    its = select(items).where(items.c.product == new.product).order_by(items.c.id)
+    await put_products(tx, with_item(map(item_in, await tx.execute(its)), new))
+
+
+async def remove(tx: Transaction, product: str, sku: str | None) -> None:
+    """Remove a product's SKUs, or only this one."""
+    await _swap(tx, and_(*filters(items, {"product": product, "sku": sku})), [])
 
 
 async def refuse_nesting(tx: Transaction, keys: list[str] | None) -> None:

@@ -16,6 +16,7 @@ from db.jobs import Claim, Job, JobKind
 from db.locks import Lock, lock
 from db.statements import among, as_arrays, insert_unnested, upsert
 from db.tables import inventory_channels
+from db.tables import jobs as job_rows
 from db.tables import listings as rows
 from domain.connections.channels import Channel
 from domain.errors import EndlessList
@@ -67,6 +68,17 @@ async def want_soon(tx: Transaction, keys: Collection[str], now: datetime) -> No
         await jobs.request(tx, [Job(JobKind.CHECK_LISTINGS, key)], soon, _CHANGED)
 
 
+async def latest(
+    tx: Transaction, keys: Collection[str]
+) -> dict[str, tuple[datetime | None, str | None]]:
+    """Return, by channel, when its listings were last read and why a later try has failed."""
+    error = select(job_rows.c.last_error).where(JobKind.CHECK_LISTINGS.of(_SHOP.channel))
+    query = select(_SHOP.channel, _SHOP.checked_at, error.scalar_subquery())
+    return {
+        key: (at, why) for key, at, why in await tx.execute(query.where(among(_SHOP.channel, keys)))
+    }
+
+
 async def lock_shop(tx: Transaction, key: str) -> None:
     """Take the locks that allow one channel's listings to be written."""
     await lock(tx, Lock.LISTINGS, shared=True)
@@ -77,7 +89,7 @@ async def lock_shop(tx: Transaction, key: str) -> None:
 
 async def claim(tx: Transaction, key: str, now: datetime) -> ListingCheck | None:
     channel = await channel_rows.get(tx, key)
-    if not (channel.running and channel.syncs_inventory):
+    if not channel.reaches_listings:
         return None
     if (claimed := await jobs.claim(tx, Job(JobKind.CHECK_LISTINGS, key), now)) is None:
         return None
@@ -136,7 +148,7 @@ async def drop_unseen(tx: Transaction, check: ListingCheck, limit: int) -> int:
 
 
 async def finish(
-    tx: Transaction, check: ListingCheck, next_at: datetime, now: datetime
+    tx: Transaction, check: ListingCheck, next_at: datetime | None, now: datetime
 ) -> datetime | None:
     """Return when the next check is due, which is soon if one was asked for meanwhile."""
     await _set(tx, check, checked_at=now, check_refusal=None)

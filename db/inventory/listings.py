@@ -30,6 +30,7 @@ from domain.connections.portfolio import Part
 from domain.inventory.listing_rules import ListingRow
 from domain.inventory.records import SENTENCES, InventoryReason, ListingState, ListingView
 from domain.shops.products import VariantStock
+from domain.values import platforms_words
 
 _LISTING = listings.c
 _ECHOED_WITHIN = timedelta(minutes=10)
@@ -39,6 +40,7 @@ IS_ON_SALE_SOLD_OUT = literal_column(f"({ON_SALE_SOLD_OUT})", Boolean)
 HOW_URGENT = literal_column(URGENCY, Integer)
 _DIFFERS = literal_column(DIFFERS, Boolean)
 
+_IS_UNMATCHED = _LISTING.product.is_(None)
 _BLOCK = func.coalesce(
     case((_LISTING.ambiguous, InventoryReason.AMBIGUOUS.value)),
     _LISTING.obstacle,
@@ -54,6 +56,7 @@ REASON = func.coalesce(
     _BLOCK, case((_LISTING.sells_past_zero, InventoryReason.SELLS_PAST_ZERO.value))
 )
 STATE = case(
+    (_IS_UNMATCHED, ListingState.UNMATCHED.value),
     (_BLOCK.is_not(None), ListingState.BLOCKED.value),
     (_LISTING.should_show.is_(None), ListingState.NO_COUNT.value),
     (~IS_DUE, ListingState.SHOWN.value),
@@ -135,11 +138,14 @@ def shown(
     *also: ColumnElement[bool],
     state: ListingState | None = None,
     reason: InventoryReason | None = None,
-    product: str | None = None,
+    products: Iterable[str] | None = None,
+    matched: bool = True,
     **equal: object,
 ) -> Select[*tuple[Any, ...]]:
-    """Build a query of the listings that have a product, with the columns that `view` needs."""
-    wanted = [drawing_on([product]) if product else _LISTING.product.is_not(None)]
+    """Build a query of listings, with the columns that `view` needs."""
+    is_matched = matched and state is not ListingState.UNMATCHED
+    wanted: list[ColumnElement[bool]] = [~_IS_UNMATCHED if is_matched else _IS_UNMATCHED]
+    wanted += [] if products is None else [drawing_on(products)]
     wanted += [*filters(listings, equal), *also]
     wanted += [its == value for its, value in ((STATE, state), (REASON, reason)) if value]
     query = select(listings, STATE.label("state"), REASON.label("reason")).where(*wanted)
@@ -156,7 +162,10 @@ async def page(
 
 
 def view(row: Any) -> ListingView:
-    stored, detail = dict(row._mapping), row.detail if row.reason == row.refusal else None
+    stored, detail = (
+        dict(row._mapping),
+        platforms_words(row.detail) if row.reason == row.refusal else None,
+    )
     message = row.reason and " ".join(
         filter(None, (SENTENCES[InventoryReason(row.reason)], detail))
     )

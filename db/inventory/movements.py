@@ -67,18 +67,8 @@ class Movements:
             new.reserved,
             new.lapses_at,
         ):
-            self._reopened.append(order_id)
-            self.products |= {*old.committed, *old.reserved, *new.committed, *new.reserved}
-            self._open += [
-                {
-                    "order_id": order_id,
-                    "product": product,
-                    "committed": new.committed[product],
-                    "reserved": new.reserved[product],
-                    "lapses_at": new.lapses_at,
-                }
-                for product in new.committed + new.reserved
-            ]
+            self.products |= {*old.committed, *old.reserved}
+            self.hold(order_id, new)
         moves = [
             *(
                 (p, n, 0, now, *held_by)
@@ -88,6 +78,21 @@ class Movements:
         ]
         self.products |= {product for product, *_ in moves}
         self._moved += [dict(zip(_MOVED, (order_id, *move), strict=True)) for move in moves]
+
+    def hold(self, order_id: int, taken: Taken) -> None:
+        """Replace what the order holds of each product."""
+        self._reopened.append(order_id)
+        self.products |= {*taken.committed, *taken.reserved}
+        self._open += [
+            {
+                "order_id": order_id,
+                "product": product,
+                "committed": taken.committed[product],
+                "reserved": taken.reserved[product],
+                "lapses_at": taken.lapses_at,
+            }
+            for product in taken.committed + taken.reserved
+        ]
 
     async def save(self, tx: Transaction) -> None:
         if self._reopened:

@@ -16,6 +16,7 @@ from db.statements import among, as_arrays, in_seconds, insert_unnested
 from db.tables import inventory_changes as changes
 from db.tables import inventory_waits
 from db.tables import listings as rows
+from domain.connections.channels import State
 from domain.inventory import listing_rules
 from domain.inventory.records import ShopListing
 
@@ -121,9 +122,14 @@ async def _serve_channels(tx: Transaction, pending: Sequence[Any], now: datetime
             break
         served += (its := [each for each in pending if each.channel == key])
         kinds = {each.kind for each in its}
-        if Trigger.RELOCATED in kinds or not channel.syncs_inventory:
+        # With its sync off, a channel keeps the listings that somebody has asked to have read.
+        is_switched_off = Trigger.RELOCATED in kinds and Trigger.CHECK not in kinds
+        has_ended = not channel.syncs_inventory and (
+            is_switched_off or channel.state is State.CLOSED
+        )
+        if Trigger.RELOCATED in kinds or has_ended:
             await listings.forget(tx, key)
-        if not channel.syncs_inventory:
+        if has_ended:
             await checks.forget(tx, key)
             continue
         await checks.enrol(tx, key, now, anew=kinds != {Trigger.SETTINGS})

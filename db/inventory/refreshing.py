@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import select
 
 from db.connections import portfolio
+from db.connections.channels import ZEROING
 from db.database import Transaction
 from db.inventory import stock
 from db.statements import among
@@ -43,11 +44,14 @@ async def recounted(
         return []
     units = await stock.available(tx, {product for it in some for product in it.parts})
     query = select(channels.c.key, channels.c.inventory_buffer, channels.c.inventory_cap)
-    found = await tx.execute(query.where(among(channels.c.key, {it.channel for it in some})))
-    limits = {key: {"buffer": buffer, "cap": cap} for key, buffer, cap in found}
+    query = query.where(among(channels.c.key, {it.channel for it in some}), ~ZEROING)
+    limits = {key: {"buffer": buffer, "cap": cap} for key, buffer, cap in await tx.execute(query)}
     untrusted = await stock.untrusted(tx, units)
 
     def should_show(it: ListingRow) -> int | None:
+        if it.channel not in limits:
+            # Its reseller has left, so none of the user's goods are for sale, counted or not.
+            return 0 if it.product else None
         number = levels.should_show(it.parts, units, **limits[it.channel])
         return number if untrusted.isdisjoint(it.parts) else it.without_rising(number)
 

@@ -79,6 +79,10 @@ async def get(tx: Transaction, product: str) -> ProductStock:
     )
 
 
+async def read(tx: Transaction, products: Iterable[str]) -> list[ProductStock]:
+    return await _read(tx, among(_COUNT.product, products))
+
+
 async def page(tx: Transaction, after: str, limit: int) -> list[ProductStock]:
     return await _read(tx, _COUNT.product > after, limit)
 
@@ -125,7 +129,7 @@ async def announce_oversold(tx: Transaction, products: set[str], now: datetime) 
     if short and (new := set(await tx.scalars(_MARK, as_arrays([{"product": p} for p in short])))):
         news = [
             Announcement(EventType.INVENTORY_OVERSOLD, f"inventory:{each.product}", "", each)
-            for each in await _read(tx, among(_COUNT.product, new))
+            for each in await read(tx, new)
         ]
         await events.append(tx, news, now)
 

@@ -201,16 +201,19 @@ def _is_free(now: datetime) -> ColumnElement[bool]:
 
 
 async def _refusal_of(tx: Transaction, channel: Channel) -> InventoryReason | None:
-    if channel.why_stopped:
+    if not channel.reaches_listings:
         return InventoryReason.CHANNEL_STOPPED
     # An account may become known only after its second channel has gone live.
     if aliases := channel.account.aliases:
         twins = await channel_rows.concerned(tx, (), aliases)
-        writers = [(each.connected_at, each.key) for each in twins if each.sends_inventory]
-        if any(other < (channel.connected_at, channel.key) for other in writers):
+        if any(_rank(each) < _rank(channel) for each in twins if each.sends_inventory):
             return InventoryReason.SECOND_WRITER
     is_allowed = channel.permissions is None or Permission.INVENTORY in channel.permissions
     return None if is_allowed else InventoryReason.PERMISSION_MISSING
+
+
+def _rank(writer: Channel) -> tuple[bool, datetime, str]:
+    return writer.zeroing_since is not None, writer.connected_at, writer.key
 
 
 async def _batch(tx: Transaction, up: Waiting, size: int) -> list[DueListing]:

@@ -1,22 +1,21 @@
-"""Create, change and close channels as the user asks, one or thousands at a time."""
+"""Create and change channels as the user asks, one or thousands at a time."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from db import jobs, recounts
+from db import recounts
 from db.cipher import Cipher
 from db.connections import channels, credentials, installations, shared_portfolio
 from db.database import Transaction
-from db.jobs import JobKind
-from db.lifecycle import conflicts
+from db.lifecycle import closing, conflicts
 from db.lifecycle.conflicts import blaming
 from db.outbox import events
 from db.sales import erasures, orders
 from db.shipping import shipments
-from db.shops import inbox, products, reconciliations
-from domain.connections.access import Permission, with_ungranted
+from db.shops import inbox, reconciliations
+from domain.connections.access import Permission
 from domain.connections.channels import (
     Catalogue,
     Channel,
@@ -67,12 +66,15 @@ class ChannelChange:
 
     @property
     def begins_sending(self) -> bool:
-        return self.after.sends_inventory and not (self.before and self.before.sends_inventory)
+        was_sending = self.before and self.before.sends_inventory and not self.before.zeroing_since
+        return self.after.sends_inventory and not (was_sending or self.after.zeroing_since)
 
     @property
     def for_inventory(self) -> recounts.Trigger | None:
         before, after = self.before, self.after
         if before is None or _location(before) != _location(after):
+            return recounts.Trigger.RELOCATED
+        if before.syncs_inventory and not after.syncs_inventory:
             return recounts.Trigger.RELOCATED
         if self.restarts or self.begins_sending:
             return recounts.Trigger.CHECK
@@ -117,7 +119,9 @@ class ChannelSetup:
                 blanks.append(self._blank(key, given[key], connected_by_default or now, grant, now))
         created = await channels.create_missing(tx, blanks) if blanks else set()
         stored = await channels.get_many(tx, given, lock=True)
-        submitted = await credentials.last_submitted(tx, self.cipher, given)
+        # Any credentials open a closed channel again, even those that it still has.
+        still_open = [key for key, channel in stored.items() if channel.state is not State.CLOSED]
+        submitted = await credentials.last_submitted(tx, self.cipher, still_open)
 
         changes, specs = [], {}
         for key, channel in stored.items():
@@ -211,7 +215,11 @@ class ChannelSetup:
         for kind in filter(None, {change.for_inventory for change in changes}):
             keys = [change.after.key for change in changes if change.for_inventory is kind]
             await recounts.for_channels(tx, kind, keys)
-        await conflicts.refuse_second_writers(tx, [c.after for c in changes if c.begins_sending])
+        await closing.make_way(tx, sending := [c.after for c in changes if c.begins_sending])
+        await conflicts.refuse_second_writers(tx, sending)
+        for change in changes:
+            if change.connects and change.before and change.before.state is State.CLOSED:
+                await closing.reserve_again(tx, change.after, now)
         await erasures.lift_from_shops(tx, [c.after for c in changes if c.connects])
         if behind := [c.after for c in changes if self.catches_up(c)]:
             await inbox.release(tx, {channel.inbox_shop for channel in behind})
@@ -226,17 +234,15 @@ class ChannelSetup:
 
 def _granted(channel: Channel, grant: Grant, had: Collection[Permission]) -> Channel:
     """Apply a grant. A permission that nobody is known to want may be missing, as no problem."""
-    channel = replace(channel, required_permissions=tuple(sorted({*grant.required, *had})))
-    wanted = channel.wanted_permissions
-    found = (problem for problem in grant.problems if problem.permission in (None, *wanted))
-    return replace(
+    granted = replace(
         channel,
+        required_permissions=tuple(sorted({*grant.required, *had})),
         account_id=grant.account.id,
         account_name=grant.account.name,
         permissions=grant.permissions,
-        access_problems=with_ungranted(found, wanted, grant.permissions),
         access_expires_at=grant.expires_at,
     )
+    return granted.with_problems(grant.problems)
 
 
 def _location(channel: Channel) -> tuple[object, ...]:
@@ -249,11 +255,12 @@ def _serving(channel: Channel) -> tuple[object, ...]:
 
 def _stocking(channel: Channel) -> tuple[object, ...]:
     numbers = channel.inventory_cap, channel.inventory_buffer
-    return channel.syncs_inventory, channel.sends_inventory, channel.shared_portfolio, numbers
+    matching = channel.shared_portfolio, channel.excluded_skus
+    return channel.syncs_inventory, channel.sends_inventory, matching, numbers
 
 
 def _rules(channel: Channel) -> tuple[object, ...]:
-    matching = channel.portfolio_only, channel.shared_portfolio
+    matching = channel.portfolio_only, channel.shared_portfolio, channel.excluded_skus
     return (
         channel.mode,
         channel.import_from,
@@ -261,12 +268,3 @@ def _rules(channel: Channel) -> tuple[object, ...]:
         channel.request_fulfillment,
         matching,
     )
-
-
-async def close(tx: Transaction, key: str) -> None:
-    channel = await channels.get(tx, key, lock=True)
-    await channels.save(tx, channel.stopped(State.CLOSED, None), requested_by=None)
-    await credentials.forget(tx, key)
-    await products.forget(tx, key)
-    await jobs.forget(tx, JobKind.REFETCH, [key])
-    await recounts.for_channels(tx, recounts.Trigger.SETTINGS, [key])

@@ -60,7 +60,7 @@ async def get(tx: Transaction, platform: str, state: str) -> Link:
     row = (await tx.execute(select(consents).where(_is(platform, state)))).first()
     if row is None:
         raise NotFound("There is no such consent link.")
-    kept = ("expires_at", "is_used", "channel", "tries", "failed_tries", "tried_at")
+    kept = ("expires_at", "is_used", "channel", "shop_names", "tries", "failed_tries", "tried_at")
     asking = (ConsentRequest if "customer" in row.request else GrantRequest).model_validate(
         row.request
     )
@@ -86,10 +86,9 @@ async def take(tx: Transaction, link: Link) -> bool:
     return bool((await tx.execute(unused.values(is_used=True))).rowcount)
 
 
-async def record_channel(tx: Transaction, link: Link, key: str) -> None:
-    await tx.execute(
-        update(consents).where(_is(link.asking.platform, link.state)).values(channel=key)
-    )
+async def record_channel(tx: Transaction, link: Link, key: str, shop_names: str | None) -> None:
+    its = update(consents).where(_is(link.asking.platform, link.state))
+    await tx.execute(its.values(channel=key, shop_names=shop_names))
 
 
 async def _add(

@@ -42,6 +42,11 @@ async def foresee(
         return request
     known = channel_to_reconnect(request, Account(), customers) if request.shop else None
     await _refuse_taken(tx, request, Account(), known)
+    if known and len({known.fulfillment_service, request.fulfillment_service} - {None}) > 1:
+        raise Conflict(
+            f"Channel {known.key} is this shop's service {known.fulfillment_service!r}. "
+            "Another name would make a second one, so only a PUT of the channel can give it."
+        )
     if request.submits and not request.serves:
         raise InvalidInput("needs a fulfillment_service", field="request_fulfillment")
     its = request.model_dump(include={"platform", "customer", "shop", "fulfillment_service"})
@@ -144,7 +149,7 @@ async def _start(
     if grant.token:
         await credentials.keep_first_token(tx, setup.cipher, channel.key, grant.token)
     if channel.next_poll_at:
-        await poll_requests.request(tx, channel.key, FoundBy.MANUAL, now)
+        await poll_requests.request(tx, channel.key, FoundBy.CONNECTION, now)
     return channel
 
 

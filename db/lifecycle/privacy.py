@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, text, update
 from db.connections import channels, portfolio
 from db.database import Transaction
 from db.inventory import movements
-from db.lifecycle import channel_setup
+from db.lifecycle import closing
 from db.locks import Lock, lock
 from db.outbox import events
 from db.sales import erasures, order_rows
@@ -19,8 +19,8 @@ from db.shipping import rejections, shipments
 from db.shops import reconciliations
 from db.shops.inbox import SET_ASIDE
 from db.statements import among, batches
+from db.tables import consents, inbox, open_units, order_payloads, orders, privacy_requests
 from db.tables import events as event_rows
-from db.tables import inbox, open_units, order_payloads, orders, privacy_requests
 from domain.connections.accounts import Account
 from domain.connections.channels import Channel, State
 from domain.errors import Conflict, NotFound
@@ -63,12 +63,12 @@ async def meet(
             return False
         others = [c for c in shops_channels if c not in own and c.state is not State.CLOSED]
         for channel in own:
-            await _erase_channel(tx, channel)
+            await _erase_channel(tx, channel, now)
         # The shop's orders are still another app's to hold, if that one is still connected.
         if others:
             await _blank_rows_of_app(tx, delivery)
         else:
-            await _erase_shop(tx, delivery, now)
+            await _erase_shop(tx, delivery.platform, delivery.shop, now)
         await _record(tx, request, delivery, own, [], now)
         return True
 
@@ -103,9 +103,21 @@ async def erase_account(
         # Nearly all are strangers. Only a row that was set aside can still have its body.
         await erasures.blank_marked_rows(tx, _rows_of(platform, ""), SET_ASIDE)
     for channel in own:
-        await _erase_seller(tx, channel, now)
+        await _erase_channel(tx, channel, now)
+        await _erase_seller(tx, channel.key, now)
     request = PrivacyRequest(Demand.ERASE_ACCOUNT, account.id)
     await _record(tx, request, delivery, own, ids, now, account.name)
+
+
+async def erase_closed(
+    tx: Transaction, channel: Channel, shops_channels: Sequence[Channel], now: datetime
+) -> None:
+    """Erase what a closed channel has brought, as its platform's own request would."""
+    await _erase_products(tx, channel)
+    await _erase_seller(tx, channel.key, now)
+    others = [c for c in shops_channels if c.key != channel.key and c.state is not State.CLOSED]
+    if channel.shop and not others:
+        await _erase_shop(tx, channel.platform, channel.shop, now)
 
 
 async def page(
@@ -154,30 +166,34 @@ async def _erase_buyer(
     await erasures.scrub(tx, delivery.platform, delivery.shop, records)
 
 
-async def _erase_channel(tx: Transaction, channel: Channel) -> None:
+async def _erase_channel(tx: Transaction, channel: Channel, now: datetime) -> None:
+    await closing.close(tx, channel.key, now)
+    await portfolio.replace(tx, channel.key, [])
+    await _erase_products(tx, channel)
+
+
+async def _erase_products(tx: Transaction, channel: Channel) -> None:
     def blank(key: str, data: dict[str, Any]) -> ProductView:
         id_ = data["platform_product_id"]
         return ProductView(key=key, channel=channel.key, platform_product_id=id_)
 
-    await channel_setup.close(tx, channel.key)
     await reconciliations.record_orders_compared(tx, channel.key, None)
-    await portfolio.replace(tx, channel.key, [])
     about_products = event_rows.c.type.in_([EventType.PRODUCT_UPDATED, EventType.PRODUCT_REMOVED])
     await events.rewrite(tx, _events_of(channel) & about_products, blank)
 
 
-async def _erase_shop(tx: Transaction, delivery: Webhook, now: datetime) -> None:
-    await erasures.mark(tx, delivery.platform, delivery.shop, [WHOLE_SHOP], now)
-    await erasures.blank_marked_rows(tx, _rows_of(delivery.platform, delivery.shop))
-    held = (orders.c.platform == delivery.platform) & (orders.c.scope == delivery.shop)
+async def _erase_shop(tx: Transaction, platform: str, shop: str, now: datetime) -> None:
+    await erasures.mark(tx, platform, shop, [WHOLE_SHOP], now)
+    await erasures.blank_marked_rows(tx, _rows_of(platform, shop))
+    held = (orders.c.platform == platform) & (orders.c.scope == shop)
     await _erase_orders(tx, held & _OF_A_SHOP, now)
 
 
-async def _erase_seller(tx: Transaction, channel: Channel, now: datetime) -> None:
-    nameless = {"account_id": None, "account_name": None}
+async def _erase_seller(tx: Transaction, key: str, now: datetime) -> None:
+    channel, nameless = await channels.get(tx, key), {"account_id": None, "account_name": None}
     await channels.save(tx, replace(channel, account_id=None, account_name=None), awaited=None)
-    await _erase_channel(tx, channel)
-    await _erase_orders(tx, orders.c.channel == channel.key, now)
+    await _erase_orders(tx, orders.c.channel == key, now)
+    await tx.execute(update(consents).where(consents.c.channel == key).values(shop_names=None))
     about_it = _events_of(channel) & event_rows.c.type.startswith("channel.")
     await events.rewrite(tx, about_it, lambda _, data: data | nameless)
 

@@ -1,7 +1,7 @@
 """Store detections and their notifications. Each ends as delivered, or dropped with a reason."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -185,9 +185,9 @@ async def fates(tx: Transaction, since: datetime) -> dict[tuple[Fate, Drop | Non
     return {(Fate(fate), drop and Drop(drop)): count for fate, drop, count in rows}
 
 
-def unannounced(since: datetime) -> Select[int]:
-    """Select the id of the latest failed detection of each restock that no target has taken."""
-    failed = func.max(detections.c.id).filter(detections.c.drop_reason == Drop.UNDELIVERABLE)
+def unannounced(since: datetime, drops: Collection[Drop] = (Drop.UNDELIVERABLE,)) -> Select[int]:
+    """Select the latest detection dropped so, of each restock that no target has taken."""
+    failed = func.max(detections.c.id).filter(detections.c.drop_reason.in_(drops))
     never = ~func.bool_or(detections.c.fate == Fate.DELIVERED)
     restocks = select(failed).where(detections.c.detected_at >= since).group_by(_RESTOCK)
     return restocks.having(never, failed.is_not(None)).correlate(None)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, and_, func, literal_column, select, text, update
+from sqlalchemy import ColumnElement, and_, exists, func, literal_column, select, text, update
 
 from db.database import Transaction
+from db.outbox.events import about_orders
 from db.statements import among, as_arrays, insert_unnested
-from db.tables import deliveries, events, handovers, of_orders
+from db.tables import deliveries, endpoints, events, feed, handovers, of_orders
 from domain.events import EventType
 from domain.order_records import OrderRecord
 from domain.outbox.handovers import Handover, HandoverFate
@@ -48,6 +49,9 @@ async def delivered(tx: Transaction, positions: Iterable[int], to: str, now: dat
 async def read_through(tx: Transaction, position: int, now: datetime) -> None:
     """Mark receipts up to here as delivered: a reader who asks for later events has these."""
     await _end(tx, handovers.c.position <= position, HandoverFate.DELIVERED, now)
+    await tx.execute(
+        update(feed).where(feed.c.read_through < position).values(read_through=position)
+    )
 
 
 async def review(tx: Transaction, positions: Sequence[int], now: datetime) -> None:
@@ -75,6 +79,26 @@ async def expire(tx: Transaction, through: int, now: datetime) -> None:
 async def find(tx: Transaction, key: str) -> Handover | None:
     row = (await tx.execute(select(handovers).where(handovers.c.key == key))).mappings().first()
     return Handover(**row) if row else None
+
+
+async def untaken_event(tx: Transaction, key: str, handover: Handover | None) -> EventType | None:
+    """Return the order's latest event, if whoever took its import has not taken that."""
+    if handover is None or handover.fate is not HandoverFate.DELIVERED:
+        return None
+    its = select(events.c.type, events.c.position).where(about_orders([key]))
+    latest = (await tx.execute(its.order_by(events.c.id.desc()).limit(1))).first()
+    if latest is None or latest.type == EventType.ORDER_IMPORTED:
+        return None
+    owed = (deliveries.c.endpoint == endpoints.c.key) & (deliveries.c.position == latest.position)
+    was_sent = exists().where(
+        endpoints.c.key == handover.endpoint,
+        endpoints.c.types.is_(None) | (endpoints.c.types.any_() == latest.type),
+        ~exists().where(owed, deliveries.c.dismissed_at.is_(None)),
+    )
+    is_taken = latest.position and await tx.scalar(
+        select((feed.c.read_through >= latest.position) | was_sent)
+    )
+    return None if is_taken else EventType(latest.type)
 
 
 async def untaken(tx: Transaction) -> tuple[int, datetime | None]:

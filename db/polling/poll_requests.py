@@ -91,8 +91,9 @@ async def _make_due(
         .order_by(channels.c.key)
         .with_for_update(key_share=True, skip_locked=not wait)
     )
-    # A poll by hand asks for more than any other, so no later request replaces it.
-    asker = case((channels.c.requested_by == FoundBy.MANUAL, FoundBy.MANUAL.value), else_=by.value)
+    # These polls ask for more than any other, so no later request replaces them.
+    is_search = channels.c.requested_by.in_([FoundBy.MANUAL, FoundBy.CONNECTION])
+    asker = case((is_search, channels.c.requested_by), else_=by.value)
     asked: dict[str, object] = {"requested_by": asker, "wants_fresh_fetch": True}
     if by is FoundBy.VISIT:
         # A visit merges with a fetch that is running. Other requests name something specific,

@@ -8,9 +8,9 @@ from sqlalchemy import ColumnElement, func, or_, select
 from db.connections.channels import POLLED, RUNNING, in_tier
 from db.jobs import JobKind
 from db.shops.inbox import PENDING
-from db.tables import channels, inbox
+from db.tables import channels, inbox, inventory_channels
 from db.tables import jobs as job_rows
-from domain.connections.channels import Mode, State
+from domain.connections.channels import InventorySync, Mode, State
 from domain.polling.polls import QUICK_TRIES
 from domain.polling.stretching import Stretch
 from domain.polling.tiers import Polling, Tier
@@ -23,6 +23,10 @@ Conditions = Mapping[ChannelHealth, ColumnElement[bool]]
 _LONGEST_TARGET_SECONDS = DAY_SECONDS
 _RUNS = job_rows.c
 _UNPAUSED = channels.c.mode != Mode.PAUSED
+_REFUSED_LISTINGS = select(inventory_channels.c.channel).where(
+    inventory_channels.c.check_refusal.is_not(None)
+)
+_SENDS_STOCK = channels.c.inventory_sync == InventorySync.LIVE
 
 UNPOLLED_SINCE = func.coalesce(channels.c.last_polled_at, channels.c.added_at)
 # The operator acknowledges a disabled channel by pausing it.
@@ -64,7 +68,8 @@ def conditions(
         ChannelHealth.UNINSTALLED: channels.c.state == State.UNINSTALLED,
         ChannelHealth.PAUSED: ~_UNPAUSED,
         ChannelHealth.TO_RECONNECT: DISABLED,
-        ChannelHealth.INCOMPLETE: channels.c.access_problems.contains([{"blocks": True}]),
+        ChannelHealth.INCOMPLETE: channels.c.access_problems.contains([{"blocks": True}])
+        | channels.c.key.in_(_REFUSED_LISTINGS) & _SENDS_STOCK,
         ChannelHealth.FAILING: POLLS_FAILING | channels.c.key.in_(unreconciled),
         ChannelHealth.OVERDUE: or_(*late),
         ChannelHealth.BEHIND: RUNNING & channels.c.shop.in_(unapplied),

@@ -4,27 +4,26 @@ import math
 from collections import Counter
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Integer, case, cast, exists, func, select
+from sqlalchemy import ColumnElement, Integer, case, cast, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from db.connections.channels import RUNNING
+from db.connections.channels import REACHES_LISTINGS
 from db.database import Transaction
-from db.inventory import listings, stock
+from db.inventory import listings, missing, stock
 from db.inventory.listings import HOW_URGENT, IS_ON_SALE_SOLD_OUT, IS_TO_SEND, REASON, STATE
 from db.jobs import JobKind
 from db.quotas import budgets
 from db.statements import in_seconds
-from db.tables import channels, inventory_channels, inventory_waits, portfolio_items, shared_items
+from db.tables import channels, inventory_channels, inventory_waits
 from db.tables import jobs as job_rows
 from db.tables import listings as rows
+from domain.connections.channels import InventorySync
 from domain.inventory.counts import ProductWithListings
 from domain.inventory.levels import Urgency
 from domain.inventory.records import (
-    SENTENCES,
     InventoryReason,
     InventorySettings,
     ListingState,
-    ListingView,
 )
 from domain.platforms import Platforms, inventory_quotas
 from domain.polling.polls import QUICK_TRIES
@@ -88,35 +87,9 @@ async def report(
 
 async def of_product(tx: Transaction, product: str) -> ProductWithListings:
     counted, orders = await stock.get(tx, product), await stock.orders_behind(tx, product)
-    found = [view for _, view in await listings.page(tx, "", None, product=product)]
-    return ProductWithListings(
-        **dict(counted), orders=orders, listings=[*found, *await lacking(tx, product)]
-    )
-
-
-async def lacking(tx: Transaction, product: str) -> list[ListingView]:
-    """Return a placeholder for each channel that has the product in its portfolio, but unlisted."""
-    own = exists().where(
-        portfolio_items.c.channel == _SHOP.channel, portfolio_items.c.product == product
-    )
-    # Shops sell only a part of the shared portfolio, so only one not yet read is reported.
-    shared = channels.c.shared_portfolio & exists().where(shared_items.c.product == product)
-    listed = select(rows.c.channel).where(rows.c.product == product)
-    query = select(inventory_channels, job_rows.c.last_error).join(channels).order_by(_SHOP.channel)
-    query = query.where(JobKind.CHECK_LISTINGS.of(_SHOP.channel))
-    views = []
-    for shop in await tx.execute(
-        query.where(own | (shared & _SHOP.checked_at.is_(None)), _SHOP.channel.not_in(listed))
-    ):
-        reason = InventoryReason.NOT_LISTED if shop.checked_at else shop.check_refusal
-        state = ListingState.BLOCKED if reason else ListingState.UNCHECKED
-        message = SENTENCES[reason] if reason else shop.last_error
-        views.append(
-            ListingView(
-                channel=shop.channel, product=product, state=state, reason=reason, message=message
-            )
-        )
-    return views
+    found = await listings.page(tx, "", None, products=[product])
+    found += await missing.page(tx, missing.shown([product]))
+    return ProductWithListings(**dict(counted), orders=orders, listings=[it for _, it in found])
 
 
 def is_left_on_sale(syncing: InventorySettings, now: datetime) -> ColumnElement[bool]:
@@ -165,7 +138,8 @@ async def unsynced(tx: Transaction) -> list[Troubled]:
     key, its = channels.c.key, job_rows.c
     theirs = JobKind.CHECK_LISTINGS.of(key) | JobKind.SEND_LEVELS.of(key)
     query = select(key, channels.c.platform, its.last_error).ext(distinct_on(key))
-    query = query.where(theirs, its.failures >= QUICK_TRIES, RUNNING).order_by(key, its.kind)
+    syncs = REACHES_LISTINGS & (channels.c.inventory_sync != InventorySync.OFF)
+    query = query.where(theirs, its.failures >= QUICK_TRIES, syncs).order_by(key, its.kind)
     return [Troubled(*row) for row in await tx.execute(query)]
 
 

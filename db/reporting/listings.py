@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement, Row, Select, case, func, or_, select
 from db import counters
 from db.connections import channels as channel_rows
 from db.database import Transaction, plan_afresh
-from db.inventory import listings as listing_rows
 from db.inventory import stock
 from db.monitoring import detections as detection_rows
 from db.outbox import deliveries as delivery_rows
@@ -35,9 +34,9 @@ from db.tables import (
 )
 from domain.connections.channels import Channel
 from domain.intake.inbox import InboxRow, RowState
-from domain.inventory.records import ListingView
-from domain.monitoring.restocks import Detection
-from domain.order_records import OrderRecord
+from domain.monitoring.restocks import Detection, Drop
+from domain.order_records import OrderRecord, SkipReason
+from domain.orders import Status
 from domain.outbox.deliveries import DeliveryState, DeliveryView
 from domain.outbox.handovers import HandoverFate
 from domain.reporting.status import ChannelHealth
@@ -69,6 +68,33 @@ async def of_orders(
     id_ = (found.offset(0) if place.total < _SPARSE else found).subquery().c.id
     ids = await tx.scalars(select(id_).order_by(id_.desc()).offset(place.skipped).limit(size))
     return place.holding((await order_rows.read(tx, among(orders.c.id, ids)))[::-1])
+
+
+async def of_due_orders(
+    tx: Transaction, wanted: list[ColumnElement[bool]], page: int, shipping: Shipping
+) -> tuple[Listed[OrderRecord], dict[str, datetime]]:
+    """Return a page of orders, the first due first, and by key when each is due."""
+    due_at = shipment_reports.due_at(shipping).label("due_at")
+    await plan_afresh(tx)
+    rows = await paged(
+        tx, select(orders.c.id, due_at).where(*wanted).order_by(due_at, orders.c.id), page
+    )
+    records = await order_rows.by_id(tx, among(orders.c.id, (row.id for row in rows.items)))
+    found = [(records[id_], at) for id_, at in rows.items if id_ in records]
+    return rows.holding([record for record, _ in found]), {record.key: at for record, at in found}
+
+
+async def too_early(
+    tx: Transaction, channel: str, since: datetime = LONG_AGO
+) -> tuple[int, datetime | None]:
+    """Count the open orders from before the channel's `import_from`, and date the first."""
+    placed_at = orders.c.platform_order_created_at
+    its = {"channel": channel, "skip_reason": SkipReason.BEFORE_IMPORT_FROM, "status": Status.OPEN}
+    query = select(func.count(), func.min(placed_at)).where(
+        *filters(orders, its), placed_at >= since
+    )
+    count, first = (await tx.execute(query)).one()
+    return count, first
 
 
 def order_conditions(
@@ -114,13 +140,13 @@ async def of_channels(
         wanted.append(among(channels.c.key, keys))
     health = case(*((holds, name) for name, holds in healths.items())).label("health")
     query = select(channels, health).where(*wanted).order_by(channels.c.key)
-    rows = await _paged(tx, query, page, size)
+    rows = await paged(tx, query, page, size)
     return rows.holding([(channel_rows.from_row(r), ChannelHealth(r.health)) for r in rows.items])
 
 
 async def of_polls(tx: Transaction, channel: str, page: int, size: int) -> _Rows:
     latest = select(polls).where(polls.c.channel == channel).order_by(polls.c.started_at.desc())
-    return await _paged(tx, latest, page, size)
+    return await paged(tx, latest, page, size)
 
 
 async def of_inbox(
@@ -128,7 +154,7 @@ async def of_inbox(
 ) -> Listed[InboxRow]:
     wanted = [inbox_rows.in_state(state), *filters(inbox, equal)]
     query = select(*inbox_rows.SHOWN).where(*wanted).order_by(inbox.c.id)
-    rows = await _paged(tx, query, page, size)
+    rows = await paged(tx, query, page, size)
     return rows.holding([InboxRow(**row._mapping) for row in rows.items])
 
 
@@ -140,14 +166,14 @@ async def of_refused_webhooks(tx: Transaction, since: datetime, page: int) -> tu
     )
     query = select(tallies).where(*theirs).order_by(tallies.c.hour.desc(), tallies.c.label)
     webhooks = await tx.scalar(select(func.sum(tallies.c.total)).where(*theirs))
-    return await _paged(tx, query, page), int(webhooks or 0)
+    return await paged(tx, query, page), int(webhooks or 0)
 
 
 async def of_deliveries(
     tx: Transaction, state: DeliveryState, page: int, **equal: object
 ) -> Listed[DeliveryView]:
     query = select(deliveries).where(delivery_rows.IN_STATE[state], *filters(deliveries, equal))
-    rows = await _paged(tx, query.order_by(deliveries.c.position, deliveries.c.endpoint), page)
+    rows = await paged(tx, query.order_by(deliveries.c.position, deliveries.c.endpoint), page)
     return rows.holding([delivery_rows.view(row) for row in rows.items])
 
 
@@ -157,15 +183,15 @@ async def of_detections(
     size: int = PAGE_ROWS,
     *,
     since: datetime | None = None,
-    unannounced: bool = False,
+    unannounced_by: Collection[Drop] = (),
     **equal: object,
 ) -> Listed[Detection]:
     since = since or LONG_AGO
     wanted = [detections.c.detected_at >= since, *filters(detections, equal)]
-    if unannounced:
-        wanted.append(detections.c.id.in_(detection_rows.unannounced(since)))
+    if unannounced_by:
+        wanted.append(detections.c.id.in_(detection_rows.unannounced(since, unannounced_by)))
     query = select(detections).where(*wanted).order_by(detections.c.id.desc())
-    rows = await _paged(tx, query, page, size)
+    rows = await paged(tx, query, page, size)
     return rows.holding(await detection_rows.views(tx, rows.items))
 
 
@@ -178,7 +204,8 @@ async def of_shipments(
     customer: str | None = None,
     since: datetime | None = None,
     **equal: object,
-) -> Listed[Shipment]:
+) -> Listed[tuple[Shipment, str | None]]:
+    """Return a page of shipments, the latest first, each with its order's number."""
     wanted = filters(shipments, equal)
     if stuck_by:
         wanted.append(shipment_reports.is_stuck(*stuck_by))
@@ -189,8 +216,11 @@ async def of_shipments(
         wanted.append(shipments.c.channel.in_(theirs))
     await plan_afresh(tx)
     query = select(shipments).where(*wanted).order_by(shipments.c.id.desc())
-    rows = await _paged(tx, query, page, size)
-    return rows.holding([shipment_rows.from_row(row) for row in rows.items])
+    rows = await paged(tx, query, page, size)
+    named = select(orders.c.id, orders.c.number)
+    named = named.where(among(orders.c.id, (row.order_id for row in rows.items)))
+    numbers = dict((await tx.execute(named)).all())
+    return rows.holding([(shipment_rows.from_row(r), numbers.get(r.order_id)) for r in rows.items])
 
 
 async def of_stock(tx: Transaction, page: int, part: str | None, sold_out: bool | None) -> _Rows:
@@ -201,17 +231,10 @@ async def of_stock(tx: Transaction, page: int, part: str | None, sold_out: bool 
         )
     if sold_out is not None:
         query = query.where((stock.AVAILABLE <= 0) == sold_out)
-    return await _paged(tx, query, page)
+    return await paged(tx, query, page)
 
 
-async def of_listings(
-    tx: Transaction, shown: Select[*tuple[Any, ...]], page: int
-) -> Listed[ListingView]:
-    rows = await _paged(tx, shown, page)
-    return rows.holding([listing_rows.view(row) for row in rows.items])
-
-
-async def _paged(
+async def paged(
     tx: Transaction, query: Select[*tuple[Any, ...]], page: int, size: int = PAGE_ROWS
 ) -> _Rows:
     place = await _place(tx, query, page, size)

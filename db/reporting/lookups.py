@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from db.connections import channels as channel_rows
 from db.database import Transaction
@@ -11,7 +12,7 @@ from db.reporting import why
 from db.tables import channels, endpoints, monitors, watches
 from domain.connections.channels import Channel
 from domain.order_records import OrderRecord
-from domain.reporting.searching import folded, is_address_of
+from domain.reporting.searching import fitting, folded, is_address_of
 
 MOST_CHANNELS = 100
 
@@ -58,6 +59,15 @@ async def channels_called(tx: Transaction, words: str) -> tuple[list[str], list[
         elif typed in called:
             partly.append(key)
     return whole, partly
+
+
+async def names_like(tx: Transaction, typed: str, *sources: Select[Any]) -> list[str]:
+    """Return those of the queries' names that somebody who typed this may mean."""
+    for source in sources:
+        if await tx.scalar(select(source.where(source.selected_columns[0] == typed).exists())):
+            return [typed]
+    names = [name for source in sources for name in await tx.scalars(source.distinct())]
+    return fitting(typed, filter(None, names))
 
 
 async def _called(tx: Transaction, key: ColumnElement[str], words: str) -> list[str]:

@@ -61,10 +61,10 @@ def is_unshipped(shipping: Shipping, now: datetime) -> ColumnElement[bool]:
     """Match the orders that have units to ship, and are near or past their deadline."""
     near = now + timedelta(seconds=shipping.near_ship_by_seconds)
     is_open = orders.c.channel.not_in(_CLOSED_CHANNELS)
-    return orders.c.has_units_to_ship & (_due_at(shipping) <= near) & is_open
+    return orders.c.has_units_to_ship & (due_at(shipping) <= near) & is_open
 
 
-def _due_at(shipping: Shipping) -> ColumnElement[datetime]:
+def due_at(shipping: Shipping) -> ColumnElement[datetime]:
     """Return `ship_by`, or else a deadline that runs from when the order could be shipped."""
     its = orders.c
     ready_at = its.found_at - its.wait_seconds * literal(timedelta(seconds=1))
@@ -128,11 +128,8 @@ async def unshipped(tx: Transaction, shipping: Shipping, now: datetime) -> list[
     """Return the late orders by platform, or none if no shipment is sent through Sooner."""
     if not await are_used(tx):
         return []
-    count, due_at = (
-        func.count().over(partition_by=orders.c.platform),
-        _due_at(shipping).label("due"),
-    )
-    query = select(orders.c.platform, count, orders.c.platform_order_id, due_at)
-    query = query.where(is_unshipped(shipping, now)).order_by(orders.c.platform, due_at)
+    count, due = func.count().over(partition_by=orders.c.platform), due_at(shipping).label("due")
+    query = select(orders.c.platform, count, orders.c.platform_order_id, due)
+    query = query.where(is_unshipped(shipping, now)).order_by(orders.c.platform, due)
     first = query.ext(distinct_on(orders.c.platform))
     return [Unshipped(*row) for row in await tx.execute(first)]

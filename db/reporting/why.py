@@ -19,7 +19,7 @@ from domain.intake.inbox import InboxRow
 from domain.intake.notices import Kind
 from domain.order_records import OrderRecord
 from domain.polling.tiers import Polling
-from domain.reporting import story
+from domain.reporting import searching, story
 from domain.reporting.story import Story
 
 # Every shop has an order #1001.
@@ -58,11 +58,14 @@ async def explain(
     handover, unsent = await receipts.find(tx, record.key), await deliveries.about(tx, record.key)
     parcels = (await shipments.of_orders(tx, [row_id]))[row_id].values()
     rejected = await rejections.of_order(tx, row_id)
+    untaken = await receipts.untaken_event(tx, record.key, handover)
+    lines = story.describe(record, holder, handover, parcels, unsent, rows, rejected)
     return Story(
         platform_order_id=record.platform_order_id,
         seen=True,
         summary=story.summary(record),
-        story=story.describe(record, holder, handover, parcels, unsent, rows, rejected),
+        story=[*lines, *story.describe_untaken(untaken)],
+        untaken_event=untaken,
         rejections=[each.view() for each in rejected],
         handover=handover,
         shipments=[parcel.view() for parcel in parcels],
@@ -77,7 +80,8 @@ async def explain(
 async def matching(
     tx: Transaction, name: str, channel: Channel | None = None
 ) -> Sequence[tuple[int, OrderRecord]]:
-    """Return the orders that have this event key, this id, or else this number."""
+    """Return the orders that have this event key, this id, this number, or else this parcel."""
+    name = searching.order_name(name)
     its = [order_rows.of_channel(channel)] if channel else []
     if name.startswith("order:"):
         conditions = [order_search.fitting(name)]
@@ -97,7 +101,7 @@ async def matching(
     for condition in conditions:
         if found := await order_rows.by_id(tx, condition, *its, limit=_MOST_MATCHES):
             return list(found.items())
-    return []
+    return list((await order_search.with_parcel(tx, name, *its, limit=_MOST_MATCHES)).items())
 
 
 async def describe_channel(tx: Transaction, channel: Channel, now: datetime) -> list[str]:

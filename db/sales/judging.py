@@ -19,7 +19,7 @@ from domain.connections.channels import Channel
 from domain.connections.portfolio import Portfolio
 from domain.events import EventType
 from domain.order_records import OrderRecord
-from domain.sales import verdicts
+from domain.sales import changes, verdicts
 from domain.sales.split_orders import family_of, units_elsewhere
 from domain.shipping import settling
 
@@ -50,7 +50,8 @@ async def judge(
             family = [after[member] for member in families[family_of(record)]]
             record = replace(record, elsewhere=units_elsewhere(record, family, channel))
         if id_ in records:
-            after[id_] = verdicts.judge(record, channel, portfolios[_matcher(record, channel)], now)
+            judged = verdicts.judge(record, channel, portfolios[_matcher(record, channel)], now)
+            after[id_] = changes.noted(before[id_], judged, now)
         elif record.imported:
             after[id_] = record
     recalls = await _recalls(tx, channel, before, after, now)

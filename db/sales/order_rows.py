@@ -17,7 +17,7 @@ from domain.connections.channels import Channel
 from domain.connections.portfolio import parts_in
 from domain.errors import NotFound
 from domain.order_records import OrderRecord, SkipReason, Step
-from domain.orders import EDITION, FoundBy, Order
+from domain.orders import EDITION, FoundBy, Order, Status
 from domain.polling.tiers import Tier
 from domain.reporting import searching
 from domain.sales.order_filters import OrderFilter
@@ -168,6 +168,7 @@ def _values(record: OrderRecord) -> dict[str, Any]:
         "facts": order,
         "has_units_to_ship": record.imported and bool(record.units.to_ship),
         "is_ambiguous": record.is_ambiguous,
+        "has_unmatched": record.status is Status.OPEN and bool(record.unmatched_lines),
         "status": record.status,
         "platform_order_created_at": order and order.placed_at,
         "number": order and order.number,

@@ -14,6 +14,7 @@ from sqlalchemy import (
 
 from db.database import Database, Transaction
 from db.sales import order_rows
+from db.sales.order_rows import Records
 from db.statements import among
 from db.tables import orders, shipments
 from db.tables.of_orders import KEY
@@ -28,6 +29,7 @@ _AT_ONCE = 500
 
 def fitting(typed: str) -> ColumnElement[bool]:
     """Match an order by its id, number or key, its buyer, or one of its parcels."""
+    typed = searching.order_name(typed)
     bare = typed.rpartition(":")[2] if typed.startswith("order:") else typed.removeprefix("#")
     named = among(orders.c.platform_order_id, {typed, bare})
     if typed.startswith("order:"):
@@ -40,6 +42,26 @@ def fitting(typed: str) -> ColumnElement[bool]:
     shipped = func.array(select(shipments.c.order_id).where(parcel).scalar_subquery())
     of_buyer = (orders.c.terms.contains(terms) for terms in searching.ways_to_read(typed))
     return or_(named, orders.c.id == func.any(shipped), *of_buyer)
+
+
+async def with_parcel(
+    tx: Transaction, typed: str, *also: ColumnElement[bool], limit: int
+) -> Records:
+    """Return the orders that have this tracking number, from the user or at their platform."""
+    if not (number := plain(typed)) or "\0" in number:
+        return {}
+    shipped = select(shipments.c.order_id).where(literal_column(PLAIN_NUMBER) == number)
+    ids = set(await tx.scalars(shipped))
+    return {
+        id_: record
+        for id_, record in (await order_rows.by_id(tx, fitting(typed), *also, limit=limit)).items()
+        # A buyer's name or postcode fits too, and is no parcel.
+        if id_ in ids
+        or any(
+            plain(p.tracking_number) == number
+            for p in (record.order and record.order.shipments) or ()
+        )
+    }
 
 
 async def count_termless(tx: Transaction) -> int:

@@ -41,6 +41,7 @@ channels = Table(
     Column("push_checked_at", Instant),
     required("portfolio_only", Boolean),
     required("shared_portfolio", Boolean, server_default="false"),
+    required("excluded_skus", ARRAY(Text), server_default="{}"),
     required("ship_unpaid", ARRAY(Text), server_default="{}"),
     required("catalogue", Text),
     required("connected_at", Instant),
@@ -84,6 +85,7 @@ channels = Table(
     required("request_fulfillment", Boolean, server_default="false"),
     Column("service_location", Text),
     Column("service_from", Instant),
+    Column("zeroing_since", Instant),
     # Selection looks at next_poll_at alone, so this is what keeps stopped channels unpolled.
     CheckConstraint(
         "next_poll_at IS NULL OR (state = 'connected' AND mode <> 'paused')",
@@ -108,7 +110,7 @@ plans = Table(
     required("plan", Document),
 )
 
-# Deleted when the channel is closed.
+# Deleted when the channel is closed, or once its listings are at 0 after that.
 credentials = Table(
     "credentials",
     metadata,
@@ -145,8 +147,9 @@ consents = Table(
     required("failed_tries", Integer, server_default="0"),
     Column("tried_at", Instant),
     required("is_used", Boolean, server_default="false"),
-    # This is the channel that the link connected.
+    # These are the channel that the link connected, and its shops as their seller knows them.
     Column("channel", Id),
+    Column("shop_names", Text),
 )
 
 # Pruned. Grants that began at the platform, for the user's app to claim.

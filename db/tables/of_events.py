@@ -38,7 +38,13 @@ events = Table(
 )
 
 # Kept: it has one row.
-feed = Table("feed", metadata, required("pruned_through", BigInteger))
+feed = Table(
+    "feed",
+    metadata,
+    required("pruned_through", BigInteger),
+    # The furthest that a reader has come.
+    required("read_through", BigInteger, server_default="0"),
+)
 
 # Kept until the user deletes it.
 endpoints = Table(

@@ -93,7 +93,7 @@ inventory_changes = Table(
     Index("inventory_changes_of_channels", "channel", postgresql_where=text("product IS NULL")),
 )
 
-# One row for each channel that syncs its inventory.
+# One row for each channel that syncs its inventory, or whose listings were read on request.
 inventory_channels = Table(
     "inventory_channels",
     metadata,

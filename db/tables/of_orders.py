@@ -76,6 +76,8 @@ orders = Table(
     # These two follow from the count of its units.
     required("has_units_to_ship", Boolean, server_default="false"),
     required("is_ambiguous", Boolean, server_default="false"),
+    # It is open, and has a line that fits no product.
+    required("has_unmatched", Boolean, server_default="false"),
     # The states of its fulfillment requests, for a poll to compare. Null if it has none.
     Column("requests", Document),
     Column("waiting_since", Instant),
@@ -107,6 +109,7 @@ orders = Table(
     ),
     Index("orders_open", "channel", postgresql_where=text("status = 'open'")),
     Index("orders_to_ship", "ship_by", postgresql_where=text("has_units_to_ship")),
+    Index("orders_unmatched", "channel", "id", postgresql_where=text("has_unmatched")),
     Index("orders_ambiguous", "channel", postgresql_where=text("is_ambiguous")),
     Index("orders_requested", "scope", postgresql_where=text("requests IS NOT NULL")),
     Index("orders_waiting", "waiting_since", postgresql_where=text("waiting_since IS NOT NULL")),

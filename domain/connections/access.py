@@ -37,6 +37,20 @@ class AccessProblem(Record):
     blocks: bool = Field(True, description="False if the channel works all the same.")
 
 
+UNGRANTED = {
+    permission: AccessProblem(
+        permission=permission,
+        message=f"The seller has not allowed {what}. Send a link that asks for `{permission}`.",
+        fixed_by="seller",
+    )
+    for permission, what in (
+        (Permission.SHIP, "tracking numbers"),
+        (Permission.INVENTORY, "stock updates"),
+    )
+}
+NOT_READY_FOR_LIVE = UNGRANTED[Permission.INVENTORY].model_copy(update={"blocks": False})
+
+
 def scopes_for(needs: Iterable[Need], permissions: Collection[Permission | None]) -> list[str]:
     return list(dict.fromkeys(need.scope for need in needs if need.permission in permissions))
 
@@ -53,7 +67,5 @@ def with_ungranted(
     """Add a problem for each wanted permission that the grant lacks, and no probe has explained."""
     problems = list(found)
     explained = {problem.permission for problem in problems if problem.blocks}
-    for permission in () if granted is None else sorted(set(wanted) - set(granted) - explained):
-        message = f"The seller has not allowed `{permission}`. Send a link that asks for it."
-        problems.append(AccessProblem(permission=permission, message=message, fixed_by="seller"))
-    return tuple(problems)
+    lacking = () if granted is None else sorted(set(wanted) - set(granted) - explained)
+    return (*problems, *(UNGRANTED[permission] for permission in lacking))

@@ -8,7 +8,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from domain.connections.access import AccessProblem, Permission
+from domain.connections.access import (
+    NOT_READY_FOR_LIVE,
+    UNGRANTED,
+    AccessProblem,
+    Permission,
+    with_ungranted,
+)
 from domain.connections.accounts import Account, Push
 from domain.errors import InvalidInput
 from domain.orders import Unpaid
@@ -19,6 +25,7 @@ from domain.work import ChannelRef
 EXPIRY_WARNING = timedelta(days=30)
 
 _PUSH_RETRY = timedelta(hours=1)
+_FROM_SETTINGS = (NOT_READY_FOR_LIVE, *UNGRANTED.values())
 _NEEDED_AT_FIRST = {
     "customer": "a new channel needs one",
     "portfolio_only": (
@@ -85,6 +92,9 @@ class ChannelSpec(Changes):
     mode: Mode | None = None
     import_from: Instant | None = Field(None, description="At first, the moment of connection.")
     shared_portfolio: bool | None = None
+    excluded_skus: tuple[Name, ...] | None = Field(
+        None, max_length=1000, description="Shared SKUs that are not your goods at this shop."
+    )
     ship_unpaid: tuple[Unpaid, ...] | None = None
     inventory_sync: InventorySync | None = None
     inventory_cap: Cap | None = None
@@ -130,6 +140,7 @@ class ChannelView(Record):
     interval_seconds: float | None = Field(None, description="Under the adaptive policy, just now.")
     last_error: str | None
     shared_portfolio: bool = False
+    excluded_skus: tuple[str, ...] = ()
     ship_unpaid: tuple[Unpaid, ...] = ()
     permissions: tuple[Permission, ...] | None = Field(
         None, description="What the seller allowed beside reading. Null if it is not known."
@@ -148,6 +159,9 @@ class ChannelView(Record):
     request_fulfillment: bool = False
     service_location: str | None = Field(
         None, description="The id of the service's location, once it has been found or made."
+    )
+    zeroing_since: datetime | None = Field(
+        None, description="Set while a closed channel's listings are being set to 0."
     )
 
 
@@ -177,6 +191,7 @@ class Channel:
     push_checked_at: datetime | None = None
     portfolio_only: bool = False
     shared_portfolio: bool = False
+    excluded_skus: tuple[str, ...] = ()
     ship_unpaid: tuple[Unpaid, ...] = ()
     catalogue: Catalogue = Catalogue.NONE
     last_order_at: datetime | None = None
@@ -208,6 +223,8 @@ class Channel:
     service_location: str | None = None
     # Orders placed since then are shipped only on request. Earlier ones may be half picked.
     service_from: datetime | None = None
+    # It is closed, and keeps its credentials until its listings are at 0.
+    zeroing_since: datetime | None = None
 
     def serves(self, placed_at: datetime) -> bool:
         return self.service_from is not None and placed_at >= self.service_from
@@ -218,7 +235,12 @@ class Channel:
 
     @property
     def syncs_inventory(self) -> bool:
-        return self.inventory_sync is not InventorySync.OFF and self.state is not State.CLOSED
+        is_open = self.state is not State.CLOSED or self.zeroing_since is not None
+        return self.inventory_sync is not InventorySync.OFF and is_open
+
+    @property
+    def reaches_listings(self) -> bool:
+        return self.running or self.zeroing_since is not None
 
     @property
     def sends_inventory(self) -> bool:
@@ -230,6 +252,16 @@ class Channel:
     def wanted_permissions(self) -> set[Permission]:
         wanted = {*self.required_permissions, *[Permission.INVENTORY] * self.sends_inventory}
         return {*wanted, Permission.SHIP} if self.fulfillment_service else wanted
+
+    def with_problems(self, found: Iterable[AccessProblem]) -> "Channel":
+        """Keep the problems that matter to its settings, and add what its grant lacks."""
+        wanted = self.wanted_permissions
+        kept = (p for p in found if p.permission in (None, *wanted) and p not in _FROM_SETTINGS)
+        problems = with_ungranted(kept, wanted, self.permissions)
+        lacks = self.permissions is not None and Permission.INVENTORY not in self.permissions
+        if lacks and self.syncs_inventory and Permission.INVENTORY not in wanted:
+            problems += (NOT_READY_FOR_LIVE,)
+        return replace(self, access_problems=problems)
 
     @property
     def why_stopped(self) -> str | None:

@@ -25,6 +25,8 @@ def configure(
     given = spec.given()
     if spec.ship_unpaid:
         given["ship_unpaid"] = tuple(sorted(set(spec.ship_unpaid)))
+    if spec.excluded_skus:
+        given["excluded_skus"] = tuple(sorted(set(spec.excluded_skus)))
     as_given = {name: given[name] for name in given.keys() - {"credentials", "last_order_at"}}
     after = _with_service(before, replace(counting(before, new_orders), **as_given), spec, now)
     after = replace(after, awaits_cutover=_awaits_cutover(before, after.mode, spec.import_from))
@@ -37,8 +39,9 @@ def configure(
         after = replace(after, state=State.CONNECTED, last_error=None, installed_at=installed_at)
         # A new grant has scopes of its own, and may be another account's.
         after = replace(after, permissions=None, access_expires_at=None)
-        after = replace(after, required_permissions=(), access_problems=())
+        after = replace(after, required_permissions=(), access_problems=(), zeroing_since=None)
         after = replace(after, account_id=None, account_name=None, push=None, push_checked_at=None)
+    after = after.with_problems(after.access_problems)
 
     if not after.running:
         return after.stopped(after.state, after.last_error)

@@ -4,14 +4,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import Field, HttpUrl
+from pydantic import Field, HttpUrl, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from domain.connections.access import Permission
 from domain.connections.accounts import Account
-from domain.connections.channels import Catalogue, Channel, ChannelSpec, Mode, State, other_address
+from domain.connections.channels import (
+    Cap,
+    Catalogue,
+    Channel,
+    ChannelSpec,
+    InventorySync,
+    Mode,
+    State,
+    Units,
+    other_address,
+)
 from domain.errors import Conflict
 from domain.values import DAY_SECONDS, Instant, Key, Name, Record, Submitted
 
@@ -43,6 +53,16 @@ class _Settings(Submitted):
 
     fulfillment_service: Name | None = None
     request_fulfillment: bool | None = None
+    inventory_sync: InventorySync | None = None
+    inventory_cap: Cap | None = None
+    inventory_buffer: Units | None = None
+    inventory_location: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_one_location(self) -> Self:
+        if self.fulfillment_service and self.inventory_location:
+            raise ValueError("a fulfillment_service has its own location, so give no other")
+        return self
 
 
 class Terms(_Settings):
@@ -118,6 +138,10 @@ class ConsentResult:
     installation: str | None = None
     # It failed for a setting of the user's.
     is_misconfigured: bool = False
+    # It failed because another channel has the shop.
+    is_taken: bool = False
+    # What was connected, as its seller knows it.
+    shop_names: str | None = None
 
     @property
     def is_users_to_fix(self) -> bool:
@@ -146,6 +170,7 @@ class Link:
     is_used: bool = False
     # The channel that the link has connected.
     channel: str | None = None
+    shop_names: str | None = field(default=None, repr=False)
     tries: int = 0
     failed_tries: int = 0
     tried_at: datetime | None = None
@@ -193,7 +218,9 @@ def covering(asking: A, channels: Sequence[Channel]) -> A:
     settings += [asking] if isinstance(asking, Terms) else []
     serves = asking.serves or any(each.fulfillment_service for each in settings)
     submits = asking.submits or any(each.request_fulfillment for each in settings)
-    wanted = tuple(sorted({*asking.permissions, *held, *[Permission.SHIP] * serves}))
+    syncs = any(each.inventory_sync not in (None, InventorySync.OFF) for each in settings)
+    implied = [Permission.SHIP] * serves + [Permission.INVENTORY] * syncs
+    wanted = tuple(sorted({*asking.permissions, *held, *implied}))
     return asking.model_copy(update={"permissions": wanted, "serves": serves, "submits": submits})
 
 

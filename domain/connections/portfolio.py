@@ -93,6 +93,11 @@ def distinct(items: Iterable[PortfolioItem]) -> list[PortfolioItem]:
     return list(kept.values())
 
 
+def with_item(stored: Iterable[PortfolioItem], new: PortfolioItem) -> list[PortfolioItem]:
+    """Return a product's items with one more. Whatever it says of the contents holds for all."""
+    return [*(item.model_copy(update={"contains": new.contains}) for item in stored), new]
+
+
 def contents_after(
     items: Iterable[PortfolioItem], kits: Mapping[str, tuple[Part, ...]]
 ) -> dict[str, tuple[Part, ...]]:

@@ -46,6 +46,8 @@ class Grant:
     permissions: tuple[Permission, ...] | None = None
     # The shops that it covers, if only the platform knows which they are.
     shops: tuple[str, ...] = ()
+    # By id, the names of those shops.
+    shop_names: Mapping[str, str] = field(default_factory=dict)
     # The credentials that Sooner generated. A channel that has them already keeps its own.
     made_up: tuple[str, ...] = ()
     # What its link was made to get, and what trying it has found missing.

@@ -58,17 +58,17 @@ class InventoryReason(StrEnum):
 
 
 SENTENCES: dict[str, str] = {
-    "ambiguous": "It fits two products. Put its listing_id in the portfolio.",
+    "ambiguous": "It fits two products. The portfolio must say which, by the listing's id.",
     "untracked": "The shop does not count its stock. Only the seller can switch that on.",
     "shared_stock": "It shares its stock with its product's other variations.",
     "no_sku": "It is a variation without a SKU, so no update can name it.",
     "bad_sku": "The platform's API refuses its SKU. The seller must rename that.",
-    "no_location": "Set the channel's inventory_location to the location whose stock is yours.",
+    "no_location": "An operator must say which location is yours (`inventory_location`).",
     "not_stocked": "It is not stocked at the channel's location.",
     "not_settable": "It is a bundle or an auction, or is in a warehouse that the platform runs.",
     "zero_refused": "It is set to 1, since a 0 needs the seller to switch on out-of-stock control.",
     "not_listed": "The portfolio has it, but no listing of the shop's fits.",
-    "permission_missing": "The seller has not allowed it. Send a link for `inventory`.",
+    "permission_missing": "The seller has not allowed stock updates. Send a link to reconnect.",
     "channel_stopped": "Its channel is not running.",
     "second_writer": "An older live channel is the same account. Switch one of them off.",
     "revisions_spent": "Its revisions for the day are spent, or kept for a sell-out.",
@@ -91,6 +91,7 @@ class ListingState(StrEnum):
     SHADOW = "shadow"
     BLOCKED = "blocked"
     NO_COUNT = "no_figure"
+    UNMATCHED = "unmatched"
     # Its channel's listings have yet to be read.
     UNCHECKED = "unchecked"
 
@@ -136,7 +137,7 @@ class Result:
 
 class ListingView(Record):
     channel: str
-    product: str
+    product: str | None = Field(description="Null if it fits none.")
     contains: tuple[Part, ...] = ()
     listing_id: str | None = None
     variation_id: str | None = None

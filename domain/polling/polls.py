@@ -44,7 +44,7 @@ class PollClaim:
         """Return the lists to fetch: changes since a time, unfulfilled orders (None), or both."""
         since = self.changed_since(polling)
         # Somebody is looking for an order, which may have been listed behind the cursor.
-        is_search = self.found_by is FoundBy.MANUAL or self.short_since is not None
+        is_search = self.found_by in (FoundBy.MANUAL, FoundBy.CONNECTION) or self.short_since
         return [self.cursor, None] if is_search and self.cursor else [since]
 
     def changed_since(self, polling: Polling) -> datetime | None:

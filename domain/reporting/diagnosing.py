@@ -21,6 +21,7 @@ from domain.reporting.reports import BudgetCalls, MonitorRevisit
 from domain.reporting.status import SystemStatus
 from domain.reporting.story import when
 from domain.values import duration
+from domain.work.names import tier_schedule_id
 
 _NEARLY_SPENT = 0.9
 
@@ -116,7 +117,7 @@ def _of_grants(status: SystemStatus) -> Iterator[Finding]:
                 Trouble.NO_PUSH,
                 f"channel {channel.channel}",
                 "Its grant lacks a scope for push, so its orders wait for a poll.",
-                "Have the seller connect again, by a link from POST /v1/consents.",
+                "Send the seller a link to reconnect, from the channel's page.",
             )
         else:
             unsubscribed[channel.why is Push.ELSEWHERE, channel.platform].append(channel.channel)
@@ -136,7 +137,7 @@ def _of_consents(status: SystemStatus) -> Iterator[Finding]:
             Trouble.ACCESS_EXPIRING,
             f"channel {channel}",
             f"Its access ends at {when(at)}.",
-            "Have the seller connect again before then, by a link from POST /v1/consents.",
+            "Before then, send the seller a link to reconnect, from the channel's page.",
         )
     if status.unclaimed:
         yield warning(
@@ -153,8 +154,8 @@ def _of_channels(status: SystemStatus) -> Iterator[Finding]:
             Trouble.NEEDS_RECONNECTING,
             f"channel {disabled.channel}",
             disabled.reason or "Its credentials were refused.",
-            "PATCH new credentials, or have the seller connect again. To end this alert without "
-            "either, pause or close the channel.",
+            "Send the seller a link to reconnect, from the channel's page. To end this alert "
+            "without that, pause or close the channel.",
         )
     for shop in status.unreconciled:
         yield warning(
@@ -164,20 +165,21 @@ def _of_channels(status: SystemStatus) -> Iterator[Finding]:
             "Fix the cause, then run `sooner reconcile` on it.",
         )
     # One finding a platform: when polling falls behind, thousands of channels do at once.
-    overdue = defaultdict(list)
+    overdue, stopped = defaultdict(list), {each.id for each in status.stopped_schedules()}
     for channel in status.overdue:
         overdue[channel.platform].append(channel)
     for platform, late in overdue.items():
         errors = Counter(channel.reason for channel in late if channel.reason).most_common(1)
+        remedy = "See that a worker is running, or add one."
+        if any(tier_schedule_id(channel.tier) in stopped for channel in late):
+            remedy = "Their schedule has stopped. `sooner doctor` shows whether it is paused."
         yield fault(
             Trouble.CHANNELS_OVERDUE,
             f"platform {platform}",
             f"Overdue: {some_of([channel.channel for channel in late], 'channel')}. The worst has "
             f"gone unpolled for {duration(late[0].unpolled_seconds)}."
             + "".join(f" For {count:,}, the last try failed: {error}" for error, count in errors),
-            "Fix the cause of the failures."
-            if errors
-            else "See that a worker is running, or add one.",
+            "Fix the cause of the failures." if errors else remedy,
         )
 
 

@@ -40,10 +40,10 @@ def of_orders(status: SystemStatus) -> Iterator[Finding]:
         yield warning(
             Trouble.ORDERS_BEFORE_IMPORT_FROM,
             f"channel {left.channel}",
-            f"Open, and from before its import_from: {counted(left.orders, 'order')}, such as "
+            f"Open, and from before Sooner took over: {counted(left.orders, 'order')}, such as "
             f"{left.example}. The first was placed at {left.first_placed_at:%Y-%m-%dT%H:%M:%SZ}.",
             "If somebody else is shipping them, this ends when they have. If not, move the "
-            "channel's import_from back, which imports them.",
+            "channel's `import_from` back, or press Import on its page.",
         )
     for shop in status.without_webhooks:
         yield warning(
@@ -102,7 +102,7 @@ def of_requests(status: SystemStatus) -> Iterator[Finding]:
                 Trouble.REQUESTS_WAITING,
                 f"channel {left.channel} (not_requested)",
                 f"Paid, and not requested: {which}. Nobody is shipping those units.",
-                "Ask the merchant to request fulfillment, or set request_fulfillment.",
+                "Ask the merchant to request them, or send a link with `request_fulfillment`.",
             )
     by_channel = {left.channel: left for left in status.unanswered}
     for left in by_channel.values():

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from domain.orders import Address, Order
 
+_LABEL = re.compile(r"^order(?:\s+(?:no\.?|number|id))?:?(?:\s+|(?=#))(?=\S*\d)", re.IGNORECASE)
 _ADDRESS = re.compile(r"^(?:\w+://)?(?:www\.)?([^?#]*?)/*(?:[?#].*)?$")
 
 
@@ -15,6 +16,20 @@ def folded(text: str) -> str:
         return text.lower()
     letters = unicodedata.normalize("NFKD", text.casefold())
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def order_name(typed: str) -> str:
+    """Drop the label that people copy with an order's number, as in "Order no. 1001"."""
+    return _LABEL.sub("", typed)
+
+
+def fitting(typed: str, names: Iterable[str]) -> list[str]:
+    """Return the name that was typed, or else those that equal it loosely, or else contain it."""
+    by_name, wanted = {name: folded(name) for name in names}, folded(typed)
+    if typed in by_name:
+        return [typed]
+    whole = [name for name, its in by_name.items() if its == wanted]
+    return whole or [name for name, its in by_name.items() if wanted in its]
 
 
 def terms_of(order: Order | None) -> list[int]:

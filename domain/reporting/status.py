@@ -41,6 +41,7 @@ class ChannelHealth(StrEnum):
 
 
 NEEDING_ATTENTION = (
+    ChannelHealth.UNINSTALLED,
     ChannelHealth.TO_RECONNECT,
     ChannelHealth.INCOMPLETE,
     ChannelHealth.FAILING,

@@ -6,6 +6,7 @@ from datetime import datetime
 from pydantic import Field
 
 from domain.connections.channels import Channel, ChannelView
+from domain.events import EventType
 from domain.intake.inbox import InboxRow, RowState
 from domain.order_records import OrderRecord, OrderView, SkipReason
 from domain.orders import Caution, FoundBy, Line, Status, Unpaid
@@ -26,6 +27,7 @@ _FINDERS = {
     FoundBy.PUSH: "when the platform sent a notice of it",
     FoundBy.RECONCILE: "on a full comparison with the shop",
     FoundBy.MANUAL: "on a check that was asked for by hand",
+    FoundBy.CONNECTION: "on the check that followed the seller's connecting",
     FoundBy.INVENTORY: "on the check that comes before a stock update",
     None: "in the history loaded from another system",
 }
@@ -75,10 +77,13 @@ _CAUTIONS = {
 }
 _PAID_LATER = {Unpaid.CASH_ON_DELIVERY: "paid on delivery", Unpaid.AUTHORIZED: "only authorized"}
 _CHANGES = {
-    Status.OPEN: "it was open for shipping again",
+    Status.OPEN: "it was open again",
     Status.CANCEL_REQUESTED: "a cancellation had been requested",
     Status.CANCELLED: "it had been cancelled or fully refunded",
     Status.SHIPPED: "it had been shipped",
+    "held": "it had been put on hold",
+    "released": "its hold had been released",
+    "new_address": "its address had been changed",
 }
 
 
@@ -90,6 +95,9 @@ class Story(Record):
     order: OrderView | None = None
     channel: ChannelView | None = None
     handover: Handover | None = None
+    untaken_event: EventType | None = Field(
+        None, description="Its latest change, if your system has the order and not that."
+    )
     deliveries: list[DeliveryView] = Field([], description="Its events that are not yet accepted.")
     inbox: list[InboxRow] = Field([], description="Its webhooks that are not yet applied.")
     raw: str | None = None
@@ -147,7 +155,7 @@ def _describe_arrival(record: OrderRecord, channel: Channel) -> Iterator[_Line]:
         yield placed_at, f"It was placed at {when(order.placed_at)}, on channel {channel.key}."
         if at := order.paid_at:
             yield max(placed_at, min(at, record.found_at or at)), f"It was paid at {when(at)}."
-        elif order.paid:
+        elif order.paid and not order.pays_later:
             yield None, "It has been paid. The platform does not say when."
     else:
         yield LONG_AGO, f"It belongs to channel {channel.key}."
@@ -157,6 +165,8 @@ def _describe_arrival(record: OrderRecord, channel: Channel) -> Iterator[_Line]:
     found_at = max(seen_at, record.found_at or seen_at)
     if record.wait_seconds is not None:
         yield found_at, f"It had been ready to ship for {duration(record.wait_seconds)} when found."
+    elif any(step.skip_reason is SkipReason.ON_HOLD for step in record.steps) and record.found_at:
+        yield found_at, "The platform does not say when its hold ended, so no wait is counted."
     elif record.found_at:
         yield found_at, "It was already there when the channel was first checked."
 
@@ -167,7 +177,10 @@ def _describe_steps(record: OrderRecord) -> Iterator[_Line]:
         if step.skip_reason:
             yield step.at, f"At {when(step.at)} it was left out: {_REASONS[step.skip_reason]}."
         elif imported:
-            yield step.at, f"At {when(step.at)} Sooner saw that {_CHANGES[step.status]}."
+            yield (
+                step.at,
+                f"At {when(step.at)} Sooner saw that {_CHANGES[step.change or step.status]}.",
+            )
         else:
             yield step.at, f"At {when(step.at)} it was imported."
             imported = True
@@ -243,6 +256,11 @@ def describe_handover(handover: Handover) -> str:
     return "Your system has not taken it yet."
 
 
+def describe_untaken(event: EventType | None) -> list[str]:
+    what = "cancellation" if event is EventType.ORDER_CANCELLED else "latest change"
+    return [f"Your system has not taken its {what}."] if event else []
+
+
 def describe_undelivered(delivery: DeliveryView) -> str:
     what = f"Its event {delivery.type} for endpoint {delivery.endpoint}"
     if delivery.failed_at:
@@ -295,11 +313,7 @@ def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
         return [f"The latest copy could not be read ({record.problem}). Check it on the platform."]
     if order is None:
         return []
-    unmatched = "; ".join(
-        _named(line)
-        for line in order.lines
-        if line.line_id not in record.products and line.line_id not in record.rivals
-    )
+    unmatched = "; ".join(map(_named, record.unmatched_lines))
     match reason:
         case SkipReason.NOT_IN_PORTFOLIO if unmatched:
             return [f"It will be imported once the portfolio has one of its items: {unmatched}."]
@@ -333,7 +347,7 @@ def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
         case SkipReason.UNPAID if order.pays_later:
             return [
                 f"It is {_PAID_LATER[order.pays_later]}. It will be judged again once it is paid, "
-                f"or once its channel's ship_unpaid has {order.pays_later}."
+                "or once an operator lets the channel ship such orders (`ship_unpaid`)."
             ]
         case SkipReason.UNPAID:
             return ["It will be judged again once it is paid."]
@@ -343,8 +357,8 @@ def _what_next(record: OrderRecord, channel: Channel) -> list[str]:
             return [f"That system imported it at {when(record.imported_elsewhere_at)}."]
         case SkipReason.BEFORE_IMPORT_FROM:
             return [
-                "If nobody else is shipping it, set the channel's import_from to "
-                f"{order.placed_at:%Y-%m-%dT%H:%M:%SZ}. That imports every later order too."
+                "If nobody else is shipping it, an operator can import it with every later order: "
+                f"on its page, or by `import_from` {order.placed_at:%Y-%m-%dT%H:%M:%SZ}."
             ]
         case SkipReason.BEING_FETCHED:
             return ["It is imported as soon as the platform has answered."]

@@ -125,12 +125,14 @@ def absorb(
     wait = _since(order.modified_at, discovery.at) if known else _wait(order, discovery.at)
     if asked := [each.sent_at for each in order.requested(*WITH_US) if each.sent_at]:
         wait = min(wait, _since(min(asked), discovery.at))
+    # A release that leaves the order's time as it was has no time, so the wait is unknown.
+    is_undated = known and known.is_held and known.modified_at == order.modified_at and not asked
     return replace(
         record,
         found_by=discovery.found_by,
         tier=discovery.tier,
         found_at=discovery.at,
-        wait_seconds=None if discovery.backlog or predates else wait,
+        wait_seconds=None if discovery.backlog or predates or is_undated else wait,
     )
 
 
@@ -216,7 +218,7 @@ def judge(
     if record.by_request or record.waiting_since:
         record = replace(record, waiting_since=_waiting_since(record, now))
     step = Step(at=now, skip_reason=record.skip_reason, status=record.status)
-    if record.steps and record.steps[-1].model_copy(update={"at": now}) == step:
+    if record.steps and record.steps[-1].model_copy(update={"at": now, "change": None}) == step:
         return record
     return replace(record, steps=(*record.steps, step))
 

@@ -138,7 +138,9 @@ def reject(
     # Where a line is requested in part, nobody could say which of its units a rejection meant.
     asked_for = units.left - units.unrequested
     left = Counter({**units.left, **asked_for})
-    lines = _checked_lines(asked or _matched(order.record, asked_for or left), order, left, "")
+    agreed = units.to_cancel if spec.reason is RejectionCause.OTHER else None
+    usual = agreed or _offered(order.record) or left
+    lines = _checked_lines(asked or _matched(order.record, usual), order, left, "")
     new = Rejection(
         **order.new_report(key, now), created_at=now, lines=lines, cause=spec.reason, note=spec.note
     )

@@ -66,6 +66,8 @@ _SKIPPED = {
     SkipReason.TEST: Explanation(Grounds.OTHER, "This is a test order, so nothing is sent."),
     SkipReason.CANCELLED: Explanation(Grounds.OTHER, "The order is cancelled."),
     SkipReason.ALREADY_SHIPPED: Explanation(Grounds.OTHER, "The order is closed."),
+    SkipReason.PICKUP: Explanation(Grounds.OTHER, "The buyer collects it, so we send nothing."),
+    SkipReason.NOTHING_TO_SHIP: Explanation(Grounds.OTHER, "None of it needs shipping."),
     SkipReason.UNPAID: Explanation(Grounds.UNPAID, "The order's payment has failed."),
 }
 

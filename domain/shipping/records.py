@@ -24,6 +24,7 @@ from domain.values import (
     Section,
     Submitted,
     Text,
+    platforms_words,
 )
 
 _LONGEST_RETRY_SECONDS = 900
@@ -92,13 +93,18 @@ class ShipmentsReason(StrEnum):
     SUPERSEDED = "superseded"
 
 
+# Sooner sees the end of any other cause by itself, or it cannot end.
+_MAY_HAVE_PASSED = (
+    *(ShipmentsReason.PLATFORM_UNAVAILABLE, ShipmentsReason.UNKNOWN_ERROR, ShipmentsReason.REFUSED),
+    *(ShipmentsReason.ROUTED_AWAY, ShipmentsReason.ON_HOLD, ShipmentsReason.RESTORED),
+)
 SENTENCES: dict[str, str] = {
     "on_hold": "The platform has the order, or some of these items, on hold or unrequested.",
     "quota": "Today's calls are spent, or kept for parcels that are due sooner.",
     "channel_stopped": "Its channel is not running.",
     "outcome_unknown": "The platform may have taken it. Sooner looks before it sends again.",
     "restored": (
-        "It is from a backup, and may have been withdrawn since. PUT it again, or delete it."
+        "It is from a backup, and may have been withdrawn since. Send it again, or withdraw it."
     ),
     "first_box": "It is a further box, and follows the shipment that has the items.",
     "combined": (
@@ -117,7 +123,7 @@ SENTENCES: dict[str, str] = {
     "number_refused": "The platform refused the tracking number or the carrier.",
     "refused": "The platform refused it.",
     "permission_missing": (
-        "The seller has not allowed shipping. It is sent once they do, by a link for `ship`."
+        "The seller has not allowed shipping. It is sent once they do, by a link to reconnect."
     ),
     "channel_closed": "Its channel was closed.",
     "superseded": "A later shipment has its items, or the seller has marked them as shipped.",
@@ -267,7 +273,9 @@ class Report:
 
     @property
     def message(self) -> str | None:
-        return self.reason and " ".join(filter(None, (SENTENCES[self.reason], self.detail)))
+        return self.reason and " ".join(
+            filter(None, (SENTENCES[self.reason], platforms_words(self.detail)))
+        )
 
     @property
     def listed_lines(self) -> tuple[ShipmentLine, ...]:
@@ -328,6 +336,11 @@ class Shipment(Report):
         """Return whether it has failed in such a way that the platform will never have it."""
         is_waiting = self.sent or self.reason is ShipmentsReason.PERMISSION_MISSING
         return self.state is ShipmentState.FAILED and not is_waiting
+
+    @property
+    def is_worth_retrying(self) -> bool:
+        is_open = self.state in (ShipmentState.PENDING, ShipmentState.FAILED)
+        return is_open and self.reason in _MAY_HAVE_PASSED
 
     def taken(self) -> Self:
         return replace(self, sent=True, replaces=())

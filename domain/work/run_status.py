@@ -28,6 +28,8 @@ class RunStatus:
 
     sentence: str
     trouble: RunTrouble | None = None
+    # For a failure that the workflow retries itself, so that it can show the trouble meanwhile.
+    retry_in_seconds: float | None = None
     # The worker fills in these two, since a workflow may not read its settings.
     link: str | None = None
     searchable: bool = False

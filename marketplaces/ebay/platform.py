@@ -66,8 +66,8 @@ class Ebay:
         self.consent = EbayConsent(rest)
         self.push = EbayPush(rest, self.consent, public_url)
 
-    async def access_token(self, access: Access) -> str:
-        return self._tokens.cached(access) or await self._tokens.refresh(access)
+    async def lend(self, access: Access) -> dict[str, str]:
+        return {"access_token": self._tokens.cached(access) or await self._tokens.refresh(access)}
 
     def application(self, app: str | None) -> str | None:
         return self._settings.application

@@ -58,11 +58,11 @@ class Shopify:
         self.inventory = ShopifyInventory(self.shop_source.admin, settings.timeout_seconds)
         self.consent = ShopifyConsent(settings, public_url, self._tokens, self.shop_source.admin)
 
-    async def access_token(self, access: Access) -> str:
+    async def lend(self, access: Access) -> dict[str, str]:
         if access.tokens.access_token is None and "refresh_token" in access.tokens.credentials:
             # An access token submitted with a refresh token expires at an unknown time.
-            return await self._tokens.renew(access)
-        return self._tokens.at_hand(access) or await self._tokens.renew(access)
+            return {"access_token": await self._tokens.renew(access)}
+        return {"access_token": self._tokens.at_hand(access) or await self._tokens.renew(access)}
 
     def application(self, app: str | None) -> str | None:
         return self._settings.application(app)

@@ -32,6 +32,7 @@ class Shop(BaseModel):
     # Names the shop in its calls.
     cipher: Text
     region: Text
+    name: Text = ""
 
 
 class _Shops(BaseModel):

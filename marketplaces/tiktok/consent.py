@@ -65,5 +65,11 @@ class TikTokConsent:
         if not shops:
             raise AccessDenied("The account has no shop. It may be a creator's.")
         allowed = permissions_in(NEEDS, scopes) if scopes else None
-        ids = tuple(shop.id for shop in shops)
-        return Grant(dict(first.credentials), first.token, permissions=allowed, shops=ids)
+        names = {shop.id: shop.name for shop in shops}
+        return Grant(
+            dict(first.credentials),
+            first.token,
+            permissions=allowed,
+            shops=tuple(names),
+            shop_names=names,
+        )

@@ -63,8 +63,9 @@ class TikTok:
         self.shipper = TikTokShipper(api, orders, carriers)
         self.inventory = TikTokInventory(api)
 
-    async def access_token(self, access: Access) -> str:
-        return self._api.tokens.at_hand(access) or await self._api.tokens.renew(access)
+    async def lend(self, access: Access) -> dict[str, str]:
+        tokens = self._api.tokens
+        return {"access_token": tokens.at_hand(access) or await tokens.renew(access)}
 
     def application(self, app: str | None) -> str | None:
         return None if self.why_off else self._api.settings.application

@@ -12,7 +12,7 @@ from domain.connections.access import AccessProblem, Permission
 from domain.connections.addresses import PrivateAddresses
 from domain.connections.channels import Catalogue, ChannelSpec, IdScope
 from domain.connections.tokens import Access
-from domain.errors import Conflict, InvalidInput
+from domain.errors import InvalidInput
 from domain.orders import Sighting
 from marketplaces.carriers import Carriers
 from marketplaces.http import Connections
@@ -60,8 +60,9 @@ class WooCommerce:
         self.webhooks = WooCommerceWebhooks(settings)
         self.shop_source = WooCommerceShop(rest, self.order_source, Subscriptions(rest, public_url))
 
-    async def access_token(self, access: Access) -> str:
-        raise Conflict("A WooCommerce channel has no token. Its keys are never refreshed.")
+    async def lend(self, access: Access) -> dict[str, str]:
+        keys = access.tokens.credentials
+        return {name: keys[name] for name in ("consumer_key", "consumer_secret")}
 
     def application(self, app: str | None) -> str | None:
         return APPLICATION

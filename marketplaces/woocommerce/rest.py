@@ -212,8 +212,7 @@ def _raise_if_refused(reply: Reply, method: str) -> None:
     if reply.status == 403:
         raise AccessDenied(f"The user who owns the shop's key may not read this ({code}).")
     raise TokenRefused(
-        f"The shop refused its key ({code}). Make a new one. If it is good, the shop's host drops "
-        "the Authorization header: set keys_in_url in the credentials.",
+        f"The shop refused its key ({code}). A link to reconnect makes a new one.",
         application=APPLICATION,
     )
 

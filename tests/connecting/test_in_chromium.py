@@ -57,7 +57,7 @@ async def test_a_seller_declines_connects_revokes_reconnects_and_allows_more(
     await page.set_viewport_size(PHONE)
     sell()
     await open_link(import_from=IMPORT_FROM)
-    await press("Decline", "Nothing was connected")
+    await press("Decline", "You declined")
     await page.get_by_role("link", name="Try again").click()
     await press("Agree", "is connected")
     await eventually(lambda: imported(1))

@@ -131,7 +131,7 @@ async def test_no_forged_swapped_or_refused_callback_connects_or_spoils_the_link
 
     key = (await come_back(sooner, honest))["channel"]
     for replayed in (honest, await at_platform(url)):
-        assert "has been used" in (await visit(sooner, replayed)).text
+        assert (await come_back(sooner, replayed))["channel"] == key
     assert await renews(sooner, shop, key)
     assert await counted(sooner) == {
         "connected": 1,
@@ -139,7 +139,6 @@ async def test_no_forged_swapped_or_refused_callback_connects_or_spoils_the_link
         "failed": 1,
         "forged": 2,
         "other_account": 1,
-        "used": 2,
     }
 
 

@@ -3,7 +3,7 @@ from playwright.async_api import expect
 from tests.dashboard.helpers import form_token, kill_a_row, open_desk, sign_in
 from tests.events.helpers import answering, give_up, put_endpoint, send_due, unaccepted
 from tests.harness import SUPPORT_KEY, eventually
-from tests.shipments.helpers import NUMBER, OURS, OnEbay
+from tests.shipments.helpers import OnEbay
 
 
 async def an_order_given_up(sooner):
@@ -116,20 +116,6 @@ async def test_support_asks_a_shopify_shop_for_an_order_whose_webhook_was_lost(s
         await eventually(sooner.orders)
         await page.reload()
         assert "(#1001) was imported" in await desk.words()
-
-
-async def test_a_failed_shipment_is_found_and_retried(sooner, desk, ebay):
-    sold = await OnEbay(sooner).place()
-    ebay.tracking_numbers[NUMBER] = "another buyer"
-    await sold.ship()
-    ebay.tracking_numbers.clear()
-    await desk.open("/")
-
-    assert "refused the tracking number" in await desk.follow("1 shipment failed")
-    await desk.press("Retry")
-
-    assert (await sold.work(), sold.told()) == ("confirmed", [(NUMBER, OURS)])
-    assert "No shipment has lately failed, or is late." in await desk.follow("Shipments")
 
 
 async def test_support_makes_a_link_by_which_the_seller_reconnects(sooner, page, ebay):

@@ -130,7 +130,7 @@ async def test_every_figure_is_its_report_s(sooner, desk, browser):
         for heading, figures in wanted.items():
             card = desk.page.locator(f"section:has(h2:text-matches('^{heading}'))")
             shown = await card.locator("td.n:not(:has(time)), dd, .legend small").all_inner_texts()
-            assert [each.strip() for each in shown] == [
+            assert [each.strip().split(" in all.")[0] for each in shown] == [
                 f"{n:,}" if isinstance(n, int) else n for n in figures
             ], heading
         assert f"{inbox['outcomes'].get('applied', 0)} applied" in await desk.words()

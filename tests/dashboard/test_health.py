@@ -7,9 +7,10 @@ from starlette.responses import HTMLResponse
 from temporalio.exceptions import ApplicationError
 
 from db.reporting import heartbeats
-from tests.events.helpers import announce, put_endpoint
+from tests.events.helpers import announce, put_endpoint, send_due
 from tests.harness import ago
 from tests.monitors.helpers import look, put_monitor
+from tests.shipments.helpers import OnEbay
 
 
 async def test_shops_that_turn_sooner_away_need_attention(sooner, desk, stand_ins):
@@ -85,3 +86,48 @@ async def test_a_listing_at_a_resale_price_shows_its_verdict_and_is_no_trouble(
         [],
     )
     assert "Nothing is being dropped" in await desk.open("/")
+
+
+async def test_an_uninstalled_shop_needs_attention(sooner, desk, shop):
+    await sooner.connect_shop()
+    await sooner.deliver(shop.uninstall())
+
+    assert (
+        "uninstalled"
+        in (await desk.open("/channels?state=needs_attention")).partition("1 channel")[2]
+    )
+
+
+@pytest.mark.parametrize("by", ["endpoint", "feed"])
+async def test_an_order_is_not_called_taken_while_its_cancellation_is_not(sooner, desk, by):
+    async def take():
+        if by == "endpoint":
+            await send_due(sooner)
+        else:
+            await sooner.get("/v1/events", after=(await sooner.get("/v1/events"))["next"])
+
+    await put_endpoint(sooner)
+    sold = await OnEbay(sooner).place()
+    await take()
+    sold.cancel()
+    await sooner.request_poll()
+    await sooner.poll()
+    assert "cancellation not taken by your system" in await desk.open(f"/search?q={sold.key}")
+
+    await take()
+
+    await desk.open(f"/search?q={sold.key}")
+    assert "taken by your system" in await desk.green()
+
+
+async def test_an_urgent_monitor_is_late_long_before_it_is_overdue(sooner, desk, rakuten):
+    rakuten.stock("shop:1")
+    await put_monitor(sooner, "shop:1", every_seconds=5)
+    await look(sooner)
+    seen = json.dumps({"seen_at": ago(seconds=30).isoformat()})
+    await sooner.sql("UPDATE watches SET state = CAST(:state AS json)", state=seen)
+
+    assert ("cards urgent late" in await desk.open("/monitors/cards"), await desk.green()) == (
+        True,
+        [],
+    )

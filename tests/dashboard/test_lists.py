@@ -28,7 +28,7 @@ async def test_dismissing_the_only_row_of_the_last_page_shows_the_page_before(so
 
     assert "100 rows" in await desk.dismiss()
     assert "1 row" in await desk.follow("ignored")
-    assert "No ignored row fits." in await desk.type_in("Shop", "another.myshopify.com")
+    assert "There is no shop like" in await desk.type_in("Shop", "another.myshopify.com")
 
 
 async def test_an_endpoint_s_events_are_paged_and_filtered(sooner, desk):
@@ -37,9 +37,7 @@ async def test_an_endpoint_s_events_are_paged_and_filtered(sooner, desk):
 
     assert "1 to 100 of 101 events" in await desk.open("/endpoints/erp")
     assert "product:100" in await desk.follow("Next")
-    assert "1 event Event" in await desk.type_in(
-        "The key of an order, a product or another subject", "product:7"
-    )
+    assert "1 event Event" in await desk.type_in("An order, or part of an event's key", "product:77")
 
 
 async def test_a_restock_that_is_tried_five_times_counts_once_and_keeps_its_reason(
@@ -118,7 +116,7 @@ async def test_orders_are_filtered_as_in_the_api_and_downloaded(sooner, desk, eb
     )
     assert [row["key"] for row in rows] == [order["key"] for order in listed]
     assert rows[0]["title"] == "'=1+1 Müller"
-    assert "placed_to: is before placed_from" in await desk.open(
+    assert "The dates are in the wrong order" in await desk.open(
         "/orders?placed_from=2026-02-01&placed_to=2026-01-01"
     )
 

@@ -38,7 +38,7 @@ async def test_the_overview_tells_what_is_late_and_what_is_dropped(sooner, brows
     assert "Is anything late? 1 channel overdue" in page
     assert "Is anything being dropped? 1 dead webhook" in page
     assert "Seen 2 Skipped: unpaid 1 Imported 1 Taken by your system 0 Waiting for it 1" in page
-    assert re.search(r"median .* of 1 order ebay, active 1 Revisit", page)
+    assert re.search(r"median .* of 1 order ebay, active 1 in all.* Revisit", page)
     assert "2 100,000" in page
 
 

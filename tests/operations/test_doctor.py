@@ -54,7 +54,7 @@ async def test_it_tells_of_credentials_that_are_refused_unreadable_or_missing(st
     await sooner.poll()
     altered = await start(secret_key="another secret key", ebay__client_secret="")
 
-    assert "PATCH new credentials" in (await sooner.faults())["channel shop"]
+    assert "a link to reconnect" in (await sooner.faults())["channel shop"]
     assert "PREVIOUS_SECRET_KEY to the old key" in (await altered.faults())["credentials"]
     assert "SOONER_EBAY__CLIENT_SECRET" in (await altered.faults())["platform ebay"]
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from db.reporting import heartbeats
 from domain.reporting.story import when
 from tests.dashboard.helpers import read, sign_in
 from tests.harness import ago, eventually
@@ -153,3 +154,16 @@ async def test_a_monitor_none_of_whose_watches_was_ever_listed(sooner, rakuten):
     rakuten.stock("shop:1")
     await patrol(sooner)
     assert await check(sooner) == ["Sooner, recovered: monitor failing"]
+
+
+async def test_channels_of_a_stopped_tier_are_not_blamed_on_the_workers(sooner, pager):
+    await sooner.connect()
+    await sooner.sql("UPDATE channels SET next_poll_at = now() - interval '6 minutes'")
+    async with sooner.services.db.transaction() as tx:
+        await heartbeats.expect(tx, sooner.backend.checkup.schedules, ago(minutes=20))
+
+    await check(sooner)
+
+    (overdue,) = (page.message for page in pager.pages if "channels overdue" in page.title)
+    assert "Their schedule has stopped" in overdue
+    assert "add one" not in overdue

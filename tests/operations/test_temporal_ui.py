@@ -100,6 +100,17 @@ async def test_a_poll_that_fails_is_marked_and_replays(sooner, ebay):
     await replayer.replay_workflow(await run.fetch_history())
 
 
+async def test_a_poll_is_marked_while_it_waits_to_try_again(sooner, ebay):
+    await sooner.connect()
+    ebay.retry_after_seconds = 50
+    ebay.faults["orders"].append(Fault.THROTTLED)
+    async with sooner.working():
+        await sooner.visit()
+
+        query = "SoonerTrouble = 'failing' AND ExecutionStatus = 'Running'"
+        assert await found(sooner, query, 1) == {"poll-shop"}
+
+
 async def test_a_run_that_recovers_is_no_longer_among_those_in_trouble(sooner, receiver):
     await put_endpoint(sooner)
     receiver.answer = answering(500)

@@ -121,3 +121,25 @@ async def test_a_request_that_stays_unpaid_raises_an_alert(sooner, us):
 
     [finding] = await sooner.findings("requests_waiting")
     assert "Requested, and not paid" in finding
+
+
+async def test_agreeing_to_cancel_without_lines_rejects_only_what_was_asked_back(us):
+    sale = await us.sell()
+    await sale.request({"MUG": 3})
+    await sale.merchant(requesting.ask_to_cancel)
+    await sale.rejected(reason="other")
+
+    await sale.request({"JUG": 1})
+
+    assert await sale.units() == {"JUG": 1}
+
+
+async def test_a_request_to_cancel_is_accepted_once_its_order_is_cancelled(us):
+    sale = await us.sell()
+    await sale.request()
+    await sale.merchant(requesting.ask_to_cancel)
+
+    us.shop.update(sale.order, cancelled_at=datetime.now(UTC))
+    await us.settle(poll=True)
+
+    assert sale.answers()[-1].startswith("AcceptCancellationRequest")

@@ -51,7 +51,7 @@ def upgrade(start, new_database):
         sooner = await upgraded(start, await new_database(template="template0"), revision, rows)
         found = [await sooner.order(str(9000 + n)) for n in range(len(changes))]
         assert not [e for e in await sooner.events() if e["key"] in {o["key"] for o in found}]
-        return found
+        return sooner, found
 
     return upgrade
 
@@ -71,7 +71,7 @@ def skipped(step, facts):
 
 
 async def test_each_stored_reason_becomes_the_true_one_and_nothing_is_announced(upgrade):
-    orders = await upgrade(*(skipped(step, facts) for step, facts, _ in REASONS))
+    _, orders = await upgrade(*(skipped(step, facts) for step, facts, _ in REASONS))
 
     assert [order["skip_reason"] for order in orders] == [reason for *_, reason in REASONS]
 
@@ -89,10 +89,26 @@ async def test_a_price_is_before_discounts_or_null(upgrade):
         row["facts"]["lines"][0] |= {"unit_price": "0", "paid": None}
         row["facts"]["oddities"] = ["no_price"]
 
-    orders = await upgrade(
+    _, orders = await upgrade(
         sold_for_8, lambda row: sold_for_8(row, 2, True), lambda row: sold_for_8(row, 2), unpriced
     )
 
     prices = [column(order, "unit_price") for order in orders]
     assert prices == [["10.00"], ["10.00", "10.00"], [None, None], [None]]
     assert column(orders[2], "paid") == ["8.00", "8.00"]
+
+
+async def test_open_orders_with_a_line_that_fits_no_product_are_found(upgrade):
+    def order(status, matched):
+        def change(row):
+            (line,) = row["facts"]["lines"]
+            line["title"] = "Mug\0"
+            row |= {"status": status, "products": {line["line_id"]: "mug"} if matched else {}}
+
+        return change
+
+    sooner, _ = await upgrade(order("open", False), order("open", True), order("shipped", False))
+
+    assert await sooner.scalar(
+        "SELECT array_agg(id) FROM orders WHERE has_unmatched AND id >= 9000"
+    ) == [9000]

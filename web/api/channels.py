@@ -1,9 +1,11 @@
 from datetime import datetime
+from typing import Annotated
 
+from fastapi import Query
 from pydantic import Field
 
 from db.connections import channels
-from db.lifecycle import channel_setup
+from db.lifecycle import closing, privacy
 from db.lifecycle.channel_setup import ChannelChange
 from db.limits import BULK
 from db.pagination import Page, page_of
@@ -11,6 +13,7 @@ from db.polling import poll_requests
 from db.sales import rejudging
 from db.shops import reconciliations
 from domain.connections.channels import ChannelSpec, ChannelView, Mode, State
+from domain.connections.leaving import Listings
 from domain.intake.inbox import lane_of
 from domain.orders import FoundBy
 from domain.roles import Role
@@ -62,10 +65,25 @@ async def get_channel(key: Key, sooner: Sooner, now: Now) -> ChannelView:
 
 
 @router.delete("/channels/{key}", status_code=204)
-async def close_channel(key: Key, sooner: Sooner) -> None:
-    """Close a channel. Its credentials and products are erased, and its orders are kept."""
+async def close_channel(
+    key: Key,
+    sooner: Sooner,
+    now: Now,
+    listings: Annotated[
+        Listings | None, Query(description="Required while `inventory_sync` is live.")
+    ] = None,
+    erase: Annotated[bool, Query(description="Erase its orders' contents and buyers.")] = False,
+    force: Annotated[bool, Query(description="Close it though parcels are left.")] = False,
+) -> None:
+    """Close a channel. It gives 409 while units are left to ship, or a shipment is pending."""
     async with sooner.db.transaction(BULK) as tx:
-        await channel_setup.close(tx, key)
+        shop = (await channels.get(tx, key)).shop
+        shops_channels = await channels.lock_concerned(tx, filter(None, [shop]))
+        channel = await channels.get(tx, key, lock=True)
+        await closing.leave(tx, channel, listings, now, force=force)
+        if erase:
+            await privacy.erase_closed(tx, channel, shops_channels, now)
+    sooner.signals.wake_soon([wakeups.recount()])
 
 
 @router.get("/channels")

@@ -1,10 +1,10 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query
 
 from db import recounts
 from db.connections import channels
-from db.inventory import counts, listings, stock
+from db.inventory import counts, listings, missing, stock
 from db.limits import BULK
 from db.pagination import Page, page_of
 from db.reporting import inventory_reports
@@ -80,23 +80,21 @@ async def list_listings(
     product: OptionalName = None,
     state: ListingState | None = None,
     reason: InventoryReason | None = None,
+    matched: Annotated[bool, Query(description="False for those that fit no product.")] = True,
     on_sale: Annotated[bool, Query(description="Only those that an alert reports.")] = False,
     after: Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")] = "",
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[ListingView]:
-    """List the listings of your products, at the channels that sync their inventory."""
+    """List the listings of your products, at the channels whose listings have been read."""
     also = [inventory_reports.is_left_on_sale(sooner.checkup.syncing, now)] if on_sale else []
+    products = [product] if product else None
+    wanted: dict[str, Any] = {"channel": channel, "state": state, "reason": reason}
     async with sooner.db.transaction() as tx:
-        found = await listings.page(
-            tx,
-            after,
-            limit + 1,
-            *also,
-            channel=channel,
-            product=product,
-            state=state,
-            reason=reason,
-        )
+        if missing.is_asked_for(state, reason):
+            found = await missing.page(tx, missing.shown(products, **wanted), after, limit + 1)
+        else:
+            wanted |= {"products": products, "matched": matched}
+            found = await listings.page(tx, after, limit + 1, *also, **wanted)
     return page_of(found, limit)
 
 
@@ -106,10 +104,10 @@ async def list_listings(
     openapi_extra=only_for(Role.OPERATOR, Role.SUPPORT),
 )
 async def check_listings(key: Key, sooner: Sooner) -> None:
-    """Read the shop's listings now, and not only at night."""
+    """Read the shop's listings now. With `inventory_sync` off, that is the only reading."""
     async with sooner.db.transaction() as tx:
         channel = await channels.get(tx, key)
-        if why := channel.why_stopped or (not channel.syncs_inventory and "inventory_sync is off"):
+        if why := not channel.reaches_listings and channel.why_stopped:
             raise Conflict(f"The listings of channel {key} are not read: {why}.")
-        await recounts.for_channels(tx, recounts.Trigger.CHECK, [key])
+        await recounts.for_channels(tx, recounts.Trigger.CHECK, [key], even_if_off=True)
     sooner.signals.wake_soon([wakeups.recount()])

@@ -73,20 +73,28 @@ async def get_portfolio(
 async def put_product(
     key: Key, product: Name, listing: Product, sooner: Sooner, now: Now
 ) -> PortfolioItem:
-    """Add one product, or replace its listings with this one."""
+    """Add a product, or give it one more SKU or listing. Those that it has are kept."""
     _check_same(listing.product, product)
     item = PortfolioItem(
         product=product, sku=listing.sku, listing_id=listing.listing_id, contains=listing.contains
     )
     async with _changing(sooner, key, now) as tx:
-        await portfolio.put_products(tx, key, [item])
+        await portfolio.add(tx, key, item)
     return item
 
 
 @router.delete("/channels/{key}/portfolio/{product:path}", status_code=204)
-async def delete_product(key: Key, product: Name, sooner: Sooner, now: Now) -> None:
+async def delete_product(
+    key: Key,
+    product: Name,
+    sooner: Sooner,
+    now: Now,
+    sku: Name | None = None,
+    listing_id: Name | None = None,
+) -> None:
+    """Remove a product, or only its items that have this `sku` or `listing_id`."""
     async with _changing(sooner, key, now) as tx:
-        await portfolio.remove_products(tx, key, [product])
+        await portfolio.remove(tx, key, product, sku=sku, listing_id=listing_id)
 
 
 @router.put("/portfolio")
@@ -109,18 +117,21 @@ async def get_shared_portfolio(
 async def put_shared_product(
     product: Name, listing: SharedProduct, sooner: Sooner, now: Now
 ) -> PortfolioItem:
-    """Add one product to the shared portfolio, or replace its SKUs with this one."""
+    """Add a product to the shared portfolio, or give it one more SKU."""
     _check_same(listing.product, product)
     item = PortfolioItem(product=product, sku=listing.sku, contains=listing.contains)
     async with _changing_shared(sooner, now) as tx:
-        await shared_portfolio.put_products(tx, [item])
+        await shared_portfolio.add(tx, item)
     return item
 
 
 @router.delete("/portfolio/{product:path}", status_code=204)
-async def delete_shared_product(product: Name, sooner: Sooner, now: Now) -> None:
+async def delete_shared_product(
+    product: Name, sooner: Sooner, now: Now, sku: Name | None = None
+) -> None:
+    """Remove a product from the shared portfolio, or only this `sku` of it."""
     async with _changing_shared(sooner, now) as tx:
-        await shared_portfolio.remove_products(tx, [product])
+        await shared_portfolio.remove(tx, product, sku)
 
 
 def _check_same(in_body: str | None, in_url: str) -> None:

@@ -24,13 +24,19 @@ _locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 class LentToken(Record):
-    access_token: str = Field(repr=False)
+    """A platform has either a token or a pair of keys. The others are left out."""
+
+    access_token: str | None = Field(None, repr=False)
+    consumer_key: str | None = Field(None, repr=False)
+    consumer_secret: str | None = Field(None, repr=False)
     expires_at: datetime | None = Field(description="Ask again then. Null if it is not known.")
 
 
-@router.get("/channels/{key}/token", openapi_extra=only_for(Role.TOKENS))
+@router.get(
+    "/channels/{key}/token", openapi_extra=only_for(Role.TOKENS), response_model_exclude_unset=True
+)
 async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
-    """Get the current access token, refreshed first if it has run out. Takes SOONER_TOKEN_KEY."""
+    """Get the shop's keys, or its token, refreshed if it has run out. Takes SOONER_TOKEN_KEY."""
     async with _locks.setdefault(key, asyncio.Lock()):
         async with sooner.db.transaction() as tx:
             channel = await channels.get(tx, key, lock=True)
@@ -39,7 +45,7 @@ async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
             call = await sooner.caller.open(tx, channel, "token_route")
         try:
             async with call as access:
-                value = await call.platform.access_token(access)
+                lent = await call.platform.lend(access)
         except CallFailed as failure:
             if failure.kind is Failure.DISABLED:
                 raise Conflict(f"Channel {key} has no token: {failure}") from None
@@ -48,4 +54,4 @@ async def lend_token(key: Key, sooner: Sooner, response: Response) -> LentToken:
     structlog.get_logger().info("token.lent", channel=key)
     response.headers["Cache-Control"] = "no-store"
     known = call.tokens.access_token
-    return LentToken(access_token=value, expires_at=known.use_until if known else None)
+    return LentToken(**lent, expires_at=known.use_until if known else None)

@@ -55,7 +55,7 @@ class _SellersRoute(APIRoute):
                 if request.method == "POST" and reason is not CallbackError.FORGED:
                     # After anything but a 200 the shop keeps the seller, who never learns why.
                     return Response()
-                return pages.failed_callback(reason)
+                return backend_of(request).seller_pages.failed_callback(reason)
 
         return handle_for_sellers
 
@@ -73,7 +73,7 @@ async def install(platform: str, request: Request, sooner: Sooner, now: Now) -> 
         state, _ = await consents.begin_at_platform(tx, opened.asking, now)
         url = flow.link(state, (await consents.get(tx, platform, state)).asking)
     if opened.framed_by:
-        return pages.leaving_frame(url, opened.framed_by)
+        return sooner.seller_pages.leaving_frame(url, opened.framed_by)
     return RedirectResponse(url, 303, pages.PRIVATE)
 
 
@@ -81,15 +81,13 @@ async def install(platform: str, request: Request, sooner: Sooner, now: Now) -> 
 async def callback(platform: str, request: Request, sooner: Sooner, now: Now) -> Response:
     flow, back = flow_of(sooner, platform), Callback(request.query_params.multi_items(), now)
     link = await _link(sooner, platform, flow.state_in(back))
-    if flow.calls_back_itself:
+    if flow.calls_back_itself or link.is_used:
         return await _show_stored_result(sooner, flow, link, back)
-    if link.is_used:
-        raise UsedUp
     answer = flow.read(back, link.asking)
     if answer.code is None or link.expires_at < now:
         ending = answer.ending if answer.code is None else Ending.EXPIRED
         sooner.intake.count(ending, counters.CONSENTS)
-        return pages.ended(flow, link, ConsentResult(ending), now)
+        return sooner.seller_pages.ended(flow, link, ConsentResult(ending), now)
     async with sooner.db.transaction() as tx:
         asking = await consents.widened(tx, link, sooner.platforms[platform], now)
         if set(asking.permissions) > set(link.asking.permissions):
@@ -98,9 +96,13 @@ async def callback(platform: str, request: Request, sooner: Sooner, now: Now) ->
                 raise UsedUp
             return RedirectResponse(flow.link(state, asking), 303, pages.PRIVATE)
     await _record_try(sooner, link, now)
-    outcome = await redeem(sooner, link, answer.code)
-    sooner.intake.count(outcome.ending, counters.CONSENTS)
-    return pages.ended(flow, link, outcome, now)
+    with suppress(UsedUp):
+        outcome = await redeem(sooner, link, answer.code)
+        # After a double tap, the other request may have spent the code, and be connecting by it.
+        if outcome.ending is not Ending.FAILED or not (await _settled(sooner, link, now)).is_used:
+            sooner.intake.count(outcome.ending, counters.CONSENTS)
+            return sooner.seller_pages.ended(flow, link, outcome, now)
+    return await _show_stored_result(sooner, flow, link, back)
 
 
 @for_sellers.post("/consents/{platform}/callback")
@@ -133,23 +135,31 @@ async def _redeem_unwatched(sooner: Backend, link: Link, code: str) -> None:
 async def _show_stored_result(
     sooner: Backend, flow: ConsentFlow, link: Link, back: Callback
 ) -> Response:
-    """Show the stored result of a shop's keys. The URL only says if the seller declined."""
-    while link.is_being_tried(now := datetime.now(UTC)):
-        if (now - back.received_at).total_seconds() > _WAIT_SECONDS:
-            return pages.waiting()
-        await asyncio.sleep(0.1)
-        link = await _link(sooner, link.asking.platform, link.state)
-    if link.channel:
+    """Show what came of an earlier try, or of the keys that a shop has posted."""
+    link, now = await _settled(sooner, link, back.received_at), datetime.now(UTC)
+    if link.is_being_tried(now):
+        return sooner.seller_pages.waiting()
+    if link.is_used:
         async with sooner.db.transaction() as tx:
-            channel = await channels.get(tx, link.channel)
-        if channel.state is not State.CONNECTED:
+            channel = await channels.get(tx, link.channel) if link.channel else None
+        if channel is None or channel.state is not State.CONNECTED:
             raise UsedUp
-        return pages.ended(flow, link, ConsentResult(Ending.of(channel), [channel]), now)
+        result = ConsentResult(Ending.of(channel), [channel], shop_names=link.shop_names)
+        return sooner.seller_pages.ended(flow, link, result, now)
     if (ending := flow.read(back, link.asking).ending) is Ending.DECLINED:
         sooner.intake.count(ending, counters.CONSENTS)
     elif link.expires_at < now:
         ending = Ending.EXPIRED
-    return pages.ended(flow, link, ConsentResult(ending), now)
+    return sooner.seller_pages.ended(flow, link, ConsentResult(ending), now)
+
+
+async def _settled(sooner: Backend, link: Link, since: datetime) -> Link:
+    """Return the link once no try of it is under way, or as it is after a while."""
+    while True:
+        link, now = await _link(sooner, link.asking.platform, link.state), datetime.now(UTC)
+        if not link.is_being_tried(now) or (now - since).total_seconds() > _WAIT_SECONDS:
+            return link
+        await asyncio.sleep(0.1)
 
 
 async def _link(sooner: Backend, platform: str, state: str) -> Link:

@@ -17,7 +17,14 @@ from db.quotas.budgets import Quotas
 from domain.connections.channels import Channel
 from domain.connections.consents import ConsentRequest, ConsentResult, Ending, Link
 from domain.connections.tokens import Grant
-from domain.errors import InvalidInput, Misconfigured, PrivateAddress, SoonerError, UnknownError
+from domain.errors import (
+    Conflict,
+    InvalidInput,
+    Misconfigured,
+    PrivateAddress,
+    SoonerError,
+    UnknownError,
+)
 from domain.intake.inbox import lane_of
 from domain.platforms import ConsentFlow
 from domain.work import wakeups
@@ -57,7 +64,9 @@ async def redeem(sooner: Backend, link: Link, code: str) -> ConsentResult:
             sooner.intake.count("private_address", counters.CONSENTS)
         if is_ours := isinstance(error, Misconfigured):
             sooner.intake.count(str(error), counters.MISCONFIGURED_CONSENTS)
-        outcome = ConsentResult(Ending.FAILED, is_misconfigured=is_ours)
+        outcome = ConsentResult(
+            Ending.FAILED, is_misconfigured=is_ours, is_taken=isinstance(error, Conflict)
+        )
     if not (outcome.channels or outcome.installation):
         async with sooner.db.transaction() as tx:
             await consents.record_failure(tx, link)
@@ -127,5 +136,7 @@ async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> C
     elif not (connected := await grants.share(tx, setup, asking, grant, now)):
         id_ = await installations.keep(tx, sooner.cipher, asking, grant, now)
         return ConsentResult(Ending.INSTALLED, installation=id_)
-    await consents.record_channel(tx, link, connected[0].key)
-    return ConsentResult(Ending.of(connected[0]), connected)
+    each = (grant.shop_names.get(c.inbox_shop) or c.shop or c.account_name for c in connected)
+    names = ", ".join(dict.fromkeys(filter(None, each))).replace("\0", "") or None
+    await consents.record_channel(tx, link, connected[0].key, names)
+    return ConsentResult(Ending.of(connected[0]), connected, shop_names=names)

@@ -127,7 +127,7 @@ def dropped(status: SystemStatus, funnel: FunnelReport, inbox: InboxReport) -> l
             funnel.unannounced,
             "restock",
             "not announced",
-            path("restocks", fate="unannounced", since=since),
+            path("restocks", fate="refused", since=since),
         ),
         _count(
             len(status.unheard),

@@ -31,6 +31,7 @@ class Window:
 
 _MINUTE, _HOUR, _DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 WINDOWS = {
+    "10m": Window("10 minutes", 10 * _MINUTE, _MINUTE / 6, 2 * _MINUTE, "%H:%M"),
     "1h": Window("hour", _HOUR, 2 * _MINUTE, 10 * _MINUTE, "%H:%M"),
     "24h": Window("24 hours", _DAY, _HOUR, 4 * _HOUR, "%H:%M"),
     "7d": Window("7 days", 7 * _DAY, 6 * _HOUR, _DAY, "%a %d"),

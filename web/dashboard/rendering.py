@@ -1,6 +1,7 @@
 """Render records as pages. Every value is escaped, and no page may run a script."""
 
 import json
+import re
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,10 +15,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from domain.errors import SoonerError
 from domain.polling.stretching import ALL_BUT_SPENT
 from domain.reporting.story import when
+from domain.shipping import accepting
+from domain.shipping.records import Shipment, ShipmentState
 from domain.values import duration
 from domain.work import ChannelRef, names, wakeups
 from network.urls import order_path, path
@@ -55,7 +59,9 @@ def render(request: Request, name: str, /, status: int = 200, **values: object) 
         changed=partial(_changed, request),
         notice=notices.find(request),
         stoppages=getattr(request.state, "stopped", ()),
+        why_empty=getattr(request.state, "why_empty", None),
         platforms=list(sooner.platforms),
+        may_correct=partial(_may_correct, sooner),
         now=datetime.now(UTC),
         temporal=_temporal_ui(sooner),
         **values,
@@ -108,6 +114,21 @@ def _money(amount: Decimal | None, currency: str | None) -> str:
         return ""
     shown = amount.quantize(Decimal("1" if currency in _WHOLE else "0.01"))
     return f"{shown if shown == amount else amount.normalize():,f} {currency or ''}".rstrip()
+
+
+def _prose(text: str) -> Markup:
+    """Show what a sentence has in backticks as code, as its author meant."""
+    pieces = re.split(r"`([^`\n]+)`", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(piece) if at % 2 else piece
+        for at, piece in enumerate(pieces)
+    )
+
+
+def _may_correct(sooner: Backend, shipment: Shipment) -> bool:
+    most = sooner.platforms[shipment.platform].shipper.most_corrections
+    is_fixed = shipment.sent and not (shipment.number and accepting.may_correct(shipment, most))
+    return not is_fixed and shipment.state is not ShipmentState.WITHDRAWN
 
 
 def _keyword_query(name: str, value: str) -> str:
@@ -170,6 +191,7 @@ def _templates() -> Environment:
         count=lambda number: f"{number:,}",
         words=lambda name: str(name).replace("_", " "),
         when=when,
+        prose=_prose,
         money=_money,
     )
     return templates

@@ -8,7 +8,7 @@ from web.dashboard.rendering import render
 
 
 def install(app: FastAPI) -> None:
-    for router in (pages.router, actions.for_anyone, actions.for_support, actions.for_operators):
+    for router in (pages.router, *actions.ROUTERS):
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     for status in (404, 405):

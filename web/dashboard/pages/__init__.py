@@ -11,6 +11,7 @@ from web.dashboard.pages import (
     front,
     inbox,
     inventory,
+    matching,
     orders,
     shipments,
     stock,
@@ -24,7 +25,18 @@ async def _find_stoppages(request: Request, sooner: Sooner, now: Now) -> None:
         request.state.stopped = await sooner.checkup.stopped_schedules(tx, now)
 
 
-SUBJECTS = (front, finding, orders, shipments, inventory, channels, stock, inbox, deliveries)
+SUBJECTS = (
+    front,
+    finding,
+    orders,
+    shipments,
+    inventory,
+    matching,
+    channels,
+    stock,
+    inbox,
+    deliveries,
+)
 router = page_router(Depends(sessions.require), Depends(_find_stoppages))
 for _subject in SUBJECTS:
     router.include_router(_subject.router)

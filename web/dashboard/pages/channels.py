@@ -5,17 +5,19 @@ from typing import Literal
 from fastapi import Request, Response
 
 from db.connections import channels
+from db.inventory import checks
 from db.reporting import listings, lookups, why
 from db.shops import reconciliations
-from domain.errors import NotFound
+from domain.connections.consents import ConsentLink
+from domain.errors import Misconfigured, NotFound
 from domain.intake.inbox import RowState, lane_of
 from domain.polling.tiers import Tier
 from domain.reporting.status import NEEDING_ATTENTION, ChannelHealth
 from domain.sales.order_filters import OrderSearch
 from domain.values import Key, Name, OptionalName
 from web.context import Now, Sooner
-from web.dashboard.parameters import OrBlank, PageNumber
-from web.dashboard.rendering import page_router, render
+from web.dashboard.parameters import OrBlank, PageNumber, filters_of
+from web.dashboard.rendering import own_page, page_router, render
 
 router = page_router()
 
@@ -45,7 +47,7 @@ async def channel_list(
             also=[channels.in_tier(tier, sooner.polling, now)] if tier else [],
             keys=whole + partly if q else None,
             platform=platform,
-            customer=customer,
+            customer=await filters_of(request, tx).customers(customer),
         )
     return render(request, "channels", listed=listed, healths=list(ChannelHealth))
 
@@ -73,6 +75,8 @@ async def channel(
             stuck=await listings.of_shipments(
                 tx, 1, _LATEST, stuck_by=(shipping, now), channel=key
             ),
+            listings_error=(await checks.latest(tx, [key])).get(key, (None, None))[1],
+            too_early=await listings.too_early(tx, key),
             polls=await listings.of_polls(tx, key, page, _LATEST),
             reconciliation=await reconciliations.find(tx, key),
             rows={
@@ -80,6 +84,20 @@ async def channel(
                 for state in (unapplied if found.shop else ())
             },
         )
+
+
+@router.get("/channels/{key}/link")
+async def link(
+    key: Key, sealed: str, request: Request, sooner: Sooner, back: str = "/"
+) -> Response:
+    """Show a link that a button has made. It is sealed, since addresses are logged."""
+    try:
+        made = ConsentLink.model_validate(sooner.cipher.unseal(sealed.encode())[key])
+    except (Misconfigured, LookupError, TypeError, ValueError):
+        raise NotFound("This address has no link. Make one on the channel's page.") from None
+    async with sooner.db.transaction() as tx:
+        found = await channels.get(tx, key)
+    return render(request, "link", channel=found, link=made, back=own_page(back))
 
 
 @router.get("/customer")

@@ -6,7 +6,7 @@ from db.reporting import listings, lookups, why
 from db.reporting.lookups import Matches
 from db.sales import order_search
 from domain.order_records import OrderRecord
-from domain.reporting.searching import folded
+from domain.reporting.searching import folded, order_name
 from domain.values import OptionalName
 from network.urls import order_path, path
 from web.context import Now, Sooner
@@ -60,5 +60,6 @@ def _sole_place(words: str, found: Matches, orders: int) -> str | None:
 
 
 def _is_own_name(words: str, order: OrderRecord) -> bool:
+    words = order_name(words)
     is_id = words == order.platform_order_id and len(words) >= _UNIQUE_FROM_DIGITS
     return is_id or words == order.key

@@ -22,7 +22,7 @@ router = page_router()
 
 @router.get("/")
 async def overview(
-    request: Request, sooner: Sooner, now: Now, last: Literal["1h", "24h", "7d"] = "24h"
+    request: Request, sooner: Sooner, now: Now, last: Literal["10m", "1h", "24h", "7d"] = "24h"
 ) -> Response:
     window = chart.WINDOWS[last]
     since = window.start(now)

@@ -6,7 +6,7 @@ from db.reporting import listings
 from domain.intake.inbox import RowState
 from domain.values import DateOrTime, OptionalName
 from web.context import Now, Sooner
-from web.dashboard.parameters import OrBlank, PageNumber
+from web.dashboard.parameters import OrBlank, PageNumber, filters_of
 from web.dashboard.rendering import page_router, render
 
 router = page_router()
@@ -22,7 +22,8 @@ async def set_aside(
     page: PageNumber = 1,
 ) -> Response:
     async with sooner.db.transaction() as tx:
-        listed = await listings.of_inbox(tx, state, page, platform=platform, shop=shop)
+        shops = await filters_of(request, tx).shops(shop, state)
+        listed = await listings.of_inbox(tx, state, page, platform=platform, shop=shops)
     return render(request, "inbox", state=state, listed=listed, filtered=platform or shop)
 
 

@@ -1,17 +1,22 @@
+"""Show the stock, the listings, and one product."""
+
 from typing import Any, Literal
 
 from fastapi import Request, Response
 
 from db.inventory import listings as listing_rows
+from db.inventory import missing, stock
 from db.limits import BULK
-from db.reporting import inventory_reports, listings
+from db.reporting import inventory_reports, listings, products
 from domain.inventory.records import InventoryReason, ListingState
-from domain.values import OptionalName
+from domain.values import Name, OptionalName
 from web.context import Now, Sooner
-from web.dashboard.parameters import OrBlank, PageNumber
-from web.dashboard.rendering import page_router, render
+from web.dashboard.parameters import OrBlank, PageNumber, filters_of
+from web.dashboard.rendering import go_to, page_router, render
 
 router = page_router()
+
+_MOST_UNLISTED = 25
 
 
 @router.get("/inventory")
@@ -46,14 +51,41 @@ async def listing_list(
         "on_sale": [inventory_reports.is_left_on_sale(sooner.checkup.syncing, now)],
         "oversold": [inventory_reports.IS_OVERSOLD],
     }
-    also = narrowing[only]
-    wanted = listing_rows.shown(*also, channel=channel, product=product, state=state, reason=reason)
     async with sooner.db.transaction() as tx:
+        typed = filters_of(request, tx)
+        keys, names = await typed.channels(None, channel), await typed.products(product)
+        wanted: dict[str, Any] = {"channel": keys, "state": state, "reason": reason}
+        if missing.is_asked_for(state, reason):
+            query, view = missing.shown(names, **wanted), missing.view
+        else:
+            query = listing_rows.shown(*narrowing[only], products=names, **wanted)
+            view = listing_rows.view
+        rows = await listings.paged(tx, query, page)
+    return render(
+        request,
+        "listings",
+        listed=rows.holding([view(row) for row in rows.items]),
+        states=list(ListingState),
+        reasons=list(InventoryReason),
+    )
+
+
+@router.get("/product")
+async def product_page(
+    name: Name, request: Request, sooner: Sooner, page: PageNumber = 1
+) -> Response:
+    """Show a product. The name is not in the path, since it may have a slash."""
+    async with sooner.db.transaction() as tx:
+        if await filters_of(request, tx).products(name) != [name]:
+            return go_to("/listings", product=name)
+        counts = await stock.read(tx, [name])
+        unlisted = await listings.paged(tx, missing.shown([name]), 1, _MOST_UNLISTED)
         return render(
             request,
-            "listings",
-            listed=await listings.of_listings(tx, wanted, page),
-            lacking=await inventory_reports.lacking(tx, product) if product and not channel else [],
-            states=[each for each in ListingState if each is not ListingState.UNCHECKED],
-            reasons=list(InventoryReason),
+            "product",
+            name=name,
+            stock=next(iter(counts), None),
+            shares=await products.orders_behind(tx, name),
+            listed=await products.listings_of(tx, name, page),
+            unlisted=unlisted.holding([missing.view(row) for row in unlisted.items]),
         )

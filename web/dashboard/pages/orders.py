@@ -14,11 +14,11 @@ from db.shipping import shipments
 from domain.errors import InvalidInput
 from domain.order_records import SkipReason
 from domain.orders import Status
-from domain.sales.order_filters import OrderSearch
+from domain.sales.order_filters import Only, OrderSearch
 from domain.values import Key, Name, RowId
 from network.urls import order_path
 from web.context import Now, Sooner
-from web.dashboard.parameters import PageNumber
+from web.dashboard.parameters import PageNumber, filters_of
 from web.dashboard.rendering import HEADERS, go_to, page_router, render
 
 router = page_router()
@@ -28,15 +28,16 @@ MOST_DOWNLOADED = 100_000
 _DOWNLOADED_AT_ONCE = 100
 
 
-async def _search(request: Request, sooner: Sooner) -> OrderSearch:
-    given = {name: value for name, value in request.query_params.items() if value.strip()}
-    given.pop("page", None)
+async def _search(request: Request) -> OrderSearch:
+    given = {
+        name: value
+        for name, value in request.query_params.items()
+        if name in OrderSearch.model_fields and value.strip()
+    }
     try:
-        search = OrderSearch.model_validate(given)
+        return OrderSearch.model_validate(given)
     except ValidationError as error:
         raise InvalidInput.of(error) from None
-    search.check(sooner.platforms)
-    return search
 
 
 Search = Annotated[OrderSearch, Depends(_search)]
@@ -46,12 +47,19 @@ Search = Annotated[OrderSearch, Depends(_search)]
 async def order_list(
     request: Request, search: Search, sooner: Sooner, now: Now, page: PageNumber = 1
 ) -> Response:
-    wanted = listings.order_conditions(search, sooner.checkup.shipping, now)
     async with sooner.db.transaction() as tx:
+        wanted = await filters_of(request, tx).orders(
+            search, sooner.platforms, sooner.checkup.shipping, now
+        )
+        if search.only is Only.UNSHIPPED:
+            listed, due = await listings.of_due_orders(tx, wanted, page, sooner.checkup.shipping)
+        else:
+            listed, due = await listings.of_orders(tx, wanted, page), None
         return render(
             request,
             "orders",
-            listed=await listings.of_orders(tx, wanted, page),
+            listed=listed,
+            due=due,
             unsearched=await order_search.count_termless(tx) if search.q else 0,
             narrowed=search.model_fields_set - {"only"},
             reasons=list(SkipReason),
@@ -61,9 +69,13 @@ async def order_list(
 
 
 @router.get("/orders.csv")
-async def download(search: Search, sooner: Sooner, now: Now) -> Response:
-    wanted = listings.order_conditions(search, sooner.checkup.shipping, now)
+async def download(request: Request, search: Search, sooner: Sooner, now: Now) -> Response:
     async with sooner.db.transaction() as tx:
+        wanted = await filters_of(request, tx).orders(
+            search, sooner.platforms, sooner.checkup.shipping, now
+        )
+        if why := getattr(request.state, "why_empty", None):
+            raise InvalidInput(why)
         if (total := (await listings.of_orders(tx, wanted, 1, 1)).total) > MOST_DOWNLOADED:
             raise InvalidInput(
                 f"That is {total:,} orders, and a download holds {MOST_DOWNLOADED:,}. "
@@ -99,12 +111,17 @@ async def order(
         healths = await sooner.checkup.healths(tx, now)
         [(_, health)] = (await listings.of_channels(tx, healths, 1, key=story.channel.key)).items
         parcels = await shipments.get_many(tx, (each.key for each in story.shipments))
+        placed_at = story.order and story.order.platform_order_created_at
+        is_early = story.order and story.order.skip_reason is SkipReason.BEFORE_IMPORT_FROM
         return render(
             request,
             "order",
             story=story,
             asked=key,
             health=health,
-            parcels=list(parcels.values()),
+            parcels=[(parcel, story.order and story.order.number) for parcel in parcels.values()],
+            too_early=await listings.too_early(tx, story.channel.key, placed_at)
+            if is_early and placed_at
+            else None,
             disabled=await endpoints.disabled(tx),
         )

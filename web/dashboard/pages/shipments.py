@@ -4,7 +4,7 @@ from db.reporting import listings
 from domain.shipping.records import ShipmentsReason, ShipmentState
 from domain.values import DateOrTime, OptionalName
 from web.context import Now, Sooner
-from web.dashboard.parameters import OrBlank, PageNumber
+from web.dashboard.parameters import OrBlank, PageNumber, filters_of
 from web.dashboard.rendering import page_router, render
 
 router = page_router()
@@ -29,12 +29,11 @@ async def shipment_list(
             tx,
             page,
             stuck_by=(sooner.checkup.shipping, now) if trouble else None,
-            customer=customer,
             since=since,
             state=state,
             reason=reason,
             platform=platform,
-            channel=channel,
+            channel=await filters_of(request, tx).channels(customer, channel),
         )
     return render(
         request,

@@ -1,0 +1,112 @@
+"""Find the goods that fit no product, and the products that they may be."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import JSON, Text, cast, exists, func, null, select, union
+
+from db.database import Transaction
+from db.pagination import Listed
+from db.reporting import listings as lists
+from db.statements import among, filters
+from db.tables import listings, orders, portfolio_items, shared_items, stock_counts
+from domain.connections.portfolio import Part, parts_in
+from domain.connections.suggestions import Suggester, words_of
+from domain.errors import InvalidInput
+from domain.order_records import OrderRecord
+
+ROWS_A_PAGE = 25
+# Beyond this many, the products whose names have a word of the page's goods are preferred.
+_MOST_COMPARED = 10_000
+_SHORTEST_WORD, _MOST_WORDS = 3, 200
+_OWN, _SHARED = portfolio_items.c, shared_items.c
+# PostgreSQL stores JSON that has an escaped NUL, and refuses to look inside it.
+_TITLE = cast(func.replace(cast(listings.c.found, Text), "\\u0000", "\\u0020"), JSON)["title"]
+
+
+@dataclass(frozen=True, slots=True)
+class Unmatched:
+    """This is a listing, or a line of `order`, that fits no product."""
+
+    channel: str
+    title: str
+    sku: str | None
+    listing_id: str | None
+    # Without a SKU, an item could name only the whole listing, with its other variations.
+    is_variation: bool
+    order: OrderRecord | None = None
+
+
+async def lines(tx: Transaction, channels: list[str] | None, page: int) -> Listed[Unmatched]:
+    """Return the unmatched lines of a page of open orders. The total counts the orders."""
+    wanted = [orders.c.has_unmatched, *filters(orders, {"channel": channels})]
+    listed = await lists.of_orders(tx, wanted, page, ROWS_A_PAGE)
+    return listed.holding(
+        [
+            Unmatched(
+                record.channel,
+                line.title,
+                line.sku,
+                line.listing_id,
+                bool(line.variation_id) and not line.sole_variation,
+                record,
+            )
+            for record in listed.items
+            for line in record.unmatched_lines
+        ]
+    )
+
+
+async def of_listings(tx: Transaction, channels: list[str] | None, page: int) -> Listed[Unmatched]:
+    its = listings.c
+    query = select(its.channel, its.found).where(its.product.is_(None))
+    query = query.where(*filters(listings, {"channel": channels})).order_by(its.channel, its.id)
+    listed = await lists.paged(tx, query, page, ROWS_A_PAGE)
+    return listed.holding(
+        [
+            Unmatched(
+                channel,
+                found["title"],
+                found["sku"],
+                found["listing_id"],
+                bool(found["variation_id"]) and not found["sole_variation"],
+            )
+            for channel, found in listed.items
+        ]
+    )
+
+
+async def suggester(tx: Transaction, goods: Sequence[Unmatched]) -> Suggester:
+    own = select(_OWN.product, _OWN.sku)
+    known = union(
+        select(stock_counts.c.product, cast(null(), Text).label("sku")),
+        select(_SHARED.product, _SHARED.sku),
+        own.where(among(_OWN.channel, {each.channel for each in goods})),
+        own.limit(_MOST_COMPARED),
+    ).subquery()
+    words = words_of(*(text for each in goods for text in (each.sku, each.title)))
+    rare = sorted((w for w in words if len(w) >= _SHORTEST_WORD), key=len)[-_MOST_WORDS:]
+    name = func.concat(known.c.product, " ", known.c.sku).collate("default")
+    has_word = name.regexp_match("|".join(map(re.escape, rare)), flags="i")
+    some = select(known).order_by(has_word.desc()).limit(_MOST_COMPARED).subquery().c
+    title = select(_TITLE.as_string()).where(listings.c.product == some.product).limit(1)
+    rows = (
+        await tx.execute(select(some.product, some.sku, title.scalar_subquery())) if goods else ()
+    )
+    return Suggester(tuple(row) for row in rows)
+
+
+async def contents(tx: Transaction, product: str, channel: str) -> tuple[Part, ...]:
+    """Return what a known product contains. Refuse an unknown one, which may be a slip."""
+    for its, *where in ((_OWN, _OWN.channel == channel), (_SHARED,), (_OWN,)):
+        found = await tx.execute(
+            select(its["contains"]).where(its.product == product, *where).limit(1)
+        )
+        if row := found.first():
+            return parts_in(row[0])
+    if await tx.scalar(select(exists().where(stock_counts.c.product == product))):
+        return ()
+    raise InvalidInput(
+        f"There is no product {product!r} in any portfolio or stock count. Letter case matters."
+    )
