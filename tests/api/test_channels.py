@@ -57,7 +57,7 @@ async def test_closing_keeps_the_orders_and_erases_the_credentials(sooner, ebay)
     ebay.sell("shop")
     await sooner.poll()
 
-    await sooner.call("DELETE", "/v1/channels/shop")
+    await sooner.call("DELETE", "/v1/channels/shop", force=True)
 
     closed = await sooner.channel()
     assert (closed["state"], closed["tier"], closed["next_poll_at"]) == ("closed", None, None)

@@ -37,7 +37,9 @@ async def test_an_endpoint_s_events_are_paged_and_filtered(sooner, desk):
 
     assert "1 to 100 of 101 events" in await desk.open("/endpoints/erp")
     assert "product:100" in await desk.follow("Next")
-    assert "1 event Event" in await desk.type_in("An order, or part of an event's key", "product:77")
+    assert "1 event Event" in await desk.type_in(
+        "An order, or part of an event's key", "product:77"
+    )
 
 
 async def test_a_restock_that_is_tried_five_times_counts_once_and_keeps_its_reason(

@@ -196,9 +196,9 @@ async def test_retries_are_bounded_and_then_left_to_the_schedule(start, ebay):
         before = ago(seconds=0)
         with pytest.raises(ApplicationError) as failure:
             await sooner.poll()
-        failures.append((failure.value.next_retry_delay.seconds, failure.value.non_retryable))
+        failures.append(failure.value.details[0].retry_in_seconds)
 
-    assert failures == [(1, False), (4, False), (16, True), (64, True)]
+    assert failures == [1, 4, None, None]
     due = instant((await sooner.channel())["next_poll_at"])
     assert before <= due - timedelta(seconds=64) <= ago(seconds=0)
 
@@ -212,7 +212,7 @@ async def test_a_long_retry_after_outlasts_the_channels_slot(sooner, ebay):
     with pytest.raises(ApplicationError) as failure:
         await sooner.poll()
 
-    assert failure.value.non_retryable
+    assert failure.value.details[0].retry_in_seconds is None
     assert instant((await sooner.channel())["next_poll_at"]) >= earliest
 
 

@@ -95,7 +95,7 @@ async def test_credentials_that_arrive_during_a_doomed_poll_are_not_parked(soone
 
     with pytest.raises(ApplicationError, match="replaced") as failed:
         await poll
-    assert not failed.value.non_retryable
+    assert failed.value.details[0].retry_in_seconds
     assert (await sooner.channel())["state"] == "connected"
 
 
@@ -115,7 +115,7 @@ async def test_our_own_misconfiguration_parks_nobody(start, settings, hint):
         await sooner.poll()
 
     channel = await sooner.channel()
-    assert failure.value.non_retryable
+    assert failure.value.details[0].retry_in_seconds is None
     assert channel["state"] == "connected"
     assert hint in channel["last_error"]
 

@@ -18,7 +18,7 @@ IMPERSONAL = {
         ship_by shipping_service
         apparent_delivery confirmed_delivery shipments oddities splittable is_split parent_order_id
         lines first_lines collected payment_failed refunded_in_full apparently_routed_away
-        confirmed_routed_away""",
+        confirmed_routed_away by_request requests shipped_when_fetched once_requested""",
     Line: """line_id listing_id variation_id sole_variation sku title quantity quantity_to_ship
         unit_price paid quantity_shipped quantity_refunded quantity_held requires_shipping part_of
         exact_quantity variation_gone""",

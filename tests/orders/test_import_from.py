@@ -25,7 +25,7 @@ async def test_earlier_open_orders_are_alerted_until_they_are_imported_or_end(so
     assert await seller.reasons(old, ending, others, new) == reasons
     assert instant((await sooner.channel())["import_from"]) > ago(minutes=1)
     [alert] = await sooner.findings(ALERT)
-    assert "channel shop: Open, and from before its import_from: 2 orders" in alert
+    assert "channel shop: Open, and from before Sooner took over: 2 orders" in alert
 
     seller.cancel(ending)
     await seller.look()

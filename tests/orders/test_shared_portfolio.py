@@ -60,9 +60,10 @@ async def test_a_change_lets_in_the_waiting_orders_of_every_channel(sooner, ebay
     assert await sooner.sql("SELECT * FROM jobs WHERE kind = 'rejudge'") == []
 
 
-async def test_it_is_read_replaced_and_deleted_by_product(sooner):
+async def test_it_is_read_changed_and_deleted_by_product(sooner):
     await share(sooner, MUG, {"product": "a/b", "sku": "AB"})
     await sooner.call("PUT", "/v1/portfolio/mug", {"sku": "MUG-2"})
+    await sooner.call("DELETE", "/v1/portfolio/mug", sku=MUG["sku"])
     await sooner.call("DELETE", "/v1/portfolio/a/b")
 
     whole = await sooner.get("/v1/portfolio")

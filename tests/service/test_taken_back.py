@@ -134,12 +134,15 @@ async def test_agreeing_to_cancel_without_lines_rejects_only_what_was_asked_back
     assert await sale.units() == {"JUG": 1}
 
 
-async def test_a_request_to_cancel_is_accepted_once_its_order_is_cancelled(us):
+async def test_a_request_to_cancel_ends_with_its_order(us):
     sale = await us.sell()
     await sale.request()
     await sale.merchant(requesting.ask_to_cancel)
+    assert await us.sooner.scalar("SELECT waiting_since FROM orders")
 
     us.shop.update(sale.order, cancelled_at=datetime.now(UTC))
     await us.settle(poll=True)
 
-    assert sale.answers()[-1].startswith("AcceptCancellationRequest")
+    assert (await sale.record())["status"] == "cancelled"
+    assert await us.sooner.scalar("SELECT waiting_since FROM orders") is None
+    assert await us.sooner.sql("SELECT * FROM answers") == []

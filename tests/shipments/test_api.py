@@ -37,7 +37,7 @@ async def test_what_is_known_to_be_wrong_is_refused_by_name_before_any_call(soon
     sold.cancel()
     await sold.fetch()
     assert await sold.refusal() == "cancelled"
-    await sooner.call("DELETE", "/v1/channels/shop")
+    await sooner.call("DELETE", "/v1/channels/shop", force=True)
     assert await sold.refusal() == "channel_closed"
 
 
@@ -119,12 +119,12 @@ async def test_it_waits_while_its_channel_is_stopped_and_fails_when_that_is_clos
     ebay.withdraw_access("shop")
     assert await sold.ship("second", OTHER_NUMBER) == "pending: channel_stopped"
     assert (await sooner.channel())["state"] == "needs_attention"
-    await sooner.call("DELETE", "/v1/channels/shop")
+    await sooner.call("DELETE", "/v1/channels/shop", force=True)
     assert await sold.later("second") == "failed: channel_closed"
 
 
 async def test_a_channel_that_has_replaced_the_orders_own_ships_it(sooner, sold):
-    await sooner.call("DELETE", "/v1/channels/shop")
+    await sooner.call("DELETE", "/v1/channels/shop", force=True)
     await sooner.connect("anew", "shop", portfolio_only=True)
     await sooner.poll("anew")
 

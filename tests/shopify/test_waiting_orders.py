@@ -29,7 +29,7 @@ async def test_ship_unpaid_lets_in_only_the_ways_that_it_names(sooner, shop):
     ]
     orders = [shop.order(**way) for way in ways]
     await sooner.deliver(*map(shop.place, orders))
-    assert "ship_unpaid has authorized" in (await sooner.command("why", orders[1].id)).stdout
+    assert "lets the channel ship such orders" in (await sooner.command("why", orders[1].id)).stdout
 
     for count, named in enumerate([[], ["cash_on_delivery"], ["authorized"]]):
         await sooner.patch(ship_unpaid=named)

@@ -85,7 +85,7 @@ async def test_without_a_file_it_replays_the_installations_own_orders(sooner, eb
         ebay.sell(key, ago=timedelta(days=days))
         await sooner.poll(key)
         await sooner.sql("UPDATE channels SET swept_at = NULL")
-    await sooner.call("DELETE", "/v1/channels/closed")
+    await sooner.call("DELETE", "/v1/channels/closed", force=True)
 
     scores = json.loads((await sooner.command("simulate", "--json")).stdout)
 

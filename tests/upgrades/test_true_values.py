@@ -102,7 +102,6 @@ async def test_open_orders_with_a_line_that_fits_no_product_are_found(upgrade):
     def order(status, matched):
         def change(row):
             (line,) = row["facts"]["lines"]
-            line["title"] = "Mug\0"
             row |= {"status": status, "products": {line["line_id"]: "mug"} if matched else {}}
 
         return change

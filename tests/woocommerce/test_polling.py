@@ -131,7 +131,7 @@ async def test_a_refused_key_parks_the_channel_and_names_the_way_round(sooner, s
     shop.place(Order())
 
     channel = await sooner.channel()
-    assert (channel["state"], "keys_in_url" in channel["last_error"]) == ("needs_attention", True)
+    assert (channel["state"], "A link" in channel["last_error"]) == ("needs_attention", True)
     assert not any("consumer_key" in call.query for call in shop.host.calls)
     assert len(await sooner.events()) == 1
 
@@ -194,6 +194,7 @@ async def test_a_visit_polls_it_and_the_order_is_reported_like_any(namespace, st
 async def test_an_old_order_is_to_be_shipped_however_lately_it_was_touched(sooner, shop):
     old = {"created_at": ago(days=45), "paid_at": ago(days=45)}
     shop.place(Order(**old)), shop.place(held := Order(status="on-hold", **old))
+    held.modified_at -= timedelta(seconds=2)
     await sooner.poll()
     assert "ready to ship" not in (await sooner.command("why", held.order_id)).stdout
 
