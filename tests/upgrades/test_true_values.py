@@ -102,6 +102,7 @@ async def test_open_orders_with_a_line_that_fits_no_product_are_found(upgrade):
     def order(status, matched):
         def change(row):
             (line,) = row["facts"]["lines"]
+            row["facts"]["status"] = status
             row |= {"status": status, "products": {line["line_id"]: "mug"} if matched else {}}
 
         return change
