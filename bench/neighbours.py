@@ -4,6 +4,7 @@ python -m bench.neighbours [SCENE]...
 """
 
 import asyncio
+import gzip
 import json
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from dataclasses import dataclass, field
 
 import httpx
 import typer
+from starlette.responses import Response
 
 from bench import measure, shops
 from cli.sandbox import Sandbox, sandbox
@@ -46,6 +48,14 @@ class Scene:
         began = time.monotonic()
         await steer.command(self.running, "import", what, path, *options)
         return time.monotonic() - began
+
+    async def load_sites(self, keys: list[str]) -> None:
+        sites = [self.stand_ins.woocommerce.shop(key) for key in keys]
+        header = ["key,platform,customer,shop,portfolio_only", *sites[0].credentials()]
+        rows = [
+            [f"{s.name},woocommerce,{s.name},{s.url},no", *s.credentials().values()] for s in sites
+        ]
+        await self.load("channels", *map(",".join, (header, *rows)))
 
     @asynccontextmanager
     async def webhooks(self) -> AsyncIterator[None]:
@@ -177,23 +187,7 @@ async def dead_shops(scene: Scene) -> None:
             await over.wait()
 
     host.before_reply = hang
-    header = ",".join(
-        ["key,platform,customer,shop,portfolio_only", *host.shop("alive").credentials()]
-    )
-    rows = [
-        ",".join(
-            [
-                key,
-                "woocommerce",
-                key,
-                host.shop(key).url,
-                "no",
-                *host.shop(key).credentials().values(),
-            ]
-        )
-        for key in ("alive", *dead)
-    ]
-    await scene.load("channels", header, *rows)
+    await scene.load_sites(["alive", *dead])
     async with scene.orders():
         await asyncio.sleep(120)
         channel = {"platform": "ebay", "customer": "new", "portfolio_only": False}
@@ -205,6 +199,36 @@ async def dead_shops(scene: Scene) -> None:
         await scene.running.api.post("/v1/visits", json={"customer": "alive"})
         print(f"  a shop that answers was polled in {await _polled(scene, 'alive', last):.1f} s")
     over.set()
+
+
+async def huge_replies(scene: Scene) -> None:
+    """Ten WooCommerce shops send replies that expand hugely, and are polled each second."""
+    keys = [f"huge-{number}" for number in range(10)]
+    await scene.load_sites(keys)
+    long = gzip.compress(b'"' + b"a" * 2**30 + b'"', 1)
+    nested = b'[{"id": 1, "meta_data": [' + b"{}," * 240_000 + b"{}]}]"
+    replies = {
+        "gzipped twice": ("gzip, gzip", gzip.compress(long)),
+        "20 million values": ("gzip", gzip.compress(b"[" + b"{}," * 20_000_000 + b"{}]")),
+        "a string of 1 GB": ("gzip", long),
+        "just within the limits": ("gzip", gzip.compress(nested)),
+    }
+
+    async def poll() -> None:
+        for key in keys:
+            await scene.running.api.post(f"/v1/channels/{key}/poll")
+
+    for name, (encoding, body) in replies.items():
+        print(f"  {name}, in {len(body):,} bytes")
+        for key in keys:
+            headers = {"Content-Encoding": encoding, "X-WP-TotalPages": "1"}
+            scene.stand_ins.woocommerce.shop(key).blocked["orders"] = Response(body, 200, headers)
+        calls = len(scene.stand_ins.woocommerce.calls)
+        async with measure.usage_of(scene.running, 0.02) as usage, scene.orders():
+            async with _repeating(poll, 1):
+                await asyncio.sleep(20)
+        calls = len(scene.stand_ins.woocommerce.calls) - calls
+        print(f"  {calls} replies; the worker had {usage.peak_megabytes['worker']:.0f} MB at most")
 
 
 async def _polled(scene: Scene, key: str, last: str | None) -> float:
@@ -262,7 +286,7 @@ SCENES = {
     scene.__name__.replace("_", "-"): scene
     for scene in (
         *(locked_channel, portfolio_file, portfolio_put, feed_readers),
-        *(dead_shops, uploads, starved_start),
+        *(dead_shops, huge_replies, uploads, starved_start),
     )
 }
 

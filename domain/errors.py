@@ -121,6 +121,10 @@ class PageTooSlow(TimedOut):
         self.size = size
 
 
+class ReplyTooLarge(PlatformUnavailable):
+    pass
+
+
 class EndlessList(PlatformUnavailable):
     pass
 

@@ -157,3 +157,10 @@ def duration(seconds: float) -> str:
     parts = [(days, "d"), (hours, "h"), (minutes, "min"), (rest, "s")]
     largest = next(index for index, (count, _) in enumerate(parts) if count)
     return " ".join(f"{count} {unit}" for count, unit in parts[largest : largest + 2] if count)
+
+
+def values_in(text: bytes | str) -> int:
+    """Return the most values that this JSON can hold, without parsing it."""
+    if isinstance(text, str):
+        return sum(map(text.count, ",[{"))
+    return sum(map(text.count, b",[{"))

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from domain.errors import InvalidInput
 from domain.intake.inbox import Outcome, Unusable
-from marketplaces.http import parse_json
+from marketplaces.http import TooManyValues, parse_json
 
 LONGEST_HEADER = 200
 
@@ -24,6 +24,8 @@ def is_signed(body: bytes, secret: bytes, signature: str) -> bool:
 def parse_body(body: bytes) -> Any:
     try:
         return parse_json(body)
+    except TooManyValues as error:
+        raise Unusable(Outcome.UNREADABLE, str(error)) from None
     except ValueError:
         raise Unusable(Outcome.NOT_JSON, "The body is not JSON.") from None
 

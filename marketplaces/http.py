@@ -13,10 +13,13 @@ from pydantic import HttpUrl
 from domain.connections.addresses import below
 from domain.errors import PlatformUnavailable, TimedOut
 from domain.retries import asked_wait, http_date
+from domain.values import values_in
+from marketplaces import reading
+from marketplaces.reading import ReplyLimit
 from network import progress
 from network.clients import Clients
 
-MAX_REPLY_BYTES = 64 * 2**20
+_USUAL = ReplyLimit()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +44,14 @@ class Reply:
         return asked_wait(self.headers.get("retry-after", ""), self.asked_at)
 
 
+class TooManyValues(ValueError):
+    pass
+
+
 def parse_json(text: bytes | str) -> Any:
     """Parse JSON, keeping fractions as text so that no amount ever passes through a float."""
+    if len(text) > _USUAL.values and values_in(text) > _USUAL.values:
+        raise TooManyValues(f"The body has over {_USUAL.values:,} values.")
     try:
         return json.loads(text, parse_float=str, parse_constant=str)
     except RecursionError:
@@ -55,7 +64,7 @@ def webhook_url(public_url: HttpUrl | str, platform: str, name: str | None = Non
 
 class Connections:
     def __init__(self) -> None:
-        headers = {"Accept": "application/json"}
+        headers = {"Accept": "application/json", "Accept-Encoding": "gzip"}
         self._clients = Clients(headers, requests_each=8)
         self._public_clients = Clients(headers, requests_each=8, public_only=True)
 
@@ -67,21 +76,18 @@ class Connections:
         url: str,
         *,
         public_only: bool = False,
+        limit: ReplyLimit = _USUAL,
         **options: Any,
     ) -> Reply:
         clients = self._public_clients if public_only else self._clients
         asked_at = datetime.now(UTC)
-        content = bytearray()
         progress.next_within(timeout)
         try:
             async with (
                 asyncio.timeout(timeout),
                 clients.stream(method, url, **options) as response,
             ):
-                async for chunk in response.aiter_bytes():
-                    content += chunk
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise PlatformUnavailable(f"{platform} sent a reply of over 64 MB.")
+                content = await reading.read(response, limit, platform)
         except TimeoutError:
             raise TimedOut(f"{platform} did not answer within {timeout:g} s.") from None
         except httpx.HTTPError as error:
@@ -89,9 +95,9 @@ class Connections:
             reason = type(error).__name__
             raise PlatformUnavailable(f"{platform} could not be reached ({reason}).") from None
         try:
-            document, unread = parse_json(bytes(content)), b""
+            document, unread = parse_json(content), b""
         except ValueError:
-            document, unread = None, bytes(content)
+            document, unread = None, content
         as_of = _clock_when_asked(response.headers, asked_at)
         return Reply(response.status_code, response.headers, document, asked_at, as_of, unread)
 

@@ -10,6 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter, ValidationError
 from starlette.types import Receive, Scope
 
+from domain.values import values_in
+
 # A full portfolio has a million. As Python's objects, values are far larger than as text.
 MOST_VALUES = 2_000_000
 _LARGE_BYTES = 64 * 2**10
@@ -37,7 +39,7 @@ async def read_ahead(request: Request, model: TypeAdapter[Any]) -> Request:
 
 
 def _read(body: bytes, model: TypeAdapter[Any]) -> Any:
-    if sum(map(body.count, (b",", b"[", b"{"))) > MOST_VALUES:
+    if values_in(body) > MOST_VALUES:
         raise HTTPException(422, f"The body has over {MOST_VALUES:,} values.")
     try:
         return model.validate_python(json.loads(body, object_hook=_checked))

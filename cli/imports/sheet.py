@@ -1,19 +1,20 @@
 """Read CSV as spreadsheets save it, into rows of text that know where they came from."""
 
-import csv
 import difflib
-import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from cli.imports.sheet_text import SheetText
 from domain.errors import InvalidInput
 
-MAX_FILE_BYTES = 200 * 2**20
+# Empty cells count towards neither.
+MAX_COLUMNS = 2000
+MAX_CELLS = 10_000_000
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 30
@@ -23,7 +24,6 @@ _FORMATTED = re.compile(r"\d{1,3}([,. '\u00a0\u202f]\d{3})+([.,]0+)?|\d+[.,]0+")
 _TOTAL = re.compile(
     r"((grand |sub-?)?totals?|sum(me)?|gesamt(summe)?|totaal|合計):?( ?\(.*\))?", re.IGNORECASE
 )
-_TEXT_FORMULA = re.compile(r'="(.*)"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,27 +126,16 @@ class Sheet:
     headings: dict[str, str]
 
 
-def read_text(path: Path, encoding: str) -> str:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InvalidInput(f"{path} is over the limit of 200 MB. Split it.")
-    try:
-        return path.read_text(encoding=encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError):
-        raise InvalidInput(
-            f"{path} is not text in {encoding}. Save it as CSV UTF-8, or name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16."
-        ) from None
-
-
 def read_sheet(file: File, columns: Columns) -> Sheet:
     file = replace(file, headings={columns.aliases.get(n, n): h for n, h in file.headings.items()})
     file.check_headings(columns.known)
-    text = read_text(file.path, file.encoding)
+    text = SheetText.read(file.path, file.encoding)
     separator, header_number, headings = _find_header(text, columns, file.headings)
     names, given = columns.names(headings, file.headings), list(map(as_name, headings))
     _check_names(Row(header_number, {}), given, names, columns, file.headings)
     rows, repeated = [], [name for name in columns.gathered if names.count(name) > 1]
-    for number, cells in islice(_records(text, separator), header_number, None):
+    filled = 0
+    for number, cells in islice(text.records(separator), header_number, None):
         if not any(cells) or _is_header_again(cells, given):
             continue
         read = {name: cell for name, cell in zip(names, cells, strict=False) if cell and name}
@@ -154,6 +143,11 @@ def read_sheet(file: File, columns: Columns) -> Sheet:
             its = [cell for each, cell in zip(names, cells, strict=False) if cell and each == name]
             read |= {name: "\n".join(its)} if its else {}
         row = Row(number, read, tuple(filter(None, cells)), any(cells[len(names) :]))
+        if (filled := filled + len(row.whole)) > MAX_CELLS:
+            raise InvalidInput(
+                f"{file.path} is over the limit of {MAX_CELLS:,} filled cells. Split it, "
+                "or remove the columns that are not read."
+            )
         if not columns.is_lenient:
             row.check_length()
         for name in columns.required:
@@ -178,17 +172,18 @@ def _is_header_again(cells: list[str], given: list[str]) -> bool:
 
 
 def _find_header(
-    text: str, columns: Columns, chosen: Mapping[str, str]
+    text: SheetText, columns: Columns, chosen: Mapping[str, str]
 ) -> tuple[str, int, list[str]]:
     """Find the first row that names the required columns, and the separator under which it does."""
     wanted = [*dict.fromkeys((*columns.required, *(name for name in chosen if chosen[name])))]
     closest: set[str] = set()
-    found = []
+    found, widest = [], 0
     for separator in _SEPARATORS:
         with suppress(InvalidInput):
-            for number, cells in islice(
-                _records(text, separator, strict=False), _HEADER_WITHIN_ROWS
-            ):
+            for number, cells in islice(text.records(separator, strict=False), _HEADER_WITHIN_ROWS):
+                widest = max(widest, width := len(cells) - cells.count(""))
+                if width > MAX_COLUMNS:
+                    continue
                 named = set(columns.names(cells, chosen)) - {""}
                 if named.issuperset(wanted):
                     found.append((len(named), separator, number, cells))
@@ -196,6 +191,8 @@ def _find_header(
     if found:
         # A title such as "Products" can pass for a header of one column.
         return max(found, key=lambda each: min(each[0], len(wanted) + 1))[1:]
+    if widest > MAX_COLUMNS:
+        raise InvalidInput(f"The file has {widest:,} columns, and the limit is {MAX_COLUMNS:,}.")
     missing = ", ".join(chosen.get(name) or name for name in wanted if name not in closest)
     raise InvalidInput(
         f"The file has no header row with these columns: {missing}. "
@@ -234,23 +231,3 @@ def _is_misspelt(heading: str, name: str) -> bool:
 
 def _likeness(one: str, other: str) -> float:
     return difflib.SequenceMatcher(None, one, other).ratio()
-
-
-def _records(text: str, separator: str, *, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
-    )
-    number = 0
-    try:
-        for number, cells in enumerate(reader, start=1):
-            yield number, [_unwrapped(cell.strip()) for cell in cells]
-    except csv.Error as error:
-        raise Row(number + 1, {}).fault(
-            None, f"has a quotation mark out of place ({error})"
-        ) from None
-
-
-def _unwrapped(cell: str) -> str:
-    """Unwrap ="0012", which exports write to keep a spreadsheet from dropping the zeros."""
-    formula = cell[:1] == "=" and _TEXT_FORMULA.fullmatch(cell)
-    return formula[1] if formula else cell

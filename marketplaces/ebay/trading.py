@@ -12,9 +12,12 @@ from marketplaces.ebay import budgets
 from marketplaces.ebay.rest import Rest
 from marketplaces.http import Connections
 from marketplaces.quoting import quoted
+from marketplaces.reading import ReplyLimit
 from marketplaces.renewing import with_token
 
 _NAMESPACE = "urn:ebay:apis:eBLBaseComponents"
+# A page has 200 listings, and each can have hundreds of variations.
+_LIMIT = ReplyLimit(megabytes=64, values=2_000_000)
 _VERSION = "1451"
 _BAD_TOKEN = {931, 932, 21916984, 21917053}
 _QUOTA_SPENT = 518
@@ -73,6 +76,7 @@ class Trading:
             self._settings.timeout_seconds,
             "POST",
             self._settings.url("/ws/api.dll"),
+            limit=_LIMIT,
             content=ElementTree.tostring(request, "utf-8", xml_declaration=True),
             headers={
                 "Accept": "text/xml",

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from domain.connections.tokens import Access
-from domain.errors import PlatformUnavailable
+from domain.errors import PlatformUnavailable, ReplyTooLarge
 from domain.orders import Sighting
 from domain.polling.polls import Backlog, OrderPage
 from domain.shops.reconciliation import Scan
@@ -24,6 +24,7 @@ from marketplaces.woocommerce.orders import (
 from marketplaces.woocommerce.rest import (
     CALL_BUDGET,
     MAX_PAGES,
+    PAGE_SIZE,
     ListPage,
     NoSuchStatus,
     Rest,
@@ -36,6 +37,8 @@ from marketplaces.woocommerce.tracking import fulfillments_of
 # An order that changes while its page is built keeps its place there, but shows its new time. So
 # the next page starts from the earliest time among this many orders at the page's end.
 _STEP_BACK = 10
+# This is the size of a page for a shop whose orders are too large for the usual one.
+_SMALL_PAGE = 20
 _SECOND = timedelta(seconds=1)
 # WordPress reads a time bound in the site's own zone, even with `dates_are_gmt`. That leaves it
 # unchanged, unless the spring clock change skips that time of day. Then it moves on by this much.
@@ -51,6 +54,7 @@ class _Place(Record):
     page: int = 1
     # The next page by offset, as a fallback in case a clock change has moved this bound.
     by_offset: "_Place | None" = None
+    size: int = PAGE_SIZE
 
     def query(self) -> dict[str, object]:
         return {"status": self.status, "orderby": "modified", "order": "asc"} | _within(self.after)
@@ -68,14 +72,15 @@ class _Place(Record):
         if page.is_last:
             return []
         times = _times(page.items[-_STEP_BACK:])
-        by_offset = _Place(status=self.status, after=self.after, page=self.page + 1)
+        same: dict[str, Any] = {"status": self.status, "size": self.size}
+        by_offset = _Place(**same, after=self.after, page=self.page + 1)
         # The bound leaves out its own second.
         if not times or (self.after and min(times) <= self.after):
             return [by_offset]
         if self.after and min(times) <= self.after + _SECOND:
-            crowded = _CrowdedSecond(status=self.status, at=min(times))
-            return [crowded, _Place(status=self.status, after=crowded.at)]
-        return [_Place(status=self.status, after=min(times) - _SECOND, by_offset=by_offset)]
+            crowded = _CrowdedSecond(**same, at=min(times))
+            return [crowded, _Place(**same, after=crowded.at)]
+        return [_Place(**same, after=min(times) - _SECOND, by_offset=by_offset)]
 
 
 class _CrowdedSecond(Record):
@@ -88,6 +93,7 @@ class _CrowdedSecond(Record):
     at: datetime
     page: int = 1
     counted: bool = False
+    size: int = PAGE_SIZE
 
     def query(self) -> dict[str, object]:
         bounds = _within(self.at - _SECOND, self.at + _SECOND)
@@ -179,7 +185,14 @@ class OrderLists:
     async def _step(self, access: Access, places: Sequence[_Part]) -> tuple[ListPage, list[_Part]]:
         place, *later = places
         try:
-            page = await self._rest.page(access, "orders", place.page, **place.query())
+            page = await self._rest.page(
+                access, "orders", place.page, per_page=place.size, **place.query()
+            )
+        except ReplyTooLarge:
+            if place.size == _SMALL_PAGE:
+                raise
+            anew = place.model_dump(exclude={"page", "counted"}) | {"size": _SMALL_PAGE}
+            return await self._step(access, [type(place)(**anew), *later])
         except NoSuchStatus:
             if not later or place.status not in self._settings.plugins_to_ship():
                 raise

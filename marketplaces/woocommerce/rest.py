@@ -13,7 +13,14 @@ from pydantic import BaseModel, StringConstraints
 from domain.budgets import Budget
 from domain.connections.addresses import PrivateAddresses
 from domain.connections.tokens import Access
-from domain.errors import AccessDenied, EndlessList, PlatformUnavailable, TokenRefused, UnknownError
+from domain.errors import (
+    AccessDenied,
+    EndlessList,
+    PlatformUnavailable,
+    ReplyTooLarge,
+    TokenRefused,
+    UnknownError,
+)
 from domain.values import Submitted
 from marketplaces.fields import Incidental, at
 from marketplaces.http import Connections, Reply
@@ -26,6 +33,8 @@ from marketplaces.woocommerce.shapes import as_list
 CALL_BUDGET = "woocommerce"
 PAGE_SIZE = 100
 MAX_PAGES = 2000
+# Some lists, such as an order's notes, ignore the size that is asked for.
+_MOST_ITEMS = 2000
 _PEEK_SECONDS = 5
 # There are no application keys to correct, so only another release can fix a fault of ours.
 APPLICATION = f"Sooner {version('sooner')}"
@@ -184,6 +193,8 @@ def error_code(body: object) -> str:
 
 def listed(reply: Reply, *, may_quote: bool = False) -> list[dict[str, Any]]:
     items = as_list(reply.document) if reply.body else reply.document
+    if isinstance(items, list) and len(items) > _MOST_ITEMS:
+        raise ReplyTooLarge(f"The shop sent a list of over {_MOST_ITEMS:,} items on one page.")
     if reply.status == 200 and isinstance(items, list) and all(isinstance(i, dict) for i in items):
         return items
     raise failure(reply, may_quote=may_quote)
