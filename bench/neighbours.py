@@ -224,9 +224,12 @@ async def huge_replies(scene: Scene) -> None:
             headers = {"Content-Encoding": encoding, "X-WP-TotalPages": "1"}
             scene.stand_ins.woocommerce.shop(key).blocked["orders"] = Response(body, 200, headers)
         calls = len(scene.stand_ins.woocommerce.calls)
-        async with measure.usage_of(scene.running, 0.02) as usage, scene.orders():
-            async with _repeating(poll, 1):
-                await asyncio.sleep(20)
+        async with (
+            measure.usage_of(scene.running, 0.02) as usage,
+            scene.orders(),
+            _repeating(poll, 1),
+        ):
+            await asyncio.sleep(20)
         calls = len(scene.stand_ins.woocommerce.calls) - calls
         print(f"  {calls} replies; the worker had {usage.peak_megabytes['worker']:.0f} MB at most")
 

@@ -4,12 +4,13 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 
 from db.connections import shared_portfolio
 from db.database import Transaction, plan_afresh
 from db.statements import among, batches, filters, insert_unnested, searchable
 from db.tables import portfolio_items as items
+from db.tables import shared_items
 from domain.connections.channels import Channel
 from domain.connections.portfolio import (
     BadItem,
@@ -29,6 +30,15 @@ _Row = tuple[str, str, str | None, str | None, tuple[Part, ...]]
 
 _INSERT = insert_unnested(items, *_COLUMNS)
 
+_SHARED_KIT = select(shared_items.c["contains"]).where(
+    shared_items.c.product == items.c.product, shared_items.c["contains"].is_not(None)
+)
+# A shared kit keeps its parts under a shop's own SKU, unless that shop's item names others.
+_WITH_KITS = select(
+    *(items.c[name] for name in ("channel", "product", "sku", "listing_id")),
+    func.coalesce(items.c["contains"], _SHARED_KIT.limit(1).scalar_subquery()).label("contains"),
+)
+
 
 async def covering(tx: Transaction, goods: Sequence[tuple[Channel, Goods]]) -> dict[str, Portfolio]:
     """Return, by channel, as much of its portfolios as could match its lines or listings."""
@@ -38,7 +48,7 @@ async def covering(tx: Transaction, goods: Sequence[tuple[Channel, Goods]]) -> d
     own = defaultdict(list)
     if skus or listings:
         wanted = among(items.c.sku, skus) | among(items.c.listing_id, listings)
-        for row in await tx.execute(select(items).where(among(items.c.channel, theirs), wanted)):
+        for row in await tx.execute(_WITH_KITS.where(among(items.c.channel, theirs), wanted)):
             own[row.channel].append(shared_portfolio.item_in(row))
     is_shared = any(channel.shared_portfolio for channel in theirs.values())
     shared = await shared_portfolio.listed(tx, skus) if is_shared else []

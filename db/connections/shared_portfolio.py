@@ -14,7 +14,7 @@ from db.database import Transaction
 from db.jobs import Job, JobKind
 from db.locks import Lock, lock
 from db.statements import among, as_arrays, batches, filters, insert_unnested, searchable
-from db.tables import channels
+from db.tables import channels, portfolio_items
 from db.tables import shared_items as items
 from domain.connections.channels import State
 from domain.connections.portfolio import (
@@ -140,4 +140,9 @@ async def _swap(tx: Transaction, old: ColumnElement[bool], new: Sequence[Portfol
         rows = [{"sku": sku, "product": p, "contains": stored(parts)} for sku, p, parts in batch]
         await tx.execute(_INSERT, as_arrays(rows))
     differing = before ^ set(after)
-    await recounts.for_skus(tx, searchable(sku for sku, *_ in differing), datetime.now(UTC))
+    await recounts.for_skus(tx, searchable(sku for sku, *_ in differing), now := datetime.now(UTC))
+    if kits := {product for _, product, parts in differing if parts}:
+        its = among(portfolio_items.c.product, kits)
+        keys = set(await tx.scalars(select(portfolio_items.c.channel).where(its)))
+        await recounts.for_channels(tx, recounts.Trigger.SETTINGS, keys)
+        await jobs.request(tx, (Job(JobKind.REJUDGE, key) for key in keys), now)

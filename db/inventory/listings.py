@@ -12,6 +12,7 @@ from sqlalchemy import (
     Text,
     case,
     delete,
+    exists,
     func,
     literal,
     literal_column,
@@ -24,8 +25,9 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from db.database import Transaction
 from db.statements import among, filters, unnested
-from db.tables import listings
+from db.tables import channels, listings
 from db.tables.of_inventory import DIFFERS, DUE, ON_SALE_SOLD_OUT, URGENCY
+from domain.connections.channels import State
 from domain.connections.portfolio import Part
 from domain.inventory.listing_rules import ListingRow
 from domain.inventory.records import SENTENCES, InventoryReason, ListingState, ListingView
@@ -39,6 +41,14 @@ IS_TO_SEND = _LISTING.live & IS_DUE
 IS_ON_SALE_SOLD_OUT = literal_column(f"({ON_SALE_SOLD_OUT})", Boolean)
 HOW_URGENT = literal_column(URGENCY, Integer)
 _DIFFERS = literal_column(DIFFERS, Boolean)
+_TWIN, _TWINS_CHANNEL = listings.alias("twin").c, channels.alias("twins_channel").c
+# An open channel sets one of this channel's listings. That shows one account where no name does.
+IS_TAKEN_OVER = channels.c.shop.is_(None) & exists().where(
+    _LISTING.channel == channels.c.key,
+    (_TWIN.product == _LISTING.product) & (_TWIN.id == _LISTING.id) & _TWIN.live,
+    (_TWINS_CHANNEL.key == _TWIN.channel) & (_TWINS_CHANNEL.platform == channels.c.platform),
+    _TWINS_CHANNEL.state != State.CLOSED,
+)
 
 _IS_UNMATCHED = _LISTING.product.is_(None)
 _BLOCK = func.coalesce(

@@ -42,6 +42,9 @@ async def record(
         anchor = (announced[id_], UNNUMBERED) if id_ in announced else (None, None)
         old, new = stock.taken(was, now), stock.taken(after, now)
         account.add(id_, old, new, now, anchor, anchor if was.imported else (None, None))
+        if was.seen_by and after.seen_by != was.seen_by:
+            # Its earlier channel may have given its stock up on closing.
+            account.hold(id_, new)
         if kind := _change_in_shop(was, after):
             products = {*was.products.values(), *after.products.values()}
             moved |= {(kind, product, key) for product in products for key in after.seen_by}
@@ -54,8 +57,7 @@ async def record(
 class Movements:
     def __init__(self) -> None:
         self.products: set[str] = set()
-        self._reopened: list[int] = []
-        self._open: list[dict[str, Any]] = []
+        self._open: dict[int, list[dict[str, Any]]] = {}
         self._moved: list[dict[str, Any]] = []
 
     def add(
@@ -81,9 +83,8 @@ class Movements:
 
     def hold(self, order_id: int, taken: Taken) -> None:
         """Replace what the order holds of each product."""
-        self._reopened.append(order_id)
         self.products |= {*taken.committed, *taken.reserved}
-        self._open += [
+        self._open[order_id] = [
             {
                 "order_id": order_id,
                 "product": product,
@@ -95,9 +96,10 @@ class Movements:
         ]
 
     async def save(self, tx: Transaction) -> None:
-        if self._reopened:
-            await tx.execute(delete(open_units).where(among(open_units.c.order_id, self._reopened)))
-        for statement, rows in ((_HOLD, self._open), (_MOVE, self._moved)):
+        if self._open:
+            await tx.execute(delete(open_units).where(among(open_units.c.order_id, self._open)))
+        held = [row for rows in self._open.values() for row in rows]
+        for statement, rows in ((_HOLD, held), (_MOVE, self._moved)):
             if rows:
                 await tx.execute(statement, as_arrays(rows))
 

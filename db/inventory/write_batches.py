@@ -11,12 +11,12 @@ from db import jobs
 from db.connections import channels as channel_rows
 from db.database import Transaction
 from db.inventory import checks, listings, refreshing
-from db.inventory.listings import HOW_URGENT, IS_TO_SEND
+from db.inventory.listings import HOW_URGENT, IS_TAKEN_OVER, IS_TO_SEND
 from db.jobs import Claim, Job, JobKind
 from db.locks import Lock, lock
 from db.recounts import OF_A_CHANNEL, Trigger
 from db.statements import among
-from db.tables import inventory_changes, inventory_channels
+from db.tables import channels, inventory_changes, inventory_channels
 from db.tables import jobs as job_rows
 from db.tables import listings as rows
 from domain.budgets import DailyLimit
@@ -208,6 +208,10 @@ async def _refusal_of(tx: Transaction, channel: Channel) -> InventoryReason | No
         twins = await channel_rows.concerned(tx, (), aliases)
         if any(_rank(each) < _rank(channel) for each in twins if each.sends_inventory):
             return InventoryReason.SECOND_WRITER
+    if channel.zeroing_since and await tx.scalar(
+        select(IS_TAKEN_OVER).where(channels.c.key == channel.key)
+    ):
+        return InventoryReason.SECOND_WRITER
     is_allowed = channel.permissions is None or Permission.INVENTORY in channel.permissions
     return None if is_allowed else InventoryReason.PERMISSION_MISSING
 

@@ -10,15 +10,23 @@ from db import jobs, recounts
 from db.connections import channels, credentials
 from db.database import Transaction
 from db.inventory import movements
-from db.inventory.listings import IS_ON_SALE_SOLD_OUT
+from db.inventory.listings import IS_ON_SALE_SOLD_OUT, IS_TAKEN_OVER
 from db.jobs import JobKind
 from db.outbox import events
 from db.sales import order_rows
 from db.shops import products
 from db.tables import channels as channel_rows
-from db.tables import inventory_changes, listings, open_units, orders, rejections, shipments
+from db.tables import (
+    consents,
+    inventory_changes,
+    listings,
+    open_units,
+    orders,
+    rejections,
+    shipments,
+)
 from domain.connections import leaving
-from domain.connections.channels import Channel, State
+from domain.connections.channels import Channel, Mode, State
 from domain.connections.leaving import Listings
 from domain.errors import Conflict
 from domain.events import EventType
@@ -28,7 +36,7 @@ from domain.reporting.findings import counted
 from domain.sales.units import stock
 from domain.shipping.records import ShipmentState
 
-_OTHER = channel_rows.alias("other").c
+_CHANNEL, _OTHER = channel_rows.c, channel_rows.alias("other").c
 _IS_IMPORTED = orders.c.imported_at.is_not(None)
 _IS_OPEN = orders.c.status.in_([Status.OPEN, Status.CANCEL_REQUESTED])
 _AWAITS_ANSWER = orders.c.requests.is_not(None) & (orders.c.status == Status.CANCEL_REQUESTED)
@@ -45,12 +53,16 @@ async def leave(
         await close(tx, channel.key, now, zero=listings is Listings.ZERO)
     elif listings is Listings.KEEP:
         await close(tx, channel.key, now)
+    elif listings is Listings.ZERO:
+        was_zeroed = select(_CHANNEL.was_zeroed).where(_CHANNEL.key == channel.key)
+        if not await tx.scalar(was_zeroed):
+            raise Conflict(f"Channel {channel.key} is closed already, and can write no more.")
 
 
 async def close(tx: Transaction, key: str, now: datetime, *, zero: bool = False) -> None:
     before = await channels.get(tx, key, lock=True)
     closed = replace(before.stopped(State.CLOSED, None), zeroing_since=now if zero else None)
-    await channels.save(tx, closed, requested_by=None)
+    await channels.save(tx, closed, requested_by=None, was_zeroed=zero)
     await products.forget(tx, key)
     await jobs.forget(tx, JobKind.REFETCH, [key])
     if zero:
@@ -60,6 +72,7 @@ async def close(tx: Transaction, key: str, now: datetime, *, zero: bool = False)
         await _let_go(tx, closed)
     if before.state is not State.CLOSED:
         await _free_stock(tx, closed, now)
+        await _expire_links(tx, closed, now)
         # A closed channel has no tier, so any polling settings give the same view.
         news = channels.news(EventType.CHANNEL_CLOSED, closed, Polling(), now)
         await events.append(tx, [news], now)
@@ -77,7 +90,7 @@ async def end_those_zeroed(tx: Transaction, now: datetime) -> None:
         )
     )
     is_over = channel_rows.c.zeroing_since < now - leaving.LONGEST_ZEROING
-    done = select(channel_rows).where(channels.ZEROING, is_over | ~has_work)
+    done = select(channel_rows).where(channels.ZEROING, is_over | ~has_work | IS_TAKEN_OVER)
     for row in await tx.execute(done.with_for_update(key_share=True, skip_locked=True)):
         await _let_go(tx, channels.from_row(row))
 
@@ -108,7 +121,8 @@ async def _let_go(tx: Transaction, closed: Channel) -> None:
 
 
 async def _refuse_stranding(tx: Transaction, channel: Channel) -> None:
-    theirs = _left_behind(channel, _OTHER.customer == channel.customer) & _IS_IMPORTED
+    can_ship = _OTHER.customer == channel.customer, _OTHER.mode != Mode.SHADOW
+    theirs = left_behind(channel, *can_ship) & _IS_IMPORTED
     name = func.coalesce(orders.c.number, orders.c.platform_order_id)
     unshipped = select(func.count(), func.min(name))
     unshipped = unshipped.where(theirs, orders.c.has_units_to_ship | _AWAITS_ANSWER)
@@ -128,13 +142,22 @@ async def _refuse_stranding(tx: Transaction, channel: Channel) -> None:
 
 async def _free_stock(tx: Transaction, closed: Channel, now: datetime) -> None:
     """Free what its orders hold: no news of them will come. An imported one may still be sent."""
-    theirs = select(orders.c.id).where(_left_behind(closed), _IS_OPEN)
+    theirs = select(orders.c.id).where(left_behind(closed), _IS_OPEN)
     await movements.release(tx, open_units.c.order_id.in_(theirs.where(~_IS_IMPORTED)), now, None)
     lapsing = update(open_units).where(open_units.c.order_id.in_(theirs))
     await tx.execute(lapsing.values(lapses_at=now + stock.RESERVATION_LASTS))
 
 
-def _left_behind(channel: Channel, *heir: ColumnElement[bool]) -> ColumnElement[bool]:
+async def _expire_links(tx: Transaction, closed: Channel, now: datetime) -> None:
+    """End the links that would open the channel again, perhaps for another account."""
+    channel, customer, shop = (
+        consents.c.request[name].as_string() for name in ("channel", "customer", "shop")
+    )
+    its = (channel == closed.key) | (customer == closed.customer) & (shop == closed.inbox_shop)
+    await tx.execute(update(consents).where(its, ~consents.c.is_used).values(expires_at=now))
+
+
+def left_behind(channel: Channel, *heir: ColumnElement[bool]) -> ColumnElement[bool]:
     """Match the channel's orders that no other open channel of its account has seen."""
     is_open = (_OTHER.key != channel.key) & (_OTHER.state != State.CLOSED)
     others = exists().where(_OTHER.key == orders.c.seen_by.any_(), is_open, *heir)

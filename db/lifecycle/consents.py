@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import ColumnElement, exists, insert, select, update
 
 from db.database import Transaction
 from db.lifecycle import grants
@@ -86,9 +86,16 @@ async def take(tx: Transaction, link: Link) -> bool:
     return bool((await tx.execute(unused.values(is_used=True))).rowcount)
 
 
-async def record_channel(tx: Transaction, link: Link, key: str, shop_names: str | None) -> None:
+async def record_channel(
+    tx: Transaction, link: Link, key: str, shop_names: str | None, code: str
+) -> None:
     its = update(consents).where(_is(link.asking.platform, link.state))
-    await tx.execute(its.values(channel=key, shop_names=shop_names))
+    await tx.execute(its.values(channel=key, shop_names=shop_names, code=_hashed(code)))
+
+
+async def was_used_by(tx: Transaction, link: Link, code: str | None) -> bool:
+    its = _is(link.asking.platform, link.state), consents.c.code == _hashed(code or "")
+    return bool(await tx.scalar(select(exists().where(*its))))
 
 
 async def _add(

@@ -104,7 +104,7 @@ async def erase_account(
         await erasures.blank_marked_rows(tx, _rows_of(platform, ""), SET_ASIDE)
     for channel in own:
         await _erase_channel(tx, channel, now)
-        await _erase_seller(tx, channel.key, now)
+        await _erase_seller(tx, channel.key, orders.c.channel == channel.key, now)
     request = PrivacyRequest(Demand.ERASE_ACCOUNT, account.id)
     await _record(tx, request, delivery, own, ids, now, account.name)
 
@@ -112,9 +112,9 @@ async def erase_account(
 async def erase_closed(
     tx: Transaction, channel: Channel, shops_channels: Sequence[Channel], now: datetime
 ) -> None:
-    """Erase what a closed channel has brought, as its platform's own request would."""
+    """Erase what a closed channel has brought, but for orders that an open one has seen too."""
     await _erase_products(tx, channel)
-    await _erase_seller(tx, channel.key, now)
+    await _erase_seller(tx, channel.key, closing.left_behind(channel), now)
     others = [c for c in shops_channels if c.key != channel.key and c.state is not State.CLOSED]
     if channel.shop and not others:
         await _erase_shop(tx, channel.platform, channel.shop, now)
@@ -189,10 +189,12 @@ async def _erase_shop(tx: Transaction, platform: str, shop: str, now: datetime) 
     await _erase_orders(tx, held & _OF_A_SHOP, now)
 
 
-async def _erase_seller(tx: Transaction, key: str, now: datetime) -> None:
+async def _erase_seller(
+    tx: Transaction, key: str, held: ColumnElement[bool], now: datetime
+) -> None:
     channel, nameless = await channels.get(tx, key), {"account_id": None, "account_name": None}
     await channels.save(tx, replace(channel, account_id=None, account_name=None), awaited=None)
-    await _erase_orders(tx, orders.c.channel == key, now)
+    await _erase_orders(tx, held, now)
     await tx.execute(update(consents).where(consents.c.channel == key).values(shop_names=None))
     about_it = _events_of(channel) & event_rows.c.type.startswith("channel.")
     await events.rewrite(tx, about_it, lambda _, data: data | nameless)

@@ -10,7 +10,9 @@ from db.database import Transaction
 from db.pagination import Listed
 from db.reporting import listings as lists
 from db.statements import among, filters
+from db.tables import channels as channel_rows
 from db.tables import listings, orders, portfolio_items, shared_items, stock_counts
+from domain.connections.channels import State
 from domain.connections.portfolio import Part, parts_in
 from domain.connections.suggestions import Suggester, words_of
 from domain.errors import InvalidInput
@@ -20,6 +22,7 @@ ROWS_A_PAGE = 25
 # Beyond this many, the products whose names have a word of the page's goods are preferred.
 _MOST_COMPARED = 10_000
 _SHORTEST_WORD, _MOST_WORDS = 3, 200
+_CLOSED = select(channel_rows.c.key).where(channel_rows.c.state == State.CLOSED)
 _OWN, _SHARED = portfolio_items.c, shared_items.c
 # PostgreSQL stores JSON that has an escaped NUL, and refuses to look inside it.
 _TITLE = cast(func.replace(cast(listings.c.found, Text), "\\u0000", "\\u0020"), JSON)["title"]
@@ -41,6 +44,7 @@ class Unmatched:
 async def lines(tx: Transaction, channels: list[str] | None, page: int) -> Listed[Unmatched]:
     """Return the unmatched lines of a page of open orders. The total counts the orders."""
     wanted = [orders.c.has_unmatched, *filters(orders, {"channel": channels})]
+    wanted.append(orders.c.channel.not_in(_CLOSED))
     listed = await lists.of_orders(tx, wanted, page, ROWS_A_PAGE)
     return listed.holding(
         [
@@ -49,7 +53,7 @@ async def lines(tx: Transaction, channels: list[str] | None, page: int) -> Liste
                 line.title,
                 line.sku,
                 line.listing_id,
-                bool(line.variation_id) and not line.sole_variation,
+                line.variation_gone or (bool(line.variation_id) and not line.sole_variation),
                 record,
             )
             for record in listed.items
@@ -60,7 +64,7 @@ async def lines(tx: Transaction, channels: list[str] | None, page: int) -> Liste
 
 async def of_listings(tx: Transaction, channels: list[str] | None, page: int) -> Listed[Unmatched]:
     its = listings.c
-    query = select(its.channel, its.found).where(its.product.is_(None))
+    query = select(its.channel, its.found).where(its.product.is_(None), its.channel.not_in(_CLOSED))
     query = query.where(*filters(listings, {"channel": channels})).order_by(its.channel, its.id)
     listed = await lists.paged(tx, query, page, ROWS_A_PAGE)
     return listed.holding(
@@ -97,14 +101,18 @@ async def suggester(tx: Transaction, goods: Sequence[Unmatched]) -> Suggester:
     return Suggester(tuple(row) for row in rows)
 
 
-async def contents(tx: Transaction, product: str, channel: str) -> tuple[Part, ...]:
-    """Return what a known product contains. Refuse an unknown one, which may be a slip."""
-    for its, *where in ((_OWN, _OWN.channel == channel), (_SHARED,), (_OWN,)):
-        found = await tx.execute(
-            select(its["contains"]).where(its.product == product, *where).limit(1)
+async def contents(tx: Transaction, product: str, channel: str) -> tuple[Part, ...] | None:
+    """Return the parts to give the channel's new item, if any. Refuse an unknown product."""
+    own = exists().where(_OWN.product == product, _OWN.channel == channel)
+    if await tx.scalar(select(own | exists().where(_SHARED.product == product))):
+        return None
+    elsewhere = await tx.scalars(select(_OWN["contains"]).where(_OWN.product == product))
+    if len(kinds := set(map(parts_in, elsewhere))) > 1:
+        raise InvalidInput(
+            f"Channels differ in what {product!r} contains. Map it by the API, with its parts."
         )
-        if row := found.first():
-            return parts_in(row[0])
+    if kinds:
+        return kinds.pop()
     if await tx.scalar(select(exists().where(stock_counts.c.product == product))):
         return ()
     raise InvalidInput(

@@ -86,6 +86,8 @@ channels = Table(
     Column("service_location", Text),
     Column("service_from", Instant),
     Column("zeroing_since", Instant),
+    # It was last closed with `listings=zero`, so that request is safe to repeat.
+    required("was_zeroed", Boolean, server_default="false"),
     # Selection looks at next_poll_at alone, so this is what keeps stopped channels unpolled.
     CheckConstraint(
         "next_poll_at IS NULL OR (state = 'connected' AND mode <> 'paused')",
@@ -150,6 +152,8 @@ consents = Table(
     # These are the channel that the link connected, and its shops as their seller knows them.
     Column("channel", Id),
     Column("shop_names", Text),
+    # The hash of the code that connected it, by which a reload is told from a second seller.
+    Column("code", LargeBinary),
 )
 
 # Pruned. Grants that began at the platform, for the user's app to claim.

@@ -328,6 +328,10 @@ class Shipment(Report):
         return plain(self.tracking_number or "")
 
     @property
+    def label(self) -> str:
+        return f"{self.carrier} {self.tracking_number or 'without a number'}"
+
+    @property
     def numbers(self) -> set[str]:
         return {self.number, *self.replaces}
 

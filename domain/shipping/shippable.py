@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from domain.connections.channels import Channel, State
+from domain.connections.channels import Channel, Mode, State
 from domain.order_records import OrderRecord
 from domain.sales.units import entering
 from domain.sales.units.ledger import Source
@@ -77,4 +77,7 @@ def writing_channel(record: OrderRecord, seers: Mapping[str, Channel]) -> Channe
     """Return the channel that imported the order, or else one that has taken its place."""
     own = seers[record.channel]
     same_customers = (c for key in record.seen_by if (c := seers[key]).customer == own.customer)
-    return next((c for c in (own, *same_customers) if c.state is not State.CLOSED), own)
+    if own.state is not State.CLOSED:
+        return own
+    heirs = (c for c in same_customers if c.state is not State.CLOSED)
+    return min(heirs, key=lambda c: c.mode is Mode.SHADOW, default=own)

@@ -56,3 +56,25 @@ async def test_a_link_does_not_rename_a_service(sooner, shop):
     reply = await sooner.api.post("/v1/consents", json=asked | {"fulfillment_service": "Other"})
 
     assert reply.status_code == 409
+
+
+async def test_a_second_seller_is_not_told_of_the_first_as_if_connected(sooner):
+    url = await link(sooner, None, return_url=None)
+    first = await at_platform(url, agree=1, seller="first")
+    await visit(sooner, first)
+    await sooner.sql("UPDATE consents SET tried_at = now() - interval '1 minute'")
+
+    page = await visit(sooner, await at_platform(url, agree=1, seller="second"))
+
+    assert ("has been used" in page.text, "first" in page.text) == (True, False)
+    assert "has connected first" in (await visit(sooner, first)).text
+
+
+async def test_closing_a_channel_ends_its_links(sooner):
+    key = (await connected(sooner, None))["key"]
+    url = await link(sooner, None, channel=key, return_url=None)
+    await sooner.call("DELETE", f"/v1/channels/{key}", erase=True)
+
+    page = await visit(sooner, await at_platform(url, agree=1, seller="stranger"))
+
+    assert ("has expired" in page.text, (await sooner.channel(key))["state"]) == (True, "closed")

@@ -38,6 +38,19 @@ async def test_a_held_shipment_is_retried_or_withdrawn_under_its_orders_number(s
     assert await sold.standing() == "withdrawn"
 
 
+async def test_a_stale_tab_withdraws_no_parcel_that_has_been_relabelled(sooner, desk):
+    sold = await OnShopify(sooner).place()
+    sold.hold()
+    await sold.ship()
+    await desk.open("/shipments")
+    await sold.put(number=OTHER_NUMBER)
+
+    await desk.page.get_by_text("Withdraw", exact=True).click()
+
+    assert "has changed since" in await desk.press("Yes, withdraw")
+    assert (await sold.standing()).startswith("pending")
+
+
 async def test_orders_from_before_the_connection_are_imported_from_one_of_them_on(
     sooner, desk, shop
 ):

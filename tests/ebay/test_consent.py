@@ -65,9 +65,7 @@ async def test_a_state_works_once_and_a_made_up_one_never(sooner):
 
     assert [reply.status_code for reply in replies] == [400, 303, 303]
     (key,) = await keys(sooner)
-    assert {httpx.URL(reply.headers["location"]).params["channel"] for reply in replies[1:]} == {
-        key
-    }
+    assert {httpx.URL(each.headers["location"]).params["channel"] for each in replies[1:]} == {key}
 
 
 async def test_a_seller_is_told_why_nothing_was_connected(sooner, ebay):

@@ -1,7 +1,8 @@
 import pytest
 
 from domain.work import Swept
-from tests.inventory.helpers import written
+from tests.harness import IMPORT_FROM
+from tests.inventory.helpers import item_for, written
 from tests.shipments.helpers import NUMBER, OnEbay, OnShopify
 
 
@@ -136,3 +137,72 @@ async def test_erasing_leaves_nothing_of_the_buyers(sooner, kind):
     stored = await sooner.everything_stored()
     assert (street in stored, NUMBER in stored) == (False, False)
     assert [order["imported"] for order in await sooner.orders()] == [True]
+
+
+async def second_channel(sooner, reseller, **fields):
+    usual = {"customer": "acme", "import_from": IMPORT_FROM, "inventory_cap": 100}
+    await sooner.call("PUT", "/v1/channels/new", reseller.channel() | usual | fields)
+    await sooner.set_portfolio(item_for("MUG"), key="new")
+    await (sooner.reconcile if reseller.channel().get("shop") else sooner.poll)("new")
+
+
+@pytest.fixture(params=["ebay", "shopify"])
+async def selling(us, request):
+    """It has 2 of 10 mugs to ship, and 3 more that are not paid."""
+    reseller = await us.enrol(request.param, "shop")
+    await us.have(MUG=10)
+    reseller.sell("MUG", 2), reseller.sell("MUG", 3, held=True)
+    await us.hear_from(reseller)
+    return reseller
+
+
+async def test_erasing_spares_the_orders_that_another_channel_is_to_ship(sooner, us, selling):
+    await second_channel(sooner, selling)
+
+    assert await close(sooner, listings="keep", erase=True) == 204
+
+    orders = await sooner.orders()
+    assert ([bool(o["ship_to"] and o["lines"]) for o in orders], await us.available()) == (
+        [True] * 2,
+        5,
+    )
+    assert await close(sooner, "new", force=True, erase=True) == 204
+    assert [order["ship_to"] for order in await sooner.orders()] == [None]
+
+
+async def test_a_shadow_channel_takes_no_order_over(sooner, selling):
+    await second_channel(sooner, selling, mode="shadow")
+
+    assert "1 order with units to ship" in await close(sooner, listings="keep")
+
+
+async def test_coming_back_under_a_new_key_takes_the_stock_again(sooner, us, selling):
+    await close(sooner, listings="keep", force=True)
+
+    await second_channel(sooner, selling)
+
+    assert await us.available() == 5
+    assert await sooner.scalar("SELECT lapses_at FROM open_units WHERE committed > 0") is None
+
+
+async def test_an_unknown_account_that_is_back_is_not_sold_out(sooner, us):
+    reseller = await us.enrol("ebay", "shop")
+    await us.have(MUG=5, JUG=5)
+    await close(sooner, listings="zero", erase=True)
+
+    await second_channel(sooner, reseller, inventory_sync="live")
+    await us.settle()
+    await sooner.sweep(Swept.THE_REST)
+
+    assert reseller.shows()["MUG"] == 5
+    assert (await sooner.channel())["zeroing_since"] is None
+
+
+@pytest.mark.parametrize("first", ["keep", "zero"])
+async def test_zero_can_be_repeated_and_is_not_promised_too_late(sooner, us, first):
+    await us.enrol("shopify", "shop")
+    await close(sooner, listings=first)
+    await us.settle()
+    await sooner.sweep(Swept.THE_REST)
+
+    assert (await close(sooner, listings="zero") == 204) is (first == "zero")

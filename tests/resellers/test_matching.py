@@ -1,6 +1,7 @@
 import pytest
 
 from domain.connections.suggestions import Suggester
+from simulator.shopify.goods import Product, Variant
 from tests.dashboard.helpers import open_desk
 from tests.harness import SUPPORT_KEY
 from tests.inventory.helpers import item_for, written
@@ -68,6 +69,26 @@ async def test_a_kit_that_is_mapped_at_one_shop_still_takes_its_parts(sooner, us
     await us.settle()
 
     assert reseller.shows() == {"MY-PACK": 2}
+    six = {"sku": "PACK", "contains": [{"product": "MUG", "quantity": 6}]}
+    await sooner.call("PUT", "/v1/portfolio/PACK", six)
+    await us.settle()
+    assert reseller.shows() == {"MY-PACK": 1}
+
+
+async def test_a_deleted_variation_or_a_closed_channel_is_not_offered_a_map(sooner, us, desk):
+    reseller = await us.connect(us.reseller("shopify", "shop", []), (), portfolio_only=True)
+    gone, kept = (
+        reseller.shop.order(Product(variants=[Variant("Blue", s)])) for s in (None, "TEA")
+    )
+    gone.lines[0].variant.id = None
+    await sooner.deliver(reseller.shop.place(gone), reseller.shop.place(kept))
+
+    await desk.open("/unmatched")
+    assert await desk.page.locator("form[action*='listing_id']").count() == 0
+    assert "TEA" in await desk.words()
+
+    await sooner.call("DELETE", "/v1/channels/shop", listings="keep")
+    assert "TEA" not in await desk.open("/unmatched")
 
 
 async def test_a_mistyped_product_is_refused_and_support_maps_nothing(sooner, us, desk, chromium):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import structlog
@@ -15,6 +15,7 @@ from starlette.background import BackgroundTask
 
 from db import counters
 from db.connections import channels
+from db.database import Transaction
 from db.lifecycle import consents
 from domain.connections.channels import State
 from domain.connections.consents import Callback, ConsentResult, Ending, Link
@@ -28,6 +29,7 @@ from web.context import Backend, Now, Sooner, backend_of
 
 _MAX_BODY_BYTES = 2**20
 # After this long, the seller gets a page that reloads itself.
+_SECOND_TAP = timedelta(seconds=20)
 _WAIT_SECONDS = 10
 _ERRORS = {
     NotFound: CallbackError.UNKNOWN_STATE,
@@ -142,7 +144,8 @@ async def _show_stored_result(
     if link.is_used:
         async with sooner.db.transaction() as tx:
             channel = await channels.get(tx, link.channel) if link.channel else None
-        if channel is None or channel.state is not State.CONNECTED:
+            is_theirs = await _is_same_seller(tx, flow, link, back)
+        if not (is_theirs and channel and channel.state is State.CONNECTED):
             raise UsedUp
         result = ConsentResult(Ending.of(channel), [channel], shop_names=link.shop_names)
         return sooner.seller_pages.ended(flow, link, result, now)
@@ -151,6 +154,15 @@ async def _show_stored_result(
     elif link.expires_at < now:
         ending = Ending.EXPIRED
     return sooner.seller_pages.ended(flow, link, ConsentResult(ending), now)
+
+
+async def _is_same_seller(tx: Transaction, flow: ConsentFlow, link: Link, back: Callback) -> bool:
+    """Tell a reload or a second tap from a second seller, where the link names no shop."""
+    if link.asking.shop:
+        return True
+    code = flow.read(back, link.asking).code
+    is_second_tap = code and link.tried_at and back.received_at - link.tried_at < _SECOND_TAP
+    return bool(is_second_tap) or await consents.was_used_by(tx, link, code)
 
 
 async def _settled(sooner: Backend, link: Link, since: datetime) -> Link:

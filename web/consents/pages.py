@@ -23,7 +23,7 @@ _OUR_SIDE = (
     "Please tell whoever gave you the link."
 )
 _TAKEN = (
-    "It is already connected under another account with us, so trying again will not help. "
+    "It is already connected with us, so trying again will not help. "
     "Please tell whoever gave you the link."
 )
 _NOT_ALL = f"Not everything that we asked for is allowed or switched on. {_NEW_LINK}"
@@ -48,8 +48,8 @@ _ERRORS = {
     CallbackError.USED: (
         400,
         "This link has been used",
-        "If you have just agreed, there is nothing more to do. If not, go back to where you got "
-        "the link, and ask for a new one.",
+        "It connects one account, once. If you have already connected yours by it, there is "
+        "nothing more to do. If not, go back to where you got the link, and ask for a new one.",
     ),
     CallbackError.FORGED: (
         400,

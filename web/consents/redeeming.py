@@ -53,7 +53,7 @@ async def redeem(sooner: Backend, link: Link, code: str) -> ConsentResult:
     """Redeem the code, or raise UsedUp. The caller must have recorded the try."""
     try:
         async with _granted(sooner, link, code) as (tx, grant):
-            outcome = await _keep(sooner, tx, link, grant)
+            outcome = await _keep(sooner, tx, link, grant, code)
     except _OtherAccount:
         outcome = ConsentResult(Ending.OTHER_ACCOUNT)
     except SoonerError as error:
@@ -126,7 +126,9 @@ def _count_if_unknown(sooner: Backend, link: Link, error: SoonerError) -> None:
         sooner.intake.count(f"{link.asking.platform} {error.code}", counters.UNKNOWN_ERRORS)
 
 
-async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> ConsentResult:
+async def _keep(
+    sooner: Backend, tx: Transaction, link: Link, grant: Grant, code: str
+) -> ConsentResult:
     asking, setup, now = link.asking, sooner.channel_setup, datetime.now(UTC)
     if not await consents.take(tx, link):
         raise UsedUp
@@ -138,5 +140,5 @@ async def _keep(sooner: Backend, tx: Transaction, link: Link, grant: Grant) -> C
         return ConsentResult(Ending.INSTALLED, installation=id_)
     each = (grant.shop_names.get(c.inbox_shop) or c.shop or c.account_name for c in connected)
     names = ", ".join(dict.fromkeys(filter(None, each))).replace("\0", "") or None
-    await consents.record_channel(tx, link, connected[0].key, names)
+    await consents.record_channel(tx, link, connected[0].key, names, code)
     return ConsentResult(Ending.of(connected[0]), connected, shop_names=names)

@@ -23,7 +23,9 @@ def upgrade() -> None:
     for table, name, type_, default in (
         ("channels", "excluded_skus", ARRAY(sa.Text()), "{}"),
         ("channels", "zeroing_since", sa.DateTime(timezone=True), None),
+        ("channels", "was_zeroed", sa.Boolean(), "false"),
         ("consents", "shop_names", sa.Text(), None),
+        ("consents", "code", sa.LargeBinary(), None),
         ("feed", "read_through", sa.BigInteger(), "0"),
         ("orders", "has_unmatched", sa.Boolean(), "false"),
     ):

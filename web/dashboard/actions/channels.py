@@ -5,7 +5,7 @@ from fastapi import HTTPException, Response
 from db.connections import channels as channel_rows
 from db.reporting import shipment_reports
 from domain.connections.access import Permission
-from domain.connections.channels import ChannelSpec, Mode
+from domain.connections.channels import ChannelSpec, Mode, State
 from domain.connections.consents import ConsentRequest
 from domain.errors import Conflict
 from domain.values import Instant, Key
@@ -63,7 +63,7 @@ async def import_earlier(
     key: Key, since: Instant, form: Form, sooner: Sooner, now: Now
 ) -> Response:
     channel = await channels.get_channel(key, sooner, now)
-    if channel.mode is not Mode.LIVE:
+    if channel.mode is not Mode.LIVE or channel.state is State.CLOSED:
         # In shadow mode it would also settle the cutover.
         raise Conflict(f"Channel {key} is not live, so it imports nothing.")
     if channel.import_from and channel.import_from <= since:

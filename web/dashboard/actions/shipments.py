@@ -15,7 +15,7 @@ from web.dashboard.sessions import Form
 
 @for_operators.post("/shipments/{key}/retry")
 async def retry(key: Key, form: Form, sooner: Sooner, now: Now) -> Response:
-    await _unless_withdrawn(key, sooner)
+    await _unless_changed(key, sooner)
     try:
         await shipments.retry_shipment(key, sooner, now)
     except ShipmentRefused as refusal:
@@ -26,8 +26,8 @@ async def retry(key: Key, form: Form, sooner: Sooner, now: Now) -> Response:
 
 
 @for_operators.post("/shipments/{key}/correct")
-async def correct(key: Key, form: Form, sooner: Sooner, now: Now) -> Response:
-    before = await _unless_withdrawn(key, sooner)
+async def correct(key: Key, shown: str, form: Form, sooner: Sooner, now: Now) -> Response:
+    before = await _unless_changed(key, sooner, shown)
     number = form.get("tracking_number", "").strip() or None
     spec = validated(
         ShipmentSpec,
@@ -43,15 +43,20 @@ async def correct(key: Key, form: Form, sooner: Sooner, now: Now) -> Response:
 
 
 @for_operators.post("/shipments/{key}/withdraw")
-async def withdraw(key: Key, form: Form, sooner: Sooner, now: Now) -> Response:
+async def withdraw(key: Key, shown: str, form: Form, sooner: Sooner, now: Now) -> Response:
+    await _unless_changed(key, sooner, shown)
     await shipments.withdraw_shipment(key, sooner, now)
     return go_back(form, Notice.WITHDRAWN)
 
 
-async def _unless_withdrawn(key: str, sooner: Backend) -> Shipment:
-    """Refuse a button on a stale page, which would bring a withdrawn shipment back."""
+async def _unless_changed(key: str, sooner: Backend, shown: str | None = None) -> Shipment:
+    """Refuse a button on a stale page, which would undo a withdrawal or a correction."""
     async with sooner.db.transaction() as tx:
         shipment = await shipment_rows.get(tx, key)
     if shipment.state is ShipmentState.WITHDRAWN:
         raise Conflict(f"Shipment {key} has been withdrawn since.")
+    if shown not in (None, shipment.label):
+        raise Conflict(
+            f"Shipment {key} has changed since the page was shown: it is {shipment.label}."
+        )
     return shipment
