@@ -28,7 +28,9 @@ async def build_backend(services: Services) -> Backend:
         listener=services.listener,
         temporal=temporal,
         signals=signals,
-        intake=Intake(services.db, signals, settings.polling.tick, services.intake_db),
+        intake=Intake(
+            services.db, signals, settings.polling.tick, services.intake_db, services.cipher
+        ),
         feed_readers=FeedReaders(services.db),
         platforms=services.platforms,
         sources=services.sources,

@@ -9,12 +9,14 @@ from datetime import UTC, datetime, timedelta
 import structlog
 
 from db import counters
+from db.cipher import Cipher
 from db.database import Database
 from db.errors import failure_in_brief
 from db.shops import inbox, reconciliations
 from domain.errors import DatabaseUnavailable, SoonerError
 from domain.intake.inbox import Webhook
 from scheduling.signals import Signals
+from web.addressees import Addressees
 
 log = structlog.get_logger()
 
@@ -27,10 +29,13 @@ _Waiting = tuple[Webhook, asyncio.Future[bool]]
 
 
 class Intake:
-    def __init__(self, db: Database, signals: Signals, tick: timedelta, own: Database) -> None:
+    def __init__(
+        self, db: Database, signals: Signals, tick: timedelta, own: Database, cipher: Cipher
+    ) -> None:
         self._db = db
         # This pool is only for the queries that a webhook's reply waits for.
         self.own_db = own
+        self.addressees = Addressees(own, cipher)
         self._signals = signals
         self._tick = tick
         self._waiting: deque[_Waiting] = deque()

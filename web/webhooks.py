@@ -10,7 +10,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from db import counters
-from db.connections import channels
 from db.quotas.budgets import Quotas
 from domain.errors import BadSignature, NotFound, OverBudget, SoonerError
 from domain.intake.inbox import MAX_BODY_BYTES, Addressee, Incoming
@@ -26,13 +25,11 @@ async def receive(request: Request) -> Response:
     sooner, name = backend_of(request), request.path_params["platform"]
     if name not in sooner.platforms or not (webhooks := sooner.platforms[name].webhooks):
         raise NotFound("No platform of that name sends webhooks.")
-    called, route = request.path_params.get("name"), f"/webhooks/{name}"
+    called, found = request.path_params.get("name"), None
 
     async def addressee() -> Addressee | None:
-        nonlocal route
-        # Only a channel that exists is named, or a stranger could fill the table of counts.
-        if found := await _addressee(sooner, name, called):
-            route = f"/webhooks/{name}/{found.channel.key}"
+        nonlocal found
+        found = await _addressee(sooner, name, called)
         return found
 
     try:
@@ -48,8 +45,14 @@ async def receive(request: Request) -> Response:
             )
         )
     except BadSignature as error:
-        sooner.intake.count("bad_signature")
-        sooner.intake.count(f"{route}\t{error}", counters.BAD_SIGNATURES)
+        if found and found.credentials is None:
+            # The shop goes on sending until these refusals make it stop.
+            sooner.intake.count("channel_closed")
+        else:
+            # Only a channel that exists is named, or a stranger could fill the table of counts.
+            route = f"/webhooks/{name}" + (f"/{found.key}" if found else "")
+            sooner.intake.count("bad_signature")
+            sooner.intake.count(f"{route}\t{error}", counters.BAD_SIGNATURES)
         raise HTTPException(webhooks.refusal_status, str(error)) from None
     except SoonerError as error:
         sooner.intake.count("not_verified")
@@ -74,8 +77,7 @@ async def _addressee(sooner: Backend, platform: str, name: str | None) -> Addres
         key = _KEY.validate_python(name)
     except ValidationError:
         return None
-    async with sooner.intake.own_db.transaction() as tx:
-        return await channels.addressee(tx, sooner.cipher, platform, key)
+    return await sooner.intake.addressees.find(platform, key)
 
 
 async def answer_challenge(request: Request) -> Response:

@@ -4,7 +4,7 @@ Whatever judges a channel's orders locks the channel first. That puts polls, por
 mode changes in one order, so that none of them works from rules that another has just replaced.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
 from typing import Any
@@ -12,7 +12,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, any_, bindparam, case, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from db.cipher import Cipher
 from db.database import Transaction
 from db.outbox import events
 from db.statements import among, filters
@@ -39,6 +38,12 @@ _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
 ZEROING = channels.c.zeroing_since.is_not(None)
 REACHES_LISTINGS = RUNNING | ZEROING
+
+_ADDRESSEES = (
+    select(channels.c.platform, channels.c.key, channels.c.shop, credential_rows.c.current)
+    .outerjoin(credential_rows, (credential_rows.c.channel == channels.c.key) & ~ZEROING)
+    .where(channels.c.key == any_(bindparam("keys")))
+)
 
 
 def from_row(row: Any) -> Channel:
@@ -91,12 +96,14 @@ async def owners(tx: Transaction, keys: Iterable[str]) -> dict[str, tuple[str, s
     return {key: (customer, platform) for key, customer, platform in rows}
 
 
-async def addressee(tx: Transaction, cipher: Cipher, platform: str, key: str) -> Addressee | None:
-    """Return the channel with its credentials, or None if it is unknown or closed."""
-    query = select(channels, credential_rows.c.current).join(credential_rows)
-    its = channels.c.key == key, channels.c.platform == platform
-    row = (await tx.execute(query.where(*its, ~ZEROING))).first()
-    return Addressee(from_row(row), cipher.unseal(row.current)) if row else None
+async def addressees(
+    tx: Transaction, unseal: Callable[[bytes], Any], keys: Iterable[str]
+) -> dict[tuple[str, str], Addressee]:
+    """Return, by platform and key, those of the channels that exist."""
+    return {
+        (platform, key): Addressee(key, shop or "", sealed and unseal(sealed))
+        for platform, key, shop, sealed in await tx.execute(_ADDRESSEES, {"keys": list(keys)})
+    }
 
 
 async def of_shops(tx: Transaction, shops: Iterable[str]) -> list[Channel]:

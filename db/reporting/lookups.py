@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, func, select, union
 
 from db.connections import channels as channel_rows
 from db.database import Transaction
 from db.reporting import why
-from db.tables import channels, endpoints, monitors, watches
+from db.tables import channels, endpoints, monitors, shared_items, stock_counts, watches
 from domain.connections.channels import Channel
 from domain.order_records import OrderRecord
 from domain.reporting.searching import fitting, folded, is_address_of
@@ -68,6 +68,20 @@ async def names_like(tx: Transaction, typed: str, *sources: Select[Any]) -> list
             return [typed]
     names = [name for source in sources for name in await tx.scalars(source.distinct())]
     return fitting(typed, filter(None, names))
+
+
+async def products_called(tx: Transaction, words: str) -> list[str]:
+    """Return the counted or shared products with this name or shared SKU, in any letter case."""
+    counted, shared = stock_counts.c.product, shared_items.c
+    queries = [
+        select(product).where(func.lower(name.collate("default")) == func.lower(words))
+        for product, name in (
+            (counted, counted),
+            (shared.product, shared.product),
+            (shared.product, shared.sku),
+        )
+    ]
+    return sorted(await tx.scalars(union(*queries)))
 
 
 async def _called(tx: Transaction, key: ColumnElement[str], words: str) -> list[str]:

@@ -9,6 +9,7 @@ from sqlalchemy import JSON, Text, cast, exists, func, null, select, union
 from db.database import Transaction
 from db.pagination import Listed
 from db.reporting import listings as lists
+from db.reporting import lookups
 from db.statements import among, filters
 from db.tables import channels as channel_rows
 from db.tables import listings, orders, portfolio_items, shared_items, stock_counts
@@ -17,6 +18,7 @@ from domain.connections.portfolio import Part, parts_in
 from domain.connections.suggestions import Suggester, words_of
 from domain.errors import InvalidInput
 from domain.order_records import OrderRecord
+from domain.reporting.searching import folded
 
 ROWS_A_PAGE = 25
 # Beyond this many, the products whose names have a word of the page's goods are preferred.
@@ -101,8 +103,18 @@ async def suggester(tx: Transaction, goods: Sequence[Unmatched]) -> Suggester:
     return Suggester(tuple(row) for row in rows)
 
 
+async def product_called(tx: Transaction, typed: str) -> str:
+    """Return the known product of that name, in any letter case. An unknown one may be a slip."""
+    sources = (select(each.product) for each in (stock_counts.c, _SHARED, _OWN))
+    like = await lookups.names_like(tx, typed, *sources)
+    if len(same := {name for name in like if folded(name) == folded(typed)}) != 1:
+        hint = f" Did you mean {' or '.join(sorted(like)[:3])}?" if like else ""
+        raise InvalidInput(f"There is no product {typed!r} in any portfolio or stock count.{hint}")
+    return same.pop()
+
+
 async def contents(tx: Transaction, product: str, channel: str) -> tuple[Part, ...] | None:
-    """Return the parts to give the channel's new item, if any. Refuse an unknown product."""
+    """Return the parts to give the channel's new item, unless it has them without being told."""
     own = exists().where(_OWN.product == product, _OWN.channel == channel)
     if await tx.scalar(select(own | exists().where(_SHARED.product == product))):
         return None
@@ -111,10 +123,4 @@ async def contents(tx: Transaction, product: str, channel: str) -> tuple[Part, .
         raise InvalidInput(
             f"Channels differ in what {product!r} contains. Map it by the API, with its parts."
         )
-    if kinds:
-        return kinds.pop()
-    if await tx.scalar(select(exists().where(stock_counts.c.product == product))):
-        return ()
-    raise InvalidInput(
-        f"There is no product {product!r} in any portfolio or stock count. Letter case matters."
-    )
+    return next(iter(kinds), None)

@@ -12,6 +12,7 @@ from db.pagination import Listed
 from db.reporting import listings as lists
 from db.sales import order_rows
 from db.tables import channels, inventory_channels, listings, portfolio_items, shared_items
+from domain.connections.channels import State
 from domain.inventory.counts import OrderShare
 from domain.inventory.explaining import ZEROED, explain
 from domain.inventory.records import ListingView
@@ -21,6 +22,7 @@ _ORDERS_SHOWN = 25
 _ITS, _CHANNEL, _OWN = listings.c, channels.c, portfolio_items.c
 _IS_SHARED = (
     _CHANNEL.shared_portfolio
+    & (_CHANNEL.state != State.CLOSED)
     & exists().where(shared_items.c.sku == _ITS.sku, shared_items.c.product == _ITS.product)
     & ~exists().where(_OWN.channel == _ITS.channel, _OWN.product == _ITS.product)
 )

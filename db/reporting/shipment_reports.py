@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import distinct_on
 
 from db.database import Transaction
 from db.shipping.shipments import PENDING, UNCONFIRMED
-from db.statements import in_seconds
+from db.statements import filters, in_seconds
 from db.tables import channels, orders, rejections, shipments
 from domain.connections.channels import State
 from domain.orders import Status
@@ -88,8 +88,9 @@ def counts_since(since: datetime) -> ColumnElement[bool]:
     return (shipments.c.created_at >= since) | PENDING
 
 
-async def are_used(tx: Transaction) -> bool:
-    return bool(await tx.scalar(select(exists().select_from(shipments))))
+async def are_used(tx: Transaction, channel: str | None = None) -> bool:
+    some = select(shipments.c.id).where(*filters(shipments, {"channel": channel}))
+    return bool(await tx.scalar(select(some.exists())))
 
 
 async def stuck(tx: Transaction, shipping: Shipping, now: datetime) -> list[Stuck]:

@@ -55,6 +55,7 @@ _UNREADABLE_REPORTED_FOR = timedelta(days=3)
 # By then a full poll has asked for the order again.
 _SHORTFALL_REPORTED_FOR = timedelta(days=1)
 # A merchant gets this long to sign in to the user's app.
+_UNINSTALLED = select(func.count()).where(channels.c.state == State.UNINSTALLED)
 _TIME_TO_CLAIM = timedelta(hours=1)
 # An order is reported after this many failed refetches: two minutes, with the default delays.
 _UNREPORTED_TRIES = 6
@@ -97,6 +98,7 @@ class Checkup:
             overdue=await self._overdue(tx, tiers, now),
             failing=[Troubled(*row) for row in await tx.execute(_FAILING)],
             parked=await _disabled(tx),
+            uninstalled=await tx.scalar(_UNINSTALLED) or 0,
             refused={p: n for p in self.platforms if (n := await auth_failures.wave(tx, p, now))},
             unpushed=await subscriptions.unpushed(tx),
             unreconciled=await _unreconciled(tx),
@@ -297,7 +299,8 @@ async def _by_channel(
 ) -> list[Unshippable]:
     groups = (orders.c.channel, reason)
     live = (channels.c.mode == Mode.LIVE) & (channels.c.state == State.CONNECTED)
-    firsts = map(func.min, (orders.c.platform_order_id, orders.c.platform_order_created_at))
+    name = func.coalesce(orders.c.number, orders.c.platform_order_id)
+    firsts = map(func.min, (name, orders.c.platform_order_created_at))
     query = select(*groups, func.count(), *firsts)
     query = query.join_from(orders, channels).where(which, live)
     return [

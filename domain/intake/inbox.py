@@ -76,8 +76,10 @@ class Unusable(BadPayload):
 
 @dataclass(frozen=True, slots=True)
 class Addressee:
-    channel: Channel
-    credentials: Mapping[str, Any] = field(repr=False)
+    key: str
+    shop: str
+    # None once the channel is closed.
+    credentials: Mapping[str, Any] | None = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -23,8 +23,8 @@ def explain(
             continue
         less = f", less a buffer of {buffer:,}" * bool(buffer)
         enough = max(0, (available[name] - buffer) // each)
-        makes = f", at {each:,} each is enough for {enough:,}" * is_kit
-        sentences.append(f"{f'{name}: ' * is_kit}{available[name]:,} available{less}{makes}.")
+        makes = f" A set takes {each:,}, so that makes {enough:,}." * is_kit
+        sentences.append(f"{f'{name}: ' * is_kit}{available[name]:,} available{less}.{makes}")
     if (levels.should_show(parts, available, buffer=buffer, cap=cap + 1) or 0) > cap:
         sentences.append(f"The channel's cap is {cap:,}.")
     if any(name in untrusted for name in parts):

@@ -122,9 +122,9 @@ def of_shipments(status: SystemStatus) -> Iterator[Finding]:
         subject = f"channel {stuck.channel}" + (f" ({stuck.reason})" if stuck.reason else "")
         which = f"{counted(stuck.count, 'shipment')}, such as {stuck.example}"
         why = SENTENCES[stuck.reason] if stuck.reason else "See that a worker is running."
-        listed = f"GET /v1/shipments?state={stuck.state} shows more."
+        listed = "The dashboard's Shipments page shows more."
         if stuck.state is ShipmentState.FAILED:
-            remedy = f"{listed} Correct, retry or withdraw each."
+            remedy = f"{listed} Each has the buttons that can help."
             yield fault(Trouble.SHIPMENTS_FAILED, subject, f"Failed: {which}. {why}", remedy)
         else:
             yield warning(Trouble.SHIPMENTS_WAITING, subject, f"Waiting: {which}. {why}", listed)
@@ -163,7 +163,7 @@ def of_inventory(status: SystemStatus) -> Iterator[Finding]:
             f"platform {each.platform} ({each.reason or 'waiting'})",
             f"Sold out, and still on sale: {counted(each.count, 'listing')}, such as "
             f"{each.product} at {each.channel}. {why}",
-            "GET /v1/listings?on_sale=true lists them. Have the sellers take them off sale.",
+            "The dashboard's Listings page has them. Have the sellers take them off sale.",
         )
     for short in status.short_quotas:
         enough = short.limit - short.calls_left + short.calls_needed

@@ -189,6 +189,7 @@ class SystemStatus:
     overdue: list[Overdue]
     failing: list[Troubled]
     parked: list[Troubled]
+    uninstalled: int
     # By platform: how many channels' tokens were refused at once.
     refused: dict[str, int]
     unpushed: list[Unpushed]

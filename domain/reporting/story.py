@@ -219,11 +219,11 @@ def describe_polls(channel: Channel, now: datetime) -> list[str]:
 def describe_reconciliation(channel: Channel, reconciliation: Reconciliation) -> list[str]:
     """Describe the last and next reconciliation of a channel whose platform sends its orders."""
     last = reconciliation.last
+    sent = " is sent its orders. It" * (not channel.why_stopped)
     story = [
-        f"Channel {channel.key} is sent its orders. It was last compared with its shop at "
-        f"{when(last.started_at)}."
+        f"Channel {channel.key}{sent} was last compared with its shop at {when(last.started_at)}."
         if last
-        else f"Channel {channel.key} is sent its orders, and has yet to be compared with its shop."
+        else f"Channel {channel.key}{sent} has yet to be compared with its shop."
     ]
     if reconciliation.last_error:
         story.append(f"The latest try failed: {reconciliation.last_error}")

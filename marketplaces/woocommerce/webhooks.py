@@ -44,7 +44,7 @@ class WooCommerceWebhooks:
     async def accept(self, incoming: Incoming) -> Webhook | None:
         if _PING.fullmatch(incoming.body):
             return None
-        shop = (await _signer(incoming)).channel.inbox_shop
+        shop = (await _signer(incoming)).shop
         topic = incoming.headers.get("x-wc-webhook-topic", "").strip().lower()[:LONGEST_HEADER]
         resource, buyer = _subject(topic, incoming.body)
         if _site(incoming.headers.get("x-wc-webhook-source") or shop) != _site(shop):
@@ -105,7 +105,7 @@ def _carries_state(topic: str) -> bool:
 
 async def _signer(incoming: Incoming) -> Addressee:
     signature = incoming.headers.get("x-wc-webhook-signature")
-    if signature and (addressee := await incoming.addressee()):
+    if signature and (addressee := await incoming.addressee()) and addressee.credentials:
         # The shop decodes the entities in its secret before it signs.
         secret = unescape(addressee.credentials["webhook_secret"], _QUOTES)
         if is_signed(incoming.body, secret.encode(), signature):

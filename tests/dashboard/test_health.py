@@ -96,6 +96,7 @@ async def test_an_uninstalled_shop_needs_attention(sooner, desk, shop):
         "uninstalled"
         in (await desk.open("/channels?state=needs_attention")).partition("1 channel")[2]
     )
+    assert "1 channel uninstalled" in await desk.open("/")
 
 
 @pytest.mark.parametrize("by", ["endpoint", "feed"])

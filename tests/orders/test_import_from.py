@@ -30,7 +30,8 @@ async def test_earlier_open_orders_are_alerted_until_they_are_imported_or_end(so
     seller.cancel(ending)
     await seller.look()
     [alert] = await sooner.findings(ALERT)
-    assert f"1 order, such as {old.order_id}" in alert
+    record = await sooner.order(old)
+    assert f"1 order, such as {record['number'] or old.order_id}" in alert
 
     await sooner.patch(import_from=alert.partition("placed at ")[2].partition(". ")[0])
     assert await seller.reasons(old, ending) == [None, "cancelled"]

@@ -1,6 +1,7 @@
 import pytest
 
 from domain.work import Swept
+from simulator.woocommerce.goods import Order
 from tests.harness import IMPORT_FROM
 from tests.inventory.helpers import item_for, written
 from tests.shipments.helpers import NUMBER, OnEbay, OnShopify
@@ -206,3 +207,20 @@ async def test_zero_can_be_repeated_and_is_not_promised_too_late(sooner, us, fir
     await sooner.sweep(Swept.THE_REST)
 
     assert (await close(sooner, listings="zero") == 204) is (first == "zero")
+
+
+async def test_a_closed_shop_that_goes_on_sending_raises_no_alarm(sooner, us, desk):
+    reseller = await us.enrol("woocommerce", "shop")
+    await close(sooner, listings="keep")
+
+    reply = await sooner.post_webhook(reseller.shop.place(Order()))
+
+    await sooner.backend.intake.report_counts()
+    outcomes = (await sooner.get("/v1/reports/inbox"))["outcomes"]
+    assert (reply.status_code, outcomes["channel_closed"], "bad_signature" in outcomes) == (
+        401,
+        1,
+        False,
+    )
+    page = await desk.open("/channels/shop")
+    assert ("no longer set" in page, "is sent its orders" in page) == (True, False)

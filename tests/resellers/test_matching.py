@@ -97,6 +97,7 @@ async def test_a_mistyped_product_is_refused_and_support_maps_nothing(sooner, us
     await desk.page.get_by_text("Choose a product").click()
 
     assert "There is no product 'mgu'" in await desk.type_in("Product", "mgu")
+    assert "Goods without a product" in await desk.follow("Back")
     async with open_desk(sooner, await chromium.new_page(), SUPPORT_KEY) as support:
         assert "Only an operator can map" in await support.open("/unmatched?of=listings")
         token = await support.page.locator("[name=token]").first.input_value()
@@ -142,8 +143,8 @@ async def test_a_products_page_explains_each_listings_number(sooner, us, desk):
     for words in (
         "Less to ship 4",
         "16 available, less a buffer of 2. The channel's cap is 10. 10 10 shown",
-        "MUG: 16 available, less a buffer of 2, at 3 each is enough for 4. 4 4 shown",
-        "JUG: 1 available, less a buffer of 2, at 1 each is enough for 0.",
+        "MUG: 16 available, less a buffer of 2. A set takes 3, so that makes 4. 4 4 shown",
+        "JUG: 1 available, less a buffer of 2. A set takes 1, so that makes 0.",
         "#1001 shop 4",
     ):
         assert words in shown
@@ -181,3 +182,17 @@ async def test_blocked_listings_stand_beside_the_wait(us, desk):
     await us.have(MUG=0)
 
     assert "1 blocked listing cannot be set" in await desk.open("/inventory")
+
+
+async def test_products_and_customers_are_found_in_any_letter_case(sooner, us, desk):
+    reseller = await us.enrol("shopify", "shop")
+    await us.have(MUG=5)
+
+    assert "Products MUG" in await desk.open("/search?q=mug")
+    assert "On hand 5" in await desk.open("/product?name=Mug")
+    assert "Customer" in await desk.open("/customer?name=ACME")
+    await desk.open("/unmatched?of=listings")
+    await desk.page.get_by_text("Choose a product").click()
+    assert "Mapped." in await desk.type_in("Product", "mug")
+    await us.settle()
+    assert reseller.shows()["TEA"] == 5

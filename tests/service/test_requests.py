@@ -171,7 +171,7 @@ async def test_a_paid_order_that_nobody_requests_raises_an_alert(sooner, us):
     await sooner.sql("UPDATE orders SET waiting_since = waiting_since - interval '25 h'")
     await sooner.reconcile()
     [alert] = await sooner.findings("requests_waiting")
-    assert f"Paid, and not requested: 1 order, such as {sale.order.id}" in alert
+    assert "Paid, and not requested: 1 order, such as #1001" in alert
 
     await sale.request()
     assert await sooner.findings("requests_waiting") == []

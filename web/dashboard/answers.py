@@ -37,6 +37,7 @@ def late(status: SystemStatus, findings: Sequence[Finding], limits: Alerts) -> l
         _count(
             len(status.parked), "channel", "to reconnect", path("channels", state="to_reconnect")
         ),
+        _count(status.uninstalled, "channel", "uninstalled", path("channels", state="uninstalled")),
         _count(len(status.spent_until), "platform", "out of scheduled calls", budgets),
         _count(
             sum(bool(b.paused_since) for b in status.calls.budgets), "budget", "paused", budgets

@@ -21,7 +21,7 @@ from domain.errors import SoonerError
 from domain.polling.stretching import ALL_BUT_SPENT
 from domain.reporting.story import when
 from domain.shipping import accepting
-from domain.shipping.records import Shipment, ShipmentState
+from domain.shipping.records import Shipment, ShipmentsReason, ShipmentState
 from domain.values import duration
 from domain.work import ChannelRef, names, wakeups
 from network.urls import order_path, path
@@ -128,7 +128,11 @@ def _prose(text: str) -> Markup:
 def _may_correct(sooner: Backend, shipment: Shipment) -> bool:
     most = sooner.platforms[shipment.platform].shipper.most_corrections
     is_fixed = shipment.sent and not (shipment.number and accepting.may_correct(shipment, most))
-    return not is_fixed and shipment.state is not ShipmentState.WITHDRAWN
+    is_over = (
+        shipment.state is ShipmentState.WITHDRAWN
+        or shipment.reason is ShipmentsReason.CHANNEL_CLOSED
+    )
+    return not (is_fixed or is_over)
 
 
 def _keyword_query(name: str, value: str) -> str:
@@ -156,7 +160,8 @@ class _PageRoute(APIRoute):
                     422,
                     f"{fault['loc'][1]}: {fault['msg'].removeprefix('Value error, ')}",
                 )
-            return render(request, "error", status, problem=problem)
+            back = own_page(getattr(request.state, "came_from", None))
+            return render(request, "error", status, problem=problem, back=back)
 
         return handle_for_people
 

@@ -92,7 +92,10 @@ async def read_form(request: Request) -> dict[str, str]:
     if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
         raise HTTPException(403, "That form was sent from another site.")
     body = await limited(request, _MAX_FORM_BYTES).body()
-    return dict(parse_qsl(body.decode(errors="replace")))
+    form = dict(parse_qsl(body.decode(errors="replace")))
+    # An error page leads back to where the form was.
+    request.state.came_from = form.get("next")
+    return form
 
 
 Form = Annotated[dict[str, str], Depends(read_form)]

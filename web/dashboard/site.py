@@ -19,5 +19,7 @@ async def _no_such_page(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     is_person = "text/html" in request.headers.get("accept", "")
     if is_person and not request.scope["path"].startswith("/v1/"):
-        return render(request, "error", error.status_code, problem="There is no such page.")
+        return render(
+            request, "error", error.status_code, problem="There is no such page.", back="/"
+        )
     return await http_exception_handler(request, error)

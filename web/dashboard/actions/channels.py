@@ -43,7 +43,7 @@ async def check_listings(key: Key, form: Form, sooner: Sooner) -> Response:
 @for_support.post("/channels/{key}/link")
 async def make_link(key: Key, session: Acting, form: Form, sooner: Sooner, now: Now) -> Response:
     async with sooner.db.transaction() as tx:
-        channel, ships = await channel_rows.get(tx, key), await shipment_reports.are_used(tx)
+        channel, ships = await channel_rows.get(tx, key), await shipment_reports.are_used(tx, key)
     if not session.may_reconnect(channel):
         raise HTTPException(403, f"Channel {key} is closed, or only an operator may reconnect it.")
     asked = ConsentRequest(

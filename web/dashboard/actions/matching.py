@@ -24,10 +24,9 @@ async def map_to_product(
         portfolio.Product, product=form.get("product", ""), sku=sku, listing_id=listing_id
     )
     async with sooner.db.transaction() as tx:
-        contains = await matching.contents(tx, name := item.product or "", key)
-    await portfolio.put_product(
-        key, name, item.model_copy(update={"contains": contains}), sooner, now
-    )
+        name = await matching.product_called(tx, item.product or "")
+        known = {"product": name, "contains": await matching.contents(tx, name, key)}
+    await portfolio.put_product(key, name, item.model_copy(update=known), sooner, now)
     return go_back(form, Notice.MAPPED)
 
 

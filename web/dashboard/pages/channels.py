@@ -17,7 +17,7 @@ from domain.sales.order_filters import OrderSearch
 from domain.values import Key, Name, OptionalName
 from web.context import Now, Sooner
 from web.dashboard.parameters import OrBlank, PageNumber, filters_of
-from web.dashboard.rendering import own_page, page_router, render
+from web.dashboard.rendering import go_to, own_page, page_router, render
 
 router = page_router()
 
@@ -110,6 +110,8 @@ async def customer(
         healths = await sooner.checkup.healths(tx, now)
         listed = await listings.of_channels(tx, healths, page, customer=name)
         if not listed.total:
+            if len(like := await filters_of(request, tx).customers(name) or []) == 1:
+                return go_to("/customer", name=like[0])
             raise NotFound(f"No channel has the customer {name!r}.")
         troubled = await listings.of_channels(
             tx, healths, 1, 1, any_of=NEEDING_ATTENTION, customer=name

@@ -30,13 +30,15 @@ async def search(request: Request, sooner: Sooner, now: Now, q: OptionalName = N
             return go_to(place)
         healths = await sooner.checkup.healths(tx, now)
         channels = await listings.of_channels(tx, healths, 1, _SHOWN, keys=found.channel_keys)
-        is_known = found.exact or orders.total
+        products = await lookups.products_called(tx, q)
+        is_known = found.exact or orders.total or products
         return render(
             request,
             "search",
             found=found,
             orders=orders,
             channels=channels,
+            products=products,
             unseen=None if is_known else await why.explain(tx, q, None, sooner.polling, now),
             unsearched=await order_search.count_termless(tx),
         )

@@ -76,8 +76,12 @@ async def product_page(
 ) -> Response:
     """Show a product. The name is not in the path, since it may have a slash."""
     async with sooner.db.transaction() as tx:
-        if await filters_of(request, tx).products(name) != [name]:
-            return go_to("/listings", product=name)
+        if (like := await filters_of(request, tx).products(name) or []) != [name]:
+            return (
+                go_to("/product", name=like[0])
+                if len(like) == 1
+                else go_to("/listings", product=name)
+            )
         counts = await stock.read(tx, [name])
         unlisted = await listings.paged(tx, missing.shown([name]), 1, _MOST_UNLISTED)
         return render(
