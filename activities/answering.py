@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from db.calling import Caller
 from db.connections import channels
 from db.database import Transaction
-from db.sales import order_rows, orders, requests
+from db.sales import order_rows, requests, storing
 from db.shipping import answers, attempts, rejections
 from db.shipping.attempts import Writer
 from domain.connections.tokens import Access
@@ -37,7 +37,7 @@ async def look_and_decide(caller: Caller, access: Access, answer: PendingAnswer)
         channel, now = await channels.get(tx, answer.channel, lock=True), datetime.now(UTC)
         found = Discovery.at_shop(channel, FoundBy.PUSH, caller.polling, now)
         [record] = (
-            await orders.store(tx, channel, [sighting], found, caller.polling)
+            await storing.store(tx, channel, [sighting], found, caller.polling)
         ).records.values()
     read, stored = sighting.order, record.order
     if not (read and stored and "requests" in read.model_fields_set):

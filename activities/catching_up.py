@@ -8,7 +8,7 @@ from db.calling import Call
 from db.connections import channels
 from db.database import Transaction
 from db.polling import polls
-from db.sales import orders
+from db.sales import storing
 from domain.orders import FoundBy, Sighting
 from domain.polling.polls import Backlog
 from domain.sales.verdicts import Discovery
@@ -44,7 +44,7 @@ async def catch_up(
                     channel, FoundBy.INVENTORY, tier, now, backlog, is_first=not read_at
                 )
                 if channel.running:
-                    await orders.store(tx, channel, sightings, found, polling)
+                    await storing.store(tx, channel, sightings, found, polling)
 
 
 async def _changed(call: Call, since: datetime) -> AsyncIterator[Sequence[Sighting]]:

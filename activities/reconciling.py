@@ -13,7 +13,7 @@ from db import recounts
 from db.calling import Caller
 from db.connections import channels
 from db.database import Database, Transaction
-from db.sales import orders
+from db.sales import orders, storing
 from db.shops import products, reconciliations, refetches
 from db.shops.reconciliations import RunStep
 from domain.connections.channels import Catalogue, Channel, moment_of_connection
@@ -152,7 +152,7 @@ class ReconcileActivities:
         wanted, polling, now = [], self.caller.polling, datetime.now(UTC)
         if reading.orders:
             discovery = Discovery.at_shop(channel, FoundBy.RECONCILE, polling, now)
-            stored = await orders.store(tx, channel, reading.orders, discovery, polling)
+            stored = await storing.store(tx, channel, reading.orders, discovery, polling)
             drift["orders_added"] = sum(not record.steps for record in stored.before.values())
             drift["orders_changed"] = len(stored.changed()) - drift["orders_added"]
             wanted += [Refetch(Kind.ORDER, id_) for id_ in stored.needs_refetch]
@@ -200,7 +200,9 @@ async def _record_services(tx: Transaction, before: Channel, found: Subscribed) 
     return channel
 
 
-async def _record_missed_webhooks(tx: Transaction, channel: Channel, stored: orders.Stored) -> None:
+async def _record_missed_webhooks(
+    tx: Transaction, channel: Channel, stored: storing.Stored
+) -> None:
     """Record missed webhooks, since an unpolled channel gets such orders only once a night."""
     since = moment_of_connection(max(channel.added_at, channel.installed_at))
     if channel.next_poll_at is None and any(

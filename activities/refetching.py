@@ -12,7 +12,7 @@ from db.calling import Call, Caller
 from db.connections import channels
 from db.database import Database
 from db.jobs import Claim, JobKind
-from db.sales import orders
+from db.sales import storing
 from db.shops import products, reconciliations, refetches
 from domain.connections.channels import Catalogue
 from domain.connections.tokens import Access
@@ -76,7 +76,7 @@ class RefetchActivities:
             if isinstance(found, Sighting):
                 discovery = Discovery.at_shop(channel, FoundBy.PUSH, polling, now)
                 needs_refetch = bool(
-                    (await orders.store(tx, channel, [found], discovery, polling)).needs_refetch
+                    (await storing.store(tx, channel, [found], discovery, polling)).needs_refetch
                 )
             elif isinstance(found, ProductNews):
                 [merged] = await products.store(tx, [(channel, found)], now, fetched=True)

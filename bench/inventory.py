@@ -54,6 +54,10 @@ class Fleet:
     async def recounted(self) -> None:
         await self.until_none("SELECT count(*) FROM inventory_changes")
 
+    async def settled(self) -> None:
+        await self.recounted()
+        await self.until_none(_PENDING)
+
     async def checked(self) -> None:
         """A recount starts the next few checks, as the paused sweep would have."""
         while await self.db.fetchval(

@@ -42,6 +42,11 @@ class Usage:
     def largest_megabytes(self) -> float:
         return max(self.peak_megabytes.values())
 
+    def each(self, items: int) -> str:
+        """The processor time that each of so many items took, in each part."""
+        parts = (f"{name} {1000 * self.cpu_seconds[name] / items:.2f}" for name in PARTS)
+        return f"ms each: {', '.join(parts)}"
+
     def show(self) -> None:
         for name in self.cpu_seconds:
             memory, cpu = self.peak_megabytes[name], self.cpu_seconds[name]

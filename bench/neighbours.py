@@ -25,7 +25,7 @@ from simulator.stand_ins import StandIns
 from simulator.woocommerce.shop import Call
 from tests.rig import steer
 
-_SETTINGS = {"SOONER_POLLING__VISIT_COOLDOWN_SECONDS": "0.001"}
+SETTINGS = {"SOONER_POLLING__VISIT_COOLDOWN_SECONDS": "0.001"}
 _SELLERS = "key,platform,customer,refresh_token,portfolio_only"
 
 
@@ -74,9 +74,9 @@ class Scene:
         print(f"  webhook replies {dict(statuses)}: {measure.spread(waits)}")
 
     @asynccontextmanager
-    async def orders(self, key: str = "seller") -> AsyncIterator[None]:
+    async def orders(self, key: str = "seller") -> AsyncIterator[list[float]]:
         """One a second, each with a visit, and timed until Sooner has it."""
-        api, waits = self.running.api, []
+        api, waits = self.running.api, list[float]()
 
         async def sell() -> None:
             query = {"platform_order_id": self.stand_ins.ebay.sell(key).order_id}
@@ -87,7 +87,7 @@ class Scene:
             waits.append(time.monotonic() - began)
 
         async with _repeating(sell, 1.1):
-            yield
+            yield waits
         print(f"  {len(waits)} orders, from visit to record: {measure.spread(waits)}")
 
     def client(self) -> httpx.AsyncClient:
@@ -298,7 +298,7 @@ async def run(names: list[str]) -> None:
     print(f"On {measure.machine()}")
     for name in names:
         print(f"{name}: {SCENES[name].__doc__}")
-        async with sandbox(stand_ins := StandIns(), _SETTINGS) as running:
+        async with sandbox(stand_ins := StandIns(), SETTINGS) as running:
             await (scene := Scene(running, stand_ins)).set_up()
             await SCENES[name](scene)
 

@@ -3,7 +3,7 @@
 import zlib
 from enum import IntEnum
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import func, select
 
 from db.database import Transaction
 
@@ -28,18 +28,10 @@ class Lock(IntEnum):
     RESTORES = 0x500_000F
 
 
-async def lock(
-    tx: Transaction,
-    name: Lock,
-    which: int | str = 0,
-    *,
-    shared: bool = False,
-    only_if: ColumnElement[bool] | None = None,
-) -> None:
+async def lock(tx: Transaction, name: Lock, which: int | str = 0, *, shared: bool = False) -> None:
     """Take an advisory lock, which is held until the transaction ends."""
     if isinstance(which, str):
         # The second key is a signed 32-bit number.
         which = zlib.crc32(which.encode()) >> 1
     take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-    taking = select(take(int(name), which))
-    await tx.execute(taking if only_if is None else taking.where(only_if))
+    await tx.execute(select(take(int(name), which)))

@@ -14,6 +14,7 @@ from sqlalchemy import (
     func,
     literal,
     select,
+    tuple_,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, Insert, insert
 
@@ -23,6 +24,16 @@ T = TypeVar("T")
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """Match like IN, but with one prepared statement for any number of values."""
     return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+def among_rows(
+    columns: Sequence[Column[Any]], rows: Iterable[Sequence[Any]]
+) -> ColumnElement[bool]:
+    """Match like `among`, on several columns at once."""
+    values = list(zip(*rows, strict=True)) or [()] * len(columns)
+    arrays = (literal(list(its), ARRAY(c.type)) for c, its in zip(columns, values, strict=True))
+    wanted = func.unnest(*arrays).table_valued(*(c.name for c in columns)).render_derived()
+    return tuple_(*columns).in_(select(wanted))
 
 
 def searchable(names: Iterable[str | None]) -> set[str]:

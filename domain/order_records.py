@@ -1,6 +1,6 @@
 """Define what Sooner stores about an order, and how the API and events show it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
@@ -174,6 +174,14 @@ class OrderRecord:
     # Since when it has waited for the merchant's request, or for the user to answer a cancellation.
     waiting_since: datetime | None = None
 
+    def but(self, **changes: Any) -> "OrderRecord":
+        """Return a changed copy, in a tenth of the time of `replace`, which checks every field."""
+        assert changes.keys() <= self.__dataclass_fields__.keys(), "a field is misspelt"
+        copy = object.__new__(OrderRecord)
+        vars(copy).update(vars(self), **changes)
+        vars(copy).pop("units", None)
+        return copy
+
     @property
     def key(self) -> str:
         parts = ("order", self.platform, self.scope, self.platform_order_id)
@@ -216,7 +224,7 @@ class OrderRecord:
 
     def without_buyer(self, now: datetime) -> "OrderRecord":
         order = self.order.without_buyer() if self.order else None
-        return replace(self, order=order, buyer=None, erased_at=self.erased_at or now)
+        return self.but(order=order, buyer=None, erased_at=self.erased_at or now)
 
     def dropping_buyer(self) -> "OrderRecord":
         """Drop the buyer's details until a whole copy is needed. An erasure is permanent."""
@@ -224,15 +232,15 @@ class OrderRecord:
         if order and self.is_for_others:
             # A tracking number leads to its buyer.
             order = order.model_copy(update={"shipments": ()})
-        return replace(self, order=order, buyer=None, buyer_dropped=True)
+        return self.but(order=order, buyer=None, buyer_dropped=True)
 
     def expired(self, now: datetime) -> "OrderRecord":
-        return replace(self.dropping_buyer(), expired_at=self.expired_at or now)
+        return self.dropping_buyer().but(expired_at=self.expired_at or now)
 
     def bare(self, now: datetime) -> "OrderRecord":
         """Strip the record down to the proof that it must not be imported again."""
         unmatched: dict[str, Any] = {"products": {}, "rivals": {}, "contains": {}}
-        return replace(self, order=None, observed_at=None, buyer=None, erased_at=now, **unmatched)
+        return self.but(order=None, observed_at=None, buyer=None, erased_at=now, **unmatched)
 
     @cached_property
     def units(self) -> states.Units:

@@ -30,6 +30,11 @@ def apply(shop: str, triggered_at: str, body: str) -> None:
             deliver.delay(event)
 
 
+@queue.task(autoretry_for=[psycopg.Error], retry_backoff=True, max_retries=10)
+def import_order(shop: str, triggered_at: str, body: str) -> None:
+    _database().execute(writes.STORE_ORDER, writes.order_values(shop, body))
+
+
 @queue.task(autoretry_for=[HTTPError], retry_backoff=True, max_retries=10)
 def deliver(event: str) -> None:
     """Celery has no way to keep a key's events in order."""
@@ -42,5 +47,6 @@ def deliver(event: str) -> None:
 @web.post("/webhooks/shopify")
 async def receive(request: Request) -> Response:
     # It blocks the loop, but for less time than a hop to a thread takes.
-    apply.delay(**await writes.checked(request))
+    is_order = request.headers["x-shopify-topic"].startswith("orders/")
+    (import_order if is_order else apply).delay(**await writes.checked(request))
     return Response()

@@ -2,6 +2,9 @@
 
 With an endpoint, a second task then signs the event and sends it.
 They keep no inbox and merge no variants, so they do less for each webhook than Sooner does.
+
+An order is one statement: it is matched, stored once with its payload, announced, and its units
+are reserved. Nothing indexes it for a search, and no listing is recounted.
 """
 
 import json
@@ -31,6 +34,16 @@ TABLES = """
         id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, type text NOT NULL, key text NOT NULL,
         channel text NOT NULL, occurred_at timestamptz NOT NULL, data json NOT NULL
     );
+    CREATE TABLE portfolio (sku text PRIMARY KEY, product text NOT NULL);
+    CREATE TABLE orders (
+        channel text, platform_order_id text, record json NOT NULL, payload text NOT NULL,
+        updated_at timestamptz NOT NULL, PRIMARY KEY (channel, platform_order_id)
+    );
+    CREATE TABLE reservations (
+        channel text, platform_order_id text, product text, units integer NOT NULL,
+        PRIMARY KEY (channel, platform_order_id, product)
+    );
+    CREATE INDEX ON reservations (product);
 """
 STORE = f"""
     WITH stored AS (
@@ -48,6 +61,28 @@ STORE = f"""
            channel, now(), record
     FROM stored
     RETURNING key, row_to_json(events)::text
+"""
+STORE_ORDER = """
+    WITH ours AS (
+        SELECT product, sum(units) AS units
+        FROM unnest(%(skus)s::text[], %(units)s::int[]) line (sku, units) JOIN portfolio USING (sku)
+        GROUP BY product
+    ), stored AS (
+        INSERT INTO orders AS old
+        SELECT %(shop)s, %(id)s, %(record)s, %(payload)s, %(updated_at)s
+        WHERE EXISTS (SELECT FROM ours)
+        ON CONFLICT (channel, platform_order_id) DO UPDATE
+        SET record = excluded.record, updated_at = excluded.updated_at
+        WHERE old.updated_at < excluded.updated_at
+        RETURNING *, xmax = 0 AS is_new
+    ), reserved AS (
+        INSERT INTO reservations SELECT channel, platform_order_id, product, units FROM stored, ours
+        ON CONFLICT (channel, platform_order_id, product) DO UPDATE SET units = excluded.units
+    )
+    INSERT INTO events (type, key, channel, occurred_at, data)
+    SELECT CASE WHEN is_new THEN 'order.imported' ELSE 'order.updated' END,
+           concat_ws(':', 'order', channel, platform_order_id), channel, now(), record
+    FROM stored
 """
 
 
@@ -77,6 +112,24 @@ def values(shop: str, triggered_at: str, body: str) -> dict[str, Any]:
         "record": json.dumps(record),
         "updated_at": product["updated_at"],
         "triggered_at": triggered_at,
+    }
+
+
+def order_values(shop: str, body: str) -> dict[str, Any]:
+    order = json.loads(body)
+    names = ("name", "created_at", "financial_status", "total_price", "shipping_address")
+    lines = [
+        {name: line[name] for name in ("id", "sku", "title", "quantity", "price")}
+        for line in order["line_items"]
+    ]
+    return {
+        "shop": shop,
+        "id": str(order["id"]),
+        "record": json.dumps({name: order[name] for name in names} | {"lines": lines}),
+        "payload": body,
+        "updated_at": order["updated_at"],
+        "skus": [line["sku"] for line in lines],
+        "units": [line["quantity"] for line in lines],
     }
 
 

@@ -9,9 +9,8 @@ from typing import Annotated
 import typer
 
 from cli import output
-from cli.imports import daily, loading
+from cli.imports import daily, loading, past_orders
 from cli.imports.channels import as_new_channels, calls_per_day, read_channels
-from cli.imports.history import read_history
 from cli.imports.options import Column, Dates, DryRun, Encoding, show_ignored, source, verb, whole
 from cli.imports.portfolio import read_portfolios, read_shared_portfolio
 from cli.imports.watches import load_watches, read_watches
@@ -107,9 +106,9 @@ def orders(
     """Load orders that another system imported, from JSON Lines. They announce nothing."""
 
     async def load(services: Services) -> None:
-        history = read_history(source(file, encoding, column), dates)
-        async with whole(services, dry_run) as tx:
-            counts = await loading.load_history(tx, services, history, datetime.now(UTC))
+        counts = await past_orders.load(
+            services, source(file, encoding, column), dates, dry_run=dry_run
+        )
         output.say(f"{verb(dry_run)} {counts['loaded']:,} past orders, as handled_elsewhere.")
         if both := counts["imported"]:
             output.say(f"Sooner had imported {both:,} more itself. See that none is shipped twice.")

@@ -1,28 +1,23 @@
 """Write what was read from a file, inside the one transaction of an import."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sized
+from collections import defaultdict
+from collections.abc import Mapping, Sized
 from datetime import datetime
-from itertools import islice
 
 from cli.imports.channels import fault_in
-from cli.imports.history import PastOrder
 from cli.imports.progress import with_progress
 from cli.imports.sheet import Row
-from db.connections import channels, credentials, portfolio, shared_portfolio
+from db.connections import credentials, portfolio, shared_portfolio
 from db.database import Transaction
 from db.lifecycle.channel_setup import ChannelChange
-from db.sales import orders, rejudging
+from db.sales import rejudging
 from db.statements import batches
 from domain.connections.channels import ChannelSpec
 from domain.connections.portfolio import BadItem, PortfolioItem
 from domain.errors import SoonerError
-from domain.orders import Sighting
-from domain.sales.verdicts import Discovery
 from domain.values import LONG_AGO
 from runtime.services import Services
 
-_ORDERS_AT_ONCE = 1000
 _ITEMS_AT_ONCE = 10_000
 
 
@@ -86,45 +81,3 @@ async def load_shared_portfolio(
             await write(tx, list(rows))
     except BadItem as error:
         raise rows[error.item].fault("product", error.problem) from None
-
-
-async def load_history(
-    tx: Transaction, services: Services, history: Iterable[PastOrder], now: datetime
-) -> Counter[str]:
-    """Store past orders, and count those `loaded` and those that Sooner had `imported` itself."""
-    counts: Counter[str] = Counter()
-    touched: set[str] = set()
-    remaining = iter(with_progress(history, "Orders"))
-    while batch := list(islice(remaining, _ORDERS_AT_ONCE)):
-        by_channel: dict[str, list[PastOrder]] = defaultdict(list)
-        for past in batch:
-            by_channel[past.channel].append(past)
-        known = await channels.get_many(tx, by_channel, lock=True)
-        for key, pasts in by_channel.items():
-            if key not in known:
-                raise pasts[0].fault(f"there is no channel {key!r}")
-            channel = known[key]
-            sightings = [_sighting(services, channel.platform, past) for past in pasts]
-            times = {
-                s.platform_order_id: p.imported_at for s, p in zip(sightings, pasts, strict=True)
-            }
-            discovery = Discovery(found_by=None, tier=None, at=now, backlog=True)
-            stored = await orders.store(
-                tx,
-                channel,
-                sightings,
-                discovery,
-                services.settings.polling,
-                imported_elsewhere=times,
-            )
-            counts.update("imported" if r.imported else "loaded" for r in stored.records.values())
-        touched.update(by_channel)
-    await orders.assign_past_tiers(tx, touched, services.settings.polling)
-    return counts
-
-
-def _sighting(services: Services, platform: str, past: PastOrder) -> Sighting:
-    sighting = services.platforms[platform].read_order(past.payload, past.imported_at)
-    if sighting.problem:
-        raise past.fault(f"payload: {sighting.problem}")
-    return sighting

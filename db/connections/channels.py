@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db.database import Transaction
 from db.outbox import events
-from db.statements import among, filters
+from db.statements import among, as_arrays, filters, unnested
 from db.tables import channels
 from db.tables import credentials as credential_rows
 from domain.connections.access import AccessProblem, Permission
@@ -33,6 +33,13 @@ _OWNERS = select(channels.c.key, channels.c.customer, channels.c.platform).where
     channels.c.key == any_(bindparam("keys"))
 )
 _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
+_DEMAND = ("order_weight", "last_order_at", "next_poll_at")
+_NEW_DEMAND = unnested(channels, "key", *_DEMAND).c
+_SAVE_DEMAND = (
+    update(channels)
+    .where(channels.c.key == _NEW_DEMAND.key)
+    .values({name: _NEW_DEMAND[name] for name in _DEMAND})
+)
 
 # This is `Channel.running` in SQL.
 RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)
@@ -164,6 +171,12 @@ async def save(tx: Transaction, *changed: Channel, **bookkeeping: object) -> Non
         row["saved_key"] = row.pop("key")
     if rows:
         await tx.execute(_SAVE, rows)
+
+
+async def save_demand(tx: Transaction, changed: Sequence[Channel]) -> None:
+    """Write only what new orders change in these locked channels."""
+    if rows := [{name: getattr(each, name) for name in ("key", *_DEMAND)} for each in changed]:
+        await tx.execute(_SAVE_DEMAND, as_arrays(rows))
 
 
 async def overtake_polls(tx: Transaction, locked: Collection[str]) -> None:

@@ -11,7 +11,8 @@ from db.database import Transaction, allow
 from db.intake.inbox_batches import QueuedRow
 from db.inventory import listings
 from db.lifecycle import accounts, privacy
-from db.sales import orders
+from db.sales import storing
+from db.sales.storing import Copies, Stored
 from db.shops import products, refetches
 from domain.connections.accounts import AccountDeletion, AccountNotice
 from domain.connections.channels import Catalogue, Channel
@@ -126,9 +127,7 @@ class _Batch:
 
     async def write(self) -> None:
         await self._write_products()
-        for channel, sighted in self._orders.items():
-            if sighted := list(self._unquestioned(channel, sighted)):
-                await self._write_orders(channel, sighted)
+        await self._write_orders()
         await refetches.request(self.tx, self.wanted, self.now)
 
     def _of_level(self, channel: Channel, change: LevelChange) -> CatalogueNews | Refetch:
@@ -175,14 +174,23 @@ class _Batch:
             if merged.needs_refetch:
                 self._ask(channel, Refetch(Kind.PRODUCT, news.platform_product_id))
 
-    async def _write_orders(
-        self, channel: Channel, sighted: list[tuple[QueuedRow, Sighting]]
+    async def _write_orders(self) -> None:
+        given, rows = [], []
+        for channel, sighted in self._orders.items():
+            if sighted := list(self._unquestioned(channel, sighted)):
+                if channel.webhooks_missed_at:
+                    channel = replace(channel, webhooks_missed_at=None)
+                    await channels.save(self.tx, channel)
+                discovery = Discovery.at_shop(channel, FoundBy.PUSH, self.polling, self.now)
+                given.append(Copies(channel, [sighting for _, sighting in sighted], discovery))
+                rows.append(sighted)
+        results = await storing.store_all(self.tx, given, self.polling, self.now)
+        for copies, sighted, stored in zip(given, rows, results, strict=True):
+            self._note_outcomes(copies.channel, sighted, stored)
+
+    def _note_outcomes(
+        self, channel: Channel, sighted: list[tuple[QueuedRow, Sighting]], stored: Stored
     ) -> None:
-        if channel.webhooks_missed_at:
-            await channels.save(self.tx, channel := replace(channel, webhooks_missed_at=None))
-        discovery = Discovery.at_shop(channel, FoundBy.PUSH, self.polling, self.now)
-        sightings = [sighting for _, sighting in sighted]
-        stored = await orders.store(self.tx, channel, sightings, discovery, self.polling)
         changed = {record.platform_order_id for record in stored.changed()}
         # No webhook says for sure who is to ship an order's units.
         uncertain = stored.tied | {

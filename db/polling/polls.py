@@ -11,7 +11,7 @@ from db.connections import channels as channel_rows
 from db.connections.channels import POLLED
 from db.database import Transaction
 from db.polling import plans, poll_requests, pushes, quota_selection
-from db.sales import orders
+from db.sales import orders, storing
 from db.tables import budgets, channels, late_visits, polls, reconciliations
 from domain.errors import QuotaSpent
 from domain.failures import CallFailed
@@ -115,7 +115,7 @@ async def store_page(
     discovery = Discovery.of_poll(
         channel, claim.found_by, tier, now, backlog, is_first=claim.cursor is None
     )
-    stored = await orders.store(tx, channel, page.sightings, discovery, polling)
+    stored = await storing.store(tx, channel, page.sightings, discovery, polling)
     if stored.needs_refetch:
         # A copy of the same second came during the fetch. Only a later fetch shows which is newer.
         await poll_requests.request(tx, channel.key, FoundBy.PUSH, now)

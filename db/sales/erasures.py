@@ -1,5 +1,6 @@
 """Keep the markers that erasures leave, and that every later write honours."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -18,7 +19,7 @@ from db.database import Transaction
 from db.outbox import events
 from db.sales.order_rows import Records
 from db.shipping import rejections
-from db.statements import among
+from db.statements import among, among_rows
 from db.tables import erasures, inbox, order_payloads
 from domain.connections.channels import Channel, IdScope
 from domain.intake.inbox import UNNAMED, Outcome, RowState
@@ -59,27 +60,27 @@ async def scrub(tx: Transaction, platform: str, scope: str, marked: Records) -> 
     await blank_marked_rows(tx, inbox.c.shop == scope, inbox.c.platform == platform)
 
 
-async def covered(tx: Transaction, channel: Channel, records: Records, now: datetime) -> list[int]:
+async def covered(tx: Transaction, records: Records, now: datetime) -> list[int]:
     """Return the orders whose buyer must not be stored. A buyer's later order may keep details."""
-    subjects = {id_: _subjects(record) for id_, record in records.items()}
-    query = select(erasures.c.subject, erasures.c.erased_at).where(
-        erasures.c.platform == channel.platform,
-        erasures.c.scope == channel.order_scope,
-        among(erasures.c.subject, {name for names in subjects.values() for name in names if name}),
-    )
-    erased_at = {row.subject: row.erased_at for row in await tx.execute(query)}
-    found, traced = [], {}
-    for id_, (itself, buyer, shop) in subjects.items():
-        order = records[id_].order
-        if itself in erased_at or shop in erased_at:
+    key = erasures.c.platform, erasures.c.scope, erasures.c.subject
+    wanted = {
+        (r.platform, r.scope, name) for r in records.values() for name in _subjects(r) if name
+    }
+    markers = await tx.execute(select(*key, erasures.c.erased_at).where(among_rows(key, wanted)))
+    erased_at: dict[tuple[str, str], dict[str | None, datetime]] = defaultdict(dict)
+    for platform, scope, subject, at in markers:
+        erased_at[platform, scope][subject] = at
+    found = []
+    for id_, record in records.items() if erased_at else ():
+        (itself, buyer, shop), order = _subjects(record), record.order
+        its = erased_at[record.platform, record.scope]
+        if itself in its or shop in its:
             found.append(id_)
-        elif buyer in erased_at and (order is None or order.placed_at <= erased_at[buyer]):
+        elif buyer in its and (order is None or order.placed_at <= its[buyer]):
             found.append(id_)
-            traced[id_] = records[id_]
-    if traced:
-        # Other copies, before and after this, may have the address without saying whose it is.
-        await mark(tx, channel.platform, channel.order_scope, (subjects[i][0] for i in traced), now)
-        await scrub(tx, channel.platform, channel.order_scope, traced)
+            # Other copies, before and after this, may have the address without saying whose it is.
+            await mark(tx, record.platform, record.scope, [itself], now)
+            await scrub(tx, record.platform, record.scope, {id_: record})
     return found
 
 

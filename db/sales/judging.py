@@ -1,16 +1,16 @@
 """Give locked orders their verdicts."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
-from sqlalchemy import exists, select
+from sqlalchemy import func, select, union
 
 from db.connections import channels, portfolio
 from db.database import Transaction
 from db.locks import Lock, lock
 from db.sales import dropping, order_rows, saving
-from db.sales.order_rows import Records
+from db.sales.order_rows import OrderName, Records
 from db.shipping import shipments
 from db.statements import among
 from db.tables import channels as channel_rows
@@ -27,34 +27,42 @@ from domain.shipping import settling
 _RECALLED_FOR = timedelta(days=30)
 
 
-async def lock_shop(tx: Transaction, channel: Channel) -> None:
-    """Keep the shop's other channels from importing a child order while this one has its parent."""
-    others = exists().where(channel_rows.c.shop == channel.shop, channel_rows.c.key != channel.key)
-    await lock(tx, Lock.SHOP_ORDERS, channel.order_scope, only_if=others)
+async def lock_shops(tx: Transaction, of: Iterable[Channel]) -> None:
+    """Keep a shop's other channels from importing a child order while one has its parent."""
+    if scopes := {channel.shop: channel.order_scope for channel in of}:
+        shared = select(channel_rows.c.shop).where(among(channel_rows.c.shop, scopes))
+        shared = shared.group_by(channel_rows.c.shop).having(func.count() > 1)
+        for shop in sorted(await tx.scalars(shared)):
+            await lock(tx, Lock.SHOP_ORDERS, scopes[shop])
 
 
 async def judge(
-    tx: Transaction, channel: Channel, before: Records, records: Records, now: datetime
-) -> tuple[Records, int]:
-    """Judge and save the orders. Return them as they now are, and how many were imported."""
-    relatives = await _relatives(tx, channel, records)
-    portfolios = await _portfolios(tx, channel, records)
+    tx: Transaction, judges: Mapping[int, Channel], before: Records, records: Records, now: datetime
+) -> tuple[Records, set[int]]:
+    """Judge each order by its channel, and save it. Return them, and those that it imported.
+
+    All the orders of one shop must have the same channel.
+    """
+    relatives = await _relatives(tx, records)
+    portfolios = await _portfolios(tx, judges, records)
+    by_scope = {(c.platform, c.order_scope): c for c in judges.values()}
+    judges = {id_: by_scope[r.platform, r.scope] for id_, r in relatives.items()} | dict(judges)
     before, after = relatives | before, relatives | records
     families = defaultdict(list)
     for id_, record in after.items():
-        families[family_of(record)].append(id_)
+        families[_family(record)].append(id_)
     # Children first: each is one vendor's part, and can be completed by itself.
     for id_ in sorted(after, key=lambda id_: (_is_parent(after[id_]), id_)):
-        record = after[id_]
+        record, channel = after[id_], judges[id_]
         if record.order and record.order.splittable:
-            family = [after[member] for member in families[family_of(record)]]
-            record = replace(record, elsewhere=units_elsewhere(record, family, channel))
+            family = [after[member] for member in families[_family(record)]]
+            record = record.but(elsewhere=units_elsewhere(record, family, channel))
         if id_ in records:
             judged = verdicts.judge(record, channel, portfolios[_matcher(record, channel)], now)
             after[id_] = changes.noted(before[id_], judged, now)
         elif record.imported:
             after[id_] = record
-    recalls = await _recalls(tx, channel, before, after, now)
+    recalls = await _recalls(tx, judges, before, after, now)
     changed = {id_: r for id_, r in after.items() if settling.may_settle(before[id_], r)}
     await shipments.settle(tx, changed, now)
     imported = await saving.save(tx, before, after, now, recalls)
@@ -63,13 +71,13 @@ async def judge(
 
 
 async def _recalls(
-    tx: Transaction, channel: Channel, before: Records, after: Records, now: datetime
+    tx: Transaction, judges: Mapping[int, Channel], before: Records, after: Records, now: datetime
 ) -> dict[int, EventType]:
     """Return events to stop the orders that the user may have, if a restore lost their import."""
     recalls = {
         id_: (type_, record.order.placed_at)
         for id_, record in after.items()
-        if record.order and (type_ := verdicts.recall(before[id_], record, channel))
+        if record.order and (type_ := verdicts.recall(before[id_], record, judges[id_]))
     }
     at = await tx.scalar(select(restores.c.restored_at)) if recalls else None
     if at is None or now - at > _RECALLED_FOR:
@@ -77,28 +85,38 @@ async def _recalls(
     return {id_: type_ for id_, (type_, placed_at) in recalls.items() if placed_at < at}
 
 
-async def _relatives(tx: Transaction, channel: Channel, records: Records) -> Records:
+async def _relatives(tx: Transaction, records: Records) -> Records:
     """Lock and return the parents, children and siblings of these orders."""
-    families = {family_of(r) for r in records.values() if r.order and r.order.splittable}
+    families = {_family(r) for r in records.values() if r.order and r.order.splittable}
     if not families:
         return {}
-    related = among(orders.c.parent_order_id, families) | among(
-        orders.c.platform_order_id, families
+    parents = families - set(map(order_rows.name_of, records.values()))
+    related = union(
+        select(orders.c.id).where(order_rows.named(parents)),
+        select(orders.c.id).where(order_rows.named(families, by="parent_order_id")),
     )
-    others = ~among(orders.c.id, records)
-    return await order_rows.lock(tx, order_rows.of_channel(channel), related, others)
+    others = set(await tx.scalars(related)) - records.keys()
+    return await order_rows.lock(tx, among(orders.c.id, others)) if others else {}
 
 
-async def _portfolios(tx: Transaction, channel: Channel, records: Records) -> dict[str, Portfolio]:
-    to_match = [record for record in records.values() if verdicts.needs_matching(record)]
-    others = {_matcher(record, channel) for record in to_match} - {channel.key}
-    matchers = {channel.key: channel} | (await channels.get_many(tx, others) if others else {})
-    lines = [
-        (matchers[_matcher(record, channel)], line)
-        for record in to_match
-        for line in (record.order.lines if record.order else ())
+async def _portfolios(
+    tx: Transaction, judges: Mapping[int, Channel], records: Records
+) -> dict[str, Portfolio]:
+    to_match = [
+        (_matcher(record, judges[id_]), record.order)
+        for id_, record in records.items()
+        if record.order and verdicts.needs_matching(record)
     ]
-    return await portfolio.covering(tx, lines)
+    matchers = {channel.key: channel for channel in judges.values()}
+    if others := {key for key, _ in to_match} - matchers.keys():
+        matchers |= await channels.get_many(tx, others)
+    return await portfolio.covering(
+        tx, [(matchers[key], line) for key, order in to_match for line in order.lines]
+    )
+
+
+def _family(record: OrderRecord) -> OrderName:
+    return family_of(record), record.platform, record.scope
 
 
 def _matcher(record: OrderRecord, channel: Channel) -> str:

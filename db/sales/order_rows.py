@@ -6,11 +6,11 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, any_, bindparam, literal, select, update
+from sqlalchemy import ColumnElement, Text, any_, bindparam, literal, literal_column, select, update
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from db.database import Transaction, plan_afresh
-from db.statements import among, filters, searchable
+from db.statements import among, among_rows, as_arrays, filters, searchable, unnested
 from db.tables import channels, order_payloads, orders
 from db.tables.of_orders import KEY
 from domain.connections.channels import Channel
@@ -30,30 +30,70 @@ _CUSTOMER = select(channels.c.customer).where(channels.c.key == orders.c.channel
 _RECORDS = select(orders, _CUSTOMER.scalar_subquery().label("customer"))
 _SAVE = update(orders).where(orders.c.id == bindparam("saved_id"))
 
+_NAME = ("platform_order_id", "platform", "scope")
+_GIVEN = unnested(orders, *_NAME, "channel", "first_seen_at")
+_BLANK = {
+    "seen_by": "'{}'",
+    "products": "'{}'",
+    "steps": "'[]'",
+    "status": "'open'",
+    "skip_reason": "'unreadable'",
+    "terms": "'{}'",
+    "wait_counts": "false",
+    "dormant": "false",
+    "buyer_dropped": "false",
+}
+_CREATE = (
+    insert(orders)
+    .from_select([*_GIVEN.c.keys(), *_BLANK], select(_GIVEN, *map(literal_column, _BLANK.values())))
+    .on_conflict_do_nothing()
+    .returning(orders.c.id, *(orders.c[name] for name in _NAME))
+)
+
 Records = dict[int, OrderRecord]
+# An order's id, its platform, and the scope within which that id is unique.
+OrderName = tuple[str, str, str]
 
 
 async def lock_or_create(
-    tx: Transaction, channel: Channel, order_ids: Iterable[str], now: datetime
+    tx: Transaction, wanted: Mapping[OrderName, Channel], now: datetime
 ) -> Records:
-    """Lock these orders' rows, which start out blank.
+    """Lock these orders' rows. One that is new starts out blank, as that channel's.
 
     Two channels of one account can get here at once. The unique key makes the second wait for the
     first and then read what it wrote, which is what makes an import happen once.
     """
-    ids = sorted(set(order_ids))
-    blanks = [
-        OrderRecord(
-            platform=channel.platform,
-            scope=channel.order_scope,
+    rows = [
+        dict(zip(_NAME, name, strict=True)) | {"channel": channel.key, "first_seen_at": now}
+        for name, channel in sorted(wanted.items())
+    ]
+    records, others = {}, set(wanted)
+    for id_, order_id, platform, scope in (
+        await tx.execute(_CREATE, as_arrays(rows)) if rows else ()
+    ):
+        others.remove(name := (order_id, platform, scope))
+        channel = wanted[name]
+        records[id_] = OrderRecord(
+            platform=platform,
+            scope=scope,
             platform_order_id=order_id,
             channel=channel.key,
+            customer=channel.customer,
             first_seen_at=now,
         )
-        for order_id in ids
-    ]
-    await tx.execute(insert(orders).on_conflict_do_nothing(), [_values(r) for r in blanks])
-    return await lock(tx, of_channel(channel), among(orders.c.platform_order_id, ids))
+    return records | (await lock(tx, named(others)) if others else {})
+
+
+def name_at(channel: Channel, platform_order_id: str) -> OrderName:
+    return platform_order_id, channel.platform, channel.order_scope
+
+
+def name_of(record: OrderRecord) -> OrderName:
+    return record.platform_order_id, record.platform, record.scope
+
+
+def named(names: Iterable[OrderName], by: str = "platform_order_id") -> ColumnElement[bool]:
+    return among_rows([orders.c[by], orders.c.platform, orders.c.scope], names)
 
 
 def of_channel(channel: Channel) -> ColumnElement[bool]:

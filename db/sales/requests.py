@@ -47,4 +47,4 @@ async def record_answer(
     channel = await channels.get(tx, key, lock=True)
     before = await order_rows.lock(tx, orders.c.id == order_id)
     after = {id_: answers.after_writing(record, write, now) for id_, record in before.items()}
-    await judging.judge(tx, channel, before, after, now)
+    await judging.judge(tx, dict.fromkeys(before, channel), before, after, now)

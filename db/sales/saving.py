@@ -20,8 +20,8 @@ async def save(
     after: Records,
     now: datetime,
     recalls: Mapping[int, EventType] = {},
-) -> int:
-    """Save those of the locked orders that differ. Return how many were imported just now.
+) -> set[int]:
+    """Save those of the locked orders that differ. Return those that were imported just now.
 
     `recalls` has the events for orders that are not imported.
     """
@@ -39,11 +39,11 @@ async def save(
     if await movements.record(tx, before, changed, announced, now) and not news:
         # The notification also wakes the recount, so it is needed even without an event.
         await listener.notify_on_commit(tx)
-    imported = [changed[id_] for id_ in news if id_ not in recalls and not before[id_].imported]
-    await receipts.begin(tx, imported, now)
+    imported = [id_ for id_ in news if id_ not in recalls and not before[id_].imported]
+    await receipts.begin(tx, [changed[id_] for id_ in imported], now)
     turned = [r for id_, r in changed.items() if r.status.closed != before[id_].status.closed]
     await receipts.follow(tx, [record for record in turned if record.imported])
-    return len(imported)
+    return set(imported)
 
 
 def _placed(record: OrderRecord, default: datetime) -> datetime:

@@ -3,6 +3,7 @@
 The caller has locked the channels, which is all that keeps two writers of a product apart.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -11,7 +12,14 @@ from sqlalchemy import Text, cast, delete, select, tuple_
 from db import recounts
 from db.database import Transaction
 from db.outbox import events
-from db.statements import among, as_arrays, filters, insert_unnested, searchable, unnested, upsert
+from db.statements import (
+    among_rows,
+    as_arrays,
+    filters,
+    insert_unnested,
+    unnested,
+    upsert,
+)
 from db.tables import channels, products
 from db.yielding import politely
 from domain.connections.channels import Channel
@@ -94,21 +102,18 @@ async def page(
 
 
 async def virtual(
-    tx: Transaction, shop: str, product_ids: Iterable[str | None]
-) -> set[tuple[str, str]]:
-    """Return the product and variant ids of these products' variants that need no shipping."""
-    if not (ids := searchable(product_ids)):
-        return set()
-    of_shop = products.c.channel.in_(select(channels.c.key).where(channels.c.shop == shop))
-    id_ = products.c.platform_product_id
-    return {
-        (product_id, copy.variant.platform_variant_id)
-        for product_id, record in await tx.execute(
-            select(id_, _RECORD).where(of_shop, among(id_, ids))
-        )
-        for copy in ProductRecord.model_validate_json(record).variants
-        if copy.virtual
-    }
+    tx: Transaction, wanted: Iterable[tuple[str, str | None]]
+) -> dict[str, set[tuple[str, str]]]:
+    """Of these shops' products, return by shop the product and variant ids that are not shipped."""
+    found: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    if not (pairs := {(shop, id_) for shop, id_ in wanted if id_ and "\0" not in id_}):
+        return found
+    key = channels.c.shop, products.c.platform_product_id
+    query = select(*key, _RECORD).join_from(products, channels).where(among_rows(key, pairs))
+    for shop, product_id, record in await tx.execute(query):
+        copies = ProductRecord.model_validate_json(record).variants
+        found[shop] |= {(product_id, c.variant.platform_variant_id) for c in copies if c.virtual}
+    return found
 
 
 async def unseen(

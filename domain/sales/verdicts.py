@@ -1,7 +1,7 @@
 """Apply a copy of an order to its record, and decide whether the order is the user's to ship."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Self
 
@@ -91,7 +91,7 @@ def ties(record: OrderRecord, sighting: Sighting) -> bool:
         return False
     if known is None or record.cancelled_at:
         return offered.status is not Status.CANCELLED
-    merged = replace(record, order=offered.over(known))
+    merged = record.but(order=offered.over(known))
     if record.erased_at or record.expired_at or record.buyer_dropped:
         return merged.dropping_buyer().order != record.dropping_buyer().order
     return merged.order != known
@@ -106,10 +106,10 @@ def absorb(
 ) -> OrderRecord:
     """Apply a copy that is not stale. `unsent` has the shipped units that it cannot show yet."""
     if not record.steps:
-        record = replace(record, found_by=discovery.found_by, tier=discovery.tier)
+        record = record.but(found_by=discovery.found_by, tier=discovery.tier)
     if sighting.removed:
         at = sighting.observed_at
-        return replace(record, removed_at=max(at, record.removed_at or at))
+        return record.but(removed_at=max(at, record.removed_at or at))
     if sighting.order is None:
         return _with_unreadable(record, sighting)
     known = record.order
@@ -118,7 +118,7 @@ def absorb(
     assert order, "it has just been given one"
     predates = not (known or sighting.just_placed) and _predates(order, discovery)
     if predates and order.placed_at + _DORMANT_AFTER < (discovery.backlog_before or discovery.at):
-        record = replace(record, dormant=True)
+        record = record.but(dormant=True)
     if record.found_at or record.imported or record.removed or not order.is_ready(ship_unpaid):
         return record
     # An order that was seen held back has been waiting only since the change that freed it.
@@ -127,8 +127,7 @@ def absorb(
         wait = min(wait, _since(min(asked), discovery.at))
     # A release that leaves the order's time as it was has no time, so the wait is unknown.
     is_undated = known and known.is_held and known.modified_at == order.modified_at and not asked
-    return replace(
-        record,
+    return record.but(
         found_by=discovery.found_by,
         tier=discovery.tier,
         found_at=discovery.at,
@@ -138,11 +137,11 @@ def absorb(
 
 def _with_unreadable(record: OrderRecord, sighting: Sighting) -> OrderRecord:
     buyer = record.buyer or buyer_mark(sighting.buyer_id)
-    record = replace(record, problem=sighting.problem, buyer=buyer)
+    record = record.but(problem=sighting.problem, buyer=buyer)
     if not sighting.cancels:
         return record
     changed_at = sighting.changed_at or record.modified_at or sighting.observed_at
-    return replace(record, cancelled_at=changed_at, observed_at=sighting.observed_at)
+    return record.but(cancelled_at=changed_at, observed_at=sighting.observed_at)
 
 
 def _with_readable(
@@ -154,13 +153,12 @@ def _with_readable(
 ) -> OrderRecord:
     if (known := record.order) is None:
         # A shop that was erased has come back. Its markers say what must stay erased.
-        record = replace(record, erased_at=None)
+        record = record.but(erased_at=None)
     else:
         order = order.over(known)
         order = _keeping_holds(order, known) if sighting.blind_to_holds else order
-        record = replace(record, arrivals=record.arrivals | order.new_lines(known))
-    return replace(
-        record,
+        record = record.but(arrivals=record.arrivals | order.new_lines(known))
+    return record.but(
         order=order,
         ledger=entering.after_copy(record, order, now, unsent),
         observed_at=sighting.observed_at,
@@ -175,11 +173,10 @@ def hand_over(record: OrderRecord, imported_at: datetime) -> OrderRecord:
     """Record that another system imported the order, which rules out importing it here."""
     if record.imported or (order := record.order) is None:
         return record
-    record = replace(record, imported_elsewhere_at=imported_at)
+    record = record.but(imported_elsewhere_at=imported_at)
     if record.wait_counts and record.wait_seconds is not None:
         return record
-    return replace(
-        record,
+    return record.but(
         found_by=None,
         tier=None,
         found_at=imported_at,
@@ -196,17 +193,16 @@ def judge(
     For an order that is imported, `portfolio` is that of the channel which imported it.
     """
     if channel.key not in record.seen_by:
-        record = replace(record, seen_by=(*record.seen_by, channel.key))
+        record = record.but(seen_by=(*record.seen_by, channel.key))
     if record.imported:
         if channel.key == record.channel and channel.portfolio_only != record.portfolio_only:
-            record = replace(record, portfolio_only=channel.portfolio_only)
+            record = record.but(portfolio_only=channel.portfolio_only)
         record = _matched(record, portfolio) if needs_matching(record) else record
     else:
-        matched = _matched(replace(record, portfolio_only=channel.portfolio_only), portfolio)
+        matched = _matched(record.but(portfolio_only=channel.portfolio_only), portfolio)
         reason = skipping.reason(matched, channel)
         if channel.key == record.channel or _takes_over(record, matched, reason):
-            record = replace(
-                matched,
+            record = matched.but(
                 channel=channel.key,
                 customer=channel.customer,
                 skip_reason=reason,
@@ -214,13 +210,13 @@ def judge(
                 wait_counts=record.wait_counts or reason in (None, SkipReason.SHADOW),
             )
     record = _with_buyer_if_needed(stock.with_goods(record))
-    record = replace(record, arrivals=frozenset(), closed_at=_closed_at(record, now))
+    record = record.but(arrivals=frozenset(), closed_at=_closed_at(record, now))
     if record.by_request or record.waiting_since:
-        record = replace(record, waiting_since=_waiting_since(record, now))
+        record = record.but(waiting_since=_waiting_since(record, now))
     step = Step(at=now, skip_reason=record.skip_reason, status=record.status)
     if record.steps and record.steps[-1].model_copy(update={"at": now, "change": None}) == step:
         return record
-    return replace(record, steps=(*record.steps, step))
+    return record.but(steps=(*record.steps, step))
 
 
 def needs_matching(record: OrderRecord) -> bool:
@@ -277,7 +273,7 @@ def _matched(record: OrderRecord, portfolio: Portfolio) -> OrderRecord:
             rivals[id_] = list(match.products)
         if match.contains:
             contains[id_] = match.contains
-    return replace(record, products=products, contains=contains, rivals=rivals)
+    return record.but(products=products, contains=contains, rivals=rivals)
 
 
 def _with_buyer_if_needed(record: OrderRecord) -> OrderRecord:
@@ -285,11 +281,7 @@ def _with_buyer_if_needed(record: OrderRecord) -> OrderRecord:
     is_strangers = record.is_for_others and record.buyer_dropped is not None
     if is_strangers or (record.expired_at and is_idle):
         return record.dropping_buyer()
-    return (
-        replace(record, expired_at=None)
-        if record.expired_at and not record.buyer_dropped
-        else record
-    )
+    return record.but(expired_at=None) if record.expired_at and not record.buyer_dropped else record
 
 
 def _waiting_since(record: OrderRecord, now: datetime) -> datetime | None:

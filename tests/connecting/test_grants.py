@@ -9,7 +9,7 @@ import pytest
 
 from db.connections import channels as channel_rows
 from db.lifecycle import grants
-from db.sales import orders
+from db.sales import storing
 from domain.connections.channels import IdScope
 from domain.connections.consents import ConsentRequest
 from domain.connections.tokens import Grant
@@ -180,7 +180,7 @@ async def test_the_platform_and_not_having_a_shop_says_where_ids_are_unique(
         async with sooner.services.db.transaction() as tx:
             channel = await channel_rows.get(tx, key, lock=True)
             found = Discovery.at_shop(channel, FoundBy.PUSH, polling, now)
-            await orders.store(tx, channel, [sighting], found, polling)
+            await storing.store(tx, channel, [sighting], found, polling)
 
     assert len(await sooner.orders()) == stored
 

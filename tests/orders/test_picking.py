@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from db.connections import channels
-from db.sales import orders
+from db.sales import storing
 from domain.sales.verdicts import Discovery
 from simulator.ebay.orders import Item, new_sale
 from simulator.shopify import bodies
@@ -259,7 +259,7 @@ async def test_two_channels_of_a_shop_do_not_take_a_parent_and_its_child_at_once
 
     async def store(tx, key, copy):
         channel, polling = await channels.get(tx, key, lock=True), sooner.services.settings.polling
-        await orders.store(tx, channel, [copy], Discovery(None, None, NOW), polling)
+        await storing.store(tx, channel, [copy], Discovery(None, None, NOW), polling)
 
     async def store_the_child():
         async with sooner.services.db.transaction() as tx:

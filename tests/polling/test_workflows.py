@@ -6,7 +6,7 @@ import pytest
 from temporalio.api.enums.v1 import EventType
 from temporalio.client import WorkflowFailureError
 
-from db.sales import orders
+from db.sales import storing
 from domain import work
 from domain.polling import waves
 from domain.polling.tiers import Tier
@@ -187,7 +187,7 @@ async def test_a_history_holds_no_token_or_buyer_even_after_a_crash(sooner, ebay
     ebay.sell("shop")
     crash_once = [ValueError("failing row: Sample Buyer 1, v^1.1"), mock.DEFAULT]
 
-    with mock.patch.object(orders, "store", wraps=orders.store, side_effect=crash_once):
+    with mock.patch.object(storing, "store", wraps=storing.store, side_effect=crash_once):
         await tick(sooner)
         await poll_of(sooner).result()
 

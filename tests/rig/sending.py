@@ -7,12 +7,13 @@ from collections.abc import Sequence
 import httpx
 
 from simulator.shopify.webhooks import Webhook
+from simulator.woocommerce import webhooks as woocommerce
 
 
-def request(webhook: Webhook, secret: str) -> bytes:
+def request(webhook: Webhook | woocommerce.Webhook, secret: str, to: str = "shopify") -> bytes:
     headers = webhook.headers(secret) | {"Host": "sooner", "Content-Length": len(webhook.body)}
     head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    return f"POST /webhooks/shopify HTTP/1.1\r\n{head}\r\n".encode() + webhook.body
+    return f"POST /webhooks/{to} HTTP/1.1\r\n{head}\r\n".encode() + webhook.body
 
 
 async def send_all(url: httpx.URL, requests: Sequence[bytes], connections: int) -> list[float]:

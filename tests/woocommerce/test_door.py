@@ -34,7 +34,10 @@ async def test_only_the_channels_own_secret_is_taken(sooner, shop):
     ]
 
     assert {reply.status_code for reply in replies} == {401}
-    assert (await sooner.rows(), await counted(sooner)) == ([], {"bad_signature": 7, "channel_closed": 1})
+    assert (await sooner.rows(), await counted(sooner)) == (
+        [],
+        {"bad_signature": 7, "channel_closed": 1},
+    )
 
 
 async def test_a_new_secret_counts_at_once_and_as_the_shop_decodes_it(sooner, shop):

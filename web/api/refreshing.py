@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from db.calling import Call
 from db.connections import channels
-from db.sales import order_rows, orders
+from db.sales import order_rows, storing
 from domain.connections.channels import Channel
 from domain.errors import (
     PlatformUnavailable,
@@ -30,7 +30,7 @@ async def refresh(sooner: Backend, key: str) -> OrderRecord:
     async with sooner.db.transaction() as tx:
         _check_running(channel := await channels.get(tx, channel.key, lock=True))
         found = Discovery.at_shop(channel, FoundBy.MANUAL, sooner.polling, datetime.now(UTC))
-        stored = await orders.store(tx, channel, [sighting], found, sooner.polling)
+        stored = await storing.store(tx, channel, [sighting], found, sooner.polling)
     if sighting.problem and not sighting.cancels:
         raise _failed(f"Its copy could not be read ({sighting.problem}).")
     if stored.needs_refetch:

@@ -51,6 +51,8 @@ class Ledger(Record):
     unfulfilled_again: dict[str, int] = Field(default_factory=dict)
 
     def units(self, *sources: Source) -> Counter[str]:
+        if not self.entries:
+            return Counter()
         return total(entry.lines for entry in self.entries if entry.source in sources)
 
     def shipped(self) -> Counter[str]:
@@ -60,11 +62,13 @@ class Ledger(Record):
         return self.shipped() - Counter(self.shipped_then_refunded)
 
     def net_rejected(self) -> Counter[str]:
+        if not self.entries:
+            return Counter()
         return self.units(Source.REJECTION) - Counter(self.rejected_then_refunded)
 
     def settled(self) -> Counter[str]:
         """Return, by line id, the units that the order still has and that are not to be picked."""
-        return self.net_shipped() + self.net_rejected()
+        return self.net_shipped() + self.net_rejected() if self.entries else Counter()
 
     def taken_back(self, order: Order) -> Counter[str]:
         """Return the units that the platform once had as shipped, and now has as open."""
