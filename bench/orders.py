@@ -15,7 +15,9 @@ import typer
 import uvloop
 
 from bench import contenders, inventory, measure, shops
+from bench.arrivals import Arrivals
 from cli.sandbox import sandbox
+from simulator.receiver import Receiver
 from simulator.resellers import OnShopify, OnWooCommerce
 from simulator.shopify import bodies
 from simulator.shopify.webhooks import Webhook
@@ -24,6 +26,7 @@ from simulator.woocommerce import goods as woo
 from tests.rig import sending, steer
 
 PRODUCTS, SHOPIFY, WOOCOMMERCE, CELERY = "Products", "Shopify", "WooCommerce", "Celery, at Shopify"
+DELIVERED = "Shopify, to a new endpoint"
 SKUS = [f"SKU-{number}" for number in range(30)]
 CONNECTIONS = 64
 
@@ -61,10 +64,26 @@ async def time_burst(
     return len(requests) / (time.perf_counter() - began)
 
 
+async def time_delivery(api: httpx.AsyncClient, receiver: Receiver, requests: list[bytes]) -> float:
+    """The installation's first endpoint is made just before the burst."""
+    taken = Arrivals(receiver)
+    receiver.answer = taken.note
+    (await api.put("/v1/endpoints/erp", json=receiver.endpoint())).raise_for_status()
+    began = time.monotonic()
+    await sending.send_all(api.base_url, requests, CONNECTIONS)
+    await taken.until_there_are(len(requests))
+    if taken.faults:
+        raise SystemExit("An event was badly signed, doubled or out of order.")
+    return len(requests) / (taken.products[-1][0] - began)
+
+
 async def of_sooner(
     stand_ins: StandIns, shop_count: int, sizes: Sequence[int]
 ) -> dict[str, list[float]]:
-    """The three kinds take turns. Each shop lists every product, and its stock is live."""
+    """The three kinds take turns, after a round to warm up.
+
+    Each shop lists every product, and its stock is live.
+    """
     catalogues = [stand_ins.shopify.shop(f"catalogue-{n}") for n in range(shop_count)]
     stores = [OnShopify(stand_ins, f"store-{n}") for n in range(shop_count)]
     sites = [OnWooCommerce(stand_ins, f"site-{n}") for n in range(shop_count)]
@@ -93,9 +112,12 @@ async def of_sooner(
                 async with measure.usage_of(running) as usage:
                     rates[kind].append(await time_burst(running.api, db, requests))
                 print(f"  {kind}: {rates[kind][-1]:,.0f} a second; {usage.each(size)}")
-        if await db.fetchval(_IMPORTED) != 2 * sum(sizes):
+        await fleet.settled()
+        requests = [shopify_order(stores[n % shop_count]) for n in range(sizes[-1])]
+        delivered = await time_delivery(running.api, stand_ins.receiver, requests)
+        if await db.fetchval(_IMPORTED) != 2 * sum(sizes) + sizes[-1]:
             raise SystemExit("An order is missing, or was imported twice.")
-    return rates
+    return {kind: its[1:] for kind, its in rates.items()} | {DELIVERED: [delivered]}
 
 
 async def of_celery(stand_ins: StandIns, shop_count: int, sizes: Sequence[int]) -> list[float]:
@@ -110,7 +132,7 @@ async def of_celery(stand_ins: StandIns, shop_count: int, sizes: Sequence[int]) 
             rates.append(size / (time.perf_counter() - began))
         if await celery.db.fetchval(_IMPORTED) != sum(sizes):
             raise SystemExit("Celery did not import each order once.")
-    return rates
+    return rates[1:]
 
 
 async def run(
@@ -122,9 +144,10 @@ async def run(
     rates = await of_sooner(stand_ins, shop_count, sizes)
     if peer:
         rates[CELERY] = await of_celery(stand_ins, shop_count, sizes)
-    medians = {kind: measure.median_rate(kind, its[1:]) for kind, its in rates.items()}
+    medians = {kind: measure.median_rate(kind, its) for kind, its in rates.items()}
     for kind in (SHOPIFY, WOOCOMMERCE):
         print(f"  {kind}: {medians[kind] / medians[PRODUCTS]:.2f} of the rate of products")
+    print(f"  {DELIVERED}: {medians[DELIVERED] / medians[SHOPIFY]:.0%} of the rate without one")
     if peer:
         print(f"  {SHOPIFY}: {medians[SHOPIFY] / medians[CELERY]:.1f} times Celery's rate")
     return medians
