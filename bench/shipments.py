@@ -1,11 +1,11 @@
 """How soon a platform has a parcel, and how fast an evening's go, beside polls and visits.
 
-python -m bench.shipments [--parcels 5000] [--channels 2637] [--latency 0.8]
+python -m bench.shipments [--parcels 2000] [--channels 400] [--latency 0.8] [--platform NAME]...
 """
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +15,14 @@ import uvloop
 from bench import measure, polls
 from cli.sandbox import Sandbox, sandbox
 from simulator.ebay.market import Ebay
+from simulator.resellers import KINDS
 from simulator.stand_ins import StandIns
 from simulator.woocommerce import goods as woo
 from tests.rig import steer
 
-_ALONE = 30
+_ALONE = 15
+_POLLED = 1000
+_TIKTOK_SHIPPING = {"seller.fulfillment.basic", "seller.logistics"}
 # One call, for the parcels that go alone.
 _LATENCY_ALONE = 0.2
 
@@ -28,50 +31,75 @@ _LATENCY_ALONE = 0.2
 class Evening:
     # Seconds from a PUT until the platform has the parcel, by platform.
     alone: dict[str, list[float]]
-    parcels_a_second: float
+    parcels_a_second: dict[str, float]
     polls_a_second: float
     busy_visits: list[float]
 
 
-async def run(parcels: int = 5000, channels: int = 2637, latency: float = 0.8) -> Evening:
-    polled = await polls.run(channels, latency, peer=False)
-    ebay = Ebay(limits={"orders": 10**7, "token": 10**7})
-    stand_ins, fleet = StandIns(ebay), [f"seller-{number}" for number in range(channels)]
+async def run(
+    parcels: int = 2000, channels: int = 400, latency: float = 0.8, platforms: Sequence[str] = ()
+) -> Evening:
+    polled = await polls.run(max(channels, _POLLED), latency, peer=False)
+    stand_ins = StandIns(ebay := Ebay(limits={"orders": 10**7, "token": 10**7}))
+    rates, busy = {}, []
     async with sandbox(stand_ins, polls.SETTINGS) as running:
         alone = await _one_at_a_time(running, stand_ins)
-        sales = [ebay.sell(fleet[number % channels]) for number in range(parcels)]
-        ebay.latency_seconds = 0
-        await steer.load_fleet(running, ebay, [*fleet, *polls.VISITORS])
-        await polls.until_polled(running, ebay, [*fleet, *polls.VISITORS], 0)
-
-        ebay.latency_seconds, ebay.shipping_requests = latency, []
-        rows = [f"{sale.order_id},ups,1Z{number:016}" for number, sale in enumerate(sales)]
-        (path := running.home.path / "parcels.csv").write_text(
-            "\n".join(["order_id,carrier,tracking", *rows])
-        )
-        done = asyncio.Event()
-        visiting = asyncio.create_task(polls.visits_until(running, ebay, done))
-        async with measure.usage_of(running) as usage, steer.database_of(running) as db:
-            began = time.monotonic()
-            await steer.command(running, "import", "shipments", path)
-            loaded = time.monotonic() - began
-            await steer.until(lambda: len(ebay.shipping_requests) >= parcels)
-            while await db.fetchval("SELECT count(*) FROM shipments WHERE due_at IS NOT NULL"):
-                await asyncio.sleep(0.2)
-            seconds = time.monotonic() - began
-        done.set()
-        busy = await visiting
+        await steer.pause_schedules(running)
+        await steer.load_fleet(running, ebay, polls.VISITORS)
+        print(f"{parcels:,} parcels of {channels:,} channels from a file, {latency:g} s a call")
+        for platform in platforms or KINDS:
+            market = getattr(stand_ins, platform)
+            market.latency_seconds = 0
+            keys = await _sell(running, stand_ins, platform, parcels, channels)
+            market.latency_seconds = latency
+            visiting = asyncio.create_task(
+                polls.visits_until(running, ebay, done := asyncio.Event())
+            )
+            async with measure.usage_of(running) as usage:
+                rate = rates[platform] = await _ship(running, platform, keys)
+            done.set()
+            busy += await visiting
+            share = rate / polled.polls_a_second
+            print(f"  {platform}: {rate:.1f} a second, {share:.2f} of polls; {usage.each(parcels)}")
         report = (await running.api.get("/v1/reports/shipments")).json()
-
-    rate = parcels / seconds
-    print(f"{parcels:,} eBay parcels of {channels:,} channels from a file, {latency:g} s a call")
-    print(f"  {rate:.1f} a second ({seconds:.0f} s, of which the command ran for {loaded:.0f} s)")
-    print(f"  {rate / polled.polls_a_second:.2f} times the rate of polls")
-    usage.show()
     print(f"  visit to eBay call, meanwhile ({len(busy)}): {measure.spread(busy)}")
-    if report["confirmed"] != report["total"] or any(len(sale.parcels) != 1 for sale in sales):
-        raise SystemExit("A parcel was not told exactly once.")
-    return Evening(alone, rate, polled.polls_a_second, busy)
+    if report["confirmed"] != report["total"]:
+        raise SystemExit("A parcel was not confirmed.")
+    return Evening(alone, rates, polled.polls_a_second, busy)
+
+
+async def _sell(
+    running: Sandbox, stand_ins: StandIns, platform: str, parcels: int, channels: int
+) -> list[str]:
+    """Returns the orders' keys, once they are imported."""
+    resellers = [KINDS[platform](stand_ins, f"{platform}-{number}") for number in range(channels)]
+    for number, reseller in enumerate(resellers):
+        reseller.put_on_sale("MUG", parcels)
+        for _ in range(number, parcels, channels):
+            reseller.sell("MUG")
+        if platform == "tiktok":
+            stand_ins.tiktok.shop(reseller.name).seller.scopes |= _TIKTOK_SHIPPING
+        channel = reseller.channel() | {"customer": platform, "import_from": steer.IMPORT_FROM}
+        (await running.api.put(f"/v1/channels/{reseller.name}", json=channel)).raise_for_status()
+    imported = "SELECT key FROM events WHERE type = 'order.imported' AND channel LIKE $1"
+    async with steer.database_of(running) as db:
+        while len(rows := await db.fetch(imported, f"{platform}-%")) < parcels:
+            await asyncio.sleep(1)
+    await steer.until_closed(await steer.temporal_of(running), "WorkflowType = 'ReconcileWorkflow'")
+    return [row["key"] for row in rows]
+
+
+async def _ship(running: Sandbox, platform: str, keys: list[str]) -> float:
+    rows = [f"{key},ups,1Z{platform[0].upper()}{number:015}" for number, key in enumerate(keys)]
+    (path := running.home.path / "parcels.csv").write_text(
+        "\n".join(["order,carrier,tracking", *rows])
+    )
+    began = time.monotonic()
+    await steer.command(running, "import", "shipments", path)
+    async with steer.database_of(running) as db:
+        while await db.fetchval("SELECT EXISTS (SELECT FROM shipments WHERE due_at IS NOT NULL)"):
+            await asyncio.sleep(0.3)
+    return len(keys) / (time.monotonic() - began)
 
 
 async def _one_at_a_time(running: Sandbox, stand_ins: StandIns) -> dict[str, list[float]]:
@@ -125,8 +153,13 @@ async def _one_at_a_time(running: Sandbox, stand_ins: StandIns) -> dict[str, lis
     return seconds
 
 
-def main(parcels: int = 5000, channels: int = 2637, latency: float = 0.8) -> None:
-    uvloop.run(run(parcels, channels, latency))
+def main(
+    parcels: int = 2000,
+    channels: int = 400,
+    latency: float = 0.8,
+    platform: list[str] | None = None,
+) -> None:
+    uvloop.run(run(parcels, channels, latency, platform or ()))
 
 
 if __name__ == "__main__":

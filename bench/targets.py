@@ -74,7 +74,10 @@ async def of_shipments() -> list[Target]:
     slowest = max(map(median, evening.alone.values()))
     return [
         Target("PUT until the platform has a parcel, median in seconds", slowest, at_most=1),
-        Target("Parcels, times polls", evening.parcels_a_second / evening.polls_a_second, 0.5),
+        *(
+            Target(f"Parcels at {platform}, times polls", rate / evening.polls_a_second, 0.75)
+            for platform, rate in evening.parcels_a_second.items()
+        ),
         Target("Visit to eBay call meanwhile, p95 in seconds", p95(evening.busy_visits), at_most=2),
     ]
 

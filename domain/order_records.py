@@ -347,5 +347,6 @@ class OrderRecord:
             Caution.SPLIT_ORDER: self.elsewhere,
             Caution.UNPAID: not self.status.closed and (order.pays_later or not order.paid),
         }
-        reported = order.oddities - {Caution.PARTLY_SHIPPED_LINE}
-        return tuple(c for c in Caution if c in reported or seen.get(c))
+        found = {caution for caution, is_so in seen.items() if is_so}
+        found |= order.oddities - {Caution.PARTLY_SHIPPED_LINE}
+        return tuple(c for c in Caution if c in found) if found else ()

@@ -65,10 +65,10 @@ async def shipment_pieces(db: Database, wanted: ShipmentFilter, size: int) -> As
         after = page[-1][0]
 
 
-def _as_csv(columns: Sequence[str], rows: list[dict[str, str]], *, is_first: bool) -> str:
+def _as_csv(columns: Sequence[str], rows: list[list[str]], *, is_first: bool) -> str:
     # All is quoted, or a spreadsheet that splits at semicolons could find a formula in a note.
-    writer = csv.DictWriter(text := io.StringIO(), columns, quoting=csv.QUOTE_ALL)
+    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
     if is_first:
-        writer.writeheader()
+        writer.writerow(columns)
     writer.writerows(rows)
     return text.getvalue()

@@ -12,7 +12,8 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NESTED = ("amounts", "ship_to", "lines")
 _OF_ORDER = [name for name in OrderView.model_fields if name not in (*_NESTED, "total")]
 _AMOUNTS = [f"amounts_{name}" for name in Amounts.model_fields]
-_MONEY = {"total", "unit_price", "paid", *_AMOUNTS}
+_MONEY = {"unit_price", "paid"}
+_NO_LINE, _NO_ADDRESS = dict.fromkeys(LineView.model_fields), dict.fromkeys(Address.model_fields)
 
 COLUMNS = (
     *_OF_ORDER,
@@ -23,23 +24,23 @@ COLUMNS = (
 )
 
 
-def rows(order: OrderView) -> Iterator[dict[str, str]]:
+def rows(order: OrderView) -> Iterator[list[str]]:
     """Yield a row for each line. Only the first has the order's amounts, so columns sum up."""
     shown = order.model_dump(mode="json")
-    money = cells({"total": shown["total"]}) | cells(shown["amounts"], "amounts_")
-    common = cells({name: shown[name] for name in _OF_ORDER})
-    common |= cells(shown["ship_to"] or {}, "ship_to_")
-    for line in shown["lines"] or [{}]:
-        yield common | cells(line) | money
-        money = {}
+    common = [cell(shown[name]) for name in _OF_ORDER]
+    money = [amount or "" for amount in (shown["total"], *shown["amounts"].values())]
+    address = [cell(part) for part in (shown["ship_to"] or _NO_ADDRESS).values()]
+    for line in shown["lines"] or [_NO_LINE]:
+        its = [(value or "") if name in _MONEY else cell(value) for name, value in line.items()]
+        yield [*common, *its, *money, *address]
+        money = [""] * len(money)
 
 
-def cells(fields: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    made = {}
-    for name, value in fields.items():
-        column, text = prefix + name, _text(value)
-        made[column] = f"'{text}" if column not in _MONEY and _FORMULA.match(text) else text
-    return made
+def cell(value: Any) -> str:
+    if value is None:
+        return ""
+    text = value.replace("\0", "") if type(value) is str else _text(value)
+    return text if text[:1].isalnum() or not _FORMULA.match(text) else f"'{text}"
 
 
 def _text(value: Any) -> str:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from domain.connections.tokens import Access
 from domain.orders import Sighting
 from domain.shops.reconciliation import Scan
+from domain.values import LONG_AGO
 from marketplaces.shopify import queries
 from marketplaces.shopify.admin import Admin, Answer
 from marketplaces.shopify.orders import read_order
@@ -26,7 +27,10 @@ from marketplaces.shopify.service.routing import with_requests
 from marketplaces.shopify.shapes import global_id
 
 _PARTS = "fulfillmentOrders"
-_OPEN, _OPEN_MARK = "status:open -fulfillment_status:fulfilled", "open "
+_OPEN = "status:open -fulfillment_status:fulfilled"
+# A scan has two lists: the recent changes, and the older orders that are open. A cursor's prefix
+# says which of them it is in, and which of them came first.
+_RECENT, _THEN_OPEN, _OPEN_FIRST, _THEN_RECENT = "", "open ", "first ", "last "
 ORDERS_SHOWN = timedelta(days=60)
 _TOO_OLD = "Unless the app has read_all_orders, Shopify has left out the orders older than 60 days."
 
@@ -42,11 +46,16 @@ class OrderLists:
     async def scan(
         self, access: Access, since: datetime, cursor: str | None, *, and_open: bool
     ) -> Scan[Sighting]:
-        """Read a page of orders. Open orders are a second list, whose cursors have a prefix."""
-        mark = _OPEN_MARK if cursor and cursor.startswith(_OPEN_MARK) else ""
+        """Read a page of orders, each list from its oldest."""
+        channel, marks = access.channel, (_THEN_OPEN, _OPEN_FIRST, _THEN_RECENT, _RECENT)
+        # In a first load that imports older orders, those are the nearest to their deadlines.
+        if and_open and not cursor and (channel.import_from or LONG_AGO) < since < channel.added_at:
+            cursor = _OPEN_FIRST
+        mark = next(each for each in marks if (cursor or "").startswith(each))
         cursor = (cursor or "").removeprefix(mark) or None
+        is_older = mark in (_THEN_OPEN, _OPEN_FIRST)
         at = f"'{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}'"
-        search = f"updated_at:<{at} {_OPEN}" if mark else f"updated_at:>={at}"
+        search = f"updated_at:<{at} {_OPEN}" if is_older else f"updated_at:>={at}"
         answer = await self._admin.ask(access, queries.ORDERS, search=search, after=cursor)
         page = shaped(ListPage, answer.root)
         sightings = []
@@ -55,9 +64,9 @@ class OrderLists:
                 sightings.append(await self._sighting(access, node, answer))
             elif sighting := await self.one(access, shaped(Named, node).id):
                 sightings.append(sighting)
-        wanted_from = min(since, access.channel.import_from or since) if mark else since
+        wanted_from = min(since, channel.import_from or since) if is_older else since
         caveat = _TOO_OLD if answer.asked_at - wanted_from > ORDERS_SHOWN else None
-        following = _OPEN_MARK if and_open and not mark else None
+        following = {_RECENT: _THEN_OPEN, _OPEN_FIRST: _THEN_RECENT}.get(mark) if and_open else None
         if after := page.cursor_after(cursor):
             following = mark + after
         withheld = answer.withheld | (self._admin.withheld(access) & {_PARTS})
@@ -86,7 +95,9 @@ class OrderLists:
         return _served(access, node, answer)
 
     async def _sighting(self, access: Access, node: Node, answer: Answer) -> Sighting:
-        """Read an order and its holds. Fulfillment orders show those, but cost too much to list."""
+        """Read an order with its holds, which only its fulfillment orders show."""
+        is_listed = node.get(_PARTS) is not None and not is_cut_short(node, _PARTS)
+        listed = node.pop(_PARTS, None)
         sighting, channel = read_order(node, answer.asked_at), access.channel
         if not sighting.order or sighting.order.status.closed:
             return sighting
@@ -95,17 +106,19 @@ class OrderLists:
         if channel.service_from:
             # Until the service's location is known, nobody can say which parts are its own.
             return sighting
-        parts = await self._parts(access, global_id("Order", sighting.platform_order_id))
+        parts = (
+            listed["nodes"] if is_listed else await self._parts(access, sighting.platform_order_id)
+        )
         if parts is None:
             return sighting
+        await complete_parts(self._admin, access, parts)
         return read_order(node | {_PARTS: {"nodes": parts}}, answer.asked_at)
 
-    async def _parts(self, access: Access, order: str) -> list[Node] | None:
+    async def _parts(self, access: Access, id_: str) -> list[Node] | None:
         if _PARTS in self._admin.withheld(access):
             return None
-        parts = await every_node(self._admin, access, queries.ORDER_PARTS, _PARTS, id=order)
-        await complete_parts(self._admin, access, parts or ())
-        return parts
+        order = global_id("Order", id_)
+        return await every_node(self._admin, access, queries.ORDER_PARTS, _PARTS, id=order)
 
 
 def _served(access: Access, node: Node, answer: Answer) -> Sighting:

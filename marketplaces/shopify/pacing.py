@@ -74,4 +74,6 @@ class Pace:
 
 
 def _page_cost(cost: Cost) -> float:
-    return min(cost.capacity, _MOST_A_QUERY_MAY_COST) / 2
+    """Return what a page should cost. A larger bucket refills faster than small pages empty it."""
+    usual = min(cost.capacity, _MOST_A_QUERY_MAY_COST) / 2
+    return max(usual, min(cost.capacity / 4, 0.9 * _MOST_A_QUERY_MAY_COST))

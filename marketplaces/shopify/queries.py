@@ -78,6 +78,7 @@ LINES = f"""
     {MORE}
 """
 OPEN_LINES = f"nodes {{ id remainingQuantity lineItem {{ id }} }} {MORE}"
+_PART = "id status requestStatus supportedActions { action } deliveryMethod { methodType }"
 
 PRODUCTS = Query(
     f"""
@@ -124,17 +125,28 @@ STOCK_ITEM = Query(
     """
 )
 
+# Most orders fit these small lists. The rest of one that does not is fetched apart.
 ORDERS = Query(
     f"""
-    query OrdersPage($first: Int!, $after: String, $search: String, {ORDER_SWITCHES}) {{
+    query OrdersPage(
+        $first: Int!, $after: String, $search: String, $fulfillmentOrders: Boolean!,
+        {ORDER_SWITCHES}
+    ) {{
         orders(first: $first, after: $after, query: $search, sortKey: UPDATED_AT) {{
-            nodes {{ {ORDER_FIELDS} lineItems(first: 5) {{ {LINES} }} }}
+            nodes {{
+                {ORDER_FIELDS}
+                lineItems(first: 5) {{ {LINES} }}
+                fulfillmentOrders(first: 2) @include(if: $fulfillmentOrders) {{
+                    nodes {{ {_PART} lineItems(first: 5) {{ {OPEN_LINES} }} }}
+                    {MORE}
+                }}
+            }}
             {MORE}
         }}
     }}
     """,
-    first=5,
-    optional=ORDER_OPTIONAL,
+    first=3,
+    optional=(*ORDER_OPTIONAL, "fulfillmentOrders"),
 )
 
 ORDER = Query(
@@ -155,12 +167,7 @@ ORDER_PARTS = Query(
         order(id: $id) {{
             id
             fulfillmentOrders(first: $first, after: $after) @include(if: $fulfillmentOrders) {{
-                nodes {{
-                    id status requestStatus
-                    supportedActions {{ action }}
-                    deliveryMethod {{ methodType }}
-                    lineItems(first: 20) {{ {OPEN_LINES} }}
-                }}
+                nodes {{ {_PART} lineItems(first: 20) {{ {OPEN_LINES} }} }}
                 {MORE}
             }}
         }}

@@ -35,6 +35,8 @@ _REPEATABLE_SECONDS = 30 * 86_400
 class Bucket:
     capacity: float = 2000
     refill: float = 100
+    # Every point that was ever spent.
+    total: float = 0
     _spent: float = 0
     _at: float = field(default_factory=time.monotonic)
 
@@ -43,6 +45,7 @@ class Bucket:
         return self.capacity - max(0, self._spent - (time.monotonic() - self._at) * self.refill)
 
     def spend(self, points: float) -> None:
+        self.total += points
         self._spent, self._at = self.capacity - self.available + points, time.monotonic()
 
 

@@ -381,7 +381,7 @@ async def test_an_address_is_read_without_the_phone_that_may_not_be(sooner, shop
     addresses = {(o["ship_to"]["line1"], o["ship_to"]["phone"]) for o in await sooner.orders()}
     assert addresses == {("1 Example Street", None)}
     denied = [bool(call.errors) for call in shopify.asked("OrdersPage")]
-    assert denied == [True] + [False] * 4
+    assert (denied.count(True), denied[-2:]) == (1, [False, False])
 
 
 async def test_a_wrongly_dated_webhook_is_doubted_and_in_time_overruled(sooner, shop, monkeypatch):

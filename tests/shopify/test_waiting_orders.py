@@ -142,3 +142,18 @@ async def test_what_shopify_says_of_the_delivery_overrules_a_webhooks_guess(soon
     [event] = await sooner.events()
     assert (event["data"]["delivery"], event["data"]["cautions"]) == ("ship", ["no_address"])
     assert (await sooner.order(not_required))["delivery"] == "none"
+
+
+async def test_a_first_load_begins_with_the_oldest_and_asks_for_none_alone(sooner, shopify, shop):
+    orders = [shop.order(created_at=ago(days=n), updated_at=ago(days=n)) for n in range(40, 0, -1)]
+    orders[0].on_hold = True
+    for order in reversed(orders):
+        shop.place(order)
+    await sooner.connect_shop()
+
+    await sooner.reconcile()
+
+    imported = [event["data"]["platform_order_id"] for event in await sooner.events()]
+    assert imported == [order.order_id for order in orders[1:]]
+    assert (await sooner.order(orders[0]))["skip_reason"] == "on_hold"
+    assert not {"OrderParts", "OrderById"} & {call.operation for call in shopify.calls}
