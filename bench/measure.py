@@ -123,4 +123,9 @@ def _megabytes(process: psutil.Process) -> float:
 
 
 def _cpu_seconds(name: str, process: psutil.Process) -> float:
-    return sum(sum(p.cpu_times()[:4]) for p in _family(name, process))
+    seconds = 0.0
+    for each in _family(name, process):
+        # A child that has just ended is counted among its parent's times.
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(each.cpu_times()[:4])
+    return seconds

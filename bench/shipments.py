@@ -20,6 +20,7 @@ from simulator.stand_ins import StandIns
 from simulator.woocommerce import goods as woo
 from tests.rig import steer
 
+PLATFORMS = ("ebay", "shopify", "woocommerce", "tiktok")
 _ALONE = 15
 _POLLED = 1000
 _TIKTOK_SHIPPING = {"seller.fulfillment.basic", "seller.logistics"}
@@ -47,7 +48,7 @@ async def run(
         await steer.pause_schedules(running)
         await steer.load_fleet(running, ebay, polls.VISITORS)
         print(f"{parcels:,} parcels of {channels:,} channels from a file, {latency:g} s a call")
-        for platform in platforms or KINDS:
+        for platform in platforms or PLATFORMS:
             market = getattr(stand_ins, platform)
             market.latency_seconds = 0
             keys = await _sell(running, stand_ins, platform, parcels, channels)
