@@ -1,6 +1,6 @@
 """The time and the memory that `sooner export orders` takes for a large installation.
 
-python -m bench.export [--orders 1000000]
+python -m bench.export [--orders 100000]
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from simulator.stand_ins import StandIns
 from tests.rig import steer
 
 
-def export(running: Sandbox, file: Path, *options: str) -> None:
+def export(running: Sandbox, file: Path, *options: str) -> float:
     began, most = time.monotonic(), 0
     process = psutil.Popen([*SOONER, "export", "orders", str(file), *options], env=running.env)
     while process.poll() is None:
@@ -33,9 +33,11 @@ def export(running: Sandbox, file: Path, *options: str) -> None:
         rows = sum(1 for _ in csv.DictReader(sheet))
     what = " ".join(options) or "every order"
     print(f"  {what}: {rows:,} rows in {seconds:.0f} s, with {most / 1e6:.0f} MB at most")
+    return rows / seconds
 
 
-async def run(orders: int) -> None:
+async def run(orders: int = 100_000) -> float:
+    """Returns the export's rate as a share of COPY's, which writes the stored rows as they are."""
     stand_ins = StandIns()
     async with sandbox(stand_ins, {}) as running, steer.database_of(running) as db:
         await store_samples(running, stand_ins)
@@ -43,11 +45,18 @@ async def run(orders: int) -> None:
         await Fleet(db, sellers=2600, shops=1, orders=orders).fill()
         print(f"{orders:,} orders of 30 days, on {measure.machine()}")
         file = running.home.path / "orders.csv"
-        for options in ([], ["--imported-from=yesterday", "--imported-to=today"]):
-            await asyncio.to_thread(export, running, file, *options)
+        rate = await asyncio.to_thread(export, running, file)
+        await asyncio.to_thread(
+            export, running, file, "--imported-from=yesterday", "--imported-to=today"
+        )
+        began = time.monotonic()
+        await db.copy_from_table("orders", output=file, format="csv")
+        copied = orders / (time.monotonic() - began)
+    print(f"  {rate:,.0f} rows a second, or {rate / copied:.1%} of COPY's {copied:,.0f}")
+    return rate / copied
 
 
-def main(orders: int = 1_000_000) -> None:
+def main(orders: int = 100_000) -> None:
     asyncio.run(run(orders))
 
 

@@ -68,7 +68,7 @@ async def run(channels: int, latency: float = 0.8, *, tick: int = 60, peer: bool
     settings = SETTINGS | {"SOONER_POLLING__TICK_SECONDS": str(tick)}
     async with sandbox(StandIns(ebay), settings) as running:
         idle = await _idle_visits(running, ebay)
-        empty = await _empty_children_a_second(running, channels) if peer else None
+        empty = (await empty_children(running, channels))[0] if peer else None
 
         for seller in fleet[::50]:
             ebay.sell(seller)
@@ -124,16 +124,17 @@ async def _idle_visits(running: Sandbox, ebay: Ebay) -> list[float]:
     return delays
 
 
-async def _empty_children_a_second(running: Sandbox, children: int) -> float:
+async def empty_children(running: Sandbox, children: int, *options: str) -> tuple[float, float]:
+    """Returns their rate, and the seconds of processor time that Temporal took for each."""
     address = running.home.published()["temporal_address"]
     async with measure.usage_of(running) as usage:
         printed = await steer.output_of(
-            [sys.executable, "-m", "bench.peers.empty_workflow", address, str(children)],
+            [sys.executable, "-m", "bench.peers.empty_workflow", address, str(children), *options],
             running.env,
         )
-    print(f"  {float(printed):.1f} empty child workflows a second, with one activity each")
-    print(f"  temporal took {usage.cpu_seconds['temporal']:.1f} s of processor time for those")
-    return float(printed)
+    rate, each = float(printed), usage.cpu_seconds["temporal"] / children
+    print(f"  {rate:.1f} empty children a second, at {1000 * each:.0f} ms of Temporal's", *options)
+    return rate, each
 
 
 def main(channels: int = 2637, latency: float = 0.8, tick: int = 60, peer: bool = True) -> None:

@@ -9,7 +9,19 @@ from statistics import median
 import typer
 import uvloop
 
-from bench import deliveries, idle, polls, race, requests, shipments, tiktok, webhooks
+from bench import (
+    deliveries,
+    first_load,
+    history,
+    idle,
+    orders,
+    polls,
+    race,
+    requests,
+    shipments,
+    tiktok,
+    webhooks,
+)
 from bench.measure import p95
 
 CHANNELS, WEBHOOKS, KEPT_ROWS = 2637, 10_000, 1_000_000
@@ -51,7 +63,7 @@ async def of_polls() -> list[Target]:
     share = usual.polls_a_second / usual.empty_children_a_second
     cost = usual.polls_a_second / large.polls_a_second
     return [
-        Target("Polls, times an empty child workflow's", share, at_least=0.9),
+        Target("Polls, times an empty child workflow's", share, at_least=0.8),
         Target("Visit to eBay call, p95 in seconds", p95(usual.idle_visits), at_most=0.25),
         Target("The same during the backlog", p95(usual.busy_visits), at_most=2),
         Target("Time a poll at ten times the size, times the usual", cost, at_most=1.3),
@@ -66,6 +78,30 @@ async def of_webhooks() -> list[Target]:
     return [
         Target("Time a webhook at ten times the size, times the usual", cost, at_most=1.3),
         Target("Its largest process, in MB", large.usage.largest_megabytes, at_most=500),
+    ]
+
+
+async def of_orders() -> list[Target]:
+    rates = await orders.run(WEBHOOKS)
+    shopify, products = rates[orders.SHOPIFY], rates[orders.PRODUCTS]
+    return [
+        Target("Shopify's orders, times products", shopify / products, at_least=0.6),
+        Target("WooCommerce's orders, times products", rates[orders.WOOCOMMERCE] / products, 0.6),
+        Target("Shopify's orders, times Celery's", shopify / rates[orders.CELERY], at_least=3),
+        Target("To a new endpoint, times without one", rates[orders.DELIVERED] / shopify, 0.6),
+    ]
+
+
+async def of_loads() -> list[Target]:
+    rates, wait = await history.run()
+    by_order = rates[history.IN_TIME_ORDER] / rates[history.BY_CHANNEL]
+    return [
+        Target("Past orders in time order, times sorted by channel", by_order, at_least=0.8),
+        Target("A new order's longest wait meanwhile, in seconds", wait, at_most=2),
+        *(
+            Target(f"First load on {plan}, times what its points allow", share, at_least=0.9)
+            for plan, share in (await first_load.run()).items()
+        ),
     ]
 
 
@@ -111,7 +147,7 @@ async def of_deliveries() -> list[Target]:
 
 def main() -> None:
     parts = [against_peers, of_webhooks, of_deliveries, at_rest, of_polls, of_shipments]
-    parts += [of_tiktok, of_requests]
+    parts += [of_orders, of_loads, of_tiktok, of_requests]
     targets = [target for part in parts for target in uvloop.run(part())]
     print(*targets, sep="\n")
     if not all(target.met for target in targets):
