@@ -67,6 +67,7 @@ class Connections:
         headers = {"Accept": "application/json", "Accept-Encoding": "gzip"}
         self._clients = Clients(headers, requests_each=8)
         self._public_clients = Clients(headers, requests_each=8, public_only=True)
+        self._heavy = reading.HeavyReplies()
 
     async def exchange(
         self,
@@ -87,18 +88,19 @@ class Connections:
                 asyncio.timeout(timeout),
                 clients.stream(method, url, **options) as response,
             ):
-                content = await reading.read(response, limit, platform)
+                content, values = await reading.read(response, limit, platform)
         except TimeoutError:
             raise TimedOut(f"{platform} did not answer within {timeout:g} s.") from None
         except httpx.HTTPError as error:
             # httpx's own message can quote a header, and so a token.
             reason = type(error).__name__
             raise PlatformUnavailable(f"{platform} could not be reached ({reason}).") from None
+        as_of = _clock_when_asked(response.headers, asked_at)
+        await self._heavy.wait(values)
         try:
             document, unread = parse_json(content), b""
         except ValueError:
             document, unread = None, content
-        as_of = _clock_when_asked(response.headers, asked_at)
         return Reply(response.status_code, response.headers, document, asked_at, as_of, unread)
 
     async def aclose(self) -> None:

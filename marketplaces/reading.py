@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import time
 import zlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -10,20 +11,40 @@ import httpx
 
 from domain.errors import PlatformUnavailable, ReplyTooLarge
 from domain.values import values_in
+from network import progress
 
 _COMPRESSED = ("gzip", "x-gzip", "deflate")
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _PIECE_BYTES = 256 * 2**10
+# A usual page of orders has fewer.
+_HEAVY_VALUES = 50_000
+# This is at most half of what a worker can read.
+_VALUES_A_SECOND = 250_000
 
 
 @dataclass(frozen=True, slots=True)
 class ReplyLimit:
-    megabytes: int = 16
+    megabytes: int = 10
     # Parsed, a value can take 30 times the memory of its text.
     values: int = 500_000
 
 
-async def read(response: httpx.Response, limit: ReplyLimit, platform: str) -> bytes:
+class HeavyReplies:
+    """Space out the replies with many values, since parsing one stops the process's other work."""
+
+    def __init__(self) -> None:
+        self._free_at = 0.0
+
+    async def wait(self, values: int) -> None:
+        if values > _HEAVY_VALUES:
+            seconds = max(0, self._free_at - time.monotonic())
+            self._free_at = time.monotonic() + seconds + values / _VALUES_A_SECOND
+            progress.next_within(seconds)
+            await asyncio.sleep(seconds)
+
+
+async def read(response: httpx.Response, limit: ReplyLimit, platform: str) -> tuple[bytes, int]:
+    """Return the body, and the most values that it can hold."""
     # Closing it frees the memory, which an error's traceback would otherwise keep.
     with io.BytesIO() as body:
         values = 0
@@ -34,7 +55,7 @@ async def read(response: httpx.Response, limit: ReplyLimit, platform: str) -> by
                 raise ReplyTooLarge(f"{platform} sent a reply of over {limit.megabytes} MB.")
             if values > limit.values:
                 raise ReplyTooLarge(f"{platform} sent a reply with over {limit.values:,} values.")
-        return body.getvalue()
+        return body.getvalue(), values
 
 
 async def _expanded(response: httpx.Response, platform: str) -> AsyncIterator[bytes]:

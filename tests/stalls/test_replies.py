@@ -6,13 +6,14 @@ import time
 import tracemalloc
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache
+from unittest import mock
 
 import pytest
 from starlette.responses import JSONResponse, Response
 from temporalio.exceptions import ApplicationError
 
 from marketplaces import http
-from marketplaces.reading import ReplyLimit
+from marketplaces.reading import HeavyReplies, ReplyLimit
 from simulator.shopify.webhooks import Webhook
 from simulator.woocommerce.goods import Order
 from tests.events.helpers import announce, put_endpoint, send_due, unaccepted
@@ -35,7 +36,7 @@ def body_of(kind):
 
 SAID = {
     "gzipped twice": "compressed more than once",
-    "one long string": "over 16 MB",
+    "one long string": "over 10 MB",
     "many values": "over 500,000 values",
     "many tags": "over 500,000 values",
     "mislabelled": "cannot be expanded",
@@ -84,7 +85,7 @@ async def test_ten_shops_that_send_one_fail_alone_and_say_why(sooner, stand_ins,
         await sooner.connect_woo(key)
         stand_ins.woocommerce.shop(key).blocked["orders"] = reply_of(kind)
 
-    with capped(220):
+    with capped(150):
         failures = await asyncio.gather(*map(sooner.poll, keys), return_exceptions=True)
 
     assert all(SAID[kind] in str(failure) for failure in failures), failures
@@ -166,3 +167,13 @@ async def test_a_shop_whose_orders_are_large_is_read_in_smaller_pages(
 
     assert await sooner.event_types() == ["order.imported"] * 130
     assert "20" in {call.query.get("per_page") for call in stand_ins.woocommerce.calls}
+
+
+async def test_only_a_heavy_reply_waits_behind_another(monkeypatch):
+    monkeypatch.setattr("marketplaces.reading.asyncio", clock := mock.AsyncMock())
+    heavy = HeavyReplies()
+
+    for values in (500_000, 40_000, 500_000, 60_000):
+        await heavy.wait(values)
+
+    assert [round(call.args[0]) for call in clock.sleep.call_args_list] == [0, 2, 4]
