@@ -1,8 +1,14 @@
+import asyncio
 import json
+import os
+from contextlib import asynccontextmanager
 from datetime import timedelta
 
 import pytest
+from sqlalchemy import text
 
+from cli.imports import past_orders
+from cli.imports.options import whole
 from tests.harness import ago
 
 
@@ -63,3 +69,40 @@ async def test_one_fault_is_named_and_nothing_is_loaded(sooner, ebay, load, chan
 
     assert said in result.output
     assert await sooner.orders() == []
+
+
+async def test_a_late_fault_keeps_even_the_first_part_from_being_stored(
+    sooner, ebay, load, monkeypatch
+):
+    monkeypatch.setattr(past_orders, "_READ_AT_ONCE", 1)
+
+    result = await load(line(ebay.sell("shop")), line(ebay.sell("shop"), channel="none"))
+
+    assert (result.exit_code != 0, await sooner.orders()) == (True, [])
+
+
+async def test_no_channel_is_locked_between_the_parts(sooner, ebay, load, monkeypatch):
+    monkeypatch.setattr(past_orders, "_STORED_AT_ONCE", 1)
+    free = []
+
+    @asynccontextmanager
+    async def transaction(services, dry_run):
+        async with services.db.transaction() as tx:
+            free.append(await tx.scalar(text("SELECT key FROM channels FOR UPDATE SKIP LOCKED")))
+        async with whole(services, dry_run) as tx:
+            yield tx
+
+    monkeypatch.setattr(past_orders, "whole", transaction)
+
+    await load(*(line(ebay.sell("shop")) for _ in range(3)))
+
+    assert (free, len(await sooner.orders())) == (["shop"] * 3, 3)
+
+
+async def test_it_reads_from_a_pipe(sooner, ebay, load, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    writing = asyncio.to_thread(pipe.write_text, line(ebay.sell("shop")))
+
+    result, _ = await asyncio.gather(sooner.command("import", "orders", pipe), writing)
+
+    assert "Loaded 1 past orders" in result.stdout
