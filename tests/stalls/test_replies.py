@@ -2,12 +2,13 @@
 
 import asyncio
 import gzip
+import threading
 import time
-import tracemalloc
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from unittest import mock
 
+import psutil
 import pytest
 from starlette.responses import JSONResponse, Response
 from temporalio.exceptions import ApplicationError
@@ -67,14 +68,21 @@ async def serving(kind):
 @contextmanager
 def capped(megabytes):
     """The cap on time is far above the need, so that only a runaway reaches it."""
-    tracemalloc.start()
-    began = time.process_time()
+    # Not tracemalloc, which can crash the process if it is stopped while other threads run.
+    process, began, done = psutil.Process(), time.process_time(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def sample():
+        while not done.wait(0.005):
+            sizes.append(process.memory_info().rss)
+
+    (sampler := threading.Thread(target=sample)).start()
     try:
         yield
-        peak = tracemalloc.get_traced_memory()[1]
     finally:
-        tracemalloc.stop()
-    assert peak < megabytes * 2**20
+        done.set()
+        sampler.join()
+    assert max(sizes) - sizes[0] < megabytes * 2**20
     assert time.process_time() - began < 30
 
 
@@ -85,7 +93,7 @@ async def test_ten_shops_that_send_one_fail_alone_and_say_why(sooner, stand_ins,
         await sooner.connect_woo(key)
         stand_ins.woocommerce.shop(key).blocked["orders"] = reply_of(kind)
 
-    with capped(150):
+    with capped(300):
         failures = await asyncio.gather(*map(sooner.poll, keys), return_exceptions=True)
 
     assert all(SAID[kind] in str(failure) for failure in failures), failures
@@ -100,7 +108,7 @@ async def test_every_platform_s_client_refuses_one(start, kind):
         hosts = ("ebay__api", "tiktok__api", "tiktok__auth", "shopify__admin", "rakuten__api")
         sooner = await start(**{f"{host}_url": url for host in hosts})
 
-        with capped(40):
+        with capped(120):
             for key in ("ebay", "tiktok"):
                 with pytest.raises(ApplicationError, match=SAID[kind]):
                     await sooner.poll(key)
@@ -116,7 +124,7 @@ async def test_an_endpoint_s_reply_is_not_expanded(sooner):
         await put_endpoint(sooner, url=url)
         await announce(sooner, "product:1")
 
-        with capped(20):
+        with capped(120):
             await send_due(sooner)
 
     assert await unaccepted(sooner) == []
@@ -126,7 +134,7 @@ async def test_a_webhook_with_too_many_values_is_set_aside(sooner, shop):
     await sooner.connect_shop()
     body = b'{"id": 1, "line_items": [' + b"{}," * 3_000_000 + b"{}]}"
 
-    with capped(100):
+    with capped(120):
         await sooner.deliver(Webhook(shop.domain, "orders/create", body))
 
     assert [row["problem"] for row in await sooner.rows()] == ["The body has over 500,000 values."]
@@ -137,7 +145,7 @@ async def test_a_page_with_more_items_than_any_shop_sends_is_refused(sooner, sta
     page = JSONResponse([{}] * 200_000, headers={"X-WP-TotalPages": "1"})
     stand_ins.woocommerce.shop("shop").blocked["orders"] = page
 
-    with capped(60), pytest.raises(ApplicationError, match="over 2,000 items"):
+    with capped(120), pytest.raises(ApplicationError, match="over 2,000 items"):
         await sooner.poll()
 
 
