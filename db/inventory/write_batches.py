@@ -212,8 +212,7 @@ async def _refusal_of(tx: Transaction, channel: Channel) -> InventoryReason | No
         select(IS_TAKEN_OVER).where(channels.c.key == channel.key)
     ):
         return InventoryReason.SECOND_WRITER
-    is_allowed = channel.permissions is None or Permission.INVENTORY in channel.permissions
-    return None if is_allowed else InventoryReason.PERMISSION_MISSING
+    return InventoryReason.PERMISSION_MISSING if channel.lacks(Permission.INVENTORY) else None
 
 
 def _rank(writer: Channel) -> tuple[bool, datetime, str]:

@@ -151,7 +151,7 @@ async def end(tx: Transaction, ended: Shipment, now: datetime) -> None:
 
 async def resume(tx: Transaction, running: Sequence[Channel], now: datetime) -> None:
     """Make due what waited for these channels to run or get permission. The sweep wakes it."""
-    allowed = [c.key for c in running if c.permissions is None or Permission.SHIP in c.permissions]
+    allowed = [c.key for c in running if not c.lacks(Permission.SHIP)]
     for table in (shipments, rejections, answers) if allowed else ():
         its = table.c
         waited = its.reason.in_(

@@ -253,13 +253,20 @@ class Channel:
         wanted = {*self.required_permissions, *[Permission.INVENTORY] * self.sends_inventory}
         return {*wanted, Permission.SHIP} if self.fulfillment_service else wanted
 
+    def lacks(self, permission: Permission) -> bool:
+        """Return whether its grant is known to lack this. An unknown grant is worth a try."""
+        return self.permissions is not None and permission not in self.permissions
+
     def with_problems(self, found: Iterable[AccessProblem]) -> "Channel":
         """Keep the problems that matter to its settings, and add what its grant lacks."""
         wanted = self.wanted_permissions
         kept = (p for p in found if p.permission in (None, *wanted) and p not in _FROM_SETTINGS)
         problems = with_ungranted(kept, wanted, self.permissions)
-        lacks = self.permissions is not None and Permission.INVENTORY not in self.permissions
-        if lacks and self.syncs_inventory and Permission.INVENTORY not in wanted:
+        if (
+            self.lacks(Permission.INVENTORY)
+            and self.syncs_inventory
+            and Permission.INVENTORY not in wanted
+        ):
             problems += (NOT_READY_FOR_LIVE,)
         return replace(self, access_problems=problems)
 

@@ -38,5 +38,6 @@ def _why_unwritable(channel: Channel) -> str | None:
         return "its stock is not live"
     if channel.state is not State.CONNECTED:
         return channel.why_stopped
-    is_allowed = channel.permissions is None or Permission.INVENTORY in channel.permissions
-    return None if is_allowed else "the seller has not allowed stock updates"
+    if channel.lacks(Permission.INVENTORY):
+        return "the seller has not allowed stock updates"
+    return None

@@ -43,7 +43,7 @@ def by_channel(report: R, channel: Channel, shipping: Shipping, now: datetime) -
         "it is in shadow mode" if channel.mode is Mode.SHADOW else None
     ):
         return report.waiting(ShipmentsReason.CHANNEL_STOPPED, f"{why.capitalize()}.", until)
-    if channel.permissions is not None and Permission.SHIP not in channel.permissions:
+    if channel.lacks(Permission.SHIP):
         return report.ended(ShipmentState.FAILED, now, ShipmentsReason.PERMISSION_MISSING)
     return None
 
