@@ -4,17 +4,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import (
+    JSON,
     Column,
     ColumnElement,
     Double,
     Table,
     TableValuedAlias,
+    Update,
     any_,
     bindparam,
+    cast,
     func,
     literal,
     select,
     tuple_,
+    update,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, Insert, insert
 
@@ -60,8 +64,28 @@ def _is(column: Column[Any], value: object) -> ColumnElement[bool]:
 
 def unnested(table: Table, *names: str) -> TableValuedAlias:
     """Read rows from one array for each column (see `as_arrays`), so all take one round trip."""
-    arrays = [bindparam(f"all_{name}", type_=ARRAY(table.c[name].type)) for name in names]
+    types = (JSON if isinstance(table.c[n].type, ARRAY) else table.c[n].type for n in names)
+    arrays = [
+        bindparam(f"all_{name}", type_=ARRAY(type_, dimensions=1))
+        for name, type_ in zip(names, types, strict=True)
+    ]
     return func.unnest(*arrays).table_valued(*names).render_derived()
+
+
+def update_unnested(table: Table, *names: str) -> Update:
+    """Set these columns of the rows that the primary key names, which is among them."""
+    given = unnested(table, *names).c
+    keys = table.primary_key.columns
+    values = {name: _as_column(given[name], table.c[name]) for name in names if name not in keys}
+    return update(table).where(*(key == given[key.name] for key in keys)).values(values)
+
+
+def _as_column(value: ColumnElement[Any], column: Column[Any]) -> ColumnElement[Any]:
+    if not isinstance(column.type, ARRAY):
+        return value
+    # It has travelled as JSON, since PostgreSQL has no arrays of arrays.
+    items = select(func.json_array_elements_text(value)).correlate_except(None).scalar_subquery()
+    return cast(func.array(items), column.type)
 
 
 def insert_unnested(table: Table, *names: str) -> Insert:

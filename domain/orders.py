@@ -358,8 +358,8 @@ class Sighting:
     platform_order_id: str
     # When it was asked for, or sent. It breaks ties, since platforms count in whole seconds.
     observed_at: datetime
-    raw: bytes = field(repr=False)
-    # Returns the payload without its buyer's details. Most orders never need that.
+    # These return the payload, whole or without its buyer's details. Most copies are not logged.
+    raw: Callable[[], bytes] = field(repr=False, compare=False)
     anonymous_raw: Callable[[], bytes] = field(default=bytes, repr=False, compare=False)
     order: Order | None = field(default=None, repr=False)
     problem: str | None = None

@@ -92,8 +92,15 @@ def in_utc(instant: datetime) -> datetime:
 def _as_text(value: object) -> object:
     if isinstance(value, str):
         # JSON can hold a lone surrogate, which UTF-8 cannot encode.
-        return value.encode(errors="replace").decode()
+        return value if value.isascii() else value.encode(errors="replace").decode()
     return str(value) if type(value) is int else value
+
+
+def _as_optional_text(value: object) -> object:
+    # An order has dozens of these, so the usual ones take a single call.
+    if value is None or (type(value) is str and value.isascii()):
+        return value if value and not value.isspace() else None
+    return _as_text(_blank_as_none(value))
 
 
 def _printable(name: str) -> str:
@@ -126,7 +133,7 @@ Money = Annotated[
 
 # Anything that a person or a marketplace wrote.
 Text = Annotated[str, BeforeValidator(_as_text)]
-OptionalText = Annotated[Text | None, BeforeValidator(_blank_as_none)]
+OptionalText = Annotated[str | None, BeforeValidator(_as_optional_text)]
 
 # An id that is looked up. Whole numbers are taken as their digits.
 Name = Annotated[

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
@@ -41,7 +42,7 @@ def sight(
     impersonal: Container[str],
 ) -> Sighting:
     """Build a sighting. `impersonal` names the fields, at any depth, that hold no buyer data."""
-    raw = _as_json(payload)
+    raw = partial(_as_json, payload)
 
     def anonymous_raw() -> bytes:
         return _as_json(_only(payload, impersonal, _DEEPEST_FIELD))
@@ -52,7 +53,7 @@ def sight(
     except (ValidationError, InvalidInput) as error:
         problem = InvalidInput.of(error) if isinstance(error, ValidationError) else error
         unreadable = Sighting(
-            platform_order_id=_id_of(payload, id_field, raw),
+            platform_order_id=_id_of(payload, id_field),
             observed_at=observed_at,
             raw=raw,
             anonymous_raw=anonymous_raw,
@@ -102,9 +103,9 @@ def _check_lines(order: Order) -> None:
         raise InvalidInput(f"bundles are nested over {_DEEPEST_BUNDLE} deep", field="lines")
 
 
-def _id_of(payload: Any, id_field: str, raw: bytes) -> str:
+def _id_of(payload: Any, id_field: str) -> str:
     try:
         return _NAME.validate_python(payload[id_field])
     except (ValidationError, KeyError, TypeError):
         # The same payload gets the same placeholder id, so that it is recorded once.
-        return f"unreadable-{hashlib.sha256(raw).hexdigest()[:16]}"
+        return f"unreadable-{hashlib.sha256(_as_json(payload)).hexdigest()[:16]}"

@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from db.database import Transaction
 from db.outbox import events
-from db.statements import among, as_arrays, filters, unnested
+from db.statements import among, as_arrays, filters, update_unnested
 from db.tables import channels
 from db.tables import credentials as credential_rows
 from domain.connections.access import AccessProblem, Permission
@@ -34,12 +34,7 @@ _OWNERS = select(channels.c.key, channels.c.customer, channels.c.platform).where
 )
 _SAVE = update(channels).where(channels.c.key == bindparam("saved_key"))
 _DEMAND = ("order_weight", "last_order_at", "next_poll_at")
-_NEW_DEMAND = unnested(channels, "key", *_DEMAND).c
-_SAVE_DEMAND = (
-    update(channels)
-    .where(channels.c.key == _NEW_DEMAND.key)
-    .values({name: _NEW_DEMAND[name] for name in _DEMAND})
-)
+_SAVE_DEMAND = update_unnested(channels, "key", *_DEMAND)
 
 # This is `Channel.running` in SQL.
 RUNNING = (channels.c.state == State.CONNECTED) & (channels.c.mode != Mode.PAUSED)

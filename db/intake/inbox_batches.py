@@ -12,7 +12,7 @@ from db.database import Transaction
 from db.locks import Lock, lock
 from db.sales import dropping, erasures
 from db.shops.inbox import PENDING
-from db.statements import among, as_arrays, unnested
+from db.statements import among, as_arrays, update_unnested
 from db.tables import inbox
 from domain.intake.inbox import LANES, Outcome, RowState, Webhook
 from domain.intake.notices import Kind
@@ -78,11 +78,8 @@ _NEXT = text(f"""
     ORDER BY id
 """)
 
-_ENDS = unnested(inbox, "id", "state", "outcome", "problem", "tries", "retry_at", "settled_at")
-_SETTLE = (
-    update(inbox)
-    .where(inbox.c.id == _ENDS.c.id)
-    .values({column.name: column for column in _ENDS.c if column.name != "id"})
+_SETTLE = update_unnested(
+    inbox, "id", "state", "outcome", "problem", "tries", "retry_at", "settled_at"
 )
 
 

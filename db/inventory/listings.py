@@ -19,12 +19,11 @@ from sqlalchemy import (
     or_,
     select,
     tuple_,
-    update,
 )
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from db.database import Transaction
-from db.statements import among, filters, unnested
+from db.statements import among, filters, update_unnested
 from db.tables import channels, listings
 from db.tables.of_inventory import DIFFERS, DUE, ON_SALE_SOLD_OUT, URGENCY
 from domain.connections.channels import State
@@ -76,12 +75,7 @@ STATE = case(
 
 # These are the columns of a `ListingRow`, in its order.
 STATES = select(*(_LISTING[name] for name in ListingRow._fields))
-_SAVED = unnested(listings, *ListingRow._fields)
-_SAVE = (
-    update(listings)
-    .where(_LISTING.channel == _SAVED.c.channel, _LISTING.id == _SAVED.c.id)
-    .values({name: _SAVED.c[name] for name in ListingRow._fields[2:]})
-)
+_SAVE = update_unnested(listings, *ListingRow._fields)
 
 
 def state_in(row: Sequence[Any]) -> ListingRow:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select, text, update
+from sqlalchemy import ColumnElement, func, select, text
 
 from db.database import Transaction
 from db.outbox import listener
-from db.statements import among, as_arrays, batches, insert_unnested, unnested
+from db.statements import among, as_arrays, batches, insert_unnested, update_unnested
 from db.tables import events
 from domain.events import Announcement, Event
 
@@ -18,8 +18,7 @@ NOT_ABOUT_ORDERS = ~func.starts_with(events.c.type, text("'order.'"))
 _APPEND = insert_unnested(
     events, "type", "key", "channel", "occurred_at", "data", "expires_at"
 ).returning(events.c.key, events.c.id)
-_NEW_DATA = unnested(events, "id", "data")
-_REWRITE = update(events).where(events.c.id == _NEW_DATA.c.id).values(data=_NEW_DATA.c.data)
+_REWRITE = update_unnested(events, "id", "data")
 
 
 async def append(tx: Transaction, news: Sequence[Announcement], now: datetime) -> dict[str, int]:

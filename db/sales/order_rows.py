@@ -6,11 +6,19 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, any_, bindparam, literal, literal_column, select, update
+from sqlalchemy import ColumnElement, Text, any_, literal, literal_column, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from db.database import Transaction, plan_afresh
-from db.statements import among, among_rows, as_arrays, filters, searchable, unnested
+from db.statements import (
+    among,
+    among_rows,
+    as_arrays,
+    filters,
+    searchable,
+    unnested,
+    update_unnested,
+)
 from db.tables import channels, order_payloads, orders
 from db.tables.of_orders import KEY
 from domain.connections.channels import Channel
@@ -25,12 +33,14 @@ from domain.sales.requests import states_of
 from domain.sales.units import stock
 from domain.sales.units.ledger import Ledger
 
+_NAME = ("platform_order_id", "platform", "scope")
+_FIXED = (*_NAME, "first_seen_at")
 _PLAIN_FIELDS = [field.name for field in fields(OrderRecord) if field.name in orders.c]
+_SAVED_FIELDS = [name for name in _PLAIN_FIELDS if name not in _FIXED]
 _CUSTOMER = select(channels.c.customer).where(channels.c.key == orders.c.channel)
 _RECORDS = select(orders, _CUSTOMER.scalar_subquery().label("customer"))
-_SAVE = update(orders).where(orders.c.id == bindparam("saved_id"))
+_SAVE = update_unnested(orders, *(c.name for c in orders.c if c.name not in _FIXED))
 
-_NAME = ("platform_order_id", "platform", "scope")
 _GIVEN = unnested(orders, *_NAME, "channel", "first_seen_at")
 _BLANK = {
     "seen_by": "'{}'",
@@ -108,7 +118,7 @@ async def lock(tx: Transaction, *conditions: ColumnElement[bool]) -> Records:
 
 async def save(tx: Transaction, records: Mapping[int, OrderRecord]) -> None:
     if records:
-        await tx.execute(_SAVE, [_values(r) | {"saved_id": id_} for id_, r in records.items()])
+        await tx.execute(_SAVE, as_arrays([_values(id_, r) for id_, r in records.items()]))
 
 
 async def page(
@@ -202,9 +212,10 @@ def _within(
     return [*([time >= start] if start else []), *([time < end] if end else [])]
 
 
-def _values(record: OrderRecord) -> dict[str, Any]:
+def _values(id_: int, record: OrderRecord) -> dict[str, Any]:
     order = record.order
-    return {name: getattr(record, name) for name in _PLAIN_FIELDS} | {
+    return {name: getattr(record, name) for name in _SAVED_FIELDS} | {
+        "id": id_,
         "facts": order,
         "has_units_to_ship": record.imported and bool(record.units.to_ship),
         "is_ambiguous": record.is_ambiguous,

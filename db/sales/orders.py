@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Select, func, or_, select, text, update
+from sqlalchemy import ColumnElement, Select, func, or_, select, text
 
 from db import limits
 from db.connections import channels
 from db.database import Database, Transaction, allow
 from db.sales import judging, order_rows, storing
-from db.statements import among, as_arrays, batches, unnested
+from db.statements import among, as_arrays, batches, update_unnested
 from db.tables import channels as channel_rows
 from db.tables import orders
 from domain.connections.channels import Channel, IdScope
@@ -36,12 +36,7 @@ _PAST_TIERS = text("""
     WHERE found_by IS NULL AND tier IS DISTINCT FROM wanted
     ORDER BY id
 """)
-_TIERS = unnested(orders, "id", "tier").c
-_SET_TIERS = (
-    update(orders)
-    .where(orders.c.id == _TIERS.id, orders.c.found_by.is_(None))
-    .values(tier=_TIERS.tier)
-)
+_SET_TIERS = update_unnested(orders, "id", "tier").where(orders.c.found_by.is_(None))
 
 
 def open_at(keys: Sequence[str]) -> ColumnElement[bool]:

@@ -157,7 +157,7 @@ class _Absorbed:
             # Nobody can say whose goods an unreadable order has.
             may_be_others = self.copies.channel.portfolio_only and record.order is None
             is_anonymous = record.buyer_dropped or may_be_others
-            yield id_, sighting.anonymous_raw() if is_anonymous else sighting.raw
+            yield id_, sighting.anonymous_raw() if is_anonymous else sighting.raw()
 
     def newly_placed(self, before: Records, records: Records) -> list[datetime]:
         return [

@@ -170,7 +170,7 @@ def read_order(payload: Any, observed_at: datetime) -> Sighting:
         order.apparent_delivery is Delivery.PICKUP or _may_be_partly_pickup(payload)
     )
     unsummed = bool(payload.get("refunds")) and order.amounts.refunded is None
-    return replace(sighting, incomplete=guessed or unsummed)
+    return replace(sighting, incomplete=True) if guessed or unsummed else sighting
 
 
 def _may_be_partly_pickup(payload: Any) -> bool:
@@ -189,7 +189,7 @@ def _read(observed_at: datetime, payload: Any) -> Order:
         Caution.NO_DATE: order.created_at is None,
         Caution.NO_PRICE: order.total is None or any(item.price is None for item in order.lines),
     }
-    details = order.model_dump(include={"buyer_id", "buyer_note"}, exclude_unset=True)
+    details = _sent(order, "buyer_id", "buyer_note")
     if order.has("shipping_lines"):
         details["shipping_service"] = next((line.title for line in order.couriers), None)
     if order.has("parcels"):
@@ -283,10 +283,13 @@ def _destination(order: _Order) -> dict[str, Any]:
 
 
 def _sent_to(order: _Order, to: _Address | None, kind: Delivery = Delivery.SHIP) -> dict[str, Any]:
-    email = order.model_dump(include={"email"}, exclude_unset=True)
-    postal = to and to.model_dump(exclude_unset=True)
-    address = Address(**postal, **email) if postal else None
+    postal = to and _sent(to, *_Address.model_fields)
+    address = Address(**postal, **_sent(order, "email")) if postal else None
     return {"ship_to": address, "ships_to_billing": False, "apparent_delivery": kind}
+
+
+def _sent(read: BaseModel, *names: str) -> dict[str, Any]:
+    return {name: getattr(read, name) for name in read.model_fields_set.intersection(names)}
 
 
 def _amounts(order: _Order, costs: list[LineCost]) -> Amounts:

@@ -138,10 +138,12 @@ def _notice(delivery: Webhook, body: Any) -> Notice:
         # The body does not name its order.
         return Refetch(Kind.ORDER_PART, id_)
     if topic == "orders/delete":
-        return Sighting(platform_order_id=id_, observed_at=sent_at, raw=delivery.body, removed=True)
+        return Sighting(
+            platform_order_id=id_, observed_at=sent_at, raw=lambda: delivery.body, removed=True
+        )
     if topic in topics.ORDERS:
         sighting = read_order(body, sent_at)
-        return replace(sighting, raw=delivery.body, just_placed=topic == "orders/create")
+        return replace(sighting, raw=lambda: delivery.body, just_placed=topic == "orders/create")
 
     catalogue = Catalogue.LISTINGS if topic in topics.LISTINGS else Catalogue.PRODUCTS
     if topic in ("product_listings/remove", "products/delete"):

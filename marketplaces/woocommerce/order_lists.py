@@ -175,7 +175,9 @@ class OrderLists:
         payload, reply = await self._rest.one(access, "orders", id_)
         if payload is None:
             gone_at = latest_time(reply)
-            return Sighting(platform_order_id=id_, observed_at=gone_at, raw=b"{}", removed=True)
+            return Sighting(
+                platform_order_id=id_, observed_at=gone_at, raw=lambda: b"{}", removed=True
+            )
         return await self._sighting(access, payload, reply.asked_at)
 
     def _to_ship(self) -> list[_Part]:

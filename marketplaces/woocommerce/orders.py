@@ -162,7 +162,7 @@ def read_order(payload: Any, observed_at: datetime, settings: WooCommerceSetting
     incomplete = (uncounted and payload["status"] != CoreStatus.TRASH) or lacks_fulfillments(
         sighting
     )
-    return replace(sighting, incomplete=incomplete)
+    return replace(sighting, incomplete=True) if incomplete else sighting
 
 
 def lacks_refunded_lines(payload: dict[str, Any], settings: WooCommerceSettings) -> bool:

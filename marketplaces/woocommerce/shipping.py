@@ -52,7 +52,7 @@ class WooCommerceShipper:
                 for each in order.shipments
                 if plain(each.tracking_number)
             ]
-        is_processing = parse_json(sighting.raw).get("status") == CoreStatus.PROCESSING
+        is_processing = parse_json(sighting.raw()).get("status") == CoreStatus.PROCESSING
         # The extension's numbers are mailed only as the order is completed.
         is_mailed = is_processing and Extension.__name__ in usable
         room = KnownParcel(number="", place=(Extension if is_mailed else Notes).__name__)

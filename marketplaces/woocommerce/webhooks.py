@@ -86,7 +86,7 @@ class WooCommerceWebhooks:
         if lacks_fulfillments(sighting):
             return None
         is_new = delivery.topic == "order.created"
-        return replace(sighting, raw=delivery.body, undated=True, just_placed=is_new)
+        return replace(sighting, raw=lambda: delivery.body, undated=True, just_placed=is_new)
 
 
 def _product(delivery: Webhook, body: dict[str, Any]) -> Notice | None:

@@ -173,7 +173,7 @@ async def test_the_platform_and_not_having_a_shop_says_where_ids_are_unique(
     platform, polling = sooner.services.platforms["shopify"], sooner.services.settings.polling
     monkeypatch.setattr(platform, "id_scope", scope)
     now = datetime.now(UTC)
-    sighting = replace(platform.read_order(bodies.order(shop.order()), now), raw=b"{}")
+    sighting = replace(platform.read_order(bodies.order(shop.order()), now), raw=lambda: b"{}")
 
     for key in "ab":
         await sooner.connect_shop(key)
