@@ -64,7 +64,6 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         # Each row is a queue, its number of activity slots, and the platforms with their own copy.
         # Such a platform still uses the common queue for its failing channels.
         (names.POLL_QUEUE, polls, platforms),
-        # More slots than a platform's waiting line admits, so that a write finds a free one.
         (names.SHIP_QUEUE, 100, platforms),
         (names.BATCH_QUEUE, 20, with_shops),
         (names.LISTINGS_QUEUE, 20, []),
@@ -104,7 +103,7 @@ def _activities(services: Services, temporal: Client, signals: Signals) -> list[
     listings = ListingActivities(db, caller, signals, settings.reconcile, settings.inventory)
     return [
         *(polls.find_due_channels, polls.poll_channel),
-        *(shipping.look_and_decide, shipping.write_to_platform, shipping.record_ending),
+        *(shipping.read_and_write, shipping.record_ending, shipping.write_to_platform),
         ShipLineActivities(db, signals).start_next_orders,
         InboxActivities(db, platforms, signals, polling, settings.inbox).drain_lane,
         RefetchActivities(db, caller, settings.inbox).refetch,

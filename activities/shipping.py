@@ -1,4 +1,4 @@
-"""Send a parcel, a rejection or an answer in three steps: read, write and record."""
+"""Send a parcel, a rejection or an answer: read the order, write to it, and record the end."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -25,7 +25,7 @@ from domain.orders import Order, Status
 from domain.platforms import Platforms
 from domain.shipping import answers, deciding, progress
 from domain.shipping.answers import PendingAnswer
-from domain.shipping.deciding import Action, Decision, Look, Write
+from domain.shipping.deciding import Decision, Look, Write
 from domain.shipping.records import Report, Sent, Shipment, ShipmentsReason, ShipmentState, Shipping
 from domain.shipping.rejections import Rejection
 from domain.values import LONG_AGO
@@ -36,19 +36,18 @@ log = structlog.get_logger()
 
 # A parcel takes one read and one write.
 _CALLS_A_PARCEL = 2
-_WRITING = {
-    Action.TELL: "Mark the items as shipped",
-    Action.ADD_NUMBER: "Add the tracking number",
-    Action.CORRECT: "Correct the tracking",
-    Action.COMPLETE: "Complete the order",
-    Action.REJECT: "Notify the seller of the rejection",
-    Action.SUBMIT: "Request fulfillment",
-    Action.ACCEPT: "Accept the request",
-    Action.DECLINE: "Reject the request",
-    Action.CLOSE: "Close the request",
-    Action.ACCEPT_CANCELLATION: "Accept the cancellation",
-    Action.DECLINE_CANCELLATION: "Decline the cancellation",
-}
+# A WooCommerce parcel takes two: its number, and then the order's status.
+_WRITES_A_STEP = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """A reading calls for this write, until the order's fence moves on or `send_by` passes."""
+
+    report: Report
+    write: Write
+    fence: int
+    send_by: datetime
 
 
 @dataclass(frozen=True)
@@ -58,17 +57,25 @@ class ShipActivities:
     platforms: Platforms
     shipping: Shipping
 
-    @activity.defn
-    async def look_and_decide(self, order: OrderRef) -> ShipStep:
-        """Read the order at the platform, and decide the next step of its first due report."""
-        return await self._look_and_decide(order.id)
+    @activity.defn(name="look_and_decide")
+    async def read_and_write(self, order: OrderRef) -> ShipStep:
+        """Read the order at the platform, and make the write that its first due report needs.
+
+        No platform takes an idempotency key. A second try is safe since it begins with a reading.
+        """
+        for _ in range(_WRITES_A_STEP):
+            intent = await self.read(order.id)
+            if isinstance(intent, ShipStep):
+                return intent
+            step = await self.write(intent)
+            if step.next is not Next.WAIT or step.wait_seconds:
+                break
+        return step
 
     @activity.defn
     async def write_to_platform(self, step: ShipStep) -> ShipStep:
-        if step.stale_at and step.stale_at < datetime.now(UTC):
-            # The step went stale in a queue. If it were queued again, it might never get through.
-            step = await self._look_and_decide(step.order)
-        return await self._write(step) if step.next is Next.WRITE else step
+        """Send a run of version 0.2.0, which wrote in a step of its own, back to its reading."""
+        return ShipStep(step.order, Next.WAIT)
 
     @activity.defn
     async def record_ending(self, step: ShipStep) -> ShipStep:
@@ -107,7 +114,8 @@ class ShipActivities:
         )
         return replace(_waiting(writer.having(ended), now), note=progress.status_of(ended))
 
-    async def _look_and_decide(self, order_id: int) -> ShipStep:
+    async def read(self, order_id: int) -> Intent | ShipStep:
+        """Return the write to make now, or else the order's next step."""
         await restoring.notice(self.db)
         async with self.db.transaction() as tx:
             writer, now = await attempts.lock(tx, order_id), datetime.now(UTC)
@@ -121,42 +129,45 @@ class ShipActivities:
             record = await order_rows.get(tx, order_id)
             call = await self.caller.open(tx, channel, "shipment")
 
-        write, others = None, writer.shipments_beside(report)
+        others = writer.shipments_beside(report)
         try:
             async with call as access:
                 look, decision = await self._decide(access, report, record, others)
         except CallFailed as failure:
             after = progress.by_failure(report, failure, self.shipping, datetime.now(UTC))
         else:
-            after = progress.after_reading(report, look, decision, self.shipping, datetime.now(UTC))
-            write = decision.write if after.due_at else None
+            now = datetime.now(UTC)
+            after = progress.after_reading(report, look, decision, self.shipping, now)
+            if decision.write and after.due_at:
+                within = timedelta(seconds=self.shipping.send_within_seconds)
+                return Intent(after, decision.write, writer.fence, now + within)
 
         async with self.db.transaction() as tx:
             fence, writer = writer.fence, await attempts.lock(tx, order_id)
             if writer.fence != fence:
                 return _waiting(writer, datetime.now(UTC))
-            return await (
-                self._intend(tx, writer, after, write) if write else _go_on(tx, writer, after)
-            )
+            return await _go_on(tx, writer, after)
 
-    async def _write(self, step: ShipStep) -> ShipStep:
+    async def write(self, intent: Intent) -> ShipStep:
+        report, write, send_by = intent.report, intent.write, intent.send_by
+        order_id = report.order_id
         async with self.db.transaction() as tx:
-            writer, now = await attempts.lock(tx, step.order), datetime.now(UTC)
-            report, write, send_by = writer.named(step), writer.intent, writer.send_by
-            if writer.fence != step.fence or report is None or write is None or send_by is None:
+            writer, now = await attempts.lock(tx, order_id), datetime.now(UTC)
+            if writer.fence != intent.fence or all(r.name != report.name for r in writer.reports):
                 return _waiting(writer, now)
             channel = await channels.get(tx, report.channel)
             if hindered := progress.by_channel(report, channel, self.shipping, now):
                 return await _go_on(tx, writer, hindered)
             if isinstance(report, PendingAnswer) and write != answers.next_write(
-                await order_rows.get(tx, step.order), channel
+                await order_rows.get(tx, order_id), channel
             ):
                 # The order has changed since its reading.
                 return _waiting(writer, now)
             settled_by = max(now, send_by) + self._time_to_settle(report)
             fence = await attempts.begin_writing(tx, writer, settled_by)
             await attempts.save(tx, pending := progress.unconfirmed(report, settled_by))
-            known = (await order_rows.get(tx, step.order)).order if step.is_rejection else None
+            is_rejection = isinstance(report, Rejection)
+            known = (await order_rows.get(tx, order_id)).order if is_rejection else None
             call = await self.caller.open(tx, channel, "shipment", deadline=send_by)
 
         settles_at = None
@@ -173,7 +184,7 @@ class ShipActivities:
             after = progress.after_writing(report, write, sent, datetime.now(UTC))
 
         async with self.db.transaction() as tx:
-            writer = await attempts.lock(tx, step.order)
+            writer = await attempts.lock(tx, order_id)
             if writer.fence != fence:
                 return _waiting(writer, datetime.now(UTC))
             await attempts.end_writing(tx, writer, settles_at)
@@ -238,23 +249,6 @@ class ShipActivities:
                 until = now + timedelta(seconds=self.shipping.hold_check_seconds)
                 return report.waiting(ShipmentsReason.QUOTA, None, min(until, limit.day_ends(now)))
         return None
-
-    async def _intend(
-        self, tx: Transaction, writer: Writer, report: Report, write: Write
-    ) -> ShipStep:
-        now, within = datetime.now(UTC), timedelta(seconds=self.shipping.send_within_seconds)
-        await attempts.intend(tx, writer, write, now + within)
-        if report not in writer.reports:
-            await attempts.save(tx, report)
-        return _step(
-            report,
-            Next.WRITE,
-            fence=writer.fence,
-            summary=_WRITING[write.action],
-            wait_seconds=(within + self._time_to_settle(report)).total_seconds(),
-            stale_at=now + within / 2,
-            note=RunStatus(f"{report.name}: Reporting to the platform."),
-        )
 
     def _time_to_settle(self, report: Report) -> timedelta:
         timeout = self.platforms[report.platform].shipper.timeout_seconds

@@ -36,9 +36,9 @@ class ShipOrderWorkflow:
     @workflow.run
     async def run(self, order: OrderRef) -> None:
         while True:
-            step = await with_status(self._look_and_decide())
+            step = await with_status(self._read_and_write())
             if step.next is Next.WRITE:
-                step = await with_status(self._write(step))
+                step = await with_status(self._write_apart(step))
             if step.next in (Next.CONFIRM, Next.FAIL):
                 step = await with_status(self._record_ending(step))
             if step.next is Next.WAIT:
@@ -48,14 +48,14 @@ class ShipOrderWorkflow:
             if history_is_long():
                 workflow.continue_as_new(order)
 
-    async def _look_and_decide(self) -> ShipStep:
+    async def _read_and_write(self) -> ShipStep:
         # Cleared before the database is read, so that a change which comes meanwhile is not lost.
         self._changed = False
-        workflow.set_current_details("Reading what the platform has.")
+        workflow.set_current_details("Reading the order at the platform, and reporting to it.")
         return await workflow.execute_activity_method(
-            ShipActivities.look_and_decide,
+            ShipActivities.read_and_write,
             self._order,
-            summary="Read the order, and decide",
+            summary="Read the order, and report to it",
             task_queue=self._queue,
             priority=Priority(priority_key=self._order.priority(workflow.now())),
             start_to_close_timeout=_CALL_TIMEOUT,
@@ -63,24 +63,14 @@ class ShipOrderWorkflow:
             retry_policy=_A_FEW_TRIES,
         )
 
-    async def _write(self, step: ShipStep) -> ShipStep:
+    async def _write_apart(self, step: ShipStep) -> ShipStep:
+        """Replay a run of version 0.2.0, which wrote in a step of its own."""
         try:
             return await workflow.execute_activity_method(
-                ShipActivities.write_to_platform,
-                step,
-                summary=step.summary,
-                task_queue=self._queue,
-                # The write must follow soon, or the reading that it is based on goes stale.
-                priority=Priority(priority_key=names.HURRIED_PRIORITY),
-                start_to_close_timeout=_CALL_TIMEOUT,
-                heartbeat_timeout=_HEARTBEAT_TIMEOUT,
-                # No platform takes an idempotency key. A second try must begin with a reading.
-                retry_policy=RetryPolicy(maximum_attempts=1),
+                ShipActivities.write_to_platform, step, start_to_close_timeout=_CALL_TIMEOUT
             )
         except ActivityError:
-            # The activity's worker died or froze, perhaps with the request in flight.
-            workflow.set_current_details("A write may be on its way. Waiting, and then looking.")
-            await workflow.sleep(step.wait_seconds, summary="Let an unconfirmed write settle")
+            await workflow.sleep(step.wait_seconds)
             return ShipStep(step.order, Next.WAIT)
 
     async def _record_ending(self, step: ShipStep) -> ShipStep:

@@ -14,7 +14,6 @@ from db.database import Transaction
 from db.shipping import answers, rejections, shipments
 from db.tables import order_writers
 from domain.shipping.answers import PendingAnswer
-from domain.shipping.deciding import Write
 from domain.shipping.records import Report, Shipment
 from domain.shipping.rejections import Rejection
 from domain.work import ShipStep
@@ -30,8 +29,6 @@ class Writer:
 
     order_id: int
     fence: int
-    intent: Write | None
-    send_by: datetime | None
     unsure_until: datetime | None
     # An answer comes first, then shipments, then rejections. The oldest of each come first.
     reports: list[Report]
@@ -62,14 +59,11 @@ class Writer:
 async def lock(tx: Transaction, order_id: int) -> Writer:
     # A restored database may lack the row.
     if (row := (await tx.execute(_LOCK, {"order": order_id})).first()) is None:
-        return Writer(order_id, 0, None, None, None, [])
-    intent = Write.model_validate(row.intent) if row.intent else None
+        return Writer(order_id, 0, None, [])
     reports: list[Report] = [*await answers.of_order(tx, order_id)] if row.by_request else []
     reports += (await shipments.of_order(tx, order_id)).values()
     reports += await rejections.of_order(tx, order_id) if row.has_rejections else []
-    return Writer(
-        order_id, row.fence, intent, row.send_by, row.unsure_until, reports, row.by_request
-    )
+    return Writer(order_id, row.fence, row.unsure_until, reports, row.by_request)
 
 
 async def save(tx: Transaction, report: Report) -> None:
@@ -83,17 +77,13 @@ async def save(tx: Transaction, report: Report) -> None:
 
 async def begin_reading(tx: Transaction, writer: Writer) -> int:
     """Move the fence on before a reading, and return the new fencing token."""
-    await _set(tx, writer, fence=writer.fence + 1, intent=None, unsure_until=None)
+    await _set(tx, writer, fence=writer.fence + 1, unsure_until=None)
     return writer.fence + 1
-
-
-async def intend(tx: Transaction, writer: Writer, write: Write, send_by: datetime) -> None:
-    await _set(tx, writer, intent=write, send_by=send_by)
 
 
 async def begin_writing(tx: Transaction, writer: Writer, settles_at: datetime) -> int:
     """Move the fence on, and return it. From here on, a crash leaves the write unconfirmed."""
-    await _set(tx, writer, fence=writer.fence + 1, intent=None, unsure_until=settles_at)
+    await _set(tx, writer, fence=writer.fence + 1, unsure_until=settles_at)
     return writer.fence + 1
 
 

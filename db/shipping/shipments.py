@@ -169,7 +169,7 @@ async def hold_all(tx: Transaction, now: datetime) -> None:
         its = table.c
         unsent = its.due_at.is_not(None) | (its.reason == ShipmentsReason.PERMISSION_MISSING)
         writers = order_writers.c.order_id.in_(select(its.order_id).where(unsent))
-        voided = {"fence": order_writers.c.fence + 1, "intent": None}
+        voided = {"fence": order_writers.c.fence + 1}
         await tx.execute(update(order_writers).where(writers).values(voided))
         held = {"state": ShipmentState.PENDING, "reason": ShipmentsReason.RESTORED, "detail": None}
         await tx.execute(update(table).where(unsent).values(due_at=now, **held))

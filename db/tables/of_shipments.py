@@ -26,9 +26,6 @@ order_writers = Table(
     Column("order_id", BigInteger, ForeignKey("orders.id"), primary_key=True),
     # Goes up with each reading, write and change. Whoever holds an earlier one may do nothing.
     required("fence", BigInteger, server_default="0"),
-    # What the latest reading called for, and until when that may be begun.
-    Column("intent", Document),
-    Column("send_by", Instant),
     # Until then a write may be on its way, and a reading would prove nothing.
     Column("unsure_until", Instant),
     # Most orders never have a rejection, so this saves each step a query.

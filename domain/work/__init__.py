@@ -141,6 +141,7 @@ class OrderRef:
 
 
 class Next(StrEnum):
+    # Only the history of a run of version 0.2.0 has this.
     WRITE = "write"
     CONFIRM = "confirm"
     FAIL = "fail"
@@ -159,13 +160,8 @@ class ShipStep:
     # The fencing token. Each reading, write or change raises it, which voids earlier steps.
     fence: int = 0
     reason: str | None = None
-    # Describes a write in Temporal's UI.
-    summary: str = ""
-    # After a write, this wait applies only if the write is unconfirmed.
     wait_seconds: float = 0
     failing: bool = False
-    # A write that is taken up after this reads the order again first.
-    stale_at: datetime | None = None
     # If true, `shipment` is a rejection's key.
     is_rejection: bool = False
     # If true, the step is for an answer to the shop's fulfillment requests.

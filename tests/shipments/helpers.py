@@ -35,9 +35,7 @@ async def write_for(sooner, order):
     """As the order's workflow does, until it would wait."""
     steps = activities(sooner)
     for _ in range(40):
-        step = await steps.look_and_decide(order)
-        if step.next is Next.WRITE:
-            step = await steps.write_to_platform(step)
+        step = await steps.read_and_write(order)
         if step.next in (Next.CONFIRM, Next.FAIL):
             step = await steps.record_ending(step)
         if step.next is Next.REST or step.wait_seconds:

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from domain.work import Next
+from activities.shipping import Intent
+from domain.work import Next, ShipStep
 from simulator.ebay.market import Fault
 from tests.harness import ago, eventually, hold_replies
 from tests.shipments.helpers import NUMBER, OTHER_NUMBER, OURS, OnEbay, activities, pass_time
@@ -20,22 +21,22 @@ async def sold(sooner):
 
 
 async def decided(sold):
-    step = await activities(sold.sooner).look_and_decide(sold.ref)
-    assert step.next is Next.WRITE
-    return step
+    intent = await activities(sold.sooner).read(sold.ref.id)
+    assert isinstance(intent, Intent)
+    return intent
 
 
 async def test_a_write_that_is_run_twice_is_made_once(sooner, sold):
-    step, steps = await decided(sold), activities(sooner)
+    intent, steps = await decided(sold), activities(sooner)
 
-    await asyncio.gather(steps.write_to_platform(step), steps.write_to_platform(step))
+    await asyncio.gather(steps.write(intent), steps.write(intent))
 
     assert (await sold.work(), sold.told()) == ("confirmed", [(NUMBER, OURS)])
 
 
 @pytest.mark.parametrize("since", ["a reading", "a new number", "a withdrawal", "a pause"])
 async def test_a_write_is_void_if_anything_has_happened_since_its_reading(sooner, sold, since):
-    step = await decided(sold)
+    intent = await decided(sold)
     await {
         "a reading": lambda: decided(sold),
         "a new number": lambda: sold.put(number=OTHER_NUMBER),
@@ -43,46 +44,39 @@ async def test_a_write_is_void_if_anything_has_happened_since_its_reading(sooner
         "a pause": lambda: sooner.patch(mode="paused"),
     }[since]()
 
-    await activities(sooner).write_to_platform(step)
+    await activities(sooner).write(intent)
 
     assert sold.told() == []
 
 
 async def test_a_write_that_has_outlived_its_deadline_is_not_sent(sooner, sold):
-    step = await decided(sold)
-    await sooner.sql("UPDATE order_writers SET send_by = :at", at=ago(seconds=1))
+    intent = replace(await decided(sold), send_by=ago(seconds=1))
 
-    await activities(sooner).write_to_platform(step)
+    await activities(sooner).write(intent)
 
     assert sold.told() == []
     assert (await sooner.api.delete("/v1/shipments/parcel")).status_code == 204
 
 
-@pytest.mark.parametrize(("cancelled", "ending"), [(False, Next.CONFIRM), (True, Next.FAIL)])
-async def test_a_write_that_has_stood_in_a_queue_reads_again_and_does_not_go_back_to_it(
-    sooner, sold, cancelled, ending
-):
-    step = replace(await decided(sold), stale_at=ago(seconds=11))
-    await sooner.sql("UPDATE order_writers SET send_by = :at", at=ago(seconds=1))
-    if cancelled:
-        sold.cancel()
+async def test_a_write_that_an_older_run_had_queued_goes_back_to_a_reading(sooner, sold):
+    step = await activities(sooner).write_to_platform(ShipStep(sold.ref.id, Next.WRITE, "parcel"))
 
-    assert (await activities(sooner).write_to_platform(step)).next is ending
-    assert sold.told() == ([] if cancelled else [(NUMBER, OURS)])
+    assert (step.next, step.wait_seconds, sold.told()) == (Next.WAIT, 0, [])
+    assert (await sold.work(), sold.told()) == ("confirmed", [(NUMBER, OURS)])
 
 
 async def test_after_a_crash_in_a_write_nobody_reads_for_longer_than_the_call_can_take(
     sooner, sold, ebay
 ):
-    step, release = await decided(sold), hold_replies(ebay)
-    writing = asyncio.create_task(activities(sooner).write_to_platform(step))
+    intent, release = await decided(sold), hold_replies(ebay)
+    writing = asyncio.create_task(activities(sooner).write(intent))
     await eventually(sold.told)
     writing.cancel()
     release.set()
     calls = len(ebay.calls)
     await sooner.call("POST", "/v1/shipments/parcel/retry")
 
-    waiting = await activities(sooner).look_and_decide(sold.ref)
+    waiting = await activities(sooner).read_and_write(sold.ref)
 
     assert (waiting.reason, len(ebay.calls)) == ("outcome_unknown", calls)
     assert waiting.wait_seconds > sooner.services.settings.ebay.timeout_seconds
@@ -92,7 +86,7 @@ async def test_after_a_crash_in_a_write_nobody_reads_for_longer_than_the_call_ca
 
 async def test_an_ending_is_announced_once_even_if_its_run_is_lost(sooner, sold):
     steps = activities(sooner)
-    ending = await steps.write_to_platform(await decided(sold))
+    ending = await steps.write(await decided(sold))
     # Nor is it written again while the platform's lists lag behind its answer.
     sold.order.parcels.clear()
     for line in sold.order.payload["lineItems"]:
@@ -107,7 +101,7 @@ async def test_an_ending_is_announced_once_even_if_its_run_is_lost(sooner, sold)
 async def test_a_consent_that_comes_as_it_fails_for_lack_of_one_is_not_missed(sooner, sold, ebay):
     sold.forbid()
     steps = activities(sooner)
-    ending = await steps.write_to_platform(await decided(sold))
+    ending = await steps.write(await decided(sold))
     ebay.scopes.clear()
     await sooner.patch(credentials={"refresh_token": ebay.refresh_token("shop", 2)})
 

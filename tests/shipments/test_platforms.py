@@ -149,10 +149,10 @@ async def test_what_shopify_says_against_a_write_is_passed_on(sooner):
     sold = await OnShopify(sooner).place()
     await sold.put()
     steps = activities(sooner)
-    step = await steps.look_and_decide(sold.ref)
+    intent = await steps.read(sold.ref.id)
     sold.ship_as_seller()
 
-    await steps.record_ending(await steps.write_to_platform(step))
+    await steps.record_ending(await steps.write(intent))
 
     assert "unfulfillable status= closed" in (await sooner.get("/v1/shipments/parcel"))["message"]
 
@@ -178,13 +178,13 @@ async def test_a_shops_order_is_completed_when_its_last_parcel_has_gone(sooner, 
 async def test_an_order_that_is_cancelled_at_the_last_moment_is_not_completed(sooner):
     sold, steps = await OnWoo(sooner).place(OURS), activities(sooner)
     await sold.put()
-    await steps.write_to_platform(await steps.look_and_decide(sold.ref))
-    completing = await steps.look_and_decide(sold.ref)
+    await steps.write(await steps.read(sold.ref.id))
+    completing = await steps.read(sold.ref.id)
     sold.cancel()
 
-    await steps.write_to_platform(completing)
+    await steps.write(completing)
 
-    assert (completing.summary, sold.order.status) == ("Complete the order", "cancelled")
+    assert (completing.write.action, sold.order.status) == ("complete", "cancelled")
 
 
 async def test_an_order_in_a_plugins_status_or_with_a_new_line_is_not_completed(start):

@@ -60,10 +60,10 @@ async def test_an_order_that_lacks_its_invoice_is_waited_for(sooner):
 async def test_already_shipped_is_settled_by_reading_whose_parcel_it_was(sooner, number, ending):
     sold, steps = await OnTikTok(sooner).place(OURS), activities(sooner)
     await sold.put()
-    step = await steps.look_and_decide(sold.ref)
+    intent = await steps.read(sold.ref.id)
     sold.stand_in.ship(sold.order, sold.order.units, number)
 
-    assert (await steps.write_to_platform(step)).reason == "outcome_unknown"
+    assert (await steps.write(intent)).reason == "outcome_unknown"
     assert await sold.later() == ending
 
 
