@@ -64,7 +64,7 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
         # Each row is a queue, its number of activity slots, and the platforms with their own copy.
         # Such a platform still uses the common queue for its failing channels.
         (names.POLL_QUEUE, polls, platforms),
-        (names.SHIP_QUEUE, 100, platforms),
+        (names.SHIP_QUEUE, 200, platforms),
         (names.BATCH_QUEUE, 20, with_shops),
         (names.LISTINGS_QUEUE, 20, []),
         (names.INBOX_QUEUE, LANES + len(Swept) + len(Tier), []),

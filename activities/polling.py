@@ -35,10 +35,9 @@ from scheduling.labels import Labels
 
 log = structlog.get_logger()
 
-# Each child workflow costs Temporal more, the more children its parent has.
-PAGE_SIZE = 50
-# Page sizes in a backlog. Temporal starts a workflow's runs a second apart, so they cap the rate.
-_LEAST_PAGE_SIZE, _LARGEST_PAGE_SIZE = 25, 100
+# Temporal starts a workflow's runs a second apart, so a smaller page would cap the rate of polls.
+# In a larger one, each child would cost Temporal more.
+PAGE_SIZE = 100
 
 _NOT_DUE = RunStatus("There was nothing to do: the channel has just been polled, or is stopped.")
 
@@ -72,13 +71,11 @@ class PollActivities:
                 probes = [admitted.probe for admitted in admissions if admitted.probe]
                 probes += await auth_failures.due_rechecks(tx, tick.tier, self.polling, now)
             last_slot = waves.last_slot(until, self.polling.tick)
-            due = await polls.due(tx, tick, last_slot, self.polling, now, _LARGEST_PAGE_SIZE + 1)
+            due = await polls.due(tx, tick, last_slot, self.polling, now, PAGE_SIZE + 1)
         began = until - self.polling.tick
-        is_backlog = sum((poll.slot or now) <= began for poll in due) > _LEAST_PAGE_SIZE
-        size = _page_size(tick, now - began) if is_backlog else PAGE_SIZE
-        more = len(due) > size and now - began < LONGEST_TICK
-        start_at = waves.start_times(due[:size], self.polling.tick, began, now)
-        page = DueChannels([*probes, *due[:size]], until, more, tick.admissions, start_at=start_at)
+        more, due = len(due) > PAGE_SIZE and now - began < LONGEST_TICK, due[:PAGE_SIZE]
+        start_at = waves.start_times(due, self.polling.tick, began, now)
+        page = DueChannels([*probes, *due], until, more, tick.admissions, start_at=start_at)
         attributes = await self.labels.of_channels([poll.channel for poll in page.polls])
         links = {poll.channel: self.labels.link(poll) for poll in page.polls}
         return replace(page, search_attributes=attributes, links=links)
@@ -175,13 +172,3 @@ class PollActivities:
         status = replace(status, retry_in_seconds=delay.total_seconds() if quick else None)
         type_ = type(failure.cause).__name__
         raise ApplicationError(str(failure), status, type=type_, non_retryable=True)
-
-
-def _page_size(tick: TierTick, taken: timedelta) -> int:
-    """Size a backlog's page at 1.5 s of work, so that the page ends before its polls do.
-
-    Each poll that ends sooner is written into the page's history, which slows Temporal by a tenth.
-    Even a page of 35 takes about 1.25 s, so with only that much work the rate could not rise.
-    """
-    a_second = (tick.started + tick.already_running) / max(taken.total_seconds(), 1)
-    return min(_LARGEST_PAGE_SIZE, max(_LEAST_PAGE_SIZE, round(1.5 * a_second)))

@@ -1,4 +1,4 @@
-"""The time and the memory that `sooner export orders` takes for a large installation.
+"""The time and the memory that `sooner export` takes for a large installation.
 
 python -m bench.export [--orders 100000]
 """
@@ -21,18 +21,20 @@ from simulator.stand_ins import StandIns
 from tests.rig import steer
 
 
-def export(running: Sandbox, file: Path, *options: str) -> float:
+def export(running: Sandbox, file: Path, what: str, *options: str) -> float:
     began, most = time.monotonic(), 0
-    process = psutil.Popen([*SOONER, "export", "orders", str(file), *options], env=running.env)
+    process = psutil.Popen([*SOONER, "export", what, str(file), *options], env=running.env)
     while process.poll() is None:
         with suppress(psutil.Error):
-            most = max(most, process.memory_info().rss)
+            most = max(most, sum(p.memory_info().rss for p in (process, *process.children())))
         time.sleep(0.1)
     seconds = time.monotonic() - began
     with file.open(encoding="utf-8", newline="") as sheet:
         rows = sum(1 for _ in csv.DictReader(sheet))
-    what = " ".join(options) or "every order"
-    print(f"  {what}: {rows:,} rows in {seconds:.0f} s, with {most / 1e6:.0f} MB at most")
+    print(" ", what, *options, end=": ")
+    print(
+        f"{rows:,} rows in {seconds:.1f} s, with {most / 1e6:.0f} MB at most in all its processes"
+    )
     return rows / seconds
 
 
@@ -42,12 +44,14 @@ async def run(orders: int = 100_000) -> float:
     async with sandbox(stand_ins, {}) as running, steer.database_of(running) as db:
         await store_samples(running, stand_ins)
         await steer.pause_schedules(running)
-        await Fleet(db, sellers=2600, shops=1, orders=orders).fill()
+        await (fleet := Fleet(db, sellers=2600, shops=1, orders=orders)).fill()
+        await fleet.ship()
         print(f"{orders:,} orders of 30 days, on {measure.machine()}")
         file = running.home.path / "orders.csv"
-        rate = await asyncio.to_thread(export, running, file)
+        rate = await asyncio.to_thread(export, running, file, "orders")
+        await asyncio.to_thread(export, running, file, "shipments")
         await asyncio.to_thread(
-            export, running, file, "--imported-from=yesterday", "--imported-to=today"
+            export, running, file, "orders", "--imported-from=yesterday", "--imported-to=today"
         )
         began = time.monotonic()
         await db.copy_from_table("orders", output=file, format="csv")

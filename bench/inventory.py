@@ -49,7 +49,7 @@ class Fleet:
 
     async def until_none(self, query: str) -> None:
         while await self.db.fetchval(query):
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(0.2)
 
     async def recounted(self) -> None:
         await self.until_none("SELECT count(*) FROM inventory_changes")

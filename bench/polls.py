@@ -1,6 +1,6 @@
 """A fleet that is overdue all at once, and how soon a visit reaches eBay, idle and meanwhile.
 
-python -m bench.polls [--channels 2637] [--latency 0.8] [--tick 60] [--no-peer]
+python -m bench.polls [--channels 2637] [--latency 0.8] [--tick 60] [--rounds 3] [--no-peer]
 """
 
 import asyncio
@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from statistics import median
 
 import typer
 import uvloop
@@ -29,6 +30,8 @@ SETTINGS = {
     "SOONER_POLLING__QUIET_NIGHT_EVERY_SECONDS": "300000000",
     "SOONER_POLLING__VISIT_COOLDOWN_SECONDS": "0.001",
 }
+
+_IMPORTED = "SELECT count(*) FROM orders WHERE imported_at IS NOT NULL AND channel = any($1)"
 
 
 async def visit(running: Sandbox, ebay: Ebay, seller: str) -> float:
@@ -58,44 +61,61 @@ class Swept:
     # Seconds from a visit to its call.
     idle_visits: list[float]
     busy_visits: list[float]
-    empty_children_a_second: float | None
+    # The median, over the rounds, of the polls' rate divided by that of the empty children.
+    share_of_empty: float | None
 
 
-async def run(channels: int, latency: float = 0.8, *, tick: int = 60, peer: bool = True) -> Swept:
+async def run(
+    channels: int, latency: float = 0.8, *, tick: int = 60, rounds: int = 3, peer: bool = True
+) -> Swept:
+    """Empty children and a new fleet take turns, since the machine's speed drifts."""
     ebay = Ebay(latency_seconds=latency, limits={"orders": 10**7, "token": 10**7})
-    fleet = [f"seller-{number}" for number in range(channels)]
     print(f"{channels:,} overdue channels, {latency:g} s a call, on {measure.machine()}")
     settings = SETTINGS | {"SOONER_POLLING__TICK_SECONDS": str(tick)}
+    rates, shares, busy = [], [], []
     async with sandbox(StandIns(ebay), settings) as running:
         idle = await _idle_visits(running, ebay)
-        empty = (await empty_children(running, channels))[0] if peer else None
-
-        for seller in fleet[::50]:
-            ebay.sell(seller)
-        async with steer.schedules_paused(running):
-            await load_fleet(running, ebay, fleet)
-            first = len(ebay.calls)
-        await steer.until(lambda: len(ebay.calls) > first)
-        swept = asyncio.Event()
-        visiting = asyncio.create_task(visits_until(running, ebay, swept))
-        async with measure.usage_of(running) as usage:
-            await until_polled(running, ebay, fleet, first)
-        swept.set()
-        busy = await visiting
-        orders = (await running.api.get("/v1/orders?imported=true&limit=1000")).json()["items"]
-
-    calls = [call for call in ebay.asked() if call.seller not in VISITORS]
-    seconds = (calls[-1].at - ebay.calls[first].at).total_seconds() + latency
-    repeats = Counter(Counter(call.seller for call in calls).values())
-    rate = (channels + len(busy)) / seconds
-    print(f"  {rate:.1f} polls a second ({seconds:.0f} s), those of the visits included")
-    print(f"  channels by number of calls: {dict(repeats)}; {len(orders)} orders imported")
+        for round_ in range(rounds):
+            empty = (await empty_children(running, channels))[0] if peer else None
+            fleet = [f"seller-{round_}-{number}" for number in range(channels)]
+            rate, usage, visits = await _poll_fleet(running, ebay, fleet)
+            rates.append(rate)
+            shares += [rate / empty] if empty else []
+            busy += visits
+    rate, share = measure.median_rate("Polls", rates), median(shares) if shares else None
+    if share:
+        print(f"  {share:.0%} of the empty children's ({min(shares):.0%} to {max(shares):.0%})")
     usage.show()
     print(f"  visit to eBay call, idle ({len(idle)}): {measure.spread(idle)}")
     print(f"  visit to eBay call, during the backlog ({len(busy)}): {measure.spread(busy)}")
-    if repeats != {1: channels} or len(orders) != len(fleet[::50]):
+    return Swept(rate, usage, idle, busy, share)
+
+
+async def _poll_fleet(
+    running: Sandbox, ebay: Ebay, fleet: list[str]
+) -> tuple[float, Usage, list[float]]:
+    """Returns the rate, with the visits' polls, what it took, and the visits' delays."""
+    sold = [ebay.sell(seller) for seller in fleet[::50]]
+    async with steer.schedules_paused(running):
+        await load_fleet(running, ebay, fleet)
+        first = len(ebay.calls)
+    await steer.until(lambda: len(ebay.calls) > first)
+    visiting = asyncio.create_task(visits_until(running, ebay, swept := asyncio.Event()))
+    async with measure.usage_of(running) as usage:
+        await until_polled(running, ebay, fleet, first)
+    swept.set()
+    visits = await visiting
+    async with steer.database_of(running) as db:
+        imported = await db.fetchval(_IMPORTED, fleet)
+
+    ours = set(fleet)
+    calls = [call for call in ebay.asked() if call.seller in ours]
+    if Counter(call.seller for call in calls) != Counter(fleet) or imported != len(sold):
         raise SystemExit("A channel was not polled exactly once, or an order is missing.")
-    return Swept(rate, usage, idle, busy, empty)
+    seconds = (calls[-1].at - ebay.calls[first].at).total_seconds() + ebay.latency_seconds
+    rate = (len(fleet) + len(visits)) / seconds
+    print(f"  {rate:.1f} polls a second; {usage.each(len(fleet))}")
+    return rate, usage, visits
 
 
 async def until_polled(running: Sandbox, ebay: Ebay, sellers: list[str], first_call: int) -> None:
@@ -137,8 +157,10 @@ async def empty_children(running: Sandbox, children: int, *options: str) -> tupl
     return rate, each
 
 
-def main(channels: int = 2637, latency: float = 0.8, tick: int = 60, peer: bool = True) -> None:
-    uvloop.run(run(channels, latency, tick=tick, peer=peer))
+def main(
+    channels: int = 2637, latency: float = 0.8, tick: int = 60, rounds: int = 3, peer: bool = True
+) -> None:
+    uvloop.run(run(channels, latency, tick=tick, rounds=rounds, peer=peer))
 
 
 if __name__ == "__main__":

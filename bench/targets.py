@@ -11,6 +11,8 @@ import uvloop
 
 from bench import (
     deliveries,
+    export,
+    features,
     first_load,
     history,
     idle,
@@ -58,12 +60,12 @@ async def against_peers() -> list[Target]:
 
 
 async def of_polls() -> list[Target]:
-    usual, large = await polls.run(CHANNELS), await polls.run(10 * CHANNELS, peer=False)
-    assert usual.empty_children_a_second
-    share = usual.polls_a_second / usual.empty_children_a_second
+    usual = await polls.run(CHANNELS)
+    large = await polls.run(10 * CHANNELS, rounds=1, peer=False)
+    assert usual.share_of_empty
     cost = usual.polls_a_second / large.polls_a_second
     return [
-        Target("Polls, times an empty child workflow's", share, at_least=0.8),
+        Target("Polls, times an empty child workflow's", usual.share_of_empty, at_least=0.8),
         Target("Visit to eBay call, p95 in seconds", p95(usual.idle_visits), at_most=0.25),
         Target("The same during the backlog", p95(usual.busy_visits), at_most=2),
         Target("Time a poll at ten times the size, times the usual", cost, at_most=1.3),
@@ -102,6 +104,14 @@ async def of_loads() -> list[Target]:
             Target(f"First load on {plan}, times what its points allow", share, at_least=0.9)
             for plan, share in (await first_load.run()).items()
         ),
+    ]
+
+
+async def of_features() -> list[Target]:
+    growth = max((await features.run()).values())
+    return [
+        Target("Time an item of a feature at ten times the size, at worst", growth, at_most=1.3),
+        Target("Exported orders, times COPY's rate", await export.run(), at_least=0.18),
     ]
 
 
@@ -147,7 +157,7 @@ async def of_deliveries() -> list[Target]:
 
 def main() -> None:
     parts = [against_peers, of_webhooks, of_deliveries, at_rest, of_polls, of_shipments]
-    parts += [of_orders, of_loads, of_tiktok, of_requests]
+    parts += [of_orders, of_loads, of_features, of_tiktok, of_requests]
     targets = [target for part in parts for target in uvloop.run(part())]
     print(*targets, sep="\n")
     if not all(target.met for target in targets):

@@ -6,25 +6,23 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Annotated, TypeVar
+from typing import IO, Annotated
 
 import typer
-from pydantic import BaseModel, ValidationError
 
 from cli.imports.times import time_option
 from db.sales import exporting
 from db.sales.exporting import Piece
-from domain.errors import InvalidInput
+from domain.errors import InvalidInput, validated
 from domain.order_records import SkipReason
 from domain.orders import Status
 from domain.sales.order_filters import OrderFilter
 from domain.shipping.records import ShipmentFilter, ShipmentState
-from runtime import process
+from runtime import pools, process
 from runtime.services import Services
 
 app = typer.Typer(help="Write files.", no_args_is_help=True)
 
-F = TypeVar("F", bound=BaseModel)
 
 _AT_ONCE = 1000
 
@@ -60,8 +58,10 @@ def orders(
     given = {name: value for name, value in locals().items() if name in OrderFilter.model_fields}
 
     async def export(services: Services) -> None:
-        (wanted := _checked(OrderFilter, given)).check(services.platforms)
-        await _write(file, exporting.pieces(services.db, wanted, _AT_ONCE), "orders", excel)
+        (wanted := validated(OrderFilter, **given)).check(services.platforms)
+        with pools.of_processes(exporting.MOST_PROCESSES) as processes:
+            pieces = exporting.pieces(services.db, wanted, _AT_ONCE, processes=processes)
+            await _write(file, pieces, "orders", excel)
 
     process.run(export)
 
@@ -80,18 +80,11 @@ def shipments(
     given = {name: value for name, value in locals().items() if name in ShipmentFilter.model_fields}
 
     async def export(services: Services) -> None:
-        (wanted := _checked(ShipmentFilter, given)).check()
+        (wanted := validated(ShipmentFilter, **given)).check()
         pieces = exporting.shipment_pieces(services.db, wanted, _AT_ONCE)
         await _write(file, pieces, "shipments", excel)
 
     process.run(export)
-
-
-def _checked(kind: type[F], given: dict[str, object]) -> F:
-    try:
-        return kind.model_validate(given)
-    except ValidationError as error:
-        raise InvalidInput.of(error) from None
 
 
 async def _write(file: Path, pieces: AsyncIterator[Piece], what: str, excel: bool) -> None:

@@ -32,9 +32,11 @@ Their messages go into logs and Temporal histories, so they never hold a secret 
 details.
 """
 
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class SoonerError(Exception):
@@ -171,3 +173,10 @@ class BadPayload(SoonerError):
 
 class BadSignature(SoonerError):
     pass
+
+
+def validated(model: type[M], **fields: Any) -> M:
+    try:
+        return model(**fields)
+    except ValidationError as error:
+        raise InvalidInput.of(error) from None

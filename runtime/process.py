@@ -1,7 +1,6 @@
 """Start and stop any Sooner process, and report the error that ends it."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -9,7 +8,7 @@ from typing import TypeVar
 import structlog
 import uvloop
 
-from runtime import exits, logs, settings
+from runtime import exits, logs, pools, settings
 from runtime.services import Services, open_services
 
 T = TypeVar("T")
@@ -21,6 +20,7 @@ def run(job: Callable[[Services], Awaitable[T]], *, supervisor: bool = False) ->
     async def main() -> T:
         loaded = settings.load(from_running=not supervisor)
         logs.configure(loaded)
+        pools.collect_garbage_seldom()
         async with open_services(loaded) as services:
             return await job(services)
 
@@ -31,9 +31,6 @@ def run(job: Callable[[Services], Awaitable[T]], *, supervisor: bool = False) ->
 
 async def until_stopped(job: Awaitable[object]) -> None:
     """Run `job`, and cancel it at the first SIGTERM or Ctrl-C. Later ones let it tidy up."""
-    # By default a burst sets off full collections, each a pause of 0.1 s spent on the modules.
-    gc.freeze()
-    gc.set_threshold(20_000)
     task = asyncio.ensure_future(job)
 
     def stop() -> None:

@@ -15,14 +15,13 @@ import uvloop
 from temporalio import activity, workflow
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
 
-from runtime import process
+from activities.polling import PAGE_SIZE
+from runtime import pools, process
 from runtime.queues import BUSY_POLLERS, new_worker
 from scheduling.client import connect
 from tests.rig import steer
 
 _QUEUE = "empty"
-# Quicker than a tier's 50, whose one page a second would hold these back.
-_PAGE_SIZE = 100
 _ATTRIBUTES = ("SoonerChannel", "SoonerCustomer", "SoonerPlatform")
 
 
@@ -61,7 +60,7 @@ class EmptyParent:
 
     @workflow.run
     async def run(self, children: Children) -> None:
-        page = range(max(0, children.left - _PAGE_SIZE), children.left)
+        page = range(max(0, children.left - PAGE_SIZE), children.left)
         await asyncio.gather(*(self._start(f"empty-{number}", children) for number in page))
         if page.start:
             workflow.continue_as_new(replace(children, left=page.start))
@@ -108,6 +107,7 @@ def main(
     searchable: bool = False,
 ) -> None:
     wanted = Children(children, labelled, searchable)
+    pools.collect_garbage_seldom()
     uvloop.run(process.until_stopped(print_children_a_second(address, wanted, seconds)))
 
 

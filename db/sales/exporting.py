@@ -1,9 +1,13 @@
 """Export orders and shipments as CSV in pages, so that no transaction grows with the file."""
 
+import asyncio
 import csv
 import io
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import ColumnElement
 
@@ -19,6 +23,9 @@ from domain.sales.order_filters import OrderFilter
 from domain.shipping import shipment_sheet
 from domain.shipping.records import ShipmentFilter
 
+# More would only wait for the one process that reads the pages.
+MOST_PROCESSES = 6
+
 
 @dataclass(frozen=True, slots=True)
 class Piece:
@@ -28,17 +35,33 @@ class Piece:
 
 
 async def pieces(
-    db: Database, wanted: OrderFilter, size: int, also: Sequence[ColumnElement[bool]] = ()
+    db: Database,
+    wanted: OrderFilter,
+    size: int,
+    also: Sequence[ColumnElement[bool]] = (),
+    processes: Executor | None = None,
 ) -> AsyncIterator[Piece]:
-    after = 0
+    """Yield the orders' pages in order. `processes` lay out all but the first, several at once."""
+    after, loop = 0, asyncio.get_running_loop()
+    begun = deque[asyncio.Future[Piece]]()
     while True:
         async with db.transaction(ATTENDED) as tx:
-            page = await order_rows.filtered(tx, wanted, after, size, *also)
-        rows = [row for _, record in page for row in order_sheet.rows(record.view())]
-        yield Piece(_as_csv(order_sheet.COLUMNS, rows, is_first=not after), len(page), len(rows))
-        if len(page) < size:
+            page = await order_rows.undecoded(tx, wanted, after, size, *also)
+        if processes and after:
+            begun.append(loop.run_in_executor(processes, _piece, page))
+        else:
+            yield _piece(page, is_first=not after)
+        is_last = len(page) < size
+        while len(begun) > (0 if is_last else 2 * MOST_PROCESSES):
+            yield await begun.popleft()
+        if is_last:
             return
         after = page[-1][0]
+
+
+def _piece(page: Sequence[Sequence[Any]], *, is_first: bool = False) -> Piece:
+    rows = [row for each in page for row in order_sheet.rows(order_rows.decoded(each).view())]
+    return Piece(_as_csv(order_sheet.COLUMNS, rows, is_first=is_first), len(page), len(rows))
 
 
 async def shipment_pieces(db: Database, wanted: ShipmentFilter, size: int) -> AsyncIterator[Piece]:

@@ -6,7 +6,8 @@ from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, any_, literal, literal_column, select
+from pydantic_core import from_json
+from sqlalchemy import JSON, ColumnElement, Text, any_, cast, literal, literal_column, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from db.database import Transaction, plan_afresh
@@ -38,7 +39,12 @@ _FIXED = (*_NAME, "first_seen_at")
 _PLAIN_FIELDS = [field.name for field in fields(OrderRecord) if field.name in orders.c]
 _SAVED_FIELDS = [name for name in _PLAIN_FIELDS if name not in _FIXED]
 _CUSTOMER = select(channels.c.customer).where(channels.c.key == orders.c.channel)
-_RECORDS = select(orders, _CUSTOMER.scalar_subquery().label("customer"))
+_READ = {name: orders.c[name] for name in ("id", "facts", *_PLAIN_FIELDS)} | {
+    "customer": _CUSTOMER.scalar_subquery().label("customer")
+}
+_RECORDS = select(*_READ.values())
+_DOCUMENTS = [name for name, column in _READ.items() if isinstance(column.type, JSON)]
+_UNDECODED = select(*(cast(c, Text) if name in _DOCUMENTS else c for name, c in _READ.items()))
 _SAVE = update_unnested(orders, *(c.name for c in orders.c if c.name not in _FIXED))
 
 _GIVEN = unnested(orders, *_NAME, "channel", "first_seen_at")
@@ -113,7 +119,10 @@ def of_channel(channel: Channel) -> ColumnElement[bool]:
 
 async def lock(tx: Transaction, *conditions: ColumnElement[bool]) -> Records:
     query = _RECORDS.where(*conditions).order_by(orders.c.id)
-    return {row.id: _record(row) for row in await tx.execute(query.with_for_update(key_share=True))}
+    return {
+        row.id: _record(row._mapping)
+        for row in await tx.execute(query.with_for_update(key_share=True))
+    }
 
 
 async def save(tx: Transaction, records: Mapping[int, OrderRecord]) -> None:
@@ -138,6 +147,20 @@ async def filtered(
     # The best index depends on how wide the times are.
     await plan_afresh(tx)
     return await _page(tx, [*passing(wanted), *also], after, limit)
+
+
+async def undecoded(
+    tx: Transaction, wanted: OrderFilter, after: int, limit: int, *also: ColumnElement[bool]
+) -> list[tuple[Any, ...]]:
+    """Return a page's rows, each with its id first, so that another process can decode them."""
+    await plan_afresh(tx)
+    query = _UNDECODED.where(orders.c.id > after, *passing(wanted), *also)
+    return list(map(tuple, await tx.execute(query.order_by(orders.c.id).limit(limit))))
+
+
+def decoded(row: Sequence[Any]) -> OrderRecord:
+    columns = dict(zip(_READ, row, strict=True))
+    return _record(columns | {n: from_json(columns[n]) for n in _DOCUMENTS if columns[n]})
 
 
 def passing(wanted: OrderFilter) -> list[ColumnElement[bool]]:
@@ -186,7 +209,7 @@ async def with_key(tx: Transaction, key: str) -> OrderRecord:
 
 async def latest(tx: Transaction, channel: str, limit: int) -> list[OrderRecord]:
     query = _RECORDS.where(orders.c.channel == channel).order_by(orders.c.id.desc())
-    return [_record(row) for row in await tx.execute(query.limit(limit))]
+    return [_record(row._mapping) for row in await tx.execute(query.limit(limit))]
 
 
 async def logged_payload(tx: Transaction, order_id: int) -> bytes | None:
@@ -198,7 +221,7 @@ async def _page(
     tx: Transaction, conditions: Sequence[ColumnElement[bool]], after: int, limit: int | None
 ) -> list[tuple[int, OrderRecord]]:
     query = _RECORDS.where(orders.c.id > after, *conditions).order_by(orders.c.id).limit(limit)
-    return [(row.id, _record(row)) for row in await tx.execute(query)]
+    return [(row.id, _record(row._mapping)) for row in await tx.execute(query)]
 
 
 def _by_verdict(imported: bool | None) -> list[ColumnElement[bool]]:
@@ -231,24 +254,23 @@ def _values(id_: int, record: OrderRecord) -> dict[str, Any]:
     }
 
 
-def _record(row: Any) -> OrderRecord:
-    columns = row._mapping
-    values = {name: columns[name] for name in _PLAIN_FIELDS}
+def _record(row: Mapping[Any, Any]) -> OrderRecord:
+    values = {name: row[name] for name in _PLAIN_FIELDS}
     # Orders of the first edition were stored without an edition number.
-    order = row.facts and Order.model_validate({"edition": 1} | row.facts)
-    ledger = Ledger.model_validate(row.ledger or {})
-    if order and row.ledger is None:
-        ledger = ledger.with_platform_units(order, min(order.modified_at, row.observed_at))
+    order = row["facts"] and Order.model_validate({"edition": 1} | row["facts"])
+    ledger = Ledger.model_validate(row["ledger"] or {})
+    if order and row["ledger"] is None:
+        ledger = ledger.with_platform_units(order, min(order.modified_at, row["observed_at"]))
     values.update(
-        customer=row.customer,
+        customer=row["customer"],
         order=order,
         ledger=ledger,
-        contains={id_: parts_in(parts) for id_, parts in columns["contains"].items()},
-        seen_by=tuple(row.seen_by),
-        steps=tuple(Step.model_validate(step) for step in row.steps),
-        skip_reason=row.skip_reason and SkipReason(row.skip_reason),
-        found_by=row.found_by and FoundBy(row.found_by),
-        tier=row.tier and Tier(row.tier),
+        contains={id_: parts_in(parts) for id_, parts in row["contains"].items()},
+        seen_by=tuple(row["seen_by"]),
+        steps=tuple(map(Step.model_validate, row["steps"])),
+        skip_reason=row["skip_reason"] and SkipReason(row["skip_reason"]),
+        found_by=row["found_by"] and FoundBy(row["found_by"]),
+        tier=row["tier"] and Tier(row["tier"]),
     )
     record = OrderRecord(**values)
-    return stock.with_goods(record) if row.ledger is None else record
+    return stock.with_goods(record) if row["ledger"] is None else record

@@ -55,6 +55,7 @@ _EVENTS = {
     ShipmentState.CONFIRMED: EventType.SHIPMENT_CONFIRMED,
     ShipmentState.FAILED: EventType.SHIPMENT_FAILED,
 }
+NEAREST_FIRST = (shipments.c.ship_by, shipments.c.id)
 
 
 async def get(tx: Transaction, key: str) -> Shipment:
@@ -190,8 +191,7 @@ async def due(
 ) -> list[Shipment]:
     """Return the shipments that are due, the nearest `ship_by` first."""
     query = select(shipments).where(shipments.c.due_at <= now, *conditions)
-    query = query.order_by(shipments.c.ship_by, shipments.c.id)
-    return [from_row(row) for row in await tx.execute(query.limit(limit))]
+    return [from_row(row) for row in await tx.execute(query.order_by(*NEAREST_FIRST).limit(limit))]
 
 
 async def due_sooner(tx: Transaction, shipment: Report, most: int) -> int:

@@ -110,6 +110,7 @@ def test_the_nearer_an_order_is_due_the_sooner_it_is_read():
 
 async def test_a_long_line_is_let_in_by_turns_with_the_nearest_due_first(sooner, monkeypatch):
     monkeypatch.setattr(waiting_line, "FRONT", 1)
+    monkeypatch.setattr(waiting_line, "OF_A_CHANNEL", 1)
     woken, signals = [], sooner.backend.signals
     monkeypatch.setattr(signals, "wake_soon", woken.extend)
     orders = [await OnEbay(sooner, f"seller-{n}").place() for n in range(4)]
@@ -124,3 +125,17 @@ async def test_a_long_line_is_let_in_by_turns_with_the_nearest_due_first(sooner,
 
     begun = [(await run_of(sold).describe()).start_time for sold in orders]
     assert begun == sorted(begun, reverse=True)
+
+
+async def test_one_channels_batch_leaves_room_in_the_line_for_its_neighbours(sooner, monkeypatch):
+    monkeypatch.setattr(waiting_line, "FRONT", 3)
+    monkeypatch.setattr(waiting_line, "OF_A_CHANNEL", 2)
+    orders = [await OnEbay(sooner, name).place() for name in (*["big"] * 4, "small")]
+    for number, sold in enumerate(orders):
+        await sold.put(f"parcel-{number}", f"1Z{number}")
+
+    async with sooner.services.db.transaction() as tx:
+        jobs, more = await waiting_line.front(tx, "ebay", ago())
+
+    assert [job.id for job in jobs] == [run_of(orders[n]).id for n in (0, 1, 4)]
+    assert more

@@ -59,12 +59,10 @@ class Ledger(Record):
         return self.units(Source.SHIPMENT, Source.PLATFORM)
 
     def net_shipped(self) -> Counter[str]:
-        return self.shipped() - Counter(self.shipped_then_refunded)
+        return _less(self.shipped(), self.shipped_then_refunded)
 
     def net_rejected(self) -> Counter[str]:
-        if not self.entries:
-            return Counter()
-        return self.units(Source.REJECTION) - Counter(self.rejected_then_refunded)
+        return _less(self.units(Source.REJECTION), self.rejected_then_refunded)
 
     def settled(self) -> Counter[str]:
         """Return, by line id, the units that the order still has and that are not to be picked."""
@@ -72,10 +70,10 @@ class Ledger(Record):
 
     def taken_back(self, order: Order) -> Counter[str]:
         """Return the units that the platform once had as shipped, and now has as open."""
-        if order.status.closed or not self.entries:
+        if order.status.closed or not (reported := self.units(Source.PLATFORM)):
             return Counter()
         now = Counter({line.line_id: order.shipped_of(line) for line in order.lines})
-        return self.units(Source.PLATFORM) - Counter(self.shipped_then_refunded) - now
+        return reported - Counter(self.shipped_then_refunded) - now
 
     def without(self, source: Source, key: str) -> Self:
         others = tuple(e for e in self.entries if (e.source, e.key) != (source, key))
@@ -182,3 +180,8 @@ def total(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
     for part in parts:
         units.update(part)
     return units
+
+
+def _less(units: Counter[str], lost: Mapping[str, int]) -> Counter[str]:
+    # Arithmetic on counters is slow, and few orders have lost anything.
+    return units - Counter(lost) if lost else units

@@ -5,7 +5,7 @@ states of `Units` is void (cancelled, refunded or edited out before it left), or
 """
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from domain.orders import Caution, Delivery, Line, Order, Status
@@ -31,8 +31,8 @@ class Units:
     # The buyer is to collect them, so they need no parcel and still leave the shelf.
     to_collect: Counter[str]
     # These two are among the held: nobody has asked for them, or the merchant wants them back.
-    unrequested: Counter[str] = field(default_factory=Counter)
-    to_cancel: Counter[str] = field(default_factory=Counter)
+    unrequested: Counter[str]
+    to_cancel: Counter[str]
 
     @property
     def left(self) -> Counter[str]:
@@ -42,22 +42,25 @@ class Units:
 
 def count(record: "OrderRecord") -> Units:
     order, ledger = record.order, record.ledger
-    ready, held, to_collect = Counter[str](), Counter[str](), Counter[str]()
+    left = ready = held = to_collect = nothing = Counter[str]()
     if order and not (record.status.closed or order.shipped_by_platform):
         left, to_collect = _left(record, order)
+        to_collect = _of(record, order, to_collect, may_be_ours=True)
+    if order and left:
         free = _free(record, order, left)
         # A line that fits two products is the user's, and nobody can say what to pick.
         ready = _of(record, order, free, may_be_ours=False)
         rest = left - bundles.with_parts(order.lines, ready)
         held = _of(record, order, rest, may_be_ours=True)
-        to_collect = _of(record, order, to_collect, may_be_ours=True)
     units = Units(
-        to_ship=ready if record.imported else Counter(),
+        to_ship=ready if record.imported else nothing,
         held=held if record.imported else held + ready,
         ready=ready,
         shipped=ledger.shipped(),
         rejected=ledger.units(Source.REJECTION),
         to_collect=to_collect,
+        unrequested=nothing,
+        to_cancel=nothing,
     )
     if not (order and order.by_request):
         return units

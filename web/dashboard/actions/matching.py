@@ -2,10 +2,11 @@ from fastapi import Response
 
 from db.reporting import matching
 from domain.connections.channels import ChannelSpec
+from domain.errors import validated
 from domain.values import Key, Name, OptionalName
 from web.api import channels, portfolio
 from web.context import Now, Sooner
-from web.dashboard.actions.routers import for_operators, validated
+from web.dashboard.actions.routers import for_operators
 from web.dashboard.notices import Notice
 from web.dashboard.rendering import go_back
 from web.dashboard.sessions import Form

@@ -1,13 +1,13 @@
 from fastapi import Response
 
 from db.shipping import shipments as shipment_rows
-from domain.errors import Conflict, ShipmentRefused
+from domain.errors import Conflict, ShipmentRefused, validated
 from domain.shipping.records import Shipment, ShipmentSpec, ShipmentState
 from domain.shipping.shippable import Refusal
 from domain.values import Key
 from web.api import shipments
 from web.context import Backend, Now, Sooner
-from web.dashboard.actions.routers import for_operators, validated
+from web.dashboard.actions.routers import for_operators
 from web.dashboard.notices import Notice
 from web.dashboard.rendering import go_back
 from web.dashboard.sessions import Form
