@@ -29,6 +29,7 @@ from domain.errors import InvalidInput
 
 _INSERT = insert_unnested(items, "product", "sku", "contains")
 # The shared portfolio's items have no channel, and are compared with every channel's.
+# Without the ORDER BY, the planner hopes for an early row and tries every pair of kits.
 _NESTED = text("""
     WITH kits AS (
         SELECT channel, product, contains FROM portfolio_items
@@ -40,6 +41,7 @@ _NESTED = text("""
     FROM kits outer_kit, json_array_elements(outer_kit.contains) part, kits inner_kit
     WHERE inner_kit.product = (part ->> 'product') COLLATE "C"
         AND (inner_kit.channel = outer_kit.channel) IS NOT FALSE
+    ORDER BY kit, part
     LIMIT 1
 """)
 

@@ -10,13 +10,13 @@ from sqlalchemy import (
     Integer,
     Select,
     Text,
+    any_,
     case,
     delete,
     exists,
     func,
     literal,
     literal_column,
-    or_,
     select,
     tuple_,
 )
@@ -99,10 +99,11 @@ def named(channel: str, ids: Iterable[str]) -> ColumnElement[bool]:
 
 def drawing_on(products: Iterable[str]) -> ColumnElement[bool]:
     """Match the listings of these products, and of the packs and kits that contain them."""
-    names = list(products)
-    return or_(
-        among(_LISTING.product, names), _LISTING["contains"].has_any(literal(names, ARRAY(Text)))
-    )
+    names, contains = literal(list(products), ARRAY(Text)), _LISTING["contains"]
+    part = func.jsonb_object_keys(contains).column_valued()
+    # Only `?|` can use the index. It tries every name on a row, so a hashed test comes first.
+    is_kit: ColumnElement[bool] = exists().where(part == any_(names)) & contains.has_any(names)
+    return (_LISTING.product == any_(names)) | is_kit
 
 
 def as_columns(some: Sequence[ListingRow]) -> dict[str, Sequence[Any]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, exists, func, select, update
+from sqlalchemy import ColumnElement, case, exists, func, select, tuple_, update
 
 from db import jobs
 from db.connections import channels as channel_rows
@@ -223,10 +223,10 @@ async def _batch(tx: Transaction, up: Waiting, size: int) -> list[DueListing]:
     """Return the most urgent listing, and others that fit its call and have failed as often."""
     its = (_ITS.channel == up.channel) & (_ITS.budget == up.budget) & IS_TO_SEND
     order = (HOW_URGENT, _ITS.failures, _ITS.likelihood.desc())
-    head = select(_ITS.batch, _ITS.failures).where(its).order_by(*order).limit(1).subquery()
-    alike = listings.STATES.add_columns(_ITS.found).where(
-        its, _ITS.batch == head.c.batch, _ITS.failures == head.c.failures
-    )
+    head = select(_ITS.batch, _ITS.failures).where(its).order_by(*order).limit(1)
+    # As a join, the head could be looked up again for each of the shop's listings.
+    is_alike = tuple_(_ITS.batch, _ITS.failures) == head.correlate(None).scalar_subquery()
+    alike = listings.STATES.add_columns(_ITS.found).where(its, is_alike)
     # Twice as many are read, since a batch that has failed may be cut to half of them.
     first = alike.order_by(*order).limit(2 * size)
     found = (await tx.execute(first.with_for_update(key_share=True, of=rows))).all()

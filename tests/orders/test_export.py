@@ -102,7 +102,7 @@ async def test_a_failed_export_leaves_the_earlier_file(sooner, tmp_path, monkeyp
     async def fail(*_):
         raise DatabaseUnavailable("PostgreSQL is not available.")
 
-    monkeypatch.setattr(order_rows, "filtered", fail)
+    monkeypatch.setattr(order_rows, "undecoded", fail)
     result = await sooner.command("export", "orders", path)
 
     assert (result.exit_code, list(folder.iterdir())) == (1, [path])

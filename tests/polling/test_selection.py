@@ -71,27 +71,14 @@ async def add_channels_a_second_apart(sooner, count):
     """)
 
 
-async def test_a_few_overdue_slots_are_no_backlog_and_leave_the_page_its_size(sooner):
-    await add_channels_a_second_apart(sooner, 45)
-
-    usual = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
-    await sooner.sql("UPDATE channels SET next_poll_at = :at", at=ago(minutes=1))
-    behind = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
-
-    assert [(len(page.polls), page.more) for page in (usual, behind)] == [(45, False), (25, True)]
-
-
-@pytest.mark.parametrize(("a_second", "size"), [(30, 45), (50, 75), (90, 100)])
-async def test_a_backlogs_pages_leave_room_for_it_to_go_faster(sooner, a_second, size):
-    await add_channels_a_second_apart(sooner, 101)
+@pytest.mark.parametrize(("channels", "more"), [(100, False), (101, True)])
+async def test_a_backlog_is_started_a_page_at_a_time(sooner, channels, more):
+    await add_channels_a_second_apart(sooner, channels)
     await sooner.sql("UPDATE channels SET next_poll_at = :at", at=ago(hours=1))
-    until = ago(seconds=200) + sooner.polls.polling.tick
-    so_far = TierTick(Tier.ACTIVE, until=until, started=200 * a_second)
 
-    page = await sooner.polls.find_due_channels(so_far)
+    page = await sooner.polls.find_due_channels(TierTick(Tier.ACTIVE))
 
-    assert size - 5 < len(page.polls) <= size
-    assert page.more
+    assert (len(page.polls), page.more) == (100, more)
 
 
 async def test_selection_uses_the_index(sooner):
