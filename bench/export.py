@@ -38,8 +38,8 @@ def export(running: Sandbox, file: Path, what: str, *options: str) -> float:
     return rows / seconds
 
 
-async def run(orders: int = 100_000) -> float:
-    """Returns the export's rate as a share of COPY's, which writes the stored rows as they are."""
+async def run(orders: int = 100_000) -> tuple[float, float]:
+    """Return the rows a second, and that as a share of COPY, which writes the rows as stored."""
     stand_ins = StandIns()
     async with sandbox(stand_ins, {}) as running, steer.database_of(running) as db:
         await store_samples(running, stand_ins)
@@ -57,7 +57,7 @@ async def run(orders: int = 100_000) -> float:
         await db.copy_from_table("orders", output=file, format="csv")
         copied = orders / (time.monotonic() - began)
     print(f"  {rate:,.0f} rows a second, or {rate / copied:.1%} of COPY's {copied:,.0f}")
-    return rate / copied
+    return rate, rate / copied
 
 
 def main(orders: int = 100_000) -> None:

@@ -40,7 +40,7 @@ class Evening:
 async def run(
     parcels: int = 2000, channels: int = 400, latency: float = 0.8, platforms: Sequence[str] = ()
 ) -> Evening:
-    polled = await polls.run(max(parcels, _POLLED), latency, rounds=1, peer=False)
+    polled = await polls.run(_POLLED, latency, rounds=1, peer=False)
     stand_ins = StandIns(ebay := Ebay(limits={"orders": 10**7, "token": 10**7}))
     rates, busy = {}, []
     async with sandbox(stand_ins, polls.SETTINGS) as running:

@@ -1,10 +1,11 @@
-"""Every target of speed, in one run of about an hour. It fails if any is missed.
+"""Check the targets of speed, and fail if any is missed. All the parts take about 90 minutes.
 
-python -m bench.targets
+python -m bench.targets [PART]...
 """
 
 from dataclasses import dataclass
 from statistics import median
+from typing import Annotated
 
 import typer
 import uvloop
@@ -45,6 +46,10 @@ class Target:
         return f"{self.what:<54}{self.measured:8.2f}  {bound:<14}{'met' if self.met else 'MISSED'}"
 
 
+def growth(item: str, usual_rate: float, large_rate: float) -> Target:
+    return Target(f"Time {item} at ten times the size", usual_rate / large_rate, at_most=1.3)
+
+
 async def against_peers() -> list[Target]:
     results = await race.run(WEBHOOKS)
     applied, acknowledged = (
@@ -63,12 +68,11 @@ async def of_polls() -> list[Target]:
     usual = await polls.run(CHANNELS)
     large = await polls.run(10 * CHANNELS, rounds=1, peer=False)
     assert usual.share_of_empty
-    cost = usual.polls_a_second / large.polls_a_second
     return [
         Target("Polls, times an empty child workflow's", usual.share_of_empty, at_least=0.8),
         Target("Visit to eBay call, p95 in seconds", p95(usual.idle_visits), at_most=0.25),
         Target("The same during the backlog", p95(usual.busy_visits), at_most=2),
-        Target("Time a poll at ten times the size, times the usual", cost, at_most=1.3),
+        growth("a poll", usual.polls_a_second, large.polls_a_second),
         Target("Its largest process, in MB", large.usage.largest_megabytes, at_most=500),
     ]
 
@@ -76,47 +80,60 @@ async def of_polls() -> list[Target]:
 async def of_webhooks() -> list[Target]:
     usual = await webhooks.run(WEBHOOKS, lone=False)
     large = await webhooks.run(10 * WEBHOOKS, kept=KEPT_ROWS, lone=False)
-    cost = usual.applied_a_second / large.applied_a_second
     return [
-        Target("Time a webhook at ten times the size, times the usual", cost, at_most=1.3),
+        growth("a webhook", usual.applied_a_second, large.applied_a_second),
         Target("Its largest process, in MB", large.usage.largest_megabytes, at_most=500),
     ]
 
 
 async def of_orders() -> list[Target]:
     rates = await orders.run(WEBHOOKS)
+    large = await orders.run(10 * WEBHOOKS, rounds=1, peer=False)
     shopify, products = rates[orders.SHOPIFY], rates[orders.PRODUCTS]
     return [
         Target("Shopify's orders, times products", shopify / products, at_least=0.6),
         Target("WooCommerce's orders, times products", rates[orders.WOOCOMMERCE] / products, 0.6),
         Target("Shopify's orders, times Celery's", shopify / rates[orders.CELERY], at_least=3),
         Target("To a new endpoint, times without one", rates[orders.DELIVERED] / shopify, 0.6),
+        growth("an order", shopify, large[orders.SHOPIFY]),
     ]
 
 
-async def of_loads() -> list[Target]:
-    rates, wait = await history.run()
+async def of_history() -> list[Target]:
+    rates, wait = await history.run(20_000)
+    large, longer = await history.run(200_000)
     by_order = rates[history.IN_TIME_ORDER] / rates[history.BY_CHANNEL]
     return [
         Target("Past orders in time order, times sorted by channel", by_order, at_least=0.8),
-        Target("A new order's longest wait meanwhile, in seconds", wait, at_most=2),
-        *(
-            Target(f"First load on {plan}, times what its points allow", share, at_least=0.9)
-            for plan, share in (await first_load.run()).items()
-        ),
+        Target("A new order's longest wait meanwhile, in seconds", max(wait, longer), at_most=2),
+        growth("a past order", rates[history.IN_TIME_ORDER], large[history.IN_TIME_ORDER]),
+    ]
+
+
+async def of_first_loads() -> list[Target]:
+    return [
+        Target(f"First load of {size:,} on {plan}, times its points' pace", share, at_least=0.9)
+        for size in (300, 3000)
+        for plan, share in (await first_load.run(size)).items()
     ]
 
 
 async def of_features() -> list[Target]:
-    growth = max((await features.run()).values())
+    worst = max((await features.run()).values())
+    return [growth("the worst feature's item", worst, 1)]
+
+
+async def of_exports() -> list[Target]:
+    (usual, share), (large, _) = await export.run(100_000), await export.run(1_000_000)
     return [
-        Target("Time an item of a feature at ten times the size, at worst", growth, at_most=1.3),
-        Target("Exported orders, times COPY's rate", await export.run(), at_least=0.18),
+        Target("Exported orders, times COPY's rate", share, at_least=0.2),
+        growth("an exported order", usual, large),
     ]
 
 
 async def of_shipments() -> list[Target]:
-    evening = await shipments.run()
+    evening = await shipments.run(1000, 200)
+    large = await shipments.run(10_000, 2000, platforms=["ebay"])
     slowest = max(map(median, evening.alone.values()))
     return [
         Target("PUT until the platform has a parcel, median in seconds", slowest, at_most=1),
@@ -125,6 +142,7 @@ async def of_shipments() -> list[Target]:
             for platform, rate in evening.parcels_a_second.items()
         ),
         Target("Visit to eBay call meanwhile, p95 in seconds", p95(evening.busy_visits), at_most=2),
+        growth("a parcel", evening.parcels_a_second["ebay"], large.parcels_a_second["ebay"]),
     ]
 
 
@@ -155,10 +173,27 @@ async def of_deliveries() -> list[Target]:
     ]
 
 
-def main() -> None:
-    parts = [against_peers, of_webhooks, of_deliveries, at_rest, of_polls, of_shipments]
-    parts += [of_orders, of_loads, of_features, of_tiktok, of_requests]
-    targets = [target for part in parts for target in uvloop.run(part())]
+PARTS = {
+    "peers": against_peers,
+    "webhooks": of_webhooks,
+    "deliveries": of_deliveries,
+    "idle": at_rest,
+    "polls": of_polls,
+    "shipments": of_shipments,
+    "orders": of_orders,
+    "history": of_history,
+    "first-loads": of_first_loads,
+    "features": of_features,
+    "exports": of_exports,
+    "tiktok": of_tiktok,
+    "requests": of_requests,
+}
+
+
+def main(parts: Annotated[list[str] | None, typer.Argument(help=", ".join(PARTS))] = None) -> None:
+    if unknown := set(parts or ()) - PARTS.keys():
+        raise typer.BadParameter(f"There is no part {min(unknown)}.")
+    targets = [target for name in parts or PARTS for target in uvloop.run(PARTS[name]())]
     print(*targets, sep="\n")
     if not all(target.met for target in targets):
         raise typer.Exit(1)
