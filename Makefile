@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 UV_VERSION := 0.14.0
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable
 
-.PHONY: install demo test quick integration lint format lock
+.PHONY: install demo test quick integration lint format docs lock
 
 install: .venv/.installed
 
@@ -48,6 +48,11 @@ lint: install
 format: install
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+# Copies the guides' responses from a running Sooner, and writes the reference from the code.
+docs: install
+	REWRITE=1 $(BIN)/pytest --quiet tests/manual/test_examples.py
+	$(BIN)/python -m tests.manual.reference
 
 # Keeps the pinned versions that still fit. Add --upgrade to move them all.
 lock: | $(UV)

@@ -15,28 +15,32 @@ from domain.reporting.story import when
 from runtime import process
 from runtime.services import Services
 
-app = typer.Typer(help="Events that an endpoint has not accepted.", no_args_is_help=True)
+app = typer.Typer(
+    help="List or resend the events that an endpoint has not accepted.", no_args_is_help=True
+)
 
+Endpoint = Annotated[str, typer.Argument(help="The endpoint's key.")]
 Limit = Annotated[int, typer.Option(min=1, help="Events to list, oldest first.")]
 
 
 @app.command()
-def failed(endpoint: str, limit: Limit = 100, as_json: output.AsJson = False) -> None:
+def failed(endpoint: Endpoint, limit: Limit = 100, as_json: output.AsJson = False) -> None:
     """List the events that were given up."""
     _list(endpoint, DeliveryState.FAILED, limit, as_json)
 
 
 @app.command()
-def pending(endpoint: str, limit: Limit = 100, as_json: output.AsJson = False) -> None:
+def pending(endpoint: Endpoint, limit: Limit = 100, as_json: output.AsJson = False) -> None:
     """List the events that are still being tried."""
     _list(endpoint, DeliveryState.PENDING, limit, as_json)
 
 
 @app.command()
 def replay(
-    endpoint: str,
+    endpoint: Endpoint,
     events: Annotated[
-        list[int] | None, typer.Argument(min=1, max=2**63 - 1, help="Else all that failed.")
+        list[int] | None,
+        typer.Argument(min=1, max=2**63 - 1, help="Their ids. By default, all that failed."),
     ] = None,
 ) -> None:
     """Send failed events again. Without ids, also untaken orders and those awaiting a retry."""

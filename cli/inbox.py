@@ -13,7 +13,7 @@ from domain.work import wakeups
 from runtime import process
 from runtime.services import Services
 
-app = typer.Typer(help="Webhooks that were not applied.", no_args_is_help=True)
+app = typer.Typer(help="Look into the webhooks that were not applied.", no_args_is_help=True)
 
 Shop = Annotated[str | None, typer.Option(help="Only this shop's rows.")]
 Limit = Annotated[int, typer.Option(min=1, help="Rows to list, oldest first.")]
@@ -27,7 +27,10 @@ def dead(shop: Shop = None, limit: Limit = 100, as_json: output.AsJson = False) 
 
 @app.command("list")
 def list_rows(
-    state: RowState, shop: Shop = None, limit: Limit = 100, as_json: output.AsJson = False
+    state: Annotated[RowState, typer.Argument(help="The state to list.")],
+    shop: Shop = None,
+    limit: Limit = 100,
+    as_json: output.AsJson = False,
 ) -> None:
     """List the rows in a state."""
 
@@ -64,7 +67,8 @@ def show(row: output.RowId) -> None:
 @app.command()
 def replay(
     rows: Annotated[
-        list[int] | None, typer.Argument(min=1, max=2**63 - 1, help="Else every dead row.")
+        list[int] | None,
+        typer.Argument(min=1, max=2**63 - 1, help="Their numbers. By default, every dead row."),
     ] = None,
     shop: Shop = None,
 ) -> None:

@@ -17,12 +17,15 @@ COMMANDS = {
     "subscribe": ("cli.push:subscribe", "Subscribe to a platform's pushes."),
     "doctor": ("cli.doctor.command:doctor", "Check settings, connections and workers."),
     "simulate": ("cli.simulate.command:simulate", "Replay orders through the polling policies."),
-    "inbox": ("cli.inbox:app", "Webhooks that were not applied."),
-    "deliveries": ("cli.deliveries:app", "Events that an endpoint has not accepted."),
-    "privacy": ("cli.shops:privacy_app", "Buyers' and shops' privacy requests."),
+    "inbox": ("cli.inbox:app", "Look into the webhooks that were not applied."),
+    "deliveries": (
+        "cli.deliveries:app",
+        "List or resend the events that an endpoint has not accepted.",
+    ),
+    "privacy": ("cli.shops:privacy_app", "Answer buyers' and shops' privacy requests."),
     "import": ("cli.imports.commands:app", "Load files, each whole or not at all."),
-    "export": ("cli.exports:app", "Write files."),
-    "report": ("cli.reports:app", "Measurements."),
+    "export": ("cli.exports:app", "Write orders or shipments as CSV."),
+    "report": ("cli.reports:app", "Show waits, calls and outcomes."),
 }
 
 app = typer.Typer(
@@ -33,7 +36,24 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-schedules = typer.Typer(help="Temporal's schedules.", no_args_is_help=True)
+schedules = typer.Typer(help="Manage Temporal's schedules.", no_args_is_help=True)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"sooner {version('sooner')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -60,7 +80,7 @@ def up() -> None:
 
 @app.command("worker")
 def run_worker() -> None:
-    """Run the task queues."""
+    """Run a worker, which does all the background work."""
     import worker
 
     worker.main()

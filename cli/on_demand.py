@@ -15,6 +15,7 @@ def group_of(commands: dict[str, tuple[str, str]]) -> type[TyperGroup]:
             super().__init__(**options)
             for name, (_, summary) in commands.items():
                 self.add_command(TyperCommand(name, help=summary, rich_markup_mode=None))
+            _list_whole(self)
 
         def resolve_command(self, ctx: Any, args: list[str]) -> Any:
             if args[0] in commands:
@@ -31,4 +32,12 @@ def load(name: str, path: str) -> Any:
         holder.add_typer(found, name=name)
     else:
         holder.command(name)(found)
-    return typer.main.get_group(holder).commands[name]
+    return _list_whole(typer.main.get_group(holder).commands[name])
+
+
+def _list_whole(command: Any) -> Any:
+    """Have a list of commands wrap each one's help, which it would otherwise cut short."""
+    command.short_help = command.help and command.help.partition("\n\n")[0]
+    for each in getattr(command, "commands", {}).values():
+        _list_whole(each)
+    return command

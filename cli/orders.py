@@ -15,7 +15,7 @@ from runtime import process
 from runtime.services import Services
 
 
-def poll(channel: str) -> None:
+def poll(channel: Annotated[str, typer.Argument(help="The channel's key.")]) -> None:
     """Poll a channel now."""
 
     async def request(services: Services) -> bool:
@@ -29,7 +29,7 @@ def poll(channel: str) -> None:
 
 
 def why(
-    order_id: str,
+    order_id: Annotated[str, typer.Argument(help="The platform's id or number for it.")],
     channel: Annotated[
         str | None, typer.Option(help="For an order never seen, show this channel's polls.")
     ] = None,

@@ -13,7 +13,7 @@ from rich.table import Table
 from domain.values import duration
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, as the API gives it.")]
-RowId = Annotated[int, typer.Argument(min=1, max=2**63 - 1)]
+RowId = Annotated[int, typer.Argument(min=1, max=2**63 - 1, help="Its number in the list.")]
 
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _WIDTH_IN_A_PIPE = 250

@@ -31,7 +31,7 @@ _OUTCOMES = {
 
 
 def subscribe(
-    platform: Annotated[str, typer.Argument()] = "ebay",
+    platform: Annotated[str, typer.Argument(help="The platform to subscribe to.")] = "ebay",
     email: Annotated[
         str | None, typer.Option(help="Where the platform reports failures. Needed at first.")
     ] = None,

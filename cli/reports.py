@@ -26,7 +26,7 @@ from db.reporting import funnels, inventory_reports, reports, shipment_reports, 
 from runtime import process
 from runtime.services import Services
 
-app = typer.Typer(help="Measurements.", no_args_is_help=True)
+app = typer.Typer(help="Show waits, calls and outcomes.", no_args_is_help=True)
 
 Report = TypeVar("Report", bound=BaseModel)
 

@@ -19,7 +19,7 @@ from domain.work import wakeups
 from runtime import process
 from runtime.services import Services
 
-privacy_app = typer.Typer(help="Buyers' and shops' privacy requests.", no_args_is_help=True)
+privacy_app = typer.Typer(help="Answer buyers' and shops' privacy requests.", no_args_is_help=True)
 
 # The next tick starts the rest.
 _WOKEN_AT_ONCE = 100
@@ -27,7 +27,7 @@ _ERASED_AT_ONCE = 500
 
 
 def reconcile(
-    channel: Annotated[str | None, typer.Argument()] = None,
+    channel: Annotated[str | None, typer.Argument(help="The channel's key.")] = None,
     every_shop: Annotated[bool, typer.Option("--all", help="Every connected shop.")] = False,
 ) -> None:
     """Compare a channel with its platform now, and repair what differs."""

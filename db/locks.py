@@ -1,4 +1,4 @@
-"""Take advisory locks. docs/internals/architecture.md gives the order in which to take them."""
+"""Take advisory locks. docs/architecture.md gives the order in which to take them."""
 
 import zlib
 from enum import IntEnum

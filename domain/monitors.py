@@ -24,10 +24,9 @@ TargetUrl = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1
 
 
 class Alerting(Retries):
-    flap_window_seconds: Seconds = 600
-    # A second restock is a second chance. A third in the same window is flapping.
-    alerts_a_window: int = Field(2, ge=1)
-    timeout_seconds: Seconds = 15
+    flap_window_seconds: Seconds = Field(600, description="The window for a watch's notifications.")
+    alerts_a_window: int = Field(2, ge=1, description="More than this many in it are flapping.")
+    timeout_seconds: Seconds = Field(15, description="The limit for one notification.")
 
 
 class Watch(OfficialPrice):

@@ -83,31 +83,35 @@ class LineView(LineDetails):
 
 
 class OrderView(Record):
-    key: str
+    key: str = Field(description="Names the order permanently.")
     channel: str
     platform: str
     platform_order_id: str
-    number: str | None = None
-    imported: bool
-    skip_reason: SkipReason | None
+    number: str | None = Field(None, description="What the buyer calls it, if that is not its id.")
+    imported: bool = Field(description="Whether it is yours to ship. That is never taken back.")
+    skip_reason: SkipReason | None = Field(description="Why it is not imported.")
     status: Status
-    platform_order_created_at: datetime | None = None
-    created_at: datetime | None
+    platform_order_created_at: datetime | None = Field(None, description="When it was placed.")
+    created_at: datetime | None = Field(description="When it was imported.")
     first_seen_at: datetime
-    found_by: FoundBy | None
-    wait_seconds: float | None
-    total: Money | None = None
+    found_by: FoundBy | None = Field(description="What found it.")
+    wait_seconds: float | None = Field(
+        description="From its placing, payment or release until Sooner had it."
+    )
+    total: Money | None = Field(None, description="With tax. A refund does not lower it.")
     currency: str | None = None
-    ship_to: Address | None = None
-    ship_by: datetime | None = None
+    ship_to: Address | None = Field(None, description="Null if there is none, or it is not kept.")
+    ship_by: datetime | None = Field(None, description="The deadline for dispatch.")
     shipping_service: str | None = None
     buyer_note: str | None = None
     lines: tuple[LineView, ...] = ()
-    customer: str | None = None
-    delivery: Delivery | None = None
+    customer: str | None = Field(None, description="The channel's present owner.")
+    delivery: Delivery | None = Field(None, description="Only `ship` has anything to pick.")
     cautions: tuple[Caution, ...] = Field((), description="What to look at before picking.")
     amounts: Amounts = Amounts()
-    shipments: tuple[Tracking, ...] = ()
+    shipments: tuple[Tracking, ...] = Field(
+        (), description="The known parcels. eBay gives no carrier."
+    )
     parent_order_id: str | None = Field(None, description="The order that it was split from.")
 
 

@@ -6,16 +6,26 @@ from domain.values import DAY_SECONDS, Seconds, Section
 
 
 class Retention(Section):
-    prune_every_seconds: Seconds = 3600
-    payloads_seconds: Seconds = 30 * DAY_SECONDS
-    events_seconds: Seconds = 30 * DAY_SECONDS
-    polls_seconds: Seconds = 7 * DAY_SECONDS
-    inbox_seconds: Seconds = 7 * DAY_SECONDS
-    inbox_unapplied_seconds: Seconds = 30 * DAY_SECONDS
-    detections_seconds: Seconds = 30 * DAY_SECONDS
-    tallies_seconds: Seconds = 90 * DAY_SECONDS
-    # Counted from an order's end, or its placing if never paid. None keeps the buyer's details.
-    buyers_days: float | None = Field(None, gt=0, le=36_500)
+    prune_every_seconds: Seconds = Field(3600, description="How often old rows are deleted.")
+    payloads_seconds: Seconds = Field(30 * DAY_SECONDS, description="Raw order payloads.")
+    events_seconds: Seconds = Field(30 * DAY_SECONDS, description="Events, delivered or not.")
+    polls_seconds: Seconds = Field(
+        7 * DAY_SECONDS, description="Records of polls, and of listings' waits."
+    )
+    inbox_seconds: Seconds = Field(7 * DAY_SECONDS, description="Webhooks that were applied.")
+    inbox_unapplied_seconds: Seconds = Field(30 * DAY_SECONDS, description="Other webhooks.")
+    detections_seconds: Seconds = Field(
+        30 * DAY_SECONDS, description="Detections and their notifications."
+    )
+    tallies_seconds: Seconds = Field(
+        90 * DAY_SECONDS, description="Hourly counts. Older ones are merged."
+    )
+    buyers_days: float | None = Field(
+        None,
+        gt=0,
+        le=36_500,
+        description="Buyers' details, from an order's end, or its placing if never paid.",
+    )
 
     @property
     def tombstones_seconds(self) -> float:

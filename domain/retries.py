@@ -37,8 +37,8 @@ def http_date(text: str) -> datetime | None:
 
 
 class Retries(Section):
-    first_retry_seconds: Seconds = 1
-    tries: int = Field(7, ge=1)
+    first_retry_seconds: Seconds = Field(1, description="Later waits triple.")
+    tries: int = Field(7, ge=1, description="How often each is tried.")
 
     def delay(self, failures: int) -> timedelta:
         """Return the backoff: by default 1 s, 3 s, 9 s and so on, up to an hour."""

@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping
 from importlib.resources import files
 from urllib.parse import quote
 
+from pydantic import Field
+
 from domain.shipping.records import Shipment
 from domain.values import Section
 
@@ -29,17 +31,13 @@ _SERVICE = re.compile(
 class Carrier(Section):
     """A carrier has a code for each platform, or None where the platform has none for it."""
 
-    name: str | None = None
-    # The tracking page's URL, with {number} in it.
-    url: str | None = None
-    ebay: str | None = None
-    shopify: str | None = None
-    # What WooCommerce's core fulfillments show the buyer, where that is not `name`.
-    woocommerce: str | None = None
-    # Its name among the carriers that an order allows, where that is not `name`.
-    tiktok: str | None = None
-    # Other names for it, with commas between.
-    aliases: str = ""
+    name: str | None = Field(None, description="The name that buyers see.")
+    url: str | None = Field(None, description="The tracking page, with `{number}` in it.")
+    ebay: str | None = Field(None, description="eBay's code for it.")
+    shopify: str | None = Field(None, description="Shopify's name for it.")
+    woocommerce: str | None = Field(None, description="WooCommerce's, if that is not `name`.")
+    tiktok: str | None = Field(None, description="TikTok's, if that is not `name`.")
+    aliases: str = Field("", description="Other names, with commas between.")
 
     def link(self, shipment: Shipment) -> str | None:
         if not shipment.number:

@@ -23,9 +23,15 @@ if TYPE_CHECKING:
 
 
 class PlatformSettings(BaseModel):
-    public_url: HttpUrl | None = None
-    # Who is asking, on the pages that a seller sees.
-    business_name: str | None = Field(None, min_length=1, max_length=100)
+    public_url: HttpUrl | None = Field(
+        None, description="Where platforms and sellers reach Sooner."
+    )
+    business_name: str | None = Field(
+        None,
+        min_length=1,
+        max_length=100,
+        description="Who is asking, on the pages that a seller sees.",
+    )
     shops: ShopSettings = ShopSettings()
     carriers: dict[str, Carrier] = {}
     ebay: EbaySettings = EbaySettings()

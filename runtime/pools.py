@@ -10,6 +10,8 @@ from threading import Thread
 
 def of_processes(most: int) -> ProcessPoolExecutor:
     """Return a pool whose processes start only when they are needed."""
+    # They would otherwise import from the user's folder, where a file may be named signal.py.
+    os.environ["PYTHONSAFEPATH"] = "1"
     return ProcessPoolExecutor(min(most, os.cpu_count() or 1), get_context("spawn"), _prepare)
 
 

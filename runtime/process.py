@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import threading
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -29,8 +30,11 @@ def run(job: Callable[[Services], Awaitable[T]], *, supervisor: bool = False) ->
         return asyncio.run(main()) if supervisor else uvloop.run(main())
 
 
-async def until_stopped(job: Awaitable[object]) -> None:
-    """Run `job`, and cancel it at the first SIGTERM or Ctrl-C. Later ones let it tidy up."""
+async def until_stopped(job: Awaitable[object]) -> bool:
+    """Run `job`, and return whether it finished.
+
+    The first SIGTERM or Ctrl-C cancels it, and later ones let it tidy up.
+    """
     task = asyncio.ensure_future(job)
 
     def stop() -> None:
@@ -38,10 +42,12 @@ async def until_stopped(job: Awaitable[object]) -> None:
             structlog.get_logger().info("process.stopping")
             task.cancel()
 
-    for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    gets_signals = threading.current_thread() is threading.main_thread()
+    for signum in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP) if gets_signals else ():
         # Under nohup, a hang-up stays ignored.
         if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:
             asyncio.get_running_loop().add_signal_handler(signum, stop)
     await asyncio.wait([task])
     if not task.cancelled():
         task.result()
+    return not task.cancelled()

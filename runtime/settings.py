@@ -43,10 +43,16 @@ SHORTEST_KEY = 16
 
 
 class Embedded(Section):
-    # Where the downloaded servers are kept. Homes share it.
-    cache: Path = Field(default_factory=lambda: default_folder("cache"))
-    postgres_bin_dir: Path | None = None
-    temporal_binary: Path | None = None
+    cache: Path = Field(
+        default_factory=lambda: default_folder("cache"),
+        description="The downloaded servers. By default, in your cache folder.",
+    )
+    postgres_bin_dir: Path | None = Field(
+        None, description="An installed PostgreSQL to run instead."
+    )
+    temporal_binary: Path | None = Field(
+        None, description="An installed Temporal CLI to run instead."
+    )
 
 
 class Settings(BaseSettings, PlatformSettings):
@@ -54,40 +60,78 @@ class Settings(BaseSettings, PlatformSettings):
         env_prefix="SOONER_", env_nested_delimiter="__", env_ignore_empty=True, extra="allow"
     )
 
-    home: Path = Field(default_factory=lambda: default_folder("data"))
-    host: str = "127.0.0.1"
-    port: int = Field(8000, ge=1, le=65535)
-    database_url: SecretStr | None = None
-    database_pool_size: int = Field(10, ge=2)
-    temporal_address: str | None = Field(None, validation_alias="temporal_address")
-    temporal_ui_url: str | None = None
+    home: Path = Field(
+        default_factory=lambda: default_folder("data"),
+        description="For keys and embedded data: your data folder, or /var/lib/sooner for root.",
+    )
+    host: str = Field("127.0.0.1", description="Where the web process listens.")
+    port: int = Field(8000, ge=1, le=65535, description="Its port.")
+    database_url: SecretStr | None = Field(
+        None, description="As your host prints it. Without it, `sooner up` runs PostgreSQL."
+    )
+    database_pool_size: int = Field(
+        10,
+        ge=2,
+        description="Connections for each process. A web process opens up to 5 more, a worker 2.",
+    )
+    temporal_address: str | None = Field(
+        None,
+        validation_alias="temporal_address",
+        description="Without it, `sooner up` runs Temporal.",
+    )
+    temporal_ui_url: str | None = Field(None, description="For the dashboard's links.")
     temporal_search_attributes: bool = Field(
         True,
         validation_alias=AliasChoices(
             "temporal_search_attributes", "sooner_temporal_search_attributes"
         ),
+        description="Whether runs can be searched by customer and trouble.",
     )
-    # Where operators reach the dashboard, if not at the public URL.
-    dashboard_url: HttpUrl | None = None
-    api_key: SecretStr | None = None
-    support_key: SecretStr | None = None
-    token_key: SecretStr | None = None
-    metrics_key: SecretStr | None = None
-    secret_key: SecretStr | None = None
-    # This key only decrypts, while the secret key is being changed.
-    previous_secret_key: SecretStr | None = None
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    log_format: Literal["auto", "json", "console"] = "auto"
-    # The activity slots for polls and refetches, for each worker and platform.
-    concurrent_polls: int = Field(200, ge=1)
-    # Where a worker serves the metrics of Temporal's SDK.
-    worker_metrics_address: str | None = Field(None, pattern=r"^([\d.]+|\[[\da-f:]+\]):\d{1,5}$")
-    # Whether /readyz also waits for the schedules and a worker. `sooner up` turns it on.
-    ready_needs_worker: bool = False
-    # After SIGTERM: how long /readyz says so while requests are still taken, for a proxy to notice.
-    stop_notice_seconds: float = Field(0, ge=0, le=3600)
-    # And how long requests and activities that have begun then get to finish.
-    stop_grace_seconds: float = Field(20, ge=0, le=3600)
+    dashboard_url: HttpUrl | None = Field(
+        None, description="Where operators reach the dashboard, if not at the public URL."
+    )
+    api_key: SecretStr | None = Field(
+        None, description="Opens the API and the dashboard. `sooner up` makes one."
+    )
+    support_key: SecretStr | None = Field(
+        None, description="Reads everything, and may ask for a poll."
+    )
+    token_key: SecretStr | None = Field(
+        None, description="Fetches a channel's token, and nothing else."
+    )
+    metrics_key: SecretStr | None = Field(None, description="Reads /metrics, and nothing else.")
+    secret_key: SecretStr | None = Field(
+        None, description="Encrypts credentials. `sooner up` makes one."
+    )
+    previous_secret_key: SecretStr | None = Field(
+        None, description="Only decrypts, while you change the key."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="For Sooner's own log."
+    )
+    log_format: Literal["auto", "json", "console"] = Field(
+        "auto", description="`auto` is `console` at a terminal."
+    )
+    concurrent_polls: int = Field(
+        200, ge=1, description="For each worker and platform. Failing channels share as many again."
+    )
+    worker_metrics_address: str | None = Field(
+        None,
+        pattern=r"^([\d.]+|\[[\da-f:]+\]):\d{1,5}$",
+        description="The `host:port` of a worker's Temporal SDK metrics.",
+    )
+    ready_needs_worker: bool = Field(
+        False, description="Whether the first 200 of /readyz waits for a worker."
+    )
+    stop_notice_seconds: float = Field(
+        0,
+        ge=0,
+        le=3600,
+        description="How long /readyz gives 503 after SIGTERM, before serving ends.",
+    )
+    stop_grace_seconds: float = Field(
+        20, ge=0, le=3600, description="How long begun work then has to finish."
+    )
     polling: Polling = Polling()
     inbox: Retries = Retries()
     reconcile: Nightly = Nightly()

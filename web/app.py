@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from web import description, errors, health, metrics, webhooks
+from web import errors, health, metrics, webhooks
 from web.api import (
     budgets,
     channels,
@@ -26,6 +26,7 @@ from web.api import (
 from web.consents import callbacks, links
 from web.context import Backend
 from web.dashboard import site as dashboard
+from web.reference import description, page
 from web.uploads import Uploads
 
 
@@ -39,7 +40,6 @@ class _App(FastAPI):
 
 
 def create_app(backend: Backend) -> FastAPI:
-    # FastAPI's own documentation pages load scripts from other hosts.
     app = _App(title="Sooner", version=version("sooner"), docs_url=None, redoc_url=None)
     app.state.backend = backend
     errors.install(app)
@@ -69,5 +69,6 @@ def create_app(backend: Backend) -> FastAPI:
     ):
         app.include_router(subject.router)
     app.include_router(callbacks.for_sellers)
+    page.install(app)
     dashboard.install(app)
     return app

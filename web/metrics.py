@@ -47,6 +47,7 @@ class _Families(list[Metric]):
     "/metrics", response_class=Response, openapi_extra=only_for(Role.OPERATOR, Role.METRICS)
 )
 async def metrics(sooner: Sooner) -> Response:
+    """Get the metrics, in the format of Prometheus."""
     last = sooner.last_scrape
     async with last.lock:
         if (began := time.monotonic()) >= last.fresh_until:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,7 +10,17 @@ import typer
 from cli import output
 from cli.imports import daily, loading, past_orders
 from cli.imports.channels import as_new_channels, calls_per_day, read_channels
-from cli.imports.options import Column, Dates, DryRun, Encoding, show_ignored, source, verb, whole
+from cli.imports.options import (
+    Column,
+    Dates,
+    DryRun,
+    Encoding,
+    Given,
+    show_ignored,
+    source,
+    verb,
+    whole,
+)
 from cli.imports.portfolio import read_portfolios, read_shared_portfolio
 from cli.imports.watches import load_watches, read_watches
 from db.connections import channels as channel_rows
@@ -25,7 +34,7 @@ app = typer.Typer(help="Load files, each whole or not at all.", no_args_is_help=
 
 @app.command()
 def channels(
-    file: Path,
+    file: Given,
     dry_run: DryRun = False,
     encoding: Encoding = "utf-8",
     column: Column = None,
@@ -55,7 +64,7 @@ def channels(
 
 @app.command()
 def portfolio(
-    file: Path,
+    file: Given,
     replace: Annotated[
         bool, typer.Option("--replace", help="Also remove these channels' other products.")
     ] = False,
@@ -97,7 +106,7 @@ def portfolio(
 
 @app.command()
 def orders(
-    file: Path,
+    file: Given,
     dry_run: DryRun = False,
     encoding: Encoding = "utf-8",
     column: Column = None,
@@ -122,7 +131,7 @@ app.command()(daily.inventory)
 
 @app.command()
 def watches(
-    file: Path,
+    file: Given,
     monitor: Annotated[str | None, typer.Option(help="For rows that name no monitor.")] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Also remove these monitors' other watches.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Annotated
 from unicodedata import is_normalized, normalize
 
@@ -10,7 +9,17 @@ import typer
 
 from cli import output
 from cli.imports.inventory import CountRows, read_counts
-from cli.imports.options import Column, Dates, DryRun, Encoding, show_ignored, source, verb, whole
+from cli.imports.options import (
+    Column,
+    Dates,
+    DryRun,
+    Encoding,
+    Given,
+    show_ignored,
+    source,
+    verb,
+    whole,
+)
 from cli.imports.parcel_rows import NoNumber, read_parcel_rows
 from cli.imports.shipments import load_shipments
 from cli.imports.times import exact_time_option
@@ -28,7 +37,7 @@ SkipRefused = Annotated[
 
 
 def shipments(
-    file: Path,
+    file: Given,
     carrier: Annotated[str | None, typer.Option(help="For rows that name no carrier.")] = None,
     channel: Annotated[str | None, typer.Option(help="For rows that name no channel.")] = None,
     no_number: Annotated[
@@ -73,7 +82,7 @@ def shipments(
 
 
 def inventory(
-    file: Path,
+    file: Given,
     counted_at: Annotated[
         datetime | None,
         typer.Option(

@@ -14,6 +14,7 @@ from db.limits import ATTENDED
 from domain.errors import InvalidInput
 from runtime.services import Services
 
+Given = Annotated[Path, typer.Argument(help="The file to load.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Check the file, and change nothing.")]
 Encoding = Annotated[str, typer.Option(help="The file's text encoding.")]
 Dates = Annotated[DateOrder | None, typer.Option(help="How to read a date such as 01/02/2026.")]

@@ -70,7 +70,11 @@ def simulate(
     encoding: Encoding = "utf-8",
     dates: Dates = None,
 ) -> None:
-    """Replay orders through the polling policies. With a file, it needs no server."""
+    """Replay orders through the polling policies. With a file, it needs no server.
+
+    A replay has no visits, pushes or failures, and each poll is one call that takes no time. The
+    policy `hourly` is a baseline: hourly from 06:00 to 17:00 UTC, and otherwise every four hours.
+    """
 
     async def prepare(services: Services) -> _Simulator:
         if plot and (plot.suffix.lower() not in _PICTURES or not plot.parent.is_dir()):

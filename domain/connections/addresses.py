@@ -3,7 +3,7 @@
 from enum import StrEnum
 from ipaddress import IPv4Address, IPv6Address, IPv6Network
 
-from pydantic import HttpUrl
+from pydantic import Field, HttpUrl
 
 from domain.values import Section
 
@@ -20,8 +20,10 @@ class PrivateAddresses(StrEnum):
 
 
 class ShopSettings(Section):
-    # Who may give a shop an address that is not on the internet.
-    private_addresses: PrivateAddresses = PrivateAddresses.OPERATOR
+    private_addresses: PrivateAddresses = Field(
+        PrivateAddresses.OPERATOR,
+        description="Who may give a shop a private address. `operator` refuses it in a link.",
+    )
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:

@@ -80,26 +80,57 @@ class ChannelSpec(Changes):
 
     CLEARED_BY_NULL = ("app", "inventory_location", "fulfillment_service")
 
-    platform: Name | None = None
-    customer: Name | None = None
-    credentials: dict[str, Any] | None = Field(None, repr=False)
-    shop: Name | None = None
-    app: Name | None = None
-    portfolio_only: bool | None = None
-    catalogue: Catalogue | None = None
-    connected_at: Instant | None = None
-    last_order_at: Instant | None = None
-    mode: Mode | None = None
+    platform: Name | None = Field(None, description="`ebay`, `shopify`, `woocommerce` or `tiktok`.")
+    customer: Name | None = Field(None, description="Your own id for the channel's owner.")
+    credentials: dict[str, Any] | None = Field(
+        None,
+        repr=False,
+        description="They replace the old, but `webhook_secret` and `keys_in_url` are kept.",
+    )
+    shop: Name | None = Field(
+        None,
+        description="Shopify's `NAME.myshopify.com`, a WooCommerce site's address, or TikTok's id.",
+    )
+    app: Name | None = Field(None, description="The name of a further Shopify app.")
+    portfolio_only: bool | None = Field(
+        None,
+        description="True imports only orders with your goods, and false the shop's every order.",
+    )
+    catalogue: Catalogue | None = Field(
+        None, description="Which of the shop's products to follow. Shopify requires it."
+    )
+    connected_at: Instant | None = Field(
+        None, description="A channel is polled often for a week from then."
+    )
+    last_order_at: Instant | None = Field(
+        None, description="A channel is polled often for 30 days from then."
+    )
+    mode: Mode | None = Field(
+        None, description="`shadow` stores orders and imports none. `paused` makes no calls."
+    )
     import_from: Instant | None = Field(None, description="At first, the moment of connection.")
-    shared_portfolio: bool | None = None
+    shared_portfolio: bool | None = Field(
+        None, description="Whether the shared portfolio is matched too, after the channel's own."
+    )
     excluded_skus: tuple[Name, ...] | None = Field(
         None, max_length=1000, description="Shared SKUs that are not your goods at this shop."
     )
-    ship_unpaid: tuple[Unpaid, ...] | None = None
-    inventory_sync: InventorySync | None = None
-    inventory_cap: Cap | None = None
-    inventory_buffer: Units | None = None
-    inventory_location: Name | None = None
+    ship_unpaid: tuple[Unpaid, ...] | None = Field(
+        None, description="The unpaid Shopify orders to import all the same."
+    )
+    inventory_sync: InventorySync | None = Field(
+        None, description="`shadow` shows what its listings would be sent, and `live` sends it."
+    )
+    inventory_cap: Cap | None = Field(
+        None, description="The most that a listing shows. At first, 10."
+    )
+    inventory_buffer: Units | None = Field(
+        None, description="Units of each product to keep back. At first, 0."
+    )
+    inventory_location: Name | None = Field(
+        None,
+        description="Which of several: a Shopify location's name or id, or a TikTok warehouse.",
+    )
     fulfillment_service: Name | None = Field(None, description="Its name, if your app is one here.")
     request_fulfillment: bool | None = Field(
         None, description="Whether Sooner submits the request for a paid order itself."
@@ -133,12 +164,14 @@ class ChannelView(Record):
     last_order_at: datetime | None
     mode: Mode
     import_from: datetime | None
-    tier: Tier | None
-    state: State
-    last_polled_at: datetime | None
+    tier: Tier | None = Field(
+        description="`active` channels are polled often, and `quiet` ones seldom."
+    )
+    state: State = Field(description="`needs_attention` if its credentials were refused.")
+    last_polled_at: datetime | None = Field(description="Its last poll that worked.")
     next_poll_at: datetime | None
     interval_seconds: float | None = Field(None, description="Under the adaptive policy, just now.")
-    last_error: str | None
+    last_error: str | None = Field(description="What has gone wrong since.")
     shared_portfolio: bool = False
     excluded_skus: tuple[str, ...] = ()
     ship_unpaid: tuple[Unpaid, ...] = ()

@@ -14,17 +14,25 @@ MAX_LISTINGS = 100_000
 
 
 class InventorySettings(Section):
-    # For each platform. Sell-outs may take as many again.
-    concurrency: int = Field(20, ge=1, le=200)
-    # Beyond one reading's timeout, how late a write may begin.
-    send_within_seconds: Seconds = 10
-    # Beyond the call's own timeout, how long a write whose reply was lost may take to land.
-    settle_seconds: Seconds = 30
-    first_retry_seconds: Seconds = 2
-    # How long to wait for the order behind a sale that a listing already shows.
-    sale_news_seconds: Seconds = 5
-    # How long a sold-out listing may stay on sale before an alert.
-    on_sale_seconds: Seconds = 900
+    concurrency: int = Field(
+        20,
+        ge=1,
+        le=200,
+        description="Shops written to at once, for each platform. Sell-outs may double it.",
+    )
+    send_within_seconds: Seconds = Field(
+        10, description="How late a write may begin, beyond its reading's timeout."
+    )
+    settle_seconds: Seconds = Field(
+        30, description="How long an unanswered write may take to land, beyond its timeout."
+    )
+    first_retry_seconds: Seconds = Field(2, description="Later waits triple, up to 15 minutes.")
+    sale_news_seconds: Seconds = Field(
+        5, description="How long a write waits for the order behind a listing that fell."
+    )
+    on_sale_seconds: Seconds = Field(
+        900, description="How long a sell-out may wait before an alert."
+    )
 
     def retry_delay(self, failures: int) -> timedelta:
         """Return the backoff: by default 2 s, 6 s, 18 s and so on, up to 15 minutes."""

@@ -24,8 +24,14 @@ class Verdict(StrEnum):
 
 
 class Thresholds(Section):
-    fair_up_to: Decimal = Field(Decimal("1.2"), gt=0)
-    suspect_below: Decimal = Field(Decimal("0.5"), ge=0)
+    fair_up_to: Decimal = Field(
+        Decimal("1.2"),
+        gt=0,
+        description="Above this multiple of the official price, it is `resale`.",
+    )
+    suspect_below: Decimal = Field(
+        Decimal("0.5"), ge=0, description="Below this one, it is `suspect`."
+    )
 
     @model_validator(mode="after")
     def _leave_room(self) -> Self:

@@ -89,10 +89,10 @@ class Sender(Protocol):
 
 
 class Delivering(Section):
-    concurrency: int = Field(16, ge=1, le=200)
-    timeout_seconds: Seconds = 15
-    first_retry_seconds: Seconds = 5
-    give_up_seconds: Seconds = DAY_SECONDS
+    concurrency: int = Field(16, ge=1, le=200, description="Requests at once, for each endpoint.")
+    timeout_seconds: Seconds = Field(15, description="The limit for one request.")
+    first_retry_seconds: Seconds = Field(5, description="Later waits triple, up to an hour.")
+    give_up_seconds: Seconds = Field(DAY_SECONDS, description="How long an event is tried.")
 
     def retry_at(self, tried: Outgoing, answer: EndpointReply) -> datetime | None:
         """Return when to retry, or None to give up. By default, back off from 5 s to an hour."""

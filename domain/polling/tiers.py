@@ -6,7 +6,7 @@ from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from domain.values import DAY_SECONDS, Seconds, Section, schedule_interval
 
@@ -17,24 +17,34 @@ class Tier(StrEnum):
 
 
 class Polling(Section):
-    policy: Literal["tiers", "adaptive"] = "tiers"
-    tick_seconds: Seconds = 60
-    active_every_seconds: Seconds = 900
-    quiet_day_every_seconds: Seconds = 3600
-    quiet_night_every_seconds: Seconds = 7200
-    fastest_every_seconds: Seconds = 60
-    slowest_every_seconds: Seconds = 7200
-    replan_every_seconds: Seconds = 3600
-    day_starts: time = time(6)
-    day_ends: time = time(18)
-    active_after_order_seconds: Seconds = 30 * DAY_SECONDS
-    active_after_connect_seconds: Seconds = 7 * DAY_SECONDS
-    visit_cooldown_seconds: Seconds = 600
-    # How often a poll is a full one.
-    sweep_every_seconds: Seconds = DAY_SECONDS
-    first_retry_seconds: Seconds = 1
-    # How long a cursor waits for an order that its platform counts, and does not send.
-    missing_order_seconds: Seconds = 6 * 3600
+    policy: Literal["tiers", "adaptive"] = Field("tiers", description="What sets the intervals.")
+    tick_seconds: Seconds = Field(60, description="How often the schedules start due work.")
+    active_every_seconds: Seconds = Field(900, description="An active channel's interval.")
+    quiet_day_every_seconds: Seconds = Field(3600, description="A quiet one's, by day.")
+    quiet_night_every_seconds: Seconds = Field(7200, description="A quiet one's, by night.")
+    fastest_every_seconds: Seconds = Field(
+        60, description="The shortest interval under `adaptive`."
+    )
+    slowest_every_seconds: Seconds = Field(7200, description="The longest.")
+    replan_every_seconds: Seconds = Field(3600, description="How often `adaptive` plans.")
+    day_starts: time = Field(time(6), description="In UTC.")
+    day_ends: time = Field(time(18), description="In UTC.")
+    active_after_order_seconds: Seconds = Field(
+        30 * DAY_SECONDS, description="How long an order keeps a channel active."
+    )
+    active_after_connect_seconds: Seconds = Field(
+        7 * DAY_SECONDS, description="How long a new channel is active."
+    )
+    visit_cooldown_seconds: Seconds = Field(
+        600, description="How soon a customer's next visit polls again."
+    )
+    sweep_every_seconds: Seconds = Field(
+        DAY_SECONDS, description="How often a poll asks for all open orders."
+    )
+    first_retry_seconds: Seconds = Field(1, description="Later waits quadruple.")
+    missing_order_seconds: Seconds = Field(
+        6 * 3600, description="How long to wait for an order that eBay counts and omits."
+    )
 
     @model_validator(mode="after")
     def _day_is_in_utc(self) -> Self:

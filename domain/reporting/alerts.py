@@ -19,10 +19,16 @@ _LINES_A_MESSAGE = 10
 class Alerts(Alerting):
     """These settings add the operator's alerts to those of the monitors."""
 
-    notify: SecretStr | None = None
-    repeat_seconds: Seconds = 4 * 3600
-    backlog_seconds: Seconds = 300
-    untaken_seconds: Seconds = 3600
+    notify: SecretStr | None = Field(
+        None, description="Apprise URLs for the operator's alerts, with spaces between."
+    )
+    repeat_seconds: Seconds = Field(4 * 3600, description="How often a lasting alert is repeated.")
+    backlog_seconds: Seconds = Field(
+        300, description="The age at which a pending webhook or event is late."
+    )
+    untaken_seconds: Seconds = Field(
+        3600, description="The same, for an order that your system lacks."
+    )
 
     @field_validator("notify", mode="before")
     @classmethod

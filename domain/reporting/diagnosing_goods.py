@@ -200,5 +200,5 @@ def of_restore(status: SystemStatus) -> Iterator[Finding]:
             " ".join([f"A restore from a backup was recorded at {when(restore.at)}.", *holds]),
             "Load a new stock count. " * bool(restore.uncounted)
             + "PUT again, or delete, each pending shipment and rejection. " * bool(restore.waiting)
-            + "docs/operate/backups.md says what else to repeat.",
+            + "docs/operating/upgrade-and-restore.md says what else to repeat.",
         )

@@ -31,23 +31,32 @@ _LONGEST_RETRY_SECONDS = 900
 
 
 class Shipping(Section):
-    # A write that has not begun this soon after its reading is dropped, and the order read again.
-    send_within_seconds: Seconds = 20
-    # Beyond the call's own timeout, how long a write whose reply was lost gets to show.
-    settle_seconds: Seconds = 30
-    first_retry_seconds: Seconds = 2
-    # With the default delays, these tries last three days.
-    tries: int = Field(300, ge=1)
-    # A platform can fail the same write forever, and each try may still have mailed the buyer.
-    writes_in_doubt: int = Field(6, ge=1)
-    hold_check_seconds: Seconds = 600
-    # Alert when a shipment has been pending this long, or an order is this near its `ship_by`.
-    waiting_seconds: Seconds = 3600
-    near_ship_by_seconds: Seconds = 4 * 3600
-    # Alert when a paid order has waited this long for the merchant to request it.
-    request_within_seconds: Seconds = DAY_SECONDS
-    # For an order whose platform gives no `ship_by`. It allows for a weekend.
-    ship_within_seconds: Seconds = 3 * DAY_SECONDS
+    send_within_seconds: Seconds = Field(
+        20, description="How soon after its reading a write must begin."
+    )
+    settle_seconds: Seconds = Field(
+        30, description="How long an unanswered write may take to show, beyond its timeout."
+    )
+    first_retry_seconds: Seconds = Field(2, description="Later waits triple, up to 15 minutes.")
+    tries: int = Field(300, ge=1, description="By default, these last three days.")
+    writes_in_doubt: int = Field(
+        6, ge=1, description="Unanswered writes before it fails. Each may have mailed the buyer."
+    )
+    hold_check_seconds: Seconds = Field(
+        600, description="The longest gap between readings of a held order."
+    )
+    waiting_seconds: Seconds = Field(
+        3600, description="How long a shipment may wait before an alert."
+    )
+    near_ship_by_seconds: Seconds = Field(
+        4 * 3600, description="How long before `ship_by` an unshipped order is alerted."
+    )
+    request_within_seconds: Seconds = Field(
+        DAY_SECONDS, description="How long a paid order may go unrequested before an alert."
+    )
+    ship_within_seconds: Seconds = Field(
+        3 * DAY_SECONDS, description="When an order without a `ship_by` is due."
+    )
 
     def retry_delay(self, failures: int) -> timedelta:
         return backoff(self.first_retry_seconds, 3, failures, _LONGEST_RETRY_SECONDS)
@@ -167,8 +176,13 @@ class ShipmentSpec(Submitted):
     tracking_number: Annotated[Name, AfterValidator(_is_a_number)] | None = Field(
         None, description="Leave it out for untracked post."
     )
-    tracking_url: HttpUrl | None = None
-    shipped_at: Instant | None = None
+    tracking_url: HttpUrl | None = Field(
+        None, description="For a carrier that the platform does not know."
+    )
+    shipped_at: Instant | None = Field(
+        None,
+        description="Now by default. A time up to four days ahead is sent as now.",
+    )
     notify_buyer: bool | None = Field(None, description="True, unless it was ever given.")
     lines: Lines = None
     extra: bool | None = Field(

@@ -31,13 +31,16 @@ MOST_IDLE_PAGES = 200
 
 
 class Nightly(Section):
-    starts: time = time(2)
-    every_seconds: Seconds = DAY_SECONDS
-    spread_seconds: Seconds = 7200
-    first_load_seconds: Seconds = 30 * DAY_SECONDS
-    # A search can lag, and an order's time of change can be older than its commit.
-    overlap_seconds: Seconds = 3 * DAY_SECONDS
-    first_retry_seconds: Seconds = 1
+    starts: time = Field(time(2), description="In UTC.")
+    every_seconds: Seconds = Field(DAY_SECONDS, description="How often each shop is compared.")
+    spread_seconds: Seconds = Field(7200, description="The window over which shops are spread.")
+    first_load_seconds: Seconds = Field(
+        30 * DAY_SECONDS, description="How far back a new shop's closed orders are read."
+    )
+    overlap_seconds: Seconds = Field(
+        3 * DAY_SECONDS, description="How far behind the last run to read, since a search can lag."
+    )
+    first_retry_seconds: Seconds = Field(1, description="Later waits quadruple.")
 
     def next_slot(self, key: str, after: datetime) -> datetime:
         every = self.every_seconds

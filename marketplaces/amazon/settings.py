@@ -1,6 +1,6 @@
 from typing import Literal
 
-from pydantic import HttpUrl, PositiveInt, SecretStr, field_validator
+from pydantic import Field, HttpUrl, PositiveInt, SecretStr, field_validator
 
 from domain.values import Seconds, Section
 
@@ -11,17 +11,24 @@ _TOKEN_URLS = {
 
 
 class AmazonSettings(Section):
-    client_id: str | None = None
-    client_secret: SecretStr | None = None
-    partner_tag: str | None = None
-    # Amazon shows it with the credential. Both are for the Far East: the price screen reads yen.
-    credential_version: Literal["3.3", "2.3"] = "3.3"
-    api_url: HttpUrl = HttpUrl("https://creatorsapi.amazon")
-    token_url: HttpUrl | None = None
-    call_gap_seconds: Seconds = 1.1
-    calls_per_day: PositiveInt = 8640
-    batch_wait_limit_seconds: Seconds = 60
-    timeout_seconds: Seconds = 10
+    client_id: str | None = Field(
+        None, description="For the Creators API. Required, as are the next two."
+    )
+    client_secret: SecretStr | None = Field(None, description="Its secret.")
+    partner_tag: str | None = Field(None, description="Your Associates tag.")
+    credential_version: Literal["3.3", "2.3"] = Field(
+        "3.3", description="As Amazon shows it. Both are for the Far East, as prices are in yen."
+    )
+    api_url: HttpUrl = Field(
+        HttpUrl("https://creatorsapi.amazon"), description="Change it only for a simulator."
+    )
+    token_url: HttpUrl | None = Field(None, description="By default, that version's.")
+    call_gap_seconds: Seconds = Field(1.1, description="The least time between calls.")
+    calls_per_day: PositiveInt = Field(8640, description="Widens that gap to last the day.")
+    batch_wait_limit_seconds: Seconds = Field(
+        60, description="How long batch work waits before it gets one call."
+    )
+    timeout_seconds: Seconds = Field(10, description="The limit for a whole call.")
 
     @field_validator("credential_version", mode="before")
     @classmethod

@@ -18,30 +18,41 @@ def scope_url(name: str) -> str:
 
 
 class EbaySettings(Section):
-    client_id: str | None = None
-    client_secret: SecretStr | None = None
-    ru_name: str | None = None
-    verification_token: SecretStr | None = None
-    scopes: str = " ".join(READING_SCOPES)
-    api_url: HttpUrl = HttpUrl("https://api.ebay.com")
-    auth_url: HttpUrl | None = None
-    identity_url: HttpUrl | None = None
-    calls_per_day: PositiveInt = 100_000
-    refreshes_per_day: PositiveInt = 50_000
-    notification_calls_per_day: PositiveInt = 10_000
-    identity_calls_per_day: PositiveInt = 5_000
-    trading_calls_per_day: PositiveInt = 5_000
-    inventory_calls_per_day: PositiveInt = 2_000_000
-    # The share of the Trading and Inventory calls that is kept for sell-outs.
-    sell_out_reserve: float = Field(0.3, ge=0, lt=1)
-    # eBay's specification says both 1 and 25.
-    skus_per_update: int = Field(1, ge=1, le=25)
-    site_id: int = Field(0, ge=0)
-    # The share of the calls that scheduled polls leave to visits and pushes.
-    visit_reserve: float = Field(0.1, ge=0, lt=1)
-    timeout_seconds: Seconds = 20
-    # eBay can list an order some time after its last change, and publishes no bound.
-    overlap_seconds: Seconds = 600
+    client_id: str | None = Field(None, description="Your keyset's. Required, as is the secret.")
+    client_secret: SecretStr | None = Field(None, description="Its secret.")
+    ru_name: str | None = Field(None, description="For consent links.")
+    verification_token: SecretStr | None = Field(
+        None, description="For push and account deletions."
+    )
+    scopes: str = Field(" ".join(READING_SCOPES), description="What every link asks for.")
+    api_url: HttpUrl = Field(
+        HttpUrl("https://api.ebay.com"),
+        description="For the sandbox, https://api.sandbox.ebay.com.",
+    )
+    auth_url: HttpUrl | None = Field(None, description="By default, it follows the API.")
+    identity_url: HttpUrl | None = Field(None, description="By default, it follows the API.")
+    calls_per_day: PositiveInt = Field(100_000, description="Your limit for orders and shipments.")
+    refreshes_per_day: PositiveInt = Field(50_000, description="Your limit for tokens.")
+    notification_calls_per_day: PositiveInt = Field(
+        10_000, description="Your Notification API limit."
+    )
+    identity_calls_per_day: PositiveInt = Field(5_000, description="Your Identity API limit.")
+    trading_calls_per_day: PositiveInt = Field(5_000, description="Your Trading API limit.")
+    inventory_calls_per_day: PositiveInt = Field(2_000_000, description="Your Inventory API limit.")
+    sell_out_reserve: float = Field(
+        0.3, ge=0, lt=1, description="The share of those two that is kept for sell-outs."
+    )
+    skus_per_update: int = Field(
+        1, ge=1, le=25, description="For the Inventory API, whose specification says both 1 and 25."
+    )
+    site_id: int = Field(0, ge=0, description="For the Trading API. 0 is the US.")
+    visit_reserve: float = Field(
+        0.1, ge=0, lt=1, description="The share of calls that scheduled polls leave to urgent work."
+    )
+    timeout_seconds: Seconds = Field(20, description="The limit for a whole call.")
+    overlap_seconds: Seconds = Field(
+        600, description="How far behind its cursor a poll asks, since eBay can list an order late."
+    )
 
     @field_validator("verification_token")
     @classmethod

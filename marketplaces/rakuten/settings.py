@@ -1,17 +1,19 @@
-from pydantic import HttpUrl, SecretStr
+from pydantic import Field, HttpUrl, SecretStr
 
 from domain.values import Seconds, Section
 
 
 class RakutenSettings(Section):
-    application_id: str | None = None
-    access_key: SecretStr | None = None
-    # For an app of the "web application" type: one of its registered sites.
-    origin: HttpUrl | None = None
-    api_url: HttpUrl = HttpUrl("https://openapi.rakuten.co.jp")
-    ichiba_version: str = "20260701"
-    books_version: str = "20170404"
-    # The published limit is one a second. The rest is a margin for the network.
-    call_gap_seconds: Seconds = 1.5
-    batch_wait_limit_seconds: Seconds = 60
-    timeout_seconds: Seconds = 10
+    application_id: str | None = Field(None, description="Required, as is the key.")
+    access_key: SecretStr | None = Field(None, description="Its key.")
+    origin: HttpUrl | None = Field(None, description="A web application's registered site.")
+    api_url: HttpUrl = Field(
+        HttpUrl("https://openapi.rakuten.co.jp"), description="Change it only for a simulator."
+    )
+    ichiba_version: str = Field("20260701", description="The API's version.")
+    books_version: str = Field("20170404", description="The API's version.")
+    call_gap_seconds: Seconds = Field(1.5, description="Rakuten's limit of 1 s, and a margin.")
+    batch_wait_limit_seconds: Seconds = Field(
+        60, description="How long batch work waits before it gets one call."
+    )
+    timeout_seconds: Seconds = Field(10, description="The limit for a whole call.")

@@ -11,26 +11,35 @@ from marketplaces.shopify.topics import SUBSCRIBABLE
 
 
 class App(Section):
-    client_id: str | None = None
-    client_secret: SecretStr | None = None
-    # While a secret is rotated, Shopify signs with the old one until that is revoked.
-    previous_client_secret: SecretStr | None = None
-    # Every consent link asks for these, beside the scopes that Sooner needs.
-    scopes: str = ""
-    # Where a merchant is sent after an installation that began at Shopify.
-    return_url: HttpUrl | None = None
-    # Unlike a public app's tokens, a custom app's need not expire.
-    custom_app: bool = False
+    client_id: str | None = Field(None, description="Your app's. Required, as is the secret.")
+    client_secret: SecretStr | None = Field(None, description="Its secret.")
+    previous_client_secret: SecretStr | None = Field(
+        None, description="The old secret, until an hour after you revoke it."
+    )
+    scopes: str = Field("", description="Further scopes for every link to ask for.")
+    return_url: HttpUrl | None = Field(
+        None, description="Where a merchant goes after installing from Shopify."
+    )
+    custom_app: bool = Field(False, description="True if its tokens need not expire.")
 
 
 class ShopifySettings(App):
-    apps: dict[str, App] = Field(default_factory=dict)
-    admin_url: str = Field("https://{shop}", pattern=r"^https?://")
-    api_version: str = Field("2026-10", pattern=r"^\d{4}-\d\d$")
-    subscribe_to: Annotated[tuple[str, ...], NoDecode] = ()
-    timeout_seconds: Seconds = 20
-    # How far Shopify's search is taken to lag behind a product's publishing.
-    search_lag_seconds: Seconds = 5
+    apps: dict[str, App] = Field(
+        default_factory=dict, description="Further apps, each with the six settings above."
+    )
+    admin_url: str = Field(
+        "https://{shop}", pattern=r"^https?://", description="Change it only for a simulator."
+    )
+    api_version: str = Field(
+        "2026-10", pattern=r"^\d{4}-\d\d$", description="The Admin API's version."
+    )
+    subscribe_to: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="Topics for Sooner to register: `all`, or a list with commas."
+    )
+    timeout_seconds: Seconds = Field(20, description="The limit for a whole call.")
+    search_lag_seconds: Seconds = Field(
+        5, description="How far Shopify's search may lag behind a listing's webhook."
+    )
 
     @field_validator("subscribe_to", mode="before")
     @classmethod

@@ -9,17 +9,25 @@ OFF = "TikTok Shop is off. Set SOONER_TIKTOK__APP_KEY and SOONER_TIKTOK__APP_SEC
 
 
 class TikTokSettings(Section):
-    app_key: Name | None = None
-    app_secret: SecretStr | None = None
-    # For consent links. It is not the app key.
-    service_id: Name | None = None
-    api_url: HttpUrl = HttpUrl("https://open-api.tiktokglobalshop.com")
-    auth_url: HttpUrl = HttpUrl("https://auth.tiktok-shops.com")
-    consent_url: HttpUrl = HttpUrl("https://services.tiktokshop.com/open/authorize")
-    # For one shop, from one process. A write counts twice.
-    calls_per_second: float = Field(5, gt=0)
-    timeout_seconds: Seconds = 20
-    overlap_seconds: Seconds = 600
+    app_key: Name | None = Field(None, description="Your app's. Required, as is the secret.")
+    app_secret: SecretStr | None = Field(None, description="Its secret.")
+    service_id: Name | None = Field(None, description="For consent links. It is not the app key.")
+    api_url: HttpUrl = Field(
+        HttpUrl("https://open-api.tiktokglobalshop.com"),
+        description="Change it only for a simulator.",
+    )
+    auth_url: HttpUrl = Field(
+        HttpUrl("https://auth.tiktok-shops.com"), description="Change it only for a simulator."
+    )
+    consent_url: HttpUrl = Field(
+        HttpUrl("https://services.tiktokshop.com/open/authorize"),
+        description="Sellers in the US need another.",
+    )
+    calls_per_second: float = Field(
+        5, gt=0, description="For one shop, from one process. A write counts twice."
+    )
+    timeout_seconds: Seconds = Field(20, description="The limit for a whole call.")
+    overlap_seconds: Seconds = Field(600, description="How far behind its cursor a poll asks.")
 
     @property
     def is_on(self) -> bool:

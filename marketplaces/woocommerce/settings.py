@@ -26,21 +26,32 @@ _KNOWN = {
 
 
 class WooCommerceSettings(Section):
-    # Each status that a plugin adds, with the one of WooCommerce's own that it counts as.
-    statuses: dict[str, CoreStatus] = Field(default_factory=dict)
-    # A seller sees it on the shop's consent page, and in its list of keys.
-    app_name: str = Field("Sooner", min_length=1, max_length=100)
-    # The note that a buyer is sent if the shop has no better place for tracking. The link follows.
-    shipped_note: str = Field(
-        "Shipped by {carrier}. Tracking number: {number}", pattern=r"\{number\}"
+    statuses: dict[str, CoreStatus] = Field(
+        default_factory=dict, description="The core status that a plugin's status counts as."
     )
-    # The same for untracked post. A short reference follows.
-    untracked_note: str = "Shipped by {carrier}, without tracking."
-    # WooCommerce takes 100, which a slow host would not finish in time.
-    listings_per_call: int = Field(25, ge=1, le=100)
-    timeout_seconds: Seconds = 30
-    # An order is dated before it is saved, and a proxy's clock need not be the shop's.
-    overlap_seconds: Seconds = 600
+    app_name: str = Field(
+        "Sooner",
+        min_length=1,
+        max_length=100,
+        description="On the shop's consent page. By default, the business's name.",
+    )
+    shipped_note: str = Field(
+        "Shipped by {carrier}. Tracking number: {number}",
+        pattern=r"\{number\}",
+        description="For the buyer, in a shop with no better place. The link follows.",
+    )
+    untracked_note: str = Field(
+        "Shipped by {carrier}, without tracking.",
+        description="The same for untracked post. A reference follows.",
+    )
+    listings_per_call: int = Field(
+        25, ge=1, le=100, description="WooCommerce takes 100, which a slow host would not finish."
+    )
+    timeout_seconds: Seconds = Field(30, description="The limit for a whole call.")
+    overlap_seconds: Seconds = Field(
+        600,
+        description="How far behind its cursor a poll asks, as orders are dated before saving.",
+    )
 
     @field_validator("statuses", mode="before")
     @classmethod

@@ -116,7 +116,7 @@ async def test_a_generated_client_runs_the_tutorial_s_program(sooner, url, tmp_p
     generate += ["generate", "--url", f"{url}/openapi.json", "--meta=none", "--fail-on-warning"]
     (config := tmp_path / "config.yaml").write_text("post_hooks: []")
     await asyncio.to_thread(subprocess.run, [*generate, "--config", config], check=True)
-    tutorial = BLOCK.findall((ROOT / "docs/start/tutorial.md").read_text())
+    tutorial = BLOCK.findall((ROOT / "docs/tutorial.md").read_text())
     [program] = [block for kind, block in tutorial if kind == "python"]
     by_hand = (
         'sooner.get("/events", params={"after": cursor, "wait": 30}).raise_for_status().json()'

@@ -20,7 +20,7 @@ LISTINGS = "read_product_listings"
 
 
 def page(platform):
-    return (ROOT / f"docs/connect/{platform}.md").read_text()
+    return (ROOT / f"docs/platforms/{platform}.md").read_text()
 
 
 def rows(platform):

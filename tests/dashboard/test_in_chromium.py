@@ -38,3 +38,26 @@ async def test_an_operator_learns_why_an_order_was_skipped_and_replays_a_row(
 
     assert await sooner.quantities() == [7]
     assert (complaints, [other for other in asked if not other.startswith(url)]) == ([], [])
+
+
+async def test_the_api_is_described_and_can_be_tried_with_no_other_host(sooner, page):
+    await sooner.connect("seller")
+    asked, complaints = [], []
+    page.on("request", lambda request: asked.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+
+    async with serving(app_for(sooner.backend)) as url:
+        await page.goto(f"{url}/docs")
+        await page.get_by_role("button", name="Authorize", exact=True).click()
+        await page.get_by_label("auth-bearer-value").fill(API_KEY)
+        await page.get_by_role("button", name="Apply credentials").click()
+        await page.get_by_role("button", name="Close").click()
+        await page.get_by_text("List Channels", exact=True).click()
+        await expect(page.get_by_text('"bert.myshopify.com"')).to_be_visible()
+
+        await page.get_by_role("button", name="Try it out").click()
+        await page.get_by_role("button", name="Execute").click()
+        await expect(page.get_by_text('"seller"').first).to_be_visible()
+        await page.close()
+
+    assert (complaints, [other for other in asked if not other.startswith(url)]) == ([], [])

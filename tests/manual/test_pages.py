@@ -3,11 +3,17 @@ import re
 
 import pytest
 
+from domain.events import EventType
+from domain.inventory.records import InventoryReason, ListingState
+from domain.order_records import SkipReason
+from domain.orders import Caution, Delivery, Status
 from domain.reporting.findings import Trouble
+from domain.shipping.records import ShipmentsReason
+from domain.shipping.shippable import Refusal
 from tests.harness import ROOT
-from tests.manual.pages import GLOSSARY, PAGES, TERMS, anchors, links, name_of, unexplained
+from tests.manual.pages import DOCS, MANUAL, PAGES, anchors, headings, links, name_of, names_in
 
-INDEX = ROOT / "docs/README.md"
+INDEX = DOCS / "README.md"
 
 
 def leads_somewhere(page, link):
@@ -24,15 +30,15 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_a_broken_link_would_be_seen():
-    assert leads_somewhere(INDEX, "reference/glossary.md#tick")
-    assert not leads_somewhere(INDEX, "reference/glossary.md#tock")
-    assert not leads_somewhere(INDEX, "glossary.md")
+    assert leads_somewhere(INDEX, "concepts.md#orders")
+    assert not leads_somewhere(INDEX, "concepts.md#order")
+    assert not leads_somewhere(INDEX, "concept.md")
 
 
 def test_the_index_lists_every_page():
-    listed = {(INDEX.parent / link.partition("#")[0]).resolve() for link in links(INDEX)}
+    listed = {(DOCS / link.partition("#")[0]).resolve() for link in links(INDEX)}
 
-    assert set(PAGES) - listed == {ROOT / "README.md", INDEX}
+    assert set(MANUAL) - listed == {INDEX}
 
 
 def test_the_code_names_only_pages_that_exist():
@@ -43,34 +49,34 @@ def test_the_code_names_only_pages_that_exist():
     assert [path for path in named if not (ROOT / path).exists()] == []
 
 
-@pytest.mark.parametrize(
-    "page", sorted(set(PAGES) - {ROOT / "README.md", INDEX, GLOSSARY}), ids=name_of
-)
-def test_a_term_is_explained_or_linked_where_a_page_first_uses_it(page):
-    assert [term for term, _ in unexplained(page.read_text())] == []
+@pytest.mark.parametrize("page", sorted(DOCS.glob("platforms/*.md")), ids=name_of)
+def test_a_platforms_page_follows_the_template(page):
+    selling = [] if page.stem == "rakuten-and-amazon" else ["Orders", "Shipments"]
 
-
-def test_an_unexplained_term_would_be_seen():
-    text = "# Lanes\nA lane, `tier`, [tick](x.md), tick, **feed**, cursor, [cursor](x)."
-
-    assert [term for term, _ in unexplained(text)] == ["cursor"]
-    assert TERMS.keys() <= anchors(GLOSSARY)
+    assert headings(page)[1:] == ["Set up", "Connect", *selling, "Stock", "Not confirmed"]
 
 
 def test_every_public_python_name_imports():
-    names = re.findall(r"`(\w+(?:\.\w+)+)`", (ROOT / "docs/reference/python.md").read_text())
+    section = (DOCS / "reference/events.md").read_text().partition("## In Python")[2]
 
-    assert len([pkgutil.resolve_name(name) for name in names]) > 20
+    assert len([pkgutil.resolve_name(n) for n in re.findall(r"`(\w+(?:\.\w+)+)`", section)]) > 20
 
 
-def test_the_page_of_alerts_lists_every_kind():
-    page = (ROOT / "docs/operate/alerts.md").read_text()
-
-    assert [kind for kind in Trouble if kind.alerts and f"| `{kind}` |" not in page] == []
+@pytest.mark.parametrize(
+    ("page", "codes"),
+    [
+        ("reference/orders.md", [*Status, *Caution, *Delivery, *SkipReason]),
+        ("reference/codes.md", [*Refusal, *ShipmentsReason, *ListingState, *InventoryReason]),
+        ("reference/events.md", [*EventType]),
+        ("operating/troubleshoot.md", [kind for kind in Trouble if kind.alerts]),
+    ],
+)
+def test_a_page_lists_every_code(page, codes):
+    assert set(codes) - names_in(page) == set()
 
 
 def test_the_architecture_page_names_each_folder_of_db():
     folders = {f"`{path.parent.name}/`" for path in ROOT.glob("db/*/__init__.py")}
-    page = (ROOT / "docs/internals/architecture.md").read_text()
+    page = (DOCS / "architecture.md").read_text()
 
     assert {folder for folder in folders if folder not in page} == set()

@@ -1,15 +1,12 @@
 """Which of an order's fields are personal, and how long they are kept."""
 
-import re
-
 import pytest
 
 from db import retention
-from domain.order_records import LineView, OrderView, SkipReason
-from domain.orders import PERSONAL, Address, Amounts, Caution, Delivery, Line, Order, Status
+from domain.orders import PERSONAL, Line, Order
 from simulator.shopify.goods import Buyer
 from simulator.woocommerce import goods as woo
-from tests.harness import ROOT, ago
+from tests.harness import ago
 
 # Name a new field here only if it tells nothing of the buyer. Otherwise mark it PERSONAL.
 IMPERSONAL = {
@@ -30,14 +27,6 @@ def test_every_field_is_either_personal_or_not(model):
     personal = [name for name, field in model.model_fields.items() if PERSONAL in field.metadata]
 
     assert sorted([*personal, *IMPERSONAL[model].split()]) == sorted(model.model_fields)
-
-
-def test_the_manual_lists_every_field_status_and_caution():
-    pages = [ROOT / "docs/reference/order-record.md", ROOT / "docs/integrate/picking.md"]
-    named = {name for page in pages for name in re.findall(r"`(\w+)`", page.read_text())}
-    fields = [name for m in (OrderView, LineView, Address, Amounts) for name in m.model_fields]
-
-    assert {*fields, *Status, *Caution, *Delivery, *SkipReason} - named == set()
 
 
 async def prune(sooner, days_on):

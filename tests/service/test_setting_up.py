@@ -17,7 +17,7 @@ from tests.inventory.helpers import Wholesaler
 from tests.service.helpers import NAME, Service
 from tests.shipments.helpers import NUMBER, OURS
 
-PAGE = ROOT / "docs/connect/fulfillment-service.md"
+PAGE = ROOT / "docs/platforms/shopify-fulfillment.md"
 SERVICE_SCOPES = {need.scope for need in SERVING}
 
 

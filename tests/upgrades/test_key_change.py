@@ -1,4 +1,4 @@
-"""Changing SOONER_SECRET_KEY, by the steps in docs/operate/upgrades.md."""
+"""Changing SOONER_SECRET_KEY, by the steps in docs/operating/upgrade-and-restore.md."""
 
 import pytest
 from sqlalchemy import LargeBinary

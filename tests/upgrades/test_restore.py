@@ -1,4 +1,4 @@
-"""Backing up and restoring, by the very commands of docs/operate/backups.md."""
+"""Backing up and restoring, by the very commands of docs/operating/upgrade-and-restore.md."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ from tests.inventory.helpers import Wholesaler
 from tests.orders.placing import PLATFORMS, Seller
 from tests.shipments.helpers import OnEbay
 
-PAGE = (ROOT / "docs/operate/backups.md").read_text()
+PAGE = (ROOT / "docs/operating/upgrade-and-restore.md").read_text()
 
 
 @pytest.fixture

@@ -60,6 +60,7 @@ async def patch_channel(key: Key, spec: ChannelSpec, sooner: Sooner, now: Now) -
 
 @router.get("/channels/{key}")
 async def get_channel(key: Key, sooner: Sooner, now: Now) -> ChannelView:
+    """Get a channel's settings and state."""
     async with sooner.db.transaction() as tx:
         return (await channels.get(tx, key)).view(sooner.polling, now)
 
@@ -97,6 +98,7 @@ async def list_channels(
     after: OptionalName = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[ChannelView]:
+    """List channels."""
     async with sooner.db.transaction() as tx:
         found = await channels.page(
             tx,

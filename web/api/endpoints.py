@@ -46,6 +46,7 @@ async def put_endpoint(
 
 @router.get("/endpoints/{key}")
 async def get_endpoint(key: Key, sooner: Sooner, now: Now, reader: Reader) -> EndpointView:
+    """Get an endpoint."""
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:
         return await endpoints.view(tx, sooner.cipher, key, now, reader)
@@ -66,6 +67,7 @@ async def list_endpoints(
     after: OptionalName = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[EndpointView]:
+    """List endpoints."""
     await feed.sequence(sooner.db)
     async with sooner.db.transaction() as tx:
         keys = await endpoints.keys(tx, after=after or "", limit=limit + 1)

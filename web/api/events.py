@@ -68,6 +68,7 @@ async def list_schemas() -> dict[EventType, dict[str, Any]]:
 
 @router.get("/events/schemas/{name}")
 async def get_schema(name: str) -> dict[str, Any]:
+    """Get the JSON Schema of one type of event."""
     if name not in EVENT_MODELS:
         raise NotFound(f"There is no such type of event. There are: {', '.join(EventType)}.")
     return _schema(EventType(name))

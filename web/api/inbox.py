@@ -47,6 +47,7 @@ async def list_dead_rows(
 
 @router.get("/inbox/{row_id}")
 async def get_row(row_id: RowId, sooner: Sooner) -> InboxRowWithBody:
+    """Get a webhook, with its body."""
     async with sooner.db.transaction() as tx:
         return await inbox.get(tx, row_id)
 
@@ -63,6 +64,7 @@ async def replay_rows(sooner: Sooner, which: Replay | None = None) -> Replayed:
 
 @router.post("/inbox/{row_id}/replay", status_code=202)
 async def replay_row(row_id: RowId, sooner: Sooner) -> Replayed:
+    """Try one row again."""
     return await replay_rows(sooner, Replay(ids=[row_id]))
 
 

@@ -52,6 +52,7 @@ async def load_counts(given: Counts, sooner: Sooner, now: Now) -> Loaded:
 async def list_stock(
     sooner: Sooner, after: OptionalName = None, limit: Limit = DEFAULT_LIMIT
 ) -> Page[ProductStock]:
+    """List the products that have a count."""
     async with sooner.db.transaction() as tx:
         found = await stock.page(tx, after or "", limit + 1)
     return page_of([(each.product, each) for each in found], limit)

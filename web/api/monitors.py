@@ -46,6 +46,7 @@ async def put_monitor(key: Key, spec: MonitorSpec, sooner: Sooner) -> MonitorVie
 
 @router.get("/monitors/{key}")
 async def get_monitor(key: Key, sooner: Sooner) -> MonitorView:
+    """Get a monitor, with each watch's state."""
     async with sooner.db.transaction() as tx:
         return await monitors.view(tx, await monitors.get(tx, key))
 
@@ -62,6 +63,7 @@ async def delete_monitor(key: Key, sooner: Sooner) -> None:
 async def list_monitors(
     sooner: Sooner, after: OptionalName = None, limit: Limit = DEFAULT_LIMIT
 ) -> Page[MonitorView]:
+    """List monitors."""
     async with sooner.db.transaction() as tx:
         found = await monitors.page(tx, after=after or "", limit=limit + 1)
         return page_of([(m.key, await monitors.view(tx, m)) for m in found], limit)

@@ -64,6 +64,7 @@ async def put_portfolio(key: Key, whole: WholePortfolio, sooner: Sooner, now: No
 async def get_portfolio(
     key: Key, sooner: Sooner, after: NumberCursor = 0, limit: Limit = 1000
 ) -> Page[PortfolioItem]:
+    """List the channel's own portfolio."""
     async with sooner.db.transaction() as tx:
         await channels.get(tx, key)
         return page_of(await portfolio.page(tx, key, after, limit + 1), limit)
@@ -109,6 +110,7 @@ async def put_shared_portfolio(whole: WholeSharedPortfolio, sooner: Sooner, now:
 async def get_shared_portfolio(
     sooner: Sooner, after: NumberCursor = 0, limit: Limit = 1000
 ) -> Page[PortfolioItem]:
+    """List the shared portfolio."""
     async with sooner.db.transaction() as tx:
         return page_of(await shared_portfolio.page(tx, after, limit + 1), limit)
 

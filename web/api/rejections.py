@@ -21,6 +21,7 @@ async def put_rejection(key: Key, spec: RejectionSpec, sooner: Sooner, now: Now)
 
 @router.get("/rejections/{key}")
 async def get_rejection(key: Key, sooner: Sooner) -> RejectionView:
+    """Get a rejection."""
     async with sooner.db.transaction() as tx:
         return (await rejections.get(tx, key)).view()
 

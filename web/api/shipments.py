@@ -25,6 +25,7 @@ async def put_shipment(key: Key, spec: ShipmentSpec, sooner: Sooner, now: Now) -
 
 @router.get("/shipments/{key}")
 async def get_shipment(key: Key, sooner: Sooner) -> ShipmentView:
+    """Get a shipment."""
     async with sooner.db.transaction() as tx:
         return (await shipments.get(tx, key)).view()
 

@@ -47,6 +47,7 @@ async def list_installations(
 
 @router.get("/installations/{installation}", openapi_extra=only_for(Role.OPERATOR))
 async def get_installation(installation: Name, sooner: Sooner, now: Now) -> Installation:
+    """Get an unclaimed installation."""
     async with sooner.db.transaction() as tx:
         return (await installations.get(tx, sooner.cipher, installation, now)).installation
 
