@@ -51,7 +51,7 @@ async def test_the_api_is_described_and_can_be_tried_with_no_other_host(sooner, 
         await page.get_by_role("button", name="Authorize", exact=True).click()
         await page.get_by_label("auth-bearer-value").fill(API_KEY)
         await page.get_by_role("button", name="Apply credentials").click()
-        await page.get_by_role("button", name="Close").click()
+        await page.get_by_role("button", name="Close", exact=True).click()
         await page.get_by_text("List Channels", exact=True).click()
         await expect(page.get_by_text('"bert.myshopify.com"')).to_be_visible()
 
