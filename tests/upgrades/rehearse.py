@@ -114,6 +114,9 @@ async def rehearse(checkout, program):
         for run in open_runs:
             now = await temporal.get_workflow_handle(run.id, run_id=run.run_id).describe()
             assert now.status not in BROKEN, run.id
+        await steer.output_of([program, "privacy", "erase-others"], running.env)
+        others = await sooner.orders(skip_reason="not_in_portfolio")
+        assert [order["ship_to"] for order in others] == [None]
         findings = json.loads(await steer.output_of([program, "doctor", "--json"], running.env))
         assert [found for found in findings["findings"] if found["level"] == "fault"] == []
         typer.echo(f"Each of {len(sold)} orders was imported once and delivered. No run broke.")
