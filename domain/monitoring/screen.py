@@ -1,4 +1,7 @@
-"""Check whether a listing is at about the official price."""
+"""Check whether a listing is at about the official price.
+
+Prices are compared in yen, with tax and without postage.
+"""
 
 from decimal import Decimal
 from enum import StrEnum

@@ -15,7 +15,7 @@ class Price(Shape):
 
 
 class Refund(Shape):
-    # The part of the refund that the seller paid. It can be absent.
+    # What the refund cost the seller, which can be less than the buyer got. It can be absent.
     amount: Incidental[Price] = None
     refund_status: Incidental[OptionalText] = None
 

@@ -18,6 +18,7 @@ from marketplaces.ebay.rest import Shape
 from marketplaces.fields import Incidental, Incidentals, at
 from marketplaces.sightings import sight
 
+# PENDING and FAILED can also describe a refund. An order first seen in either waits as unpaid.
 _PAID = ("PAID", "PARTIALLY_REFUNDED")
 _DELIVERIES = {"DIGITAL": Delivery.NONE, "PREPARE_FOR_PICKUP": Delivery.PICKUP}
 # A parcel without a tracking number has a filler for its id, such as 999.

@@ -1,4 +1,7 @@
-"""Call the Trading API, which uses XML and reports failures with a 200."""
+"""Call the Trading API, which uses XML and reports failures with a 200.
+
+eBay ends some Trading calls on 2027-06-30. It has named no end for the four that Sooner uses.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -15,6 +15,7 @@ from marketplaces.offers import Link, Title
 from marketplaces.rakuten.client import RakutenSearch
 
 # From "in stock" to "to be checked with the maker". No code for "sold out" is documented.
+# Any other code counts as sold out, and is logged.
 _ORDERABLE = ("1", "2", "3", "4", "5", "6")
 
 

@@ -31,6 +31,7 @@ _OPEN = "status:open -fulfillment_status:fulfilled"
 # A scan has two lists: the recent changes, and the older orders that are open. A cursor's prefix
 # says which of them it is in, and which of them came first.
 _RECENT, _THEN_OPEN, _OPEN_FIRST, _THEN_RECENT = "", "open ", "first ", "last "
+# Shopify hides older orders, so one that it does not show is never taken for deleted.
 ORDERS_SHOWN = timedelta(days=60)
 _TOO_OLD = "Unless the app has read_all_orders, Shopify has left out the orders older than 60 days."
 

@@ -166,6 +166,7 @@ def read_order(payload: Any, observed_at: datetime) -> Sighting:
         is_blind = order.confirmed_routed_away is None
         unrouted = is_blind and _PARTS in payload and not order.status.closed
         return replace(sighting, blind_to_holds=is_blind, unrouted=unrouted)
+    # A webhook does not say that an order is a pickup, so a fetch must confirm the guess.
     guessed = order.status is Status.OPEN and (
         order.apparent_delivery is Delivery.PICKUP or _may_be_partly_pickup(payload)
     )

@@ -106,6 +106,7 @@ def _variant(variant: _Variant, version: Version, place: int) -> VariantCopy:
         tracked: bool | None = bool(variant.counted_by)
     else:
         tracked = None
+    # Until it is known whether its stock is counted, a variant with none is not available.
     in_stock = tracked is False or variant.policy == "continue" or (variant.quantity or 0) > 0
     return VariantCopy(
         variant=Variant(

@@ -33,6 +33,7 @@ class ShopifySettings(App):
     api_version: str = Field(
         "2026-10", pattern=r"^\d{4}-\d\d$", description="The Admin API's version."
     )
+    # An app whose links choose their scopes may list only the privacy topics in shopify.app.toml.
     subscribe_to: Annotated[tuple[str, ...], NoDecode] = Field(
         (), description="Topics for Sooner to register: `all`, or a list with commas."
     )

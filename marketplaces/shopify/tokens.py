@@ -1,4 +1,8 @@
-"""Get a Shopify shop's access token, which is either permanent or renewed."""
+"""Get a Shopify shop's access token, which is either permanent or renewed.
+
+Each refresh replaces the refresh token. One whose reply is lost can be repeated, since Shopify
+takes the old token until the new one is used, for 30 days at most.
+"""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime

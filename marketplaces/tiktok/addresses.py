@@ -8,6 +8,7 @@ from domain.orders import Address
 from domain.values import OptionalText, Text
 from marketplaces.fields import Incidental, Incidentals
 
+# Masks are not documented, so two asterisks together, or one within a word, count as a mask.
 # A lone asterisk may be the buyer's own, as in "Flat 2 * rear door".
 _MASK = re.compile(r"\*\*|\w\*\w")
 # The levels' numbers differ from country to country, so they are matched by name.

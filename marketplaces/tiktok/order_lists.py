@@ -23,6 +23,7 @@ _Filter = dict[str, Any]
 # The statuses are in the sequence that an order follows, so that none slips between two lists.
 _OPEN: list[_Filter] = [{"order_status": status} for status in ("ON_HOLD", *TO_SHIP)]
 # It is not known whether a request to cancel counts as a change to its order.
+# The same goes for a new address, which only its webhook or a list of open orders would then show.
 _ASKED_TO_CANCEL: list[_Filter] = [
     {"order_status": status, "is_buyer_request_cancel": True} for status in TO_SHIP
 ]
@@ -30,6 +31,7 @@ _ASKED_TO_CANCEL: list[_Filter] = [
 
 class _Page(BaseModel):
     orders: list[Any] | None = None
+    # How a list ends is not documented. An empty or absent token is taken for its end.
     next_page_token: str | None = None
     total_count: int | None = None
 

@@ -37,6 +37,7 @@ _IMPERSONAL = frozenset(
     original_price sale_price combined_listing_skus sku_count
     """.split()  # noqa: SIM905
 )
+# TikTok holds a new order for this long, while its buyer may cancel it freely.
 _REMORSE = timedelta(hours=1)
 _SECONDS: TypeAdapter[int] = TypeAdapter(UnixTime)
 
@@ -141,6 +142,7 @@ def _read(observed_at: datetime, payload: Any) -> Order:
         Caution.NEEDS_PLATFORM_LABEL: needs_parcel and order.shipping_type != "SELLER",
         Caution.MASKED_ADDRESS: needs_parcel and address is None,
     }
+    # How cash on delivery proceeds is not documented, so an order past UNPAID counts as paid.
     is_paid = order.status != "UNPAID" and bool(order.paid_time or not order.is_cancelled)
     return Order(
         platform_order_id=order.id,
@@ -183,6 +185,7 @@ def _money(order: TikTokOrder) -> tuple[Decimal | None, Amounts]:
     """Return the total and the amounts, without refunds, which only another API reports."""
     payment, nothing = order.payment or _Payment(), Decimal()
     items = payment.original_total_product_price
+    # TikTok does not document a sample's amounts, so it is taken to be free.
     if order.is_sample_order:
         return nothing, Amounts(
             items=items or nothing, discount=items or nothing, shipping=nothing, tax=nothing

@@ -18,6 +18,7 @@ UnixTime = Annotated[int, Field(ge=0, lt=10**11)]
 
 _THROTTLED = (36009002, 21001028)
 _NO_SCOPE = 105005
+# Which codes a revoked token gets is not documented, so `opened` also reads the message.
 _BAD_TOKEN = (105001, 105002, 101000, 36004001, 36004004, 36004005)
 _OUTAGES = (36009003, 36009007, 11001027, 11001031, 21001011, 21001043, 21001055, 21008300)
 # This code means a bad token, app key, timestamp or cipher, and only the message says which.

@@ -137,6 +137,7 @@ class TikTokShipper:
                 lines=total(shares for _, shares in its),
                 place=_place(
                     order,
+                    # The call for a whole order has no successor in 202610.
                     f"202610/packages/{package}" if is_split else f"202309/orders/{order.id}",
                     "shipping_info/update",
                 ),

@@ -1,4 +1,8 @@
-"""Read a WooCommerce shop's orders, as lists for a poll or a reconciliation, or singly by id."""
+"""Read a WooCommerce shop's orders, as lists for a poll or a reconciliation, or singly by id.
+
+An order that is deleted permanently is in no list, and some versions do not date a move to the
+trash. If its webhook is lost too, only the reconciliation's fetch by id finds that out.
+"""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""Create the webhooks that a channel lacks in its shop, and re-enable disabled ones."""
+"""Create the webhooks that a channel lacks in its shop, and re-enable disabled ones.
+
+A shop disables a webhook at its seventh failure in a row. Enabling it again keeps that count until
+a delivery succeeds, so a single further failure disables it again.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

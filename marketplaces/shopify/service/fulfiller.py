@@ -74,7 +74,11 @@ class ShopifyFulfiller:
         return min(named, key=lambda each: each.name != name, default=None)
 
     async def set_up(self, access: Access) -> str | None:
-        """Return the service's location. In shadow mode none is made, so there may be none."""
+        """Return the service's location. In shadow mode none is made, so there may be none.
+
+        A new location is assumed not to join the shop's shipping profiles. Sooner never edits
+        those, and never deletes a service.
+        """
         if service := await self.find(access):
             return service.location
         if access.channel.mode is Mode.SHADOW:
@@ -94,6 +98,7 @@ class ShopifyFulfiller:
         async for nodes in each_page(self._admin, access, queries.ASSIGNED, location=location):
             for part in (shaped(_Listed, node) for node in nodes or ()):
                 # An old order that nobody requested would be asked for in vain at every poll.
+                # A requested one is listed, though it is not confirmed that Shopify then shows it.
                 is_shown = part.placed_at > oldest or part.state in WITH_US
                 if is_shown and part.state and part.state is not RequestState.RETURNED:
                     listed[part.order_id][part.id] = part.state

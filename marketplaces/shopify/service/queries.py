@@ -16,6 +16,7 @@ _SERVICE = "serviceName type inventoryManagement location { id }"
 OWN_SERVICES = Query(f"query OwnServices {{ shop {{ fulfillmentServices {{ {_SERVICE} }} }} }}")
 
 # It has no callback: webhooks and polls bring its requests, and Sooner pushes its stock.
+# Shopify's schema does not say how callbacks are signed or retried.
 CREATE = Query(
     f"""
     mutation CreateService($name: String!) {{

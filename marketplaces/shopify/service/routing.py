@@ -31,7 +31,11 @@ class Located(Assigned):
 
     @property
     def state(self) -> RequestState | None:
-        """Return None if it was shipped, or replaced unrequested. Any unknown state is returned."""
+        """Return None if it was shipped, or replaced unrequested.
+
+        Shopify does not document the status of a request that has ended, so an unknown one counts
+        as given back to the merchant.
+        """
         state = _STATES.get(self.request, RequestState.RETURNED)
         if self.status == "closed" and state in (RequestState.ACCEPTED, RequestState.UNREQUESTED):
             return None
