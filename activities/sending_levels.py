@@ -1,4 +1,8 @@
-"""Send one platform's listings their stock levels: many shops at once, and sell-outs first."""
+"""Send one platform's listings their stock levels: many shops at once, and sell-outs first.
+
+One workflow sends for a whole platform, since its shops can share a quota and sell-outs must go
+first among all of them. It makes one call at a time to each shop.
+"""
 
 import asyncio
 import math
@@ -186,6 +190,7 @@ class _Sending:
             self._freed.set()
 
     async def _poll(self, call: Call, work: WriteBatch) -> dict[str, int]:
+        """Poll for sales here, since the poll's own workflow would not say when it had ended."""
         using, began = self.using, datetime.now(UTC)
         # A lower level may use the calls that are reserved for urgent work, and a higher may not.
         hurried = work.batch[0].listing.urgency is not Urgency.RISE

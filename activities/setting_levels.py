@@ -77,6 +77,8 @@ class BatchCalls:
         async with self.call as access:
             read = await self.call.platform.inventory.read(access, [due.found for due in batch])
         if read is None:
+            # This platform cannot be read first. If the seller has reused a listing for other
+            # goods, Sooner learns that only at the shop's next listing check.
             return [(due, None) for due in batch]
         fresh = {found.id: found for found in read}
         decided = {due.found.id: deciding.decide(due, fresh.get(due.found.id)) for due in batch}

@@ -62,6 +62,9 @@ class ShipActivities:
         """Read the order at the platform, and make the write that its first due report needs.
 
         No platform takes an idempotency key. A second try is safe since it begins with a reading.
+        Both are one activity, so that no write waits in a task queue while its reading goes stale.
+        A platform's failure is returned as a step, so that the wait which follows is a timer with
+        a reason, which an operator can read.
         """
         for _ in range(_WRITES_A_STEP):
             intent = await self.read(order.id)
@@ -168,6 +171,8 @@ class ShipActivities:
             await attempts.save(tx, pending := progress.unconfirmed(report, settled_by))
             is_rejection = isinstance(report, Rejection)
             known = (await order_rows.get(tx, order_id)).order if is_rejection else None
+            # The budget checks the deadline just before each call, so no client can forget it, and
+            # a worker that wakes from a freeze sends nothing.
             call = await self.caller.open(tx, channel, "shipment", deadline=send_by)
 
         settles_at = None

@@ -360,6 +360,7 @@ class Sighting:
     observed_at: datetime
     # These return the payload, whole or without its buyer's details. Most copies are not logged.
     raw: Callable[[], bytes] = field(repr=False, compare=False)
+    # This keeps only fields that are known to be impersonal: a plugin can put an address anywhere.
     anonymous_raw: Callable[[], bytes] = field(default=bytes, repr=False, compare=False)
     order: Order | None = field(default=None, repr=False)
     problem: str | None = None

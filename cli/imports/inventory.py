@@ -58,6 +58,10 @@ class CountRows:
     has_mangled_product: bool = False
 
     def may_have_skipped(self, product: str) -> bool:
+        """Return whether a refused row may be this product's, which then keeps its count.
+
+        A refused row that names no product spares none: a complete load sets the unnamed ones to 0.
+        """
         return product in self.skipped or (self.has_mangled_product and product.isdecimal())
 
 

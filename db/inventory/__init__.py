@@ -5,4 +5,6 @@ Listings are written under the advisory lock LISTINGS. A recount holds it alone.
 check shares it, and locks its channel's row in `inventory_channels`. Each handles a bounded number
 of listings, since the others wait, and locks no channel or order. Loading counts takes
 STOCK_COUNTS.
+
+The recount is a step of its own so that an order's import never waits for a listing.
 """

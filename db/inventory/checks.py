@@ -1,4 +1,9 @@
-"""Check a channel's listings by reading them all: when it opts in, each night, and on request."""
+"""Check a channel's listings by reading them all: when it opts in, each night, and on request.
+
+Listings that match no product are stored too, so that a change to a portfolio takes no call and an
+operator can map them. A reading that is cut short keeps the listings that it did not reach, except
+those already found to be gone or replaced.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Keep the markers that erasures leave, and that every later write honours."""
+"""Keep the markers that erasures leave, and that every later write honours.
+
+An order that a shop's owner anonymises arrives as an ordinary change, and leaves no marker. Its
+logged payload and earlier events keep the address until they are deleted for their age.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -19,7 +19,10 @@ from domain.shipping.deciding import Write
 async def to_fetch(
     tx: Transaction, channel: Channel, listed: Mapping[str, RequestStates]
 ) -> list[str]:
-    """Return the ids of the orders that differ from the platform's list, requested ones first."""
+    """Return the ids of the orders that differ from the platform's list, requested ones first.
+
+    Comparing the whole list needs no cursor, and also finds a request that has vanished.
+    """
     # An older order's payment is left to its webhook and the reconciliation, to save calls.
     is_recent = orders.c.first_seen_at > func.now() - timedelta(days=1)
     is_unpaid = (orders.c.skip_reason == SkipReason.UNPAID) & is_recent

@@ -1,4 +1,8 @@
-"""Save changed orders, with the events, stock movements and answers that follow."""
+"""Save changed orders, with the events, stock movements and answers that follow.
+
+Copies, shipments, rejections and changes to a portfolio all save their orders here, so that none of
+them can miss its event or its effect on stock.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime

@@ -100,7 +100,10 @@ async def reject(
 
 
 async def take_back(tx: Transaction, key: str, now: datetime) -> Rejection:
-    """Delete a rejection, and return it as it was."""
+    """Delete a rejection, and return it as it was.
+
+    Nothing is undone in the shop. Its note stays, and so does its hold until the merchant ends it.
+    """
     its = (await rejections.get(tx, key)).order
     order = (await _lock(tx, [its]))[its]
     if (before := await rejections.get(tx, key)).order != its:

@@ -152,7 +152,12 @@ class Portfolio:
                 self._by_listing[item.listing_id].append(item)
 
     def match(self, goods: Goods) -> Match:
-        """Match by SKU, then by listing id, and failing both by the shared portfolio's SKUs."""
+        """Match by SKU, then by listing id, and failing both by the shared portfolio's SKUs.
+
+        The SKU comes first, since variations share a listing id and a relisted item gets a new one.
+        A reseller's own goods match too if they happen to have a shared SKU, unless the channel
+        lists it in `excluded_skus`.
+        """
         sku = goods.sku and goods.sku.strip()
         if same_sku := self._by_sku.get(sku):
             items = [item for item in same_sku if item.listing_id == goods.listing_id] or same_sku

@@ -1,4 +1,8 @@
-"""Define the user's stock counts, as the API takes and gives them."""
+"""Define the user's stock counts, as the API takes and gives them.
+
+A net count needs a cursor and not a time. The user's reader can lag, so no clock says which orders
+it has already taken off.
+"""
 
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Self

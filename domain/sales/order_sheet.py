@@ -25,7 +25,10 @@ COLUMNS = (
 
 
 def rows(order: OrderView) -> Iterator[list[str]]:
-    """Yield a row for each line. Only the first has the order's amounts, so columns sum up."""
+    """Yield a row for each line. Only the first has the order's amounts, so columns sum up.
+
+    A parent order and its children each have their own amounts, so a sum must leave out one side.
+    """
     shown = order.model_dump(mode="json")
     common = [cell(shown[name]) for name in _OF_ORDER]
     money = [amount or "" for amount in (shown["total"], *shown["amounts"].values())]

@@ -2,6 +2,9 @@
 
 They arrive in any order, and an import is never taken back. So a unit belongs to whichever of
 them was imported first, and the other leaves it out.
+
+A new address counts only for the order that it was entered on. A cancelled parent leaves its
+imported children open, until the shop cancels them too.
 """
 
 from collections import Counter

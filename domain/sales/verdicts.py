@@ -42,6 +42,7 @@ class Discovery:
     """A discovery says how and when orders were fetched."""
 
     found_by: FoundBy | None
+    # The channel's tier before these orders made it active, since that is the one they waited in.
     tier: Tier | None
     at: datetime
     # They were there before Sooner first looked, so their age is no measure of Sooner.

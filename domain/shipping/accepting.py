@@ -191,6 +191,7 @@ def _packed(
             superseded = each.ended(ShipmentState.WITHDRAWN, now, ShipmentsReason.SUPERSEDED)
             order = order.having(replace(each, lines=rest) if rest else superseded)
     products = {id_: record.products[id_] for id_ in lines if id_ in record.products}
+    # A parcel whose time is unknown counts as leaving now, which can only sell too little.
     order = order.having(replace(shipment, lines=lines, products=products), left_at or now)
     return further_boxes.revived(order, now)
 

@@ -259,7 +259,10 @@ def _from_one_place(free: Sequence[Free], wanted: Counter[str]) -> tuple[Free, .
 
 
 def _all_has_gone(look: Look, record: OrderRecord, ours: Sequence[Shipment]) -> bool:
-    """Check that every line has gone, other suppliers' too. Their parcels must name lines."""
+    """Check that every line has gone, other suppliers' too. Their parcels must name lines.
+
+    Where that cannot be seen, the order stays open for the seller to complete.
+    """
     if look.to_complete is None or record.order is None:
         return False
     virtual = {

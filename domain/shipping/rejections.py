@@ -1,4 +1,7 @@
-"""A rejection says that the user will not supply some units of an order."""
+"""A rejection says that the user will not supply some units of an order.
+
+It moves no money and cancels nothing, since the seller decides what the buyer gets instead.
+"""
 
 import hashlib
 from dataclasses import dataclass
