@@ -70,7 +70,7 @@ services:
       BIND_ON_IP: 0.0.0.0
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/sooner.yaml
       LOG_LEVEL: warn
-      # A store keeps the number that it was first started with.
+      # A store keeps the number that it was first started with. No benchmark has run with 128.
       NUM_HISTORY_SHARDS: ${TEMPORAL_HISTORY_SHARDS:-128}
     volumes:
       - ./deploy/temporal-dynamic-config.yaml:/etc/temporal/config/dynamicconfig/sooner.yaml:ro

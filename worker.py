@@ -62,7 +62,8 @@ def build_workers(services: Services, temporal: Client, signals: Signals) -> lis
     with_shops = [name for name in platforms if services.platforms[name].shop_source]
     queues = [
         # Each row is a queue, its number of activity slots, and the platforms with their own copy.
-        # Such a platform still uses the common queue for its failing channels.
+        # Such a platform still uses the common queue for its failing channels. Shops that begin
+        # to hang all at once can fill their platform's queue, until their first tries have failed.
         (names.POLL_QUEUE, polls, platforms),
         (names.SHIP_QUEUE, 200, platforms),
         (names.BATCH_QUEUE, 20, with_shops),

@@ -1,4 +1,10 @@
-"""python -m bench.crash [--seed 1] [--kills 100] [--stalls 12] [--batch-size N] [--broken NAME]"""
+"""Check the guarantees under load, while parts are killed and stalled.
+
+python -m bench.crash [--seed 1] [--kills 100] [--stalls 12] [--batch-size N] [--broken NAME]
+
+The seed fixes the kills, but not the timing of the processes. Give it the machine to itself: on a
+slow one, a frozen worker holds an order up for nearly as long as the check allows.
+"""
 
 import asyncio
 import shutil

@@ -18,7 +18,8 @@ from tests.rig.steer import temporal_of
 
 PARTS = ("worker", "web", "temporal", "postgres")
 
-# What Temporal Cloud bills for, as far as a history shows it.
+# What Temporal Cloud bills for, as far as a history shows it. Heartbeats are billed too, and are
+# not in a history, so a long activity costs more than is counted here.
 _ACTIONS = (
     EventType.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED,
     # A child's start counts twice.

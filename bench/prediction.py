@@ -1,6 +1,10 @@
 """A live run with short intervals, against what `sooner simulate` makes of the same orders.
 
 python -m bench.prediction [--seconds 150] [--calls-per-day 170000] [--scale 1] [--no-tiers]
+
+At scale 1, a large quota brings intervals down to 2 s, and the live run then makes fewer calls than
+predicted. The likely cause is that a poll over half an interval late also serves the next slot. A
+larger scale tells that apart from the effect of load.
 """
 
 import asyncio

@@ -47,6 +47,7 @@ class Target:
 
 
 def growth(item: str, usual_rate: float, large_rate: float) -> Target:
+    """A ratio under 1 is no gain. It is the machine's noise, and the smaller run's warming up."""
     return Target(f"Time {item} at ten times the size", usual_rate / large_rate, at_most=1.3)
 
 

@@ -1,4 +1,8 @@
-"""Encrypt stored secrets under SOONER_SECRET_KEY."""
+"""Encrypt stored secrets under SOONER_SECRET_KEY.
+
+The previous key only decrypts. In a rolling change of keys it first holds the new one, so that
+every process can read what the first to switch will write.
+"""
 
 import base64
 import json

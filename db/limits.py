@@ -11,6 +11,7 @@ class Limits:
     lock: float | None
     # This limits the time between two statements of a transaction.
     idle: float | None
+    # Before PostgreSQL 17, the server can apply this only to each statement.
     transaction: float | None
 
     def as_sql(self, server_version: int, *, local: bool) -> str:

@@ -2,6 +2,10 @@
 
 A restore loses some orders, stock counts and withdrawals. So every channel is read again, no
 listing rises until its product is counted anew, and each unsent shipment waits for the user.
+
+A move to another server by a dump counts as a restore. These go unnoticed, and need
+`sooner restored`: a disk snapshot that is put back, a failover to a replica that lags, and a
+recovery that is running again within _LONGEST_FAILOVER of the point that it went back to.
 """
 
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""Send events to an endpoint, signed to the Standard Webhooks specification."""
+"""Send events to an endpoint, signed to the Standard Webhooks specification.
+
+This uses aiohttp, since httpx's processor time for each request would set the pace of a burst.
+"""
 
 import asyncio
 import base64

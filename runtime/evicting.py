@@ -1,6 +1,8 @@
 """Free the locks of a process that froze in the middle of a statement.
 
 Workers and web processes all do it, since any of them may be the only one that is still awake.
+
+A process that is only slow looks the same. Its transaction is undone too, and the work is retried.
 """
 
 import asyncio

@@ -1,4 +1,8 @@
-"""Commit webhooks. Requests that come together share a commit, which is most of the cost."""
+"""Commit webhooks. Requests that come together share a commit, which is most of the cost.
+
+A webhook that cannot be committed gets a 503, so that its platform sends it again. WooCommerce
+never does, and a poll or a reconciliation makes up for it.
+"""
 
 import asyncio
 import time

@@ -64,6 +64,7 @@ class ChannelPollWorkflow:
 
     async def _poll(self, poll: ChannelPoll, hurried: bool) -> PollResult:
         workflow.set_current_details("Asking the platform for orders.")
+        # A local activity would cost Temporal less, but has no heartbeat to show a lost worker.
         return await workflow.execute_activity_method(
             PollActivities.poll_channel,
             poll,

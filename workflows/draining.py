@@ -18,6 +18,7 @@ with workflow.unsafe.imports_passed_through():
 # Work that is further off than this is left to a sweep.
 SOON_SECONDS = 120
 # A worker that takes a run over must replay all of it within one workflow task's 10 seconds.
+# The length is checked only between steps, so signals during a step can take a run well past this.
 LONGEST_HISTORY = 150
 # Endless tries of one activity would let signals grow the history without bound.
 _A_FEW_TRIES = RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempts=4)

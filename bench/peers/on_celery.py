@@ -1,4 +1,7 @@
-"""FastAPI, with Celery on Redis."""
+"""FastAPI, with Celery on Redis.
+
+Redis does not write a job to disk before the 200, so this promises less than Sooner's inbox does.
+"""
 
 import os
 from functools import cache

@@ -1,6 +1,9 @@
 """Queue, list and replay the events that each endpoint has yet to accept.
 
 Whoever changes an endpoint's rows locks the endpoint first.
+
+Only a key's first pending row has a due time. That keeps each key in order, and lets other keys
+pass it. A row holds no data: the event is read as it is sent, so an erasure reaches what is queued.
 """
 
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,9 @@
-"""Find the polls that are due, claim them, store their pages, and finish or fail them."""
+"""Find the polls that are due, claim them, store their pages, and finish or fail them.
+
+Two attempts at one poll may run at once. Both may store pages, which is harmless, but only the
+later claim moves the cursor. Unlike a job of `db.jobs`, a poll keeps its due time and fencing token
+in the channel's own row, since every poll locks that anyway.
+"""
 
 from dataclasses import replace
 from datetime import datetime, timedelta

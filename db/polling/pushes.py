@@ -1,4 +1,7 @@
-"""Keep a channel due after a push says that an order was placed, until a poll finds that order."""
+"""Keep a channel due after a push says that an order was placed, until a poll finds that order.
+
+A push is only a reason to poll. So orders have one way in, and a lost push only delays its order.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

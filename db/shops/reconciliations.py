@@ -1,6 +1,9 @@
 """Track each channel's reconciliation: when it is due, how far it has come, and what it found.
 
 The run's place is a row and not workflow state, so it resumes even after the loss of Temporal.
+
+No platform promises to deliver every webhook, so each shop is compared. Each has its own due time,
+which spreads the night's load. After a missed night or an outage, a shop is simply overdue.
 """
 
 from collections.abc import Sequence

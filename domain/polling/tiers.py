@@ -1,4 +1,8 @@
-"""Decide which tier a channel is in, and when its next poll is due."""
+"""Decide which tier a channel is in, and when its next poll is due.
+
+Each channel has a fixed slot in its interval, from a hash of its key. A fresh random delay for each
+poll would spread the load too, but the longest gap would be twice the interval.
+"""
 
 import hashlib
 import math

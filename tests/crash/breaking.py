@@ -1,6 +1,6 @@
 """Sooner with a safeguard taken out, to show that the checks notice.
 
-python -m bench.crash.breaking NAME,NAME COMMAND
+python -m tests.crash.breaking NAME,NAME COMMAND
 """
 
 import asyncio

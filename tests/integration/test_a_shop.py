@@ -1,6 +1,10 @@
 """One shop's life with Sooner, through the API alone. `make integration` runs it.
 
 It meets the stand-ins, unless SANDBOX names a file of credentials.
+
+Only eBay has a sandbox at its own address. Elsewhere the test cannot tell a development shop from a
+real one. Connecting can add Sooner's webhooks to the shop, and at Shopify it ends the grant that
+the same app had there before.
 """
 
 import asyncio
