@@ -295,8 +295,10 @@ def _label_of_letter(row: Row, order_id: int, seen: Counter[tuple[int, str]]) ->
 def _made_up_key(parcel: _Parcel, label: str) -> str:
     if not (number := number_of(parcel.rows[0])):
         return f"untracked-{zlib.crc32(label.encode()):08x}-{parcel.order_id}"
-    same = (each.key for each in parcel.known if each.number == number)
-    return next(same, f"{re.sub(r'[^A-Z0-9]', '', number)[:100]}-{parcel.order_id}")
+    # A key outlasts an erasure, so it has only a checksum. Stored keys may have the number itself.
+    spelt = f"{re.sub(r'[^A-Z0-9]', '', number)[:100]}-{parcel.order_id}"
+    same = (each.key for each in parcel.known if each.number == number or each.key == spelt)
+    return next(same, f"parcel-{zlib.crc32(number.encode()):08x}-{parcel.order_id}")
 
 
 def _spec(parcel: _Parcel, carrier: str | None, dates: DateOrder | None) -> ShipmentSpec:

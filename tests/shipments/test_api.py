@@ -178,11 +178,22 @@ async def test_an_order_near_its_time_is_alerted_once_shipments_are_in_use(soone
     assert await sooner.findings("orders_unshipped") == []
 
 
-async def test_erasing_a_shop_erases_its_tracking_numbers(sooner):
+@pytest.mark.parametrize("from_file", [False, True])
+async def test_erasing_a_shop_erases_its_tracking_numbers(sooner, load, from_file):
     sold = await OnShopify(sooner).place()
-    await sold.ship()
+    await (load(f"order,carrier,tracking\n{sold.key},ups,{NUMBER}") if from_file else sold.ship())
+    assert NUMBER in await sooner.everything_stored()
     await sold.fetch()
 
     await sooner.deliver(sold.stand_in.uninstall(), sold.stand_in.redact())
 
     assert NUMBER not in await sooner.everything_stored()
+
+
+@pytest.mark.parametrize("stored_key", ["key", f"'{NUMBER}-' || order_id"])
+async def test_a_file_loaded_again_does_not_bring_back_a_corrected_number(sooner, load, stored_key):
+    sold = await OnShopify(sooner).place()
+    await load(file := f"order,carrier,tracking\n{sold.key},ups,{NUMBER}")
+    await sooner.sql(f"UPDATE shipments SET key = {stored_key}, tracking_number = '1ZRIGHT'")
+
+    assert "0 to send, 1 known already" in (await load(file)).stdout

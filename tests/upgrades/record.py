@@ -26,14 +26,17 @@ from scheduling.client import connect
 from simulator.ebay.market import Fault
 from simulator.shopify.goods import Product
 from tests.crash import market
+from tests.crash.service import Service
 from tests.crash.stockroom import Stockroom
 from tests.crash.warehouse import Warehouse
-from tests.harness import Api, eventually
+from tests.harness import Api, bearer, eventually
 from tests.rig import steer
 from tests.rig.steer import load_fleet
 from tests.upgrades import recordings
 
+SUPPORT_KEY = "the-support-key-of-the-recording"
 SETTINGS = market.SETTINGS | {
+    "SOONER_SUPPORT_KEY": SUPPORT_KEY,
     "SOONER_SECRET_KEY": recordings.SECRET_KEY,
     "SOONER_RETENTION__PRUNE_EVERY_SECONDS": "10",
     "SOONER_POLLING__POLICY": "adaptive",
@@ -61,9 +64,12 @@ async def live_a_little(running, stand_ins):
     stand_ins.ebay.faults["orders"].extend([Fault.SERVER_ERROR] * 40)
     stand_ins.rakuten.stock("cardshop:0", in_stock=True)
     await (warehouse := Warehouse(shops)).open()
-    await (stockroom := Stockroom(shops)).open()
+    await (stockroom := Stockroom(shops, bearer(SUPPORT_KEY))).open()
+    await (service := Service(shops)).open()
     stand_ins.ebay.lost_replies = 1
-    trading = asyncio.gather(shops.trade(1), warehouse.trade(0.3), stockroom.trade(0.5))
+    trading = asyncio.gather(
+        shops.trade(1), warehouse.trade(0.3), stockroom.trade(0.5), service.trade(0.7)
+    )
     for seller in market.SELLERS * 3:
         await sooner.visit(seller)
         await asyncio.sleep(1)
@@ -72,6 +78,7 @@ async def live_a_little(running, stand_ins):
     await stand_ins.shopify.courier.finish()
     warehouse.close()
     stockroom.close()
+    service.close()
     shops.close()
 
 
