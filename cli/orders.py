@@ -33,7 +33,9 @@ def why(
     channel: Annotated[
         str | None, typer.Option(help="For an order never seen, show this channel's polls.")
     ] = None,
-    raw: Annotated[bool, typer.Option("--raw", help="Add the logged payload.")] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="Add the payload as it was first seen.")
+    ] = False,
     as_json: output.AsJson = False,
 ) -> None:
     """Show an order's story, in words that can be passed on."""

@@ -7,6 +7,8 @@ from typing import Annotated
 import httpx
 import typer
 import uvicorn
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 
 from simulator.ebay import by_hand as ebay_by_hand
 from simulator.pager import Page
@@ -46,7 +48,7 @@ def main(
     }
     for name, value in settings.items():
         typer.echo(f"export {name}={shlex.quote(value)}", env_file)
-    typer.echo(
+    commands = (
         "# An eBay seller's refresh token is the seller's NAME. To place an order:\n"
         f"#   curl -X POST '{url}/stand-in/sellers/NAME/orders?sku=MUG-BLUE'\n"
         "# To withdraw a seller's access, and to delete a buyer's or a seller's account:\n"
@@ -72,15 +74,21 @@ def main(
         f"#   curl -X POST '{url}/tiktok/stand-in/shops/NAME/orders?sku=MUG-BLUE'\n"
         f"#   curl -X DELETE '{url}/tiktok/stand-in/shops/NAME/access'\n"
         f"{_order_help(url)}"
+        "# To list goods at ebay, shopify, woocommerce or tiktok. A GET shows their numbers:\n"
+        f"#   curl -X POST '{url}/stand-in/listings/PLATFORM/NAME?sku=MUG-BLUE&quantity=10'\n"
+        "# To approve a link, add &seller=NAME at eBay and TikTok, and &agree=1 at the others.\n"
         "# To stock a box of cards at Rakuten, or likewise under /amazon:\n"
         f"#   curl -X POST '{url}/rakuten/stand-in/items/CODE?price=5400&in_stock=true'\n"
         f"# Notifications to {simulators.pager.url()} are printed here.\n"
         "# So are the events for an endpoint that is PUT as:\n"
         f"#   {json.dumps(simulators.receiver.endpoint())}"
     )
+    typer.echo(f"{commands}\n# This list is also at {url}/")
     if env_file:
         typer.echo(f"# The settings are in {env_file.name}")
-    uvicorn.run(simulators.create_app(), port=port, date_header=False, log_level="warning")
+    app = simulators.create_app()
+    app.routes.insert(0, Route("/", PlainTextResponse(f"{commands}\n")))
+    uvicorn.run(app, port=port, date_header=False, log_level="warning")
 
 
 def _order_help(url: str) -> str:
@@ -99,6 +107,7 @@ def _order_help(url: str) -> str:
             f"  curl -X POST '{sellers}/NAME/orders/ID/{change}'"
             for change in (*changes, "ship?tracking_number=1Z999AA10123456784", "cancel")
         ]
+    lines.append("A GET of .../NAME/orders/ID shows the order as its shop has it.")
     lines.append("At a Shopify shop with a fulfillment service, the merchant can also:")
     lines += [
         f"  curl -X POST '{url}/shopify/stand-in/shops/NAME/orders/ID/{change}'"

@@ -137,6 +137,13 @@ def inventory(
             _show_refused(older, skip_refused, "Give a later count")
             products = [*(item.product for item in read.items), *loaded.left_out]
             effect = dry_run and await stock_counts.effect(tx, services.platforms, products)
+            unknown = sorted(set(products) - await stock_counts.in_portfolios(tx))
+        if unknown:
+            typer.echo(
+                f"In no portfolio, so no listing follows them: {len(unknown):,}, such as "
+                f"{unknown[0]!r}. A count names your product, and not a shop's SKU.",
+                err=True,
+            )
         refused = len(read.refused) + loaded.older
         output.say(
             f"{verb(dry_run)} counts: {loaded.products - loaded.older:,}."
@@ -170,6 +177,8 @@ async def _put(tx: Transaction, given: Counts, read: CountRows) -> Loaded:
             problem = (
                 "is required with quantity. If that is the shelf, give --column on_hand=quantity"
             )
+        elif error.name == "cursor" and not any(it.cursor for it in [given, *read.items]):
+            problem = f"{problem}. For a count of the shelf, give --counted-at TIME, or now"
         if not read.rows:
             raise InvalidInput(problem, field=error.name + option) from None
         raise read.rows[error.place].fault(error.name + option, problem) from None

@@ -189,8 +189,13 @@ def _added_up(row: dict[str, Any], more: dict[str, Any], place: int) -> dict[str
 
 
 async def every_product(tx: Transaction) -> set[str]:
-    """Return the products that have a count or are in a portfolio. A kit stands for its parts."""
-    products = set(await tx.scalars(select(_OLD.product)))
+    """Return the products that have a count or are in a portfolio."""
+    return {*await tx.scalars(select(_OLD.product)), *await in_portfolios(tx)}
+
+
+async def in_portfolios(tx: Transaction) -> set[str]:
+    """Return the products that any portfolio names. A kit stands for its parts."""
+    products = set[str]()
     for items in (portfolio_items, shared_items):
         parts = items.c["contains"]
         products.update(await tx.scalars(select(items.c.product).where(parts.is_(None)).distinct()))

@@ -30,11 +30,13 @@ def routes(ebay: Ebay) -> list[Route]:
     async def change(request: Request) -> Response:
         sales = {sale.order_id: sale for sale in ebay.sales[request.path_params["name"]]}
         sale = found(sales.get(request.path_params["id"]), "order")
-        _change(ebay, sale, request.path_params["change"], Command.of(request))
+        if request.method == "POST":
+            _change(ebay, sale, request.path_params["change"], Command.of(request))
         return JSONResponse(sale.payload)
 
     return [
         Route("/stand-in/sellers/{name}/orders", sell, methods=["POST"]),
+        Route("/stand-in/sellers/{name}/orders/{id}", change),
         Route("/stand-in/sellers/{name}/orders/{id}/{change}", change, methods=["POST"]),
     ]
 

@@ -38,7 +38,8 @@ def routes(shopify: Shopify) -> list[Route]:
     async def change(request: Request) -> Response:
         shop = shopify.shop(request.path_params["shop"])
         order = found(shop.orders.get(request.path_params["id"]), "order")
-        _change(shop, order, request.path_params["change"], Command.of(request))
+        if request.method == "POST":
+            _change(shop, order, request.path_params["change"], Command.of(request))
         return JSONResponse(bodies.order(order))
 
     async def requests(request: Request) -> Response:
@@ -55,6 +56,7 @@ def routes(shopify: Shopify) -> list[Route]:
         Route("/stand-in/shops/{shop}/stock/{sku}", stock, methods=["POST"]),
         Route("/stand-in/shops/{shop}/orders", sell, methods=["POST"]),
         Route("/stand-in/shops/{shop}/orders/{id:int}/requests", requests),
+        Route("/stand-in/shops/{shop}/orders/{id:int}", change),
         Route("/stand-in/shops/{shop}/orders/{id:int}/{change}", change, methods=["POST"]),
     ]
 

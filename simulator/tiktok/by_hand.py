@@ -28,13 +28,15 @@ def routes(tiktok: TikTok) -> list[Route]:
     async def change(request: Request) -> Response:
         shop = tiktok.shop(request.path_params["name"])
         order = found(shop.orders.get(request.path_params["id"]), "order")
-        _change(shop, order, request.path_params["change"], Command.of(request))
+        if request.method == "POST":
+            _change(shop, order, request.path_params["change"], Command.of(request))
         return JSONResponse(order.body())
 
     return [
         Route("/stand-in/shops/{name}", describe),
         Route("/stand-in/shops/{name}/access", deauthorize, methods=["DELETE"]),
         Route("/stand-in/shops/{name}/orders", sell, methods=["POST"]),
+        Route("/stand-in/shops/{name}/orders/{id}", change),
         Route("/stand-in/shops/{name}/orders/{id}/{change}", change, methods=["POST"]),
     ]
 

@@ -35,7 +35,8 @@ def routes(host: WooCommerce) -> list[Route]:
     async def change(request: Request) -> Response:
         shop = host.shop(request.path_params["shop"])
         order = found(shop.orders.get(request.path_params["id"]), "order")
-        _change(shop, order, request.path_params["change"], Command.of(request))
+        if request.method == "POST":
+            _change(shop, order, request.path_params["change"], Command.of(request))
         return JSONResponse(order.body())
 
     async def mails(request: Request) -> Response:
@@ -47,6 +48,7 @@ def routes(host: WooCommerce) -> list[Route]:
         Route("/stand-in/shops/{shop}/orders/{id:int}/mails", mails),
         Route("/stand-in/shops/{shop}/stock/{sku}", stock, methods=["POST"]),
         Route("/stand-in/shops/{shop}/orders", sell, methods=["POST"]),
+        Route("/stand-in/shops/{shop}/orders/{id:int}", change),
         Route("/stand-in/shops/{shop}/orders/{id:int}/{change}", change, methods=["POST"]),
     ]
 

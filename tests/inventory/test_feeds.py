@@ -29,6 +29,15 @@ async def test_a_negative_row_sells_out_and_holds_back_no_other(us, load):
     assert reseller.shows() == {"BOWL": 0, "PLATE": 0, "CUP": 4}
 
 
+async def test_a_load_names_a_product_that_no_portfolio_has(us, load):
+    await us.enrol_with_kits("woocommerce")
+
+    known, misspelt = await load("SKU,Qty\nMUG,6\nJUG,6"), await load("SKU,Qty\nMUG,6\nJGU,6")
+
+    assert "In no portfolio" not in known.stderr
+    assert "no listing follows them: 1, such as 'JGU'" in misspelt.stderr
+
+
 @pytest.mark.parametrize("was_counted", [True, False])
 async def test_a_complete_feed_sells_out_what_it_leaves_out(us, load, was_counted):
     reseller = await us.enrol_with_kits("woocommerce")

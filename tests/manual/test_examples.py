@@ -23,10 +23,12 @@ REWRITE = bool(os.environ.get("REWRITE"))
 ACTIVATE = f". {sys.prefix}/bin/activate"
 GUIDES = ("connect-resellers", "receive-orders", "ship", "stock", "move-in", "monitors")
 IN_ORDER = ["tutorial.md", *(f"guides/{name}.md" for name in GUIDES), "reference/events.md"]
+IN_ORDER += ["platforms/tiktok.md"]
 # A reader takes longer to turn the page than a shop takes to get its webhooks.
 SUBSCRIBED = """for shop in bert cleo; do
   while api /channels/$shop/reconciliation | grep -q '"last":null'; do sleep 0.1; done
 done
+until api /channels/anna | grep -q '"push":"subscribed"'; do sleep 0.1; done
 """
 # A last line that only reads can be repeated until Sooner has caught up.
 READS = re.compile(r"^(api (?!.* -[dX] ).*|sim .* -X GET)\n\Z", re.MULTILINE)
