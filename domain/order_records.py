@@ -110,7 +110,7 @@ class OrderView(Record):
     cautions: tuple[Caution, ...] = Field((), description="What to look at before picking.")
     amounts: Amounts = Amounts()
     shipments: tuple[Tracking, ...] = Field(
-        (), description="The known parcels. eBay gives no carrier."
+        (), description="The known parcels. Some have no carrier."
     )
     parent_order_id: str | None = Field(None, description="The order that it was split from.")
 

@@ -80,7 +80,7 @@ class ChannelSpec(Changes):
 
     CLEARED_BY_NULL = ("app", "inventory_location", "fulfillment_service")
 
-    platform: Name | None = Field(None, description="`ebay`, `shopify`, `woocommerce` or `tiktok`.")
+    platform: Name | None = Field(None, description="The platform's name, in lower case.")
     customer: Name | None = Field(None, description="Your own id for the channel's owner.")
     credentials: dict[str, Any] | None = Field(
         None,
@@ -89,16 +89,14 @@ class ChannelSpec(Changes):
     )
     shop: Name | None = Field(
         None,
-        description="Shopify's `NAME.myshopify.com`, a WooCommerce site's address, or TikTok's id.",
+        description="The shop's domain, address or id, as its platform's page says.",
     )
-    app: Name | None = Field(None, description="The name of a further Shopify app.")
+    app: Name | None = Field(None, description="The name of a further app of yours.")
     portfolio_only: bool | None = Field(
         None,
         description="True imports only orders with your goods, and false the shop's every order.",
     )
-    catalogue: Catalogue | None = Field(
-        None, description="Which of the shop's products to follow. Shopify requires it."
-    )
+    catalogue: Catalogue | None = Field(None, description="Which of the shop's products to follow.")
     connected_at: Instant | None = Field(
         None, description="A channel is polled often for a week from then."
     )
@@ -116,7 +114,7 @@ class ChannelSpec(Changes):
         None, max_length=1000, description="Shared SKUs that are not your goods at this shop."
     )
     ship_unpaid: tuple[Unpaid, ...] | None = Field(
-        None, description="The unpaid Shopify orders to import all the same."
+        None, description="The unpaid orders to import all the same."
     )
     inventory_sync: InventorySync | None = Field(
         None, description="`shadow` shows what its listings would be sent, and `live` sends it."
@@ -129,7 +127,7 @@ class ChannelSpec(Changes):
     )
     inventory_location: Name | None = Field(
         None,
-        description="Which of several: a Shopify location's name or id, or a TikTok warehouse.",
+        description="The location or warehouse to set, where the shop has several.",
     )
     fulfillment_service: Name | None = Field(None, description="Its name, if your app is one here.")
     request_fulfillment: bool | None = Field(

@@ -47,7 +47,7 @@ class Polling(Section):
     )
     first_retry_seconds: Seconds = Field(1, description="Later waits quadruple.")
     missing_order_seconds: Seconds = Field(
-        6 * 3600, description="How long to wait for an order that eBay counts and omits."
+        6 * 3600, description="How long to wait for an order that is counted and not sent."
     )
 
     @model_validator(mode="after")
