@@ -96,6 +96,9 @@ async def of_orders() -> list[Target]:
         Target("WooCommerce's orders, times products", rates[orders.WOOCOMMERCE] / products, 0.6),
         Target("Shopify's orders, times Celery's", shopify / rates[orders.CELERY], at_least=3),
         Target("To a new endpoint, times without one", rates[orders.DELIVERED] / shopify, 0.6),
+        Target(
+            "The same, at ten times the size", large[orders.DELIVERED] / large[orders.SHOPIFY], 0.6
+        ),
         growth("an order", shopify, large[orders.SHOPIFY]),
     ]
 

@@ -65,6 +65,8 @@ async def put(
                 shipper.check(order.shipments[key])
         except ShipmentRefused as error:
             done.refused[key] = error
+            if its := orders.get(spec.order):
+                orders[spec.order] = accepting.refused(key, spec, error, its, now)
         else:
             done.accepted[key], orders[spec.order] = order.shipments[key], order
     await _save(tx, [(known[key], order) for key, order in orders.items()], now)

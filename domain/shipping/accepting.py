@@ -54,8 +54,10 @@ def accept(
         if before.reason is ShipmentsReason.RESTORED:
             return retried(replace(before, notify_buyer=notifies), order, now)
         # So a file that is loaded again revives nothing that has failed or was withdrawn.
-        is_open = before.state is ShipmentState.PENDING and not before.sent
-        return order.having(replace(before, notify_buyer=notifies)) if is_open else order
+        if before.state is ShipmentState.PENDING and not before.sent:
+            order = order.having(replace(before, notify_buyer=notifies))
+        # A carrier's file has the time of a label or a scan, which is no correction.
+        return order if from_file else _redated(order.shipments.get(key), spec, order, now)
 
     _check_channel(order)
     after = Shipment(
@@ -76,6 +78,20 @@ def accept(
     if before and before.sent:
         return order.having(_correction(before, after, most_corrections), left_at)
     return _packed(after, order, left_at, now)
+
+
+def refused(
+    key: str, spec: ShipmentSpec, why: ShipmentRefused, order: Shippable, now: datetime
+) -> Shippable:
+    """Keep a parcel's goods off sale until the next count, if a cancellation came before it."""
+    # With no lines named, a second report of a parcel also finds nothing left.
+    is_first = why.reason is Refusal.NOTHING_LEFT and not order.others(key)
+    if not (is_first or why.reason in (Refusal.CANCELLED, Refusal.MORE_THAN_IS_LEFT)):
+        return order
+    at = min(now, spec.left_at or now)
+    return replace(
+        order, record=entering.enter_refused(order.record, key, units_in(spec.lines), at)
+    )
 
 
 def retried(before: Shipment, order: Shippable, now: datetime) -> Shippable:
@@ -194,6 +210,19 @@ def _packed(
     # A parcel whose time is unknown counts as leaving now, which can only sell too little.
     order = order.having(replace(shipment, lines=lines, products=products), left_at or now)
     return further_boxes.revived(order, now)
+
+
+def _redated(
+    shipment: Shipment | None, spec: ShipmentSpec, order: Shippable, now: datetime
+) -> Shippable:
+    """Correct when a parcel left, for the stock and the bills. A sent one is not sent again."""
+    given = spec.shipped_at
+    if not (shipment and given) or given > now or shipment.state is ShipmentState.WITHDRAWN:
+        return order
+    if not spec.left_at and given <= shipment.shipped_at < given + timedelta(days=1):
+        return order
+    at = _shipped_at(given, order, now)
+    return order.having(replace(shipment, shipped_at=at), spec.left_at and at)
 
 
 def _offered(record: OrderRecord) -> Counter[str]:

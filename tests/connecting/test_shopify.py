@@ -252,4 +252,4 @@ async def test_each_app_has_its_own_keys_and_scopes(start, shopify, shop):
 
 
 async def test_without_the_settings_that_it_needs_no_link_is_made(start, shop):
-    assert "503 Set SOONER_PUBLIC_URL" in await refusal(await start(), shop)
+    assert "422 platform: Set SOONER_PUBLIC_URL" in await refusal(await start(), shop)

@@ -183,4 +183,4 @@ async def test_an_address_with_or_without_www_is_one_shop(sooner, site):
 async def test_no_link_is_made_that_the_shop_would_refuse(start, site):
     sooner = await start(public_url="http://sooner.test")
 
-    assert "503 A shop sends its keys only to an https://" in await refusal(sooner, site)
+    assert "422 platform: A shop sends its keys only to an https://" in await refusal(sooner, site)

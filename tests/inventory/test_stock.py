@@ -1,5 +1,7 @@
 """What is available: the count, less what orders have taken."""
 
+from datetime import datetime
+
 import pytest
 
 from db import retention
@@ -102,6 +104,84 @@ async def test_a_parcel_that_is_reported_late_is_not_taken_off_a_count_that_lack
     await ship(us, placed, 4, shipped_at=left_at.isoformat())
 
     assert await sum_for(us) == [6, 0, 0, 0, 6]
+
+
+async def test_a_corrected_time_moves_a_parcel_to_the_other_side_of_a_count(us, woo):
+    placed, left_at = await sold_on(us, woo, {"MUG": 4}), ago()
+    await us.state(MUG=6)
+    await ship(us, placed, 4)
+    assert await us.available() == 2
+
+    for time, available in ((left_at, 6), (ago(), 2)):
+        await ship(us, placed, 4, shipped_at=time.isoformat())
+
+        shown = (await us.sooner.get("/v1/shipments/parcel"))["shipped_at"]
+        assert (datetime.fromisoformat(shown), await us.available()) == (time, available)
+
+
+async def test_a_day_with_no_time_corrects_only_a_parcel_of_another_day(us, woo):
+    await us.state(MUG=10)
+    await ship(us, placed := await sold_on(us, woo, {"MUG": 4}), 4)
+    before = await us.sooner.get("/v1/shipments/parcel")
+
+    for day in (before["shipped_at"][:10], ago(days=-2).date()):
+        await ship(us, placed, 4, shipped_at=f"{day}T00:00:00Z")
+        assert await us.sooner.get("/v1/shipments/parcel") == before
+
+    await ship(us, placed, 4, shipped_at=f"{ago(days=2).date()}T00:00:00Z")
+    placed_at = (await us.sooner.order(placed.order))["platform_order_created_at"]
+    assert (await us.sooner.get("/v1/shipments/parcel"))["shipped_at"] == placed_at
+    assert await us.available() == 6
+
+
+async def refusal(us, placed, key="parcel", **fields):
+    parcel = {"order": placed.key, "carrier": "UPS", "tracking_number": "1Z999AA10123456795"}
+    reply = await us.sooner.api.put(f"/v1/shipments/{key}", json=parcel | fields)
+    return reply.json()["reason"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_a_parcel_that_a_cancellation_overtook_stays_off_sale_until_a_count(us, kind):
+    await us.state(MUG=10)
+    placed = await sold_on(us, await us.enrol(kind), {"MUG": 4})
+    placed.cancel()
+    await us.hear_of(placed)
+    assert await us.available() == 10
+    told = await us.sooner.get("/v1/events")
+
+    for key in ("parcel", "parcel", "the-carriers-row"):
+        assert (await refusal(us, placed, key), await us.available()) == ("cancelled", 6)
+
+    assert await us.sooner.get("/v1/events") == told
+    await us.state(MUG=10)
+    assert (await refusal(us, placed), await us.available()) == ("cancelled", 10)
+
+
+async def test_a_refused_parcel_takes_only_those_of_its_units_that_were_refunded(us, woo):
+    await us.state(MUG=10)
+    placed = await sold_on(us, woo, {"MUG": 4})
+    [line] = (await us.sooner.order(placed.order))["lines"]
+    five = [{"line_id": line["line_id"], "quantity": 5}]
+    assert await refusal(us, placed, lines=five) == "more_than_is_left"
+    assert await sum_for(us) == [10, 4, 0, 0, 6]
+    placed.refund("MUG", 1)
+    await us.hear_of(placed)
+
+    assert await refusal(us, placed, lines=five) == "more_than_is_left"
+
+    assert await sum_for(us) == [10, 3, 0, 1, 6]
+    await ship(us, placed, 3)
+    assert await sum_for(us) == [10, 0, 0, 4, 6]
+
+
+async def test_a_second_report_of_a_parcel_takes_no_unit_that_was_refunded_before_it(us, woo):
+    await us.state(MUG=10)
+    placed = await sold_on(us, woo, {"MUG": 4})
+    placed.refund("MUG", 1)
+    await us.hear_of(placed)
+    await ship(us, placed, 3)
+
+    assert (await refusal(us, placed, "again"), await us.available()) == ("nothing_left", 7)
 
 
 async def test_a_cancellation_gives_back_only_what_has_not_left(us, woo):

@@ -137,6 +137,16 @@ async def test_a_bare_date_is_not_told_as_earlier_than_the_order(sooner, sold):
     assert instant(sold.order.parcels[0]["shippedDate"]) == sold.order.created_at
 
 
+async def test_a_confirmed_parcel_takes_a_new_time_and_is_not_sent_again(sooner, ebay, sold):
+    assert await sold.ship() == "confirmed"
+    calls, later = len(ebay.calls), ago()
+
+    shown = (await sold.put(shipped_at=later.isoformat())).json()
+
+    assert (shown["state"], instant(shown["shipped_at"])) == ("confirmed", later)
+    assert (await sold.ship(), len(ebay.calls)) == ("confirmed", calls)
+
+
 async def test_the_list_and_the_report_account_for_each_shipment(sooner, sold):
     await sold.ship("confirmed", "1Z1", {"MUG": 1})
     await sold.put("withdrawn", "1Z2", {"MUG": 1})

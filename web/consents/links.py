@@ -7,6 +7,7 @@ from db.pagination import Page, page_of
 from db.quotas.budgets import Quotas
 from domain.connections.channels import ChannelView
 from domain.connections.consents import ConsentLink, ConsentRequest, Installation, Terms
+from domain.errors import InvalidInput, Misconfigured
 from domain.roles import Role
 from domain.values import Name, OptionalName
 from web.access import api_router, only_for
@@ -26,7 +27,10 @@ async def create_consent_link(request: ConsentRequest, sooner: Sooner, now: Now)
     async with sooner.db.transaction() as tx:
         state, expires_at = await consents.begin(tx, request, platform, now)
         link = await consents.get(tx, request.platform, state)
-        return ConsentLink(url=flow.link(state, link.asking), expires_at=expires_at)
+        try:
+            return ConsentLink(url=flow.link(state, link.asking), expires_at=expires_at)
+        except Misconfigured as error:
+            raise InvalidInput(str(error), field="platform") from None
 
 
 # An id is all that a claim needs, so support does not see them.

@@ -45,8 +45,8 @@ def enter(
     order, ledger = record.order, record.ledger
     entry = entry_for(record, source, key, picked, at)
     known = next((e for e in ledger.entries if (e.source, e.key) == (source, key)), None)
-    if known and (known.lines, known.at) == (entry.lines, at):
-        return record
+    if known and known.lines == entry.lines:
+        return record if known.at == at else replace(record, ledger=ledger.redated(known, at))
     ledger = ledger.without(source, key)
     if picked:
         ledger = ledger.with_entry(
@@ -59,6 +59,31 @@ def enter(
         ledger = ledger.less_platform_units((ledger.settled() - kept) & ledger.taken_back(order))
         ledger = ledger.with_platform_units(order, at)
     return stock.with_goods(replace(record, ledger=ledger))
+
+
+def enter_refused(
+    record: OrderRecord, key: str, asked: Mapping[str, int], at: datetime
+) -> OrderRecord:
+    """Enter a refused parcel's cancelled or refunded units, or all such if it named none.
+
+    The order has given them back to the stock, and the parcel may have left all the same.
+    """
+    order, ledger = record.order, record.ledger
+    if not order or any((e.source, e.key) == (Source.REFUSED, key) for e in ledger.entries):
+        return record
+    ordered = Counter(
+        {x.line_id: x.quantity for x in order.lines if x.requires_shipping is not False}
+    )
+    others = Counter(record.elsewhere) + Counter(order.routed_away) + record.units.to_collect
+    lost = (
+        ordered
+        - others
+        - ledger.units(*Source)
+        - bundles.with_parts(order.lines, record.units.left)
+    )
+    picked = +bundles.picks(order.lines, lost, record.products)
+    entry = entry_for(record, Source.REFUSED, key, picked & Counter(asked or picked), at)
+    return replace(record, ledger=ledger.with_entry(entry)) if entry.goods else record
 
 
 def entry_for(

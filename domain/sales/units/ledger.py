@@ -21,6 +21,8 @@ class Source(StrEnum):
     REJECTION = "rejection"
     # The platform has them as shipped, and no shipment of the user's accounts for them.
     PLATFORM = "platform"
+    # A parcel was refused, since the order had lost them. They count only against the stock.
+    REFUSED = "refused"
 
 
 class Entry(Record):
@@ -91,6 +93,11 @@ class Ledger(Record):
 
     def with_entry(self, entry: Entry) -> Self:
         return self.model_copy(update={"entries": (*self.entries, entry)})
+
+    def redated(self, entry: Entry, at: datetime) -> Self:
+        moved = entry.model_copy(update={"at": at})
+        entries = tuple(moved if each is entry else each for each in self.entries)
+        return self.model_copy(update={"entries": entries})
 
     def less_platform_units(self, units: Mapping[str, int]) -> Self:
         """Drop units that the platform had as shipped, since a parcel of the user's has them."""
