@@ -45,6 +45,7 @@ def main(
         "SOONER_SHOPIFY__SUBSCRIBE_TO": "all",
         "SOONER_EBAY__VERIFICATION_TOKEN": "the-stand-in-takes-any-token-of-this-length",
         "SOONER_PUBLIC_URL": sooner_url,
+        "SOONER_PORT": str(sooner_port),
     }
     for name, value in settings.items():
         typer.echo(f"export {name}={shlex.quote(value)}", env_file)

@@ -178,7 +178,10 @@ async def _put(tx: Transaction, given: Counts, read: CountRows) -> Loaded:
                 "is required with quantity. If that is the shelf, give --column on_hand=quantity"
             )
         elif error.name == "cursor" and not any(it.cursor for it in [given, *read.items]):
-            problem = f"{problem}. For a count of the shelf, give --counted-at TIME, or now"
+            raise InvalidInput(
+                "Say when the shelf was counted: --counted-at TIME, or now. "
+                "A net count needs --cursor instead, as CHANGELOG.md describes."
+            ) from None
         if not read.rows:
             raise InvalidInput(problem, field=error.name + option) from None
         raise read.rows[error.place].fault(error.name + option, problem) from None

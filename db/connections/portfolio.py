@@ -74,6 +74,10 @@ async def page(
     ]
 
 
+async def products(tx: Transaction, channel: str) -> set[str]:
+    return set(await tx.scalars(select(items.c.product).where(items.c.channel == channel)))
+
+
 async def replace(tx: Transaction, channel: str, new: Sequence[PortfolioItem]) -> int:
     """Replace the channel's whole portfolio, and return how many items it now has."""
     return await write(tx, {channel: new}, whole=True)

@@ -76,6 +76,10 @@ async def page(tx: Transaction, after: int, limit: int) -> list[tuple[int, Portf
     return [(row.id, item_in(row)) for row in await tx.execute(query)]
 
 
+async def products(tx: Transaction) -> set[str]:
+    return set(await tx.scalars(select(items.c.product)))
+
+
 async def replace(tx: Transaction, new: Sequence[PortfolioItem]) -> int:
     """Replace the whole shared portfolio, and return how many items it now has."""
     kept = await asyncio.to_thread(distinct, new)

@@ -217,11 +217,13 @@ def _redated(
 ) -> Shippable:
     """Correct when a parcel left, for the stock and the bills. A sent one is not sent again."""
     given = spec.shipped_at
-    if not (shipment and given) or given > now or shipment.state is ShipmentState.WITHDRAWN:
-        return order
-    if not spec.left_at and given <= shipment.shipped_at < given + timedelta(days=1):
+    if not (shipment and given) or shipment.state is ShipmentState.WITHDRAWN:
         return order
     at = _shipped_at(given, order, now)
+    is_same_day = not spec.left_at and given <= shipment.shipped_at < given + timedelta(days=1)
+    # A time ahead stands for now, which every repeat would move.
+    if is_same_day or given > now:
+        return order
     return order.having(replace(shipment, shipped_at=at), spec.left_at and at)
 
 

@@ -181,7 +181,8 @@ class ShipmentSpec(Submitted):
     )
     shipped_at: Instant | None = Field(
         None,
-        description="Now by default. A time up to four days ahead is sent as now.",
+        description="Now by default. It is moved to between the order's time and now. "
+        "Over four days ahead, it is refused.",
     )
     notify_buyer: bool | None = Field(None, description="True, unless it was ever given.")
     lines: Lines = None

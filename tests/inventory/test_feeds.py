@@ -38,6 +38,13 @@ async def test_a_load_names_a_product_that_no_portfolio_has(us, load):
     assert "no listing follows them: 1, such as 'JGU'" in misspelt.stderr
 
 
+async def test_a_load_with_no_time_says_first_what_a_count_of_the_shelf_needs(us, load):
+    result = await load("SKU,Qty\nMUG,6", anchor="--skip-refused")
+
+    assert "Error: Say when the shelf was counted: --counted-at TIME" in str(result.exception)
+    assert (result.exit_code, await stock(us)) == (1, {})
+
+
 @pytest.mark.parametrize("was_counted", [True, False])
 async def test_a_complete_feed_sells_out_what_it_leaves_out(us, load, was_counted):
     reseller = await us.enrol_with_kits("woocommerce")

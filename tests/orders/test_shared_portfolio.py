@@ -26,7 +26,7 @@ async def share(sooner, *items):
 async def test_a_new_resellers_first_order_is_matched_and_its_own_portfolio_comes_first(
     sooner, ebay
 ):
-    assert await share(sooner, MUG, {"product": "jug", "sku": "JUG"}) == {"items": 2}
+    assert await share(sooner, MUG, {"product": "jug", "sku": "JUG"}) == {"items": 2, "removed": []}
     await sooner.connect(**SHARING)
     await sooner.connect("apart", portfolio_only=True)
     await sooner.set_portfolio({"product": "their-jug", "sku": "JUG"})
@@ -70,7 +70,7 @@ async def test_it_is_read_changed_and_deleted_by_product(sooner):
     assert whole["items"] == [
         {"product": "mug", "sku": "MUG-2", "listing_id": None, "contains": []}
     ]
-    assert await sooner.call("PUT", "/v1/portfolio", whole) == {"items": 1}
+    assert await sooner.call("PUT", "/v1/portfolio", whole) == {"items": 1, "removed": []}
     for body, said in [({"sku": "MUG-2"}, "same sku,"), ({"listing_id": "7"}, "sku")]:
         reply = await sooner.api.put("/v1/portfolio/cup", json=body)
         assert (reply.status_code, said in reply.text) == (422, True)
@@ -87,3 +87,14 @@ async def test_it_is_loaded_from_a_file_whole_or_not_at_all(sooner, ebay, load):
     assert "column channel" in await load("portfolio", "channel,product,sku\na,b,c", "--shared")
     assert (await sooner.get("/v1/portfolio"))["items"] == []
     assert "that they let in: 1" in await load("portfolio", sheet, "--shared")
+
+
+@pytest.mark.parametrize("path", ["/v1/portfolio", "/v1/channels/shop/portfolio"])
+async def test_a_whole_portfolio_names_the_products_that_it_removes(sooner, path):
+    await sooner.connect("shop")
+    jug, cup = ({"product": name, "sku": name.upper()} for name in ("jug", "cup"))
+    await sooner.call("PUT", path, {"items": [MUG, jug, cup]})
+
+    replaced = await sooner.call("PUT", path, {"items": [jug | {"sku": "EWER"}]})
+
+    assert replaced == {"items": 1, "removed": ["cup", "mug"]}

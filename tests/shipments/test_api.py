@@ -145,6 +145,7 @@ async def test_a_confirmed_parcel_takes_a_new_time_and_is_not_sent_again(sooner,
 
     assert (shown["state"], instant(shown["shipped_at"])) == ("confirmed", later)
     assert (await sold.ship(), len(ebay.calls)) == ("confirmed", calls)
+    assert await sold.refusal(shipped_at=ago(days=-30).isoformat()) == "bad_date"
 
 
 async def test_the_list_and_the_report_account_for_each_shipment(sooner, sold):

@@ -51,13 +51,16 @@ class SharedProduct(Submitted):
 
 class Products(Record):
     items: int
+    removed: list[str] = Field(description="The products that it had, and no longer has.")
 
 
 @router.put("/channels/{key}/portfolio")
 async def put_portfolio(key: Key, whole: WholePortfolio, sooner: Sooner, now: Now) -> Products:
     """Replace the portfolio. Open orders that it now covers are fetched again, and imported."""
     async with _changing(sooner, key, now) as tx:
-        return Products(items=await portfolio.replace(tx, key, whole.items))
+        removed = await portfolio.products(tx, key) - {item.product for item in whole.items}
+        count = await portfolio.replace(tx, key, whole.items)
+    return Products(items=count, removed=sorted(removed))
 
 
 @router.get("/channels/{key}/portfolio")
@@ -103,7 +106,9 @@ async def put_shared_portfolio(whole: WholeSharedPortfolio, sooner: Sooner, now:
     """Replace the portfolio that every channel with `shared_portfolio` matches after its own."""
     items = await asyncio.to_thread(lambda: [item.as_item() for item in whole.items])
     async with _changing_shared(sooner, now) as tx:
-        return Products(items=await shared_portfolio.replace(tx, items))
+        removed = await shared_portfolio.products(tx) - {item.product for item in items}
+        count = await shared_portfolio.replace(tx, items)
+    return Products(items=count, removed=sorted(removed))
 
 
 @router.get("/portfolio")
