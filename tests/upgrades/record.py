@@ -9,6 +9,7 @@ import random
 import sys
 import tempfile
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from temporalio.client import Client
@@ -107,15 +108,36 @@ async def rows_and_answers(running, stand_ins):
     return rows, answers
 
 
+async def import_by_poll(running, channel, sales):
+    async def is_there(sale):
+        return (await running.api.get(f"/v1/orders/order:ebay:{sale.order_id}")).is_success
+
+    await steer.command(running, "poll", channel)
+    for sale in sales:
+        await eventually(partial(is_there, sale), 300)
+
+
 async def fill_the_line(running, ebay):
     sales = [ebay.sell("evening") for _ in range(2 * waiting_line.FRONT)]
     await load_fleet(running, ebay, ["evening"])
-    await steer.command(running, "poll", "evening")
+    await import_by_poll(running, "evening", sales)
     rows = [f"{sale.order_id},ups,1ZLINE{number}" for number, sale in enumerate(sales)]
     path = running.home.path / "parcels.csv"
     path.write_text("\n".join(["order_id,carrier,tracking", *rows]))
     await steer.command(running, "import", "shipments", path)
     await eventually(lambda: all(sale.parcels for sale in sales), 300)
+
+
+async def report_too_late(running, stand_ins):
+    """So that an order's ledger has a refused parcel."""
+    sale, ebay = stand_ins.ebay.sell("seller-1"), stand_ins.ebay
+    await import_by_poll(running, "seller-1", [sale])
+    sale.cancel(ebay.now())
+    key = f"order:ebay:{sale.order_id}"
+    await running.api.post(f"/v1/orders/{key}/refresh")
+    parcel = {"order": key, "carrier": "UPS", "tracking_number": "1ZLATE"}
+    reply = await running.api.put("/v1/shipments/late", json=parcel)
+    assert reply.json()["reason"] == "cancelled"
 
 
 async def wait_for_a_slot(address, channel):
@@ -170,6 +192,7 @@ async def record(folder, scratch):
         servers = {"SOONER_DATABASE_URL": database.address, "TEMPORAL_ADDRESS": server.address}
         async with sandbox(stand_ins, SETTINGS | servers) as running:
             await live_a_little(running, stand_ins)
+            await report_too_late(running, stand_ins)
             rows, answers = await rows_and_answers(running, stand_ins)
             await fill_the_line(running, stand_ins.ebay)
             await wait_for_a_slot(server.address, "evening")
