@@ -136,7 +136,9 @@ def only_what_is_requested_is_shipped_and_told_once(it: Evidence) -> Iterator[st
     for order in it.ledgers.served:
         if order.unrequested:
             yield f"{order.name} had {order.unrequested.total()} unrequested units picked."
-        if order.told != list(order.picked.items()) or order.mails != list(order.picked):
+        # A later parcel may pass one that waits after an unanswered write.
+        told, picked = sorted(order.told, key=lambda each: each[0]), sorted(order.picked.items())
+        if told != picked or sorted(order.mails) != sorted(order.picked):
             yield f"{order.name} had {list(order.picked)}, and its shop was told of {order.told}."
 
 
