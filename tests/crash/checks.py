@@ -1,6 +1,7 @@
 """The promises, each as a search of the evidence for what would break it."""
 
 import math
+import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
@@ -218,21 +219,31 @@ def no_budget_is_exceeded(it: Evidence) -> Iterator[str]:
 
 
 def every_event_is_delivered(it: Evidence) -> Iterator[str]:
-    received = {event["id"]: event for event in it.ledgers.received}
-    for place, event in enumerate(it.told.events, 1):
+    received = {event["id"]: _lasting(event) for event in it.ledgers.received}
+    feed = [*map(_lasting, it.told.events)]
+    for place, event in enumerate(feed, 1):
         if event["id"] != place:
             yield f"Event {event['id']} is at place {place} of the feed."
         if received.pop(event["id"], None) != event:
             yield f"Event {event['id']} did not reach the endpoint as the feed has it."
     for id_ in received:
         yield f"Event {id_} reached the endpoint, and is not in the feed."
-    if it.ledgers.read != it.told.events:
+    if [*map(_lasting, it.ledgers.read)] != feed:
         yield "A reader who followed the feed was not given each event once, in order."
     paged = Counter(page.title for page in it.ledgers.pages if page.target == "restocks")
-    restocks = Counter(e["data"]["title"] for e in it.told.events if e["type"] == "stock.available")
+    restocks = Counter(
+        e["data"]["title"] for e in it.ledgers.read if e["type"] == "stock.available"
+    )
     for title, times in restocks.items():
         if sum(count for paged_title, count in paged.items() if title in paged_title) < times:
             yield f"{title} was restocked {times} times, and notified less often."
+
+
+def _lasting(event: Json) -> Json:
+    """Leave out what the feed blanks after an hour, by Amazon's terms. A long run sees that."""
+    if not (event["type"].startswith("stock.") and event["data"]["source"] == "amazon"):
+        return event
+    return event | {"data": event["data"] | dict.fromkeys(("price", "title", "url", "screening"))}
 
 
 def the_funnels_add_up(it: Evidence) -> Iterator[str]:
@@ -316,8 +327,16 @@ CHECKS: tuple[Callable[[Evidence], Iterator[str]], ...] = (
 
 def faults(evidence: Evidence) -> dict[str, list[str]]:
     """By the promise that they break."""
-    found = {check.__name__: list(check(evidence)) for check in CHECKS}
+    found = {check.__name__: _findings(check, evidence) for check in CHECKS}
     return {promise: told for promise, told in found.items() if told}
+
+
+def _findings(check: Callable[[Evidence], Iterator[str]], evidence: Evidence) -> list[str]:
+    """A check that raises has failed. The others still give their verdicts on an hour's run."""
+    try:
+        return list(check(evidence))
+    except Exception:
+        return [traceback.format_exc()]
 
 
 def _audiences(it: Evidence) -> dict[str, list[Json]]:

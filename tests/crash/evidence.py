@@ -47,7 +47,7 @@ class Ledgers:
 
 
 @dataclass
-class KnownParcel:
+class Told:
     orders: list[Json]
     products: list[Json]
     events: list[Json]
@@ -62,7 +62,7 @@ class KnownParcel:
 @dataclass
 class Evidence:
     ledgers: Ledgers
-    told: KnownParcel
+    told: Told
     # When the kills and the mishaps had ended.
     calm_since: datetime
     private: re.Pattern[bytes]
@@ -101,7 +101,7 @@ async def gather(
     finally:
         await db.close()
     names = ("orders", "products", "events", "channels", "monitors", "shipments")
-    told = KnownParcel(
+    told = Told(
         **{name: await _listed(api, f"/v1/{name}") for name in names},
         endpoint=await _get(api, "/v1/endpoints/erp"),
         receipts=receipts,

@@ -125,6 +125,8 @@ async def test_every_promise_holds_through_a_kill_of_each_kind_a_wipe_and_a_free
     for forge, check, said in FORGERIES:
         forge(forged := copy.deepcopy(outcome.evidence))
         assert said in " ".join(check(forged))
+    outcome.evidence.told.reports.pop("drift")
+    assert "KeyError" in checks.faults(outcome.evidence).pop("nothing_is_stuck")[0]
 
 
 def test_a_seed_gives_one_plan_with_one_wipe_and_every_victim():
