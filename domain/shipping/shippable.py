@@ -47,8 +47,8 @@ class Shippable:
         return [each for each in active if each.key != key]
 
     def left_at(self, key: str) -> datetime | None:
-        entries = self.record.ledger.entries
-        return next((e.at for e in entries if (e.source, e.key) == (Source.SHIPMENT, key)), None)
+        entry = self.record.ledger.find(Source.SHIPMENT, key)
+        return entry.at if entry else None
 
     def having(self, shipment: Shipment, left_at: datetime | None = None) -> "Shippable":
         """Add the shipment. Unless withdrawn, it counts as left, whatever the platform said."""

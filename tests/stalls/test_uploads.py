@@ -75,5 +75,7 @@ async def test_a_large_body_is_read_like_a_small_one(sooner):
     await sooner.connect()
     path, body = "/v1/channels/shop/portfolio", json.dumps({"items": MANY})
 
-    assert (await sooner.api.put(path, content=body, headers=JSON)).json()["items"] == 3000
+    reply = await sooner.api.put(path, content=body, headers=JSON)
+
+    assert reply.json() == {"items": 3000, "removed": []}
     assert "not JSON" in (await sooner.api.put(path, content=body[:-1], headers=JSON)).text

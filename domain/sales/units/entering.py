@@ -44,7 +44,7 @@ def enter(
     """Enter a shipment or a rejection, replacing its old entry. Empty `picked` withdraws it."""
     order, ledger = record.order, record.ledger
     entry = entry_for(record, source, key, picked, at)
-    known = next((e for e in ledger.entries if (e.source, e.key) == (source, key)), None)
+    known = ledger.find(source, key)
     if known and known.lines == entry.lines:
         return record if known.at == at else replace(record, ledger=ledger.redated(known, at))
     ledger = ledger.without(source, key)
@@ -69,7 +69,7 @@ def enter_refused(
     The order has given them back to the stock, and the parcel may have left all the same.
     """
     order, ledger = record.order, record.ledger
-    if not order or any((e.source, e.key) == (Source.REFUSED, key) for e in ledger.entries):
+    if not order or ledger.find(Source.REFUSED, key):
         return record
     ordered = Counter(
         {x.line_id: x.quantity for x in order.lines if x.requires_shipping is not False}

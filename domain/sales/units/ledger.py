@@ -52,6 +52,9 @@ class Ledger(Record):
     recalled: dict[str, int] = Field(default_factory=dict)
     unfulfilled_again: dict[str, int] = Field(default_factory=dict)
 
+    def find(self, source: Source, key: str) -> Entry | None:
+        return next((e for e in self.entries if (e.source, e.key) == (source, key)), None)
+
     def units(self, *sources: Source) -> Counter[str]:
         if not self.entries:
             return Counter()
