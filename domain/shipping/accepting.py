@@ -52,9 +52,9 @@ def accept(
     is_same_kind = before is not None and before.extra == is_extra
     if before and is_same_kind and asked in ({}, before.lines) and _is_alike(before, spec, url):
         if before.reason is ShipmentsReason.RESTORED:
-            return retried(replace(before, notify_buyer=notifies), order, now)
+            order = retried(replace(before, notify_buyer=notifies), order, now)
         # So a file that is loaded again revives nothing that has failed or was withdrawn.
-        if before.state is ShipmentState.PENDING and not before.sent:
+        elif before.state is ShipmentState.PENDING and not before.sent:
             order = order.having(replace(before, notify_buyer=notifies))
         # A carrier's file has the time of a label or a scan, which is no correction.
         return order if from_file else _redated(order.shipments.get(key), spec, order, now)

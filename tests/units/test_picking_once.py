@@ -7,7 +7,7 @@ import pytest
 from simulator.ebay.market import Fault
 from simulator.ebay.orders import Item
 from simulator.woocommerce.shipping import save_fulfillment
-from tests.harness import SUPPORT_KEY, bearer
+from tests.harness import SUPPORT_KEY, ago, bearer
 from tests.shipments.helpers import KINDS, OTHER_NUMBER, OURS, OnEbay, OnShopify, OnTikTok, OnWoo
 
 
@@ -152,6 +152,23 @@ async def test_a_full_refund_cancels_only_what_has_not_left(sooner, kind, has_le
     assert (last["type"], last["data"]["status"]) == (event, status)
     assert Decimal(last["data"]["amounts"]["refunded"]) >= 50
     assert await sold.units("shipped") == (OURS if has_left else {})
+
+
+async def test_a_corrected_time_does_not_forget_which_shipped_units_were_refunded(sooner):
+    sold = await OnWoo(sooner).place({"MUG": 3})
+    await sold.ship()
+    await sold.fetch()
+    [line] = sold.order.lines
+    line.refunded += 1
+    sold.stand_in.edit(sold.order)
+    await sold.fetch()
+
+    await sold.put(shipped_at=ago().isoformat())
+    line.quantity += 1
+    sold.stand_in.edit(sold.order, status="processing")
+    await sold.fetch()
+
+    assert await last_told(sooner) == ("order.updated", {"MUG": 1})
 
 
 async def test_a_refused_parcel_has_still_left_and_a_later_one_supersedes_it(sooner):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import subprocess
+from datetime import datetime
 
 import pytest
 
@@ -145,7 +146,10 @@ async def test_a_shipment_from_the_backup_waits_for_the_users_word(lost, back_up
     assert "Waiting for your decision: 2 shipments" in (await restored.faults())["database"]
 
     await restored.call("DELETE", "/v1/shipments/withdrawn")
-    assert await wanted.ship("wanted") == "confirmed"
+    left_at = ago()
+    assert await wanted.ship("wanted", shipped_at=left_at.isoformat()) == "confirmed"
+    shown = (await restored.get("/v1/shipments/wanted"))["shipped_at"]
+    assert datetime.fromisoformat(shown) == left_at
     assert (await withdrawn.later("withdrawn"), withdrawn.told()) == ("withdrawn", [])
 
 
