@@ -30,6 +30,7 @@ _COUNTED = {
     "rakuten": "/rakuten/",
     "amazon": "/amazon/catalog/",
 }
+_BLANKED = ("price", "title", "url", "screening")
 _FOUND_IN = {
     "histories": b'{"channel":"seller-1"',
     "logs": b'"channel": "seller-1"',
@@ -219,8 +220,13 @@ def no_budget_is_exceeded(it: Evidence) -> Iterator[str]:
 
 
 def every_event_is_delivered(it: Evidence) -> Iterator[str]:
-    received = {event["id"]: _lasting(event) for event in it.ledgers.received}
-    feed = [*map(_lasting, it.told.events)]
+    feed = it.told.events
+    blanks = {e["id"]: {name: e["data"][name] for name in _BLANKED} for e in feed if _is_blanked(e)}
+
+    def as_kept(event: Json) -> Json:
+        return event | {"data": event["data"] | blanks.get(event["id"], {})}
+
+    received = {event["id"]: as_kept(event) for event in it.ledgers.received}
     for place, event in enumerate(feed, 1):
         if event["id"] != place:
             yield f"Event {event['id']} is at place {place} of the feed."
@@ -228,7 +234,7 @@ def every_event_is_delivered(it: Evidence) -> Iterator[str]:
             yield f"Event {event['id']} did not reach the endpoint as the feed has it."
     for id_ in received:
         yield f"Event {id_} reached the endpoint, and is not in the feed."
-    if [*map(_lasting, it.ledgers.read)] != feed:
+    if [*map(as_kept, it.ledgers.read)] != feed:
         yield "A reader who followed the feed was not given each event once, in order."
     paged = Counter(page.title for page in it.ledgers.pages if page.target == "restocks")
     restocks = Counter(
@@ -239,11 +245,13 @@ def every_event_is_delivered(it: Evidence) -> Iterator[str]:
             yield f"{title} was restocked {times} times, and notified less often."
 
 
-def _lasting(event: Json) -> Json:
-    """Leave out what the feed blanks after an hour, by Amazon's terms. A long run sees that."""
-    if not (event["type"].startswith("stock.") and event["data"]["source"] == "amazon"):
-        return event
-    return event | {"data": event["data"] | dict.fromkeys(("price", "title", "url", "screening"))}
+def _is_blanked(event: Json) -> bool:
+    """Say whether the feed has blanked an event, as Amazon's terms demand after an hour."""
+    data = event["data"]
+    return event["type"].startswith("stock.") and (data["source"], data["title"]) == (
+        "amazon",
+        None,
+    )
 
 
 def the_funnels_add_up(it: Evidence) -> Iterator[str]:
