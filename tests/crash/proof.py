@@ -108,8 +108,13 @@ class _Run:
                 if out_of_time:
                     raise
                 continue
-            if out_of_time or not checks.faults(it):
+            # In a thread, since this loop also carries the stand-ins and the workers' cables.
+            unsettled = await asyncio.to_thread(checks.faults, it)
+            if out_of_time or not unsettled:
                 break
+            [first, *_], *_ = unsettled.values()
+            print(f"  not yet, after {time.monotonic() - began:.0f} s: {first}")
+        settled_in_seconds = time.monotonic() - began
         it.stalls = self.stalled
         it.places = await leaks.public_places(self.cluster)
         found = checks.faults(it)
@@ -117,7 +122,7 @@ class _Run:
             self.seen["nothing_is_stuck"].append(f"{name} ended by itself.")
         for promise, told in self.seen.items():
             found[promise] = [*told, *found.get(promise, [])]
-        return Outcome(it, found, self.mishaps.counts, time.monotonic() - began)
+        return Outcome(it, found, self.mishaps.counts, settled_in_seconds)
 
     async def follow_feed(self) -> None:
         key, cursor = self.stockroom.reading, ""
