@@ -247,8 +247,8 @@ def every_event_is_delivered(it: Evidence) -> Iterator[str]:
 
 def _is_blanked(event: Json) -> bool:
     """Say whether the feed has blanked an event, as Amazon's terms demand after an hour."""
-    data = event["data"]
-    return event["type"].startswith("stock.") and data["source"] == "amazon" and not data["title"]
+    is_amazons = event["type"].startswith("stock.") and event["data"]["source"] == "amazon"
+    return is_amazons and event["data"]["title"] is None
 
 
 def the_funnels_add_up(it: Evidence) -> Iterator[str]:
